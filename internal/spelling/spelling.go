@@ -1,0 +1,32 @@
+// Package spelling suggests what a misspelled name was meant to be.
+package spelling
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns `; did you mean "x"?` if one of the names is close, else "".
+func Nearest(word string, names []string) string {
+	best, limit := "", min(3, max(1, len(word)/2))+1
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name)); d < limit {
+			best, limit = name, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
+}
+
+// Hint is Nearest or, where nothing is close, the list of names.
+func Hint(word string, names []string) string {
+	if hint := Nearest(word, names); hint != "" || len(names) == 0 {
+		return hint
+	}
+	return "; choose from " + strings.Join(slices.Sorted(slices.Values(names)), ", ")
+}

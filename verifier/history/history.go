@@ -1,0 +1,102 @@
+// Package history holds what a run recorded and what was concluded from it.
+//
+// Both are plain, versioned data. A History is written while the run goes on,
+// one event to a line; a Result is a function of that History alone. Secrets
+// are masked before they get here.
+package history
+
+import "time"
+
+// Version is the format version of history.jsonl and result.json.
+const Version = 1
+
+// An Event is one line of history.jsonl. Exactly one field is set.
+type Event struct {
+	Run         *Run         `json:"run,omitempty"`
+	Store       *Store       `json:"store,omitempty"`
+	Key         *Key         `json:"key,omitempty"`
+	Session     *Session     `json:"session,omitempty"`
+	Phase       *Phase       `json:"phase,omitempty"`
+	Call        *Call        `json:"call,omitempty"`
+	Revocation  *Revocation  `json:"revocation,omitempty"`
+	Listing     *Listing     `json:"listing,omitempty"`
+	Notice      *Notice      `json:"notice,omitempty"`
+	Row         *Row         `json:"row,omitempty"`
+	Change      *Change      `json:"change,omitempty"`
+	FinalRead   *Interval    `json:"final_read,omitempty"`
+	Observation *Observation `json:"observation,omitempty"`
+	Step        *Step        `json:"step,omitempty"`
+	End         *time.Time   `json:"end,omitempty"`
+}
+
+// A History is the events of one run, by kind, each in recorded order.
+type History struct {
+	Run          Run
+	Store        *Store
+	Keys         []*Key
+	Sessions     []*Session
+	Phases       []*Phase
+	Calls        []*Call
+	Revocations  []*Revocation
+	Listings     []*Listing
+	Notices      []*Notice
+	Rows         []*Row
+	Changes      []*Change
+	Observations []*Observation
+	Steps        []*Step
+	// FinalRead is the latest complete read of the audit table. The absence of
+	// a row proves nothing for a call that had not settled by then.
+	FinalRead *Interval
+	// End is zero if the run was cut short.
+	End time.Time
+}
+
+// Add files an event under its kind.
+func (h *History) Add(e Event) {
+	switch {
+	case e.Call != nil:
+		h.Calls = append(h.Calls, e.Call)
+	case e.Row != nil:
+		h.Rows = append(h.Rows, e.Row)
+	case e.Run != nil:
+		h.Run = *e.Run
+	case e.Store != nil:
+		h.Store = e.Store
+	case e.Key != nil:
+		h.Keys = append(h.Keys, e.Key)
+	case e.Session != nil:
+		h.Sessions = append(h.Sessions, e.Session)
+	case e.Phase != nil:
+		h.Phases = append(h.Phases, e.Phase)
+	case e.Revocation != nil:
+		h.Revocations = append(h.Revocations, e.Revocation)
+	case e.Listing != nil:
+		h.Listings = append(h.Listings, e.Listing)
+	case e.Notice != nil:
+		h.Notices = append(h.Notices, e.Notice)
+	case e.Change != nil:
+		h.Changes = append(h.Changes, e.Change)
+	case e.FinalRead != nil:
+		h.FinalRead = e.FinalRead
+	case e.Observation != nil:
+		h.Observations = append(h.Observations, e.Observation)
+	case e.Step != nil:
+		h.Steps = append(h.Steps, e.Step)
+	case e.End != nil:
+		h.End = *e.End
+	}
+}
+
+// An Interval is a stretch of time on the verifier's clock.
+type Interval struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+}
+
+// Duration is the interval's length.
+func (i Interval) Duration() time.Duration { return i.End.Sub(i.Start) }
+
+// Overlaps reports whether the two intervals share an instant.
+func (i Interval) Overlaps(o Interval) bool {
+	return !i.End.Before(o.Start) && !o.End.Before(i.Start)
+}

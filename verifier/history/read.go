@@ -1,0 +1,39 @@
+package history
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Read parses a history.jsonl. A last line without its newline, which is what
+// a killed writer leaves, is dropped; the history then has no End.
+func Read(r io.Reader) (*History, error) {
+	h := &History{}
+	lines := bufio.NewReaderSize(r, 1<<20)
+	for n := 1; ; n++ {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			if n == 1 {
+				return nil, errors.New("the history is empty")
+			}
+			return h, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		var e Event
+		if err := json.Unmarshal(line, &e); err != nil {
+			return nil, fmt.Errorf("line %d: %w", n, err)
+		}
+		if (n == 1) != (e.Run != nil) {
+			return nil, fmt.Errorf("line %d: a history has one run event, on its first line", n)
+		}
+		if n == 1 && e.Run.Version != Version {
+			return nil, fmt.Errorf("the history has format version %d; this mcpverify reads version %d", e.Run.Version, Version)
+		}
+		h.Add(e)
+	}
+}

@@ -1,0 +1,206 @@
+package history
+
+import "time"
+
+// A Result is the judgement of a History. Every report is rendered from it.
+type Result struct {
+	Version int     `json:"version"`
+	Verdict Verdict `json:"verdict"`
+	Run     About   `json:"run"`
+	// Seconds is how long the run took.
+	Seconds  float64  `json:"seconds"`
+	Servers  []Server `json:"servers,omitempty"`
+	Store    *Store   `json:"database,omitempty"`
+	Audit    *Audit   `json:"audit,omitempty"`
+	Matching Matching `json:"matching,omitempty"`
+	// Assumptions are what the verdict takes on trust.
+	Assumptions []Remark `json:"assumptions,omitempty"`
+	Totals      Totals   `json:"totals"`
+
+	Findings  []Finding        `json:"findings"`
+	Waived    []Finding        `json:"waived,omitempty"`
+	Rules     []RuleResult     `json:"rules"`
+	Scenarios []ScenarioResult `json:"scenarios"`
+	SignOff   SignOff          `json:"signoff"`
+	Checklist []ItemResult     `json:"checklist,omitempty"`
+
+	Coverage    []ToolCoverage     `json:"coverage,omitempty"`
+	Lag         *Spread            `json:"audit_lag,omitempty"`
+	Revocations []RevocationResult `json:"revocations,omitempty"`
+	// Matches and Timelines are samples when the run is large; the history has it all.
+	Matches   []Match    `json:"matches,omitempty"`
+	Timelines []Timeline `json:"timelines,omitempty"`
+}
+
+// Matching is how rows were assigned to calls.
+type Matching string
+
+// The ways of matching.
+const (
+	ByMarker Matching = "marker"
+	ByKey    Matching = "window and key"
+	ByOwner  Matching = "window and owner"
+)
+
+// A Remark is a fixed sentence, with a code by which reports translate it.
+type Remark struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+// Totals counts what the run did.
+type Totals struct {
+	Scenarios int `json:"scenarios"`
+	Steps     int `json:"steps"`
+	Calls     int `json:"calls"`
+	// Rows counts the rows that were matched to calls.
+	Rows int `json:"rows"`
+	// OtherRows counts set-up rows and other people's.
+	OtherRows int `json:"other_rows"`
+}
+
+// A Finding is one kind of violation, or of doubt, at one step.
+type Finding struct {
+	Rule     Rule    `json:"rule"`
+	Verdict  Verdict `json:"verdict"`
+	Promise  string  `json:"promise"`
+	Scenario string  `json:"scenario,omitempty"`
+	Step     string  `json:"step,omitempty"`
+	StepID   int     `json:"step_id,omitempty"`
+	Place    string  `json:"place,omitempty"`
+	// Count is how often it occurred; Witnesses shows the first few.
+	Count     int       `json:"count"`
+	Witnesses []Witness `json:"witnesses"`
+	// Waiver is the reason given for setting the finding aside.
+	Waiver string `json:"waiver,omitempty"`
+}
+
+// A Witness is one occurrence of a finding.
+type Witness struct {
+	Detail []string `json:"detail"`
+	Call   *Call    `json:"call,omitempty"`
+	Rows   []*Row   `json:"rows,omitempty"`
+}
+
+// Status is the state of a rule, step, scenario or checklist item.
+type Status string
+
+// The statuses. NotRun, for a rule, reads "not checked".
+const (
+	StatusPassed       Status = "passed"
+	StatusFailed       Status = "failed"
+	StatusInconclusive Status = "inconclusive"
+	StatusNotRun       Status = "not-run"
+	StatusWaived       Status = "waived"
+)
+
+// A RuleResult says what one rule concluded, in a scenario or in the run.
+type RuleResult struct {
+	Rule     Rule   `json:"rule"`
+	Status   Status `json:"status"`
+	Examined int    `json:"examined"`
+	// Why says why the rule was not checked.
+	Why Remark `json:"why,omitzero"`
+}
+
+// A ScenarioResult is the judgement of one scenario.
+type ScenarioResult struct {
+	Name    string       `json:"name"`
+	Place   string       `json:"place"`
+	Status  Status       `json:"status"`
+	Skipped string       `json:"skipped,omitempty"`
+	Seconds float64      `json:"seconds"`
+	Steps   []StepResult `json:"steps"`
+	Rules   []RuleResult `json:"rules,omitempty"`
+}
+
+// A StepResult is the judgement of one step, audit rules included.
+type StepResult struct {
+	PlannedStep
+	Status  Status    `json:"status"`
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds"`
+	Vacuous []string  `json:"vacuous,omitempty"`
+	Load    *Load     `json:"load,omitempty"`
+	StepEvidence
+}
+
+// Load summarises the calls of a load step.
+type Load struct {
+	Outcomes  map[Outcome]int `json:"outcomes"`
+	PerSecond float64         `json:"per_second"`
+	Latency   Spread          `json:"latency"`
+}
+
+// A Spread describes measured durations, in milliseconds.
+type Spread struct {
+	Count int     `json:"count"`
+	P50   float64 `json:"p50_ms"`
+	P95   float64 `json:"p95_ms"`
+	P99   float64 `json:"p99_ms"`
+	Max   float64 `json:"max_ms"`
+	// Histogram counts the durations in equal bins from 0 to Max.
+	Histogram []int `json:"histogram"`
+}
+
+// SignOff says whether a release may rest on the run.
+type SignOff string
+
+// The states of a sign-off.
+const (
+	Accepted SignOff = "accepted"
+	// Unfinished means that nothing failed, but something was not shown.
+	Unfinished SignOff = "incomplete"
+	Rejected   SignOff = "rejected"
+)
+
+// An ItemResult is the judgement of one checklist item.
+type ItemResult struct {
+	Item
+	Status       Status        `json:"status"`
+	Scenarios    []string      `json:"scenarios,omitempty"`
+	Unchecked    []Rule        `json:"unchecked_rules,omitempty"`
+	Attestations []Attestation `json:"attestations,omitempty"`
+}
+
+// ToolCoverage says how far one tool's audit trail was verified.
+type ToolCoverage struct {
+	Tool  string `json:"tool"`
+	Calls int    `json:"calls"`
+	// Verified counts the successful calls that left rows, all of them right.
+	Verified int `json:"verified_calls"`
+}
+
+// A RevocationResult is the measured effect of revoking a key.
+type RevocationResult struct {
+	Identity string    `json:"identity"`
+	At       time.Time `json:"at"`
+	// Refused is false if the key was not seen to stop working.
+	Refused bool    `json:"refused"`
+	DelayMS float64 `json:"delay_ms"`
+	GraceMS float64 `json:"grace_ms"`
+}
+
+// A Match is a row with the call that it belongs to.
+type Match struct {
+	Identity string `json:"identity"`
+	// Tool is empty when only the totals of concurrent calls were compared.
+	Tool   string `json:"tool,omitempty"`
+	Row    *Row   `json:"row"`
+	Faulty bool   `json:"faulty,omitempty"`
+}
+
+// A Timeline is what happened to one identity.
+type Timeline struct {
+	Identity string `json:"identity"`
+	Marks    []Mark `json:"marks"`
+}
+
+// A Mark is a point on a timeline.
+type Mark struct {
+	// Kind is a call's outcome, or "row", "revoke" or "notice".
+	Kind string `json:"kind"`
+	// Seconds counts from the start of the run.
+	Seconds float64 `json:"seconds"`
+	Label   string  `json:"label"`
+}

@@ -1,0 +1,273 @@
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// MaxRows is the most rows that one run follows, other people's included.
+const MaxRows = 2_000_000
+
+// pageSize keeps each query of a long read short.
+const pageSize = 20_000
+
+// A Follower finds the rows that are written to a table after it started, and
+// notices when one of them changes. It is not safe for concurrent use.
+//
+// Rows commit out of id order, so a cursor at the highest id seen would lose
+// some. The cursor moves past an id only when that row has been seen or has
+// had ample time to appear, and a complete read ignores the cursor altogether.
+type Follower struct {
+	table *Table
+	// watermark is the condition that leaves out rows from before the run.
+	watermark string
+	// paged is set when the ids are integers above the watermark floor.
+	paged        bool
+	floor        int64
+	cursorUsable bool
+	cursor       int64
+	highest      int64
+	checkpoints  []checkpoint
+
+	seed     maphash.Seed
+	byDigest map[uint64]*entry
+	byID     map[string]*entry
+	entries  []*entry
+	reads    int
+	// lastRead is when the previous read started.
+	lastRead time.Time
+}
+
+type checkpoint struct {
+	at      time.Time
+	highest int64
+}
+
+// An entry is a row that has been read. Identical rows are chained, which
+// makes a table without ids a multiset.
+type entry struct {
+	// row is nil for a row from before the run.
+	row    *history.Row
+	digest uint64
+	twin   *entry
+	read   int
+	gone   bool
+}
+
+// A Batch is what one read found. Its rows are not masked, and must not be modified.
+type Batch struct {
+	history.Interval
+	Rows    []*history.Row
+	Changes []history.Change
+}
+
+// Follow takes the watermark.
+func (t *Table) Follow(ctx context.Context) (*Follower, error) {
+	f := &Follower{table: t, seed: maphash.MakeSeed(), byDigest: map[uint64]*entry{}, byID: map[string]*entry{}}
+	f.lastRead = t.Now()
+	s, err := t.sample(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
+	}
+	if s.ordered() {
+		f.paged, f.cursorUsable = true, true
+		f.floor, f.cursor, f.highest = s.ids[0], s.ids[0], s.ids[0]
+		return f, nil
+	}
+	if s.rows == sampleSize {
+		f.watermark = t.since(t.Now().Add(-timeMargin - t.Skew))
+	} else if s.ids != nil {
+		// Too few rows to tell whether the ids are ordered, and so few that all can be read.
+		f.cursorUsable, f.cursor, f.highest = true, math.MinInt64, math.MinInt64
+	}
+	batch, err := f.Read(ctx, true, t.Now())
+	for _, e := range f.entries {
+		e.row = nil
+	}
+	if len(batch.Rows) > 0 {
+		f.cursor = f.highest
+	}
+	return f, err
+}
+
+// Read returns the rows that are new. A complete read also finds rows that the
+// cursor has passed, and those that are gone. Work that began before since is over.
+func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Batch, error) {
+	complete = complete || !f.cursorUsable
+	var fresh []*entry
+	batch := Batch{}
+	err := retry(ctx, func() error {
+		f.reads++
+		fresh, batch.Start = nil, f.table.Now()
+		return f.scan(ctx, complete, func(values []sql.RawBytes) error {
+			if e := f.recognise(values); e != nil {
+				fresh = append(fresh, e)
+			}
+			if len(f.entries)+len(fresh) > MaxRows {
+				return fmt.Errorf("more than %d rows have come since the watermark; narrow them with audit.where", MaxRows)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return batch, fmt.Errorf("cannot read %s any more: %w", f.table.From, err)
+	}
+	batch.End = f.table.Now()
+	f.absorb(fresh, complete, &batch)
+	f.lastRead = batch.Start
+	f.advance(batch.End, since.Add(-f.table.Settle-time.Second))
+	return batch, nil
+}
+
+func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.RawBytes) error) error {
+	t, id, above := f.table, f.table.Columns[history.FieldID], f.cursor
+	if complete && !f.paged || above == math.MinInt64 {
+		_, err := t.query(ctx, t.selectRows(f.watermark, ""), visit)
+		return err
+	}
+	if complete {
+		above = f.floor
+	}
+	// A page is a range of ids rather than a LIMIT, which could split the rows
+	// of one id. Beyond the highest id seen, the one query takes all there is.
+	for {
+		condition, next := fmt.Sprintf("%s > %d", id, above), f.pageEnd(above)
+		if next > above {
+			condition += fmt.Sprintf(" AND %s <= %d", id, next)
+		}
+		if _, err := t.query(ctx, t.selectRows(condition, ""), visit); err != nil || next <= above {
+			return err
+		}
+		above = next
+	}
+}
+
+// pageEnd returns the id at which the page after above ends, or above for the last page.
+func (f *Follower) pageEnd(above int64) int64 {
+	pages := int64(len(f.entries) / pageSize)
+	if !f.paged || pages == 0 {
+		return above
+	}
+	if width := (f.highest-f.floor)/pages + 1; f.highest-above > width {
+		return above + width
+	}
+	return above
+}
+
+// recognise marks a known row as read, or returns an entry for a new one.
+func (f *Follower) recognise(values []sql.RawBytes) *entry {
+	var hash maphash.Hash
+	hash.SetSeed(f.seed)
+	for _, value := range values {
+		maphash.WriteComparable(&hash, len(value))
+		_, _ = hash.Write(value) // never fails
+	}
+	digest := hash.Sum64()
+	for e := f.byDigest[digest]; e != nil; e = e.twin {
+		if e.read != f.reads && !e.gone {
+			e.read = f.reads
+			return nil
+		}
+	}
+	e := &entry{row: &history.Row{}, digest: digest, read: f.reads}
+	f.table.decode(values, e.row)
+	return e
+}
+
+// absorb sorts what a read did not recognise into new rows and changed ones.
+func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
+	var missing []*entry
+	if complete {
+		for _, e := range f.entries {
+			if e.read != f.reads && !e.gone {
+				missing = append(missing, e)
+			}
+		}
+	}
+	for _, e := range fresh {
+		e.row.Seen = batch.End
+		e.twin, f.byDigest[e.digest] = f.byDigest[e.digest], e
+		f.entries = append(f.entries, e)
+		if old := f.predecessor(e, missing); old != nil {
+			f.replace(old, e, batch)
+		} else {
+			f.admit(e.row, batch)
+		}
+		if e.row.ID != "" {
+			f.byID[e.row.ID] = e
+		}
+	}
+	for _, e := range missing {
+		if !e.gone && e.row != nil {
+			batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref})
+		}
+		e.gone = true
+	}
+}
+
+// predecessor finds the row that e is a new version of: one with its id or,
+// without ids, its time, that this read did not find as it was.
+func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
+	if e.row.ID != "" {
+		if old := f.byID[e.row.ID]; old != nil && old.row != nil && old.read != f.reads && !old.gone {
+			return old
+		}
+		return nil
+	}
+	for _, old := range missing {
+		if !old.gone && old.row != nil && old.row.Time.Equal(e.row.Time) {
+			return old
+		}
+	}
+	return nil
+}
+
+func (f *Follower) replace(old, e *entry, batch *Batch) {
+	old.gone = true
+	e.row.Ref = old.row.Ref
+	if fields := f.table.differences(old.row, e.row); fields != nil {
+		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Fields: fields})
+	}
+}
+
+func (f *Follower) admit(row *history.Row, batch *Batch) {
+	row.Ref, row.Absent = len(f.entries), f.lastRead
+	batch.Rows = append(batch.Rows, row)
+	if !f.cursorUsable {
+		return
+	}
+	id, err := strconv.ParseInt(row.ID, 10, 64)
+	if err != nil || id <= f.cursor {
+		// The cursor had passed this row, so nothing is known of when it came.
+		// Where the ids were never shown to be ordered, they evidently are not.
+		row.Absent, f.cursorUsable = time.Time{}, f.paged
+	}
+	f.highest = max(f.highest, id)
+}
+
+// advance moves the cursor over rows that have been seen, and over gaps that
+// were already there at the given time.
+func (f *Follower) advance(now, old time.Time) {
+	if !f.cursorUsable {
+		return
+	}
+	if n := len(f.checkpoints); n == 0 || f.checkpoints[n-1].highest != f.highest {
+		f.checkpoints = append(f.checkpoints, checkpoint{now, f.highest})
+	}
+	for len(f.checkpoints) > 0 && f.checkpoints[0].at.Before(old) {
+		f.cursor, f.checkpoints = max(f.cursor, f.checkpoints[0].highest), f.checkpoints[1:]
+	}
+	if f.cursor == math.MinInt64 && f.byID["1"] != nil {
+		f.cursor = 0
+	}
+	for f.cursor < f.highest && f.byID[strconv.FormatInt(f.cursor+1, 10)] != nil {
+		f.cursor++
+	}
+}

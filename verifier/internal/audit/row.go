@@ -1,0 +1,88 @@
+package audit
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/check"
+)
+
+// metadataPrefix marks a column that is a field of the metadata. Each database
+// has its own syntax for that, and fails in its own way on text that is not JSON.
+const metadataPrefix = "metadata."
+
+// decode turns raw columns into a row, with one allocation for all its text.
+func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
+	size := 0
+	for _, value := range values {
+		size += len(value)
+	}
+	var all strings.Builder
+	all.Grow(size)
+	for i, value := range values {
+		start := all.Len()
+		all.Write(value)
+		text, field := all.String()[start:], t.selected[i]
+		switch {
+		case field == history.FieldMetadata:
+		case t.types[i] == "JSON" || strings.HasPrefix(text, `"`) && gjson.Valid(text):
+			text = gjson.Parse(text).String() // what JSON_EXTRACT gives still has its quotes
+		case strings.HasSuffix(t.types[i], "BINARY") && !utf8.ValidString(text):
+			text = hex.EncodeToString(value)
+		}
+		t.set(row, field, text, t.types[i])
+	}
+	// JSON that was stored as a JSON string is the same JSON.
+	if strings.HasPrefix(row.Metadata, `"`) && gjson.Valid(row.Metadata) {
+		row.Metadata = gjson.Parse(row.Metadata).Str
+	}
+	for _, field := range t.derived {
+		value := check.MetadataField(row.Metadata, strings.TrimPrefix(t.Columns[field], metadataPrefix))
+		t.set(row, field, value.String(), "")
+	}
+}
+
+func (t *Table) set(row *history.Row, field history.Field, text, columnType string) {
+	switch field {
+	case history.FieldTime:
+		var ok bool
+		if row.Time, ok = parseTime(text, t.zoneOf(columnType)); !ok {
+			row.BadTime = text
+		}
+	case history.FieldOutcome:
+		row.Outcome = parseOutcome(text)
+	default:
+		*row.Text(field) = text
+	}
+}
+
+func parseOutcome(text string) history.RowOutcome {
+	switch strings.ToLower(text) {
+	case "1", "\x01", "true", "t":
+		return history.RowSuccess
+	case "0", "\x00", "false", "f":
+		return history.RowFailure
+	}
+	return ""
+}
+
+// differences lists the fields in which two readings of a row differ.
+func (t *Table) differences(a, b *history.Row) (fields []history.Field) {
+	for _, field := range append(t.selected[:len(t.selected):len(t.selected)], t.derived...) {
+		same := a.Outcome == b.Outcome
+		if field == history.FieldTime {
+			same = a.Time.Equal(b.Time) && a.BadTime == b.BadTime
+		} else if field != history.FieldOutcome {
+			same = *a.Text(field) == *b.Text(field)
+		}
+		if !same {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}

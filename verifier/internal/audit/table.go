@@ -1,0 +1,210 @@
+// Package audit reads an audit table. It sends nothing but SELECTs, holds no
+// transaction, and leaves every comparison to Go: under MySQL's default
+// collation 'AGENT' equals 'agent'.
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+const (
+	queryTimeout = 30 * time.Second
+	// retryFor is how long a lost connection is tried again.
+	retryFor = 10 * time.Second
+)
+
+// Config says where the rows are.
+type Config struct {
+	DSN         *sqldsn.DSN
+	From, Where string
+	// Columns holds an SQL expression, or metadata.NAME, for each mapped field.
+	Columns map[history.Field]string
+	// Zone is the zone of times stored without one; nil means the database's.
+	Zone         *time.Location
+	Settle, Skew time.Duration
+	Now          func() time.Time
+}
+
+// A Table is a connection to an audit table.
+type Table struct {
+	Config
+	db    *sqlx.DB
+	store history.Store
+	// selected are the fields that are read from the database, in order.
+	selected []history.Field
+	// derived are the fields that are taken from the metadata.
+	derived []history.Field
+	// session is the zone in which the database writes out times.
+	session *time.Location
+	// types holds the database's name for the type of each selected field.
+	types []string
+	// stamp writes a time as a literal that the time column compares with.
+	stamp func(time.Time) string
+}
+
+// Connect reaches the database and checks that the columns can be read.
+func Connect(ctx context.Context, config Config) (*Table, error) {
+	db, err := config.DSN.OpenToRead()
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{Config: config, db: db, session: time.UTC}
+	for field, column := range config.Columns {
+		if strings.HasPrefix(column, metadataPrefix) && field != history.FieldMetadata && field != history.FieldID && field != history.FieldTime {
+			t.derived = append(t.derived, field)
+		} else {
+			t.selected = append(t.selected, field)
+		}
+	}
+	slices.Sort(t.selected)
+	if err := t.identify(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot reach the audit database %s: %w; check audit.dsn and that the database is up", config.DSN.Address, err), db.Close())
+	}
+	if _, err := t.query(ctx, t.selectRows("1 = 0", ""), nil); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
+	}
+	return t, nil
+}
+
+// Store describes the database.
+func (t *Table) Store() history.Store { return t.store }
+
+// Close closes the connection.
+func (t *Table) Close() error { return t.db.Close() }
+
+func (t *Table) identify(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	product, query := "SQLite", "SELECT sqlite_version(), 0"
+	switch t.DSN.Dialect {
+	case sqldsn.MySQL:
+		product, query = "MySQL", "SELECT VERSION(), TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW())"
+	case sqldsn.Postgres:
+		product, query = "PostgreSQL", "SELECT current_setting('server_version'), CAST(EXTRACT(TIMEZONE FROM now()) AS integer)"
+	}
+	var version string
+	var offset int
+	if err := t.db.QueryRowxContext(ctx, query).Scan(&version, &offset); err != nil {
+		return err
+	}
+	if strings.Contains(version, "MariaDB") {
+		product = "MariaDB"
+	}
+	if end := strings.IndexAny(version, "- "); end > 0 {
+		version = version[:end]
+	}
+	t.session = time.FixedZone("", offset)
+	t.store = history.Store{Product: product, Version: version, Address: t.DSN.Address}
+	return nil
+}
+
+// selectRows builds a query for the selected fields. It has no placeholders,
+// since a suite's own SQL may contain a ? of another meaning.
+func (t *Table) selectRows(condition, tail string) string {
+	var conditions []string
+	for _, c := range []string{t.Where, condition} {
+		if c != "" {
+			conditions = append(conditions, "("+c+")")
+		}
+	}
+	if conditions != nil {
+		tail = "WHERE " + strings.Join(conditions, " AND ") + " " + tail
+	}
+	return t.selectAll(tail)
+}
+
+func (t *Table) selectAll(tail string) string {
+	columns := make([]string, len(t.selected))
+	for i, field := range t.selected {
+		column := t.Columns[field]
+		if t.DSN.Dialect != sqldsn.MySQL {
+			column = "CAST(" + column + " AS text)" // or the driver gives a zone to a time that has none
+		}
+		columns[i] = fmt.Sprintf("%s AS mcpverify_%s", column, field)
+	}
+	return fmt.Sprintf("SELECT %s FROM %s %s", strings.Join(columns, ", "), t.From, tail)
+}
+
+// query runs a query of selectRows, within the time limit, and gives each row to visit.
+func (t *Table) query(ctx context.Context, query string, visit func([]sql.RawBytes) error) (n int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	return t.stream(ctx, query, visit)
+}
+
+func (t *Table) stream(ctx context.Context, query string, visit func([]sql.RawBytes) error) (n int, err error) {
+	rows, err := t.db.QueryxContext(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	if t.types == nil {
+		types, err := rows.ColumnTypes()
+		if err != nil {
+			return 0, err
+		}
+		for _, column := range types {
+			t.types = append(t.types, column.DatabaseTypeName())
+		}
+	}
+	values, targets := make([]sql.RawBytes, len(t.selected)), make([]any, len(t.selected))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	for ; rows.Next(); n++ {
+		if err := rows.Scan(targets...); err != nil {
+			return n, err
+		}
+		if err := visit(values); err != nil {
+			return n, err
+		}
+	}
+	return n, rows.Err()
+}
+
+// retry repeats read while the connection is what fails.
+func retry(ctx context.Context, read func() error) error {
+	deadline := time.Now().Add(retryFor)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := read()
+		if err == nil || !lostConnection(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+func lostConnection(err error) bool {
+	var network net.Error
+	var my *mysql.MySQLError
+	var pg *pgconn.PgError
+	switch {
+	case errors.As(err, &my):
+		// Too many connections, shutting down, query killed, connection killed, idle too long.
+		return slices.Contains([]uint16{1040, 1053, 1317, 1927, 4031}, my.Number)
+	case errors.As(err, &pg):
+		return strings.HasPrefix(pg.Code, "08") || strings.HasPrefix(pg.Code, "57P")
+	}
+	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysql.ErrInvalidConn) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, &network) || pgconn.SafeToRetry(err)
+}

@@ -1,0 +1,207 @@
+// Package check judges a history. Its functions are pure: they read no clock,
+// file or database, so a stored run gives the same result whenever it is judged.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// noScenario stands for the run as a whole.
+const noScenario = -1
+
+type plannedStep struct {
+	history.PlannedStep
+	scenario int
+}
+
+// A judge holds what the rules share while they go over one history.
+type judge struct {
+	h     *history.History
+	audit *history.Audit
+	keys  map[int]*history.Key
+	plan  map[int]plannedStep
+
+	*matching
+	findings []*history.Finding
+	waived   []*history.Finding
+	groups   map[group]*history.Finding
+	// examined counts, by scenario and rule, the things that were looked at.
+	examined map[int]map[history.Rule]int
+	// unaudited marks scenarios with calls whose rows could not be judged.
+	unaudited map[int]bool
+	uses      map[int]use
+}
+
+func newJudge(h *history.History) *judge {
+	j := &judge{
+		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
+		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
+	}
+	for _, key := range h.Keys {
+		j.keys[key.Ref] = key
+	}
+	for i, scenario := range h.Run.Scenarios {
+		for _, step := range scenario.Steps {
+			j.plan[step.ID] = plannedStep{step, i}
+		}
+	}
+	j.matching = j.match()
+	return j
+}
+
+// Judge applies every rule to the history.
+func Judge(h *history.History) *history.Result {
+	j := newJudge(h)
+	j.observations()
+	j.outcomes()
+	revocations := j.revocations()
+	if j.audit != nil {
+		j.auditRules()
+	}
+	j.leaks()
+	j.drift()
+	j.policy()
+	coverage := j.coverage()
+	j.completeness()
+
+	result := j.summary()
+	result.Revocations, result.Coverage = revocations, coverage
+	j.measure(result)
+	j.signOff(result)
+	return result
+}
+
+// RowsByCall returns the rows of each call whose rows can be told from others'.
+func RowsByCall(h *history.History) map[string][]*history.Row {
+	rows := map[string][]*history.Row{}
+	for _, s := range newJudge(h).slots {
+		if len(s.calls) == 1 {
+			rows[s.calls[0].ID] = s.rows
+		}
+	}
+	return rows
+}
+
+func (j *judge) key(ref int) *history.Key {
+	if key := j.keys[ref]; key != nil {
+		return key
+	}
+	return &history.Key{Unwatched: true}
+}
+
+func (j *judge) scenarioOf(step int) int {
+	if planned, ok := j.plan[step]; ok {
+		return planned.scenario
+	}
+	return noScenario
+}
+
+// tally returns the counters of the step's scenario.
+func (j *judge) tally(step int) map[history.Rule]int {
+	scenario := j.scenarioOf(step)
+	if j.examined[scenario] == nil {
+		j.examined[scenario] = map[history.Rule]int{}
+	}
+	return j.examined[scenario]
+}
+
+// stepAt returns the step that had last started at a time.
+func (j *judge) stepAt(at time.Time) (id int) {
+	var latest time.Time
+	for _, step := range j.h.Steps {
+		if !step.Start.After(at) && step.Start.After(latest) {
+			id, latest = step.ID, step.Start
+		}
+	}
+	return id
+}
+
+// observations takes over the judgements that were made while driving.
+func (j *judge) observations() {
+	for _, o := range j.h.Observations {
+		if o.Verdict == history.Pass {
+			j.tally(o.Step)[o.Rule] += o.Count
+			continue
+		}
+		if o.Rule == history.SecretLeak && o.Key != 0 && !j.isSecret(o.Key) {
+			continue
+		}
+		j.report(o.Rule, o.Verdict, o.Step, max(1, o.Count), func() history.Witness {
+			w := history.Witness{Detail: o.Detail}
+			if i := slices.IndexFunc(j.h.Calls, func(c *history.Call) bool { return c.ID == o.Call }); i >= 0 {
+				w.Call = j.h.Calls[i]
+			}
+			if o.Row != nil {
+				w.Rows = []*history.Row{o.Row}
+			}
+			return w
+		})
+	}
+	for _, step := range j.h.Steps {
+		j.tally(step.ID)[history.Expectation] += step.Asserted
+	}
+}
+
+// outcomes compares how each call ended with how it should have.
+func (j *judge) outcomes() {
+	revoked := j.revokedKeys()
+	for _, call := range j.h.Calls {
+		revocation := revoked[call.Key]
+		switch {
+		case call.Excused && call.Outcome != history.OutcomeOK && call.Outcome != history.OutcomeRefused:
+		case call.Outcome == history.OutcomeUnknown:
+			j.doubt(history.Incomplete, call.Step, func() history.Witness {
+				if call.Handshake {
+					return witness(call, nil, fmt.Sprintf("No session could be opened for %s: %s.", call.Tool, call.Text))
+				}
+				return witness(call, nil, fmt.Sprintf("Whether %s took effect is unknown: %s.", call.Tool, call.Text))
+			})
+		case call.Expected == "", revocation != nil && call.Concurrent && !call.End.Before(revocation.Start):
+		case call.Outcome == call.Expected:
+			j.tally(call.Step)[history.Expectation]++
+		default:
+			j.fail(history.Expectation, call.Step, func() history.Witness {
+				w := witness(call, nil, fmt.Sprintf("%s should have %s, but it %s.", call.Tool, expected[call.Expected], ending(call)))
+				if call.Probe == history.ProbeBefore {
+					w.Detail = append(w.Detail, "A probe that does not work before the revocation proves nothing after it.")
+				}
+				return w
+			})
+		}
+	}
+}
+
+var expected = map[history.Outcome]string{
+	history.OutcomeOK: "succeeded", history.OutcomeError: "failed with an error", history.OutcomeRefused: "been refused",
+}
+
+// completeness keeps a run that stopped early from passing.
+func (j *judge) completeness() {
+	if j.h.End.IsZero() {
+		noun := map[bool]string{false: "run", true: "recording"}[j.h.Run.Recorded]
+		j.doubtText(0, fmt.Sprintf("The %s was cut short: its history has no end.", noun))
+	}
+	ran, explained := map[int]bool{}, map[int]bool{}
+	for _, step := range j.h.Steps {
+		ran[step.ID] = true
+	}
+	for _, f := range j.findings {
+		explained[j.scenarioOf(f.StepID)] = true
+	}
+	if explained[noScenario] {
+		return
+	}
+	for i, scenario := range j.h.Run.Scenarios {
+		missed := slices.IndexFunc(scenario.Steps, func(s history.PlannedStep) bool { return !ran[s.ID] })
+		if missed >= 0 && scenario.Skipped == "" && !explained[i] {
+			j.doubtText(scenario.Steps[missed].ID, "The scenario stopped before this step.")
+		}
+	}
+	if len(ran) == 0 {
+		j.doubtText(0, "No step was run.")
+	}
+}

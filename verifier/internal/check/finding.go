@@ -1,0 +1,143 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// mostWitnesses is how many occurrences of one finding are shown.
+const mostWitnesses = 3
+
+// A group is what makes occurrences one finding.
+type group struct {
+	rule    history.Rule
+	verdict history.Verdict
+	step    int
+	waiver  string
+}
+
+func (j *judge) fail(rule history.Rule, step int, describe func() history.Witness) {
+	j.report(rule, history.Fail, step, 1, describe)
+}
+
+func (j *judge) doubt(rule history.Rule, step int, describe func() history.Witness) {
+	j.report(rule, history.Inconclusive, step, 1, describe)
+}
+
+func (j *judge) doubtText(step int, detail string) {
+	j.doubt(history.Incomplete, step, func() history.Witness { return witness(nil, nil, detail) })
+}
+
+// report counts occurrences. It calls describe only for those that are shown
+// or might be waived, since a broken system has as many as it has rows.
+func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) {
+	g := group{rule: rule, verdict: verdict, step: step}
+	for _, w := range j.h.Run.Waivers {
+		if w.Rule == rule && verdict == history.Fail && strings.Contains(strings.Join(describe().Detail, "\n"), w.Match) {
+			g.waiver = w.Reason
+			break
+		}
+	}
+	f := j.groups[g]
+	if f == nil {
+		f = &history.Finding{Rule: rule, Verdict: verdict, Promise: rule.Promise(), Waiver: g.waiver}
+		if planned, ok := j.plan[step]; ok {
+			f.StepID, f.Step, f.Place = step, planned.Name, planned.Place
+			f.Scenario = j.h.Run.Scenarios[planned.scenario].Name
+		}
+		j.groups[g] = f
+		if g.waiver != "" {
+			j.waived = append(j.waived, f)
+		} else {
+			j.findings = append(j.findings, f)
+		}
+	}
+	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {
+		w := describe()
+		if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
+			f.Witnesses = append(f.Witnesses, w)
+		}
+	}
+}
+
+func witness(call *history.Call, rows []*history.Row, detail ...string) history.Witness {
+	return history.Witness{Detail: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
+}
+
+// rowName reads "audit_logs row 1187".
+func rowName(audit *history.Audit, row *history.Row) string {
+	table, _, _ := strings.Cut(strings.TrimSpace(audit.Table), " ")
+	if row.ID == "" {
+		return fmt.Sprintf("A row of %s (%s)", table, clock(row.Time))
+	}
+	return fmt.Sprintf("%s row %s", table, row.ID)
+}
+
+// person reads "user 2, bob@example.test".
+func person(id, email string) string {
+	switch {
+	case id == "" && email == "":
+		return "nobody"
+	case id == "":
+		return email
+	case email == "":
+		return "user " + id
+	}
+	return fmt.Sprintf("user %s, %s", id, email)
+}
+
+func keyName(key *history.Key) string {
+	if key.ID == "" {
+		return key.Identity + "'s key"
+	}
+	return fmt.Sprintf("%s's key %s", key.Identity, key.ID)
+}
+
+// says sums up a row for a reader who has to decide whose it is.
+func (j *judge) says(row *history.Row) string {
+	parts := []string{person(row.UserID, row.Email)}
+	for _, field := range []history.Field{history.FieldActorType, history.FieldKeyID, history.FieldAction} {
+		if j.audit.Has(field) {
+			parts = append(parts, fmt.Sprintf("%s %s", field, quote(*row.Text(field))))
+		}
+	}
+	return fmt.Sprintf("%s: %s.", rowName(j.audit, row), strings.Join(parts, "; "))
+}
+
+func quote(text string) string { return strconv.Quote(printable.Cap(text, 200)) }
+
+// ending reads "was refused with code 401: …".
+func ending(call *history.Call) string {
+	if call.Outcome == history.OutcomeOK {
+		return "succeeded"
+	}
+	text := "failed"
+	if call.Outcome == history.OutcomeRefused {
+		text = "was refused"
+	}
+	if call.Handshake {
+		text += " in the handshake"
+	}
+	if call.Code != 0 {
+		text += fmt.Sprintf(" with code %d", call.Code)
+	}
+	if call.Text != "" {
+		text += ": " + printable.Cap(call.Text, 400)
+	}
+	return text
+}
+
+func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") }
+
+func about(d time.Duration) time.Duration {
+	if d.Abs() > time.Minute {
+		return d.Round(time.Second)
+	}
+	return d.Round(time.Millisecond)
+}

@@ -1,0 +1,209 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// A slot is what rows are matched to: one call or, where concurrent calls with
+// one key cannot be told apart, all of them together.
+type slot struct {
+	calls []*history.Call
+	key   *history.Key
+	history.Interval
+	// need and allowed sum up the calls' own counts.
+	need, allowed history.Count
+	refused       bool
+	// failing is set if some call did not succeed.
+	failing bool
+
+	rows []*history.Row
+	// counted is how many of the rows count towards need.
+	counted int
+	// late are rows of the slot that came after settle.
+	late   []*history.Row
+	faulty bool
+}
+
+func (s *slot) step() int   { return s.calls[0].Step }
+func (s *slot) short() bool { return s.counted < s.need.Min }
+
+// call returns the slot's call, or nil if it has many.
+func (s *slot) call() *history.Call {
+	if len(s.calls) > 1 {
+		return nil
+	}
+	return s.calls[0]
+}
+
+func (s *slot) include(call *history.Call) {
+	if call.End.After(s.End) {
+		s.End = call.End
+	}
+	s.need = history.Count{Min: s.need.Min + call.Rows.Min, Open: s.need.Open || call.Rows.Open}
+	s.allowed = history.Count{Min: s.allowed.Min + call.Allowed.Min, Open: s.allowed.Open || call.Allowed.Open}
+	s.refused = call.Outcome == history.OutcomeRefused
+	s.failing = s.failing || call.Outcome != history.OutcomeOK
+}
+
+func (s *slot) take(row *history.Row) {
+	s.rows = append(s.rows, row)
+	// In a pool, a failed call's row must not stand in for a successful call's.
+	if len(s.calls) == 1 || s.refused || !s.failing || row.Outcome != history.RowFailure {
+		s.counted++
+	}
+}
+
+// A matching is the assignment of rows to calls.
+type matching struct {
+	// rows are the history's, in the version to be judged.
+	rows  []*history.Row
+	slots []*slot
+	// owner maps a row's ref to its slot; setUp marks the rows that phases explain.
+	owner map[int]*slot
+	setUp map[int]bool
+	// strays name one of the run's keys, and belong to nothing.
+	strays []stray
+	// changes holds, by row ref, the changes that the suite does not allow.
+	changes map[int][]*history.Change
+}
+
+type stray struct {
+	row *history.Row
+	key *history.Key
+}
+
+// Mode returns the way in which the key's rows are recognised.
+func Mode(audit *history.Audit, key *history.Key) history.Matching {
+	switch {
+	case audit.Has(history.FieldMarker):
+		return history.ByMarker
+	case audit.Has(history.FieldKeyID) && key.ID != "":
+		return history.ByKey
+	}
+	return history.ByOwner
+}
+
+func (j *judge) match() *matching {
+	j.matching = &matching{owner: make(map[int]*slot, len(j.h.Rows)), setUp: map[int]bool{}, changes: map[int][]*history.Change{}}
+	if j.audit == nil {
+		return j.matching
+	}
+	j.applyChanges()
+	byMarker := j.audit.Has(history.FieldMarker)
+	j.makeSlots(!byMarker)
+	if byMarker {
+		j.matchByMarker()
+	} else {
+		j.matchByWindow()
+	}
+	return j.matching
+}
+
+// applyChanges brings rows up to date where only mutable fields changed.
+func (j *judge) applyChanges() {
+	updated := map[int]*history.Row{}
+	for _, c := range j.h.Changes {
+		if c.Now != nil && !slices.ContainsFunc(c.Fields, func(f history.Field) bool { return !slices.Contains(j.audit.Mutable, f) }) {
+			updated[c.Ref] = c.Now
+		} else {
+			j.changes[c.Ref] = append(j.changes[c.Ref], c)
+		}
+	}
+	j.rows = slices.Clone(j.h.Rows)
+	for i, row := range j.rows {
+		if now := updated[row.Ref]; now != nil {
+			j.rows[i] = asUpdated(row, now)
+		}
+	}
+}
+
+func asUpdated(row, now *history.Row) *history.Row {
+	updated := *now
+	updated.Absent, updated.Seen = row.Absent, row.Seen
+	return &updated
+}
+
+func (j *judge) makeSlots(pooling bool) {
+	type poolKey struct {
+		key     int
+		refused bool
+	}
+	calls := slices.Clone(j.h.Calls)
+	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
+	pools := map[poolKey]*slot{}
+	for i, call := range calls {
+		id := poolKey{call.Key, call.Outcome == history.OutcomeRefused}
+		s := pools[id]
+		if s != nil && call.Concurrent && call.Step == s.step() && call.Start.Before(s.End.Add(j.audit.Settle)) {
+			s.calls = append(s.calls, call)
+		} else {
+			s = &slot{calls: calls[i : i+1 : i+1], key: j.key(call.Key), Interval: call.Interval}
+			j.slots = append(j.slots, s)
+			if pooling && call.Concurrent {
+				pools[id] = s
+			}
+		}
+		s.include(call)
+	}
+}
+
+// inTime reports whether the row may have arrived within settle of the
+// interval. A slow reader thus never makes a row late.
+func (j *judge) inTime(row *history.Row, i history.Interval) bool {
+	return !row.Seen.Before(i.Start) && !row.Absent.After(i.End.Add(j.audit.Settle))
+}
+
+// CallIDs returns the run's call ids that a marker contains.
+func CallIDs(run *history.Run, marker string) (ids []string) {
+	for run.CallPrefix != "" {
+		at := strings.Index(marker, run.CallPrefix)
+		if at < 0 || len(marker)-at < run.CallIDLength {
+			break
+		}
+		if id := marker[at : at+run.CallIDLength]; !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+		marker = marker[at+len(run.CallPrefix):]
+	}
+	return ids
+}
+
+func (j *judge) matchByMarker() {
+	byID := make(map[string]*slot, len(j.slots))
+	for _, s := range j.slots {
+		byID[s.calls[0].ID] = s
+	}
+	for _, row := range j.rows {
+		ids := CallIDs(&j.h.Run, row.Marker)
+		for _, id := range ids {
+			switch s := byID[id]; {
+			case s == nil:
+				j.setUp[row.Ref] = true
+			case s.short() && row.Absent.After(s.End.Add(j.audit.Settle)):
+				s.late, j.owner[row.Ref] = append(s.late, row), s
+			default:
+				s.take(row)
+				j.owner[row.Ref] = s
+			}
+		}
+		// A retry that lost its marker still names the key, and nobody else
+		// holds a key that the run issued.
+		if ids == nil && row.KeyID != "" && isAgent(j.audit, row) && row.Outcome != history.RowFailure {
+			i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
+			if i >= 0 && !j.explainedByPhase(row) {
+				j.strays = append(j.strays, stray{row, j.h.Keys[i]})
+			}
+		}
+	}
+}
+
+// stepOfRow is the step at which to report something about a row.
+func (j *judge) stepOfRow(row *history.Row) int {
+	if s := j.owner[row.Ref]; s != nil {
+		return s.step()
+	}
+	return j.stepAt(row.Seen)
+}

@@ -1,0 +1,132 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// revokedKeys returns each key's first revocation.
+func (j *judge) revokedKeys() map[int]*history.Revocation {
+	revoked := map[int]*history.Revocation{}
+	for _, r := range slices.Backward(j.h.Revocations) {
+		revoked[r.Key] = r
+	}
+	return revoked
+}
+
+// revocations checks every call that was made with a key after it was revoked.
+func (j *judge) revocations() (results []history.RevocationResult) {
+	revoked, after := j.revokedKeys(), map[int][]*history.Call{}
+	for _, call := range j.h.Calls {
+		// A call that overlaps the revocation may go either way.
+		if r := revoked[call.Key]; r != nil && !call.Start.Before(r.End) {
+			after[call.Key] = append(after[call.Key], call)
+		}
+	}
+	for _, r := range j.h.Revocations {
+		if revoked[r.Key] == r {
+			results = append(results, j.revocation(r, after[r.Key]))
+		}
+	}
+	return results
+}
+
+func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history.RevocationResult {
+	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
+	key, grace := j.key(r.Key), j.h.Run.Grace
+	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace)}
+	held, accused := false, false
+	for _, call := range calls {
+		elapsed := call.Start.Sub(r.End)
+		if call.Outcome == history.OutcomeRefused {
+			if !result.Refused && held {
+				result.DelayMS = milliseconds(elapsed)
+			}
+			result.Refused = true
+			j.tally(call.Step)[history.RevokedKeyAccepted]++
+			j.tally(call.Step)[history.WrongRefusal]++
+			continue
+		}
+		if call.Outcome == history.OutcomeUnknown || call.Excused && call.Outcome == history.OutcomeError {
+			continue
+		}
+		held, result.Refused, result.DelayMS = true, false, milliseconds(elapsed)
+		if elapsed >= grace {
+			accused = true
+			j.accuse(call, key, elapsed)
+		}
+	}
+	if accused {
+		result.Refused = false
+	} else if !result.Refused {
+		j.doubt(history.RevokedKeyAccepted, r.Step, func() history.Witness {
+			return witness(nil, nil, fmt.Sprintf("No call showed that %s was refused in the end.", keyName(key)))
+		})
+	}
+	return result
+}
+
+func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Duration) {
+	rule := history.RevokedKeyAccepted
+	if call.Outcome == history.OutcomeError {
+		rule = history.WrongRefusal
+	}
+	j.fail(rule, call.Step, func() history.Witness {
+		where := map[history.Probe]string{history.ProbeOpen: " on the session that was open", history.ProbeNew: " on a new session"}[call.Probe]
+		w := witness(call, nil, fmt.Sprintf("%s after %s was revoked (grace: %s), %s%s %s.",
+			about(elapsed), keyName(key), j.h.Run.Grace, call.Tool, where, ending(call)))
+		if rule == history.WrongRefusal {
+			w.Detail = append(w.Detail, "That does not meet keys.refused.")
+		}
+		return w
+	})
+}
+
+func (j *judge) refusalLogged(s *slot) {
+	if !j.audit.Refusals || !s.refused {
+		return
+	}
+	j.tally(s.step())[history.UnloggedRefusal] += len(s.calls)
+	if lacking := len(s.calls) - len(s.rows); lacking > 0 {
+		j.report(history.UnloggedRefusal, history.Fail, s.step(), lacking, func() history.Witness {
+			return witness(s.call(), nil, fmt.Sprintf("The refusal of %s left no row.", s.subject()))
+		})
+	}
+}
+
+func (j *judge) revocationsLogged() {
+	for _, r := range j.h.Revocations {
+		if !j.audit.Refusals || j.h.FinalRead == nil || j.h.FinalRead.Start.Before(r.End.Add(j.audit.Settle)) {
+			continue
+		}
+		j.tally(r.Step)[history.UnloggedRefusal]++
+		if !slices.ContainsFunc(j.rows, func(row *history.Row) bool { return j.recordsRevocation(row, r) }) {
+			j.fail(history.UnloggedRefusal, r.Step, func() history.Witness {
+				return witness(nil, nil, fmt.Sprintf("The revocation of %s left no row.", keyName(j.key(r.Key))),
+					`Such a row carries the action's marker, names the key's id, or has "revok" in its action.`)
+			})
+		}
+	}
+}
+
+func (j *judge) recordsRevocation(row *history.Row, r *history.Revocation) bool {
+	if j.owner[row.Ref] != nil || row.Outcome == history.RowFailure || !j.inTime(row, r.Interval) {
+		return false
+	}
+	if strings.Contains(row.Marker, r.ID) || strings.Contains(strings.ToLower(row.Action), "revok") {
+		return true
+	}
+	// An agent's row that names the key is a use of it, such as a handshake.
+	id := j.key(r.Key).ID
+	if id == "" || j.audit.Has(history.FieldActorType) && isAgent(j.audit, row) {
+		return false
+	}
+	return row.KeyID == id || row.Resource == id ||
+		slices.ContainsFunc(gjson.Get(row.Metadata, "@values").Array(), func(v gjson.Result) bool { return v.String() == id })
+}

@@ -1,0 +1,124 @@
+package check
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+)
+
+// A Sweep applies the row rules to rows that no call of ours caused. It keeps
+// counts and a few witnesses, so its memory does not grow with the table.
+type Sweep struct {
+	Audit *history.Audit
+	// Users maps ids to emails, and Revoked maps key ids to times; either may be nil.
+	Users    map[string]string
+	Revoked  map[string]time.Time
+	Grace    time.Duration
+	Patterns []*regexp.Regexp
+
+	rows, agents, owned, keyed int
+	found                      []history.Observation
+}
+
+// Row judges one row, and does not keep it.
+func (s *Sweep) Row(row *history.Row) {
+	a := s.Audit
+	s.rows++
+	for _, pattern := range s.Patterns {
+		for _, text := range [...]string{row.Metadata, row.Action, row.Resource, row.Email, row.KeyID, row.Marker} {
+			if secret.Finds(pattern, text) {
+				s.flag(history.SecretLeak, row, func(name string) string { return fmt.Sprintf("%s contains text that matches %s.", name, pattern) })
+				break
+			}
+		}
+	}
+	if !isAgent(a, row) {
+		if strings.EqualFold(strings.TrimSpace(row.ActorType), a.ActorType) {
+			s.flag(history.WrongActorType, row, func(name string) string {
+				return fmt.Sprintf("%s has the actor type %s, not %s.", name, quote(row.ActorType), quote(a.ActorType))
+			})
+		}
+		return
+	}
+	s.agents++
+	if row.Outcome == history.RowFailure && row.UserID+row.Email == "" {
+		return // a refusal, which needs no owner
+	}
+	s.owned++
+	s.owner(row)
+	if missingFields(a, row) != nil {
+		s.flag(history.MissingMetadata, row, func(string) string { return lacksMetadata(a, row) })
+	}
+	if s.Revoked != nil && row.Outcome != history.RowFailure {
+		s.keyed++
+		// A row's time may lie up to settle and skew after its call.
+		if at, ok := s.Revoked[row.KeyID]; ok && row.Time.After(at.Add(s.Grace+a.Settle+a.Skew)) {
+			s.flag(history.RevokedKeyAccepted, row, func(name string) string {
+				return fmt.Sprintf("%s shows the key %s in use %s after its revocation.", name, quote(row.KeyID), about(row.Time.Sub(at)))
+			})
+		}
+	}
+}
+
+func (s *Sweep) owner(row *history.Row) {
+	hasID, hasEmail := s.Audit.Has(history.FieldUserID), s.Audit.Has(history.FieldEmail)
+	email, known := s.Users[row.UserID]
+	problem := ""
+	switch {
+	case hasID && row.UserID == "" || hasEmail && row.Email == "":
+		problem = "which is not a whole owner"
+	case s.Users != nil && !known:
+		problem = "and there is no such user"
+	case s.Users != nil && hasEmail && email != row.Email:
+		problem = "but that user's email is " + email
+	default:
+		return
+	}
+	s.flag(history.WrongOwner, row, func(name string) string {
+		return fmt.Sprintf("%s names %s, %s.", name, person(row.UserID, row.Email), problem)
+	})
+}
+
+func (s *Sweep) flag(rule history.Rule, row *history.Row, describe func(name string) string) {
+	shown, last := 0, 0
+	for i, o := range s.found {
+		if o.Rule == rule {
+			shown, last = shown+1, i
+		}
+	}
+	if shown == mostWitnesses {
+		s.found[last].Count++
+		return
+	}
+	kept := *row
+	s.found = append(s.found, history.Observation{
+		Rule: rule, Verdict: history.Fail, Count: 1, Row: &kept, Detail: []string{describe(rowName(s.Audit, row))},
+	})
+}
+
+// Observations returns what the sweep found and how much it examined.
+func (s *Sweep) Observations() []history.Observation {
+	all := slices.Clone(s.found)
+	examined := func(rule history.Rule, applies bool, count int) {
+		if applies && count > 0 {
+			all = append(all, history.Observation{Rule: rule, Verdict: history.Pass, Count: count})
+		}
+	}
+	a := s.Audit
+	examined(history.WrongOwner, a.Has(history.FieldUserID) || a.Has(history.FieldEmail), s.owned)
+	examined(history.MissingMetadata, a.Has(history.FieldMetadata) && len(a.Metadata) > 0, s.owned)
+	examined(history.SecretLeak, len(s.Patterns) > 0, s.rows)
+	examined(history.RevokedKeyAccepted, len(s.Revoked) > 0, s.keyed)
+	if s.agents == 0 {
+		// That is also what a table looks like when agents are not logged at all.
+		all = append(all, history.Observation{Rule: history.Incomplete, Count: 1, Detail: []string{
+			fmt.Sprintf("None of the period's %d rows is an agent's, so the sweep shows nothing.", s.rows),
+		}})
+	}
+	return all
+}

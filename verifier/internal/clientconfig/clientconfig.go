@@ -1,0 +1,201 @@
+// Package clientconfig reads a server's entry from the configuration of Claude
+// Desktop, Claude Code, Cursor or VS Code.
+package clientconfig
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/joho/godotenv"
+	"github.com/tailscale/hujson"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/internal/textfile"
+)
+
+// An Entry is a stdio server, with Command, or an HTTP one, with URL.
+type Entry struct {
+	Command []string
+	Dir     string
+	Env     map[string]string
+	URL     string
+	Headers map[string]string
+}
+
+// A Query names an entry.
+type Query struct {
+	// File may start with ~, or be relative to Dir.
+	File, Dir string
+	Name      string
+	Env       map[string]string
+	// Overridden are variables and headers that the caller supplies itself.
+	Overridden []string
+}
+
+type written struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Cwd     string            `json:"cwd"`
+	Env     map[string]scalar `json:"env"`
+	EnvFile string            `json:"envFile"`
+	URL     string            `json:"url"`
+	Headers map[string]scalar `json:"headers"`
+}
+
+// A scalar is a string, or a number or boolean taken as one.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' || text[0] == '{' || text[0] == '[' || text[0] == 'n' {
+		return json.Unmarshal(text, (*string)(s))
+	}
+	*s = scalar(text)
+	return nil
+}
+
+// Read returns the entry with its variables expanded.
+func Read(q Query) (Entry, error) {
+	x := &expander{env: q.Env, home: cmp.Or(q.Env["HOME"], q.Env["USERPROFILE"])}
+	path := q.File
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(x.home, rest)
+	}
+	path = within(q.Dir, path)
+	w, err := find(path, q.Name)
+	if err != nil {
+		return Entry{}, err
+	}
+	x.workspace = filepath.Dir(path)
+	if folder := filepath.Base(x.workspace); folder == ".vscode" || folder == ".cursor" {
+		x.workspace = filepath.Dir(x.workspace)
+	}
+	// Claude Desktop hands "${VAR}" to the server as it stands.
+	x.literal = filepath.Base(path) == "claude_desktop_config.json"
+	entry, err := x.entry(w, q.Overridden)
+	if err != nil {
+		return Entry{}, fmt.Errorf("%s: entry %q: %w", path, q.Name, err)
+	}
+	return entry, nil
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func find(path, name string) (written, error) {
+	_, text, err := textfile.Read(path)
+	if err != nil {
+		return written{}, fmt.Errorf("cannot read the client configuration: %w", err)
+	}
+	var file struct {
+		MCPServers map[string]json.RawMessage `json:"mcpServers"`
+		Servers    map[string]json.RawMessage `json:"servers"`
+	}
+	if text, err = hujson.Standardize(append(text, '\n')); err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	if err != nil {
+		// The parser's reason may quote the file, which holds keys; its position does not.
+		position := regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error())
+		return written{}, fmt.Errorf("%s is not a JSON configuration (%s)", path, cmp.Or(position, "wrong shape"))
+	}
+	entries := map[string]json.RawMessage{}
+	maps.Copy(entries, file.Servers)
+	maps.Copy(entries, file.MCPServers)
+	raw, ok := entries[name]
+	if !ok {
+		return written{}, fmt.Errorf("%s has no entry %q under mcpServers or servers%s", path, name, spelling.Hint(name, slices.Collect(maps.Keys(entries))))
+	}
+	var w written
+	if err := json.Unmarshal(raw, &w); err != nil {
+		return w, fmt.Errorf("%s: entry %q: %w", path, name, err)
+	}
+	return w, nil
+}
+
+// An expander replaces variables, and remembers the first that it could not.
+type expander struct {
+	env             map[string]string
+	home, workspace string
+	literal         bool
+	err             error
+}
+
+func (x *expander) entry(w written, overridden []string) (Entry, error) {
+	expandAll := func(values map[string]scalar) map[string]string {
+		expanded := map[string]string{}
+		for name, value := range values {
+			if !slices.ContainsFunc(overridden, func(o string) bool { return strings.EqualFold(o, name) }) {
+				expanded[name] = x.expand(string(value))
+			}
+		}
+		return expanded
+	}
+	switch {
+	case w.Type == "sse" || w.Type == "ws":
+		return Entry{}, fmt.Errorf("the transport %q is not supported; only stdio and streamable HTTP are", w.Type)
+	case w.URL != "":
+		entry := Entry{URL: x.expand(w.URL), Headers: expandAll(w.Headers)}
+		return entry, x.err
+	case w.Command == "":
+		return Entry{}, errors.New("it has neither a command nor a url")
+	}
+	entry := Entry{Dir: within(x.workspace, x.expand(w.Cwd)), Env: map[string]string{}}
+	for _, arg := range append([]string{w.Command}, w.Args...) {
+		entry.Command = append(entry.Command, x.expand(arg))
+	}
+	if w.EnvFile != "" {
+		_, text, err := textfile.Read(within(x.workspace, x.expand(w.EnvFile)))
+		if err != nil {
+			return Entry{}, fmt.Errorf("envFile: %w", err)
+		}
+		if entry.Env, err = godotenv.UnmarshalBytes(text); err != nil {
+			return Entry{}, fmt.Errorf("envFile %s is not a list of NAME=value lines", w.EnvFile)
+		}
+	}
+	maps.Copy(entry.Env, expandAll(w.Env))
+	return entry, x.err
+}
+
+var variable = regexp.MustCompile(`\$\{[^}]+\}`)
+
+func (x *expander) expand(text string) string {
+	if x.literal {
+		return text
+	}
+	return variable.ReplaceAllStringFunc(text, func(whole string) string {
+		name := whole[2 : len(whole)-1]
+		switch name {
+		case "workspaceFolder":
+			return x.workspace
+		case "workspaceFolderBasename":
+			return filepath.Base(x.workspace)
+		case "userHome":
+			return x.home
+		case "pathSeparator", "/":
+			return string(filepath.Separator)
+		}
+		name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(name, "env:"), ":-")
+		value, set := x.env[name]
+		switch {
+		case hasFallback:
+			return cmp.Or(value, fallback)
+		case strings.HasPrefix(name, "input:"):
+			x.err = cmp.Or(x.err, fmt.Errorf("%s is prompted for by the editor; override that value under the server's env or headers", whole))
+		case !set:
+			x.err = cmp.Or(x.err, fmt.Errorf("the environment variable %s is not set", name))
+		}
+		return value
+	})
+}

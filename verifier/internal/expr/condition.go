@@ -1,0 +1,105 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
+
+// Holds reports whether the condition is true. One that cannot be evaluated is not.
+func (e *Expr) Holds(scope *Scope) bool {
+	value, _, err := e.program.Eval(scope)
+	return err == nil && value == types.True
+}
+
+// Explain says why a condition does not hold, by showing the values, with
+// their types, of the part that is false: 7 == "7" is false without an error.
+func (e *Expr) Explain(scope *Scope) []string {
+	value, _, err := e.program.Eval(scope)
+	if err != nil {
+		return []string{"It cannot be evaluated: " + err.Error() + "."}
+	}
+	if value.Type() != types.BoolType {
+		return []string{fmt.Sprintf("It is %s, not true or false.", describe(value))}
+	}
+	var lines []string
+	for _, operand := range e.operands(e.tree.NativeRep().Expr(), scope) {
+		if source, value := e.part(operand, scope); value != nil {
+			lines = append(lines, fmt.Sprintf("%s is %s", source, describe(value)))
+		}
+	}
+	return slices.Compact(lines)
+}
+
+// Vacuous reports whether the condition is an all() over nothing, which is true.
+func (e *Expr) Vacuous(scope *Scope) bool {
+	root := e.tree.NativeRep().Expr()
+	macro, ok := e.tree.NativeRep().SourceInfo().GetMacroCall(root.ID())
+	if !ok || macro.AsCall().FunctionName() != operators.All {
+		return false
+	}
+	_, value := e.part(root.AsComprehension().IterRange(), scope)
+	list, ok := value.(traits.Sizer)
+	return ok && list.Size() == types.IntZero
+}
+
+// operands picks the parts of a false condition that are worth showing.
+func (e *Expr) operands(node ast.Expr, scope *Scope) []ast.Expr {
+	switch node.Kind() {
+	case ast.ComprehensionKind:
+		return []ast.Expr{node.AsComprehension().IterRange()}
+	case ast.SelectKind:
+		return []ast.Expr{node.AsSelect().Operand()}
+	case ast.CallKind:
+	default:
+		return nil
+	}
+	call := node.AsCall()
+	var parts []ast.Expr
+	if call.IsMemberFunction() {
+		parts = append(parts, call.Target())
+	}
+	for _, arg := range call.Args() {
+		switch call.FunctionName() {
+		case operators.LogicalAnd, operators.LogicalOr:
+			if _, value := e.part(arg, scope); value != types.True {
+				parts = append(parts, e.operands(arg, scope)...)
+			}
+		case operators.LogicalNot:
+			parts = append(parts, e.operands(arg, scope)...)
+		default:
+			parts = append(parts, arg)
+		}
+	}
+	return parts
+}
+
+// part evaluates one node on its own. The value is nil if that is not possible.
+func (e *Expr) part(node ast.Expr, scope *Scope) (string, ref.Val) {
+	source, err := cel.ExprToString(node, e.tree.NativeRep().SourceInfo())
+	if err != nil {
+		return "", nil
+	}
+	sub, err := compile(source)
+	if err != nil {
+		return "", nil
+	}
+	value, _, err := sub.program.Eval(scope)
+	if err != nil {
+		return "", nil
+	}
+	if len(sub.Refs) == 0 {
+		source = "the suite's value"
+	}
+	return source, value
+}
+
+func describe(value ref.Val) string {
+	return fmt.Sprintf("(%s) %s", value.Type().TypeName(), JSON(toJSON(value)))
+}

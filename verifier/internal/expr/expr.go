@@ -1,0 +1,167 @@
+// Package expr compiles and evaluates the CEL of a suite: conditions, and the
+// ${…} parts of strings.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+)
+
+// roots are all the names that are in scope somewhere in a suite.
+var roots = []string{
+	"env", "identity", "vars", "call", "run", "database", "services", "tap",
+	"args", "data", "rows", "requests", "tools", "process", "response", "calls", "answer",
+}
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.EnableMacroCallTracking(),
+		ext.Strings(), ext.Lists(), ext.Sets(), ext.Encoders(),
+	}
+	for _, name := range roots {
+		options = append(options, cel.Variable(name, cel.DynType))
+	}
+	return cel.NewEnv(options...)
+})
+
+// An Expr is a compiled expression.
+type Expr struct {
+	Source string
+	// Refs are the names that it reads.
+	Refs []Ref
+
+	tree    *cel.Ast
+	program cel.Program
+}
+
+// A Ref is a name with the fields selected from it, such as env.HOME.
+type Ref struct {
+	Path []string
+	// Guarded is set when the expression copes with the last field's absence.
+	Guarded bool
+}
+
+// A Compiler compiles each distinct source once.
+type Compiler struct {
+	compiled map[string]*Expr
+}
+
+// Compile parses and checks an expression.
+func (c *Compiler) Compile(source string) (*Expr, error) {
+	if e, ok := c.compiled[source]; ok {
+		return e, nil
+	}
+	e, err := compile(source)
+	if err != nil {
+		return nil, err
+	}
+	if c.compiled == nil {
+		c.compiled = map[string]*Expr{}
+	}
+	c.compiled[source] = e
+	return e, nil
+}
+
+func compile(source string) (*Expr, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Compile(source)
+	if issues.Err() != nil {
+		message, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
+		message, _, _ = strings.Cut(message, " expecting {")
+		return nil, errors.New(message)
+	}
+	program, err := env.Program(tree, cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{Source: source, Refs: refs(tree.NativeRep().Expr()), tree: tree, program: program}, nil
+}
+
+// MayBeBool reports whether the expression can be used as a condition.
+func (e *Expr) MayBeBool() bool {
+	kind := e.tree.OutputType().Kind()
+	return kind == types.BoolKind || kind == types.DynKind
+}
+
+// Uses reports whether the expression reads the name.
+func (e *Expr) Uses(root string) bool {
+	return slices.ContainsFunc(e.Refs, func(r Ref) bool { return r.Path[0] == root })
+}
+
+// Eval evaluates the expression to a JSON value.
+func (e *Expr) Eval(scope *Scope) (any, error) {
+	value, _, err := e.program.Eval(scope)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", e.Source, err)
+	}
+	return toJSON(value), nil
+}
+
+func refs(root ast.Expr) []Ref {
+	var found []Ref
+	var bound, guards []string
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.ComprehensionKind {
+			bound = append(bound, e.AsComprehension().IterVar())
+		}
+		if path, guard := selection(e); path != nil {
+			found = append(found, Ref{Path: path})
+			if guard {
+				guards = append(guards, strings.Join(path, "."))
+			}
+		}
+	}))
+	for i, r := range found {
+		found[i].Guarded = slices.Contains(guards, strings.Join(r.Path, "."))
+	}
+	return slices.DeleteFunc(found, func(r Ref) bool {
+		return !slices.Contains(roots, r.Path[0]) || slices.Contains(bound, r.Path[0])
+	})
+}
+
+// selection returns the path of a.b, a["b"], a.?b, has(a.b) or "b" in a. The
+// last three are guards.
+func selection(e ast.Expr) (path []string, guard bool) {
+	var operand ast.Expr
+	var field string
+	switch e.Kind() {
+	case ast.IdentKind:
+		return []string{e.AsIdent()}, false
+	case ast.SelectKind:
+		operand, field, guard = e.AsSelect().Operand(), e.AsSelect().FieldName(), e.AsSelect().IsTestOnly()
+	case ast.CallKind:
+		args := e.AsCall().Args()
+		var key ast.Expr
+		switch name := e.AsCall().FunctionName(); name {
+		case operators.Index, operators.OptIndex, operators.OptSelect:
+			operand, key, guard = args[0], args[1], name != operators.Index
+		case operators.In:
+			operand, key, guard = args[1], args[0], true
+		default:
+			return nil, false
+		}
+		text, ok := key.AsLiteral().(types.String)
+		if !ok {
+			return nil, false
+		}
+		field = string(text)
+	default:
+		return nil, false
+	}
+	if path, _ = selection(operand); path == nil {
+		return nil, false
+	}
+	return append(path, field), guard
+}

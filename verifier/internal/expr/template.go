@@ -1,0 +1,136 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A Template is a string with ${…} parts. The zero value is the empty string.
+type Template struct {
+	// text has one more element than Exprs: what stands before, between and after.
+	text  []string
+	Exprs []*Expr
+}
+
+// Literal is the template that always gives s.
+func Literal(s string) Template { return Template{text: []string{s}} }
+
+// Template parses a string in which ${…} holds an expression and $${ is a literal ${.
+func (c *Compiler) Template(s string) (Template, error) {
+	var t Template
+	pending := ""
+	for {
+		before, after, found := strings.Cut(s, "${")
+		if !found {
+			t.text = append(t.text, pending+s)
+			return t, nil
+		}
+		if strings.HasSuffix(before, "$") {
+			pending, s = pending+before+"{", after
+			continue
+		}
+		end := closingBrace(after)
+		if end < 0 {
+			return t, errors.New(`"${" is not closed; write "$${" for the characters themselves`)
+		}
+		e, err := c.Compile(after[:end])
+		if err != nil {
+			return t, fmt.Errorf("bad expression %q: %w", after[:end], err)
+		}
+		t.text, t.Exprs = append(t.text, pending+before), append(t.Exprs, e)
+		pending, s = "", after[end+1:]
+	}
+}
+
+// closingBrace finds the end of an expression, past nested braces and strings.
+func closingBrace(s string) int {
+	depth, quote := 0, byte(0)
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case quote != 0 && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '{':
+			depth++
+		case c == '}':
+			if depth == 0 {
+				return i
+			}
+			depth--
+		}
+	}
+	return -1
+}
+
+// IsSet reports whether the template was given at all.
+func (t Template) IsSet() bool { return t.text != nil }
+
+// Uses reports whether any part reads the name.
+func (t Template) Uses(root string) bool {
+	for _, e := range t.Exprs {
+		if e.Uses(root) {
+			return true
+		}
+	}
+	return false
+}
+
+// Value evaluates the template. One that is a single ${…} keeps the value's type.
+func (t Template) Value(scope *Scope) (any, error) {
+	if len(t.Exprs) == 1 && t.text[0] == "" && t.text[1] == "" {
+		return t.Exprs[0].Eval(scope)
+	}
+	return t.Render(scope)
+}
+
+// Render evaluates the template to a string.
+func (t Template) Render(scope *Scope) (string, error) {
+	if len(t.text) == 1 {
+		return t.text[0], nil
+	}
+	var b strings.Builder
+	for i, text := range t.text {
+		b.WriteString(text)
+		if i == len(t.Exprs) {
+			break
+		}
+		value, err := t.Exprs[i].Eval(scope)
+		if err != nil {
+			return "", err
+		}
+		b.WriteString(Text(value))
+	}
+	return b.String(), nil
+}
+
+// Fill evaluates every Template in a JSON value, and leaves the original as it is.
+func Fill(tree any, scope *Scope) (any, error) {
+	var err error
+	switch node := tree.(type) {
+	case Template:
+		return node.Value(scope)
+	case map[string]any:
+		object := make(map[string]any, len(node))
+		for key, item := range node {
+			if object[key], err = Fill(item, scope); err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	case []any:
+		list := make([]any, len(node))
+		for i, item := range node {
+			if list[i], err = Fill(item, scope); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	}
+	return tree, nil
+}

@@ -1,0 +1,124 @@
+// Package proc runs child processes so that neither they nor their own
+// children outlive the run, and so that they see little of our environment.
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// base names the variables that every child inherits. Programs need them to
+// find files and a locale, and none holds a credential.
+var base = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "TMPDIR", "TERM",
+	"APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH",
+	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "PROGRAMFILES", "TEMP", "TMP",
+}
+
+// A Command says what to start.
+type Command struct {
+	Args []string
+	// Dir is the working directory, and where a relative program path starts.
+	Dir string
+	Env map[string]string
+}
+
+// Program returns the file that the command would execute.
+func (c Command) Program() (string, error) {
+	if len(c.Args) == 0 || c.Args[0] == "" {
+		return "", errors.New("the command is empty")
+	}
+	name := c.Args[0]
+	if strings.ContainsAny(name, `/`+string(filepath.Separator)) && !filepath.IsAbs(name) {
+		name = filepath.Join(c.Dir, name)
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("cannot start %s: %w; check the command, whose paths start at the suite's folder", c.Args[0], errors.Unwrap(err))
+	}
+	return path, nil
+}
+
+// A Process is a started child, in a process group of its own.
+type Process struct {
+	cmd     *exec.Cmd
+	done    chan struct{}
+	endOnce sync.Once
+}
+
+// Start starts the command. A nil stream is the null device.
+func Start(c Command, stdin io.Reader, stdout, stderr io.Writer) (*Process, error) {
+	program, err := c.Program()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(program, c.Args[1:]...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, stdin, stdout, stderr
+	cmd.Env = []string{}
+	for _, name := range base {
+		if value, ok := os.LookupEnv(name); ok {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	// A grandchild may hold the output pipes open after the child has gone.
+	cmd.WaitDelay = 500 * time.Millisecond
+	Isolate(cmd)
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
+	}
+	p := &Process{cmd: cmd, done: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // the exit code says how it went
+		p.Kill()
+		close(p.done)
+	}()
+	return p, nil
+}
+
+// Done is closed when the child has exited and its output has been copied.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// ExitCode is valid once Done is closed. It is -1 if a signal ended the child.
+func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
+
+// Kill ends the child and its group at once, and does not wait.
+func (p *Process) Kill() { p.endOnce.Do(func() { KillGroup(p.cmd.Process) }) }
+
+// Wait waits up to limit for the child to exit, and reports whether it has.
+func (p *Process) Wait(limit time.Duration) bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+	}
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-p.done:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
+// Stop gives the child patience to exit by itself, then asks it to, then kills it.
+func (p *Process) Stop(patience time.Duration) {
+	if p.Wait(patience) {
+		return
+	}
+	terminateGroup(p.cmd.Process)
+	if !p.Wait(2 * time.Second) {
+		p.Kill()
+		<-p.done
+	}
+}

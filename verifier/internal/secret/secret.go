@@ -1,0 +1,150 @@
+// Package secret masks keys and passwords in text, in every form in which
+// they tend to leak, and tells which keys it met.
+package secret
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Mask is what stands in a secret's place.
+const Mask = "[masked]"
+
+// MinLength is the length below which a value is not masked: it would match
+// ordinary words, and the masks would spell it out.
+const MinLength = 6
+
+var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$`)
+
+// IsName reports whether a header or variable of this name holds a secret.
+func IsName(name string) bool {
+	return secretName.MatchString(name) && !strings.HasSuffix(strings.ToLower(name), "_id") &&
+		!strings.EqualFold(name, "Idempotency-Key")
+}
+
+type form struct {
+	text string
+	key  int
+}
+
+// A Set holds the secrets of a run. It is safe for concurrent use.
+type Set struct {
+	adding sync.Mutex
+	known  map[form]bool
+	// forms is longest first, so that a secret is never masked only in part
+	// because a shorter one lies inside it.
+	forms atomic.Pointer[[]form]
+}
+
+// Add masks a value from now on.
+func (s *Set) Add(value string) { s.AddKey(value, 0) }
+
+// AddHeader masks a header's value if its name says that it is a secret.
+func (s *Set) AddHeader(name, value string) {
+	if !IsName(name) {
+		return
+	}
+	if _, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
+		value = credential
+	}
+	s.Add(value)
+}
+
+// AddURL masks the password and the secret parameters of a URL.
+func (s *Set) AddURL(text string) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return
+	}
+	password, _ := u.User.Password()
+	s.Add(password)
+	for name, values := range u.Query() {
+		if IsName(name) {
+			s.Add(values[0])
+		}
+	}
+}
+
+// AddKey masks a key, which Scan then reports by its ref.
+func (s *Set) AddKey(value string, ref int) {
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	if len(value) < MinLength || s.known[form{value, ref}] {
+		return
+	}
+	if s.known == nil {
+		s.known = map[form]bool{}
+	}
+	s.known[form{value, ref}] = true
+	forms := slices.Clone(s.load())
+	for _, text := range encodings(value) {
+		forms = append(forms, form{text, ref})
+	}
+	slices.SortStableFunc(forms, func(a, b form) int { return cmp.Compare(len(b.text), len(a.text)) })
+	s.forms.Store(&forms)
+}
+
+func (s *Set) load() []form {
+	if forms := s.forms.Load(); forms != nil {
+		return *forms
+	}
+	return nil
+}
+
+// Scan masks every secret in text and returns the refs of the keys among them.
+func (s *Set) Scan(text string) (masked string, keys []int) {
+	masked = text
+	for _, f := range s.load() {
+		if !strings.Contains(text, f.text) {
+			continue
+		}
+		masked = strings.ReplaceAll(masked, f.text, Mask)
+		if f.key != 0 && !slices.Contains(keys, f.key) {
+			keys = append(keys, f.key)
+		}
+	}
+	return masked, keys
+}
+
+// Mask returns text with every secret masked.
+func (s *Set) Mask(text string) string {
+	masked, _ := s.Scan(text)
+	return masked
+}
+
+// Longest is the length of the longest form, which is how much a reader of a
+// stream must keep so as not to miss a secret that spans two reads.
+func (s *Set) Longest() int {
+	if forms := s.load(); len(forms) > 0 {
+		return len(forms[0].text)
+	}
+	return 0
+}
+
+func encodings(value string) []string {
+	quoted, _ := json.Marshal(value) // a string always marshals
+	escaped := string(quoted[1 : len(quoted)-1])
+	digits := hex.EncodeToString([]byte(value))
+	forms := []string{
+		value, escaped, strings.ReplaceAll(escaped, "/", `\/`),
+		url.QueryEscape(value), url.PathEscape(value), digits, strings.ToUpper(digits),
+	}
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		// Inside longer base64 the value starts at one of three offsets. The
+		// characters at both ends also depend on its neighbours and are left out.
+		for offset := range 3 {
+			text := encoding.EncodeToString([]byte(strings.Repeat("\x00", offset) + value))
+			forms = append(forms, text[(offset*8+5)/6:(offset+len(value))*8/6])
+		}
+	}
+	slices.Sort(forms)
+	return slices.Compact(forms)
+}

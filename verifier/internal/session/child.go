@@ -1,0 +1,100 @@
+package session
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/proc"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+)
+
+// A child is a stdio server. Reading it gives its stdout, a line at a time,
+// after each line has been shown to the protocol's watcher.
+type child struct {
+	process *proc.Process
+	stdin   *os.File
+	stdout  *os.File
+	stderr  *secret.Stream
+
+	lines    *bufio.Scanner
+	unread   []byte
+	watch    func(string)
+	writing  atomic.Int32
+	overlong atomic.Bool
+}
+
+func startChild(command proc.Command, secrets *secret.Set, watch func(string)) (*child, error) {
+	theirIn, ourIn, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirIn.Close()
+	ourOut, theirOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, ourIn.Close())
+	}
+	defer theirOut.Close()
+	c := &child{stdin: ourIn, stdout: ourOut, stderr: secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch}
+	c.lines.Buffer(nil, MaxMessage)
+	if c.process, err = proc.Start(command, theirIn, theirOut, c.stderr); err != nil {
+		return nil, errors.Join(err, ourIn.Close(), ourOut.Close())
+	}
+	return c, nil
+}
+
+func (c *child) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		if !c.lines.Scan() {
+			c.overlong.Store(errors.Is(c.lines.Err(), bufio.ErrTooLong))
+			return 0, io.EOF
+		}
+		line := c.lines.Text()
+		c.watch(line)
+		c.unread = append(append(make([]byte, 0, len(line)+1), line...), '\n')
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *child) Write(p []byte) (int, error) {
+	c.writing.Add(1)
+	defer c.writing.Add(-1)
+	return c.stdin.Write(p)
+}
+
+// Close closes stdin, which asks the server to exit.
+func (c *child) Close() error { return c.stdin.Close() }
+
+// unblock ends a child that has stopped reading: nothing else interrupts a write to a full pipe.
+func (c *child) unblock() {
+	if c.writing.Load() > 0 {
+		c.process.Kill()
+	}
+}
+
+func (c *child) stop() {
+	c.process.Stop(time.Second)
+	_ = c.stdout.Close() // a read end has nothing to flush
+}
+
+// explain says why the pipes closed.
+func (c *child) explain(err error, reply *Reply) {
+	switch {
+	case c.overlong.Load():
+		reply.Trouble = fmt.Sprintf("the server sent a message above the limit of %d MiB", MaxMessage>>20)
+	case c.process.Wait(3 * time.Second):
+		reply.Exited, reply.Text = true, c.stderr.Tail()
+		reply.Trouble = fmt.Sprintf("the server exited with status %d", c.process.ExitCode())
+		if excerpt := c.stderr.Excerpt(); excerpt != "" {
+			reply.Trouble += ". Its stderr: " + excerpt
+		}
+	default:
+		reply.Trouble = fmt.Sprintf("the server closed its stdin or stdout (%v)", err)
+	}
+}

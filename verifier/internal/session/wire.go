@@ -1,0 +1,149 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+)
+
+// A wire stands between mcp-go's client and its transport, and keeps what the
+// client would throw away.
+type wire struct {
+	transport.BidirectionalInterface
+	session *Session
+	// last is the reply to the handshake's latest message, and handshake the
+	// raw result that settled it.
+	last      atomic.Pointer[Reply]
+	handshake string
+	// ended is the 404 with which an HTTP server ended the session.
+	ended atomic.Pointer[Reply]
+}
+
+func (w *wire) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	reply := &Reply{ID: w.session.config.NewID()}
+	response, err := w.exchange(ctx, request, reply)
+	if request.Method != string(mcp.MethodSubscriptionsListen) {
+		w.last.Store(reply)
+		w.handshake = reply.Raw
+	}
+	return response, err
+}
+
+func (w *wire) SendNotification(ctx context.Context, notification mcp.JSONRPCNotification) error {
+	trip := &Trip{ID: w.session.config.NewID()}
+	err := w.BidirectionalInterface.SendNotification(WithTrip(ctx, trip), notification)
+	if err != nil {
+		reply := &Reply{ID: trip.ID}
+		w.failed(ctx, err, trip, reply)
+		w.last.Store(reply)
+	}
+	return err
+}
+
+// exchange sends one request, once, and fills in the reply.
+func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, reply *Reply) (*transport.JSONRPCResponse, error) {
+	s := w.session
+	if ended := w.ended.Load(); ended != nil {
+		reply.Answered, reply.HTTPStatus, reply.Text = true, ended.HTTPStatus, ended.Text
+		return nil, transport.ErrSessionTerminated
+	}
+	s.watcher.Sent(fmt.Sprint(request.ID.Value()))
+	trip := &Trip{ID: reply.ID}
+	if s.child != nil {
+		defer context.AfterFunc(ctx, s.child.unblock)()
+	} else {
+		ctx = WithTrip(ctx, trip)
+	}
+	response, err := w.BidirectionalInterface.SendRequest(ctx, request)
+	reply.HTTPStatus = trip.Status
+	switch {
+	case err != nil || response == nil || trip.failed():
+		w.failed(ctx, err, trip, reply)
+		if trip.Status == http.StatusNotFound && s.info.Protocol != "" && w.GetSessionId() == "" && !s.modern() {
+			w.ended.Store(reply)
+		}
+	case response.Error != nil:
+		raw, _ := json.Marshal(response.Error) // it was JSON a moment ago
+		reply.Answered, reply.RPCCode, reply.Text, reply.Raw = true, response.Error.Code, response.Error.Message, string(raw)
+		reply.Structured = gjson.Get(reply.Raw, "data").Raw
+	case !gjson.ParseBytes(response.Result).IsObject():
+		reply.Trouble = "the server's reply has no result"
+	default:
+		reply.Answered, reply.OK, reply.Raw = true, true, string(response.Result)
+	}
+	return response, err
+}
+
+func (w *wire) failed(ctx context.Context, err error, trip *Trip, reply *Reply) {
+	if !trip.failed() {
+		w.session.trouble(ctx, err, reply)
+		return
+	}
+	trip.Describe(reply)
+}
+
+// SetProtocolVersion passes the revision on to an HTTP transport, which needs it for a header.
+func (w *wire) SetProtocolVersion(version string) {
+	if connection, ok := w.BidirectionalInterface.(transport.HTTPConnection); ok {
+		connection.SetProtocolVersion(version)
+	}
+}
+
+// SetNotificationHandler installs our handler instead of the client's.
+func (w *wire) SetNotificationHandler(func(mcp.JSONRPCNotification)) {
+	w.BidirectionalInterface.SetNotificationHandler(func(n mcp.JSONRPCNotification) {
+		if s := w.session; n.Method == mcp.MethodNotificationToolsListChanged {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.events.Notices = append(s.events.Notices, "the server announced a changed tool list")
+		}
+	})
+}
+
+// SetRequestHandler installs our handler instead of the client's.
+func (w *wire) SetRequestHandler(transport.RequestHandler) {
+	w.BidirectionalInterface.SetRequestHandler(func(_ context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+		if result := w.session.answer(request.Method); result != nil {
+			return transport.NewJSONRPCResultResponse(request.ID, result), nil
+		}
+		return transport.NewJSONRPCErrorResponse(request.ID, mcp.METHOD_NOT_FOUND, "this client does not offer "+request.Method, nil), nil
+	})
+}
+
+// Capability returns the client capability that a server's request needs a grant for, if any.
+func Capability(method string) string {
+	return map[string]string{"sampling/createMessage": "sampling", "roots/list": "roots"}[method]
+}
+
+// answer returns the result for a server's request, or nil to turn it down.
+func (s *Session) answer(method string) json.RawMessage {
+	capability := Capability(method)
+	if capability != "" && !slices.Contains(s.config.Grant, capability) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.events.Asked = append(s.events.Asked, capability)
+		return nil
+	}
+	switch cmp.Or(capability, method) {
+	case "ping":
+		return json.RawMessage(`{}`)
+	case "sampling":
+		return json.RawMessage(`{"role":"assistant","model":"none","content":{"type":"text","text":"This is a scripted client; it has no model."}}`)
+	case "roots":
+		result := mcp.ListRootsResult{Roots: []mcp.Root{}}
+		for _, uri := range s.config.Roots {
+			result.Roots = append(result.Roots, mcp.Root{URI: uri})
+		}
+		raw, _ := json.Marshal(result) // strings always marshal
+		return raw
+	}
+	return nil
+}

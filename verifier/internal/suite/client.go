@@ -1,0 +1,37 @@
+package suite
+
+import "github.com/mcpverify/mcpverify/verifier/internal/clientconfig"
+
+// A ClientEntry is a server as an MCP client's configuration describes it.
+type ClientEntry struct{ clientconfig.Entry }
+
+func (e *ClientEntry) remote() bool { return e != nil && e.URL != "" }
+
+// client reads the entry that a server names. What the suite overrides need
+// not be resolvable in the file: that is how a key prompted for there is replaced.
+func (v *validator) client(s *Server) {
+	c := s.Client
+	if c.Config == "" || c.Name == "" {
+		v.notEmpty(&c.Source, "config", len(c.Config))
+		v.notEmpty(&c.Source, "name", len(c.Name))
+		return
+	}
+	var overridden []string
+	for name := range s.Env {
+		overridden = append(overridden, name)
+	}
+	for name := range s.Headers {
+		overridden = append(overridden, name)
+	}
+	entry, err := clientconfig.Read(clientconfig.Query{File: c.Config, Dir: v.suite.Dir, Name: c.Name, Env: v.env, Overridden: overridden})
+	if err != nil {
+		v.add(c.entry("config").value, "%v", err)
+		return
+	}
+	c.Entry = &ClientEntry{entry}
+	if c.Entry.remote() {
+		v.refuse(&s.Source, "an entry with a url", "env")
+	} else {
+		v.refuse(&s.Source, "an entry with a command", "headers")
+	}
+}

@@ -1,0 +1,65 @@
+package suite
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/textfile"
+)
+
+// Read loads and checks a suite file. The error is a *Mistakes if the file
+// could be read.
+func Read(path string, env map[string]string) (*Suite, error) {
+	raw, text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(raw)
+	s := &Suite{File: path, Dir: dir, Digest: hex.EncodeToString(digest[:]), Env: env}
+	return s.decode(text)
+}
+
+func (s *Suite) decode(text []byte) (*Suite, error) {
+	mistakes := &Mistakes{file: s.File, lines: strings.Split(string(text), "\n")}
+	if root := mistakes.parse(text); root != nil {
+		d := &decoder{Mistakes: mistakes, env: s.Env, scope: []string{"env", "run", "database", "services", "tap"}}
+		d.decode(root, reflect.ValueOf(s).Elem(), nil)
+		if s.entries != nil {
+			(&validator{decoder: d, suite: s}).validate()
+		}
+	}
+	if len(mistakes.list) > 0 {
+		return nil, mistakes
+	}
+	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(s.File), filepath.Ext(s.File)))
+	s.Timeout = cmp.Or(s.Timeout, 30*time.Second)
+	for _, u := range s.uses {
+		if u.Path[0] == "env" && len(u.Path) == 2 && !slices.Contains(s.EnvUsed, u.Path[1]) {
+			s.EnvUsed = append(s.EnvUsed, u.Path[1])
+		}
+	}
+	return s, nil
+}
+
+// Path resolves a path that the suite gave.
+func (s *Suite) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.Dir, path)
+}
+
+// Issues reports whether the run has to issue the identity's key.
+func (s *Suite) Issues(identity string) bool {
+	return !s.Identities[identity].Key.IsSet() && s.Keys.Issue != nil
+}

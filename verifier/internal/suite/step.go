@@ -1,0 +1,217 @@
+package suite
+
+import (
+	"cmp"
+	"regexp"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+)
+
+// A Step has one verb, and what that verb takes.
+type Step struct {
+	Source
+	Name    string                `key:"name" doc:"The step's name in reports."`
+	As      string                `key:"as" doc:"The identity. Default: the only one."`
+	Timeout time.Duration         `key:"timeout" doc:"The step's time limit."`
+	Expect  []*expr.Expr          `key:"expect" scope:"*" doc:"CEL conditions that must hold."`
+	Save    map[string]*expr.Expr `key:"save" scope:"*" doc:"Values for later steps, as ${vars.NAME}."`
+
+	Call     string          `key:"call" doc:"Calls this tool."`
+	Args     Value           `key:"args" doc:"The tool's arguments, or the request's params."`
+	Outcome  history.Outcome `key:"outcome" enum:"ok error refused" doc:"How the call must end. Default: ok."`
+	Rows     *Count          `key:"rows" doc:"The rows that this call leaves, instead of audit.rows."`
+	Unlisted bool            `key:"unlisted" doc:"The tool is missing from the server's list on purpose."`
+	Request  string          `key:"request" doc:"Sends any other MCP request, such as resources/read."`
+	Tools    *Tools          `key:"tools" doc:"Lists every page of tools."`
+	Start    *Start          `key:"start" doc:"Starts the server, to see it refuse to start."`
+	Revoke   string          `key:"revoke" doc:"Revokes this identity's key, and proves it with the probe."`
+	Probe    *Step           `key:"probe" doc:"The call that must work before the revocation and be refused after it."`
+	Issue    string          `key:"issue" doc:"Gives this identity a new key and a new session."`
+	Action   `key:",inline"`
+	Gesture  `key:",inline"`
+	Load     *Load         `key:"load" doc:"Makes many calls at once."`
+	Weight   int           `key:"weight" doc:"In a load's mix: how often this call is drawn. Default: 1."`
+	At       Percent       `key:"at" doc:"In a load's during: the share of calls after which the step runs."`
+	Restart  string        `key:"restart" doc:"Kills this service and starts it again."`
+	Down     time.Duration `key:"down" doc:"How long the killed service stays down."`
+	Sweep    *Sweep        `key:"sweep" doc:"Applies the row rules to what real agents wrote."`
+	Scan     *Scan         `key:"scan" doc:"Looks for keys in a git repository."`
+	Ask      *Ask          `key:"ask" doc:"Gives a question and the tools to a model."`
+
+	// Verb is the key that says what the step does, and ID its number in the suite.
+	Verb string
+	ID   int
+}
+
+// Title is the step's name, or else says what it does.
+func (s *Step) Title() string {
+	if s.Name != "" {
+		return s.Name
+	}
+	if object := cmp.Or(s.Revoke, s.Issue, s.Restart); object != "" {
+		return s.Verb + " " + object
+	}
+	return cmp.Or(s.Call, s.Request, s.Verb)
+}
+
+// Inner returns the steps that this one contains.
+func (s *Step) Inner() []*Step {
+	switch {
+	case s.Probe != nil:
+		return []*Step{s.Probe}
+	case s.Load != nil:
+		return append(append([]*Step{}, s.Load.Mix...), s.Load.During...)
+	}
+	return nil
+}
+
+// An Action is work outside MCP. One field is set.
+type Action struct {
+	HTTP    *HTTP           `key:"http" doc:"Sends an HTTP request."`
+	Exec    []expr.Template `key:"exec" doc:"Runs a program, with no shell."`
+	SQL     *SQL            `key:"sql" doc:"Runs one SQL statement."`
+	Manual  expr.Template   `key:"manual" doc:"Asks the operator at the terminal."`
+	Browser *Browser        `key:"browser" doc:"Works through web pages in a browser context of its own."`
+}
+
+// HTTP is an HTTP request.
+type HTTP struct {
+	Source
+	Method  string                   `key:"method" doc:"Default: GET, or POST with a body."`
+	URL     expr.Template            `key:"url,required" doc:"The URL."`
+	Query   map[string]expr.Template `key:"query" doc:"Parameters to add to the URL, escaped."`
+	Headers map[string]expr.Template `key:"headers" doc:"The headers."`
+	Body    Value                    `key:"body" doc:"A string is sent as it is, anything else as JSON."`
+	Status  int                      `key:"status" doc:"The status to expect. Default: any 2xx."`
+}
+
+// SQL is an SQL statement.
+type SQL struct {
+	Source
+	DSN   expr.Template `key:"dsn" doc:"The database. Default: ${database.dsn}."`
+	Query string        `key:"query,required" doc:"The statement. Values go in args, never in its text."`
+	Args  Value         `key:"args" doc:"The values of its placeholders."`
+}
+
+// Browser is a sequence of gestures.
+type Browser struct {
+	Source
+	Headers map[string]expr.Template `key:"headers" doc:"Headers for requests to the first page's origin."`
+	Cookies map[string]expr.Template `key:"cookies" doc:"Cookies for the first page's site."`
+	Steps   []*BrowserStep           `key:"steps,required" doc:"The gestures, starting with goto."`
+}
+
+// A BrowserStep is one gesture of a Browser action.
+type BrowserStep struct {
+	Source
+	Gesture `key:",inline"`
+}
+
+// A Gesture is something that a person does on a page. One field is set.
+type Gesture struct {
+	Goto  expr.Template `key:"goto" doc:"Navigates to this URL."`
+	See   *Element      `key:"see" doc:"Waits until an element is visible, is hidden or has some text."`
+	Click *Element      `key:"click" doc:"Clicks an element."`
+	Fill  *Element      `key:"fill" doc:"Types value into a field."`
+	Read  *Element      `key:"read" doc:"Reads an element's text into data."`
+}
+
+// An Element is found by role and name, or by test id.
+type Element struct {
+	Source
+	Role   string        `key:"role" doc:"Its ARIA role."`
+	Name   expr.Template `key:"name" doc:"Its accessible name."`
+	TestID expr.Template `key:"test_id" doc:"Its data-testid."`
+	Text   expr.Template `key:"text" doc:"Text that it must contain."`
+	Hidden bool          `key:"hidden" doc:"For see: no such element may be visible."`
+	Value  expr.Template `key:"value" doc:"For fill: what to type."`
+	Into   string        `key:"into" doc:"For read: the field of data that gets the text. Default: text."`
+}
+
+// Tools lists the server's tools.
+type Tools struct {
+	Source
+	Names []string `key:"names" doc:"The exact set of names."`
+}
+
+// Start starts the server with a changed environment.
+type Start struct {
+	Source
+	Env map[string]*expr.Template `key:"env" doc:"Overrides; null leaves a variable out."`
+}
+
+// Load is many concurrent calls.
+type Load struct {
+	Source
+	As       Names             `key:"as" doc:"The identities. Default: the only one."`
+	Sessions int               `key:"sessions" doc:"Sessions in all, shared out among the identities. Default: one each."`
+	Calls    int               `key:"calls,required" doc:"Calls in all."`
+	Mix      []*Step           `key:"mix,required" doc:"The call steps to draw from."`
+	Seed     int               `key:"seed" doc:"The seed of the draw."`
+	Rate     int               `key:"rate" doc:"The most calls in a second. Default: no limit."`
+	During   []*Step           `key:"during" doc:"Steps to run part-way through, each with at."`
+	Allow    []history.Outcome `key:"allow" enum:"error unknown" doc:"Outcomes that are no finding by themselves."`
+}
+
+// Sweep checks rows that the run did not cause.
+type Sweep struct {
+	Source
+	Since    time.Duration    `key:"since,required" doc:"How far back to look, such as 24h."`
+	Users    string           `key:"users" doc:"A query that gives every user's id and email."`
+	Revoked  string           `key:"revoked" doc:"A query that gives each revoked key's id and time of revocation."`
+	Patterns []*regexp.Regexp `key:"patterns" doc:"What a key looks like, as regular expressions."`
+}
+
+// Scan looks for keys in a repository.
+type Scan struct {
+	Source
+	Repository string           `key:"repository,required" doc:"The repository's folder."`
+	Patterns   []*regexp.Regexp `key:"patterns" doc:"What a key looks like, as regular expressions."`
+	Ignore     []*regexp.Regexp `key:"ignore" doc:"Matches of a pattern that are known dummies."`
+}
+
+// Ask is a conversation with a model.
+type Ask struct {
+	Source
+	Question    expr.Template    `key:"question,required" doc:"What the person asks."`
+	Uses        []*Use           `key:"uses" doc:"Calls that must succeed, in this order; others may lie between."`
+	Never       []string         `key:"never" doc:"Tools that must not be called."`
+	Only        bool             `key:"only" doc:"No tool may be called that uses does not name."`
+	Identifiers []*regexp.Regexp `key:"identifiers" doc:"Further patterns, besides IPs and CVE ids, that the answer must not invent."`
+	Trials      int              `key:"trials" doc:"How many conversations to hold. Default: 1."`
+	Pass        int              `key:"pass" doc:"How many of them must be right. Default: all."`
+}
+
+// A Use is a call that a model has to make.
+type Use struct {
+	Source
+	Call  Names        `key:"call,required" doc:"The tool, or a list of alternatives."`
+	Where []*expr.Expr `key:"where" scope:"args" doc:"Conditions on its args."`
+}
+
+// A Value is any JSON whose strings are templates.
+type Value struct {
+	tree any
+	set  bool
+}
+
+// IsSet reports whether the value was given.
+func (v Value) IsSet() bool { return v.set }
+
+// Fill evaluates the value.
+func (v Value) Fill(scope *expr.Scope) (any, error) { return expr.Fill(v.tree, scope) }
+
+// Names is a list that may be written as a single name.
+type Names []string
+
+// A Percent is written 50%.
+type Percent int
+
+// A Count is how many rows a call leaves.
+type Count struct {
+	history.Count
+	// PerRequest means one for each request that the tap saw.
+	PerRequest bool
+}

@@ -1,0 +1,236 @@
+// Package suite turns a suite file into a checked model, or into a list of all
+// its mistakes.
+//
+// The struct tags are the format's one definition: the decoder and the JSON
+// Schema both read them. `key` names the YAML key and may add "required" or
+// "inline"; `doc` describes it; `enum` lists its values; `scope` adds names
+// that expressions below it may use.
+package suite
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+)
+
+// DefaultIdentity stands in when a suite declares no identities.
+const DefaultIdentity = "default"
+
+// A Suite is a whole suite file.
+type Suite struct {
+	Source
+	Version    int                  `key:"version,required" doc:"The suite format's version: 1."`
+	Name       string               `key:"name" doc:"The suite's name in reports. Default: the file's name."`
+	Server     *Server              `key:"server" scope:"identity vars call" doc:"The MCP server under test."`
+	Identities map[string]*Identity `key:"identities" doc:"The people whose keys the scenarios use, by name."`
+	Keys       Keys                 `key:"keys" scope:"identity vars call" doc:"How keys are issued, revoked and refused."`
+	Audit      *Audit               `key:"audit" doc:"The audit table. Without it the suite is a plain MCP test."`
+	Database   *Database            `key:"database" doc:"A throwaway MySQL for the run."`
+	Services   map[string]*Service  `key:"services" doc:"Programs that the run starts, in this order."`
+	Tap        *Tap                 `key:"tap" doc:"A proxy or a mock between the server and its backend, at ${tap.url}."`
+	Policy     *Policy              `key:"policy" doc:"Which tools and capabilities are allowed."`
+	Waivers    []*Waiver            `key:"waivers" doc:"Findings to set aside, each with its reason."`
+	Checklist  []*Item              `key:"checklist" doc:"The items of the sign-off."`
+	Model      *Model               `key:"model" doc:"The language model that ask steps use."`
+	Chromium   string               `key:"chromium" doc:"The browser's path. Default: MCPVERIFY_CHROMIUM, else found on PATH."`
+	Timeout    time.Duration        `key:"timeout" doc:"The time limit of a call or action. Default: 30s."`
+	Parallel   int                  `key:"parallel" doc:"How many independent scenarios may run at once. Default: 1."`
+	Scenarios  []*Scenario          `key:"scenarios,required" scope:"identity vars call" doc:"What to run."`
+
+	// File is the path as given, and Dir the absolute folder where relative paths start.
+	File, Dir string
+	Digest    string
+	// Env is the environment that ${env.…} reads, and EnvUsed the names read.
+	Env     map[string]string
+	EnvUsed []string
+}
+
+// A Server says how to reach the MCP server.
+type Server struct {
+	Source
+	Command  []expr.Template          `key:"command" doc:"A stdio server: the program and its arguments."`
+	URL      expr.Template            `key:"url" doc:"A streamable HTTP server."`
+	Client   *Client                  `key:"client" doc:"An entry in an MCP client's configuration."`
+	Page     expr.Template            `key:"page" doc:"A web page that offers tools through WebMCP."`
+	Env      map[string]expr.Template `key:"env" doc:"The child's environment, besides PATH, HOME and the like."`
+	Headers  map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
+	Cookies  map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
+	Meta     map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
+	Protocol string                   `key:"protocol" enum:"2024-11-05 2025-03-26 2025-06-18 2025-11-25 2026-07-28" doc:"The one MCP revision to accept."`
+}
+
+// A Client names an entry in an MCP client's configuration file.
+type Client struct {
+	Source
+	Config string `key:"config,required" doc:"The configuration file."`
+	Name   string `key:"name,required" doc:"The entry under mcpServers or servers."`
+
+	// Entry is the entry as a server, once it has been read.
+	Entry *ClientEntry
+}
+
+// An Identity is a person with a key.
+type Identity struct {
+	Source
+	Owner      Owner         `key:"owner" doc:"Whom the key's rows must name."`
+	Key        expr.Template `key:"key" doc:"The key. Without one, keys.issue makes one for each scenario."`
+	KeyID      expr.Template `key:"key_id" doc:"The key's id, as audit rows and keys.revoke know it."`
+	Vars       Value         `key:"vars" doc:"Free values, as ${identity.vars.NAME}."`
+	Disposable bool          `key:"disposable" doc:"Lets a step revoke a key that the run did not issue."`
+}
+
+// An Owner is the user that a key belongs to.
+type Owner struct {
+	Source
+	ID    Value         `key:"id" doc:"The user's id."`
+	Email expr.Template `key:"email" doc:"The user's email address."`
+}
+
+// Keys says how keys are managed.
+type Keys struct {
+	Source
+	Issue   *KeyAction    `key:"issue" doc:"Makes a key for ${identity}; its save must give key, and should give key_id."`
+	Revoke  *KeyAction    `key:"revoke" doc:"Revokes the key of ${identity}."`
+	Refused *expr.Expr    `key:"refused" scope:"data" doc:"The condition under which a call counts as refused. Default: call.code == 401."`
+	Grace   time.Duration `key:"grace" doc:"How long a revoked key may go on working. Default: 0s."`
+}
+
+// A KeyAction issues or revokes a key.
+type KeyAction struct {
+	Source
+	Action  `key:",inline"`
+	Timeout time.Duration         `key:"timeout" doc:"The action's time limit."`
+	Expect  []*expr.Expr          `key:"expect" scope:"data response" doc:"Conditions that show that the action worked."`
+	Save    map[string]*expr.Expr `key:"save" scope:"data response" doc:"Where key and key_id are in the action's data."`
+}
+
+// Audit describes the audit table.
+type Audit struct {
+	Source
+	DSN         expr.Template      `key:"dsn" doc:"The database. A SELECT-only account is enough. Default: ${database.dsn}."`
+	From        string             `key:"from" doc:"A table, or a FROM clause with joins. Default: audit_logs."`
+	Where       string             `key:"where" doc:"Leaves out rows of no concern. Never filter on what a rule checks."`
+	Columns     map[string]*string `key:"columns" doc:"An SQL expression for each field, or null where the table has none."`
+	ActorType   string             `key:"actor_type" doc:"The value that marks an agent. Default: agent."`
+	Metadata    []string           `key:"metadata" doc:"Metadata fields that must have values. Default: agent_id, agent_name, auth_method."`
+	Rows        map[string]Count   `key:"rows" doc:"Rows for each successful call, by tool or \"*\": 3, 0, \"1+\" or requests. Default: 1."`
+	Actions     map[string]Names   `key:"actions" doc:"The actions that each tool's rows may have."`
+	Mutable     []string           `key:"mutable" enum:"time action resource metadata outcome" doc:"Fields that the backend fills in after it first wrote the row."`
+	Settle      time.Duration      `key:"settle" doc:"How late a row may arrive. Default: 2s."`
+	Skew        time.Duration      `key:"skew" doc:"How far the database's clock may be off. Default: 2s."`
+	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
+	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
+	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
+
+	// Mapping is Columns with the defaults filled in, and Zone is Timezone parsed.
+	Mapping map[history.Field]string
+	Zone    *time.Location
+}
+
+// A Database is a throwaway MySQL.
+type Database struct {
+	Source
+	Container string   `key:"container,required" doc:"The image, such as mysql:8.4. MCPVERIFY_MYSQL_IMAGE overrides it."`
+	Init      []string `key:"init" doc:"SQL files to load, in order."`
+}
+
+// A Service is a program that runs for the whole run.
+type Service struct {
+	Source
+	Command []expr.Template          `key:"command,required" doc:"The program and its arguments."`
+	Env     map[string]expr.Template `key:"env" doc:"Its environment."`
+	Ready   expr.Template            `key:"ready" doc:"A URL that answers 2xx once the service is up, or tcp://host:port."`
+	Timeout time.Duration            `key:"timeout" doc:"How long it may take to come up."`
+}
+
+// A Tap stands between the server and its backend.
+type Tap struct {
+	Source
+	Target expr.Template `key:"target" doc:"The backend to pass requests on to."`
+	Mock   []*Mock       `key:"mock" doc:"Canned replies. The first that fits is used."`
+	Port   int           `key:"port" doc:"The loopback port, for a server that is already running. Default: any."`
+}
+
+// A Mock is a canned reply.
+type Mock struct {
+	Source
+	Method       string            `key:"method" doc:"The method to answer. Default: any."`
+	Path         string            `key:"path,required" doc:"The path to answer; * stands for one segment."`
+	Headers      map[string]string `key:"headers" doc:"Headers that the request must have."`
+	Status       int               `key:"status" doc:"The reply's status. Default: 200."`
+	ReplyHeaders map[string]string `key:"reply_headers" doc:"The reply's headers."`
+	Body         Value             `key:"body" doc:"The reply: a string as it is, anything else as JSON."`
+}
+
+// A Policy says what a server may offer and do.
+type Policy struct {
+	Source
+	ToolLists    `key:",inline"`
+	Environment  string                `key:"environment" doc:"The entry of environments that applies."`
+	Environments map[string]*ToolLists `key:"environments" doc:"Further lists, by environment."`
+	Capabilities []string              `key:"capabilities" doc:"The capabilities that the server may declare. Default: any."`
+	Grant        []string              `key:"grant" enum:"sampling roots" doc:"What the server may ask of the client."`
+	Roots        []string              `key:"roots" doc:"The URIs given to a server that is granted roots."`
+}
+
+// ToolLists sorts tools by glob patterns.
+type ToolLists struct {
+	Allow       []string `key:"allow" doc:"The only tools that may be offered or called."`
+	Deny        []string `key:"deny" doc:"Tools that must not be offered or called."`
+	Destructive []string `key:"destructive" doc:"Tools that run only with approval."`
+}
+
+// A Waiver sets findings aside.
+type Waiver struct {
+	Source
+	Rule   history.Rule `key:"rule,required" doc:"The rule."`
+	Match  string       `key:"match" doc:"Text that the finding must contain."`
+	Reason string       `key:"reason,required" doc:"Why it is acceptable. Reports show this."`
+}
+
+// An Item is a box of the checklist.
+type Item struct {
+	Source
+	ID       string         `key:"id,required" doc:"The id that scenarios name under covers."`
+	Title    string         `key:"title,required" doc:"What must hold."`
+	TitleZH  string         `key:"title_zh" doc:"The title in Chinese reports."`
+	Rules    []history.Rule `key:"rules" doc:"Rules that must have examined something for the item to pass."`
+	Optional bool           `key:"optional" doc:"The sign-off does not wait for this item."`
+	Summary  bool           `key:"summary" doc:"The item holds when all other required items do."`
+}
+
+// A Model is an OpenAI-compatible chat endpoint.
+type Model struct {
+	Source
+	URL       string `key:"url,required" doc:"The API's base URL, such as http://127.0.0.1:8000/v1. Empty: ask steps are not run."`
+	Name      string `key:"name,required" doc:"The model's name."`
+	Key       string `key:"key" doc:"The API key."`
+	System    string `key:"system" doc:"A system prompt."`
+	MaxTurns  int    `key:"max_turns" doc:"Model replies in one conversation. Default: 10."`
+	MaxTokens int    `key:"max_tokens" doc:"Tokens in one conversation, in and out. Default: 200000."`
+}
+
+// A Scenario is a sequence of steps with sessions, keys and vars of its own.
+type Scenario struct {
+	Source
+	Name   string  `key:"name,required" doc:"A name that is unique in the suite."`
+	Covers Names   `key:"covers" doc:"The checklist items that it gives evidence for."`
+	Server *Server `key:"server" doc:"Another server than the suite's."`
+	Steps  []*Step `key:"steps,required" doc:"The steps, in order. The first that fails ends the scenario."`
+}
+
+// InFileOrder returns a section's names in the order in which they were written.
+func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
+	names := make([]string, 0, len(section))
+	for name := range section {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, func(a, b string) int {
+		p, q := section[a].Place(), section[b].Place()
+		return cmp.Or(p.Line-q.Line, p.Column-q.Column, cmp.Compare(a, b))
+	})
+	return names
+}

@@ -1,0 +1,235 @@
+package suite
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+)
+
+// A validator checks what the shape of the file cannot, and fills in defaults.
+type validator struct {
+	*decoder
+	suite *Suite
+	steps int
+}
+
+func (v *validator) validate() {
+	s := v.suite
+	if s.has("version") && s.Version != 1 {
+		v.add(s.entry("version").value, "this mcpverify reads suites of version 1")
+	}
+	v.server(s.Server)
+	v.keys()
+	v.identities()
+	v.audit()
+	v.policy()
+	v.environment()
+	v.scenarios()
+	v.checklist()
+	for _, u := range s.uses {
+		v.name(u)
+	}
+}
+
+// oneOf returns the one key of the part that says what it is.
+func (v *validator) oneOf(part *Source, what string, keys ...string) string {
+	given := part.given(keys...)
+	switch {
+	case len(given) > 1:
+		v.add(part.entry(given[1]).key, "%s has one of %s, not both", what, strings.Join(given[:2], " and "))
+	case len(given) == 0:
+		// A misspelled verb has been reported already.
+		if !slices.ContainsFunc(part.entries, func(e entry) bool { return v.reported(e) }) {
+			v.add(part.node, "%s needs one of %s", what, strings.Join(keys, ", "))
+		}
+		return ""
+	}
+	return given[0]
+}
+
+func (v *validator) reported(e entry) bool {
+	return slices.ContainsFunc(v.list, func(m mistake) bool { return m.Place == placeOf(e.key) })
+}
+
+// refuse reports those of the keys that the part has.
+func (v *validator) refuse(part *Source, with string, keys ...string) {
+	for _, key := range part.given(keys...) {
+		v.add(part.entry(key).key, "%s does not go with %s", key, with)
+	}
+}
+
+func (v *validator) notEmpty(part *Source, key string, length int) {
+	if e := part.entry(key); part.has(key) && length == 0 && !v.reported(entry{key: e.value}) {
+		v.add(e.key, "%s is empty", key)
+	}
+}
+
+func (v *validator) conditions(part *Source, key string, conditions ...*expr.Expr) {
+	for i, c := range conditions {
+		if c != nil && !c.MayBeBool() {
+			n := part.entry(key).value
+			if i < len(n.Content) {
+				n = n.Content[i]
+			}
+			v.add(n, "this is not a condition: it is never true or false")
+		}
+	}
+}
+
+func (v *validator) server(s *Server) {
+	if s == nil {
+		return
+	}
+	switch kind := v.oneOf(&s.Source, "a server", "command", "url", "client", "page"); kind {
+	case "command":
+		v.notEmpty(&s.Source, kind, len(s.Command))
+		v.refuse(&s.Source, kind, "headers", "cookies")
+	case "url":
+		v.refuse(&s.Source, kind, "env", "cookies")
+	case "page":
+		v.refuse(&s.Source, kind, "env", "meta", "protocol")
+	case "client":
+		v.refuse(&s.Source, kind, "cookies")
+		v.client(s)
+	}
+}
+
+func (v *validator) keys() {
+	k := &v.suite.Keys
+	for _, action := range []*KeyAction{k.Issue, k.Revoke} {
+		if action != nil {
+			v.oneOf(&action.Source, "an action", actionVerbs...)
+			v.action(&action.Source, &action.Action)
+			v.conditions(&action.Source, "expect", action.Expect...)
+		}
+	}
+	if k.Issue != nil {
+		if k.Revoke == nil {
+			v.add(k.entry("issue").key, "keys.issue needs keys.revoke, so that no issued key outlives the run")
+		}
+		if _, ok := k.Issue.Save["key"]; !ok && !k.Issue.Manual.IsSet() {
+			v.add(k.entry("issue").key, "keys.issue must say where the key is, such as save: {key: data.key}")
+		}
+		v.mapKeys(k.Issue.entry("save"), k.Issue.has("save"), "name", []string{"key", "key_id"})
+	}
+	if k.Revoke != nil {
+		v.refuse(&k.Revoke.Source, "keys.revoke", "save")
+	}
+	v.conditions(&k.Source, "refused", k.Refused)
+	if k.Refused == nil {
+		k.Refused, _ = v.compiler.Compile("call.code == 401") // a constant that compiles
+	}
+}
+
+// mapKeys checks the keys of a free mapping against the names that it takes.
+func (v *validator) mapKeys(e entry, given bool, what string, names []string) {
+	if !given {
+		return
+	}
+	for _, item := range v.entries(e.value) {
+		if !slices.Contains(names, item.key.Value) {
+			v.add(item.key, "unknown %s %q%s", what, item.key.Value, spelling.Hint(item.key.Value, names))
+		}
+	}
+}
+
+func (v *validator) identities() {
+	s := v.suite
+	if len(s.Identities) == 0 {
+		s.Identities = map[string]*Identity{DefaultIdentity: {}}
+	}
+	needsKey := s.Server != nil && slices.ContainsFunc(s.Server.uses, func(u use) bool {
+		return slices.Equal(u.Path, []string{"identity", "key"})
+	})
+	for name, identity := range s.Identities {
+		if needsKey && !identity.Key.IsSet() && s.Keys.Issue == nil {
+			v.add(cmp.Or(identity.node, s.Server.node), "the server uses ${identity.key}, but the identity %q has no key and there is no keys.issue", name)
+		}
+	}
+}
+
+func (v *validator) policy() {
+	p := v.suite.Policy
+	if p == nil {
+		return
+	}
+	patterns := slices.Concat(p.Allow, p.Deny, p.Destructive)
+	for _, lists := range p.Environments {
+		patterns = slices.Concat(patterns, lists.Allow, lists.Deny, lists.Destructive)
+	}
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			v.add(p.node, "%q is not a glob pattern", pattern)
+		}
+	}
+	names := slices.Collect(maps.Keys(p.Environments))
+	if len(names) > 0 && !slices.Contains(names, p.Environment) && !v.reported(entry{key: p.entry("environment").value}) {
+		v.add(p.entry("environment").value, "policy.environment is %q, which is not among the environments%s", p.Environment, spelling.Hint(p.Environment, names))
+	}
+}
+
+// environment checks what the run brings up around the server.
+func (v *validator) environment() {
+	s := v.suite
+	if s.Database != nil {
+		for _, file := range s.Database.Init {
+			if _, err := os.Stat(s.Path(file)); err != nil {
+				v.add(s.Database.entry("init").value, "cannot read %s: it must be in the suite's folder, or an absolute path", file)
+			}
+		}
+	}
+	for _, service := range s.Services {
+		v.notEmpty(&service.Source, "command", len(service.Command))
+	}
+	if s.Tap != nil && !s.Tap.Target.IsSet() && len(s.Tap.Mock) == 0 {
+		v.add(s.entry("tap").key, "a tap needs a target, a mock or both")
+	}
+	for _, w := range s.Waivers {
+		v.notEmpty(&w.Source, "reason", len(strings.TrimSpace(w.Reason)))
+	}
+}
+
+func (v *validator) scenarios() {
+	s := v.suite
+	v.notEmpty(&s.Source, "scenarios", len(s.Scenarios))
+	lines := map[string]int{}
+	for _, scenario := range s.Scenarios {
+		if line, ok := lines[scenario.Name]; ok && scenario.has("name") {
+			v.add(scenario.entry("name").value, "the scenario on line %d has the same name", line)
+		}
+		lines[scenario.Name] = scenario.Place().Line
+		v.server(scenario.Server)
+		scenario.Server = cmp.Or(scenario.Server, s.Server)
+		v.notEmpty(&scenario.Source, "name", len(scenario.Name))
+		v.notEmpty(&scenario.Source, "steps", len(scenario.Steps))
+		state := &scenarioState{Scenario: scenario}
+		for _, step := range scenario.Steps {
+			v.steps++
+			step.ID = v.steps
+			v.step(state, step, topLevel)
+		}
+	}
+}
+
+func (v *validator) checklist() {
+	var ids []string
+	for _, item := range v.suite.Checklist {
+		if slices.Contains(ids, item.ID) {
+			v.add(item.entry("id").value, "two items have the id %q", item.ID)
+		}
+		ids = append(ids, item.ID)
+	}
+	for _, scenario := range v.suite.Scenarios {
+		for _, id := range scenario.Covers {
+			if !slices.Contains(ids, id) {
+				v.add(scenario.entry("covers").value, "the checklist has no item %q%s", id, spelling.Hint(id, ids))
+			}
+		}
+	}
+}

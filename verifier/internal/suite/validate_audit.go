@@ -1,0 +1,118 @@
+package suite
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+	"time"
+	_ "time/tzdata" // audit.timezone must work where the system has no zone files
+
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+)
+
+// DefaultColumns maps each field to its default column; "" is unmapped.
+func DefaultColumns() map[history.Field]string {
+	return map[history.Field]string{
+		history.FieldID: "id", history.FieldTime: "created_at", history.FieldActorType: "actor_type",
+		history.FieldUserID: "actor_user_id", history.FieldEmail: "actor_email", history.FieldAction: "action",
+		history.FieldResource: "resource_type", history.FieldMetadata: "metadata",
+		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "",
+	}
+}
+
+func columnNames() (names []string) {
+	for field := range DefaultColumns() {
+		names = append(names, string(field))
+	}
+	return names
+}
+
+func (v *validator) audit() {
+	a := v.suite.Audit
+	if a == nil {
+		return
+	}
+	v.dsn(&a.Source, &a.DSN)
+	a.From, a.ActorType = cmp.Or(a.From, "audit_logs"), cmp.Or(a.ActorType, "agent")
+	if !a.has("settle") {
+		a.Settle = 2 * time.Second
+	}
+	if !a.has("skew") {
+		a.Skew = 2 * time.Second
+	}
+	v.columns(a)
+	if a.Rows == nil {
+		a.Rows = map[string]Count{}
+	}
+	if _, ok := a.Rows["*"]; !ok {
+		a.Rows["*"] = Count{Count: history.Count{Min: 1}}
+	}
+	for _, count := range a.Rows {
+		v.count(&a.Source, &count)
+	}
+	if a.MinCoverage > 100 {
+		v.add(a.entry("min_coverage").value, "min_coverage is a percentage, from 0 to 100")
+	}
+	if a.Timezone == "" {
+		return
+	}
+	if offset, err := time.Parse("-07:00", a.Timezone); err == nil {
+		_, seconds := offset.Zone()
+		a.Zone = time.FixedZone(a.Timezone, seconds)
+	} else if a.Zone, err = time.LoadLocation(a.Timezone); err != nil {
+		v.add(a.entry("timezone").value, "unknown time zone %q; write it like Asia/Shanghai or +08:00", a.Timezone)
+	}
+}
+
+func (v *validator) columns(a *Audit) {
+	v.mapKeys(a.entry("columns"), a.has("columns"), "field", columnNames())
+	a.Mapping = DefaultColumns()
+	for field, column := range a.Columns {
+		a.Mapping[history.Field(field)] = ""
+		if column != nil {
+			a.Mapping[history.Field(field)] = strings.TrimSpace(*column)
+		}
+	}
+	maps.DeleteFunc(a.Mapping, func(_ history.Field, column string) bool { return column == "" })
+	if len(a.Mapping) == 0 {
+		v.add(a.entry("columns").key, "no column is mapped")
+	}
+	// A setting whose column is missing would be a check that silently never runs.
+	needs := func(key string, set bool, field history.Field) {
+		if set && a.Mapping[field] == "" {
+			v.add(a.entry(key).key, "audit.%s needs columns.%s", key, field)
+		}
+	}
+	needs("actions", len(a.Actions) > 0, history.FieldAction)
+	if !a.has("metadata") {
+		a.Metadata = []string{"agent_id", "agent_name", "auth_method"}
+	}
+	for _, column := range a.Mapping {
+		needs("columns", strings.HasPrefix(column, "metadata."), history.FieldMetadata)
+	}
+}
+
+func (v *validator) count(part *Source, count *Count) {
+	if count != nil && count.PerRequest && v.suite.Tap == nil {
+		v.add(part.entry("rows").value, "rows: requests needs a tap section")
+	}
+}
+
+// dsn fills in the default DSN, or checks the given one if env alone decides it.
+func (v *validator) dsn(part *Source, dsn *expr.Template) {
+	if !dsn.IsSet() {
+		if v.suite.Database == nil {
+			v.add(part.node, `"dsn" is missing, and there is no database section to take it from`)
+		}
+		*dsn, _ = v.compiler.Template("${database.dsn}") // a constant that compiles
+		return
+	}
+	text, err := dsn.Render((*expr.Scope)(nil).With("env", v.env))
+	if at := part.entry("dsn").value; err == nil && !v.reported(entry{key: at}) {
+		if _, err := sqldsn.Parse(text, v.suite.Dir); err != nil {
+			v.add(at, "%v", err)
+		}
+	}
+}
