@@ -151,7 +151,9 @@ func (j *judge) explainedByPhase(row *history.Row) bool {
 		}
 		// Other phases wait for earlier calls to settle. These two cannot, or a
 		// short-lived cache would forget the key before the revocation is probed.
-		return p.Kind != history.PhaseRevoke && p.Kind != history.PhaseIssue || j.original(row) == nil
+		// Nor does a real client wait.
+		hurried := p.Kind == history.PhaseRevoke || p.Kind == history.PhaseIssue || j.h.Run.Recorded
+		return !hurried || j.original(row) == nil
 	})
 }
 

@@ -134,3 +134,34 @@ func Fill(tree any, scope *Scope) (any, error) {
 	}
 	return tree, nil
 }
+
+// RenderList evaluates a list of strings. An item that gives a list stands for its elements.
+func RenderList(templates []Template, scope *Scope) (texts []string, err error) {
+	for _, t := range templates {
+		value, err := t.Value(scope)
+		if err != nil {
+			return nil, err
+		}
+		items, isList := value.([]any)
+		if !isList {
+			items = []any{value}
+		}
+		for _, item := range items {
+			texts = append(texts, Text(item))
+		}
+	}
+	return texts, nil
+}
+
+// RenderMap evaluates a mapping's values to strings.
+func RenderMap(templates map[string]Template, scope *Scope) (map[string]string, error) {
+	texts := make(map[string]string, len(templates))
+	for name, t := range templates {
+		text, err := t.Render(scope)
+		if err != nil {
+			return nil, err
+		}
+		texts[name] = text
+	}
+	return texts, nil
+}

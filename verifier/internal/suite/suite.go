@@ -19,6 +19,9 @@ import (
 // DefaultIdentity stands in when a suite declares no identities.
 const DefaultIdentity = "default"
 
+// DefaultRefused is the default of keys.refused.
+const DefaultRefused = "call.code == 401"
+
 // A Suite is a whole suite file.
 type Suite struct {
 	Source

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 )
 
@@ -123,7 +124,7 @@ func (v *validator) keys() {
 	}
 	v.conditions(&k.Source, "refused", k.Refused)
 	if k.Refused == nil {
-		k.Refused, _ = v.compiler.Compile("call.code == 401") // a constant that compiles
+		k.Refused, _ = v.compiler.Compile(DefaultRefused) // a constant that compiles
 	}
 }
 
@@ -189,6 +190,9 @@ func (v *validator) environment() {
 	}
 	if s.Tap != nil && !s.Tap.Target.IsSet() && len(s.Tap.Mock) == 0 {
 		v.add(s.entry("tap").key, "a tap needs a target, a mock or both")
+	}
+	if s.Parallel > 1 && (s.Tap != nil || s.Audit != nil && s.Audit.Mapping[history.FieldMarker] == "") {
+		v.add(s.entry("parallel").key, "parallel scenarios need audit.columns.marker and no tap; otherwise rows and requests cannot be told apart")
 	}
 	for _, w := range s.Waivers {
 		v.notEmpty(&w.Source, "reason", len(strings.TrimSpace(w.Reason)))

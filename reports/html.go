@@ -1,0 +1,122 @@
+package reports
+
+import (
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+var (
+	//go:embed report.html
+	reportTemplate string
+	//go:embed report.css
+	reportStyle string
+)
+
+// Limits that keep the report small enough to mail.
+const (
+	screenshotBudget = 1 << 20
+	mostSteps        = 60
+	mostTrials       = 5
+)
+
+// HTML writes the sign-off as one page that needs no other file and no network.
+// Files holds the run's screenshots, and may be nil.
+func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
+	budget := screenshotBudget
+	page, err := template.New("report").Funcs(template.FuncMap{
+		"say": l.say, "status": l.status, "verdict": l.verdict, "title": l.title,
+		"text":       func(s string) string { return printable.Line(printable.Cap(s, 700)) },
+		"itemStatus": itemStatus, "where": where, "millis": millis, "spread": spread,
+		"itemNote":   func(item history.ItemResult) string { return itemNote(item, l) },
+		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) },
+		"clock":      clock, "percent": percent, "steps": notableSteps,
+		"trials": func(t []history.Trial) []history.Trial { return t[:min(len(t), mostTrials)] },
+		"most":   func(counts []int) float64 { return float64(slices.Max(counts)) },
+		"float":  func(n int) float64 { return float64(n) },
+		"screenshot": func(name string) template.URL {
+			if files == nil {
+				return ""
+			}
+			image, err := fs.ReadFile(files, name)
+			if budget -= len(image); err != nil || budget < 0 {
+				return ""
+			}
+			return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(image))
+		},
+	}).Parse(reportTemplate)
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, newView(r, l))
+}
+
+// A view is a result with what the template cannot work out for itself.
+type view struct {
+	*history.Result
+	Language, SignOffLine, TotalsLine, CoverageLine, Notice string
+
+	Style      template.CSS
+	Facts      []fact
+	NotChecked []string
+	Shown      []history.Finding
+	Hidden     int
+	Loads      []history.StepResult
+	// Span is the timeline's length in seconds, and Longest the revocation plot's in milliseconds.
+	Span, Longest float64
+}
+
+func newView(r *history.Result, l Language) view {
+	v := view{
+		Result: r, Language: map[bool]string{true: "zh-Hans", false: "en"}[l == Chinese], Style: template.CSS(reportStyle),
+		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
+		Facts: identification(r, l), NotChecked: notChecked(r, l), Loads: loads(r),
+	}
+	if r.Run.Reference {
+		v.Notice = l.say(referenceNotice)
+	}
+	v.Shown = slices.Concat(r.Findings[:min(len(r.Findings), mostFindings)], r.Waived[:min(len(r.Waived), mostFindings/4)])
+	v.Hidden = len(r.Findings) + len(r.Waived) - len(v.Shown)
+	for _, timeline := range r.Timelines {
+		for _, mark := range timeline.Marks {
+			v.Span = max(v.Span, mark.Seconds)
+		}
+	}
+	for _, revocation := range r.Revocations {
+		v.Longest = max(v.Longest, revocation.DelayMS, revocation.GraceMS)
+	}
+	return v
+}
+
+func clock(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04:05.000")
+}
+
+func percent(part, whole float64) string {
+	if whole <= 0 {
+		return "0%"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.2f", 100*part/whole), ".00") + "%"
+}
+
+// notableSteps is all of a short scenario's steps, and of a long one's those with something to show.
+func notableSteps(steps []history.StepResult) []history.StepResult {
+	if len(steps) > mostSteps {
+		steps = slices.DeleteFunc(slices.Clone(steps), func(s history.StepResult) bool {
+			return (s.Status == history.StatusPassed || s.Status == history.StatusNotRun) && s.Attestation == nil && s.Trials == nil
+		})
+	}
+	return steps[:min(len(steps), mostSteps)]
+}

@@ -1,0 +1,96 @@
+package reports
+
+import "fmt"
+
+// A Language is one in which the HTML and Markdown reports can be written.
+// The details of findings, which quote the system under test, stay in English.
+type Language string
+
+// The languages. The zero value is English too.
+const (
+	English Language = "en"
+	Chinese Language = "zh"
+)
+
+// say translates an English phrase, and fills it in.
+func (l Language) say(phrase string, args ...any) string {
+	if translated, ok := chinese[phrase]; ok && l == Chinese {
+		phrase = translated
+	}
+	if len(args) == 0 {
+		return phrase
+	}
+	return fmt.Sprintf(phrase, args...)
+}
+
+var chinese = map[string]string{
+	", ": "、", "%s (%s)": "%s（%s）", "%s: %s.": "%s：%s。", "and %d more": "另有 %d 项",
+
+	"Pass": "通过", "Fail": "未通过", "Inconclusive": "无法判定",
+	"Passed": "通过", "Failed": "未通过", "Not run": "未执行", "Waived": "已豁免", "Attested": "人工确认",
+	"The sign-off is accepted.": "验收通过。", "The sign-off is rejected.": "验收不通过。", "The sign-off is incomplete.": "验收尚未完成。",
+	"Some scenarios were not run.":                                    "部分场景未执行。",
+	"Scenarios: %d. Calls: %d. Findings: %d.":                         "场景 %d 个，调用 %d 次，问题 %d 项。",
+	"Scenarios: %d. Calls: %d. Audit rows matched: %d. Findings: %d.": "场景 %d 个，调用 %d 次，匹配审计记录 %d 条，问题 %d 项。",
+	referenceNotice: "本次测试的对象是 mcpverify 自带的参考系统，结果不代表任何真实部署。",
+
+	"MCP audit sign-off": "MCP 审计验收报告", "Verdict": "测试结论", "Sign-off": "验收",
+	"accepted": "验收通过", "rejected": "验收不通过", "incomplete": "验收未完成",
+	"What was tested": "测试对象", "Checklist": "验收清单", "Not checked": "未检查的内容", "Assumptions": "前提假设",
+	"Findings": "发现的问题", "Waivers": "豁免项", "Rules": "规则", "Scenarios": "场景", "Matched rows": "匹配的审计记录",
+	"Timeline": "时间线", "Audit coverage by tool": "各工具的审计覆盖", "Audit lag": "审计延迟", "Revocation delay": "吊销生效延迟",
+	"Load": "负载", "Conversation": "对话", "Console": "控制台", "Screenshot": "截图",
+	"Server": "服务器", "Database": "数据库", "Matching": "匹配方式", "Program SHA-256": "程序 SHA-256", "Address": "地址",
+	"Suite": "测试套件", "Time": "时间", "Run": "运行编号", ", the reference system": "，参考系统",
+	"by marker": "按请求标记", "by window and key": "按时间窗口和密钥", "by window and owner": "按时间窗口和所有者",
+	"Item": "编号", "What must hold": "验收要求", "Status": "状态", "Rule": "规则", "Examined": "检查数",
+	"Tool": "工具", "Calls": "调用次数", "Verified": "已核实", "Call": "调用", "Row": "审计记录",
+	"Arguments": "参数", "Outcome": "结果", "Reply": "响应", "Backend": "后端请求",
+	"ok": "成功", "error": "出错", "refused": "被拒绝", "unknown": "结果未知", "row": "审计记录", "revoke": "吊销", "notice": "工具变更",
+	"optional": "可选", "attested by %s, %s": "由 %s 于 %s 确认", "%s was not checked": "未检查 %s",
+	"This happened %d times.": "共出现 %d 次。", "Everything that applies was checked.": "所有适用的内容均已检查。",
+	"%d more findings are in result.json.":       "另有 %d 项问题，见 result.json。",
+	"%d of %d rows; history.jsonl has them all.": "显示 %d 条，共 %d 条；完整记录见 history.jsonl。",
+	"rows verified for %d of %d tools":           "已核实 %d 个工具的审计记录，共 %d 个工具",
+	"not shown to be refused":                    "未能证实被拒绝", "refused at once": "立即被拒绝", "refused after %s": "%s 后被拒绝", "grace %s": "宽限期 %s",
+	"From a call's reply until its row was first read.": "从调用返回到首次读到其审计记录的时间。",
+	"%d calls, %.0f a second":                           "%d 次调用，每秒 %.0f 次",
+	"%s, %d tokens in and %d out":                       "%s，输入 %d 个 token，输出 %d 个",
+	"Rests on the recording %s (SHA-256 %.16s…).":       "依据录制 %s（SHA-256 %.16s…）。",
+	"Approver": "批准人", "Date": "日期", "Signature": "签名",
+	"To verify these files and judge the run again: mcpverify check": "核验这些文件并重新判定：mcpverify check",
+
+	"the suite has no audit section": "套件未配置 audit", "its column is not mapped": "未映射对应的列",
+	"the suite does not ask for it": "套件未启用", "there is no lock file": "没有锁定文件", "it had nothing to examine": "没有可检查的对象",
+	"not selected": "未选中", "needs a model or a recording": "需要模型或录制", "never called": "从未调用",
+	"true only because the list was empty": "仅因列表为空而成立",
+
+	"The backend copies each request's marker into that request's rows and no others.":                                                                                             "后端只把每个请求的标记写入该请求自己的审计记录。",
+	"The database is the primary, not a replica that lags by more than the settling time.":                                                                                         "所连数据库是主库，而不是延迟超过等待时间的从库。",
+	"A lost row and a duplicate of the same key did not cancel out.":                                                                                                               "同一密钥的丢失记录与重复记录没有恰好相互抵消。",
+	"Set-up work that left no row the first time left none later.":                                                                                                                 "首次未留下记录的准备操作，之后也未留下记录。",
+	"No other agent of the same people was at work: without a key id its rows look like ours.":                                                                                     "同一用户没有其他智能体在运行：缺少密钥 ID 时无法区分其记录。",
+	"Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss that a failed call's row made up for.": "并发调用按密钥核对总数，因此无法发现是哪次调用丢失了记录、两次调用互换了记录，或丢失的记录被失败调用的记录抵消。",
+	"The rows that audit.where leaves out are of no concern.":                                                                                                                      "被 audit.where 排除的记录与本次验收无关。",
+
+	"Every call must leave its rows in the audit log.":              "每次调用都必须留下审计记录。",
+	"A call must leave no more rows than its own.":                  "一次调用不得留下多余的审计记录。",
+	"An agent's call must be marked as an agent's.":                 "智能体的调用必须标记为智能体所为。",
+	"A row must name the owner of the key that was used.":           "审计记录必须记在所用密钥的所有者名下。",
+	"A row must name the key that was used.":                        "审计记录必须写明所用的密钥。",
+	"A row's required metadata fields must have values.":            "审计记录的必填元数据字段必须有值。",
+	"A row must say what was done.":                                 "审计记录必须如实写明所做的操作。",
+	"A failed call must not be logged as a success.":                "失败的调用不得记为成功。",
+	"A row's time must be the time of its call.":                    "审计记录的时间必须与调用时间一致。",
+	"A row, once written, must stay as it is.":                      "审计记录写入后不得改动。",
+	"No key may appear in a row, a result, stderr or a repository.": "密钥不得出现在审计记录、调用结果、标准错误输出或代码仓库中。",
+	"A revoked key must stop working, on open sessions too.":        "密钥吊销后必须失效，已建立的会话也不例外。",
+	"A revoked key must be refused in the agreed way.":              "已吊销的密钥必须按约定的方式被拒绝。",
+	"Refused calls and revocations must be logged.":                 "被拒绝的调用和吊销操作必须留下记录。",
+	"A step must turn out as the suite expects.":                    "每个步骤的结果必须符合套件的预期。",
+	"The server must speak the MCP revision that it negotiated.":    "服务器必须遵守协商确定的 MCP 版本。",
+	"The tools must be the ones that were approved.":                "工具必须与批准的清单一致。",
+	"Only allowed tools and capabilities may be offered and used.":  "只能提供和使用获准的工具与能力。",
+	"Enough of the offered tools must have their rows verified.":    "审计记录经过核实的工具必须达到规定比例。",
+	"What could not be checked does not pass.":                      "未能检查的内容不算通过。",
+}

@@ -1,0 +1,76 @@
+package reports
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// plain keeps text from becoming markup, a link, a mention or a table's cell border.
+var plain = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "#", `\#`, "$", `\$`,
+	"<", "&lt;", ">", "&gt;", "&", "&amp;", "@", "@<!-- -->", "://", ":<!-- -->//", "www.", "www<!-- -->.",
+)
+
+func escape(text string) string { return plain.Replace(printable.Line(text)) }
+
+var marks = map[history.Status]string{
+	history.StatusPassed: "✅", history.StatusFailed: "❌", history.StatusInconclusive: "⚠️", history.StatusNotRun: "⬜", attested: "✍️",
+}
+
+// Markdown writes the sign-off in short, for a pull request or a job summary.
+func Markdown(w io.Writer, r *history.Result, l Language) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# %s: %s\n\n", l.say("MCP audit sign-off"), escape(r.Run.Suite))
+	fmt.Fprintf(&b, "**%s: %s.** %s\n\n%s\n\n", l.say("Verdict"), l.verdict(r.Verdict), escape(signOffLine(r, l)), totalsLine(r, l))
+	if r.Run.Reference {
+		fmt.Fprintf(&b, "> %s\n\n", l.say(referenceNotice))
+	}
+	for _, f := range identification(r, l) {
+		fmt.Fprintf(&b, "- **%s:** %s\n", f.Label, escape(f.Value))
+	}
+	if len(r.Checklist) > 0 {
+		fmt.Fprintf(&b, "\n## %s\n\n| %s | %s | %s |\n|---|---|---|\n", l.say("Checklist"), l.say("Item"), l.say("What must hold"), l.say("Status"))
+	}
+	for _, item := range r.Checklist {
+		status := marks[itemStatus(item)] + " " + l.status(itemStatus(item))
+		if note := itemNote(item, l); note != "" {
+			status = l.say("%s (%s)", status, escape(note))
+		}
+		fmt.Fprintf(&b, "| %s | %s | %s |\n", escape(item.ID), escape(l.title(item)), status)
+	}
+	section := func(title string, lines []string) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&b, "\n## %s\n\n- %s\n", l.say(title), strings.Join(lines, "\n- "))
+		}
+	}
+	section("Findings", findingLines(r.Findings, l))
+	section("Waivers", findingLines(r.Waived, l))
+	var unchecked, assumptions []string
+	for _, line := range notChecked(r, l) {
+		unchecked = append(unchecked, escape(line))
+	}
+	for _, assumption := range r.Assumptions {
+		assumptions = append(assumptions, l.say(assumption.Text))
+	}
+	section("Not checked", unchecked)
+	section("Assumptions", assumptions)
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func findingLines(findings []history.Finding, l Language) (lines []string) {
+	const most = 10
+	for _, f := range findings[:min(len(findings), most)] {
+		parts := slices.DeleteFunc([]string{f.Place, where(f), l.say(f.Promise), strings.Join(f.Witnesses[0].Detail, " "), f.Waiver}, func(s string) bool { return s == "" })
+		lines = append(lines, fmt.Sprintf("**%s** · %s", f.Rule, escape(printable.Cap(strings.Join(parts, " · "), 1000))))
+	}
+	if len(findings) > most {
+		lines = append(lines, l.say("%d more findings are in result.json.", len(findings)-most))
+	}
+	return lines
+}

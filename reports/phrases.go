@@ -1,0 +1,197 @@
+package reports
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// This file holds the sentences that more than one format uses.
+
+func spread(s history.Spread) string {
+	return fmt.Sprintf("p50 %s, p95 %s, p99 %s, max %s", millis(s.P50), millis(s.P95), millis(s.P99), millis(s.Max))
+}
+
+func millis(ms float64) string {
+	switch {
+	case ms >= 1000:
+		return fmt.Sprintf("%.2f s", ms/1000)
+	case ms >= 10 || ms == 0:
+		return fmt.Sprintf("%.0f ms", ms)
+	}
+	return fmt.Sprintf("%.1f ms", ms)
+}
+
+func loads(r *history.Result) (steps []history.StepResult) {
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Load != nil {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
+}
+
+func revocationOutcome(r history.RevocationResult, l Language) string {
+	switch {
+	case !r.Refused:
+		return l.say("not shown to be refused")
+	case r.DelayMS == 0:
+		return l.say("refused at once")
+	}
+	return l.say("refused after %s", millis(r.DelayMS))
+}
+
+func coverageLine(r *history.Result, l Language) string {
+	verified := 0
+	for _, tool := range r.Coverage {
+		verified += min(tool.Verified, 1)
+	}
+	return l.say("rows verified for %d of %d tools", verified, len(r.Coverage))
+}
+
+// few joins the first names of a list that may be long.
+func few(names []string, l Language) string {
+	const most = 12
+	if len(names) > most {
+		names = append(names[:most:most], l.say("and %d more", len(names)-most))
+	}
+	return strings.Join(names, l.say(", "))
+}
+
+// notChecked lists what a pass does not speak for.
+func notChecked(r *history.Result, l Language) (lines []string) {
+	var reasons []string
+	byReason := map[string][]string{}
+	add := func(reason, name string) {
+		if byReason[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		byReason[reason] = append(byReason[reason], name)
+	}
+	for _, rule := range r.Rules {
+		if rule.Status == history.StatusNotRun {
+			add(rule.Why.Text, string(rule.Rule))
+		}
+	}
+	for _, scenario := range r.Scenarios {
+		if scenario.Skipped != "" {
+			add(scenario.Skipped, scenario.Name)
+		}
+		for _, step := range scenario.Steps {
+			for _, condition := range step.Vacuous {
+				add("true only because the list was empty", condition)
+			}
+		}
+	}
+	for _, tool := range r.Coverage {
+		if tool.Calls == 0 {
+			add("never called", tool.Tool)
+		}
+	}
+	for _, reason := range reasons {
+		lines = append(lines, l.say("%s (%s)", few(byReason[reason], l), l.say(reason)))
+	}
+	return lines
+}
+
+// signOffLine says in a sentence whether a release may rest on the run.
+func signOffLine(r *history.Result, l Language) string {
+	ids := func(status history.Status) (ids []string) {
+		for _, item := range r.Checklist {
+			if item.Status == status && !item.Optional && !item.Summary {
+				ids = append(ids, item.ID)
+			}
+		}
+		return ids
+	}
+	parts := []string{map[history.SignOff]string{
+		history.Accepted: l.say("The sign-off is accepted."), history.Rejected: l.say("The sign-off is rejected."),
+		history.Unfinished: l.say("The sign-off is incomplete."),
+	}[r.SignOff]}
+	for _, status := range []history.Status{history.StatusFailed, history.StatusInconclusive, history.StatusNotRun} {
+		if list := ids(status); list != nil {
+			parts = append(parts, l.say("%s: %s.", l.status(status), few(list, l)))
+		}
+	}
+	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
+		parts = append(parts, l.say("Some scenarios were not run."))
+	}
+	return strings.Join(parts, " ")
+}
+
+// itemNote says what an item's status alone does not.
+func itemNote(item history.ItemResult, l Language) string {
+	var notes []string
+	for _, a := range item.Attestations {
+		notes = append(notes, l.say("attested by %s, %s", a.By, a.At.UTC().Format(minute)))
+	}
+	for _, rule := range item.Unchecked {
+		notes = append(notes, l.say("%s was not checked", rule))
+	}
+	if item.Optional {
+		notes = append(notes, l.say("optional"))
+	}
+	return strings.Join(slices.Compact(notes), "; ")
+}
+
+const minute = "2006-01-02 15:04 UTC"
+
+// itemStatus sets an item that rests on a person's word apart from one that the machine verified.
+func itemStatus(item history.ItemResult) history.Status {
+	if item.Status == history.StatusPassed && len(item.Attestations) > 0 {
+		return attested
+	}
+	return item.Status
+}
+
+const attested history.Status = "attested"
+
+func (l Language) status(s history.Status) string {
+	return l.say(map[history.Status]string{
+		history.StatusPassed: "Passed", history.StatusFailed: "Failed", history.StatusInconclusive: "Inconclusive",
+		history.StatusNotRun: "Not run", history.StatusWaived: "Waived", attested: "Attested",
+	}[s])
+}
+
+func (l Language) verdict(v history.Verdict) string {
+	return l.say(map[history.Verdict]string{history.Pass: "Pass", history.Fail: "Fail", history.Inconclusive: "Inconclusive"}[v])
+}
+
+func (l Language) title(item history.ItemResult) string {
+	if l == Chinese && item.TitleZH != "" {
+		return item.TitleZH
+	}
+	return item.Title
+}
+
+// identification is the full statement of what was tested.
+func identification(r *history.Result, l Language) []fact {
+	list := facts(r, l)
+	for _, s := range r.Servers {
+		f := fact{l.say("Program SHA-256"), s.Digest}
+		if s.Digest == "" {
+			f = fact{l.say("Address"), s.Address}
+		}
+		if !slices.Contains(list, f) {
+			list = append(list, f)
+		}
+	}
+	return append(list,
+		fact{l.say("Suite"), fmt.Sprintf("%s, SHA-256 %.16s…", r.Run.SuiteFile, r.Run.SuiteDigest)},
+		fact{l.say("Time"), fmt.Sprintf("%s, %.1f s", r.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"), r.Seconds)},
+		fact{l.say("Run"), fmt.Sprintf("%s, mcpverify %s", r.Run.ID, r.Run.Verifier)},
+	)
+}
+
+func totalsLine(r *history.Result, l Language) string {
+	if r.Audit == nil {
+		return l.say("Scenarios: %d. Calls: %d. Findings: %d.", r.Totals.Scenarios, r.Totals.Calls, len(r.Findings))
+	}
+	return l.say("Scenarios: %d. Calls: %d. Audit rows matched: %d. Findings: %d.", r.Totals.Scenarios, r.Totals.Calls, r.Totals.Rows, len(r.Findings))
+}
+
+const referenceNotice = "This run tested mcpverify's own reference system. It says nothing about any real deployment."

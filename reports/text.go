@@ -1,0 +1,142 @@
+// Package reports renders a result. Each format has its own small renderer,
+// and none reads anything but the result and the run's own attachments.
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// mostFindings is how many findings a report spells out; result.json has them all.
+const mostFindings = 100
+
+// Finding writes a finding as lines of plain text.
+func Finding(f history.Finding) string {
+	label := strings.ToUpper(f.Verdict.String())
+	if f.Waiver != "" {
+		label = "WAIVED"
+	}
+	lines := []string{strings.TrimSpace(fmt.Sprintf("%s  %s  %s  %s", label, f.Rule, f.Place, where(f)))}
+	if f.Rule != history.Incomplete {
+		lines = append(lines, "  "+f.Promise)
+	}
+	for _, w := range f.Witnesses {
+		for _, detail := range w.Detail {
+			if line := "  " + detail; !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	if f.Count > len(f.Witnesses) {
+		lines = append(lines, fmt.Sprintf("  This happened %d times.", f.Count))
+	}
+	if f.Waiver != "" {
+		lines = append(lines, "  Waived: "+f.Waiver)
+	}
+	for i, line := range lines {
+		lines[i] = printable.Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func where(f history.Finding) string {
+	if f.Scenario == "" {
+		return ""
+	}
+	return f.Scenario + " › " + f.Step
+}
+
+// Text writes the findings and a summary for a terminal or a log.
+func Text(w io.Writer, r *history.Result) error {
+	var b strings.Builder
+	for _, f := range condense(slices.Concat(r.Findings, r.Waived)) {
+		fmt.Fprintf(&b, "\n%s\n", f)
+	}
+	b.WriteString("\n")
+	for _, fact := range append(facts(r, English), measures(r)...) {
+		fmt.Fprintf(&b, "%-12s %s\n", fact.Label, printable.Line(fact.Value))
+	}
+	totals := fmt.Sprintf("%s, %s", printable.Count(r.Totals.Scenarios, "scenario"), printable.Count(r.Totals.Calls, "call"))
+	if r.Audit != nil {
+		totals += fmt.Sprintf(", %s matched", printable.Count(r.Totals.Rows, "row"))
+	}
+	if len(r.Findings) > 0 {
+		totals += ", " + printable.Count(len(r.Findings), "finding")
+	}
+	fmt.Fprintf(&b, "\n%s  %s in %.1fs\n", strings.ToUpper(r.Verdict.String()), totals, r.Seconds)
+	if len(r.Checklist) > 0 || r.Verdict == history.Pass && r.SignOff != history.Accepted {
+		b.WriteString(printable.Line(signOffLine(r, English)) + "\n")
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// condense spells out the first few findings of each rule. One fault in a
+// backend breaks the same rule at every step.
+func condense(findings []history.Finding) (texts []string) {
+	const each = 3
+	seen := map[history.Rule]int{}
+	for _, f := range findings {
+		if seen[f.Rule]++; seen[f.Rule] <= each || f.Waiver != "" || f.Scenario == "" {
+			texts = append(texts, Finding(f))
+		}
+	}
+	for _, rule := range append(history.Rules(), history.Incomplete) {
+		if seen[rule] > each {
+			texts = append(texts, fmt.Sprintf("%s at %s in all; the report has the rest.", rule, printable.Count(seen[rule], "step")))
+		}
+	}
+	return texts
+}
+
+// A fact is a line about what was tested.
+type fact struct{ Label, Value string }
+
+func facts(r *history.Result, l Language) (list []fact) {
+	for _, s := range r.Servers {
+		name := cmp.Or(strings.TrimSpace(s.Name+" "+s.Version), s.Address)
+		f := fact{l.say("Server"), fmt.Sprintf("%s (%s, %s)", name, s.Transport, s.Protocol)}
+		if r.Run.Reference {
+			f.Value += l.say(", the reference system")
+		}
+		if !slices.Contains(list, f) {
+			list = append(list, f)
+		}
+	}
+	if r.Store != nil {
+		list = append(list, fact{l.say("Database"), fmt.Sprintf("%s %s, %s", r.Store.Product, r.Store.Version, r.Store.Address)})
+	}
+	if r.Matching != "" {
+		list = append(list, fact{l.say("Matching"), l.say("by " + string(r.Matching))})
+	}
+	return list
+}
+
+func measures(r *history.Result) (list []fact) {
+	for i, assumption := range r.Assumptions {
+		list = append(list, fact{map[bool]string{true: "Assumes"}[i == 0], assumption.Text})
+	}
+	for _, step := range loads(r) {
+		l := step.Load
+		list = append(list, fact{"Load", fmt.Sprintf("%d calls, %.0f a second; latency %s", l.Latency.Count, l.PerSecond, spread(l.Latency))})
+	}
+	if r.Lag != nil {
+		list = append(list, fact{"Audit lag", spread(*r.Lag)})
+	}
+	for _, revocation := range r.Revocations {
+		list = append(list, fact{"Revocation", revocation.Identity + ": " + revocationOutcome(revocation, English)})
+	}
+	if len(r.Coverage) > 0 {
+		list = append(list, fact{"Coverage", coverageLine(r, English)})
+	}
+	for i, line := range notChecked(r, English) {
+		list = append(list, fact{map[bool]string{true: "Not checked"}[i == 0], line})
+	}
+	return list
+}

@@ -1,0 +1,16 @@
+package history
+
+import "time"
+
+// Progress is news from a run that is under way. It is not recorded, and its
+// status is provisional: the audit rules are applied only at the end.
+type Progress struct {
+	Scenario, Step string
+	// Status is empty while the step is running.
+	Status Status
+	Took   time.Duration
+	// Done and Total count the calls of a load step.
+	Done, Total int
+	// Note describes work outside any step.
+	Note string
+}

@@ -1,0 +1,109 @@
+package drive
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// maskEnvironment masks what the suite reads from the environment, if its name
+// or its shape says that it is a secret.
+func (r *run) maskEnvironment() {
+	for _, name := range r.suite.EnvUsed {
+		r.maskVariable(name, r.suite.Env[name])
+	}
+	if r.suite.Model != nil {
+		r.secrets.Add(r.suite.Model.Key)
+	}
+}
+
+func (r *run) maskVariable(name, value string) {
+	if secret.IsName(name) && !strings.Contains(value, "://") && !filepath.IsAbs(value) {
+		r.secrets.Add(value)
+	}
+	if !strings.Contains(value, "@") && !strings.Contains(value, "?") {
+		return
+	}
+	r.secrets.AddURL(value)
+	if dsn, err := sqldsn.Parse(value, r.suite.Dir); err == nil && !strings.HasPrefix(value, "http") {
+		r.secrets.Add(dsn.Password)
+	}
+}
+
+// makePlan writes down what is to be done, and every setting that the rules need.
+func (r *run) makePlan() *history.Run {
+	s, started := r.suite, r.now()
+	plan := &history.Run{
+		Version: history.Version,
+		About: history.About{
+			ID: started.Format("20060102-150405-") + r.prefix[2:], Started: started, Verifier: r.Version,
+			Suite: r.text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
+		},
+		CallPrefix: r.prefix, CallIDLength: len(r.newID()),
+		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.Lock,
+	}
+	if a := s.Audit; a != nil {
+		plan.Audit = &history.Audit{
+			Table: r.text(a.From), Where: r.text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: a.ActorType,
+			Metadata: a.Metadata, Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
+			Actions: map[string][]string{},
+		}
+		for tool, actions := range a.Actions {
+			plan.Audit.Actions[tool] = actions
+		}
+		for _, field := range a.Mutable {
+			plan.Audit.Mutable = append(plan.Audit.Mutable, history.Field(field))
+		}
+	}
+	for _, w := range s.Waivers {
+		plan.Waivers = append(plan.Waivers, history.Waiver{Rule: w.Rule, Match: w.Match, Reason: r.text(w.Reason)})
+	}
+	for _, item := range s.Checklist {
+		plan.Checklist = append(plan.Checklist, history.Item{
+			ID: item.ID, Title: item.Title, TitleZH: item.TitleZH, Rules: item.Rules, Optional: item.Optional, Summary: item.Summary,
+		})
+	}
+	for _, scenario := range s.Scenarios {
+		plan.Scenarios = append(plan.Scenarios, r.planScenario(scenario))
+	}
+	return plan
+}
+
+func (r *run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
+	place := func(at suite.Place) string { return fmt.Sprintf("%s:%d", filepath.Base(r.suite.File), at.Line) }
+	planned := history.PlannedScenario{Name: r.text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
+	for _, step := range scenario.Steps {
+		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.text(step.Title()), Verb: step.Verb, Place: place(step.Place())})
+		if step.Ask != nil && !r.hasModel() && len(r.Recordings) == 0 {
+			planned.Skipped = history.NoModel
+		}
+	}
+	if r.Select != nil && !r.Select.MatchString(scenario.Name) {
+		planned.Skipped = history.NotSelected
+	}
+	return planned
+}
+
+func planPolicy(p *suite.Policy) *history.Policy {
+	if p == nil {
+		return nil
+	}
+	policy := &history.Policy{Environment: p.Environment, Capabilities: p.Capabilities}
+	for _, lists := range []*suite.ToolLists{&p.ToolLists, p.Environments[p.Environment]} {
+		if lists == nil {
+			continue
+		}
+		if lists.Allow != nil {
+			policy.Allow = append(policy.Allow, lists.Allow)
+		}
+		policy.Deny, policy.Destructive = append(policy.Deny, lists.Deny...), append(policy.Destructive, lists.Destructive...)
+	}
+	return policy
+}

@@ -1,0 +1,154 @@
+package verifier
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/user"
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/check"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive"
+	"github.com/mcpverify/mcpverify/verifier/internal/folder"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// Options are the settings of one run. The zero value runs everything and writes nothing.
+type Options struct {
+	// Out is the run's folder. An earlier run there is moved to a numbered sibling.
+	Out string
+	// Select picks scenarios by name.
+	Select *regexp.Regexp
+	// Approve names destructive tools that may be called.
+	Approve []string
+	// Recordings are folders of Record, as evidence for ask steps.
+	Recordings []string
+	// Language is that of report.html and signoff.md.
+	Language reports.Language
+	// Allure adds allure-results to the folder.
+	Allure bool
+	// Progress, if set, is told of each step. It may be called concurrently.
+	Progress func(history.Progress)
+	// Ask, if set, puts a question to the operator; a hidden answer is a secret.
+	Ask func(ctx context.Context, question string, hidden bool) (string, error)
+	// Operator is the name under attestations; by default the account's.
+	Operator string
+	// Reference makes reports say that the built-in stand-in was tested, not a real system.
+	Reference bool
+}
+
+func (o Options) driving(s *Suite) drive.Options {
+	if account, err := user.Current(); err == nil {
+		o.Operator = cmp.Or(o.Operator, account.Username)
+	}
+	return drive.Options{
+		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
+		Select: o.Select, Approved: o.Approve, Lock: s.lock, Version: Version(), Reference: o.Reference,
+	}
+}
+
+// Run carries out the suite and judges it. When the context ends it cleans up,
+// and the verdict is not a pass.
+//
+// An error without a result means that nothing was started. An error with a
+// result means that the evidence could not be stored; that result is not a pass.
+func (s *Suite) Run(ctx context.Context, o Options) (*history.Result, error) {
+	if o.Select != nil && !slices.ContainsFunc(s.Scenarios(), o.Select.MatchString) {
+		return nil, fmt.Errorf("no scenario's name matches %s", o.Select)
+	}
+	driving := o.driving(s)
+	for _, dir := range o.Recordings {
+		recording, err := readRecording(dir)
+		if err != nil {
+			return nil, err
+		}
+		driving.Recordings = append(driving.Recordings, recording)
+	}
+	return keep(o, driving, func(d drive.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
+}
+
+// Record relays MCP between a client, on in and out, and the suite's server,
+// and judges the client's calls. It ends when in or the context does. An empty
+// identity means the only one. Errors are as for Run.
+func (s *Suite) Record(ctx context.Context, identity string, in io.Reader, out io.Writer, o Options) (*history.Result, error) {
+	names := suite.InFileOrder(s.spec.Identities)
+	if identity == "" && len(names) == 1 {
+		identity = names[0]
+	}
+	if !slices.Contains(names, identity) {
+		return nil, fmt.Errorf("the suite has no identity %q%s", identity, spelling.Hint(identity, names))
+	}
+	if s.spec.Server == nil || s.spec.Server.Page.IsSet() {
+		return nil, errors.New("a recording needs a suite whose server is a command or a URL")
+	}
+	return keep(o, o.driving(s), func(d drive.Options) (*history.History, error) {
+		return drive.Record(ctx, s.spec, d, identity, in, out)
+	})
+}
+
+// keep drives, judges, and stores the evidence.
+func keep(o Options, driving drive.Options, run func(drive.Options) (*history.History, error)) (*history.Result, error) {
+	if o.Out == "" {
+		h, err := run(driving)
+		return check.Judge(h), err
+	}
+	f, err := folder.Create(o.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	file, err := f.CreateHistory()
+	if err != nil {
+		return nil, err
+	}
+	driving.History, driving.Attach = file, f.Write
+	h, err := run(driving)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		result := check.Judge(h)
+		if err = render(f, result, o); err == nil {
+			return result, nil
+		}
+	}
+	err = fmt.Errorf("cannot store the evidence in %s: %w", o.Out, err)
+	h.Add(history.Event{Observation: &history.Observation{Rule: history.Incomplete, Detail: []string{"The evidence could not be stored."}}})
+	f.Discard()
+	return check.Judge(h), err
+}
+
+func render(f *folder.Folder, result *history.Result, o Options) (err error) {
+	write := func(name string, render func(io.Writer) error) {
+		var b bytes.Buffer
+		if err == nil {
+			err = render(&b)
+		}
+		if err == nil {
+			err = f.Write(name, b.Bytes())
+		}
+	}
+	write(folder.JUnit, func(w io.Writer) error { return reports.JUnit(w, result) })
+	write(folder.Report, func(w io.Writer) error { return reports.HTML(w, result, o.Language, f.FS()) })
+	write(folder.SignOff, func(w io.Writer) error { return reports.Markdown(w, result, o.Language) })
+	write(folder.Result, func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", " ")
+		return encoder.Encode(result)
+	})
+	if err == nil && o.Allure {
+		err = reports.Allure(result, f.FS(), func(name string, content []byte) error { return f.Write(path.Join(folder.Allure, name), content) })
+	}
+	if err != nil {
+		return err
+	}
+	return f.Seal(result)
+}
