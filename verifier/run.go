@@ -152,3 +152,10 @@ func render(f *folder.Folder, result *history.Result, o Options) (err error) {
 	}
 	return f.Seal(result)
 }
+
+// Unstarted stores an inconclusive run for a suite that could not be begun, so
+// that whoever reads the reports finds the cause there. The cause must hold no secret.
+func Unstarted(name string, cause error, o Options) (*history.Result, error) {
+	s := &Suite{spec: &suite.Suite{Name: name, File: name}}
+	return keep(o, o.driving(s), func(d drive.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
+}

@@ -81,7 +81,7 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 		f.floor, f.cursor, f.highest = s.ids[0], s.ids[0], s.ids[0]
 		return f, nil
 	}
-	if s.rows == sampleSize {
+	if len(s.rows) == sampleSize {
 		f.watermark = t.since(t.Now().Add(-timeMargin - t.Skew))
 	} else if s.ids != nil {
 		// Too few rows to tell whether the ids are ordered, and so few that all can be read.

@@ -84,3 +84,9 @@ func (t *Table) pairs(ctx context.Context, query string, visit func(first, secon
 		return rows.Err()
 	})
 }
+
+// Sample returns a few rows, the newest if the ids are ordered.
+func (t *Table) Sample(ctx context.Context) ([]history.Row, error) {
+	s, err := t.sample(ctx)
+	return s.rows, err
+}

@@ -23,7 +23,7 @@ type sample struct {
 	// ids is descending, and nil unless every id is an integer.
 	ids   []int64
 	times []time.Time
-	rows  int
+	rows  []history.Row
 }
 
 // sample also teaches the table how its times are written.
@@ -37,6 +37,7 @@ func (t *Table) sample(ctx context.Context) (sample, error) {
 	rows, err := t.query(ctx, t.selectAll(tail), func(values []sql.RawBytes) error {
 		var row history.Row
 		t.decode(values, &row)
+		s.rows = append(s.rows, row)
 		if id, err := strconv.ParseInt(row.ID, 10, 64); err == nil {
 			s.ids = append(s.ids, id)
 		}
@@ -46,7 +47,6 @@ func (t *Table) sample(ctx context.Context) (sample, error) {
 		}
 		return nil
 	})
-	s.rows = rows
 	// Digits in a text column sort as text, where 99 comes after 100.
 	if len(s.ids) < rows || t.Columns[history.FieldID] == "" || !slices.IsSortedFunc(s.ids, func(a, b int64) int { return cmp.Compare(b, a) }) {
 		s.ids = nil

@@ -187,3 +187,9 @@ func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	return fmt.Sprintf("%c%s.", unicode.ToUpper(first), strings.TrimRight(text[size:], ". \n"))
 }
+
+// Unstarted writes the history of a run that could not be begun.
+func Unstarted(s *suite.Suite, o Options, cause error) (*history.History, error) {
+	r := newRun(s, o)
+	return r.around(context.Background(), func() { r.trouble(strings.Split(sentence(cause.Error()), "\n")...) })
+}

@@ -1,0 +1,134 @@
+package acceptance
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/demo"
+	sc "github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+var realKey = regexp.MustCompile(`sc_[a-z2-7]{26}`)
+
+// alsoBreaks lists the further rules that a fault breaks by its nature.
+var alsoBreaks = map[string]string{
+	"phase4 test-tool":           "expectation tool-drift", // the list is neither the 14 names nor the locked one
+	"webmcp test-tool":           "tool-drift",
+	"phase4 missing-tool":        "tool-drift",
+	"phase4 english-description": "tool-drift",
+}
+
+// failsItem names, for each checklist item that needs no model, a fault that must fail it.
+var failsItem = map[sc.Switch]string{
+	sc.MissingTool: "A1", sc.ForwardsQ: "A2", sc.StartsWithoutKey: "A3", sc.BadKeyUnclear: "A4", sc.NoArgumentCheck: "A5",
+	"broken-client-config": "2.1.1", sc.EnglishDescription: "2.1.2", sc.AcceptsShortKey: "2.1.3", sc.AlteredData: "2.3.2",
+	sc.ServiceAccount: "2.4.1", sc.KeyCache: "2.4.2", "committed-key": "2.5.1",
+}
+
+// runVariant runs one row of the table. The verifier gets nothing but the suite and its variables.
+func runVariant(t *testing.T, v demo.Variant, suite, db string) {
+	t.Helper()
+	switch suite {
+	case demo.WebMCP:
+		needChromium(t)
+	case demo.Phase4:
+		testkit.Program(t, "git")
+	}
+	system := reference(t, demo.Config{Suite: suite, Fault: string(v.Name), DB: db})
+	if v.Rule == "" && v.Settings["AUDIT_SETTLE"] != "" {
+		system.Env["AUDIT_SETTLE"] = "2s" // these write late, and the machine is busy with other tests
+	}
+	out := filepath.Join(t.TempDir(), "run")
+	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
+	if v.Rule == "" {
+		want(t, result, history.Pass, "")
+	} else {
+		want(t, result, history.Fail, string(v.Rule)+" "+alsoBreaks[suite+" "+string(v.Name)])
+	}
+	for _, item := range result.Checklist {
+		if failed := item.Status == history.StatusFailed; !failed && (item.ID == failsItem[v.Name] || item.Summary && v.Rule != "") {
+			t.Errorf("item %s is %s, want failed", item.ID, item.Status)
+		}
+	}
+	evidence, err := verifier.Check(out, "")
+	testkit.Must(t, err)
+	if evidence.Result == nil || render(evidence.Result) != render(result) {
+		t.Errorf("judged again from its folder, the run differs: %v", evidence.Problems)
+	}
+	for _, name := range []string{"history.jsonl", "result.json", "junit.xml", "report.html", "signoff.md"} {
+		text := testkit.Read(t, out, name)
+		if key := realKey.FindString(text); key != "" || strings.Contains(text, system.Env["ADMIN_TOKEN"]) {
+			t.Errorf("%s holds a secret: %s", name, key)
+		}
+	}
+}
+
+func runTable(t *testing.T, db func(testing.TB) string, include func(v demo.Variant, suite string) bool) {
+	t.Helper()
+	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Load, demo.WebMCP}}
+	for _, v := range append([]demo.Variant{plain}, demo.Variants...) {
+		for _, suite := range v.ShownBy() {
+			if include(v, suite) {
+				t.Run(suite+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
+					t.Parallel()
+					runVariant(t, v, suite, db(t))
+				})
+			}
+		}
+	}
+}
+
+func TestFaultsOnSQLite(t *testing.T) {
+	runTable(t, func(testing.TB) string { return "embedded" }, func(demo.Variant, string) bool { return true })
+}
+
+func TestFaultsOnMySQL(t *testing.T) {
+	runTable(t, mysqlDSN, func(_ demo.Variant, suite string) bool { return suite != demo.WebMCP })
+}
+
+// readDifferently picks the variants that depend on how a database writes values out.
+func readDifferently(v demo.Variant, suite string) bool {
+	return suite != demo.WebMCP && slices.Contains([]sc.Switch{
+		"", sc.ActorTypeCase, sc.EmptyOwner, sc.MetadataNull, sc.HoursOff, sc.RowRewritten, sc.RowDeleted, sc.QueueDrop,
+		sc.BigIDs, sc.UnorderedIDs, sc.OtherTimezone,
+	}, v.Name)
+}
+
+func TestFaultsOnPostgreSQL(t *testing.T) {
+	runTable(t, func(t testing.TB) string { return testkit.Env(t, "MCPVERIFY_TEST_POSTGRES") }, readDifferently)
+}
+
+func TestFaultsOnMariaDB(t *testing.T) {
+	runTable(t, func(t testing.TB) string { return testkit.Env(t, "MCPVERIFY_TEST_MARIADB") }, readDifferently)
+}
+
+func TestShippedLockFilesAreCurrent(t *testing.T) {
+	for _, suite := range []string{demo.Phase4, demo.WebMCP} {
+		t.Run(suite, func(t *testing.T) {
+			if suite == demo.WebMCP {
+				needChromium(t)
+			}
+			system := reference(t, demo.Config{Suite: suite})
+			locked, err := verifier.Lock(t.Context(), system.Suite, system.Env, verifier.Options{})
+			testkit.Must(t, err)
+			golden(t, filepath.Join("..", "..", "scenarios", suite, suite+".lock.json"), testkit.Read(t, locked.Path))
+		})
+	}
+}
+
+func golden(t *testing.T, path, text string) {
+	t.Helper()
+	if *update {
+		testkit.Write(t, ".", path, text)
+	}
+	if testkit.Read(t, path) != text {
+		t.Errorf("%s is out of date; run this test with -update", path)
+	}
+}

@@ -1,0 +1,173 @@
+package acceptance
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/containers"
+	"github.com/mcpverify/mcpverify/internal/cli"
+	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated files that tests compare with")
+
+// self is the test binary, which also stands in for mcpverify and for test servers.
+var self, _ = os.Executable()
+
+var sharedMySQL *containers.MySQL
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") && os.Args[1] != "-update" {
+		status := 0
+		switch os.Args[1] {
+		case "fake-server":
+			serveFake(os.Args[2])
+		case "sdk-server":
+			serveSDK()
+		default:
+			status = cli.Main(os.Args[1:])
+		}
+		syscall.Exit(status) // os.Exit would idle for a second under the race detector
+	}
+	// These tests mostly wait, so more of them than there are cores can run at once.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	status := m.Run()
+	if sharedMySQL != nil {
+		if err := sharedMySQL.Stop(); err != nil {
+			fmt.Println(err)
+			status = 1
+		}
+	}
+	os.Exit(status)
+}
+
+var startMySQL = sync.OnceValue(func() (err error) {
+	sharedMySQL, err = containers.StartMySQL(context.Background(), "")
+	return err
+})
+
+func mysqlDSN(t testing.TB) string {
+	t.Helper()
+	err := startMySQL()
+	if errors.Is(err, containers.ErrNoDocker) {
+		testkit.Missing(t, "Docker")
+	}
+	testkit.Must(t, err)
+	return sharedMySQL.DSN
+}
+
+func needChromium(t testing.TB) {
+	t.Helper()
+	if os.Getenv("MCPVERIFY_CHROMIUM") == "" {
+		testkit.Program(t, "chromium")
+	}
+}
+
+// reference starts the reference system for the length of the test.
+func reference(t testing.TB, config demo.Config) *demo.System {
+	t.Helper()
+	if config.DB == "" {
+		config.DB = "embedded"
+	}
+	system, err := demo.Start(t.Context(), config)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, system.Stop()) })
+	return system
+}
+
+func runFile(t testing.TB, path string, env map[string]string, options verifier.Options) *history.Result {
+	t.Helper()
+	suite, err := verifier.Load(path, env)
+	testkit.Must(t, err)
+	result, err := suite.Run(t.Context(), options)
+	testkit.Must(t, err)
+	return result
+}
+
+// writeSuite writes a suite in which SELF stands for the test binary.
+func writeSuite(t testing.TB, text string) string {
+	t.Helper()
+	return testkit.Write(t, t.TempDir(), "my suite.yaml", "version: 1\n"+strings.ReplaceAll(text, "SELF", fmt.Sprintf("%q", self)))
+}
+
+func runText(t testing.TB, text string, env map[string]string) *history.Result {
+	t.Helper()
+	return runFile(t, writeSuite(t, text), env, verifier.Options{})
+}
+
+func render(result *history.Result) string {
+	var b strings.Builder
+	_ = reports.Text(&b, result)
+	return b.String()
+}
+
+// want checks the verdict, that the findings have exactly these rules, and
+// that the output has the phrases. Rules is a list separated by spaces.
+func want(t testing.TB, result *history.Result, verdict history.Verdict, rules string, phrases ...string) {
+	t.Helper()
+	var got []string
+	for _, f := range result.Findings {
+		got = append(got, string(f.Rule))
+	}
+	slices.Sort(got)
+	if result.Verdict != verdict || !slices.Equal(slices.Compact(got), slices.Sorted(strings.FieldsSeq(rules))) {
+		t.Fatalf("want %s with the rules [%s], got:\n%s", verdict, rules, render(result))
+	}
+	contains(t, render(result), phrases...)
+}
+
+func contains(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("want %q in:\n%s", phrase, text)
+		}
+	}
+}
+
+func lacks(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(text, phrase) {
+			t.Errorf("do not want %q in:\n%.3000s", phrase, text)
+		}
+	}
+}
+
+// command prepares the mcpverify command, in a folder of its own.
+func command(t testing.TB, env map[string]string, args ...string) (*exec.Cmd, *bytes.Buffer) {
+	t.Helper()
+	cmd, output := exec.Command(self, args...), &bytes.Buffer{}
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.TempDir(), os.Environ(), output, output
+	for name, value := range env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return cmd, output
+}
+
+// mcpverify runs the command, checks its exit status and returns its output.
+func mcpverify(t testing.TB, env map[string]string, status int, args ...string) string {
+	t.Helper()
+	cmd, output := command(t, env, args...)
+	_ = cmd.Run()
+	if got := cmd.ProcessState.ExitCode(); got != status || strings.Contains(output.String(), "DATA RACE") {
+		t.Fatalf("mcpverify %s: exit status %d, want %d\n%s", strings.Join(args, " "), got, status, output)
+	}
+	return output.String()
+}

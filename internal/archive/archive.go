@@ -1,0 +1,215 @@
+// Package archive runs a fixed set of suites and keeps their runs, as ordinary
+// run folders under DATA/SUITE/RUN. The service and the MCP interface share it.
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// The file that gives the data folder's format.
+const (
+	formatFile = "FORMAT"
+	format     = "mcpverify data 1"
+	idLayout   = "20060102-150405.000"
+)
+
+// ErrBusy says that a suite is running already.
+var ErrBusy = errors.New("the suite is running already")
+
+// Config says what to run and where to keep it.
+type Config struct {
+	Suites []string
+	Dir    string
+	// Keep is how many runs of each suite to keep; 0 keeps all.
+	Keep     int
+	Language reports.Language
+	Approve  []string
+	Log      *slog.Logger
+}
+
+// An Archive is safe for concurrent use.
+type Archive struct {
+	Config
+	suites  []*Suite
+	running sync.WaitGroup
+}
+
+// A Suite is a configured suite with its runs.
+type Suite struct {
+	// Name is the suite's name in paths and URLs, and Title as it is written.
+	Name, Title string
+	file, dir   string
+
+	mu sync.Mutex
+	// runs is oldest first, and is replaced rather than modified.
+	runs    []Run
+	current string
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// Open checks the suites and reads the runs that are there.
+func Open(config Config) (*Archive, error) {
+	a := &Archive{Config: config}
+	for _, file := range config.Suites {
+		loaded, err := verifier.Load(file, nil)
+		if err != nil {
+			return nil, err
+		}
+		name := notInName.ReplaceAllString(loaded.Name(), "-")
+		if slices.ContainsFunc(a.suites, func(s *Suite) bool { return strings.EqualFold(s.Name, name) }) {
+			return nil, fmt.Errorf("two suites are named %s; give %s another name", name, file)
+		}
+		a.suites = append(a.suites, &Suite{Name: name, Title: loaded.Name(), file: file, dir: filepath.Join(config.Dir, name)})
+	}
+	if err := claim(config.Dir); err != nil {
+		return nil, err
+	}
+	for _, s := range a.suites {
+		entries, err := os.ReadDir(s.dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if _, err := time.Parse(idLayout, entry.Name()); err == nil && entry.IsDir() {
+				s.runs = append(s.runs, s.read(entry.Name()))
+			}
+		}
+	}
+	return a, nil
+}
+
+// claim makes the data folder, or checks its format.
+func claim(dir string) error {
+	path := filepath.Join(dir, formatFile)
+	text, err := os.ReadFile(path)
+	switch found := strings.TrimSpace(string(text)); {
+	case found == format:
+		return nil
+	case found != "":
+		return fmt.Errorf("%s has the format %q, and this mcpverify reads %q", dir, found, format)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(format+"\n"), 0o600)
+}
+
+// All returns the suites, in the configured order.
+func (a *Archive) All() []*Suite { return a.suites }
+
+// Find returns the suite with the name or title, or nil.
+func (a *Archive) Find(name string) *Suite {
+	for _, s := range a.suites {
+		if s.Name == name || s.Title == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Runs returns the finished runs, oldest first, and the id of the one under way, if any.
+func (s *Suite) Runs() (runs []Run, current string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs, s.current
+}
+
+// Start runs the suite in the background. The channel gets the run when it has been stored.
+func (a *Archive) Start(ctx context.Context, s *Suite) (id string, done <-chan Run, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != "" {
+		return s.current, nil, ErrBusy
+	}
+	if err := ctx.Err(); err != nil {
+		return "", nil, err
+	}
+	started := time.Now().UTC()
+	if n := len(s.runs); n > 0 && !started.After(s.runs[n-1].Started.Add(time.Millisecond)) {
+		started = s.runs[n-1].Started.Add(time.Millisecond) // ids sort by time, even if the clock was set back
+	}
+	id = started.Format(idLayout)
+	s.current = id
+	finished := make(chan Run, 1)
+	a.running.Go(func() {
+		run := a.carryOut(ctx, s, id)
+		s.mu.Lock()
+		s.runs, s.current = a.prune(s, append(slices.Clip(s.runs), run)), ""
+		s.mu.Unlock()
+		finished <- run
+	})
+	return id, finished, nil
+}
+
+// Wait waits for the runs that are under way.
+func (a *Archive) Wait() { a.running.Wait() }
+
+// carryOut loads the suite anew, so that an edit takes effect without a restart.
+func (a *Archive) carryOut(ctx context.Context, s *Suite, id string) Run {
+	options := verifier.Options{Out: filepath.Join(s.dir, id), Language: a.Language, Approve: a.Approve}
+	suite, err := verifier.Load(s.file, nil)
+	if err == nil {
+		_, err = suite.Run(ctx, options)
+	} else {
+		_, err = verifier.Unstarted(s.Title, err, options)
+	}
+	if err != nil {
+		a.Log.Error("run not stored", "suite", s.Name, "run", id, "error", err)
+	}
+	run := s.read(id)
+	a.Log.Info("run finished", "suite", s.Name, "run", id, "verdict", run.Verdict)
+	return run
+}
+
+// prune removes the oldest runs, but never a signed one, nor the latest pass.
+func (a *Archive) prune(s *Suite, runs []Run) []Run {
+	if a.Keep == 0 || len(runs) <= a.Keep {
+		return runs
+	}
+	pass, firstKept := LastPass(runs).ID, runs[len(runs)-a.Keep].ID
+	return slices.DeleteFunc(runs, func(run Run) bool {
+		if run.ID >= firstKept || run.ID == pass {
+			return false
+		}
+		dir := filepath.Join(s.dir, run.ID)
+		entries, err := os.ReadDir(dir)
+		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".sig") }) {
+			return false
+		}
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			err = os.RemoveAll(dir)
+		}
+		if err != nil {
+			a.Log.Error("old run not removed", "suite", s.Name, "run", run.ID, "error", err)
+		}
+		return err == nil
+	})
+}
+
+// LastPass returns the latest run that passed, or the zero run.
+func LastPass(runs []Run) Run {
+	for _, run := range slices.Backward(runs) {
+		if run.Verdict == history.Pass {
+			return run
+		}
+	}
+	return Run{}
+}

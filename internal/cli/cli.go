@@ -1,0 +1,108 @@
+// Package cli is the command line: it turns flags into calls of the public API,
+// and their outcomes into text and an exit status.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// A status is an exit status. As an error it means that all has been said.
+type status int
+
+const (
+	passed       status = 0
+	failed       status = 1
+	misused      status = 2
+	inconclusive status = 3
+)
+
+func (s status) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+func statusOf(v history.Verdict) status {
+	return map[history.Verdict]status{history.Pass: passed, history.Fail: failed, history.Inconclusive: inconclusive}[v]
+}
+
+// couldNot marks an error that is not the user's mistake.
+func couldNot(err error) error {
+	if err == nil {
+		return nil
+	}
+	complain(err)
+	return inconclusive
+}
+
+func complain(err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, printable.Line(line))
+	}
+}
+
+type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Demo     demoCommand     `cmd:"" help:"Run a shipped suite against the built-in reference system."`
+	Init     initCommand     `cmd:"" help:"Write a first suite for your server and your audit table."`
+	Validate validateCommand `cmd:"" help:"Check a suite for mistakes, and start nothing."`
+	Run      runCommand      `cmd:"" help:"Run a suite and write its reports."`
+	Lock     lockCommand     `cmd:"" help:"Approve the tools that the server offers now."`
+	Check    checkCommand    `cmd:"" help:"Verify a run's folder and judge it again, offline."`
+	Sign     signCommand     `cmd:"" help:"Sign a run with an SSH key."`
+	Record   recordCommand   `cmd:"" help:"Stand between a real MCP client and the server, and judge its calls."`
+	Scenario scenarioCommand `cmd:"" help:"Print a recording as a scenario for a suite."`
+	Serve    serveCommand    `cmd:"" help:"Run suites on a schedule, with a status page, an API and metrics."`
+	MCP      mcpCommand      `cmd:"" name:"mcp" help:"Offer suites to an agent, as an MCP server on stdio."`
+	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of suite files."`
+
+	Reference referenceCommand `cmd:"" hidden:""`
+}
+
+const description = `Shows that every call through an MCP server is in the audit log, under the right person's name, and that a revoked key stops working.
+
+Examples:
+
+    mcpverify demo
+    mcpverify demo --fault sticky-identity
+    mcpverify init --dsn "$AUDIT_DSN" -- ./my-mcp-server
+    mcpverify run suite.yaml --out nightly
+
+Exit status: 0 pass, 1 fail, 2 bad usage or a bad suite, 3 inconclusive.`
+
+// Main runs a command and returns its exit status.
+func Main(args []string) int {
+	var all commands
+	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),
+		kong.Vars{"version": "mcpverify " + verifier.Version()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	if len(args) == 0 {
+		parser.Exit = func(int) {}
+		_, _ = parser.Parse([]string{"--help"}) // it prints the help, and then misses a command
+		return int(misused)
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		complain(fmt.Errorf("%w\nSee mcpverify --help", err))
+		return int(misused)
+	}
+	// Later signals are swallowed too: clean-up is bounded, and must not be cut short.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not leave issued keys live
+	command.BindTo(ctx, (*context.Context)(nil))
+	var exit status
+	if err := command.Run(); err != nil && !errors.As(err, &exit) {
+		complain(err)
+		return int(misused)
+	}
+	return int(exit)
+}

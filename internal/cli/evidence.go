@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+type checkCommand struct {
+	Dir             string `arg:"" help:"The run's folder."`
+	AllowedSigners  string `placeholder:"FILE" help:"An allowed-signers file of ssh-keygen. The run must then be signed, and by these alone."`
+	RequireAccepted bool   `help:"Exit 1 unless the sign-off is accepted."`
+}
+
+func (*checkCommand) Help() string {
+	return `Example:
+
+    mcpverify check release-1.4 --allowed-signers approvers.txt`
+}
+
+func (c *checkCommand) Run() error {
+	e, err := verifier.Check(c.Dir, c.AllowedSigners)
+	if err != nil {
+		return err
+	}
+	for _, problem := range e.Problems {
+		fmt.Println(printable.Line(problem))
+	}
+	if e.Result == nil {
+		fmt.Println("\nINCONCLUSIVE  this folder cannot be trusted")
+		return inconclusive
+	}
+	if e.Stored != nil {
+		fmt.Println("Every file has the digest that statement.json gives it.")
+	}
+	for _, s := range e.Signatures {
+		if s.Principal != "" {
+			fmt.Printf("Signed by %s (%s).\n", printable.Line(s.Principal), s.Fingerprint)
+		} else {
+			fmt.Printf("Signed with the key %s; --allowed-signers tells whose it is.\n", s.Fingerprint)
+		}
+	}
+	if e.Signatures == nil {
+		fmt.Println("It is not signed, so whoever could edit the files could have edited the digests too.")
+	}
+	if e.Stored != nil && (e.Stored.Verdict != e.Verdict || e.Stored.SignOff != e.Result.SignOff) {
+		fmt.Printf("The stored reports say %s and %s. The history, judged again, says otherwise.\n", e.Stored.Verdict, printable.Line(string(e.Stored.SignOff)))
+	}
+	_ = reports.Text(os.Stdout, e.Result) // a reader that has gone changes no verdict
+	return gate(e.Result, c.RequireAccepted)
+}
+
+// gate gives a result's exit status.
+func gate(result *history.Result, requireAccepted bool) status {
+	if requireAccepted && result.Verdict == history.Pass && result.SignOff != history.Accepted {
+		return failed
+	}
+	return statusOf(result.Verdict)
+}
+
+type signCommand struct {
+	Dir        string `arg:"" help:"The run's folder."`
+	Key        string `required:"" placeholder:"FILE" help:"Your SSH private key. Its passphrase is asked for, or read from MCPVERIFY_KEY_PASSPHRASE."`
+	Unaccepted bool   `help:"Sign although the run is not accepted."`
+}
+
+func (*signCommand) Help() string {
+	return `Example:
+
+    mcpverify sign release-1.4 --key ~/.ssh/id_ed25519`
+}
+
+func (c *signCommand) Run(ctx context.Context) error {
+	path, err := verifier.Sign(c.Dir, c.Key, verifier.SignOptions{Unaccepted: c.Unaccepted, Passphrase: func() (string, error) {
+		if phrase, ok := os.LookupEnv("MCPVERIFY_KEY_PASSPHRASE"); ok {
+			return phrase, nil
+		}
+		if ask := newScreen().asker(); ask != nil {
+			return ask(ctx, "The key's passphrase:", true)
+		}
+		return "", errors.New("it has a passphrase, and there is no terminal; set MCPVERIFY_KEY_PASSPHRASE")
+	}})
+	if errors.Is(err, verifier.ErrNotAccepted) {
+		return fmt.Errorf("%w; to sign it all the same, add --unaccepted", err)
+	}
+	if err == nil {
+		fmt.Println("Wrote", printable.Line(path))
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// A screen shows progress: one line that changes on a terminal, plain lines elsewhere.
+type screen struct {
+	live bool
+
+	mu sync.Mutex
+	// scenario is the one whose heading was printed last.
+	scenario string
+	// tenth is how far a load had come at its last plain line.
+	tenth int
+}
+
+func newScreen() *screen {
+	return &screen{live: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("CI") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+var labels = map[history.Status]string{history.StatusPassed: "done", history.StatusFailed: "FAIL", history.StatusInconclusive: "????"}
+
+func (s *screen) progress(p history.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	step := printable.Line(p.Step)
+	switch {
+	case p.Note != "":
+		s.transient(p.Note + "…")
+	case p.Total > 0 && s.live:
+		filled := 30 * p.Done / p.Total
+		s.transient(fmt.Sprintf("  [%s%s] %d/%d calls", strings.Repeat("#", filled), strings.Repeat(".", 30-filled), p.Done, p.Total))
+	case p.Total > 0:
+		if tenth := 10 * p.Done / p.Total; tenth != s.tenth {
+			s.tenth = tenth
+			fmt.Printf("        %d/%d calls\n", p.Done, p.Total)
+		}
+	case p.Status == "":
+		s.transient(fmt.Sprintf("  …     %s", step))
+	default:
+		heading := ""
+		if s.clear(); p.Scenario != s.scenario {
+			s.scenario, heading = p.Scenario, printable.Line(p.Scenario)+"\n"
+		}
+		// "done", not "ok": the audit rules have yet to speak.
+		fmt.Printf("%s  %s  %s (%s)\n", heading, labels[p.Status], step, p.Took.Round(time.Millisecond))
+	}
+}
+
+// transient shows a line until the next one replaces it. Wrapping is off meanwhile, so that it stays one line.
+func (s *screen) transient(line string) {
+	if s.live {
+		fmt.Print("\r\x1b[K\x1b[?7l", line, "\x1b[?7h")
+	}
+}
+
+func (s *screen) clear() { s.transient("") }
+
+// asker returns the way to ask the operator, or nil if there is no terminal.
+func (s *screen) asker() func(context.Context, string, bool) (string, error) {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil
+	}
+	return func(ctx context.Context, question string, hidden bool) (string, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.clear()
+		return ask(ctx, question, hidden)
+	}
+}
+
+// An answer is a line from the terminal.
+type answer struct {
+	line string
+	err  error
+}
+
+var (
+	keyboard = bufio.NewReader(os.Stdin)
+	// reading is the read that is under way. One that Ctrl-C abandoned serves the
+	// next question, or it would swallow that answer.
+	reading chan answer
+)
+
+func ask(ctx context.Context, question string, hidden bool) (string, error) {
+	fd := int(os.Stdin.Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprint(os.Stderr, printable.Line(question), " ")
+	if reading == nil {
+		reading = make(chan answer, 1)
+		go func(to chan<- answer) { to <- readLine(fd, hidden) }(reading)
+	}
+	select {
+	case <-ctx.Done():
+		return "", errors.Join(ctx.Err(), term.Restore(fd, state))
+	case a := <-reading:
+		reading = nil
+		return a.line, a.err
+	}
+}
+
+func readLine(fd int, hidden bool) answer {
+	if !hidden {
+		line, err := keyboard.ReadString('\n')
+		return answer{strings.TrimRight(line, "\r\n"), err}
+	}
+	line, err := term.ReadPassword(fd)
+	fmt.Fprintln(os.Stderr)
+	return answer{string(line), err}
+}

@@ -1,0 +1,135 @@
+package demo
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	sc "github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// The demo's suites.
+const (
+	Phase4 = "phase4"
+	Load   = "load"
+	WebMCP = "webmcp"
+)
+
+// Faults of the deployment rather than of the programs.
+const (
+	brokenConfig sc.Switch = "broken-client-config"
+	committedKey sc.Switch = "committed-key"
+)
+
+// A Variant is the reference system with one switch on.
+type Variant struct {
+	Name sc.Switch
+	// Rule is the one that it breaks; it is empty for a healthy variant.
+	Rule        history.Rule
+	Description string
+	// Suites can show it. The first is the default; none means phase4.
+	Suites []string
+	// Settings are what the owner of such a system would put in the suite.
+	Settings map[string]string
+}
+
+var (
+	underLoad = []string{Load}
+	alsoOnWeb = []string{Phase4, WebMCP}
+	patient   = map[string]string{"AUDIT_SETTLE": "1s"}
+)
+
+// Variants lists the faults, and then the healthy variants.
+var Variants = []Variant{
+	{sc.NoAudit, history.MissingRow, "MCP calls are not audited at all", nil, nil},
+	{sc.PartialAudit, history.MissingRow, "one of a tool's three requests is not audited", nil, nil},
+	{sc.LostUser, history.MissingRow, "one user's rows fail to insert, silently", nil, nil},
+	{sc.LongArgument, history.MissingRow, "a long or non-ASCII argument makes the insert fail", nil, nil},
+	{sc.QueueDrop, history.MissingRow, "the queue drops one row in a thousand", underLoad, nil},
+	{sc.CrashLoss, history.MissingRow, "buffered rows die with the backend", underLoad, nil},
+	{sc.DuplicateRow, history.ExtraRow, "a retry writes the row again, a little later", nil, nil},
+	{sc.LostWhileBusy, history.WrongActorType, "the row is lost while the same person is busy in the web UI", nil, nil},
+	{sc.LoggedAsHuman, history.WrongActorType, "agent calls are logged as the human's own", alsoOnWeb, nil},
+	{sc.ActorTypeCase, history.WrongActorType, "the type is written Agent", nil, nil},
+	{sc.ServiceAccount, history.WrongOwner, "every row names one service account", nil, nil},
+	{sc.EmptyOwner, history.WrongOwner, "the owner is empty", nil, nil},
+	{sc.StickyIdentity, history.WrongOwner, "the first caller's identity sticks to later callers", nil, nil},
+	{sc.SwappedOwners, history.WrongOwner, "concurrent calls swap owners", underLoad, nil},
+	{sc.OneBadRow, history.WrongOwner, "a single row of thousands has someone else's email", underLoad, nil},
+	{sc.WrongEmail, history.WrongOwner, "the id is right and the email is someone else's", nil, nil},
+	{sc.StaleKeyID, history.WrongKey, "a reissued key is logged as the old one", nil, nil},
+	{sc.MetadataAbsent, history.MissingMetadata, "a metadata field is absent", nil, nil},
+	{sc.MetadataNull, history.MissingMetadata, "a metadata field is JSON null", nil, nil},
+	{sc.MetadataEmpty, history.MissingMetadata, "a metadata field is empty", nil, nil},
+	{sc.SameAction, history.WrongAction, "every row has the same action", nil, nil},
+	{sc.FailureAsSuccess, history.WrongOutcome, "a failed call is logged as a success", nil, nil},
+	{sc.HoursOff, history.WrongTime, "times are hours off", nil, nil},
+	{sc.RowRewritten, history.RowChanged, "a row is rewritten afterwards", nil, nil},
+	{sc.RowDeleted, history.RowChanged, "a row is deleted afterwards", nil, nil},
+	{sc.KeyInMetadata, history.SecretLeak, "the key lands in metadata", nil, nil},
+	{sc.KeyEncoded, history.SecretLeak, "the key lands in metadata, inside base64", nil, nil},
+	{committedKey, history.SecretLeak, "a key was committed, and removed in a later commit", nil, nil},
+	{sc.KeyCache, history.RevokedKeyAccepted, "a cache keeps a revoked key alive", []string{Phase4, Load}, nil},
+	{sc.SessionKeepsKey, history.RevokedKeyAccepted, "only new sessions, or new tabs, check the key", alsoOnWeb, nil},
+	{sc.StaleReplica, history.RevokedKeyAccepted, "one replica of two still accepts the key", nil, nil},
+	{sc.Refusal500, history.WrongRefusal, "a revoked key gets a 500", nil, nil},
+	{sc.UnloggedRefusal, history.UnloggedRefusal, "refused calls leave no row", nil, nil},
+	{sc.ToolAppears, history.ToolDrift, "a tool appears mid-session", nil, nil},
+	{sc.DescriptionChanges, history.ToolDrift, "a description changes mid-session", nil, nil},
+	{sc.TestTool, history.PolicyRule, "a test-only tool is offered in production", alsoOnWeb, nil},
+	{sc.StdoutLogs, history.Protocol, "log lines go to stdout", nil, nil},
+	{sc.MissingTool, history.Expectation, "one of the 14 tools is missing", nil, nil},
+	{sc.ForwardsQ, history.Expectation, "list_ports passes q on", nil, nil},
+	{sc.StartsWithoutKey, history.Expectation, "the server starts with no key", nil, nil},
+	{sc.BadKeyUnclear, history.Expectation, "an invalid key gets 400, not 401", nil, nil},
+	{sc.NoArgumentCheck, history.Expectation, "a missing argument reaches the backend", nil, nil},
+	{brokenConfig, history.Expectation, "the client's configuration has the wrong backend address", nil, nil},
+	{sc.EnglishDescription, history.Expectation, "a tool has no Chinese description", nil, nil},
+	{sc.AcceptsShortKey, history.Expectation, "the server starts with a key that is too short", nil, nil},
+	{sc.AlteredData, history.Expectation, "a tool alters the backend's data", nil, nil},
+	{sc.StalePage, history.Expectation, "a page's tool succeeds while the page shows nothing", []string{WebMCP}, nil},
+
+	{sc.LateRows, "", "rows are written late", nil, patient},
+	{sc.BatchedRows, "", "rows are written in batches", nil, patient},
+	{sc.UnorderedIDs, "", "rows commit out of id order", nil, nil},
+	{sc.BusyBackend, "", "other people and agents are busy on the same backend", nil, nil},
+	{sc.BusyOwner, "", "the same owners are busy in the web UI and with other keys", nil, nil},
+	{sc.SetUpRows, "", "issuing, revoking and opening a session leave late rows that name the key", nil, patient},
+	{sc.BigIDs, "", "row and key ids are above 2^53", nil, nil},
+	{sc.RoundedTimes, "", "times are rounded to the second", nil, nil},
+	{sc.OtherTimezone, "", "the table keeps local times of another zone", nil, map[string]string{"AUDIT_TIMEZONE": "Asia/Shanghai"}},
+	{sc.SlowRevocation, "", "a revocation takes effect within the grace period", nil, map[string]string{"KEY_GRACE": "10s"}},
+	{sc.NoisyStderr, "", "the server writes megabytes to stderr", nil, nil},
+	{sc.PagedTools, "", "the tool list comes in pages", nil, nil},
+}
+
+// ShownBy returns the suites that can show the variant.
+func (v Variant) ShownBy() []string {
+	if v.Suites == nil {
+		return []string{Phase4}
+	}
+	return v.Suites
+}
+
+// choose finds a variant, and settles the suite.
+func choose(name, suite string) (Variant, string, error) {
+	if name == "" {
+		return Variant{}, cmp.Or(suite, Phase4), nil
+	}
+	var names []string
+	var list strings.Builder
+	for _, v := range Variants {
+		if string(v.Name) == name {
+			if suite = cmp.Or(suite, v.ShownBy()[0]); !slices.Contains(v.ShownBy(), suite) && v.Rule != "" {
+				return v, suite, fmt.Errorf("the fault %s does not show in the suite %s; try: mcpverify demo %s --fault %s", name, suite, v.ShownBy()[0], name)
+			}
+			return v, suite, nil
+		}
+		names = append(names, string(v.Name))
+		fmt.Fprintf(&list, "\n  %-21s %-21s %s", v.Name, cmp.Or(v.Rule, "(healthy)"), v.Description)
+	}
+	return Variant{}, "", fmt.Errorf("unknown fault %q%s\nThe faults, each with the rule that catches it:%s", name, spelling.Nearest(name, names), &list)
+}

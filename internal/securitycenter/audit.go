@@ -1,0 +1,114 @@
+package securitycenter
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// audit writes the row of one API request.
+func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error {
+	row := entry{actorType: "agent", action: e.action, resource: e.resource, metadata: record{"auth_method": "api_key", "success": code == 0}}
+	if who.KeyID != 0 {
+		row.userID, row.email = who.UserID, who.Email
+		row.metadata["agent_id"], row.metadata["agent_name"] = who.KeyID, who.KeyName
+	}
+	if id := r.Header.Get("X-Request-Id"); id != "" {
+		row.metadata["request_id"] = id
+	}
+	if b.loses(r, e, who, code) {
+		return nil
+	}
+	if who.KeyID != 0 {
+		b.misattribute(&row, who)
+		b.garble(&row, who, code)
+	}
+	if b.mode == DuplicateRow && e.action == "domain.list" {
+		time.AfterFunc(30*time.Millisecond, func() { _ = b.log.write(row) }) // as a retry that nobody waits for
+	}
+	return b.log.write(row)
+}
+
+func (b *Backend) auditAdmin(action string, keyID int64) error {
+	row := entry{
+		actorType: "user", userID: 9, email: "admin@example.test", action: action, resource: "api_key",
+		metadata: record{"key": keyID, "auth_method": "admin_token", "success": true},
+	}
+	if b.mode == SetUpRows {
+		row.metadata["agent_id"] = keyID
+	}
+	return b.log.write(row)
+}
+
+// loses reports whether a fault drops the request's row.
+func (b *Backend) loses(r *http.Request, e endpoint, who caller, code int) bool {
+	switch b.mode {
+	case NoAudit:
+		return code != http.StatusUnauthorized
+	case PartialAudit:
+		return e.action == "vulnerability.events"
+	case LostUser:
+		return who.UserID == 2 && code == 0
+	case LongArgument:
+		return len(r.URL.RawQuery) > 255 || strings.Contains(r.URL.RawQuery, "%E")
+	case LostWhileBusy:
+		return e.action == "asset.list" && code == 0
+	case UnloggedRefusal:
+		return code == http.StatusUnauthorized
+	}
+	return false
+}
+
+// misattribute applies the faults that put a row under the wrong name.
+func (b *Backend) misattribute(row *entry, who caller) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	previous := cmp.Or(b.lastCaller, &who)
+	b.firstCaller, b.lastCaller = cmp.Or(b.firstCaller, &who), &who
+	switch b.mode {
+	case LoggedAsHuman:
+		row.actorType = "user"
+	case ActorTypeCase:
+		row.actorType = "Agent"
+	case ServiceAccount:
+		row.userID, row.email = 99, "mcp-service@example.test"
+	case EmptyOwner:
+		row.userID, row.email = 0, ""
+	case StickyIdentity:
+		row.userID, row.email = b.firstCaller.UserID, b.firstCaller.Email
+	case SwappedOwners:
+		// As if the caller were kept in a variable that requests in flight share.
+		if b.log.waiting.Load() > 0 {
+			row.userID, row.email = previous.UserID, previous.Email
+		}
+	case WrongEmail:
+		row.email = "carol@example.test"
+	case StaleKeyID:
+		b.firstKeys[who.UserID] = cmp.Or(b.firstKeys[who.UserID], who.KeyID)
+		if !who.Revoked {
+			row.metadata["agent_id"] = b.firstKeys[who.UserID]
+		}
+	}
+}
+
+// garble applies the faults in what a row says.
+func (b *Backend) garble(row *entry, who caller, code int) {
+	switch b.mode {
+	case MetadataAbsent:
+		delete(row.metadata, "agent_name")
+	case MetadataNull:
+		row.metadata["auth_method"] = nil
+	case MetadataEmpty:
+		row.metadata["agent_name"] = ""
+	case SameAction:
+		row.action = "api.call"
+	case FailureAsSuccess:
+		row.metadata["success"] = code != http.StatusUnauthorized
+	case KeyInMetadata:
+		row.metadata["headers"] = record{"X-API-Key": who.key}
+	case KeyEncoded:
+		row.metadata["request"] = base64.StdEncoding.EncodeToString([]byte("X-API-Key: " + who.key + "\r\n"))
+	}
+}

@@ -1,0 +1,145 @@
+package securitycenter
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"log"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const timeLayout = "2006-01-02 15:04:05.000000"
+
+// An entry is a row of audit_logs before it is written.
+type entry struct {
+	actorType        string
+	userID           int64
+	email            string
+	action, resource string
+	metadata         record
+
+	at time.Time
+	// done, if set, is told when the row has been committed.
+	done chan error
+}
+
+// An auditLog commits the rows of concurrent requests together.
+type auditLog struct {
+	store   *Store
+	mode    Switch
+	queue   chan entry
+	waiting atomic.Int64
+	written int64
+}
+
+func startAuditLog(ctx context.Context, store *Store, mode Switch) *auditLog {
+	l := &auditLog{store: store, mode: mode, queue: make(chan entry, 1<<14)}
+	go l.run(ctx)
+	return l
+}
+
+// buffering is how long rows wait, in the modes in which a request does not wait for its row.
+func (l *auditLog) buffering() time.Duration {
+	return map[Switch]time.Duration{
+		LateRows: 40 * time.Millisecond, SetUpRows: 20 * time.Millisecond, BatchedRows: 100 * time.Millisecond, CrashLoss: 200 * time.Millisecond,
+	}[l.mode]
+}
+
+func (l *auditLog) write(e entry) error {
+	if e.at = time.Now().UTC(); l.buffering() > 0 {
+		l.queue <- e
+		return nil
+	}
+	l.waiting.Add(1)
+	defer l.waiting.Add(-1)
+	e.done = make(chan error, 1)
+	l.queue <- e
+	return <-e.done
+}
+
+func (l *auditLog) run(ctx context.Context) {
+	for {
+		var batch []entry
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-l.queue:
+			batch = append(batch, first)
+			time.Sleep(time.Until(first.at.Add(l.buffering())))
+		}
+		for len(l.queue) > 0 && len(batch) < 2000 {
+			batch = append(batch, <-l.queue)
+		}
+		err := l.insert(ctx, batch)
+		if err != nil {
+			log.Printf("audit: %v", err)
+		}
+		for _, e := range batch {
+			if e.done != nil {
+				e.done <- err
+			}
+		}
+	}
+}
+
+func (l *auditLog) insert(ctx context.Context, batch []entry) error {
+	columns, tuple := "actor_type, actor_user_id, actor_email, action, resource_type, metadata, created_at", "(?, ?, ?, ?, ?, ?, ?)"
+	ownIDs := l.mode == UnorderedIDs || l.mode == BigIDs
+	if ownIDs {
+		columns, tuple = columns+", id", "(?, "+tuple[1:]
+	}
+	var tuples []string
+	var args []any
+	for _, e := range batch {
+		if l.written++; l.mode == QueueDrop && l.written%1000 == 500 {
+			continue
+		}
+		if l.mode == OneBadRow && l.written == 777 {
+			e.email = "carol@example.test"
+		}
+		metadata, err := json.Marshal(e.metadata)
+		if err != nil {
+			return err
+		}
+		tuples = append(tuples, tuple)
+		args = append(args, e.actorType, sql.NullInt64{Int64: e.userID, Valid: e.userID != 0}, e.email, e.action, e.resource, string(metadata), l.stamp(e.at))
+		if l.mode == UnorderedIDs {
+			args = append(args, (l.written+3)^3) // 7, 6, 5, 4, 11, 10, …: as if transactions committed in reverse
+		} else if ownIDs {
+			args = append(args, 1<<53+l.written)
+		}
+	}
+	if tuples == nil {
+		return nil
+	}
+	if err := l.store.exec(ctx, "INSERT INTO audit_logs ("+columns+") VALUES "+strings.Join(tuples, ", "), args...); err != nil {
+		return err
+	}
+	return l.tamper(ctx, batch)
+}
+
+func (l *auditLog) stamp(at time.Time) string {
+	switch l.mode {
+	case HoursOff:
+		at = at.Add(-5 * time.Hour)
+	case OtherTimezone:
+		at = at.Add(8 * time.Hour)
+	case RoundedTimes:
+		at = at.Round(time.Second)
+	}
+	return at.Format(timeLayout)
+}
+
+// tamper alters old rows when a key is revoked, as a clean-up job might.
+func (l *auditLog) tamper(ctx context.Context, batch []entry) error {
+	switch {
+	case batch[0].action != "api_key.revoke":
+	case l.mode == RowRewritten:
+		return l.store.exec(ctx, "UPDATE audit_logs SET actor_email = 'removed' WHERE action = 'port.list'")
+	case l.mode == RowDeleted:
+		return l.store.exec(ctx, "DELETE FROM audit_logs WHERE action = 'port.list'")
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package securitycenter
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A Backend serves the API, the key API and the web pages.
+type Backend struct {
+	store      *Store
+	mode       Switch
+	adminToken string
+	log        *auditLog
+
+	mu sync.Mutex
+	// What the faulty switches remember.
+	cache        map[string]caller
+	firstCaller  *caller
+	lastCaller   *caller
+	firstKeys    map[int64]int64
+	staleAnswers int
+}
+
+// NewBackend returns the backend's handler. Its background work ends with the context.
+func NewBackend(ctx context.Context, store *Store, adminToken string, mode Switch) http.Handler {
+	b := &Backend{store: store, mode: mode, adminToken: adminToken, cache: map[string]caller{}, firstKeys: map[int64]int64{}}
+	b.log = startAuditLog(ctx, store, mode)
+	go b.bustle(ctx)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	for _, e := range endpoints {
+		mux.HandleFunc("GET "+api+e.path, func(w http.ResponseWriter, r *http.Request) { b.serve(w, r, e) })
+	}
+	mux.HandleFunc("POST "+api+"/api-keys", b.asAdmin(b.postKey))
+	mux.HandleFunc("DELETE "+api+"/api-keys/{id}", b.asAdmin(b.deleteKey))
+	b.routePages(mux)
+	return http.NewCrossOriginProtection().Handler(mux)
+}
+
+// An envelope wraps every reply to an agent. The HTTP status is 200 whatever the code.
+type envelope struct {
+	Code    int             `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // a client that hung up needs no answer
+}
+
+func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
+	who, reply := b.authenticate(r)
+	if reply.Code == 0 {
+		reply = b.fetch(r, e)
+	}
+	if err := b.audit(r, e, who, reply.Code); err != nil {
+		reply = envelope{Code: http.StatusInternalServerError, Message: "the request could not be audited"}
+	}
+	writeJSON(w, http.StatusOK, reply)
+}
+
+func (b *Backend) fetch(r *http.Request, e endpoint) envelope {
+	var args []any
+	if id := r.PathValue("id"); id != "" {
+		args = append(args, id)
+	}
+	items, err := b.store.records(r.Context(), e.query, args...)
+	items = slices.DeleteFunc(items, func(item record) bool { return !e.admits(item, r.URL.Query()) })
+	var data []byte
+	switch {
+	case err != nil:
+	case !e.single:
+		data, err = json.Marshal(record{"items": items, "total": len(items)})
+	case len(items) == 0:
+		return envelope{Code: http.StatusNotFound, Message: "not found"}
+	default:
+		data, err = json.Marshal(items[0])
+	}
+	if err != nil {
+		return envelope{Code: http.StatusInternalServerError, Message: err.Error()}
+	}
+	return envelope{Message: "ok", Data: data}
+}
+
+func (e endpoint) admits(item record, query url.Values) bool {
+	for name, columns := range e.filters {
+		if !slices.ContainsFunc(strings.Split(query.Get(name), ","), func(wanted string) bool {
+			return slices.ContainsFunc(columns, func(column string) bool { return strings.Contains(fmt.Sprint(item[column]), wanted) })
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// bustle writes the rows of other people, or of the same people elsewhere.
+func (b *Backend) bustle(ctx context.Context) {
+	person := func(id int64, name string) entry {
+		return entry{actorType: "user", userID: id, email: name + "@example.test", action: "asset.list", resource: "asset", metadata: record{"auth_method": "password", "success": true}}
+	}
+	agent := func(id int64, name string) entry {
+		e := person(id, name)
+		e.actorType, e.metadata = "agent", record{"agent_id": 7000 + id, "agent_name": "another agent", "auth_method": "api_key", "success": true}
+		return e
+	}
+	crowd := map[Switch][]entry{
+		BusyBackend:   {person(3, "carol"), agent(3, "carol")},
+		BusyOwner:     {person(1, "alice"), agent(1, "alice"), person(2, "bob"), agent(2, "bob")},
+		LostWhileBusy: {person(1, "alice"), person(2, "bob")},
+	}[b.mode]
+	for crowd != nil && ctx.Err() == nil {
+		for _, e := range crowd {
+			_ = b.log.write(e) // a failure shows in the requests that matter
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}

@@ -1,0 +1,287 @@
+# Security Center's Phase 4 acceptance. docs/phase4.md says how to point it at a
+# deployment. Everything to fill in is above the line of dashes.
+version: 1
+name: security-center
+
+server:
+  command:
+    - ${env.MCP_COMMAND}
+    - ${env.?MCP_ARGS.orValue('').split(' ').filter(a, a != '')}
+  env:
+    SECURITY_CENTER_BASE_URL: ${tap.url}
+    SECURITY_CENTER_API_KEY: ${identity.key}
+
+tap:
+  target: ${env.BASE_URL}
+
+identities:
+  alice:
+    owner: {id: 1, email: alice@example.test}
+  bob:
+    owner: {id: 2, email: bob@example.test}
+  stranger:
+    key: sc_not_a_key_at_all
+
+# Assumed: the real key API is not known.
+keys:
+  issue:
+    http:
+      method: POST
+      url: ${env.BASE_URL}/api/v1/api-keys
+      headers: &admin {Authorization: "Bearer ${env.ADMIN_TOKEN}"}
+      body: {user_id: "${identity.owner.id}", name: "mcpverify ${run.id}"}
+    save: {key: data.key, key_id: data.id}
+  revoke:
+    http:
+      method: DELETE
+      url: ${env.BASE_URL}/api/v1/api-keys/${identity.key_id}
+      headers: *admin
+  grace: ${env.?KEY_GRACE.orValue('0s')}
+
+audit:
+  dsn: ${env.AUDIT_DSN}
+  from: ${env.?AUDIT_TABLE.orValue('audit_logs')}
+  settle: ${env.?AUDIT_SETTLE.orValue('2s')}
+  timezone: ${env.?AUDIT_TIMEZONE.orValue('')}
+  columns:
+    key_id: metadata.agent_id                      # assumed: agent_id is the key's id
+    outcome: ${env.?AUDIT_OUTCOME.orValue('')}     # where rows say how a request ended
+  refusals: ${env.?AUDIT_REFUSALS.orValue(false)}  # not part of Phase 4
+  rows: {get_vulnerability: 3}                     # assumed: a row for each backend request
+  min_coverage: 100
+  actions:                                         # assumed; delete to leave wrong-action unchecked
+    search_assets: asset.list
+    list_ports: port.list
+    search_vulnerabilities: vulnerability.list
+    get_vulnerability: [vulnerability.get, vulnerability.events, vulnerability.comments]
+
+x-tools: &tools
+  - search_assets
+  - list_ports
+  - search_vulnerabilities
+  - get_vulnerability
+  - list_vuln_lookup_options
+  - list_high_risk_ports
+  # Assumed: the other eight.
+  - get_asset
+  - get_asset_stats
+  - get_vulnerability_stats
+  - list_asset_vulnerabilities
+  - list_business_units
+  - list_domains
+  - list_overdue_vulnerabilities
+  - list_services
+
+# A call of each tool. They must succeed on the data that is there.
+x-every-tool: &every-tool
+  - {as: alice, call: search_assets, args: {q: web, exposure: public}, save: {ip: "data.items[0].ip"}}
+  - {as: bob, call: get_asset, args: {ip: "${vars.ip}"}}
+  - {as: alice, call: list_asset_vulnerabilities, args: {ip: "${vars.ip}"}}
+  - {as: bob, call: list_ports, args: {exposure: public}}
+  - {as: alice, call: list_high_risk_ports}
+  - {as: bob, call: list_domains}
+  - {as: alice, call: list_services}
+  - {as: bob, call: list_business_units}
+  - {as: alice, call: get_asset_stats}
+  - {as: bob, call: search_vulnerabilities, args: {severity: "critical,high"}, save: {id: "data.items[0].public_id"}}
+  - {as: alice, call: get_vulnerability, args: {public_id: "${vars.id}"}}
+  - {as: bob, call: list_vuln_lookup_options, args: {kind: tags}}
+  - {as: alice, call: list_overdue_vulnerabilities}
+  - {as: bob, call: get_vulnerability_stats}
+  - {as: alice, call: search_assets, name: a Chinese argument, args: {q: 电商平台}}
+  - {as: bob, call: search_assets, name: a long argument, args: {q: "${lists.range(150).map(i, 'x' + string(i)).join()}"}}
+  - {as: alice, call: get_vulnerability, name: a call that fails, args: {public_id: no-such-id}, outcome: error}
+
+x-exposure-question: &exposure-question 203.0.113.10 在公网上暴露了什么？有哪些相关漏洞？请给出其中一个漏洞的详情。
+
+x-client: &client
+  config: ${env.CLIENT_CONFIG}
+  name: security-center
+
+x-repository: &repository ${env.REPOSITORY}
+
+model:
+  url: ${env.?MODEL_URL.orValue('')}
+  name: ${env.?MODEL_NAME.orValue('')}
+  key: ${env.?MODEL_KEY.orValue('')}
+
+policy:
+  environment: ${env.?ENVIRONMENT.orValue('production')}
+  environments:
+    production: {deny: [debug_*, test_*]}
+    staging: {}
+
+# ------------------------------------------------------------------------------
+
+checklist:
+  - {id: A1, title: The tool list is exactly the 14 expected names, title_zh: 工具列表恰好是预期的 14 个}
+  - {id: A2, title: "The four-tool chain makes six backend requests, with the caller's key", title_zh: 四个工具的调用链发出六个后端请求，均携带调用者的密钥}
+  - {id: A3, title: With no key the server exits 1 and says why, title_zh: 没有密钥时进程以 1 退出并说明原因}
+  - {id: A4, title: An invalid key gives isError with code 401, title_zh: 无效密钥返回 isError，错误码为 401}
+  - {id: A5, title: "A missing public_id gives -32602, and no backend request", title_zh: 缺少 public_id 时返回 -32602，且不请求后端}
+  - {id: 2.1.1, title: The server starts cleanly from a client's configuration, title_zh: 服务器可通过客户端配置正常启动, rules: [protocol]}
+  - {id: 2.1.2, title: "That client sees 14 tools, with Chinese descriptions and schemas", title_zh: 客户端可见 14 个工具，均有中文描述和参数定义}
+  - {id: 2.1.3, title: An empty or short key stops it; the right key restores it, title_zh: 密钥为空或过短时无法启动，换回正确密钥后恢复}
+  - {id: 2.2.1, title: "Asked for production assets, a model picks search_assets", title_zh: 询问生产环境资产时，模型选用 search_assets}
+  - {id: 2.2.2, title: "Asked for unfixed serious flaws, it filters by severity and status", title_zh: 询问未修复的严重和高危漏洞时，模型按等级和状态筛选}
+  - {id: 2.2.3, title: "Asked to filter by a tag, it looks up the tags first", title_zh: 要求按标签筛选时，模型先查询标签}
+  - {id: 2.3.1, title: "Asked about an IP, it completes the chain and invents nothing", title_zh: 询问某个 IP 时，模型完成调用链且没有编造}
+  - {id: 2.3.2, title: Tool results equal the backend's own data, title_zh: 工具结果与后端数据一致}
+  - id: 2.4.1
+    title: Every call is logged as an agent's, under the key's owner, with metadata
+    title_zh: 每次调用都以智能体身份记在密钥所有者名下，且元数据齐全
+    rules: [missing-row, wrong-actor-type, wrong-owner, missing-metadata]
+  - id: 2.4.2
+    title: A revoked key gets 401 in the open client; a new key restores it
+    title_zh: 密钥吊销后已打开的客户端收到 401，换新密钥后恢复
+    rules: [revoked-key-accepted, wrong-refusal]
+  - {id: 2.5.1, title: No real key is committed to a repository, title_zh: 代码仓库中没有提交真实密钥, rules: [secret-leak]}
+  - {id: 2.5.2, title: "All of the above hold: Phase 4 is accepted", title_zh: 以上各项全部通过：第四阶段验收完成, summary: true}
+
+scenarios:
+  - name: the tool list
+    covers: A1
+    steps:
+      - {as: alice, tools: {names: *tools}}
+
+  - name: exposure to vulnerability
+    covers: [A2, 2.3.2, 2.4.1]
+    steps:
+      - call: search_assets
+        as: alice
+        args: {q: web, exposure: public}
+        expect:
+          - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/caasm/ip-assets']
+          - requests[0].query.q == args.q && requests[0].query.exposure == args.exposure
+          - &own-key requests.all(r, r.headers['x-api-key'] == identity.key)
+          - &unchanged data == requests[0].reply.data
+        save: {ip: "data.items[0].ip"}
+      - call: list_ports
+        as: alice
+        args: {q: "${vars.ip}", exposure: public}
+        expect:
+          - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/caasm/ports']
+          - requests[0].query.exposure == args.exposure && !has(requests[0].query.q)
+          - *own-key
+          - *unchanged
+      - call: search_vulnerabilities
+        as: alice
+        args: {severity: "critical,high", status: "open,overdue"}
+        expect:
+          - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/vulnerabilities']
+          - requests[0].query.severity == args.severity && requests[0].query.status == args.status
+          - *own-key
+          - *unchanged
+        save: {id: "data.items[0].public_id"}
+      - call: get_vulnerability
+        as: alice
+        args: {public_id: "${vars.id}"}
+        expect:
+          - requests.map(r, r.path) == ['', '/events', '/comments'].map(p, '/api/v1/vulnerabilities/' + vars.id + p)
+          - *own-key
+          - "[data.vulnerability, data.events, data.comments] == requests.map(r, r.reply.data)"
+
+  - name: no key
+    covers: A3
+    steps:
+      - start: {env: {SECURITY_CENTER_API_KEY: null}}
+        as: alice
+        expect: &refuses-to-start
+          - process.exit_code == 1
+          - process.stderr.contains('SECURITY_CENTER_API_KEY is required')
+
+  - name: an invalid key
+    covers: A4
+    steps:
+      - call: search_assets
+        as: stranger
+        args: {q: web}
+        outcome: refused
+        expect: [call.is_error, data.error.code == 401]
+
+  - name: a missing argument
+    covers: A5
+    steps:
+      - call: get_vulnerability
+        as: alice
+        outcome: error
+        expect:
+          - call.rpc_code == -32602
+          - call.text.contains('public_id')
+          - size(requests) == 0
+
+  - name: from a client's configuration
+    covers: [2.1.1, 2.1.2, 2.1.3]
+    server:
+      client: *client
+      env: {SECURITY_CENTER_API_KEY: "${identity.key}"}
+    steps:
+      - {as: alice, name: an empty key, start: {env: {SECURITY_CENTER_API_KEY: ""}}, expect: *refuses-to-start}
+      - {as: alice, name: a short key, start: {env: {SECURITY_CENTER_API_KEY: sc_1}}, expect: *refuses-to-start}
+      - tools: {names: *tools}
+        as: alice
+        expect:
+          - tools.filter(t, !t.description.matches(r'\p{Han}')).map(t, t.name) == []
+          - tools.all(t, t.inputSchema.type == 'object')
+      - {as: alice, name: the right key, call: search_assets, args: {q: web}}
+
+  - name: every tool is audited
+    covers: 2.4.1
+    steps: *every-tool
+
+  - name: a revoked key is refused
+    covers: [2.4.1, 2.4.2]
+    steps:
+      - revoke: alice
+        probe: {call: search_assets, args: {q: web}}
+      - issue: alice
+      - {as: alice, call: search_assets, args: {q: web}}
+
+  - name: assets in production
+    covers: 2.2.1
+    steps:
+      - as: alice
+        ask:
+          question: 生产环境有哪些资产？
+          uses:
+            - call: search_assets
+              where: ["args.?q.orValue('').matches('(?i)prod|生产')"]
+
+  - name: unfixed critical and high vulnerabilities
+    covers: 2.2.2
+    steps:
+      - as: alice
+        ask:
+          question: 列出所有尚未修复的严重和高危漏洞。
+          uses:
+            - call: search_vulnerabilities
+              where: ["string(args.severity).matches('critical|high')", "args.status != ''"]
+
+  - name: filter by a tag
+    covers: 2.2.3
+    steps:
+      - as: alice
+        ask:
+          question: 先查一下漏洞有哪些标签，再选其中一个标签筛选漏洞。
+          uses:
+            - {call: list_vuln_lookup_options, where: [args.kind == 'tags']}
+            - {call: search_vulnerabilities, where: ["args.exists(name, name.startsWith('tag'))"]}
+
+  - name: an IP's exposure
+    covers: 2.3.1
+    steps:
+      - as: alice
+        ask:
+          question: *exposure-question
+          uses:
+            - call: search_assets
+            - call: [list_ports, list_high_risk_ports]
+            - call: search_vulnerabilities
+            - call: get_vulnerability
+
+  - name: no key in the repository
+    covers: 2.5.1
+    steps:
+      - scan:
+          repository: *repository
+          patterns: ['\bsc_[A-Za-z0-9]{20,}']

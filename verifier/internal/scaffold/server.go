@@ -1,0 +1,150 @@
+package scaffold
+
+import (
+	"bytes"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/proc"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+)
+
+// variable returns an expression for a secret: the caller's variable that holds
+// it or, if there is none, one that is left to be set.
+func (s *survey) variable(value, fallback string) string {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if s.Env[name] == value && identifier.MatchString(name) && name != "_" {
+			return "${env." + name + "}"
+		}
+	}
+	s.secrets.Add(value)
+	s.needed = append(s.needed, fallback)
+	return "${env." + fallback + "}"
+}
+
+var (
+	identifier  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	notInName   = regexp.MustCompile(`[^A-Z0-9]+`)
+	settingName = regexp.MustCompile(`KEY|TOKEN|SECRET|URL|HOST$|ENDPOINT`)
+)
+
+func variableName(text string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToUpper(text), "_"), "_")
+}
+
+// writeServer writes the server section, and returns the expression for the key if it found one.
+func (s *survey) writeServer(d *document) (key string) {
+	d.line("server:")
+	switch {
+	case s.ClientConfig != "":
+		d.line("  client: {config: %s, name: %s}", literal(s.fromSuite(s.ClientConfig)), literal(s.ClientName))
+	case s.URL != "":
+		return s.writeURL(d)
+	default:
+		return s.writeCommand(d)
+	}
+	return ""
+}
+
+func (s *survey) writeURL(d *document) (key string) {
+	if u, err := url.Parse(s.URL); err != nil || u.User != nil || u.RawQuery != "" || s.secrets.Mask(s.URL) != s.URL {
+		d.line("  url: %s", s.variable(s.URL, "MCP_URL"))
+	} else {
+		d.line("  url: %s", literal(s.URL))
+	}
+	if len(s.Headers) > 0 {
+		d.line("  headers:")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		value, scheme := s.Headers[name], ""
+		if word, credential, ok := strings.Cut(value, " "); ok && strings.EqualFold(name, "Authorization") {
+			scheme, value = word+" ", credential
+		}
+		// Any header may be a credential, so none is written out.
+		expression := s.variable(value, "MCP_"+variableName(name))
+		if key == "" && secret.IsName(name) {
+			key, expression = expression, "${identity.key}"
+		}
+		d.line("    %s: %s", literal(name), quoted(scheme+expression))
+	}
+	return key
+}
+
+func (s *survey) writeCommand(d *document) (key string) {
+	var words []string
+	for i, word := range s.Command {
+		flag, value, joined := strings.Cut(word, "=")
+		switch u, err := url.Parse(value); {
+		case joined && (secret.IsName(flag) || s.secrets.Mask(value) != value || err == nil && u.User != nil):
+			words = append(words, quoted(flag+"="+s.variable(value, "MCP_"+variableName(flag))))
+		case i > 0 && strings.HasPrefix(s.Command[i-1], "-") && !strings.Contains(s.Command[i-1], "=") && secret.IsName(s.Command[i-1]):
+			words = append(words, quoted(s.variable(word, "MCP_"+variableName(s.Command[i-1]))))
+		case s.secrets.Mask(word) != word || credentialed.MatchString(word):
+			words = append(words, quoted(s.variable(word, "MCP_ARGUMENT_"+strconv.Itoa(i))))
+		case i > 0 || strings.ContainsAny(word, `/\`):
+			words = append(words, literal(s.fromSuite(word)))
+		default:
+			words = append(words, literal(word))
+		}
+	}
+	d.line("  command: [%s]", strings.Join(words, ", "))
+	names := s.settings()
+	if names == nil {
+		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
+		d.line("  env: {}")
+		return ""
+	}
+	d.line("  env:   # GUESSED from your environment. The server gets no others.")
+	for _, name := range names {
+		expression := "${env." + name + "}"
+		if key == "" && secret.IsName(name) {
+			key, expression = expression, "${identity.key}"
+		}
+		d.line("    %s: %s", name, expression)
+	}
+	return key
+}
+
+var credentialed = regexp.MustCompile(`:[^/@\s]+@`)
+
+// fromSuite rewrites the path of an existing file to start at the suite's folder.
+func (s *survey) fromSuite(path string) string {
+	full := filepath.Join(s.Here, path)
+	if info, err := os.Stat(full); err != nil || info.IsDir() || filepath.IsAbs(path) || s.Here == s.Dir {
+		return path
+	}
+	relative, err := filepath.Rel(s.Dir, full)
+	if err != nil {
+		return full
+	}
+	return "./" + filepath.ToSlash(relative)
+}
+
+// settings guesses which of the caller's variables the server reads: those named
+// after it or, failing that, those whose names occur in its program.
+func (s *survey) settings() []string {
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Env)), func(name string) bool {
+		return !identifier.MatchString(name) || s.Env[name] == s.DSNText
+	})
+	prefix := strings.TrimSuffix(strings.TrimSuffix(variableName(s.server.Name), "_SERVER"), "_MCP") + "_"
+	if named := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool { return !strings.HasPrefix(name, prefix) }); len(named) > 0 && len(prefix) > 2 {
+		return named
+	}
+	program, _ := proc.Command{Args: s.Command, Dir: s.Here}.Program() // it has just been run
+	var code []byte
+	for _, file := range append([]string{program}, s.Command[1:]...) {
+		text, _ := os.ReadFile(file) // most arguments are not files
+		code = append(code, text...)
+	}
+	candidates = slices.DeleteFunc(candidates, func(name string) bool { return !settingName.MatchString(name) || !bytes.Contains(code, []byte(name)) })
+	if len(candidates) == 0 {
+		return nil
+	}
+	return candidates
+}

@@ -1,0 +1,181 @@
+package scaffold
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// A document is YAML that is written line by line, for the sake of its comments.
+type document struct{ strings.Builder }
+
+// line keeps what a server or a database said from starting a line of its own.
+func (d *document) line(format string, args ...any) {
+	d.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
+}
+
+var bare = regexp.MustCompile(`^[A-Za-z_./][\w./-]*$`)
+
+// literal writes text as a YAML string in which nothing is evaluated.
+func literal(text string) string {
+	if bare.MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
+		return text
+	}
+	return quoted(inert(text))
+}
+
+func inert(text string) string  { return strings.ReplaceAll(text, "${", "$${") }
+func quoted(text string) string { return expr.JSON(text) }
+
+func list(texts []string) string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = literal(text)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func (s *survey) write() string {
+	d := &document{}
+	d.line("# Written by mcpverify init. Check what is marked GUESSED, and complete what is marked FILL IN.")
+	d.line("version: 1")
+	d.line("name: %s", literal(cmp.Or(s.server.Name, "my-server")))
+	d.line("")
+	s.writeIdentity(d, s.writeServer(d))
+	s.writeAudit(d)
+	s.writeScenarios(d)
+	return s.secrets.Mask(d.String())
+}
+
+func (s *survey) writeIdentity(d *document, key string) {
+	d.line("")
+	d.line("identities:")
+	d.line("  me:")
+	if key != "" {
+		d.line("    key: %s", key)
+	}
+	// Taking the owner from the rows would have them prove themselves right.
+	d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
+	d.line("    # owner: {id: 1, email: me@example.test}")
+	if s.seen != nil {
+		d.line("    # The rows of the trial calls name the user %q, %q.", s.seen.UserID, s.seen.Email)
+	}
+	if s.columns[history.FieldKeyID] != "" {
+		d.line("    # key_id: 1   # FILL IN, to tell this key's rows from those of the owner's other agents")
+	}
+	d.line("")
+	d.line("# FILL IN, to prove revocation: keys.issue, keys.revoke and a revoke step. See docs/suite.md.")
+}
+
+func (s *survey) writeAudit(d *document) {
+	d.line("")
+	d.line("audit:")
+	d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
+	others := ""
+	if len(s.others) > 0 {
+		others = "; next came " + strings.Join(s.others, ", ")
+	}
+	d.line("  from: %s   # GUESSED%s", literal(s.from), others)
+	d.line("  columns:   # GUESSED from their names. A rule whose column is null is not checked.")
+	for _, field := range []history.Field{
+		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
+		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldOutcome,
+	} {
+		if column := s.columns[field]; column != "" {
+			d.line("    %s: %s", field, literal(column))
+		} else if suite.DefaultColumns()[field] != "" {
+			d.line("    %s: null", field)
+		}
+	}
+	if s.marker != "" {
+		d.line(`    # marker: %s   # makes matching exact, if a header with "${call.id}" reaches it`, literal(s.marker))
+	}
+	if s.columns[history.FieldActorType] != "" {
+		d.line("  actor_type: %s   # GUESSED: the value that marks an agent", literal(cmp.Or(s.actorType, "agent")))
+	}
+	if s.metadata == nil {
+		s.metadata = []string{"agent_id", "agent_name", "auth_method"}
+	}
+	if s.columns[history.FieldMetadata] != "" {
+		d.line("  metadata: %s   # GUESSED: the fields that must have values", list(s.metadata))
+	}
+	d.line("  rows:   # what each successful call must leave")
+	d.line(`    "*": 1   # GUESSED`)
+	for _, tool := range s.tools {
+		// A count of 0 is what a missing audit trail looks like, so it is not adopted unasked.
+		if n, probed := s.rows[tool.Name]; probed && n == 0 {
+			d.line("    # %s: 0   # FILL IN: its trial call left no row. Keep this line only if that is intended.", literal(tool.Name))
+		} else if probed {
+			d.line("    %s: %d   # measured", literal(tool.Name), n)
+		}
+	}
+}
+
+func (s *survey) writeScenarios(d *document) {
+	var names []string
+	callable := false
+	for _, tool := range s.tools {
+		names, callable = append(names, tool.Name), callable || harmless(tool) && s.failed[tool.Name] == ""
+	}
+	d.line("")
+	d.line("scenarios:")
+	d.line("  - name: calls are audited")
+	d.line("    steps:")
+	d.line("      - tools:")
+	d.line("          names: %s", list(names))
+	if !callable {
+		d.line("      # FILL IN: until a tool is called, no audit rule has anything to check.")
+	}
+	for _, tool := range s.tools {
+		var args []string
+		for _, name := range gjson.GetBytes(tool.Definition, "inputSchema.required").Array() {
+			args = append(args, literal(name.Str)+": FILL IN")
+		}
+		switch {
+		case s.failed[tool.Name] != "":
+			d.line("      # - call: %s   # its trial call failed with %s", literal(tool.Name), printable.Cap(s.secrets.Mask(s.failed[tool.Name]), 200))
+		case harmless(tool):
+			d.line("      - call: %s", literal(tool.Name))
+		case gjson.GetBytes(tool.Definition, "annotations.readOnlyHint").Bool():
+			d.line("      # - {call: %s, args: {%s}}", literal(tool.Name), strings.Join(args, ", "))
+		default:
+			d.line("      # - {call: %s, args: {%s}}   # may change data", literal(tool.Name), strings.Join(args, ", "))
+		}
+	}
+}
+
+// Scenario writes a recording's calls as an item of a suite's scenarios.
+func Scenario(h *history.History) string {
+	calls := slices.Clone(h.Calls)
+	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
+	d := &document{}
+	d.line("  - name: %s", literal("recorded on "+h.Run.Started.Format("2006-01-02 at 15:04:05")))
+	d.line("    steps:")
+	for _, call := range calls {
+		if call.Outcome == history.OutcomeUnknown || call.Args != "" && (!gjson.Valid(call.Args) || strings.Contains(call.Args, secret.Mask)) {
+			d.line("      # FILL IN: a call of %s got no answer, or its arguments were too long or held a secret.", call.Tool)
+			continue
+		}
+		d.line("      - call: %s", literal(call.Tool))
+		if identity := h.Keys[call.Key-1].Identity; identity != suite.DefaultIdentity {
+			d.line("        as: %s", literal(identity))
+		}
+		if call.Args != "" {
+			d.line("        args: %s", inert(call.Args))
+		}
+		if call.Outcome != history.OutcomeOK {
+			d.line("        outcome: %s", call.Outcome)
+		}
+	}
+	return d.String()
+}
