@@ -61,7 +61,9 @@ func serveFake(quirk string) {
 }
 
 func fakeTools(quirk string) string {
-	tool := func(name, rest string) string { return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}%s}`, name, rest) }
+	tool := func(name, rest string) string {
+		return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}%s}`, name, rest)
+	}
 	tools := []string{tool("echo", ""), tool("fail", ""), tool("environment", ""), tool("wipe", `,"annotations":{"readOnlyHint":true}`)}
 	switch quirk {
 	case "duplicate-tool":

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -13,10 +14,14 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
 
 	"github.com/mcpverify/mcpverify/containers"
 	"github.com/mcpverify/mcpverify/internal/cli"
 	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
@@ -170,4 +175,80 @@ func mcpverify(t testing.TB, env map[string]string, status int, args ...string) 
 		t.Fatalf("mcpverify %s: exit status %d, want %d\n%s", strings.Join(args, " "), got, status, output)
 	}
 	return output.String()
+}
+
+// answering is an operator who gives these answers, and then the last one again.
+func answering(answers ...string) func(context.Context, string, bool) (string, error) {
+	return func(context.Context, string, bool) (string, error) {
+		answer := answers[0]
+		answers = answers[min(1, len(answers)-1):]
+		return answer, nil
+	}
+}
+
+// eventually waits for something that another process does.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+func openDB(t testing.TB, dsn string) *sqlx.DB {
+	t.Helper()
+	parsed, err := sqldsn.Parse(dsn, ".")
+	testkit.Must(t, err)
+	db, err := parsed.Open()
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, db.Close()) })
+	return db
+}
+
+func liveKeys(t testing.TB, system *demo.System) (n int) {
+	t.Helper()
+	testkit.Must(t, openDB(t, system.Env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM api_keys WHERE revoked_at IS NULL"))
+	return n
+}
+
+// referenceSuite is a small suite for the reference system, with further audit settings.
+func referenceSuite(audit, rest string) string {
+	return `
+name: small
+server:
+  command: [SELF, "${env.MCP_ARGS.split(' ')}"]
+  env: {SECURITY_CENTER_BASE_URL: "${env.BASE_URL}", SECURITY_CENTER_API_KEY: "${identity.key}"}
+identities:
+  alice: {owner: {id: 1, email: alice@example.test}}
+  bob: {owner: {id: 2, email: bob@example.test}}
+keys:
+  issue:
+    http: {url: "${env.BASE_URL}/api/v1/api-keys", headers: &admin {Authorization: "Bearer ${env.ADMIN_TOKEN}"}, body: {user_id: "${identity.owner.id}"}}
+    save: {key: data.key, key_id: data.id}
+  revoke:
+    http: {method: DELETE, url: "${env.BASE_URL}/api/v1/api-keys/${identity.key_id}", headers: *admin}
+audit: {dsn: "${env.AUDIT_DSN}", from: "${env.AUDIT_TABLE}", settle: 300ms, rows: {get_vulnerability: 3}, ` + audit + "}\n" + rest
+}
+
+const byKey = "columns: {key_id: metadata.agent_id, outcome: metadata.success}"
+
+func steps(list ...string) string {
+	return "scenarios:\n  - name: s\n    steps:\n      - " + strings.Join(list, "\n      - ") + "\n"
+}
+
+// background starts a command that prints a URL, and stops it with the test.
+func background(t testing.TB, cmd *exec.Cmd) (url string) {
+	t.Helper()
+	cmd.Stdout = nil
+	stdout, err := cmd.StdoutPipe()
+	testkit.Must(t, err)
+	testkit.Must(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	testkit.Must(t, err)
+	return strings.TrimSpace(line[strings.Index(line, "http"):])
 }

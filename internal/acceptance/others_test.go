@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -41,9 +40,9 @@ func newSDKServer() *sdk.Server {
 
 func serveSDK() { _ = newSDKServer().Run(context.Background(), &sdk.StdioTransport{}) }
 
-func sdkOverHTTP(t testing.TB, stateless bool) string {
+func sdkHandler(stateless bool) http.Handler {
 	server := newSDKServer()
-	return listen(t, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless}))
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless})
 }
 
 func listen(t testing.TB, handler http.Handler) string {
@@ -58,17 +57,17 @@ func TestOfficialGoSDK(t *testing.T) {
 	t.Parallel()
 	for name, server := range map[string]string{
 		"stdio":     "command: [SELF, sdk-server]",
-		"stateful":  "url: " + sdkOverHTTP(t, false),
-		"stateless": "url: " + sdkOverHTTP(t, true),
+		"stateful":  "url: " + listen(t, sdkHandler(false)),
+		"stateless": "url: " + listen(t, sdkHandler(true)),
 	} {
 		for _, revision := range append([]string{""}, revisions...) {
 			if name == "stateful" && revision == "2026-07-28" {
 				continue // that revision has no sessions
 			}
 			t.Run(name+" "+revision, func(t *testing.T) {
+				server := server
 				if revision != "" {
 					server += ", protocol: " + revision
-					defer func() { server, _, _ = strings.Cut(server, ", protocol") }()
 				}
 				want(t, runText(t, `
 server: {`+server+`}

@@ -90,12 +90,14 @@ func (s *Store) Install(ctx context.Context) error {
 	switch s.dialect {
 	case sqldsn.SQLite:
 		dialect = strings.NewReplacer("BIGINT AUTO_INCREMENT", "INTEGER", "JSON", "TEXT", "DATETIME(6)", "TEXT")
-		// The verifier reads while the backend writes.
+	case sqldsn.Postgres:
+		dialect = strings.NewReplacer("BIGINT AUTO_INCREMENT", "BIGSERIAL", "JSON", "JSONB", "DATETIME", "TIMESTAMP")
+	}
+	// With this the verifier's reads do not wait for writes. It lasts, so it is not for somebody else's file.
+	if s.dialect == sqldsn.SQLite && s.prefix == "" {
 		if err := s.exec(ctx, "PRAGMA journal_mode = WAL"); err != nil {
 			return err
 		}
-	case sqldsn.Postgres:
-		dialect = strings.NewReplacer("BIGINT AUTO_INCREMENT", "BIGSERIAL", "JSON", "JSONB", "DATETIME", "TIMESTAMP")
 	}
 	for _, name := range []string{"schema.sql", "seed.sql"} {
 		script, err := reference.Files.ReadFile(name)

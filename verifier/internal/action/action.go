@@ -148,7 +148,7 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 		if purpose == Issuing && response.StatusCode < 400 {
 			text = "(not shown, as it may hold a key)"
 		}
-		result.Rejection = fmt.Sprintf("%s %s answered %s: %s", request.Method, request.URL.Redacted(), response.Status, printable.Cap(r.Secrets.Mask(text), 400))
+		result.Rejection = fmt.Sprintf("%s %s answered %s: %s", request.Method, request.URL.Redacted(), response.Status, printable.Cap(r.Secrets.Mask(strings.TrimSpace(text)), 400))
 	}
 	return result, nil
 }

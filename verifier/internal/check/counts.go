@@ -181,6 +181,15 @@ func (j *judge) misnamed(s *slot, row *history.Row) (history.Rule, []string) {
 }
 
 func (j *judge) extraRow(x stray) {
+	// A failed call is never short of rows, so its misnamed one turns up here.
+	for _, s := range j.slots {
+		if !j.nameless(s) && s.need.Open && len(s.rows) == 0 && j.inTime(x.row, s.Interval) && Mode(j.audit, s.key) == history.ByKey && s.key != x.key {
+			if rule, why := j.misnamed(s, x.row); rule != "" {
+				j.fail(rule, s.step(), func() history.Witness { return witness(s.call(), []*history.Row{x.row}, why...) })
+				return
+			}
+		}
+	}
 	verdict, step := history.Fail, j.stepAt(x.row.Seen)
 	var call *history.Call
 	original := j.original(x.row)

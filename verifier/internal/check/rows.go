@@ -32,7 +32,7 @@ func (j *judge) rowRules(s *slot) {
 	earliest, latest := s.Start.Add(-a.Skew), s.End.Add(a.Settle+a.Skew)
 	apply(history.WrongTime, a.Has(history.FieldTime), func(r *history.Row) bool { return !r.Time.Before(earliest) && !r.Time.After(latest) })
 	j.outcomeRule(s)
-	if s.refused {
+	if j.nameless(s) {
 		return
 	}
 	apply(history.WrongActorType, a.Has(history.FieldActorType), func(r *history.Row) bool { return isAgent(a, r) })

@@ -14,7 +14,7 @@ func (j *judge) useOf(ref int) use {
 		j.uses = map[int]use{}
 		for _, call := range j.h.Calls {
 			u := j.uses[call.Key]
-			u.worked = u.worked || call.Outcome == history.OutcomeOK || call.Outcome == history.OutcomeError
+			u.worked = u.worked || call.Outcome == history.OutcomeOK
 			u.refused = u.refused || call.Outcome == history.OutcomeRefused
 			j.uses[call.Key] = u
 		}
@@ -24,6 +24,12 @@ func (j *judge) useOf(ref int) use {
 
 // worked reports whether the server ever took the key.
 func (j *judge) worked(ref int) bool { return j.useOf(ref).worked }
+
+// nameless reports whether a slot's rows need no owner: its calls were refused,
+// or failed with a key that is nobody's and never worked.
+func (j *judge) nameless(s *slot) bool {
+	return s.refused || s.failing && s.key.UserID+s.key.Email == "" && !j.worked(s.key.Ref)
+}
 
 // isSecret tells a real key from a dummy, which a server may well echo.
 func (j *judge) isSecret(ref int) bool {

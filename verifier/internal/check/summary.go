@@ -172,7 +172,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	}
 	mode, pooled := Mode(j.audit, &history.Key{ID: "any"}), false
 	for _, s := range j.slots {
-		if !s.refused && Mode(j.audit, s.key) == history.ByOwner {
+		if !j.nameless(s) && Mode(j.audit, s.key) == history.ByOwner {
 			mode = history.ByOwner
 		}
 		pooled = pooled || len(s.calls) > 1

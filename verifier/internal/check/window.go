@@ -73,6 +73,7 @@ func (j *judge) offer(batch []*history.Row, open []*slot) {
 	for _, row := range batch {
 		if row.Outcome == history.RowFailure {
 			give(row, func(s *slot) bool { return s.failing && len(s.rows) < len(s.calls) && j.fits(s, row) })
+			give(row, func(s *slot) bool { return s.failing && len(s.rows) < len(s.calls) })
 			give(row, func(s *slot) bool { return s.failing })
 		}
 	}

@@ -146,7 +146,7 @@ func (v *validator) identities() {
 		s.Identities = map[string]*Identity{DefaultIdentity: {}}
 	}
 	needsKey := s.Server != nil && slices.ContainsFunc(s.Server.uses, func(u use) bool {
-		return slices.Equal(u.Path, []string{"identity", "key"})
+		return slices.Equal(u.Path, []string{"identity", "key"}) && !u.Guarded
 	})
 	for name, identity := range s.Identities {
 		if needsKey && !identity.Key.IsSet() && s.Keys.Issue == nil {
