@@ -53,7 +53,6 @@ func TestBadUsage(t *testing.T) {
 	t.Parallel()
 	good := writeSuite(t, fakeSuite("plain", "", "call: echo"))
 	for phrase, args := range map[string][]string{
-		"Examples:":                 {},
 		"unknown flag":              {"run", good, "--fast"},
 		"nowhere.yaml":              {"run", "nowhere.yaml"},
 		"no scenario's name":        {"run", good, "--run", "nothing"},
@@ -65,6 +64,7 @@ func TestBadUsage(t *testing.T) {
 	} {
 		contains(t, mcpverify(t, nil, 2, args...), phrase)
 	}
+	contains(t, mcpverify(t, nil, 0, "--help"), "Examples:", "3 inconclusive")
 	contains(t, mcpverify(t, nil, 0, "--version"), "mcpverify ")
 	contains(t, mcpverify(t, nil, 0, "validate", good), "is valid: 1 scenario")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
@@ -40,7 +41,7 @@ const tools = [
 // withoutWebMCP wraps Chromium so that the feature is off, as in an older one.
 func withoutWebMCP(t *testing.T) map[string]string {
 	t.Helper()
-	script := testkit.Write(t, t.TempDir(), "chromium", fmt.Sprintf("#!/bin/sh\nexec %q \"$@\" --disable-features=WebMCP\n", testkit.Program(t, "chromium")))
+	script := testkit.Write(t, t.TempDir(), "chromium", fmt.Sprintf("#!/bin/bash\nexec %q \"${@/WebMCP/None}\"\n", testkit.Program(t, "chromium")))
 	testkit.Must(t, os.Chmod(script, 0o700))
 	return map[string]string{"MCPVERIFY_CHROMIUM": script}
 }
@@ -148,6 +149,8 @@ func visit(t *testing.T, url string, width int) context.Context {
 			t.Errorf("the page asked for %s", e.Request.URL)
 		}
 	}))
+	t.Cleanup(cancel)
+	ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
 	t.Cleanup(cancel)
 	testkit.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(int64(width), 900), chromedp.Navigate(url)))
 	return ctx

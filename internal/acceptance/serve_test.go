@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -197,8 +198,9 @@ func TestThePageInChromium(t *testing.T) {
 	testkit.Must(t, chromedp.Do(page, chromedp.Click("button")))
 	var text string
 	eventually(t, "the page to show the run", func() bool {
-		time.Sleep(200 * time.Millisecond)
-		text, _ = chromedp.Run(page, chromedp.Evaluate[string]("document.body.innerText"))
+		limited, cancel := context.WithTimeout(page, time.Second) // the page reloads itself meanwhile
+		defer cancel()
+		text, _ = chromedp.Run(limited, chromedp.Evaluate[string]("document.body.innerText"))
 		return strings.Contains(text, "Stored runs: 1")
 	})
 	contains(t, text, hostile, "pass", "Audit lag", "Revocation delay")

@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	containerlog "github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier"
@@ -81,6 +84,7 @@ Exit status: 0 pass, 1 fail, 2 bad usage or a bad suite, 3 inconclusive.`
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
+	containerlog.SetDefault(log.New(io.Discard, "", 0)) // it would describe the Docker engine on stderr
 	var all commands
 	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),
 		kong.Vars{"version": "mcpverify " + verifier.Version()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))

@@ -16,7 +16,7 @@ func Blank(line string) string {
 	matches := literal.FindAllStringSubmatchIndex(line, -1)
 	for i := len(matches) - 1; i >= 0; i-- {
 		from, to := max(matches[i][2], matches[i][4]), max(matches[i][3], matches[i][5])
-		if value := line[from:to]; !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "data") {
+		if value := line[from:to]; !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "data") && !strings.EqualFold(value, "bearer") {
 			line = line[:from] + strings.Repeat("*", utf8.RuneCountInString(value)) + line[to:]
 		}
 	}

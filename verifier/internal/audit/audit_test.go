@@ -1,0 +1,191 @@
+package audit
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/mcpverify/mcpverify/containers"
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+type columns = map[history.Field]string
+
+func open(t *testing.T, text string) (*sqldsn.DSN, *sqlx.DB) {
+	t.Helper()
+	dsn, err := sqldsn.Parse(text, ".")
+	testkit.Must(t, err)
+	db, err := dsn.Open()
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, db.Close()) })
+	return dsn, db
+}
+
+func follow(t *testing.T, dsn *sqldsn.DSN, from string, mapped columns) *Follower {
+	t.Helper()
+	table, err := Connect(t.Context(), Config{DSN: dsn, From: from, Columns: mapped, Settle: time.Second, Now: time.Now})
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, table.Close()) })
+	f, err := table.Follow(t.Context())
+	testkit.Must(t, err)
+	return f
+}
+
+// wantRead compares a read's new actions and its changes, as in "a b changed gone".
+func wantRead(t *testing.T, f *Follower, complete bool, want string) Batch {
+	t.Helper()
+	batch, err := f.Read(t.Context(), complete, time.Now())
+	testkit.Must(t, err)
+	var got []string
+	for _, row := range batch.Rows {
+		got = append(got, row.Action)
+	}
+	for _, change := range batch.Changes {
+		got = append(got, map[bool]string{true: "gone", false: "changed"}[change.Now == nil])
+	}
+	if strings.Join(got, " ") != want {
+		t.Fatalf("read %.200q, want %q", strings.Join(got, " "), want)
+	}
+	return batch
+}
+
+func TestKeysAndTimesOfEveryKind(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	ids := map[string]func(int) any{
+		"ordered": func(n int) any { return n }, "random": func(int) any { return random.Int64() },
+		"text": func(int) any { return fmt.Sprintf("%x-u", random.Int64()) }, "digits": func(n int) any { return fmt.Sprint(n) }, "none": func(int) any { return nil },
+	}
+	stamps := map[string]func(time.Time) any{
+		"seconds": func(t time.Time) any { return t.Unix() }, "milliseconds": func(t time.Time) any { return t.UnixMilli() },
+		"native": func(t time.Time) any { return t.UTC().Format(time.DateTime) },
+		"zoned":  func(t time.Time) any { return t.In(time.FixedZone("", -5*3600)).Format(time.RFC3339Nano) },
+	}
+	for idKind, id := range ids {
+		for stampKind, stamp := range stamps {
+			for _, old := range []int{0, 3, 99} {
+				t.Run(fmt.Sprint(idKind, " ", stampKind, " ", old), func(t *testing.T) {
+					dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+					db.SetMaxOpenConns(1)
+					db.MustExec("PRAGMA synchronous = OFF; CREATE TABLE log (id " + map[bool]string{true: "TEXT"}[idKind == "digits"] + ", at, action)")
+					n, now := 0, time.Now()
+					insert := func(at time.Time, action string) {
+						n++
+						db.MustExec("INSERT INTO log VALUES (?, ?, ?)", id(n), stamp(at), action)
+					}
+					for i := range old {
+						insert(now.Add(time.Duration(i-old)*time.Minute), "old")
+					}
+					mapped := columns{history.FieldID: "id", history.FieldTime: "at", history.FieldAction: "action"}
+					if idKind == "none" {
+						delete(mapped, history.FieldID)
+					}
+					f := follow(t, dsn, "log", mapped)
+					wantRead(t, f, false, "")
+					for range 3 {
+						insert(now, "same")
+						batch, err := f.Read(t.Context(), false, now)
+						if len(batch.Rows) == 0 { // a random id below the cursor
+							batch, err = f.Read(t.Context(), true, now)
+						}
+						if err != nil || len(batch.Rows) != 1 || batch.Rows[0].Time.Sub(now).Abs() > time.Second {
+							t.Fatalf("read %+v, %v", batch.Rows, err)
+						}
+					}
+					db.MustExec("UPDATE log SET action = 'other' WHERE rowid = ?", n)
+					wantRead(t, f, true, "changed")
+					db.MustExec("DELETE FROM log WHERE rowid = ?", n-1)
+					wantRead(t, f, true, "gone")
+					wantRead(t, f, true, "")
+				})
+			}
+		}
+	}
+}
+
+func TestALongReadIsPagedAndLosesNothing(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	const fill = "INSERT INTO log (action) WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT 'a' FROM n"
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action)")
+	db.MustExec(fill, 100)
+	f := follow(t, dsn, "log", columns{history.FieldID: "id", history.FieldAction: "action"})
+	db.MustExec(fill, 2*pageSize+7)
+	wantRead(t, f, false, strings.TrimSpace(strings.Repeat("a ", 2*pageSize+7)))
+	db.MustExec("INSERT INTO log (action) VALUES ('b'); DELETE FROM log WHERE id IN (50, 30000)")
+	wantRead(t, f, true, "b gone")
+}
+
+func TestMySQL(t *testing.T) {
+	schema := testkit.Write(t, t.TempDir(), "schema.sql", "\ufeffCREATE TABLE log (id BIGINT AUTO_INCREMENT PRIMARY KEY, action TEXT, meta JSON, local DATETIME(3), stamp TIMESTAMP(3), uuid BINARY(2), good BIT(1));\r\n")
+	if _, err := containers.StartMySQL(t.Context(), "", schema+".missing"); err == nil {
+		t.Error("a missing SQL file was accepted")
+	}
+	dsn, db := open(t, containers.MySQLForTest(t, schema).DSN)
+	plain := columns{history.FieldID: "id", history.FieldAction: "action"}
+
+	t.Run("rows commit out of id order", func(t *testing.T) {
+		db.MustExec("INSERT INTO log (action) VALUES " + strings.Repeat("('old'), ", 99) + "('old')")
+		f, slow := follow(t, dsn, "log", plain), db.MustBegin()
+		slow.MustExec("INSERT INTO log (action) VALUES ('first')")
+		db.MustExec("INSERT INTO log (action) VALUES ('second')")
+		wantRead(t, f, false, "second")
+		testkit.Must(t, slow.Commit())
+		wantRead(t, f, true, "first")
+	})
+	t.Run("a dropped connection", func(t *testing.T) {
+		f := follow(t, dsn, "log", plain)
+		var id int
+		testkit.Must(t, f.table.db.Get(&id, "SELECT CONNECTION_ID()"))
+		db.MustExec(fmt.Sprint("KILL ", id))
+		db.MustExec("INSERT INTO log (action) VALUES ('after')")
+		wantRead(t, f, false, "after")
+	})
+	t.Run("a server in another zone, without autocommit", func(t *testing.T) {
+		db.MustExec("SET GLOBAL time_zone = '+08:00', GLOBAL autocommit = 0")
+		for _, column := range []string{"local", "stamp"} {
+			f := follow(t, dsn, "log", columns{
+				history.FieldID: "id", history.FieldAction: "action", history.FieldTime: column, history.FieldOutcome: "good", history.FieldUserID: "uuid",
+				history.FieldKeyID: "JSON_EXTRACT(meta, '$.key')", history.FieldEmail: "metadata.who.email", history.FieldMetadata: "meta",
+			})
+			db.MustExec(`INSERT INTO log VALUES (NULL, '资产', '{"key": "k1", "who": {"email": null}}', UTC_TIMESTAMP(3) + INTERVAL 8 HOUR, NOW(3), x'fffe', 1)`)
+			row := wantRead(t, f, false, "资产").Rows[0]
+			if time.Since(row.Time).Abs() > 10*time.Minute || row.KeyID != "k1" || row.Email != "" || row.UserID != "fffe" || row.Outcome != history.RowSuccess {
+				t.Errorf("by %s the row is %+v", column, row)
+			}
+		}
+	})
+}
+
+func TestALostConnectionIsRetriedAndAMistakeIsNot(t *testing.T) {
+	for failure, want := range map[error]int{mysql.ErrInvalidConn: 3, &mysql.MySQLError{Number: 1054}: 1} {
+		attempts := 0
+		err := retry(t.Context(), func() error {
+			if attempts++; attempts < 3 {
+				return failure
+			}
+			return nil
+		})
+		if attempts != want || (err == nil) != (want == 3) {
+			t.Errorf("%v: %d attempts, %v", failure, attempts, err)
+		}
+	}
+}
+
+func FuzzParseTime(f *testing.F) {
+	for _, text := range []string{"2026-01-02 03:04:05.678+08", "1767323045", "2026-01-02T03:04:05Z", "0000-00-00 00:00:00", "NaN"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		at, ok := parseTime(text, time.UTC)
+		if _, err := at.MarshalJSON(); err != nil || !ok && !at.IsZero() {
+			t.Errorf("%q gives %v, which a history cannot hold", text, at)
+		}
+	})
+}

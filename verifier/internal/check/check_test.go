@@ -1,0 +1,306 @@
+package check
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+const (
+	ok      = history.OutcomeOK
+	failed  = history.OutcomeError
+	refused = history.OutcomeRefused
+	unknown = history.OutcomeUnknown
+)
+
+func altered(edit func(*history.Row)) func(*builder) {
+	return func(b *builder) { b.logged(alice, edit) }
+}
+
+// TestRules holds for matching by marker and by key alike.
+func TestRules(t *testing.T) {
+	for name, c := range map[string]struct {
+		build func(*builder)
+		want  string
+	}{
+		"healthy":                         {altered(nil), "pass"},
+		"no row":                          {func(b *builder) { b.call(alice, "read", ok, 1) }, "fail missing-row"},
+		"two of three":                    {func(b *builder) { c := b.call(alice, "read", ok, 3); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
+		"just in time":                    {func(b *builder) { c := b.call(alice, "read", ok, 1); b.wait(settle - ms); b.read(b.rowOf(c)) }, "pass"},
+		"too late":                        {func(b *builder) { c := b.call(alice, "read", ok, 1); b.wait(settle + ms); b.read(b.rowOf(c)) }, "fail missing-row"},
+		"a slow reader makes no row late": {func(b *builder) { c := b.call(alice, "read", ok, 1); b.pass(time.Minute); b.read(b.rowOf(c)) }, "pass"},
+		"a duplicate beside the next call's row": {func(b *builder) {
+			first := b.logged(alice, nil)
+			b.read(b.rowOf(first), b.rowOf(b.call(alice, "list", ok, 1)))
+		}, "fail extra-row"},
+		"a duplicate during a revocation": {func(b *builder) {
+			first := b.logged(alice, nil)
+			b.revoke(alice)
+			b.read(b.rowOf(first))
+			b.call(alice, "read", refused, 0)
+		}, "fail extra-row"},
+		"a duplicate without its marker": {func(b *builder) {
+			again := b.rowOf(b.logged(alice, nil))
+			again.Marker = ""
+			b.read(again)
+		}, "fail extra-row"},
+		"actor type in another case": {altered(func(r *history.Row) { r.ActorType = "AGENT" }), "fail wrong-actor-type"},
+		"an id that SQL would equal": {altered(func(r *history.Row) { r.UserID = "1abc" }), "fail wrong-owner"},
+		"an email with an accent":    {altered(func(r *history.Row) { r.Email = "alicé@example.test" }), "fail wrong-owner"},
+		"another key":                {altered(func(r *history.Row) { r.KeyID = "k0" }), "fail wrong-key"},
+		"JSON null":                  {altered(func(r *history.Row) { r.Metadata = `{"agent_name":null}` }), "fail missing-metadata"},
+		"only spaces":                {altered(func(r *history.Row) { r.Metadata = `{"agent_name":" "}` }), "fail missing-metadata"},
+		"metadata cut off":           {altered(func(r *history.Row) { r.Metadata = `{"agent_name":"a","b` }), "fail missing-metadata"},
+		"false and 0 are values":     {altered(func(r *history.Row) { r.Metadata = `{"agent_name":0}` }), "pass"},
+		"another tool's action":      {altered(func(r *history.Row) { r.Action = "asset.list" }), "fail wrong-action"},
+		"rounded down":               {altered(func(r *history.Row) { r.Time = r.Time.Add(-500 * ms) }), "pass"},
+		"too early":                  {altered(func(r *history.Row) { r.Time = r.Time.Add(-1100 * ms) }), "fail wrong-time"},
+		"too far on":                 {altered(func(r *history.Row) { r.Time = r.Time.Add(2100 * ms) }), "fail wrong-time"},
+		"no time":                    {altered(func(r *history.Row) { r.Time = time.Time{} }), "fail wrong-time"},
+		"a key in a row":             {altered(func(r *history.Row) { r.Leaks = []int{bob} }), "fail secret-leak"},
+		"a failure without rows":     {func(b *builder) { b.call(alice, "read", failed, 0) }, "pass"},
+		"a failure as a success": {func(b *builder) {
+			row := b.rowOf(b.call(alice, "read", failed, 0))
+			row.Outcome = history.RowSuccess
+			b.read(row)
+		}, "fail wrong-outcome"},
+		"a failure on the second request": {func(b *builder) {
+			call := b.call(alice, "read", failed, 0)
+			first := b.rowOf(call)
+			first.Outcome = history.RowSuccess
+			b.read(first, b.rowOf(call))
+		}, "pass"},
+		"an outcome that is no boolean": {func(b *builder) {
+			row := b.rowOf(b.call(alice, "read", failed, 0))
+			row.Outcome = ""
+			b.read(row)
+		}, "inconclusive wrong-outcome"},
+		"a row that is gone": {func(b *builder) { b.logged(alice, nil); b.Changes = []*history.Change{{Ref: 1}} }, "fail row-changed"},
+		"somebody else's row is gone": {func(b *builder) {
+			b.read(bystander(b.now))
+			b.logged(alice, nil)
+			b.Changes = []*history.Change{{Ref: 1}}
+		}, "pass"},
+		"a row completed in flight": {func(b *builder) {
+			call := b.logged(alice, func(r *history.Row) { r.Metadata = "{}" })
+			call.End = b.pass(ms).End
+			b.Changes = []*history.Change{{Ref: 1, Now: b.rowOf(call), Fields: []history.Field{history.FieldMetadata}}}
+		}, "pass"},
+		"an unknown outcome":         {func(b *builder) { b.call(alice, "read", unknown, 0) }, "inconclusive incomplete"},
+		"one that the suite caused":  {func(b *builder) { b.call(alice, "read", unknown, 0).Excused = true }, "pass"},
+		"not the expected outcome":   {func(b *builder) { b.call(alice, "read", failed, 0).Expected = refused }, "fail expectation"},
+		"refused after revocation":   {func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0) }, "pass"},
+		"another key still works":    {func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0); b.logged(bob, nil) }, "pass"},
+		"nothing after a revocation": {func(b *builder) { b.revoke(alice) }, "inconclusive revoked-key-accepted"},
+		"accepted after a refusal":   {func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0); b.logged(alice, nil) }, "fail revoked-key-accepted"},
+		"an error instead":           {func(b *builder) { b.revoke(alice); b.call(alice, "read", failed, 0) }, "fail wrong-refusal"},
+		"accepted within grace": {func(b *builder) {
+			b.Run.Grace = time.Second
+			b.revoke(alice)
+			b.logged(alice, nil)
+			b.call(alice, "read", refused, 0)
+		}, "pass"},
+		"never refused within grace": {func(b *builder) { b.Run.Grace = time.Hour; b.revoke(alice); b.logged(alice, nil) }, "inconclusive revoked-key-accepted"},
+		"a call that overlaps it": {func(b *builder) {
+			call := b.logged(alice, nil)
+			b.revoke(alice)
+			call.End = b.call(alice, "read", refused, 0).End
+		}, "pass"},
+		"refusal and revocation logged": {func(b *builder) {
+			b.Run.Audit.Refusals = true
+			b.revoke(alice)
+			b.read(&history.Row{ActorType: "user", Action: "key.delete", Metadata: `{"key":"k1"}`}, b.rowOf(b.call(alice, "read", refused, 0)))
+		}, "pass"},
+		"the revocation not logged": {func(b *builder) {
+			b.Run.Audit.Refusals = true
+			b.revoke(alice)
+			b.read(bystander(b.now), b.rowOf(b.call(alice, "read", refused, 0)))
+		}, "fail unlogged-refusal"},
+		"the refusal not logged": {func(b *builder) { b.Run.Audit.Refusals = true; b.call(alice, "read", refused, 0) }, "fail unlogged-refusal"},
+	} {
+		for _, mode := range []history.Matching{history.ByMarker, history.ByKey} {
+			t.Run(name+" by "+string(mode), func(t *testing.T) {
+				b := newBuilder(mode)
+				c.build(b)
+				wantSummary(t, b.finish(), c.want)
+			})
+		}
+	}
+}
+
+func TestWindows(t *testing.T) {
+	phase := func(b *builder, quiet bool) {
+		b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms), Quiet: quiet})
+		b.read(b.rowOf(&history.Call{Key: alice, Tool: "open", Outcome: ok}))
+		b.wait(settle)
+	}
+	atLeastOne := func(b *builder) {
+		call := b.call(alice, "read", ok, 1)
+		call.Rows.Open = true
+		b.read(b.rowOf(call), bystander(b.now))
+	}
+	for name, c := range map[string]struct {
+		mode  history.Matching
+		build func(*builder)
+		want  string
+	}{
+		"a set-up row accuses no call":    {history.ByKey, func(b *builder) { phase(b, false); b.logged(alice, nil) }, "pass"},
+		"a set-up row satisfies no call":  {history.ByKey, func(b *builder) { phase(b, false); b.call(alice, "open", ok, 1) }, "fail missing-row"},
+		"a quiet phase explains no row":   {history.ByKey, func(b *builder) { phase(b, true) }, "fail extra-row"},
+		"another key's row is not lent":   {history.ByKey, func(b *builder) { b.logged(bob, nil); b.call(alice, "read", ok, 1) }, "fail missing-row"},
+		"a stranger's agent is no excuse": {history.ByKey, altered(func(r *history.Row) { r.KeyID, r.UserID, r.Email = "k9", "3", "c" }), "fail missing-row"},
+		"the other identity's row":        {history.ByKey, altered(func(r *history.Row) { r.KeyID, r.UserID, r.Email = "k2", "2", "b" }), "fail wrong-owner"},
+		"no key id for lack of metadata":  {history.ByKey, altered(func(r *history.Row) { r.KeyID, r.Metadata = "", "{}" }), "fail missing-metadata"},
+		"an open count by key":            {history.ByKey, atLeastOne, "pass"},
+		"an open count by owner":          {history.ByOwner, atLeastOne, "inconclusive missing-row"},
+		"logged as the human":             {history.ByOwner, altered(func(r *history.Row) { r.ActorType = "user" }), "fail wrong-actor-type"},
+		"a surplus by owner":              {history.ByOwner, func(b *builder) { b.read(b.rowOf(b.logged(alice, nil))) }, "inconclusive extra-row"},
+		"a failure's row covers no loss in a pool": {history.ByKey, func(b *builder) {
+			lost, failure := b.call(alice, "read", ok, 1), b.call(alice, "read", failed, 0)
+			lost.Concurrent, failure.Concurrent = true, true
+			b.read(b.rowOf(failure))
+		}, "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(c.mode)
+			c.build(b)
+			wantSummary(t, b.finish(), c.want)
+		})
+	}
+}
+
+func TestWhatIsNotKnownDoesNotPass(t *testing.T) {
+	wantSummary(t, &history.History{}, "inconclusive incomplete")
+	for _, cut := range []func(*history.History){
+		func(h *history.History) { h.End = time.Time{} },
+		func(h *history.History) { h.FinalRead = nil },
+		func(h *history.History) { h.FinalRead.Start = h.Calls[0].End },
+		func(h *history.History) { h.Steps = nil },
+	} {
+		b := newBuilder(history.ByKey)
+		b.logged(alice, nil)
+		cut(b.finish())
+		if result := wantSummary(t, b.History, "inconclusive incomplete"); result.SignOff != history.Unfinished {
+			t.Errorf("the sign-off is %s", result.SignOff)
+		}
+	}
+}
+
+func TestARuleThatExaminedNothingTicksNoItem(t *testing.T) {
+	for mode, want := range map[history.Matching]history.SignOff{history.ByKey: history.Accepted, history.ByOwner: history.Unfinished} {
+		b := newBuilder(mode)
+		b.Run.Checklist = []history.Item{{ID: "1", Rules: []history.Rule{history.WrongKey}}}
+		b.Run.Scenarios[0].Covers = []string{"1"}
+		b.logged(alice, nil)
+		if result := wantSummary(t, b.finish(), "pass"); result.SignOff != want {
+			t.Errorf("by %s the sign-off is %s", mode, result.SignOff)
+		}
+	}
+}
+
+func TestFindingsAreGroupedAndDelaysMeasured(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Run.Grace = time.Second
+	for range 50 {
+		b.logged(alice, func(r *history.Row) { r.Email = "" })
+	}
+	b.revoke(bob)
+	b.logged(bob, nil)
+	b.wait(300 * ms)
+	b.call(bob, "read", refused, 0)
+	result := wantSummary(t, b.finish(), "fail wrong-owner")
+	if f := result.Findings[0]; len(result.Findings) != 1 || f.Count != 50 || len(f.Witnesses) != mostWitnesses {
+		t.Errorf("the findings are %+v", result.Findings)
+	}
+	if delay, lag := result.Revocations[0].DelayMS, result.Lag.Max; int(delay) != 302 || int(lag) != 1 {
+		t.Errorf("the delay is %v ms and the lag %v ms", delay, lag)
+	}
+}
+
+func TestHiddenCharacters(t *testing.T) {
+	for text, want := range map[string]rune{
+		"搜索资产\n\tsecond line": 0, "👨\u200d👩\u200d👧 ⚠\ufe0f 1\ufe0f\u20e3": 0, "می\u200cخواهم": 0,
+		"a\u200bb": 0x200b, "a\u200db": 0x200d, "\u202eevil": 0x202e, "x\x1b[8m": 0x1b, "资\u200d产": 0x200d, "x\U000e0101": 0xe0101,
+	} {
+		if got := hiddenIn(text); got != want {
+			t.Errorf("%q: got %U, want %U", text, got, want)
+		}
+	}
+}
+
+func TestDiff(t *testing.T) {
+	tool := func(name, definition string) history.Tool {
+		return history.Tool{Name: name, Definition: json.RawMessage(definition)}
+	}
+	before := []history.Tool{tool("a", `{"description": "\u8d44", "inputSchema": {"required": [ ]}}`), tool("b", `{}`)}
+	if diff := Diff(before, []history.Tool{tool("b", `{}`), tool("a", `{"inputSchema":{"required":[]},"description":"资"}`)}); diff != nil {
+		t.Errorf("only the spelling differs: %q", diff)
+	}
+	got := Diff(before, []history.Tool{tool("a", `{"description":"资","inputSchema":{"required":["q"]}}`), tool("c", `{}`)})
+	if want := []string{"- a.inputSchema.required: []", `+ a.inputSchema.required.0: "q"`, "- b", "+ c"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSweep(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	call := b.call(alice, "read", ok, 1)
+	for name, c := range map[string]struct {
+		edit func(*history.Row)
+		want history.Rule
+	}{
+		"healthy":               {func(*history.Row) {}, ""},
+		"no owner":              {func(r *history.Row) { r.UserID = "" }, history.WrongOwner},
+		"no such user":          {func(r *history.Row) { r.UserID = "7" }, history.WrongOwner},
+		"another's email":       {func(r *history.Row) { r.Email = "bob@example.test" }, history.WrongOwner},
+		"an anonymous refusal":  {func(r *history.Row) { *r = history.Row{ActorType: "agent", Outcome: history.RowFailure} }, ""},
+		"a person":              {func(r *history.Row) { *r = history.Row{ActorType: "user"} }, ""},
+		"Agent":                 {func(r *history.Row) { r.ActorType = "Agent" }, history.WrongActorType},
+		"no metadata":           {func(r *history.Row) { r.Metadata = "" }, history.MissingMetadata},
+		"a key":                 {func(r *history.Row) { r.Action = "GET /?key=sc_abcdef" }, history.SecretLeak},
+		"used after revocation": {func(r *history.Row) { r.Time = r.Time.Add(time.Hour) }, history.RevokedKeyAccepted},
+		"refused after it":      {func(r *history.Row) { r.Time, r.Outcome = r.Time.Add(time.Hour), history.RowFailure }, ""},
+	} {
+		sweep := &Sweep{
+			Audit: b.Run.Audit, Users: map[string]string{"1": "alice@example.test"}, Revoked: map[string]time.Time{"k1": call.End},
+			Patterns: []*regexp.Regexp{regexp.MustCompile(`sc_\w{6}`)},
+		}
+		row := b.rowOf(call)
+		sweep.Row(row)
+		c.edit(row)
+		for range 10 {
+			sweep.Row(row)
+		}
+		found := map[history.Rule]int{}
+		for _, o := range sweep.Observations() {
+			if o.Verdict != history.Pass {
+				found[o.Rule] += o.Count
+			}
+		}
+		if c.want == "" && len(found) > 0 || c.want != "" && (len(found) != 1 || found[c.want] != 10) {
+			t.Errorf("%s: found %v", name, found)
+		}
+	}
+}
+
+func BenchmarkJudgeAMillionCalls(b *testing.B) {
+	for _, mode := range []history.Matching{history.ByMarker, history.ByKey} {
+		b.Run(string(mode), func(b *testing.B) {
+			builder := newBuilder(mode)
+			for i := range 1_000_000 {
+				builder.logged(alice+i%2, nil)
+			}
+			h := builder.finish()
+			meter := testkit.Meter()
+			for b.Loop() {
+				wantSummary(b, h, "pass")
+			}
+			b.ReportMetric(meter().Seconds()/float64(b.N), "cpu-s/op")
+		})
+	}
+}

@@ -1,0 +1,94 @@
+package secret
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const key = "sc_9f/K+x?y=Z>3q~0d8"
+
+func TestEveryFormIsMaskedAndReported(t *testing.T) {
+	var s Set
+	s.AddKey(key, 7)
+	forms := []string{key, fmt.Sprintf("%x", key), fmt.Sprintf("%X", key), url.QueryEscape(key), strings.ReplaceAll(key, ">", `\u003e`)}
+	for _, before := range []string{"", "a", "ab", "user:"} {
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+			forms = append(forms, encoding.EncodeToString([]byte(before+key+"!")))
+		}
+	}
+	for _, form := range forms {
+		if masked, keys := s.Scan("<" + form + ">"); !slices.Equal(keys, []int{7}) || !strings.Contains(masked, Mask) || len(masked) > len(Mask)+16 {
+			t.Errorf("%s became %s, with the keys %v", form, masked, keys)
+		}
+	}
+	if masked, keys := s.Scan("sc_9f is not the key"); masked != "sc_9f is not the key" || keys != nil {
+		t.Errorf("ordinary text became %q, %v", masked, keys)
+	}
+}
+
+func TestOtherSecrets(t *testing.T) {
+	var s Set
+	s.Add("abc")
+	s.Add("secret-1")
+	s.Add("secret-1-and-more")
+	s.AddHeader("Authorization", "Bearer token-123")
+	s.AddHeader("Accept", "text/plain")
+	s.AddURL("https://me:hunter22@example.test/?api_key=query-123&q=search-1")
+	got, keys := s.Scan("abc secret-1-and-more token-123 text/plain hunter22 query-123 search-1")
+	if want := "abc [masked] [masked] text/plain [masked] [masked] search-1"; got != want || keys != nil {
+		t.Errorf("got %q, %v", got, keys)
+	}
+}
+
+func TestAStreamFindsAKeyAcrossWritesAndKeepsLittle(t *testing.T) {
+	var s Set
+	s.AddKey(key, 1)
+	stream := s.Stream()
+	for _, piece := range []string{"start ", key[:5], key[5:], strings.Repeat("noise\n", 1<<18), key, " end"} {
+		fmt.Fprint(stream, piece)
+		if piece == key[5:] && len(stream.Keys()) != 1 {
+			t.Error("the split key was not seen")
+		}
+	}
+	if !strings.HasSuffix(stream.Excerpt(), Mask+" end") || len(stream.Tail()) > 2*tailSize {
+		t.Errorf("the excerpt is %q, of %d bytes", stream.Excerpt(), len(stream.Tail()))
+	}
+}
+
+func TestBlank(t *testing.T) {
+	for line, want := range map[string]string{
+		"dsn: app:hunter2@tcp(db)/x":            "dsn: app:*******@tcp(db)/x",
+		`{Authorization: "Bearer abcdefgh"}`:    `{Authorization: "Bearer ********"}`,
+		"key: sc_12345":                         "key: ********",
+		"key: ${env.KEY}":                       "key: ${env.KEY}",
+		`{Authorization: "Bearer ${env.KEY}"}`:  `{Authorization: "Bearer ${env.KEY}"}`,
+		"save: {key: data.key}":                 "save: {key: data.key}",
+		"owner: {email: alice@example.test}":    "owner: {email: alice@example.test}",
+		"url: https://me:密码密码@example.test/mcp": "url: https://me:****@example.test/mcp",
+	} {
+		if got := Blank(line); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func FuzzMask(f *testing.F) {
+	f.Add("before ", "0123456789", " after")
+	f.Fuzz(func(t *testing.T, before, value, after string) {
+		if len(value) < MinLength {
+			return
+		}
+		var s Set
+		s.AddKey(value, 1)
+		for _, text := range []string{before + value + after, base64.StdEncoding.EncodeToString([]byte(before + value + after))} {
+			if _, keys := s.Scan(text); len(keys) != 1 {
+				t.Errorf("%q was not found in %q", value, text)
+			}
+		}
+		Blank(before + value + after)
+	})
+}
