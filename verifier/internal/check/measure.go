@@ -12,7 +12,7 @@ import (
 // Limits that keep a result, and the report made from it, small.
 const (
 	mostMatches = 300
-	mostMarks   = 1500
+	mostMarks   = 400
 	bins        = 20
 )
 

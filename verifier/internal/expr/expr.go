@@ -3,35 +3,15 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/ext"
 )
-
-// roots are all the names that are in scope somewhere in a suite.
-var roots = []string{
-	"env", "identity", "vars", "call", "run", "database", "services", "tap",
-	"args", "data", "rows", "requests", "tools", "process", "response", "calls", "answer",
-}
-
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.EnableMacroCallTracking(),
-		ext.Strings(), ext.Lists(), ext.Sets(), ext.Encoders(),
-	}
-	for _, name := range roots {
-		options = append(options, cel.Variable(name, cel.DynType))
-	}
-	return cel.NewEnv(options...)
-})
 
 // An Expr is a compiled expression.
 type Expr struct {
@@ -69,24 +49,6 @@ func (c *Compiler) Compile(source string) (*Expr, error) {
 	}
 	c.compiled[source] = e
 	return e, nil
-}
-
-func compile(source string) (*Expr, error) {
-	env, err := environment()
-	if err != nil {
-		return nil, err
-	}
-	tree, issues := env.Compile(source)
-	if issues.Err() != nil {
-		message, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
-		message, _, _ = strings.Cut(message, " expecting {")
-		return nil, errors.New(message)
-	}
-	program, err := env.Program(tree, cel.EvalOptions(cel.OptOptimize))
-	if err != nil {
-		return nil, err
-	}
-	return &Expr{Source: source, Refs: refs(tree.NativeRep().Expr()), tree: tree, program: program}, nil
 }
 
 // MayBeBool reports whether the expression can be used as a condition.

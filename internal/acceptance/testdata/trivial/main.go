@@ -1,0 +1,58 @@
+// Trivial is an MCP server that costs next to nothing, so that a benchmark
+// measures its client. With an argument it serves HTTP at that address.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+)
+
+func answer(w io.Writer, message []byte) {
+	var request struct {
+		ID     json.RawMessage
+		Method string
+		Params struct {
+			ProtocolVersion string
+			Arguments       struct{ Text json.RawMessage }
+		}
+	}
+	if json.Unmarshal(message, &request) != nil || request.ID == nil {
+		return
+	}
+	reply := `"error":{"code":-32601,"message":"no such method"}`
+	switch request.Method {
+	case "initialize":
+		reply = fmt.Sprintf(`"result":{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"trivial","version":"1"}}`, request.Params.ProtocolVersion)
+	case "tools/list":
+		reply = `"result":{"tools":[{"name":"echo","inputSchema":{"type":"object"}}]}`
+	case "tools/call":
+		reply = fmt.Sprintf(`"result":{"content":[{"type":"text","text":%s}]}`, request.Params.Arguments.Text)
+	}
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, reply)
+}
+
+func main() {
+	if len(os.Args) == 1 {
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			answer(os.Stdout, lines.Bytes())
+		}
+		return
+	}
+	listener, err := net.Listen("tcp", os.Args[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("http://%s/mcp\n", listener.Addr())
+	http.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) {
+		message, _ := io.ReadAll(r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		answer(w, message)
+	})
+	log.Fatal(http.Serve(listener, nil))
+}
