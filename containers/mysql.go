@@ -48,6 +48,8 @@ func StartMySQL(ctx context.Context, image string, files ...string) (*MySQL, err
 	db := &MySQL{Name: "mcpverify", User: "root", Password: rand.Text()}
 	options := []testcontainers.ContainerCustomizer{
 		mysql.WithDatabase(db.Name), mysql.WithUsername(db.User), mysql.WithPassword(db.Password),
+		// Where the container has no DNS, looking up each client takes ten seconds.
+		testcontainers.WithCmdArgs("--skip-name-resolve"),
 		testcontainers.WithLogger(log.New(io.Discard, "", 0)),
 		testcontainers.WithWaitStrategyAndDeadline(3*time.Minute, wait.ForLog("port: 3306  MySQL Community Server").WithStartupTimeout(3*time.Minute)),
 	}

@@ -63,7 +63,8 @@ var chinese = map[string]string{
 	"the suite has no audit section": "套件未配置 audit", "its column is not mapped": "未映射对应的列",
 	"the suite does not ask for it": "套件未启用", "there is no lock file": "没有锁定文件", "it had nothing to examine": "没有可检查的对象",
 	"not selected": "未选中", "needs a model or a recording": "需要模型或录制", "never called": "从未调用",
-	"true only because the list was empty": "仅因列表为空而成立",
+	"true only because the list was empty": "仅因列表为空而成立", "everything: no step was run": "全部内容：没有执行任何步骤",
+	"it is judged only in a whole run with no other finding": "仅在完整运行且没有其他问题时判定", "Unchecked": "未检查",
 
 	"The backend copies each request's marker into that request's rows and no others.":                                                                                             "后端只把每个请求的标记写入该请求自己的审计记录。",
 	"The database is the primary, not a replica that lags by more than the settling time.":                                                                                         "所连数据库是主库，而不是延迟超过等待时间的从库。",

@@ -64,6 +64,9 @@ func few(names []string, l Language) string {
 
 // notChecked lists what a pass does not speak for.
 func notChecked(r *history.Result, l Language) (lines []string) {
+	if r.Totals.Steps == 0 {
+		return []string{l.say("everything: no step was run")}
+	}
 	var reasons []string
 	byReason := map[string][]string{}
 	add := func(reason, name string) {

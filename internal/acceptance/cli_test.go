@@ -59,7 +59,7 @@ func TestBadUsage(t *testing.T) {
 		`did you mean "expect"?`:    {"validate", writeSuite(t, fakeSuite("plain", "", "{call: echo, expcet: [true]}"))},
 		"sticky-identity":           {"demo", "--fault", "list"},
 		"does not show in the suit": {"demo", "phase4", "--fault", "stale-page"},
-		"not a DSN":                 {"demo", "--db", "contianer"},
+		"not a DSN":                 {"demo", "--db", "docker"},
 		"cannot read the run's":     {"check", "nowhere"},
 	} {
 		contains(t, mcpverify(t, nil, 2, args...), phrase)

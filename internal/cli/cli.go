@@ -84,7 +84,7 @@ Exit status: 0 pass, 1 fail, 2 bad usage or a bad suite, 3 inconclusive.`
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
-	putOffCollecting()
+	paceCollector()
 	containerlog.SetDefault(log.New(io.Discard, "", 0)) // it would describe the Docker engine on stderr
 	var all commands
 	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),

@@ -4,13 +4,19 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
-// putOffCollecting lets the heap grow sixfold before the first collection. A
-// short run would otherwise spend a quarter of its CPU on a heap of a few MiB.
-func putOffCollecting() {
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(600)
-		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+// paceCollector lets the heap grow by half between collections, and by at least
+// 16 MiB. Go's default of doubling has a short run spend a quarter of its CPU on
+// collecting, and a large load hold twice its history.
+func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	const headroom, smallestHeap = 16 << 20, 4 << 20
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(50, int(100*headroom/max(live[0].Value.Uint64(), smallestHeap))))
+	runtime.AddCleanup(new([64]byte), func(struct{}) { paceCollector() }, struct{}{}) // after the next collection
 }

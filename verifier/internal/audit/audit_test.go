@@ -29,9 +29,9 @@ func open(t *testing.T, text string) (*sqldsn.DSN, *sqlx.DB) {
 	return dsn, db
 }
 
-func follow(t *testing.T, dsn *sqldsn.DSN, from string, mapped columns) *Follower {
+func follow(t *testing.T, dsn *sqldsn.DSN, mapped columns) *Follower {
 	t.Helper()
-	table, err := Connect(t.Context(), Config{DSN: dsn, From: from, Columns: mapped, Settle: time.Second, Now: time.Now})
+	table, err := Connect(t.Context(), Config{DSN: dsn, From: "log", Columns: mapped, Settle: time.Second, Now: time.Now})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, table.Close()) })
 	f, err := table.Follow(t.Context())
@@ -87,7 +87,7 @@ func TestKeysAndTimesOfEveryKind(t *testing.T) {
 					if idKind == "none" {
 						delete(mapped, history.FieldID)
 					}
-					f := follow(t, dsn, "log", mapped)
+					f := follow(t, dsn, mapped)
 					wantRead(t, f, false, "")
 					for range 3 {
 						insert(now, "same")
@@ -115,7 +115,7 @@ func TestALongReadIsPagedAndLosesNothing(t *testing.T) {
 	const fill = "INSERT INTO log (action) WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT 'a' FROM n"
 	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action)")
 	db.MustExec(fill, 100)
-	f := follow(t, dsn, "log", columns{history.FieldID: "id", history.FieldAction: "action"})
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
 	db.MustExec(fill, 2*pageSize+7)
 	wantRead(t, f, false, strings.TrimSpace(strings.Repeat("a ", 2*pageSize+7)))
 	db.MustExec("INSERT INTO log (action) VALUES ('b'); DELETE FROM log WHERE id IN (50, 30000)")
@@ -132,7 +132,7 @@ func TestMySQL(t *testing.T) {
 
 	t.Run("rows commit out of id order", func(t *testing.T) {
 		db.MustExec("INSERT INTO log (action) VALUES " + strings.Repeat("('old'), ", 99) + "('old')")
-		f, slow := follow(t, dsn, "log", plain), db.MustBegin()
+		f, slow := follow(t, dsn, plain), db.MustBegin()
 		slow.MustExec("INSERT INTO log (action) VALUES ('first')")
 		db.MustExec("INSERT INTO log (action) VALUES ('second')")
 		wantRead(t, f, false, "second")
@@ -140,7 +140,7 @@ func TestMySQL(t *testing.T) {
 		wantRead(t, f, true, "first")
 	})
 	t.Run("a dropped connection", func(t *testing.T) {
-		f := follow(t, dsn, "log", plain)
+		f := follow(t, dsn, plain)
 		var id int
 		testkit.Must(t, f.table.db.Get(&id, "SELECT CONNECTION_ID()"))
 		db.MustExec(fmt.Sprint("KILL ", id))
@@ -150,7 +150,7 @@ func TestMySQL(t *testing.T) {
 	t.Run("a server in another zone, without autocommit", func(t *testing.T) {
 		db.MustExec("SET GLOBAL time_zone = '+08:00', GLOBAL autocommit = 0")
 		for _, column := range []string{"local", "stamp"} {
-			f := follow(t, dsn, "log", columns{
+			f := follow(t, dsn, columns{
 				history.FieldID: "id", history.FieldAction: "action", history.FieldTime: column, history.FieldOutcome: "good", history.FieldUserID: "uuid",
 				history.FieldKeyID: "JSON_EXTRACT(meta, '$.key')", history.FieldEmail: "metadata.who.email", history.FieldMetadata: "meta",
 			})

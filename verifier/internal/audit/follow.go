@@ -129,7 +129,7 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.RawBytes) error) error {
 	t, id, above := f.table, f.table.Columns[history.FieldID], f.cursor
 	if complete && !f.paged || above == math.MinInt64 {
-		_, err := t.query(ctx, t.selectRows(f.watermark, ""), visit)
+		_, err := t.query(ctx, t.selectRows(f.watermark), visit)
 		return err
 	}
 	if complete {
@@ -142,7 +142,7 @@ func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.Raw
 		if next > above {
 			condition += fmt.Sprintf(" AND %s <= %d", id, next)
 		}
-		if _, err := t.query(ctx, t.selectRows(condition, ""), visit); err != nil || next <= above {
+		if _, err := t.query(ctx, t.selectRows(condition), visit); err != nil || next <= above {
 			return err
 		}
 		above = next

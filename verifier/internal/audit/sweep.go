@@ -16,7 +16,7 @@ func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.R
 		return fmt.Errorf("cannot read %s: %w", t.From, err)
 	}
 	var row history.Row
-	_, err := t.stream(ctx, t.selectRows(t.since(from), ""), func(values []sql.RawBytes) error {
+	_, err := t.stream(ctx, t.selectRows(t.since(from)), func(values []sql.RawBytes) error {
 		row = history.Row{}
 		t.decode(values, &row)
 		visit(&row)

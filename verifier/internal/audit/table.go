@@ -76,7 +76,7 @@ func Connect(ctx context.Context, config Config) (*Table, error) {
 	if err := t.identify(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot reach the audit database %s: %w; check audit.dsn and that the database is up", config.DSN.Address, err), db.Close())
 	}
-	if _, err := t.query(ctx, t.selectRows("1 = 0", ""), nil); err != nil {
+	if _, err := t.query(ctx, t.selectRows("1 = 0"), nil); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
 	}
 	return t, nil
@@ -116,17 +116,17 @@ func (t *Table) identify(ctx context.Context) error {
 
 // selectRows builds a query for the selected fields. It has no placeholders,
 // since a suite's own SQL may contain a ? of another meaning.
-func (t *Table) selectRows(condition, tail string) string {
+func (t *Table) selectRows(condition string) string {
 	var conditions []string
 	for _, c := range []string{t.Where, condition} {
 		if c != "" {
 			conditions = append(conditions, "("+c+")")
 		}
 	}
-	if conditions != nil {
-		tail = "WHERE " + strings.Join(conditions, " AND ") + " " + tail
+	if conditions == nil {
+		return t.selectAll("")
 	}
-	return t.selectAll(tail)
+	return t.selectAll("WHERE " + strings.Join(conditions, " AND "))
 }
 
 func (t *Table) selectAll(tail string) string {

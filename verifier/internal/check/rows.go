@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -114,61 +112,6 @@ func (j *judge) explain(rule history.Rule, s *slot, row *history.Row) []string {
 		fmt.Sprintf("%s says %s, which is off by %s.", name, clock(row.Time), about(row.Time.Sub(s.Start))),
 		"If the table keeps local times, set audit.timezone; if the clocks differ, audit.skew.",
 	}
-}
-
-// MetadataField looks up a field by its name or, failing that, as a dotted path.
-func MetadataField(metadata, name string) gjson.Result {
-	value := gjson.Get(metadata, gjson.Escape(name))
-	if outer, inner, nested := strings.Cut(name, "."); nested && !value.Exists() {
-		return MetadataField(gjson.Get(metadata, gjson.Escape(outer)).Raw, inner)
-	}
-	return value
-}
-
-func hasValue(v gjson.Result) bool {
-	switch v.Type {
-	case gjson.Null:
-		return false
-	case gjson.String:
-		return strings.TrimSpace(v.Str) != ""
-	case gjson.JSON:
-		return strings.Trim(v.Raw, "{}[] \t\r\n") != ""
-	}
-	return true
-}
-
-// missingFields returns the required fields that are absent, null or empty.
-func missingFields(audit *history.Audit, row *history.Row) (missing []string) {
-	if !audit.Has(history.FieldMetadata) {
-		return nil
-	}
-	// gjson would read a value out of text that was cut off in the middle.
-	if !gjson.Valid(row.Metadata) {
-		return audit.Metadata
-	}
-	for _, name := range audit.Metadata {
-		if !hasValue(MetadataField(row.Metadata, name)) {
-			missing = append(missing, name)
-		}
-	}
-	return missing
-}
-
-func lacksMetadata(audit *history.Audit, row *history.Row) string {
-	if !gjson.Valid(row.Metadata) {
-		return fmt.Sprintf("%s has metadata that is not JSON: %s.", rowName(audit, row), quote(row.Metadata))
-	}
-	var states []string
-	for _, name := range missingFields(audit, row) {
-		state := "empty"
-		if value := MetadataField(row.Metadata, name); !value.Exists() {
-			state = "absent"
-		} else if value.Type == gjson.Null {
-			state = "null"
-		}
-		states = append(states, name+" is "+state)
-	}
-	return fmt.Sprintf("In the metadata of %s, %s.", rowName(audit, row), strings.Join(states, ", "))
 }
 
 // settleInFlight judges a row that was read in the middle of its call by its

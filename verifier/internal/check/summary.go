@@ -33,6 +33,8 @@ func (j *judge) whyNot(rule history.Rule) history.Remark {
 		rule == history.Coverage && j.audit.MinCoverage == 0,
 		rule == history.PolicyRule && j.h.Run.Policy == nil:
 		return history.Remark{Code: "not-asked", Text: "the suite does not ask for it"}
+	case rule == history.Coverage:
+		return history.Remark{Code: "partial", Text: "it is judged only in a whole run with no other finding"}
 	case rule == history.ToolDrift && j.h.Run.Lock == nil:
 		return history.Remark{Code: "no-lock", Text: "there is no lock file"}
 	}

@@ -21,6 +21,7 @@ type Sweep struct {
 	Grace    time.Duration
 	Patterns []*regexp.Regexp
 
+	finders                    []func(string) bool
 	rows, agents, owned, keyed int
 	found                      []history.Observation
 }
@@ -29,9 +30,12 @@ type Sweep struct {
 func (s *Sweep) Row(row *history.Row) {
 	a := s.Audit
 	s.rows++
-	for _, pattern := range s.Patterns {
+	for i, pattern := range s.Patterns {
+		if i == len(s.finders) {
+			s.finders = append(s.finders, secret.Finder(pattern))
+		}
 		for _, text := range [...]string{row.Metadata, row.Action, row.Resource, row.Email, row.KeyID, row.Marker} {
-			if secret.Finds(pattern, text) {
+			if s.finders[i](text) {
 				s.flag(history.SecretLeak, row, func(name string) string { return fmt.Sprintf("%s contains text that matches %s.", name, pattern) })
 				break
 			}

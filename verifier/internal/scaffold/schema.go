@@ -78,7 +78,7 @@ func pick(columns []string, field history.Field) string {
 }
 
 var (
-	auditName = regexp.MustCompile(`(?i)audit|activit|trail`)
+	auditName = regexp.MustCompile(`(?i)audit|activity|activities|trail`)
 	logName   = regexp.MustCompile(`(?i)log|event|history`)
 	usersName = regexp.MustCompile(`(?i)(^|_)(user|account|member)s?$`)
 	plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)

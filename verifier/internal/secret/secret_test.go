@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -90,5 +91,18 @@ func FuzzMask(f *testing.F) {
 			}
 		}
 		Blank(before + value + after)
+	})
+}
+
+func FuzzFinder(f *testing.F) {
+	for _, pattern := range []string{`\bsc_\w{3,}`, `(?i)sc_\w+`, `sc_|tok-`, `(sc_)?abc\d`, `^x.y$`} {
+		for _, text := range []string{"a sc_abc1", "SC_ABC", "tok-", "abc1", "x\xffy", ""} {
+			f.Add(pattern, text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, source, text string) {
+		if pattern, err := regexp.Compile(source); err == nil && Finder(pattern)(text) != pattern.MatchString(text) {
+			t.Errorf("%q on %q: the finder disagrees with the pattern", source, text)
+		}
 	})
 }

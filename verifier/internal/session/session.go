@@ -150,7 +150,7 @@ func (s *Session) connect() (err error) {
 		transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(MaxMessage),
 	}
 	if s.config.Listen {
-		options = append(options, transport.WithContinuousListening())
+		options = append(options, transport.WithContinuousListening()) //nolint:staticcheck // the older revisions have no other way
 	}
 	s.wire.BidirectionalInterface, err = transport.NewStreamableHTTP(s.config.URL, options...)
 	return err
