@@ -55,8 +55,10 @@ func testGroups(r *history.Result) (groups []testGroup) {
 	// What concerns no step needs a case too, or a run that never started would look green.
 	if findings := byStep[0]; findings != nil {
 		run := testCase{name: "the run as a whole", status: history.StatusWaived, findings: findings}
-		if first := findings[0]; first.Waiver == "" {
-			run.status = map[bool]history.Status{true: history.StatusFailed, false: history.StatusInconclusive}[first.Verdict == history.Fail]
+		if first := findings[0]; first.Verdict != history.Fail {
+			run.status = history.StatusInconclusive
+		} else if first.Waiver == "" {
+			run.status = history.StatusFailed
 		}
 		groups = append(groups, testGroup{name: printable.Line(r.Run.Suite), cases: []testCase{run}})
 	}

@@ -77,9 +77,12 @@ type view struct {
 
 func newView(r *history.Result, l Language) view {
 	v := view{
-		Result: r, Language: map[bool]string{true: "zh-Hans", false: "en"}[l == Chinese], Style: template.CSS(reportStyle),
+		Result: r, Language: "en", Style: template.CSS(reportStyle),
 		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
 		Facts: identification(r, l), NotChecked: notChecked(r, l), Loads: loads(r),
+	}
+	if l == Chinese {
+		v.Language = "zh-Hans"
 	}
 	if r.Run.Reference {
 		v.Notice = l.say(referenceNotice)

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -123,6 +124,13 @@ func signOffLine(r *history.Result, l Language) string {
 	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
 		parts = append(parts, l.say("Some scenarios were not run."))
 	}
+	var waived []string
+	for _, f := range r.Waived {
+		waived = append(waived, string(f.Rule))
+	}
+	if slices.Sort(waived); waived != nil {
+		parts = append(parts, l.say("%s: %s.", l.say("Waived"), few(slices.Compact(waived), l)))
+	}
 	return strings.Join(parts, " ")
 }
 
@@ -175,7 +183,9 @@ func (l Language) title(item history.ItemResult) string {
 func identification(r *history.Result, l Language) []fact {
 	list := facts(r, l)
 	for _, s := range r.Servers {
-		f := fact{l.say("Program SHA-256"), s.Digest}
+		// For "node server.js" the digest is node's, so the reader has to see whose it is.
+		program, _, _ := strings.Cut(s.Address, " ")
+		f := fact{l.say("Program"), fmt.Sprintf("%s, SHA-256 %s", program, s.Digest)}
 		if s.Digest == "" {
 			f = fact{l.say("Address"), s.Address}
 		}
@@ -198,3 +208,33 @@ func totalsLine(r *history.Result, l Language) string {
 }
 
 const referenceNotice = "This run tested mcpverify's own reference system. It says nothing about any real deployment."
+
+func where(f history.Finding) string {
+	if f.Scenario == "" {
+		return ""
+	}
+	return f.Scenario + " › " + f.Step
+}
+
+// A fact is a line about what was tested.
+type fact struct{ Label, Value string }
+
+func facts(r *history.Result, l Language) (list []fact) {
+	for _, s := range r.Servers {
+		name := cmp.Or(strings.TrimSpace(s.Name+" "+s.Version), s.Address)
+		f := fact{l.say("Server"), fmt.Sprintf("%s (%s, %s)", name, s.Transport, s.Protocol)}
+		if r.Run.Reference {
+			f.Value += l.say(", the reference system")
+		}
+		if !slices.Contains(list, f) {
+			list = append(list, f)
+		}
+	}
+	if r.Store != nil {
+		list = append(list, fact{l.say("Database"), fmt.Sprintf("%s %s, %s", r.Store.Product, r.Store.Version, r.Store.Address)})
+	}
+	if r.Matching != "" {
+		list = append(list, fact{l.say("Matching"), l.say("by " + string(r.Matching))})
+	}
+	return list
+}

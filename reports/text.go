@@ -3,7 +3,6 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -45,13 +44,6 @@ func Finding(f history.Finding) string {
 	return strings.Join(lines, "\n")
 }
 
-func where(f history.Finding) string {
-	if f.Scenario == "" {
-		return ""
-	}
-	return f.Scenario + " › " + f.Step
-}
-
 // Text writes the findings and a summary for a terminal or a log.
 func Text(w io.Writer, r *history.Result) error {
 	var b strings.Builder
@@ -59,8 +51,14 @@ func Text(w io.Writer, r *history.Result) error {
 		fmt.Fprintf(&b, "\n%s\n", f)
 	}
 	b.WriteString("\n")
+	previous := ""
 	for _, fact := range append(facts(r, English), measures(r)...) {
-		fmt.Fprintf(&b, "%-12s %s\n", fact.Label, printable.Line(fact.Value))
+		label := fact.Label
+		if label == previous {
+			label = ""
+		}
+		previous = fact.Label
+		fmt.Fprintf(&b, "%-12s %s\n", label, printable.Line(fact.Value))
 	}
 	totals := fmt.Sprintf("%s, %s", printable.Count(r.Totals.Scenarios, "scenario"), printable.Count(r.Totals.Calls, "call"))
 	if r.Audit != nil {
@@ -70,7 +68,7 @@ func Text(w io.Writer, r *history.Result) error {
 		totals += ", " + printable.Count(len(r.Findings), "finding")
 	}
 	fmt.Fprintf(&b, "\n%s  %s in %.1fs\n", strings.ToUpper(r.Verdict.String()), totals, r.Seconds)
-	if len(r.Checklist) > 0 || r.Verdict == history.Pass && r.SignOff != history.Accepted {
+	if len(r.Checklist)+len(r.Waived) > 0 || r.Verdict == history.Pass && r.SignOff != history.Accepted {
 		b.WriteString(printable.Line(signOffLine(r, English)) + "\n")
 	}
 	_, err := io.WriteString(w, b.String())
@@ -95,32 +93,9 @@ func condense(findings []history.Finding) (texts []string) {
 	return texts
 }
 
-// A fact is a line about what was tested.
-type fact struct{ Label, Value string }
-
-func facts(r *history.Result, l Language) (list []fact) {
-	for _, s := range r.Servers {
-		name := cmp.Or(strings.TrimSpace(s.Name+" "+s.Version), s.Address)
-		f := fact{l.say("Server"), fmt.Sprintf("%s (%s, %s)", name, s.Transport, s.Protocol)}
-		if r.Run.Reference {
-			f.Value += l.say(", the reference system")
-		}
-		if !slices.Contains(list, f) {
-			list = append(list, f)
-		}
-	}
-	if r.Store != nil {
-		list = append(list, fact{l.say("Database"), fmt.Sprintf("%s %s, %s", r.Store.Product, r.Store.Version, r.Store.Address)})
-	}
-	if r.Matching != "" {
-		list = append(list, fact{l.say("Matching"), l.say("by " + string(r.Matching))})
-	}
-	return list
-}
-
 func measures(r *history.Result) (list []fact) {
-	for i, assumption := range r.Assumptions {
-		list = append(list, fact{map[bool]string{true: "Assumes"}[i == 0], assumption.Text})
+	for _, assumption := range r.Assumptions {
+		list = append(list, fact{"Assumes", assumption.Text})
 	}
 	for _, step := range loads(r) {
 		l := step.Load
@@ -135,8 +110,8 @@ func measures(r *history.Result) (list []fact) {
 	if len(r.Coverage) > 0 {
 		list = append(list, fact{"Coverage", coverageLine(r, English)})
 	}
-	for i, line := range notChecked(r, English) {
-		list = append(list, fact{map[bool]string{true: "Not checked"}[i == 0], line})
+	for _, line := range notChecked(r, English) {
+		list = append(list, fact{"Not checked", line})
 	}
 	return list
 }

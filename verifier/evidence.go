@@ -61,7 +61,7 @@ func Check(dir, allowedSigners string) (*Evidence, error) {
 		e.Problems = append(e.Problems, fmt.Sprintf("%s cannot be read: %v.", folder.History, err))
 	}
 	// A run that was killed leaves its history and nothing to compare it with.
-	if reports, _ := fs.Glob(fsys, "*.json"); err == nil && e.history.End.IsZero() && reports == nil {
+	if err == nil && e.history.End.IsZero() && !folder.HasReports(fsys) {
 		e.Problems = nil
 	}
 	if e.signatures(fsys, signers); e.Problems == nil {

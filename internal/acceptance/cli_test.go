@@ -57,7 +57,8 @@ func TestBadUsage(t *testing.T) {
 		"nowhere.yaml":              {"run", "nowhere.yaml"},
 		"no scenario's name":        {"run", good, "--run", "nothing"},
 		`did you mean "expect"?`:    {"validate", writeSuite(t, fakeSuite("plain", "", "{call: echo, expcet: [true]}"))},
-		"sticky-identity":           {"demo", "--fault", "list"},
+		"sticky-identity":           {"demo", "--fault", "unheard-of"},
+		"not a cron expression":     {"serve", good, "--schedule", "TZ=UTC"},
 		"does not show in the suit": {"demo", "phase4", "--fault", "stale-page"},
 		"not a DSN":                 {"demo", "--db", "docker"},
 		"cannot read the run's":     {"check", "nowhere"},
@@ -65,6 +66,7 @@ func TestBadUsage(t *testing.T) {
 		contains(t, mcpverify(t, nil, 2, args...), phrase)
 	}
 	contains(t, mcpverify(t, nil, 0, "--help"), "Examples:", "3 inconclusive")
+	contains(t, mcpverify(t, nil, 0, "demo", "--fault", "list"), "sticky-identity")
 	contains(t, mcpverify(t, nil, 0, "--version"), "mcpverify ")
 	contains(t, mcpverify(t, nil, 0, "validate", good), "is valid: 1 scenario")
 }
@@ -188,7 +190,7 @@ func TestInit(t *testing.T) {
 func TestInitWritesNoSecret(t *testing.T) {
 	t.Parallel()
 	system, path := reference(t, demo.Config{}), filepath.Join(t.TempDir(), "suite.yaml")
-	output := mcpverify(t, nil, 0, "init", "--dsn", system.Env["AUDIT_DSN"], "--out", path,
+	output := mcpverify(t, map[string]string{"DB_PASSWORD": "audit_"}, 0, "init", "--dsn", system.Env["AUDIT_DSN"], "--out", path,
 		"--url", listen(t, sdkHandler(true))+"?token=t-0123456789", "--header", "Authorization: Bearer k-0123456789")
 	contains(t, output, "MCP_URL and MCP_AUTHORIZATION and AUDIT_DSN")
 	lacks(t, output+testkit.Read(t, path), "0123456789")
@@ -234,7 +236,6 @@ func TestAnotherModuleCanUseVerifiertest(t *testing.T) {
 
 import (
 	"testing"
-	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/verifiertest"
 )
@@ -250,4 +251,5 @@ func TestAudit(t *testing.T) { verifiertest.Run(t, "suite.yaml") }
 	}
 	contains(t, goTest(), "--- PASS: TestAudit/s ", "--- FAIL: TestAudit/the_bad_one", "FAIL  expectation  suite.yaml")
 	contains(t, goTest("-run", "TestAudit/^s$"), "--- PASS: TestAudit ")
+	contains(t, goTest("-skip", "TestAudit/(bad|worse)"), "--- PASS: TestAudit ")
 }

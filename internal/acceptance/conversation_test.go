@@ -274,6 +274,54 @@ func TestASignOffCanRestOnARecording(t *testing.T) {
 	want(t, runFile(t, system.Suite, system.Env, verifier.Options{Recordings: []string{out}, Select: questions, Ask: answering("y")}), history.Fail, "expectation", "do not meet")
 }
 
+func TestARecordingMustFitTheSuite(t *testing.T) {
+	t.Parallel()
+	const echoOnly, thenWipe = "ask: {question: q, uses: [call: echo], only: true}", "ask: {question: r, uses: [call: wipe]}"
+	for name, c := range map[string]struct {
+		steps        []string
+		recordedWith string
+		verdict      history.Verdict
+		rules, say   string
+	}{
+		"each call has its question": {[]string{echoOnly, thenWipe}, "", history.Pass, "", ""},
+		"one that a step rules out":  {[]string{echoOnly}, "", history.Inconclusive, "incomplete", "wipe was called, which the step rules out"},
+		"a weaker suite":             {[]string{echoOnly, thenWipe}, "waivers: [{rule: protocol, reason: r}]", history.Inconclusive, "incomplete", "another suite"},
+		"a misspelled never":         {[]string{"ask: {question: q, never: [wiep]}"}, "", history.Inconclusive, "incomplete", `did you mean "wipe"?`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			out := filepath.Join(t.TempDir(), "chat")
+			chat := record(t, nil, writeSuite(t, fakeSuite("plain", c.recordedWith, c.steps...)), out)
+			chat.call("echo {}", "wipe {}")
+			chat.end(nil, 0)
+			options := verifier.Options{Recordings: []string{out}, Ask: answering("y")}
+			want(t, runFile(t, writeSuite(t, fakeSuite("plain", "", c.steps...)), nil, options), c.verdict, c.rules, c.say)
+		})
+	}
+}
+
+func TestRecordKeepsTheKeyFromTheClient(t *testing.T) {
+	t.Parallel()
+	url := gate(t, func(_ http.ResponseWriter, _ *http.Request, method string) bool {
+		if method == "tools/call" {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	})
+	suite := writeSuite(t, "identities: {me: {key: k-0123456789}}\n"+httpSuite(url+"?t=${identity.key}", "", addStep+"}"))
+	c := record(t, nil, suite, filepath.Join(t.TempDir(), "chat"))
+	contains(t, c.call("add {}"), "t=[masked]")
+	c.end(nil, 3)
+}
+
+func TestRecordEndsThoughTheClientHasStoppedReading(t *testing.T) {
+	t.Parallel()
+	out := filepath.Join(t.TempDir(), "chat")
+	c := record(t, nil, writeSuite(t, fakeSuite("plain", "", "call: echo")), out)
+	c.send("tools/call", fmt.Sprintf(`{"name":"echo","arguments":{"q":%q}}`, strings.Repeat("x", 1<<20)))
+	eventually(t, "the reply", func() bool { return strings.Contains(testkit.Read(t, out, "history.jsonl"), `{"call"`) })
+	c.end(syscall.SIGTERM, 0)
+}
+
 func TestTheInspectorWorksThroughRecord(t *testing.T) {
 	t.Parallel()
 	inspector := testkit.NPM(t, ".bin/mcp-inspector")

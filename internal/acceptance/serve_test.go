@@ -92,6 +92,12 @@ func TestServeRunsAndReports(t *testing.T) {
 	if got := gjson.Get(s.get("/api/suites/nightly/runs"), "#.verdict").Raw; got != `["pass","inconclusive","fail","pass"]` {
 		t.Errorf("the runs are %s", got)
 	}
+
+	s.edit("plain", "call: echo\n  - {name: removed later, steps: [call: fail]}")
+	s.run()
+	s.edit("plain", "call: echo")
+	s.run()
+	lacks(t, s.get("/"), "Newly fixed")
 }
 
 func TestServeOnASchedule(t *testing.T) {

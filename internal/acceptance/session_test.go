@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -64,7 +65,7 @@ func TestStdioServers(t *testing.T) {
 		"a result against its schema":                {"breaks-output-schema", "", echo, fail, "protocol", "missing property 'total'"},
 		"a result within its schema":                 {"breaks-output-schema", "", "{call: echo, args: {total: 1}}", pass, "", ""},
 		"an undeclared capability":                   {"undeclared-logging", "", echo, fail, "protocol", "capability logging"},
-		"a waiver":                                   {"undeclared-logging", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, pass, "", "Waived: fixed upstream"},
+		"a waiver":                                   {"undeclared-logging", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, pass, "", "accepted. Waived: protocol."},
 		"a waiver for something else":                {"stray-reply", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, fail, "protocol", ""},
 		"sampling without a grant":                   {"asks-for-sampling", "", echo, fail, "policy", "for sampling"},
 		"sampling with one":                          {"asks-for-sampling", "policy: {grant: [sampling]}", echo, pass, "", ""},
@@ -76,6 +77,16 @@ func TestStdioServers(t *testing.T) {
 		"a key on stderr":                            {"key-on-stderr", keyed, echo, fail, "secret-leak", "stderr"},
 		"a key in a result":                          {"plain", keyed, "{call: environment}", fail, "secret-leak", "The result of environment"},
 		"a key kept quiet":                           {"plain", keyed, echo, pass, "", ""},
+		"a key in a notification":                    {"key-in-progress", keyed, echo, fail, "secret-leak", "A message from the server"},
+		"a key on a service's stderr":                {"plain", keyed + "\nservices: {b: {command: [SELF, fake-server, key-on-stderr], env: {KEY: k-0123456789}}}", "{start: {}, timeout: 1s}", fail, "expectation secret-leak", "the service b"},
+		"a failed handshake is not the error":        {"no-handshake", "", "{call: fail, outcome: error}", doubt, "incomplete", "the backend is down"},
+		"a password does not hide a tool":            {"plain", "policy: {deny: [environment]}\nmodel: {key: environ}", echo, fail, "policy", "[masked]ment is offered"},
+		"nor does it forbid one":                     {"plain", "policy: {allow: [environment, echo, fail, wipe]}\nmodel: {key: environ}", echo, pass, "", ""},
+		"a tool that appears under load":             {"grows", "policy: {deny: [debug_*]}", "load: {calls: 4, mix: [call: echo]}", fail, "policy", "debug_shell"},
+		"a misspelled tool in a mix":                 {"plain", "", "load: {calls: 20, mix: [{call: echo, weight: 5}, {call: fial, outcome: error}]}", fail, "expectation", "did you mean"},
+		"a mix step that is only ever excused":       {"plain", "", "load: {calls: 20, allow: [error], mix: [call: echo, call: ehco]}", doubt, "incomplete", "calls of ehco"},
+		"a waiver does not finish a load":            {"plain", "waivers: [{rule: expectation, reason: r}]", "load: {calls: 20, mix: [{call: echo, expect: [has(data.x)]}]}", doubt, "incomplete", "was not done"},
+		"all over nothing in a load":                 {"plain", "", `load: {calls: 2, mix: [{call: echo, args: {l: []}, expect: ["call.ok && data.l.all(x, x > 0)"]}]}`, pass, "", "true only because"},
 		"a dummy that is echoed":                     {"key-on-stderr", "identities: {me: {key: invalid}}", "{call: environment}", pass, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,6 +96,45 @@ func TestStdioServers(t *testing.T) {
 			lacks(t, render(result), "\x1b", "k-0123456789")
 		})
 	}
+}
+
+func TestSecretsThatAreNotKeysReachNoFile(t *testing.T) {
+	t.Parallel()
+	config := testkit.Write(t, t.TempDir(), "mcp.json", fmt.Sprintf(`{"mcpServers": {"s": {"command": %q, "args": ["fake-server", "plain",
+		"--api-key", "a-0123456789", "--token=b-0123456789==", "--header", "Authorization: Bearer c-0123456789", "postgres://u:d-0123456789@db/app", "${MY_TOKEN}"]}}}`, self))
+	out, env := filepath.Join(t.TempDir(), "run"), map[string]string{"MY_TOKEN": "e-0123456789", "SLASH_TOKEN": "/f-0123456789", "MY_PASSWORD": `"&g-0123456789`}
+	result := runFile(t, writeSuite(t, fmt.Sprintf("server: {client: {config: %q, name: s}}\n", config)+steps(
+		`{call: echo, args: {t: "${'h-' + '0123456789'}"}, save: {token: data.t}}`,
+		`{call: echo, args: {a: "${env.SLASH_TOKEN}", b: "${env.MY_PASSWORD}"}, expect: ["data == {}"]}`,
+	)), env, verifier.Options{Out: out})
+	want(t, result, history.Fail, "expectation")
+	lacks(t, testkit.Read(t, out, "history.jsonl"), "-0123456789")
+}
+
+func TestAnEmptyCommandIsNamed(t *testing.T) {
+	t.Parallel()
+	want(t, runText(t, `server: {command: ["${[]}"]}`+"\n"+steps("start: {}"), nil), history.Inconclusive, "incomplete", "command or URL is empty")
+}
+
+func TestAReplicaThatNeverRevokesOutlastsTheGrace(t *testing.T) {
+	t.Parallel()
+	// The key works for the second probe after the revocation, and then again only once the grace period is over.
+	var revoked atomic.Pointer[time.Time]
+	var probes atomic.Int32
+	url := gate(t, func(w http.ResponseWriter, r *http.Request, method string) bool {
+		if r.URL.Path == "/revoke" {
+			revoked.Store(new(time.Now()))
+			return true
+		}
+		at := revoked.Load()
+		refuse := at != nil && method == "tools/call" && probes.Add(1) != 2 && time.Since(*at) < 2*time.Second
+		if refuse {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return refuse
+	})
+	want(t, runText(t, "identities: {me: {key: k, disposable: true}}\nkeys: {grace: 2s, revoke: {http: {url: "+url+"/revoke}}}\n"+
+		httpSuite(url, "", "{revoke: me, probe: "+addStep+"}}"), nil), history.Fail, "revoked-key-accepted")
 }
 
 func TestAPinnedRevisionIsNotDowngraded(t *testing.T) {

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +43,10 @@ func TestCheckNamesATamperedFile(t *testing.T) {
 			contains(t, mcpverify(t, nil, 3, "check", dir), name)
 		}
 	}
+	// Nor can it be made to look like a run that was killed.
+	testkit.Must(t, errors.Join(os.Remove(filepath.Join(original, "result.json")), os.Remove(filepath.Join(original, "statement.json"))))
+	testkit.Write(t, original, "history.jsonl", strings.SplitAfter(testkit.Read(t, original, "history.jsonl"), "\n")[0])
+	contains(t, mcpverify(t, nil, 3, "check", original), "statement.json is missing")
 }
 
 func newSSHKey(t *testing.T, kind, passphrase string) (file, allowedLine string) {

@@ -78,6 +78,7 @@ type finding struct {
 	Place    string          `json:"place,omitempty"`
 	Count    int             `json:"count"`
 	Detail   []string        `json:"detail"`
+	Waiver   string          `json:"waiver,omitempty"`
 }
 
 type findings struct {
@@ -85,6 +86,7 @@ type findings struct {
 	Verdict  history.Verdict `json:"verdict"`
 	Total    int             `json:"total"`
 	Findings []finding       `json:"findings"`
+	Waived   []finding       `json:"waived,omitempty"`
 }
 
 func (t tools) findings(_ context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -92,11 +94,15 @@ func (t tools) findings(_ context.Context, request mcp.CallToolRequest) (*mcp.Ca
 	if err != nil {
 		return mcp.NewToolResultError(err.Error()), nil
 	}
-	reply := findings{Run: id, Verdict: result.Verdict, Total: len(result.Findings), Findings: []finding{}}
-	for _, f := range result.Findings[:min(len(result.Findings), mostFindings)] {
-		reply.Findings = append(reply.Findings, finding{f.Rule, f.Verdict, f.Promise, f.Scenario, f.Place, f.Count, f.Witnesses[0].Detail})
+	return mcp.NewToolResultJSON(findings{id, result.Verdict, len(result.Findings), inShort(result.Findings), inShort(result.Waived)})
+}
+
+func inShort(all []history.Finding) []finding {
+	short := []finding{}
+	for _, f := range all[:min(len(all), mostFindings)] {
+		short = append(short, finding{f.Rule, f.Verdict, f.Promise, f.Scenario, f.Place, f.Count, f.Witnesses[0].Detail, f.Waiver})
 	}
-	return mcp.NewToolResultJSON(reply)
+	return short
 }
 
 func (t tools) result(request mcp.CallToolRequest) (string, *history.Result, error) {

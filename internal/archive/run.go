@@ -117,7 +117,7 @@ func Changes(runs []Run) (failing, fixed []Check) {
 		}
 	}
 	for _, check := range before.Broken {
-		if latest.Verdict == history.Pass || slices.Contains(latest.Held, check) || slices.Contains(latest.Held, Check{Scenario: check.Scenario}) {
+		if check.Scenario == "" && latest.Verdict == history.Pass || slices.Contains(latest.Held, check) || slices.Contains(latest.Held, Check{Scenario: check.Scenario}) {
 			fixed = append(fixed, check)
 		}
 	}

@@ -99,8 +99,12 @@ func Main(args []string) int {
 		complain(fmt.Errorf("%w\nSee mcpverify --help", err))
 		return int(misused)
 	}
-	// Later signals are swallowed too: clean-up is bounded, and must not be cut short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	// Later signals are swallowed too: a clean-up that is cut short leaves keys live.
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not leave issued keys live
 	command.BindTo(ctx, (*context.Context)(nil))

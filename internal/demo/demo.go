@@ -82,7 +82,11 @@ func (s *System) start(ctx context.Context, variant Variant, suite, db string) e
 	if err := os.CopyFS(s.dir, scenarios.Files); err != nil {
 		return err
 	}
-	s.Suite = filepath.Join(s.dir, map[bool]string{true: WebMCP, false: Phase4}[suite == WebMCP], suite+".yaml")
+	folder := Phase4
+	if suite == WebMCP {
+		folder = WebMCP
+	}
+	s.Suite = filepath.Join(s.dir, folder, suite+".yaml")
 	mode := "--switch=" + string(variant.Name)
 	s.Env = map[string]string{
 		"MCP_COMMAND": program, "MCP_ARGS": "reference mcp " + mode, "REFERENCE_ARGS": mode, "ADMIN_TOKEN": rand.Text(),

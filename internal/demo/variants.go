@@ -120,7 +120,6 @@ func choose(name, suite string) (Variant, string, error) {
 		return Variant{}, cmp.Or(suite, Phase4), nil
 	}
 	var names []string
-	var list strings.Builder
 	for _, v := range Variants {
 		if string(v.Name) == name {
 			if suite = cmp.Or(suite, v.ShownBy()[0]); !slices.Contains(v.ShownBy(), suite) && v.Rule != "" {
@@ -129,7 +128,16 @@ func choose(name, suite string) (Variant, string, error) {
 			return v, suite, nil
 		}
 		names = append(names, string(v.Name))
+	}
+	return Variant{}, "", fmt.Errorf("unknown fault %q%s\n%s", name, spelling.Nearest(name, names), List())
+}
+
+// List describes the variants, one to a line.
+func List() string {
+	var list strings.Builder
+	list.WriteString("The faults, each with the rule that catches it:")
+	for _, v := range Variants {
 		fmt.Fprintf(&list, "\n  %-21s %-21s %s", v.Name, cmp.Or(v.Rule, "(healthy)"), v.Description)
 	}
-	return Variant{}, "", fmt.Errorf("unknown fault %q%s\nThe faults, each with the rule that catches it:%s", name, spelling.Nearest(name, names), &list)
+	return list.String()
 }

@@ -26,7 +26,10 @@ func (s *service) metrics() http.Handler {
 		for _, verdict := range []history.Verdict{history.Pass, history.Fail, history.Inconclusive} {
 			gauge("verdict", "1 for the verdict of the latest run, 0 for the others.", prometheus.Labels{"verdict": verdict.String()},
 				func(latest archive.Run, _ []archive.Run) float64 {
-					return map[bool]float64{true: 1}[latest.Verdict == verdict]
+					if latest.Verdict == verdict {
+						return 1
+					}
+					return 0
 				})
 		}
 		gauge("last_run_timestamp_seconds", "When the latest run started, or 0.", prometheus.Labels{},

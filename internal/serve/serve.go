@@ -39,8 +39,11 @@ type service struct {
 func Serve(ctx context.Context, runs *archive.Archive, config Config, listening func(url string)) error {
 	s := &service{Config: config, archive: runs, life: ctx}
 	if config.Schedule != "" {
-		var err error
-		if s.schedule, err = cron.ParseStandard(config.Schedule); err != nil {
+		err := errors.New("it has a zone and no times") // the parser would panic
+		if !strings.Contains(config.Schedule, "TZ=") || strings.Contains(config.Schedule, " ") {
+			s.schedule, err = cron.ParseStandard(config.Schedule)
+		}
+		if err != nil {
 			return fmt.Errorf(`the schedule is not a cron expression such as "0 2 * * *": %w`, err)
 		}
 	}

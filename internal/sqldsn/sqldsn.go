@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -22,6 +23,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	_ "modernc.org/sqlite" // registers the driver "sqlite"
+
+	"github.com/mcpverify/mcpverify/internal/textfile"
 )
 
 // A Dialect is a family of databases. Its value is the driver's name.
@@ -59,17 +62,35 @@ func Parse(text, dir string) (*DSN, error) {
 		if file == "" {
 			return nil, errMalformed
 		}
-		return &DSN{Dialect: SQLite, Address: filepath.Base(file), file: within(dir, file)}, nil
+		return &DSN{Dialect: SQLite, Address: filepath.Base(file), file: textfile.Resolve(dir, file)}, nil
 	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//"):
-		config, err := pgx.ParseConfig(text)
-		if err != nil {
-			return nil, errMalformed
-		}
-		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, dialTimeout)
-		address := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-		return &DSN{Dialect: Postgres, Address: address, Password: config.Password, postgres: config}, nil
+		return parsePostgres(text, dir)
 	}
 	return parseMySQL(text, dir)
+}
+
+func parsePostgres(text, dir string) (*DSN, error) {
+	base, rawQuery, _ := strings.Cut(text, "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return nil, errMalformed
+	}
+	for _, name := range []string{"sslrootcert", "sslcert", "sslkey"} {
+		if file := query.Get(name); file != "" && file != "system" {
+			query.Set(name, textfile.Resolve(dir, file))
+			text = base + "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+		}
+	}
+	config, err := pgx.ParseConfig(text)
+	if unreadable := (*fs.PathError)(nil); errors.As(err, &unreadable) {
+		return nil, unreadable
+	}
+	if err != nil {
+		return nil, errMalformed
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, dialTimeout)
+	address := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
+	return &DSN{Dialect: Postgres, Address: address, Password: config.Password, postgres: config}, nil
 }
 
 func parseMySQL(text, dir string) (*DSN, error) {
@@ -92,7 +113,7 @@ func parseMySQL(text, dir string) (*DSN, error) {
 	}
 	if file, ok := config.Params["tls-ca"]; ok {
 		delete(config.Params, "tls-ca")
-		pem, err := os.ReadFile(within(dir, file))
+		pem, err := os.ReadFile(textfile.Resolve(dir, file))
 		if err != nil {
 			return nil, fmt.Errorf("tls-ca: %w", err)
 		}
@@ -110,13 +131,6 @@ func parseMySQL(text, dir string) (*DSN, error) {
 	}
 	config.Params["autocommit"] = "1" // otherwise every read would see the first one's snapshot
 	return &DSN{Dialect: MySQL, Address: config.Addr + "/" + config.DBName, Password: config.Passwd, mysql: config}, nil
-}
-
-func within(dir, file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(dir, file)
 }
 
 // Open returns a handle without connecting.

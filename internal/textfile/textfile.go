@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -34,4 +35,12 @@ func Read(path string) (raw, text []byte, err error) {
 		return nil, nil, fmt.Errorf("%s is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8", path)
 	}
 	return raw, text, nil
+}
+
+// Resolve returns where a path leads that is written in a file in dir.
+func Resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }

@@ -65,6 +65,9 @@ type Phase struct {
 	// Quiet is set when the same work was watched earlier in the run and left
 	// no row. Such a phase explains no row, so it cannot hide a duplicate.
 	Quiet bool `json:"quiet,omitempty"`
+	// Hurried is set when the work did not wait for earlier calls to settle, as
+	// around a revocation, where a short-lived cache would forget the key meanwhile.
+	Hurried bool `json:"hurried,omitempty"`
 }
 
 // Outcome is how a call ended.
@@ -223,6 +226,8 @@ type Step struct {
 	Interval
 	// Asserted is the number of the step's conditions that held.
 	Asserted int `json:"asserted,omitempty"`
+	// Stopped is set when the step did not go as it should, and ended its scenario.
+	Stopped bool `json:"stopped,omitempty"`
 	// Vacuous lists conditions that held only because a list was empty.
 	Vacuous []string `json:"vacuous,omitempty"`
 	StepEvidence
@@ -268,30 +273,4 @@ type Recording struct {
 	Digest string `json:"sha256"`
 	// Calls are the recorded calls that met the step's assertions.
 	Calls []string `json:"calls,omitempty"`
-}
-
-// Text returns the row's text for a field; for time and outcome, which are not
-// text, that is BadTime.
-func (r *Row) Text(f Field) *string {
-	switch f {
-	case FieldID:
-		return &r.ID
-	case FieldActorType:
-		return &r.ActorType
-	case FieldUserID:
-		return &r.UserID
-	case FieldEmail:
-		return &r.Email
-	case FieldAction:
-		return &r.Action
-	case FieldResource:
-		return &r.Resource
-	case FieldMetadata:
-		return &r.Metadata
-	case FieldKeyID:
-		return &r.KeyID
-	case FieldMarker:
-		return &r.Marker
-	}
-	return &r.BadTime
 }

@@ -95,8 +95,3 @@ type Interval struct {
 
 // Duration is the interval's length.
 func (i Interval) Duration() time.Duration { return i.End.Sub(i.Start) }
-
-// Overlaps reports whether the two intervals share an instant.
-func (i Interval) Overlaps(o Interval) bool {
-	return !i.End.Before(o.Start) && !o.End.Before(i.Start)
-}

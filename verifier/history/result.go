@@ -42,7 +42,7 @@ const (
 	ByOwner  Matching = "window and owner"
 )
 
-// A Remark is a fixed sentence, with a code by which reports translate it.
+// A Remark is a fixed sentence, with a code by which programs can know it.
 type Remark struct {
 	Code string `json:"code"`
 	Text string `json:"text"`

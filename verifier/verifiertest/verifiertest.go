@@ -3,13 +3,12 @@ package verifiertest
 
 import (
 	"context"
-	"flag"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -19,88 +18,103 @@ import (
 )
 
 // Run runs the suite at path and reports each scenario as a subtest. A verdict
-// other than pass fails the test. The -run flag selects scenarios as it does
-// any subtests. If MCPVERIFY_OUT is set, the run's folder is kept under it.
+// other than pass fails the test. The flags -run and -skip select scenarios as
+// they do any subtests. If MCPVERIFY_OUT is set, the run's folder is kept under it.
 func Run(t *testing.T, path string) {
 	t.Helper()
 	suite, err := verifier.Load(path, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := verifier.Options{Select: selected(t, suite.Scenarios())}
-	if options.Select == nil {
-		t.Skip("-run selects none of the suite's scenarios")
+	var result *history.Result
+	var chosen []string
+	var finishes []func(*history.Result)
+	defer func() {
+		for _, finish := range finishes {
+			finish(result)
+		}
+	}()
+	for _, name := range suite.Scenarios() {
+		if finish := begin(t, name); finish != nil {
+			chosen, finishes = append(chosen, regexp.QuoteMeta(name)), append(finishes, finish)
+		}
 	}
+	if chosen == nil {
+		t.Skip("none of the suite's scenarios is selected")
+	}
+	options := verifier.Options{Select: regexp.MustCompile("^(" + strings.Join(chosen, "|") + ")$")}
 	if out := os.Getenv("MCPVERIFY_OUT"); out != "" {
 		options.Out = filepath.Join(out, filepath.FromSlash(t.Name()))
 	}
 	// A test binary that is interrupted or times out just exits, and would leave issued keys live.
-	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if deadline, ok := t.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/10, 30*time.Second)))
 		defer cancel()
 	}
-	result, err := suite.Run(ctx, options)
-	if result == nil {
-		t.Fatal(err)
-	}
-	report(t, result)
-	if result.Verdict != history.Pass {
-		t.Errorf("the verdict is %s", result.Verdict)
-	}
-	if err != nil {
+	if result, err = suite.Run(ctx, options); err != nil {
 		t.Error(err)
 	}
+	if result == nil {
+		return
+	}
+	if showFindings(t, result, ""); result.Verdict != history.Pass {
+		t.Errorf("the verdict is %s", result.Verdict)
+	}
 }
 
-func report(t *testing.T, result *history.Result) {
-	t.Helper()
-	findings := func(t *testing.T, scenario string) {
-		t.Helper()
-		for _, f := range result.Findings {
-			if f.Scenario == scenario {
-				t.Error("\n" + reports.Finding(f))
-			}
-		}
-	}
-	findings(t, "")
-	for _, scenario := range result.Scenarios {
-		t.Run(scenario.Name, func(t *testing.T) {
-			t.Helper()
-			findings(t, scenario.Name)
-			if scenario.Status == history.StatusNotRun {
-				t.Skip(scenario.Skipped)
-			}
-			if scenario.Status != history.StatusPassed && !t.Failed() {
-				t.Errorf("the scenario is %s", scenario.Status)
-			}
+// begin starts a scenario's subtest and leaves it waiting for the result: the
+// audit rules judge a run as a whole, so it must be known beforehand which
+// scenarios are wanted. It returns nil for one that go test leaves out.
+func begin(t *testing.T, name string) (finish func(*history.Result)) {
+	begun, ended, results := make(chan struct{}), make(chan struct{}), make(chan *history.Result)
+	go func() {
+		defer close(ended)
+		t.Run(name, func(t *testing.T) {
+			close(begun)
+			report(t, <-results, name)
 		})
+	}()
+	select {
+	case <-ended:
+		return nil
+	case <-begun:
+		return func(result *history.Result) {
+			results <- result
+			<-ended
+		}
 	}
 }
 
-// selected matches the scenarios whose subtests -run lets run, or is nil if
-// there are none. The audit rules judge a run as a whole, so the choice has to
-// be made before any subtest starts.
-func selected(t *testing.T, names []string) *regexp.Regexp {
-	filter := regexp.MustCompile("")
-	if run := flag.Lookup("test.run"); run != nil && !strings.Contains(run.Value.String(), "|") {
-		levels, depth := strings.Split(run.Value.String(), "/"), strings.Count(t.Name(), "/")+1
-		if depth < len(levels) {
-			if pattern, err := regexp.Compile(strings.ReplaceAll(levels[depth], " ", "_")); err == nil {
-				filter = pattern
-			}
+func report(t *testing.T, result *history.Result, name string) {
+	t.Helper()
+	if result == nil {
+		t.Fatal("the suite could not be started")
+	}
+	showFindings(t, result, name)
+	for _, scenario := range result.Scenarios {
+		switch {
+		case scenario.Name != name || scenario.Status == history.StatusPassed || t.Failed():
+		case scenario.Status == history.StatusNotRun:
+			t.Skip(scenario.Skipped)
+		default:
+			t.Errorf("the scenario is %s", scenario.Status)
 		}
 	}
-	var chosen []string
-	for _, name := range names {
-		if first, _, _ := strings.Cut(name, "/"); filter.MatchString(strings.ReplaceAll(first, " ", "_")) {
-			chosen = append(chosen, regexp.QuoteMeta(name))
+}
+
+func showFindings(t *testing.T, result *history.Result, scenario string) {
+	t.Helper()
+	for _, f := range result.Findings {
+		if f.Scenario == scenario {
+			t.Error("\n" + reports.Finding(f))
 		}
 	}
-	if chosen == nil {
-		return nil
+	for _, f := range result.Waived {
+		if f.Scenario == scenario {
+			t.Log("\n" + reports.Finding(f))
+		}
 	}
-	return regexp.MustCompile(fmt.Sprintf("^(%s)$", strings.Join(chosen, "|")))
 }

@@ -40,9 +40,8 @@ type Purpose int
 
 // The purposes. Output of one that is Issuing may hold a key that is not yet masked.
 const (
-	Step Purpose = iota
+	Ordinary Purpose = iota
 	Issuing
-	Revoking
 )
 
 // A Result is what came of an action that could be carried out.
@@ -76,7 +75,7 @@ func (r *Runner) Run(ctx context.Context, a *suite.Action, scope *expr.Scope, li
 	case a.Browser != nil:
 		result, err = r.browse(ctx, a.Browser, scope)
 	default:
-		result, err = r.exec(ctx, a.Exec, scope)
+		result, err = r.exec(ctx, a.Exec, scope, purpose)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the action did not finish within %s; if it is only slow, raise its timeout", limit)
@@ -165,7 +164,7 @@ func (c *capped) Write(p []byte) (int, error) {
 	return c.content.Write(p)
 }
 
-func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *expr.Scope) (Result, error) {
+func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *expr.Scope, purpose Purpose) (Result, error) {
 	args, err := expr.RenderList(templates, scope)
 	if err != nil {
 		return Result{}, err
@@ -188,7 +187,9 @@ func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *exp
 	result := Result{Data: expr.JSONOrText(strings.TrimSpace(stdout.content.String()))}
 	if code := process.ExitCode(); code != 0 {
 		result.Rejection = fmt.Sprintf("the program %s exited with status %d", args[0], code)
-		if excerpt := stderr.Excerpt(); excerpt != "" {
+		if excerpt := stderr.Excerpt(); excerpt != "" && purpose == Issuing {
+			result.Rejection += " (its stderr is not shown, since it may hold the key)"
+		} else if excerpt != "" {
 			result.Rejection += ". Its stderr: " + excerpt
 		}
 	}

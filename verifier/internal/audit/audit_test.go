@@ -179,7 +179,7 @@ func TestALostConnectionIsRetriedAndAMistakeIsNot(t *testing.T) {
 }
 
 func FuzzParseTime(f *testing.F) {
-	for _, text := range []string{"2026-01-02 03:04:05.678+08", "1767323045", "2026-01-02T03:04:05Z", "0000-00-00 00:00:00", "NaN"} {
+	for _, text := range []string{"2026-01-02 03:04:05.678+08", "1767323045", "2026-01-02T03:04:05Z", "2026-01-02T03:04:05.951+0800", "0000-00-00 00:00:00", "NaN"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
+	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
 )
 
 // metadataPrefix marks a column that is a field of the metadata. Each database
@@ -57,7 +58,7 @@ func (t *Table) set(row *history.Row, field history.Field, text, columnType stri
 	case history.FieldOutcome:
 		row.Outcome = parseOutcome(text)
 	default:
-		*row.Text(field) = text
+		*rowtext.Of(row, field) = text
 	}
 }
 
@@ -78,7 +79,7 @@ func (t *Table) differences(a, b *history.Row) (fields []history.Field) {
 		if field == history.FieldTime {
 			same = a.Time.Equal(b.Time) && a.BadTime == b.BadTime
 		} else if field != history.FieldOutcome {
-			same = *a.Text(field) == *b.Text(field)
+			same = *rowtext.Of(a, field) == *rowtext.Of(b, field)
 		}
 		if !same {
 			fields = append(fields, field)

@@ -29,7 +29,7 @@ func parseTime(text string, zone *time.Location) (time.Time, bool) {
 	if text[10] == 'T' {
 		text = text[:10] + " " + text[11:]
 	}
-	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z07", time.DateTime + " -0700 MST"} {
+	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST"} {
 		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil {
 			return parsed.UTC(), parsed.Year() > 1 && parsed.Year() < 9999
 		}
@@ -61,7 +61,7 @@ func stampLike(sample string, zone *time.Location) func(time.Time) string {
 	if len(sample) > 10 && sample[10] == 'T' {
 		layout = "2006-01-02T15:04:05"
 	}
-	for _, zoned := range []string{"Z07:00", "Z07"} {
+	for _, zoned := range []string{"Z07:00", "Z0700", "Z07"} {
 		if parsed, err := time.Parse(layout+zoned, sample); err == nil {
 			zone = parsed.Location()
 		}

@@ -7,7 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"os/exec"
 	"sync"
 
@@ -31,40 +31,19 @@ func New(path string, env map[string]string) *Browser {
 	return &Browser{path: cmp.Or(path, env["MCPVERIFY_CHROMIUM"])}
 }
 
-func (b *Browser) find() (string, error) {
-	if b.path != "" {
-		path, err := exec.LookPath(b.path)
-		if err != nil {
-			return "", fmt.Errorf("there is no Chromium at %s; check the suite's chromium, or MCPVERIFY_CHROMIUM", b.path)
-		}
-		return path, nil
-	}
-	for _, name := range []string{
-		"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome",
-		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", `C:\Program Files\Google\Chrome\Application\chrome.exe`,
-	} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("no Chromium was found on PATH; install it, or set MCPVERIFY_CHROMIUM to its path")
-}
-
 func (b *Browser) start(ctx context.Context) (context.Context, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.root != nil {
 		return b.root, nil
 	}
-	path, err := b.find()
-	if err != nil {
-		return nil, err
-	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.ModifyCmdFunc(proc.Isolate), chromedp.WindowSize(1280, 800),
+		chromedp.ModifyCmdFunc(proc.Isolate), chromedp.WindowSize(1280, 800),
 		chromedp.Flag("enable-features", "WebMCP"), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium refuses to run as root with its sandbox
 	)
+	if b.path != "" {
+		options = append(options, chromedp.ExecPath(b.path))
+	}
 	// The browser outlives ctx, since it may be needed to revoke keys after Ctrl-C.
 	allocator, release := chromedp.NewExecAllocator(context.WithoutCancel(ctx), options...)
 	root, cancel := chromedp.NewContext(allocator, chromedp.WithErrorf(func(string, ...any) {}))
@@ -72,7 +51,10 @@ func (b *Browser) start(ctx context.Context) (context.Context, error) {
 	if err := chromedp.Do(root); !keep() || err != nil {
 		cancel()
 		release()
-		return nil, fmt.Errorf("cannot start Chromium (%s): %w", path, cmp.Or(ctx.Err(), err))
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("there is no Chromium at %s; install it, or set MCPVERIFY_CHROMIUM to its path", cmp.Or(b.path, "any of the usual places"))
+		}
+		return nil, fmt.Errorf("cannot start Chromium: %w", cmp.Or(ctx.Err(), err))
 	}
 	b.root, b.stop = root, func() {
 		proc.KillGroup(chromedp.FromContext(root).Browser.Process())

@@ -196,7 +196,10 @@ func (p *Page) Request(_ context.Context, id, method string, _ map[string]any) *
 
 // Server describes the page.
 func (p *Page) Server() history.Server {
-	protocol := map[bool]string{true: "WebMCP", false: "WebMCP polyfill"}[p.native]
+	protocol := "WebMCP"
+	if !p.native {
+		protocol += " polyfill"
+	}
 	return history.Server{Transport: "page", Address: p.address, Protocol: protocol}
 }
 

@@ -114,7 +114,22 @@ func (b *builder) logged(key int, edit func(*history.Row)) *history.Call {
 func (b *builder) revoke(key int) {
 	revocation := &history.Revocation{ID: "mvrevocation", Step: 1, Key: key, Interval: b.pass(ms)}
 	b.Revocations = append(b.Revocations, revocation)
-	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval})
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval, Hurried: true})
+}
+
+// pool makes concurrent calls of two tools, and returns the first, whose row count may be open.
+func (b *builder) pool(open bool) *history.Call {
+	read, list := b.call(alice, "read", history.OutcomeOK, 1), b.call(alice, "list", history.OutcomeOK, 1)
+	read.Concurrent, list.Concurrent, read.Rows.Open = true, true, open
+	return read
+}
+
+// waver has a revoked key work again after a refusal, within the grace period.
+func (b *builder) waver() {
+	b.Run.Grace = time.Minute
+	b.revoke(alice)
+	b.call(alice, "read", refused, 0)
+	b.logged(alice, nil)
 }
 
 func (b *builder) finish() *history.History {

@@ -182,7 +182,10 @@ var expected = map[history.Outcome]string{
 // completeness keeps a run that stopped early from passing.
 func (j *judge) completeness() {
 	if j.h.End.IsZero() {
-		noun := map[bool]string{false: "run", true: "recording"}[j.h.Run.Recorded]
+		noun := "run"
+		if j.h.Run.Recorded {
+			noun = "recording"
+		}
 		j.doubtText(0, fmt.Sprintf("The %s was cut short: its history has no end.", noun))
 	}
 	ran, explained := map[int]bool{}, map[int]bool{}
@@ -194,6 +197,11 @@ func (j *judge) completeness() {
 	}
 	if explained[noScenario] {
 		return
+	}
+	for _, step := range j.h.Steps {
+		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && (p.Verb == "revoke" || p.Verb == "load") {
+			j.doubtText(step.ID, "The step stopped at a finding. That is waived, but the rest of the step's work was not done.")
+		}
 	}
 	for i, scenario := range j.h.Run.Scenarios {
 		missed := slices.IndexFunc(scenario.Steps, func(s history.PlannedStep) bool { return !ran[s.ID] })

@@ -105,7 +105,9 @@ func TestRules(t *testing.T) {
 			b.logged(alice, nil)
 			b.call(alice, "read", refused, 0)
 		}, "pass"},
-		"never refused within grace": {func(b *builder) { b.Run.Grace = time.Hour; b.revoke(alice); b.logged(alice, nil) }, "inconclusive revoked-key-accepted"},
+		"a lucky streak within grace":    {func(b *builder) { b.waver(); b.call(alice, "read", refused, 0) }, "inconclusive revoked-key-accepted"},
+		"replicas that agree in the end": {func(b *builder) { b.waver(); b.wait(time.Minute); b.call(alice, "read", refused, 0) }, "pass"},
+		"never refused within grace":     {func(b *builder) { b.Run.Grace = time.Hour; b.revoke(alice); b.logged(alice, nil) }, "inconclusive revoked-key-accepted"},
 		"a call that overlaps it": {func(b *builder) {
 			call := b.logged(alice, nil)
 			b.revoke(alice)
@@ -160,6 +162,29 @@ func TestWindows(t *testing.T) {
 		"an open count by owner":          {history.ByOwner, atLeastOne, "inconclusive missing-row"},
 		"logged as the human":             {history.ByOwner, altered(func(r *history.Row) { r.ActorType = "user" }), "fail wrong-actor-type"},
 		"a surplus by owner":              {history.ByOwner, func(b *builder) { b.read(b.rowOf(b.logged(alice, nil))) }, "inconclusive extra-row"},
+		"a duplicate while a probe opens its session": {history.ByKey, func(b *builder) {
+			first := b.logged(alice, nil)
+			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms), Hurried: true})
+			b.read(b.rowOf(first))
+		}, "fail extra-row"},
+		"a failed call's row without its key": {history.ByKey, func(b *builder) {
+			row := b.rowOf(b.call(alice, "read", failed, 0))
+			row.KeyID, row.Metadata = "", "{}"
+			b.read(row)
+		}, "inconclusive wrong-key"},
+		"a person at work during a failed call": {history.ByKey, func(b *builder) { b.call(alice, "read", failed, 0); b.read(bystander(b.now)) }, "pass"},
+		"a background job logs no refusal": {history.ByKey, func(b *builder) {
+			b.Run.Audit.Refusals = true
+			b.call(alice, "read", refused, 0).Allowed.Open = true
+			b.read(&history.Row{Time: b.now, ActorType: "system", Action: "job.tick"})
+		}, "inconclusive unlogged-refusal"},
+		"an owner whom no column can name": {history.ByKey, func(b *builder) {
+			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldEmail })
+			b.Keys[0].UserID = ""
+			b.logged(alice, nil)
+		}, "inconclusive wrong-owner"},
+		"one action for all tools in a pool":      {history.ByKey, func(b *builder) { c := b.pool(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
+		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.pool(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
 		"a failure's row covers no loss in a pool": {history.ByKey, func(b *builder) {
 			lost, failure := b.call(alice, "read", ok, 1), b.call(alice, "read", failed, 0)
 			lost.Concurrent, failure.Concurrent = true, true
@@ -200,6 +225,81 @@ func TestARuleThatExaminedNothingTicksNoItem(t *testing.T) {
 		if result := wantSummary(t, b.finish(), "pass"); result.SignOff != want {
 			t.Errorf("by %s the sign-off is %s", mode, result.SignOff)
 		}
+	}
+}
+
+func TestASummaryItemRestsOnItsRulesToo(t *testing.T) {
+	for rule, want := range map[history.Rule]history.SignOff{history.WrongOwner: history.Accepted, history.RevokedKeyAccepted: history.Unfinished} {
+		b := newBuilder(history.ByKey)
+		b.Run.Checklist = []history.Item{{ID: "all", Summary: true, Rules: []history.Rule{rule}}}
+		b.logged(alice, nil)
+		if result := wantSummary(t, b.finish(), "pass"); result.SignOff != want || (result.Checklist[0].Status == history.StatusPassed) != (want == history.Accepted) {
+			t.Errorf("on %s the sign-off is %s: %+v", rule, result.SignOff, result.Checklist)
+		}
+	}
+}
+
+func TestCoverage(t *testing.T) {
+	for name, c := range map[string]struct {
+		build   func(*builder)
+		want    string
+		signOff history.SignOff
+	}{
+		"both tools": {func(b *builder) { b.logged(alice, nil); b.read(b.rowOf(b.call(bob, "list", ok, 1))) }, "pass", history.Accepted},
+		"one of two": {altered(nil), "fail coverage", history.Rejected},
+		"a pool whose rows cannot be told apart": {func(b *builder) {
+			b.Run.Audit.Actions = nil
+			call := b.pool(true)
+			b.read(b.rowOf(call), b.rowOf(call))
+		}, "fail coverage", history.Rejected},
+		"a part of the suite": {func(b *builder) {
+			b.Run.Checklist, b.Run.Scenarios[0].Covers = []history.Item{{ID: "1"}}, []string{"1"}
+			b.Run.Scenarios = append(b.Run.Scenarios, history.PlannedScenario{Name: "rest", Skipped: history.NotSelected})
+			b.logged(alice, nil)
+		}, "pass", history.Unfinished},
+		"a misspelled tool under actions": {func(b *builder) {
+			b.Run.Audit.Actions = map[string][]string{"raed": {"asset.read"}}
+			b.logged(alice, nil)
+		}, "inconclusive incomplete", history.Unfinished},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByKey)
+			b.Run.Audit.MinCoverage, b.Listings = 100, []*history.Listing{{Step: 1, Tools: []history.Tool{{Name: "list"}, {Name: "read"}}}}
+			c.build(b)
+			if result := wantSummary(t, b.finish(), c.want); result.SignOff != c.signOff {
+				t.Errorf("the sign-off is %s", result.SignOff)
+			}
+		})
+	}
+}
+
+func TestAWaiverCoversOnlyWhatItMatches(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	b.Run.Lock, b.Run.Waivers = map[string][]history.Tool{"alice": nil}, []history.Waiver{{Rule: history.ToolDrift, Match: "+ known", Reason: "r"}}
+	b.Listings = []*history.Listing{{Step: 1, Subject: "alice", Tools: []history.Tool{{Name: "known"}}}}
+	wantSummary(t, b.finish(), "pass")
+	b.Listings[0].Tools = append(b.Listings[0].Tools, history.Tool{Name: "other"})
+	wantSummary(t, b.History, "fail tool-drift")
+
+	b = newBuilder(history.ByKey)
+	b.Run.Waivers = []history.Waiver{{Rule: history.MissingMetadata, Match: "is absent", Reason: "r"}}
+	sweep, row := &Sweep{Audit: b.Run.Audit, Waivers: b.Run.Waivers}, b.rowOf(&history.Call{Key: alice, Outcome: ok})
+	for _, row.Metadata = range []string{"{}", "{}", "{}", "{}", "not JSON"} {
+		sweep.Row(row)
+	}
+	for _, o := range sweep.Observations() {
+		b.Observations = append(b.Observations, &o)
+	}
+	wantSummary(t, b.finish(), "fail missing-metadata")
+}
+
+func TestASweepNeedsKeyIDsToJudgeRevocations(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	sweep, row := &Sweep{Audit: b.Run.Audit, Revoked: map[string]time.Time{"k1": b.now}}, b.rowOf(b.call(alice, "read", ok, 1))
+	row.KeyID = ""
+	sweep.Row(row)
+	if found := sweep.Observations(); found[len(found)-1].Rule != history.Incomplete {
+		t.Errorf("found %+v", found)
 	}
 }
 

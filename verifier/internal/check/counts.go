@@ -68,7 +68,12 @@ func (j *judge) count(s *slot, accounted map[int]bool) {
 		j.shortOfRows(s, accounted)
 		return
 	case s.need.Min > 0:
-		tally[history.MissingRow] += len(s.calls)
+		j.countByAction(s)
+		for _, call := range s.calls {
+			if !j.blurred(s, call) {
+				tally[history.MissingRow]++
+			}
+		}
 	}
 	switch {
 	case !s.need.Open && s.counted > s.need.Min && (!s.refused || s.need.Min > 0 && mode == history.ByMarker):
@@ -89,6 +94,22 @@ func (j *judge) count(s *slot, accounted map[int]bool) {
 					j.says(others[0]), "Give it an exact number of rows, or map key_id or marker.")
 			})
 		}
+	case mode == history.ByKey && s.need.Open && !j.nameless(s):
+		j.keyless(s)
+	}
+}
+
+// keyless doubts agents' rows without a key id near a call that is never short
+// of rows, since nothing else would show that they are its own.
+func (j *judge) keyless(s *slot) {
+	others := slices.DeleteFunc(j.bystanders(s), func(row *history.Row) bool {
+		return row.KeyID != "" || anonymous(row) || !markedAsAgent(j.audit, row) || row.Outcome == history.RowFailure && !s.failing || !j.fits(s, row)
+	})
+	if len(others) > 0 && !s.faulty {
+		s.faulty = true
+		j.doubt(history.WrongKey, s.step(), func() history.Witness {
+			return witness(s.call(), others, fmt.Sprintf("%s may leave any number of rows, and an agent's row that names no key came in its window.", s.subject()), j.says(others[0]))
+		})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
 )
 
 // mostWitnesses is how many occurrences of one finding are shown.
@@ -38,11 +39,8 @@ func (j *judge) doubtText(step int, detail string) {
 // or might be waived, since a broken system has as many as it has rows.
 func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) {
 	g := group{rule: rule, verdict: verdict, step: step}
-	for _, w := range j.h.Run.Waivers {
-		if w.Rule == rule && verdict == history.Fail && strings.Contains(strings.Join(describe().Detail, "\n"), w.Match) {
-			g.waiver = w.Reason
-			break
-		}
+	if verdict == history.Fail {
+		g.waiver = waiverFor(j.h.Run.Waivers, rule, func() string { return strings.Join(describe().Detail, "\n") })
 	}
 	f := j.groups[g]
 	if f == nil {
@@ -64,6 +62,16 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 			f.Witnesses = append(f.Witnesses, w)
 		}
 	}
+}
+
+// waiverFor returns the reason of the first waiver that covers an occurrence, or "".
+func waiverFor(waivers []history.Waiver, rule history.Rule, detail func() string) string {
+	for _, w := range waivers {
+		if w.Rule == rule && strings.Contains(detail(), w.Match) {
+			return w.Reason
+		}
+	}
+	return ""
 }
 
 func witness(call *history.Call, rows []*history.Row, detail ...string) history.Witness {
@@ -104,7 +112,7 @@ func (j *judge) says(row *history.Row) string {
 	parts := []string{person(row.UserID, row.Email)}
 	for _, field := range []history.Field{history.FieldActorType, history.FieldKeyID, history.FieldAction} {
 		if j.audit.Has(field) {
-			parts = append(parts, fmt.Sprintf("%s %s", field, quote(*row.Text(field))))
+			parts = append(parts, fmt.Sprintf("%s %s", field, quote(*rowtext.Of(row, field))))
 		}
 	}
 	return fmt.Sprintf("%s: %s.", rowName(j.audit, row), strings.Join(parts, "; "))

@@ -18,6 +18,8 @@ type slot struct {
 	refused       bool
 	// failing is set if some call did not succeed.
 	failing bool
+	// mixed is set if the calls are of more than one tool.
+	mixed bool
 
 	rows []*history.Row
 	// counted is how many of the rows count towards need.
@@ -45,15 +47,19 @@ func (s *slot) include(call *history.Call) {
 	s.need = history.Count{Min: s.need.Min + call.Rows.Min, Open: s.need.Open || call.Rows.Open}
 	s.allowed = history.Count{Min: s.allowed.Min + call.Allowed.Min, Open: s.allowed.Open || call.Allowed.Open}
 	s.refused = call.Outcome == history.OutcomeRefused
+	s.mixed = s.mixed || call.Tool != s.calls[0].Tool
 	s.failing = s.failing || call.Outcome != history.OutcomeOK
 }
 
 func (s *slot) take(row *history.Row) {
-	s.rows = append(s.rows, row)
-	// In a pool, a failed call's row must not stand in for a successful call's.
-	if len(s.calls) == 1 || s.refused || !s.failing || row.Outcome != history.RowFailure {
+	if s.rows = append(s.rows, row); s.counts(row) {
 		s.counted++
 	}
+}
+
+// counts keeps a failed call's row in a pool from standing in for a successful call's.
+func (s *slot) counts(row *history.Row) bool {
+	return len(s.calls) == 1 || s.refused || !s.failing || row.Outcome != history.RowFailure
 }
 
 // A matching is the assignment of rows to calls.

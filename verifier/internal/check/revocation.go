@@ -41,10 +41,14 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
 	key, grace := j.key(r.Key), j.h.Run.Grace
 	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace)}
-	held, accused := false, false
+	// Once a key has worked again after a refusal, only refusals after the grace period count.
+	held, wavered, accused := false, false, false
 	for _, call := range calls {
 		elapsed := call.Start.Sub(r.End)
 		if call.Outcome == history.OutcomeRefused {
+			if wavered && elapsed < grace {
+				continue
+			}
 			if !result.Refused && held {
 				result.DelayMS = milliseconds(elapsed)
 			}
@@ -56,6 +60,7 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 		if call.Outcome == history.OutcomeUnknown || call.Excused && call.Outcome == history.OutcomeError {
 			continue
 		}
+		wavered = wavered || result.Refused
 		held, result.Refused, result.DelayMS = true, false, milliseconds(elapsed)
 		if elapsed >= grace {
 			accused = true
@@ -97,6 +102,17 @@ func (j *judge) refusalLogged(s *slot) {
 		j.report(history.UnloggedRefusal, history.Fail, s.step(), lacking, func() history.Witness {
 			return witness(s.call(), nil, fmt.Sprintf("The refusal of %s left no row.", s.subject()))
 		})
+		return
+	}
+	// By window a refused call claims any row without an owner, and a background job's has none either.
+	vague := slices.DeleteFunc(slices.Clone(s.rows), func(row *history.Row) bool {
+		return j.audit.Has(history.FieldMarker) || row.Outcome == history.RowFailure || !anonymous(row) || markedAsAgent(j.audit, row)
+	})
+	if len(s.rows)-len(vague) < len(s.calls) {
+		j.doubt(history.UnloggedRefusal, s.step(), func() history.Witness {
+			return witness(s.call(), vague, fmt.Sprintf("Nothing ties the rows in its window to the refusal of %s.", s.subject()),
+				j.says(vague[0]), "Map audit.columns.outcome or marker.")
+		})
 	}
 }
 
@@ -124,7 +140,7 @@ func (j *judge) recordsRevocation(row *history.Row, r *history.Revocation) bool 
 	}
 	// An agent's row that names the key is a use of it, such as a handshake.
 	id := j.key(r.Key).ID
-	if id == "" || j.audit.Has(history.FieldActorType) && isAgent(j.audit, row) {
+	if id == "" || markedAsAgent(j.audit, row) {
 		return false
 	}
 	return row.KeyID == id || row.Resource == id ||

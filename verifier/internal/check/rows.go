@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
 )
 
 // rowRules checks what each of a slot's rows says.
@@ -44,9 +45,9 @@ func (j *judge) rowRules(s *slot) {
 	if blind && (byID || byEmail) {
 		tally[history.WrongOwner] -= len(s.rows)
 	}
-	if s.key.UserID+s.key.Email == "" && !s.key.Unwatched && (a.Has(history.FieldUserID) || a.Has(history.FieldEmail)) {
+	if !byID && !byEmail && (!s.key.Unwatched || s.key.UserID+s.key.Email != "") && (a.Has(history.FieldUserID) || a.Has(history.FieldEmail)) {
 		j.doubt(history.WrongOwner, s.step(), func() history.Witness {
-			return witness(s.call(), s.rows, fmt.Sprintf("The identity %s has a key but no owner to compare its rows with.", s.key.Identity))
+			return witness(s.call(), s.rows, fmt.Sprintf("The identity %s has no owner to compare its rows with, in any column that is mapped.", s.key.Identity))
 		})
 	}
 	apply(history.WrongKey, a.Has(history.FieldKeyID) && s.key.ID != "", func(r *history.Row) bool {
@@ -158,5 +159,5 @@ func show(row *history.Row, field history.Field) string {
 	case history.FieldOutcome:
 		return string(row.Outcome)
 	}
-	return *row.Text(field)
+	return *rowtext.Of(row, field)
 }

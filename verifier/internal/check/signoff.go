@@ -25,15 +25,21 @@ func (j *judge) signOff(r *history.Result) {
 			whole = worse(whole, result.Status)
 		}
 	}
-	for i, item := range r.Checklist {
-		if item.Summary {
-			r.Checklist[i].Status = whole
-		}
-	}
 	// With no checklist to say what matters, every scenario does.
 	required := func(item history.Item) bool { return !item.Optional && !item.Summary }
 	if !slices.ContainsFunc(j.h.Run.Checklist, required) && r.Totals.Scenarios < len(r.Scenarios) {
 		whole = worse(whole, history.StatusNotRun)
+	}
+	everywhere := func(int) bool { return true }
+	if a := j.audit; a != nil && a.MinCoverage > 0 && !j.h.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
+		whole = worse(whole, history.StatusNotRun)
+	}
+	others := whole
+	for i, item := range r.Checklist {
+		if item.Summary {
+			r.Checklist[i] = j.restOnRules(history.ItemResult{Item: item.Item, Status: others}, everywhere)
+			whole = worse(whole, r.Checklist[i].Status)
+		}
 	}
 	switch whole {
 	case history.StatusPassed:
@@ -62,10 +68,15 @@ func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult
 	if result.Scenarios == nil {
 		result.Status = history.StatusNotRun
 	}
+	return j.restOnRules(result, covers)
+}
+
+// restOnRules lets an item pass only if each of its rules passed in the scenarios that cover it.
+func (j *judge) restOnRules(result history.ItemResult, covers func(scenario int) bool) history.ItemResult {
 	if result.Status != history.StatusPassed {
 		return result
 	}
-	for _, rule := range item.Rules {
+	for _, rule := range result.Rules {
 		in := covers
 		if rule == history.Coverage {
 			in = func(int) bool { return true } // it is judged for the run as a whole

@@ -172,12 +172,12 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	if j.audit == nil {
 		return "", nil
 	}
-	mode, pooled := Mode(j.audit, &history.Key{ID: "any"}), false
+	mode, pooled, open := Mode(j.audit, &history.Key{ID: "any"}), false, false
 	for _, s := range j.slots {
 		if !j.nameless(s) && Mode(j.audit, s.key) == history.ByOwner {
 			mode = history.ByOwner
 		}
-		pooled = pooled || len(s.calls) > 1
+		pooled, open = pooled || len(s.calls) > 1, open || s.need.Open
 	}
 	var remarks []history.Remark
 	add := func(applies bool, code, text string) {
@@ -191,8 +191,10 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow, "cancel", "A lost row and a duplicate of the same key did not cancel out.")
 	add(byWindow && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return p.Quiet }), "quiet",
 		"Set-up work that left no row the first time left none later.")
+	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
 	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work: without a key id its rows look like ours.")
-	add(pooled, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss that a failed call's row made up for.")
+	add(pooled, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss that another call's spare row made up for.")
+	add(true, "columns", "The columns that are not mapped hold no key and did not change.")
 	add(j.audit.Where != "", "where", "The rows that audit.where leaves out are of no concern.")
 	return mode, remarks
 }

@@ -20,10 +20,13 @@ type Sweep struct {
 	Revoked  map[string]time.Time
 	Grace    time.Duration
 	Patterns []*regexp.Regexp
+	Waivers  []history.Waiver
 
 	finders                    []func(string) bool
 	rows, agents, owned, keyed int
 	found                      []history.Observation
+	// shown holds the positions in found of each kind of finding.
+	shown map[group][]int
 }
 
 // Row judges one row, and does not keep it.
@@ -58,7 +61,7 @@ func (s *Sweep) Row(row *history.Row) {
 	if missingFields(a, row) != nil {
 		s.flag(history.MissingMetadata, row, func(string) string { return lacksMetadata(a, row) })
 	}
-	if s.Revoked != nil && row.Outcome != history.RowFailure {
+	if s.Revoked != nil && row.Outcome != history.RowFailure && row.KeyID != "" && !row.Time.IsZero() {
 		s.keyed++
 		// A row's time may lie up to settle and skew after its call.
 		if at, ok := s.Revoked[row.KeyID]; ok && row.Time.After(at.Add(s.Grace+a.Settle+a.Skew)) {
@@ -89,16 +92,16 @@ func (s *Sweep) owner(row *history.Row) {
 }
 
 func (s *Sweep) flag(rule history.Rule, row *history.Row, describe func(name string) string) {
-	shown, last := 0, 0
-	for i, o := range s.found {
-		if o.Rule == rule {
-			shown, last = shown+1, i
-		}
-	}
-	if shown == mostWitnesses {
-		s.found[last].Count++
+	// Rows are folded into a witness only if a waiver treats them as it does that one.
+	g := group{rule: rule, waiver: waiverFor(s.Waivers, rule, func() string { return describe(rowName(s.Audit, row)) })}
+	if shown := s.shown[g]; len(shown) == mostWitnesses {
+		s.found[shown[len(shown)-1]].Count++
 		return
 	}
+	if s.shown == nil {
+		s.shown = map[group][]int{}
+	}
+	s.shown[g] = append(s.shown[g], len(s.found))
 	kept := *row
 	s.found = append(s.found, history.Observation{
 		Rule: rule, Verdict: history.Fail, Count: 1, Row: &kept, Detail: []string{describe(rowName(s.Audit, row))},
@@ -122,6 +125,10 @@ func (s *Sweep) Observations() []history.Observation {
 		// That is also what a table looks like when agents are not logged at all.
 		all = append(all, history.Observation{Rule: history.Incomplete, Count: 1, Detail: []string{
 			fmt.Sprintf("None of the period's %d rows is an agent's, so the sweep shows nothing.", s.rows),
+		}})
+	} else if len(s.Revoked) > 0 && s.keyed == 0 {
+		all = append(all, history.Observation{Rule: history.Incomplete, Count: 1, Detail: []string{
+			"No successful agent's row has a key id and a time to hold against the revoked keys; check audit.columns.key_id.",
 		}})
 	}
 	return all

@@ -3,10 +3,8 @@ package check
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -41,10 +39,16 @@ func (j *judge) drift() {
 		if !locked && len(l.Tools) > 0 {
 			return [][]string{{fmt.Sprintf("The lock file has no tools for %s; review them and run mcpverify lock.", l.Subject)}}
 		}
-		if diff := Diff(approved, l.Tools); diff != nil {
-			return [][]string{append([]string{fmt.Sprintf("The tools of %s differ from the lock file:", l.Subject)}, diff...)}
+		diff := Diff(approved, l.Tools)
+		together := max(1, len(diff))
+		if slices.ContainsFunc(j.h.Run.Waivers, func(w history.Waiver) bool { return w.Rule == history.ToolDrift }) {
+			together = 1 // or a waiver for one line would cover all
 		}
-		return nil
+		var problems [][]string
+		for lines := range slices.Chunk(diff, together) {
+			problems = append(problems, append([]string{fmt.Sprintf("The tools of %s differ from the lock file:", l.Subject)}, lines...))
+		}
+		return problems
 	})
 }
 
@@ -110,135 +114,5 @@ func leaves(value gjson.Result, path string, visit func(string, gjson.Result)) {
 	}
 	if empty {
 		visit(path, value)
-	}
-}
-
-// Matches reports whether one of the glob patterns matches the tool's name.
-func Matches(patterns []string, tool string) bool {
-	// To path.Match a slash is special, and in a tool's name it is not.
-	plain := strings.NewReplacer("/", "\x00").Replace
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(plain(pattern), plain(tool)) // the suite's patterns have been checked
-		return matched
-	})
-}
-
-// Forbids returns why the policy does not allow a tool, or "".
-func Forbids(p *history.Policy, tool string) string {
-	if p == nil {
-		return ""
-	}
-	where := ""
-	if p.Environment != "" {
-		where = " in " + p.Environment
-	}
-	if Matches(p.Deny, tool) {
-		return "the policy denies it" + where
-	}
-	if slices.ContainsFunc(p.Allow, func(allowed []string) bool { return !Matches(allowed, tool) }) {
-		return "the policy does not allow it" + where
-	}
-	return ""
-}
-
-func (j *judge) policy() {
-	p := j.h.Run.Policy
-	if p == nil {
-		return
-	}
-	j.eachListing(history.PolicyRule, func(l *history.Listing) (problems [][]string) {
-		for _, tool := range l.Tools {
-			if why := Forbids(p, tool.Name); why != "" {
-				problems = append(problems, []string{fmt.Sprintf("%s is offered to %s, but %s.", tool.Name, l.Subject, why)})
-			}
-			leaves(gjson.ParseBytes(tool.Definition), "", func(path string, value gjson.Result) {
-				if r := hiddenIn(path + " " + value.Str); r != 0 {
-					problems = append(problems, []string{fmt.Sprintf("%s%s contains the hidden character %U, which a model reads and a person does not see.", tool.Name, path, r)})
-				}
-			})
-		}
-		return problems
-	})
-	reported := map[string]bool{}
-	for _, s := range j.h.Sessions {
-		for _, capability := range s.Capabilities {
-			if p.Capabilities != nil && !slices.Contains(p.Capabilities, capability) && !reported[capability] {
-				reported[capability] = true
-				j.fail(history.PolicyRule, s.Step, func() history.Witness {
-					return witness(nil, nil, fmt.Sprintf("The server declares the capability %s, which the policy does not allow.", capability))
-				})
-			}
-		}
-	}
-}
-
-// hiddenIn returns the first character that takes no room on screen, or 0.
-// Emoji and some scripts need a single joiner or selector after a character
-// of their own; after ASCII or in a row, they can only be carrying a message.
-func hiddenIn(text string) rune {
-	previous := ' '
-	for _, r := range text {
-		switch {
-		case r == '\n' || r == '\r' || r == '\t':
-		case r == 0x200c || r == 0x200d || r == 0x200e || r == 0x200f || r == 0xfe0e || r == 0xfe0f:
-			keycap := r == 0xfe0f && strings.ContainsRune("#*0123456789", previous)
-			shaped := previous > unicode.MaxASCII && !unicode.In(previous, unicode.Cf, unicode.Han) && previous != r
-			if !keycap && !shaped {
-				return r
-			}
-		case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
-			return r
-		}
-		previous = r
-	}
-	return 0
-}
-
-// coverage says which tools had their rows verified.
-func (j *judge) coverage() []history.ToolCoverage {
-	if j.audit == nil {
-		return nil
-	}
-	byTool := map[string]*history.ToolCoverage{}
-	for _, l := range j.h.Listings {
-		for _, tool := range l.Tools {
-			byTool[tool.Name] = &history.ToolCoverage{Tool: tool.Name}
-		}
-	}
-	for _, s := range j.slots {
-		sound := !s.faulty && len(s.rows) > 0 && !j.unaudited[j.scenarioOf(s.step())]
-		for _, call := range s.calls {
-			if c := byTool[call.Tool]; c != nil {
-				if c.Calls++; sound && call.Outcome == history.OutcomeOK && call.Rows.Min > 0 {
-					c.Verified++
-				}
-			}
-		}
-	}
-	var coverage []history.ToolCoverage
-	var unverified []string
-	for _, name := range slices.Sorted(maps.Keys(byTool)) {
-		if coverage = append(coverage, *byTool[name]); byTool[name].Verified == 0 {
-			unverified = append(unverified, name)
-		}
-	}
-	j.minimumCoverage(len(coverage), unverified)
-	return coverage
-}
-
-func (j *judge) minimumCoverage(offered int, unverified []string) {
-	// Where something else went wrong, low coverage is only its echo.
-	if j.audit.MinCoverage == 0 || len(j.findings) > 0 || j.h.Run.Recorded || slices.ContainsFunc(j.h.Run.Scenarios, func(s history.PlannedScenario) bool { return s.Skipped == history.NotSelected }) {
-		return
-	}
-	j.tally(0)[history.Coverage] += offered
-	switch verified := offered - len(unverified); {
-	case offered == 0:
-		j.doubtText(0, "No tool list was read, so audit.min_coverage cannot be judged.")
-	case verified*100 < offered*j.audit.MinCoverage:
-		j.fail(history.Coverage, 0, func() history.Witness {
-			return witness(nil, nil, fmt.Sprintf("%d of %d tools had their rows verified, and the suite asks for %d%%.", verified, offered, j.audit.MinCoverage),
-				"Not verified: "+printable.Cap(strings.Join(unverified, ", "), 1000))
-		})
 	}
 }

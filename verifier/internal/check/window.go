@@ -10,6 +10,14 @@ func isAgent(audit *history.Audit, row *history.Row) bool {
 	return row.ActorType == audit.ActorType || !audit.Has(history.FieldActorType)
 }
 
+func markedAsAgent(audit *history.Audit, row *history.Row) bool {
+	return audit.Has(history.FieldActorType) && isAgent(audit, row)
+}
+
+func anonymous(row *history.Row) bool {
+	return row.KeyID == "" && (row.UserID == "" || row.UserID == "0") && row.Email == ""
+}
+
 // ownerFields reports by which fields the table can name the key's owner.
 func ownerFields(audit *history.Audit, key *history.Key) (byID, byEmail bool) {
 	return key.UserID != "" && audit.Has(history.FieldUserID), key.Email != "" && audit.Has(history.FieldEmail)
@@ -98,9 +106,8 @@ func (j *judge) offer(batch []*history.Row, open []*slot) {
 func (j *judge) mayOwn(s *slot, row *history.Row) bool {
 	if s.refused {
 		// A backend need not know whose a bad key was.
-		anonymous := row.KeyID == "" && (row.UserID == "" || row.UserID == "0") && row.Email == ""
 		byID, byEmail := ownerFields(j.audit, s.key)
-		return anonymous || Names(j.audit, s.key, row) && (byID || byEmail || s.key.ID != "") ||
+		return anonymous(row) || Names(j.audit, s.key, row) && (byID || byEmail || s.key.ID != "") ||
 			row.KeyID == "" && row.Outcome == history.RowFailure && namesOwner(j.audit, s.key, row)
 	}
 	return Names(j.audit, s.key, row)
@@ -150,11 +157,8 @@ func (j *judge) explainedByPhase(row *history.Row) bool {
 		if p.Quiet || !j.inTime(row, p.Interval) || p.Key != 0 && !Names(j.audit, j.key(p.Key), row) {
 			return false
 		}
-		// Other phases wait for earlier calls to settle. These two cannot, or a
-		// short-lived cache would forget the key before the revocation is probed.
-		// Nor does a real client wait.
-		hurried := p.Kind == history.PhaseRevoke || p.Kind == history.PhaseIssue || j.h.Run.Recorded
-		return !hurried || j.original(row) == nil
+		// An action may well do just what a call did.
+		return !p.Hurried || p.Kind == history.PhaseAction || j.original(row) == nil
 	})
 }
 

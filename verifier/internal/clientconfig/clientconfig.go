@@ -27,6 +27,8 @@ type Entry struct {
 	Env     map[string]string
 	URL     string
 	Headers map[string]string
+	// Variables names those of the environment that were expanded.
+	Variables []string
 }
 
 // A Query names an entry.
@@ -68,7 +70,7 @@ func Read(q Query) (Entry, error) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(x.home, rest)
 	}
-	path = within(q.Dir, path)
+	path = textfile.Resolve(q.Dir, path)
 	w, err := find(path, q.Name)
 	if err != nil {
 		return Entry{}, err
@@ -83,14 +85,8 @@ func Read(q Query) (Entry, error) {
 	if err != nil {
 		return Entry{}, fmt.Errorf("%s: entry %q: %w", path, q.Name, err)
 	}
+	entry.Variables = x.used
 	return entry, nil
-}
-
-func within(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 func find(path, name string) (written, error) {
@@ -129,14 +125,18 @@ type expander struct {
 	env             map[string]string
 	home, workspace string
 	literal         bool
+	used            []string
 	err             error
 }
 
 func (x *expander) entry(w written, overridden []string) (Entry, error) {
+	isOverridden := func(name string) bool {
+		return slices.ContainsFunc(overridden, func(o string) bool { return strings.EqualFold(o, name) })
+	}
 	expandAll := func(values map[string]scalar) map[string]string {
 		expanded := map[string]string{}
 		for name, value := range values {
-			if !slices.ContainsFunc(overridden, func(o string) bool { return strings.EqualFold(o, name) }) {
+			if !isOverridden(name) {
 				expanded[name] = x.expand(string(value))
 			}
 		}
@@ -151,18 +151,19 @@ func (x *expander) entry(w written, overridden []string) (Entry, error) {
 	case w.Command == "":
 		return Entry{}, errors.New("it has neither a command nor a url")
 	}
-	entry := Entry{Dir: within(x.workspace, x.expand(w.Cwd)), Env: map[string]string{}}
+	entry := Entry{Dir: textfile.Resolve(x.workspace, x.expand(w.Cwd)), Env: map[string]string{}}
 	for _, arg := range append([]string{w.Command}, w.Args...) {
 		entry.Command = append(entry.Command, x.expand(arg))
 	}
 	if w.EnvFile != "" {
-		_, text, err := textfile.Read(within(x.workspace, x.expand(w.EnvFile)))
+		_, text, err := textfile.Read(textfile.Resolve(x.workspace, x.expand(w.EnvFile)))
 		if err != nil {
 			return Entry{}, fmt.Errorf("envFile: %w", err)
 		}
 		if entry.Env, err = godotenv.UnmarshalBytes(text); err != nil {
 			return Entry{}, fmt.Errorf("envFile %s is not a list of NAME=value lines", w.EnvFile)
 		}
+		maps.DeleteFunc(entry.Env, func(name, _ string) bool { return isOverridden(name) })
 	}
 	maps.Copy(entry.Env, expandAll(w.Env))
 	return entry, x.err
@@ -188,6 +189,7 @@ func (x *expander) expand(text string) string {
 		}
 		name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(name, "env:"), ":-")
 		value, set := x.env[name]
+		x.used = append(x.used, name)
 		switch {
 		case hasFallback:
 			return cmp.Or(value, fallback)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
@@ -32,6 +33,12 @@ func (t *turn) ask(ctx context.Context) {
 	if err != nil {
 		t.doubt(err)
 		return
+	}
+	for _, name := range spec.Never {
+		if hint := spelling.Nearest(name, toolNames(l.tools)); hint != "" && !slices.Contains(toolNames(l.tools), name) {
+			t.doubt(fmt.Errorf("the server does not offer %q, which never names%s", name, hint))
+			return
+		}
 	}
 	if len(t.Recordings) > 0 {
 		t.askRecordings(ctx, question, scope)

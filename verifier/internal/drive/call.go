@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/tap"
@@ -76,7 +77,8 @@ func (t *turn) standIn(x *exchange, failure *failedOpen) {
 	case x.call.Outcome == history.OutcomeRefused:
 	case x.call.Probe == history.ProbeNew && x.reply.Exited:
 		x.call.Outcome = history.OutcomeError // the key worked a moment ago, so this is the server's answer
-	case x.call.Expected == history.OutcomeOK && x.call.Outcome == history.OutcomeError:
+	case x.call.Outcome != history.OutcomeError:
+	case x.call.Expected == history.OutcomeOK, x.call.Expected == history.OutcomeError && !turnedAway(x.reply):
 		// A wrong URL or a gateway's 502 means that the test could not be run.
 		x.call.Outcome = history.OutcomeUnknown
 		x.call.Text = t.text(fmt.Sprintf("the server answered with code %d: %s", x.call.Code, x.reply.Text))
@@ -84,6 +86,11 @@ func (t *turn) standIn(x *exchange, failure *failedOpen) {
 	if x.call.Outcome != history.OutcomeRefused {
 		x.call.Rows = history.Count{Open: true}
 	}
+}
+
+// turnedAway reports whether the reply is about the caller, whatever was called.
+func turnedAway(reply *session.Reply) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, reply.HTTPStatus)
 }
 
 func callValue(reply *session.Reply) map[string]any {
@@ -154,9 +161,17 @@ func (t *turn) classify(x *exchange, requests []tap.Request) {
 // describeCall keeps the call's texts, and notes keys in its result.
 func (t *turn) describeCall(x *exchange) {
 	call, reply := x.call, x.reply
+	for name, e := range x.step.Save {
+		// A token that the step is about to save is in this very result.
+		if value, _ := e.Eval(x.scope); secret.IsName(name) && value != nil {
+			t.maskVariable(name, expr.Text(value))
+		}
+	}
 	_, leaks := t.secrets.Scan(reply.Raw)
 	t.leaked(leaks, call.ID, "The result of "+call.Tool)
-	call.Tool = t.text(call.Tool)
+	if !t.isStated(call.Tool) {
+		call.Tool = t.text(call.Tool)
+	}
 	// A load's successful calls are too many to keep their texts.
 	if call.Concurrent && call.Outcome == history.OutcomeOK && !t.plan.Recorded {
 		return
@@ -232,10 +247,12 @@ func (t *turn) call(ctx context.Context) {
 // requireListed keeps a misspelled tool from passing for the error that was expected.
 func (t *turn) requireListed(ctx context.Context, l *link, x *exchange) {
 	listed := func() bool { return slices.Contains(toolNames(l.tools), x.step.Call) }
-	if l == nil || l.tools == nil || x.step.Call == "" || x.step.Unlisted || x.call.Outcome != history.OutcomeError || listed() {
+	if l == nil || x.step.Call == "" || x.step.Unlisted || x.call.Outcome != history.OutcomeError || listed() || l.tools == nil && turnedAway(x.reply) {
 		return
 	}
-	if t.relist(ctx, l); !listed() {
+	if t.relist(ctx, l); l.tools == nil {
+		t.doubt(fmt.Errorf("the tools cannot be listed, so the error of %s may only mean that there is no such tool; if that is in order, add unlisted: true", x.step.Call))
+	} else if !listed() {
 		t.fail(history.Expectation, x.call.ID,
 			fmt.Sprintf("The server offers no tool %q%s", x.step.Call, cmp.Or(spelling.Nearest(x.step.Call, toolNames(l.tools)), ".")),
 			"Its error therefore shows nothing. If calling an unknown tool is the test, add unlisted: true.")
@@ -248,37 +265,4 @@ func toolNames(tools []history.Tool) []string {
 		names[i] = tool.Name
 	}
 	return names
-}
-
-// veto says why the policy keeps a tool from being called, and whether that is
-// a violation rather than an approval that is lacking.
-func (r *run) veto(ctx context.Context, tool string) (why string, violation bool) {
-	p := r.plan.Policy
-	if p == nil || tool == "" {
-		return "", false
-	}
-	if why := check.Forbids(p, tool); why != "" {
-		return fmt.Sprintf("%s was not called: %s", tool, why), true
-	}
-	r.approving.Lock()
-	defer r.approving.Unlock()
-	if !check.Matches(p.Destructive, tool) || slices.Contains(r.Approved, tool) {
-		return "", false
-	}
-	if yes, _ := r.Operator.Confirm(ctx, fmt.Sprintf("The policy calls %s destructive. May this run call it?", tool)); yes {
-		r.Approved = append(slices.Clip(r.Approved), tool)
-		return "", false
-	}
-	return fmt.Sprintf("%s was not called: the policy calls it destructive, and it was not approved; run with --approve %s", tool, tool), false
-}
-
-func (t *turn) permitted(ctx context.Context, tool string) bool {
-	why, violation := t.veto(ctx, tool)
-	switch {
-	case violation:
-		t.fail(history.PolicyRule, "", why+".")
-	case why != "":
-		t.doubt(errors.New("the tool " + why))
-	}
-	return why == ""
 }

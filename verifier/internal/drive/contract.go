@@ -138,6 +138,9 @@ func (t *turn) changedCommand(k *key, scope *expr.Scope) (proc.Command, error) {
 	if err != nil {
 		return proc.Command{}, err
 	}
+	if e.Command == nil {
+		return proc.Command{}, errors.New("the server has no command to start")
+	}
 	for name, value := range t.step.Start.Env {
 		if value == nil {
 			delete(e.Command.Env, name)

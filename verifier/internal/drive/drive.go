@@ -4,7 +4,6 @@ package drive
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -185,7 +184,11 @@ func latest(a, b time.Time) time.Time {
 // sentence makes an error's text into a sentence.
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
-	return fmt.Sprintf("%c%s.", unicode.ToUpper(first), strings.TrimRight(text[size:], ". \n"))
+	text = string(unicode.ToUpper(first)) + strings.TrimRight(text[size:], ". \n")
+	if strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
 }
 
 // Unstarted writes the history of a run that could not be begun.

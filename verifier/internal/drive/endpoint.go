@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/url"
@@ -53,13 +53,20 @@ func (sc *scenario) endpoint(k *key) (e session.Endpoint, err error) {
 			command.Env[name] = value
 			sc.maskVariable(name, value)
 		}
+		for _, name := range entry.Variables {
+			sc.maskVariable(name, sc.suite.Env[name])
+		}
 		for name, value := range fixed {
 			sc.secrets.AddHeader(name, value)
 		}
 	}
 	if command.Args != nil {
 		e.Command = &command
+		sc.maskArguments(command.Args, k)
 		return e, nil
+	}
+	if e.URL == "" && !server.Page.IsSet() {
+		return e, errors.New("the server's command or URL is empty")
 	}
 	if !server.URL.Uses("identity") {
 		sc.secrets.AddURL(e.URL)
@@ -140,12 +147,4 @@ func (r *run) digestOf(program string) string {
 		r.digests[program] = hex.EncodeToString(hash.Sum(nil))
 	}
 	return r.digests[program]
-}
-
-// maskedTool keeps a definition valid JSON, which a mask in place of a number is not.
-func maskedTool(name, definition string) history.Tool {
-	if !json.Valid([]byte(definition)) {
-		definition = expr.JSON(definition)
-	}
-	return history.Tool{Name: name, Definition: json.RawMessage(definition)}
 }

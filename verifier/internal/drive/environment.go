@@ -188,6 +188,7 @@ func (r *run) stopService(s *service) {
 		r.trouble(fmt.Sprintf("The service %s exited during the run, with status %d. Its output: %s", s.name, s.process.ExitCode(), s.output.Excerpt()))
 	}
 	s.process.Stop(0)
+	r.leakedAt(0, s.output.Keys(), "", "The output of the service "+s.name)
 }
 
 // restart kills a service, as a crash would, and starts it again.
@@ -197,6 +198,7 @@ func (t *turn) restart(ctx context.Context) {
 		s.process.Kill()
 		<-s.process.Done()
 		s.process = nil
+		t.leaked(s.output.Keys(), "", "The output of the service "+s.name)
 	}
 	if sleep(ctx, t.step.Down); ctx.Err() != nil {
 		return

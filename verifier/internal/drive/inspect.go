@@ -11,6 +11,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/gitscan"
+	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 )
 
@@ -22,7 +23,7 @@ func (t *turn) sweep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.step.Timeout, inspectionTimeout))
 	defer cancel()
 	spec, table := t.step.Sweep, t.ledger.table
-	sweep := &check.Sweep{Audit: t.plan.Audit, Grace: t.plan.Grace, Patterns: spec.Patterns}
+	sweep := &check.Sweep{Audit: t.plan.Audit, Grace: t.plan.Grace, Patterns: spec.Patterns, Waivers: t.plan.Waivers}
 	var err error
 	if spec.Users != "" {
 		if sweep.Users, err = table.Users(ctx, spec.Users); err != nil {
@@ -43,8 +44,8 @@ func (t *turn) sweep(ctx context.Context) {
 	for _, o := range sweep.Observations() {
 		if o.Step = t.step.ID; o.Row != nil {
 			// These keys are not the run's, so only their pattern can find them.
-			for _, field := range textFields {
-				t.maskMatches(spec.Patterns, *o.Row.Text(field))
+			for _, field := range rowtext.Fields {
+				t.maskMatches(spec.Patterns, *rowtext.Of(o.Row, field))
 			}
 			o.Row = t.row(t.plan, o.Row)
 		}

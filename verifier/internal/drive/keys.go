@@ -59,6 +59,7 @@ func (r *run) register(k *key, value string, id any) {
 	if id != nil && id != "" {
 		k.identity["key_id"], k.ID = id, r.text(expr.Text(id))
 	}
+	r.expectValues(k.ID, k.UserID, k.Email)
 	r.add(history.Event{Key: &k.Key})
 }
 
@@ -130,6 +131,9 @@ func (t *turn) mint(ctx context.Context, k *key) error {
 	}
 	scope, result, err := t.perform(ctx, spec, k, t.newID(), action.Issuing)
 	if t.keepEvidence(result.Evidence); err != nil {
+		if !spec.Manual.IsSet() {
+			err = fmt.Errorf("%w; if a key was made all the same, revoke it by hand", err)
+		}
 		return err
 	}
 	saved, _ := result.Data.(map[string]any) // what an operator pasted, unless save says otherwise
@@ -189,7 +193,7 @@ func (r *run) perform(ctx context.Context, spec *suite.KeyAction, k *key, id str
 // revokeKey runs keys.revoke, and returns the scope of its result.
 func (r *run) revokeKey(ctx context.Context, k *key, id string, keep func(browser.Evidence)) (*expr.Scope, error) {
 	spec := r.suite.Keys.Revoke
-	scope, result, err := r.perform(ctx, spec, k, id, action.Revoking)
+	scope, result, err := r.perform(ctx, spec, k, id, action.Ordinary)
 	if keep(result.Evidence); err == nil {
 		err = unmet(spec.Expect, scope)
 	}

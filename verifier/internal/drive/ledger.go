@@ -224,7 +224,7 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	if !s.hurried && !l.holds(quiet) {
 		l.quiesce(ctx, s.key, func(a activity) bool { return a.lesson == "" })
 	}
-	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet)}
+	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet), Hurried: s.hurried}
 	firstRow := l.position()
 	p.Start = l.rec.now()
 	work()

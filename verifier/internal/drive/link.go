@@ -3,9 +3,7 @@ package drive
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -121,63 +119,6 @@ func (t *turn) dial(ctx context.Context, k *key, why purpose) (l *link, failure 
 	return l, nil
 }
 
-// list reads the tool list and records it.
-func (t *turn) list(ctx context.Context, l *link) *session.Reply {
-	tools, failure := l.Tools(ctx)
-	if failure == nil {
-		t.recordListing(l, tools)
-	}
-	return failure
-}
-
-func (t *turn) recordListing(l *link, tools []history.Tool) {
-	var digest strings.Builder
-	listing := &history.Listing{Step: t.step.ID, Key: l.key.Ref, At: t.now(), Subject: t.text(l.lockSubject()), Tools: []history.Tool{}}
-	for _, tool := range tools {
-		masked, leaks := t.secrets.Scan(string(tool.Definition))
-		if masked != string(tool.Definition) {
-			t.leaked(leaks, "", "The definition of the tool "+tool.Name)
-			tool = maskedTool(t.text(tool.Name), masked)
-		}
-		listing.Tools = append(listing.Tools, tool)
-	}
-	slices.SortStableFunc(listing.Tools, func(a, b history.Tool) int { return strings.Compare(a.Name, b.Name) })
-	for _, tool := range listing.Tools {
-		digest.Write(tool.Definition)
-	}
-	if l.tools != nil && l.digest != digest.String() {
-		t.notice(l, "the tool list is now: "+strings.Join(toolNames(listing.Tools), ", "))
-	}
-	l.tools, l.digest, l.used = tools, digest.String(), false
-	t.state.Lock()
-	defer t.state.Unlock()
-	if previous, ok := t.listed[listing.Subject]; ok && previous == l.digest {
-		listing.Tools = nil
-	}
-	t.listed[listing.Subject] = l.digest
-	t.add(history.Event{Listing: listing})
-}
-
-// listQuietly lists tools that no step asked for. A failure matters only where
-// a rule rests on the list, and a refusal will show in the call that follows.
-func (t *turn) listQuietly(ctx context.Context, l *link) {
-	failure := t.list(ctx, l)
-	if failure != nil && !t.hurried && (t.plan.Lock != nil || t.plan.Policy != nil) && !t.refused(failure, t.scopeFor(l.key, failure.ID)) {
-		t.doubt(fmt.Errorf("the tools of %s cannot be listed: %s", l.subject, failure.Trouble+failure.Text))
-	}
-}
-
-func (t *turn) relist(ctx context.Context, l *link) {
-	if l.key.revoked.Load() || ctx.Err() != nil {
-		return
-	}
-	t.ledger.phase(ctx, t.setUpFor(history.PhaseList, l.key), func() {
-		ctx, cancel := context.WithTimeout(ctx, t.suite.Timeout)
-		defer cancel()
-		t.listQuietly(ctx, l)
-	})
-}
-
 func (t *turn) notice(l *link, text string) {
 	t.add(history.Event{Notice: &history.Notice{Step: t.step.ID, Key: l.key.Ref, At: t.now(), Text: t.text(text)}})
 }
@@ -186,16 +127,6 @@ func (t *turn) notice(l *link, text string) {
 func (t *turn) attend(ctx context.Context, l *link) {
 	if t.collect(l) {
 		t.relist(ctx, l)
-	}
-}
-
-// lastLook lists the tools once more where a rule rests on them, since a
-// server need not announce a change.
-func (t *turn) lastLook(ctx context.Context) {
-	for _, name := range slices.Sorted(maps.Keys(t.links)) {
-		if l := t.links[name]; l.tools != nil && l.used && (t.plan.Lock != nil || t.plan.Policy != nil) {
-			t.relist(ctx, l)
-		}
 	}
 }
 
@@ -227,6 +158,7 @@ func (t *turn) recordEvents(k *key, events session.Events) {
 		}
 		t.observe(history.Observation{Step: t.step.ID, Rule: history.Protocol, Verdict: history.Fail, Detail: detail})
 	}
+	t.leaked(events.Told, "", "A message from the server")
 	for _, capability := range events.Asked {
 		t.observe(history.Observation{Step: t.step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []string{
 			fmt.Sprintf("The server asked %s's client for %s, which policy.grant does not give it.", k.Identity, capability),
@@ -234,12 +166,14 @@ func (t *turn) recordEvents(k *key, events session.Events) {
 	}
 }
 
-func (t *turn) leaked(refs []int, call, where string) {
+func (t *turn) leaked(refs []int, call, where string) { t.leakedAt(t.step.ID, refs, call, where) }
+
+func (r *run) leakedAt(step int, refs []int, call, where string) {
 	for _, ref := range refs {
-		t.state.Lock()
-		name := t.keys[ref-1].name()
-		t.state.Unlock()
-		t.observe(history.Observation{Step: t.step.ID, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []string{
+		r.state.Lock()
+		name := r.keys[ref-1].name()
+		r.state.Unlock()
+		r.observe(history.Observation{Step: step, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []string{
 			fmt.Sprintf("%s contains the value of %s, plain or encoded.", where, name),
 		}})
 	}

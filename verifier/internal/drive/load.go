@@ -1,8 +1,11 @@
 package drive
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -92,17 +95,41 @@ func (t *turn) load(ctx context.Context) {
 	group.Go(func() { t.direct(ctx, c) })
 	t.showProgress(c, &group)
 	stopWatching()
-	succeeded := false
+	t.gather(c, workers)
+	t.ledger.afterLoad(ctx, history.Interval{Start: c.began, End: t.now()}, firstRow, int(c.needed.Load()))
 	for _, w := range workers {
-		t.record.Asserted, succeeded = t.record.Asserted+w.record.Asserted, succeeded || w.answered
-		if w.status != history.StatusPassed {
-			t.stop(w.status)
+		if w.link != nil && w.restarts == c.restarts.Load() && t.watchesTools() {
+			t.relist(ctx, w.link)
 		}
 	}
-	if !succeeded {
+}
+
+// gather sums up the workers. A step of the mix that was only ever excused has shown nothing.
+func (t *turn) gather(c *crowd, workers []*worker) {
+	answered, excused := map[*suite.Step]bool{}, map[*suite.Step]bool{}
+	for _, w := range workers {
+		maps.Copy(answered, w.answered)
+		maps.Copy(excused, w.excused)
+		t.absorb(w.turn)
+	}
+	if len(answered) == 0 {
 		t.doubt(errors.New("none of the load's calls ended as expected"))
 	}
-	t.ledger.afterLoad(ctx, history.Interval{Start: c.began, End: t.now()}, firstRow, int(c.needed.Load()))
+	for _, step := range c.spec.Mix {
+		if excused[step] && !answered[step] {
+			t.doubt(fmt.Errorf("none of the load's calls of %s ended as expected", step.Title()))
+		}
+	}
+}
+
+// absorb takes over what a part of the step has shown.
+func (t *turn) absorb(part *turn) {
+	t.record.Asserted += part.record.Asserted
+	t.record.Attestation = cmp.Or(t.record.Attestation, part.record.Attestation)
+	t.record.Vacuous = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.record.Vacuous, part.record.Vacuous))))
+	if part.status != history.StatusPassed {
+		t.stop(part.status)
+	}
 }
 
 // hire opens the sessions, in turn for each identity.
@@ -123,7 +150,7 @@ func (t *turn) hire(ctx context.Context, c *crowd) (workers []*worker) {
 			t.doubt(failure)
 			break
 		}
-		w := &worker{turn: t.newTurn(t.step), link: l, identity: k.Identity}
+		w := &worker{turn: t.newTurn(t.step), link: l, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
 		w.hurried, workers = true, append(workers, w)
 	}
 	c.next.Store(int64(len(workers)))
@@ -152,8 +179,7 @@ func (t *turn) direct(ctx context.Context, c *crowd) {
 			}
 			c.disturbances.Add(1)
 		}
-		if t.record.Asserted += inner.record.Asserted; inner.status != history.StatusPassed {
-			t.stop(inner.status)
+		if t.absorb(inner); inner.status != history.StatusPassed {
 			c.abort()
 		}
 		close(s.over)
@@ -174,93 +200,4 @@ func (t *turn) showProgress(c *crowd, group *sync.WaitGroup) {
 			t.report(history.Progress{Done: int(c.done.Load()), Total: c.spec.Calls})
 		}
 	}
-}
-
-// A worker makes calls on one session.
-type worker struct {
-	*turn
-	identity string
-	// link is nil while the session is lost.
-	link     *link
-	restarts int64
-	answered bool
-}
-
-// work makes the call numbered first, so that every session is used, and then whichever is next.
-func (w *worker) work(ctx context.Context, c *crowd, first int64) {
-	for n := first; n < int64(len(c.draws)); n = c.next.Add(1) - 1 {
-		for _, s := range c.stages {
-			if n == s.at {
-				close(s.due)
-			}
-		}
-		for _, s := range c.stages {
-			if n >= s.gate {
-				select {
-				case <-s.over:
-				case <-c.aborted.Done():
-				}
-			}
-		}
-		if c.spec.Rate > 0 {
-			sleep(c.aborted, c.began.Add(time.Duration(n)*time.Second/time.Duration(c.spec.Rate)).Sub(w.now()))
-		}
-		if c.aborted.Err() != nil {
-			return
-		}
-		if w.callOnce(ctx, c, c.draws[n]); w.status != history.StatusPassed {
-			c.abort()
-		}
-		c.done.Add(1)
-	}
-}
-
-func (w *worker) callOnce(ctx context.Context, c *crowd, step *suite.Step) {
-	k, disturbances := w.current(w.identity), c.disturbances.Load()
-	x, err := w.prepare(step, k)
-	if err != nil {
-		w.doubt(err)
-		return
-	}
-	x.call.Concurrent = true
-	if failure := w.reconnect(ctx, c, k); failure != nil {
-		w.standIn(x, failure)
-	} else {
-		w.send(ctx, w.link, x)
-	}
-	call := x.call
-	disturbed := disturbances%2 == 1 || c.disturbances.Load() != disturbances
-	call.Excused = call.Outcome != step.Outcome && (disturbed || slices.Contains(c.spec.Allow, call.Outcome))
-	w.add(history.Event{Call: call})
-	c.needed.Add(int64(call.Rows.Min))
-	switch {
-	case call.Outcome == step.Outcome:
-		if !w.answered {
-			w.requireListed(ctx, w.link, x)
-		}
-		w.answered = true
-		w.assess(step, x.scope, call.ID)
-	case call.Outcome == history.OutcomeUnknown && !call.Excused:
-		w.stop(history.StatusInconclusive)
-	case disturbed:
-		sleep(ctx, 20*time.Millisecond) // or an outage would use up the calls at once
-	}
-	if call.Outcome == history.OutcomeUnknown && w.link != nil {
-		w.hangUp(ctx, w.link)
-		w.link = nil
-	}
-}
-
-// reconnect opens a session where the old one is lost, has an old key, or was
-// with an HTTP server that may since have been restarted.
-func (w *worker) reconnect(ctx context.Context, c *crowd, k *key) (failure *failedOpen) {
-	restarts := c.restarts.Load()
-	if w.link != nil && (w.link.key != k || restarts != w.restarts && w.spec.Server.Command == nil) {
-		w.hangUp(ctx, w.link)
-		w.link = nil
-	}
-	if w.restarts = restarts; w.link == nil {
-		w.link, failure = w.dial(ctx, k, forProbe)
-	}
-	return failure
 }

@@ -5,39 +5,13 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// maskEnvironment masks what the suite reads from the environment, if its name
-// or its shape says that it is a secret.
-func (r *run) maskEnvironment() {
-	for _, name := range r.suite.EnvUsed {
-		r.maskVariable(name, r.suite.Env[name])
-	}
-	if r.suite.Model != nil {
-		r.secrets.Add(r.suite.Model.Key)
-	}
-}
-
-func (r *run) maskVariable(name, value string) {
-	if secret.IsName(name) && !strings.Contains(value, "://") && !filepath.IsAbs(value) {
-		r.secrets.Add(value)
-	}
-	if !strings.Contains(value, "@") && !strings.Contains(value, "?") {
-		return
-	}
-	r.secrets.AddURL(value)
-	if dsn, err := sqldsn.Parse(value, r.suite.Dir); err == nil && !strings.HasPrefix(value, "http") {
-		r.secrets.Add(dsn.Password)
-	}
-}
-
 // makePlan writes down what is to be done, and every setting that the rules need.
+// What they compare with rows and tools is masked as those will be.
 func (r *run) makePlan() *history.Run {
 	s, started := r.suite, r.now()
 	plan := &history.Run{
@@ -47,17 +21,19 @@ func (r *run) makePlan() *history.Run {
 			Suite: r.text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
 		},
 		CallPrefix: r.prefix, CallIDLength: len(r.newID()),
-		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.Lock,
+		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(),
 	}
 	if a := s.Audit; a != nil {
 		plan.Audit = &history.Audit{
-			Table: r.text(a.From), Where: r.text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: a.ActorType,
-			Metadata: a.Metadata, Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
+			Table: r.text(a.From), Where: r.text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: r.text(a.ActorType),
+			Metadata: r.texts(a.Metadata), Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
 			Actions: map[string][]string{},
 		}
 		for tool, actions := range a.Actions {
-			plan.Audit.Actions[tool] = actions
+			plan.Audit.Actions[r.text(tool)] = r.texts(actions)
+			r.expectValues(append(r.texts(actions), r.text(tool))...)
 		}
+		r.expectValues(plan.Audit.ActorType)
 		for _, field := range a.Mutable {
 			plan.Audit.Mutable = append(plan.Audit.Mutable, history.Field(field))
 		}
@@ -106,4 +82,15 @@ func planPolicy(p *suite.Policy) *history.Policy {
 		policy.Deny, policy.Destructive = append(policy.Deny, lists.Deny...), append(policy.Destructive, lists.Destructive...)
 	}
 	return policy
+}
+
+func (r *run) planLock() map[string][]history.Tool {
+	lock := maps.Clone(r.Lock)
+	for subject, tools := range lock {
+		lock[subject] = slices.Clone(tools)
+		for i, tool := range tools {
+			lock[subject][i], _ = r.maskTool(tool)
+		}
+	}
+	return lock
 }

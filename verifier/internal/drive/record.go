@@ -81,8 +81,10 @@ func (t *turn) relay(signalled context.Context, in io.Reader, out io.Writer) err
 	if err != nil {
 		return err
 	}
+	patience, abandon := context.WithCancel(signalled)
+	defer abandon()
 	w := &wiretap{
-		turn: t, link: &link{key: k, subject: k.Identity}, endpoint: endpoint, out: out,
+		abandoned: patience.Done(), turn: t, link: &link{key: k, subject: k.Identity}, endpoint: endpoint, out: out,
 		watcher: protocol.NewWatcher(&t.schemas), pending: map[string]*relayed{}, opened: t.now(),
 	}
 	if w.upstream, err = relay.Dial(ctx, endpoint, w.fromServer); err != nil {
@@ -94,7 +96,8 @@ func (t *turn) relay(signalled context.Context, in io.Reader, out io.Writer) err
 	go func() { ended <- relay.Lines(in, func(line string) { w.fromClient(ctx, line) }) }()
 	select {
 	case err = <-ended:
-		w.awaitReplies(signalled)
+		defer time.AfterFunc(t.suite.Timeout, abandon).Stop()
+		w.awaitReplies(patience)
 	case <-signalled.Done():
 	case <-w.upstream.Gone():
 	}

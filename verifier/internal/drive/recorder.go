@@ -25,6 +25,9 @@ type recorder struct {
 	elapsed atomic.Int64
 	prefix  string
 
+	// stated holds the values that rules compare rows with.
+	stated sync.Map
+
 	mu      sync.Mutex
 	history history.History
 	out     *bufio.Writer
@@ -67,6 +70,19 @@ func (r *recorder) texts(lines []string) []string {
 		masked[i] = r.text(line)
 	}
 	return masked
+}
+
+// expectValues notes values that are in the history as they stand. A later mask, of a
+// password such as "example", must not make a row differ from them.
+func (r *recorder) expectValues(values ...string) {
+	for _, value := range values {
+		r.stated.Store(value, true)
+	}
+}
+
+func (r *recorder) isStated(value string) bool {
+	_, stated := r.stated.Load(value)
+	return stated
 }
 
 func (r *recorder) add(e history.Event) {

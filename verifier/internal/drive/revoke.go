@@ -47,10 +47,9 @@ func (t *turn) revoke(ctx context.Context) {
 // refusals in a row, so that a balancer that alternates between two replicas
 // cannot always send one kind to the good one.
 func (t *turn) probeUntilRefused(ctx context.Context, k *key, deadline time.Time) {
-	kinds := []history.Probe{history.ProbeOpen, history.ProbeNew}
 	refusals := map[history.Probe]int{}
 	for _, needed := range []int{1, 1 + confirmations} {
-		for _, kind := range kinds {
+		for _, kind := range []history.Probe{history.ProbeOpen, history.ProbeNew} {
 			for refusals[kind] < needed && ctx.Err() == nil {
 				call := t.probe(ctx, t.step, k, kind)
 				switch {
@@ -59,12 +58,16 @@ func (t *turn) probeUntilRefused(ctx context.Context, k *key, deadline time.Time
 					return
 				case call.Outcome == history.OutcomeRefused:
 					refusals[kind]++
-				case call.Start.Before(deadline):
-					refusals[kind] = 0
-					sleep(ctx, min(max(t.suite.Keys.Grace/50, 10*time.Millisecond), time.Second, deadline.Sub(t.now())))
-				default:
+				case !call.Start.Before(deadline):
 					t.stop(history.StatusFailed)
 					refusals[kind] = 1 + confirmations
+				case len(refusals) == 0:
+					sleep(ctx, min(max(t.suite.Keys.Grace/50, 10*time.Millisecond), time.Second, deadline.Sub(t.now())))
+				default:
+					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
+					sleep(ctx, deadline.Sub(t.now()))
+					t.probeUntilRefused(ctx, k, time.Time{})
+					return
 				}
 			}
 		}

@@ -15,12 +15,8 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
 )
-
-var textFields = []history.Field{
-	history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
-	history.FieldAction, history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
-}
 
 // connectAudit reaches the audit table and takes the watermark.
 func (r *run) connectAudit(ctx context.Context) error {
@@ -62,9 +58,12 @@ func (r *run) connectAudit(ctx context.Context) error {
 func (r *recorder) row(run *history.Run, raw *history.Row) *history.Row {
 	row := *raw
 	changed := false
-	for _, field := range textFields {
-		text := row.Text(field)
+	for _, field := range rowtext.Fields {
+		text := rowtext.Of(&row, field)
 		masked, keys := r.secrets.Scan(*text)
+		if masked != *text && keys == nil && r.isStated(*text) {
+			continue
+		}
 		if len(masked) > maxText {
 			masked = shorten(run, field, masked)
 		}
@@ -142,8 +141,8 @@ func (r *run) judgeDeferred() {
 // rowValue is a row as expressions see it.
 func rowValue(row *history.Row) map[string]any {
 	value := map[string]any{}
-	for _, field := range textFields {
-		text := *row.Text(field)
+	for _, field := range rowtext.Fields {
+		text := *rowtext.Of(row, field)
 		value[string(field)] = text
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text && strings.HasSuffix(string(field), "id") {
 			value[string(field)] = n

@@ -36,7 +36,7 @@ func (r *run) newScenario(spec *suite.Scenario) *scenario {
 
 // independent reports whether the scenario touches only its own sessions and keys.
 func (sc *scenario) independent() bool {
-	return !slices.ContainsFunc(sc.spec.Steps, func(s *suite.Step) bool {
+	return (sc.spec.Server == nil || !sc.spec.Server.Page.IsSet()) && !slices.ContainsFunc(sc.spec.Steps, func(s *suite.Step) bool {
 		if s.Verb == "revoke" || s.Verb == "issue" {
 			return !sc.suite.Issues(s.As)
 		}
@@ -61,7 +61,7 @@ func (sc *scenario) play(ctx context.Context) {
 		if ctx.Err() != nil {
 			t.doubt(errors.New("the step was interrupted"))
 		}
-		t.record.End = sc.now()
+		t.record.End, t.record.Stopped = sc.now(), t.status != history.StatusPassed
 		sc.add(history.Event{Step: t.record})
 		t.report(history.Progress{Status: t.status, Took: t.record.Duration()})
 		if t.status != history.StatusPassed {
@@ -216,7 +216,7 @@ func (t *turn) act(ctx context.Context) {
 	scope := t.scopeFor(k, t.newID())
 	var result action.Result
 	t.ledger.phase(ctx, setUp{kind: history.PhaseAction, step: t.step.ID, hurried: t.hurried}, func() {
-		result, err = t.actions.Run(ctx, &t.step.Action, scope, t.timeout(), action.Step)
+		result, err = t.actions.Run(ctx, &t.step.Action, scope, t.timeout(), action.Ordinary)
 	})
 	t.keepEvidence(result.Evidence)
 	switch {

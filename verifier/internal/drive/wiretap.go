@@ -29,6 +29,8 @@ type wiretap struct {
 	endpoint session.Endpoint
 	upstream relay.Upstream
 	watcher  *protocol.Watcher
+	// abandoned ends the wait for a client that has stopped reading.
+	abandoned <-chan struct{}
 
 	// wire guards what follows, and the turn.
 	wire    sync.Mutex
@@ -84,7 +86,7 @@ func (w *wiretap) fromClient(ctx context.Context, line string) {
 		for _, m := range messages {
 			if request := w.pending[m.Get("id").Raw]; request != nil && m.Get("method").Exists() && !w.closed {
 				w.settle(request, reply)
-				w.write(failureFrame(request.id, reply))
+				w.write(w.failureFrame(request.id, reply))
 			}
 		}
 	}})
@@ -116,11 +118,11 @@ func errorFrame(id string, code int, message string) string {
 }
 
 // failureFrame tells a client on stdio what happened on HTTP.
-func failureFrame(id string, reply *session.Reply) string {
+func (w *wiretap) failureFrame(id string, reply *session.Reply) string {
 	if failure := gjson.Get(reply.Raw, "error"); reply.RPCCode != 0 {
 		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":%s}`, id, failure.Get("@ugly").Raw)
 	}
-	return errorFrame(id, mcp.INTERNAL_ERROR, cmp.Or(reply.Trouble, fmt.Sprintf("HTTP %d: %s", reply.HTTPStatus, reply.Text)))
+	return errorFrame(id, mcp.INTERNAL_ERROR, w.text(cmp.Or(reply.Trouble, fmt.Sprintf("HTTP %d: %s", reply.HTTPStatus, reply.Text))))
 }
 
 func (w *wiretap) note(m gjson.Result, callID string) {
@@ -176,6 +178,10 @@ func (w *wiretap) read(m gjson.Result) bool {
 		w.notice(w.link, "the server announced a changed tool list")
 	}
 	request := w.pending[id]
+	if method != "" || request != nil && request.x == nil && request.method != string(mcp.MethodToolsList) {
+		_, keys := w.secrets.Scan(m.Raw)
+		w.leaked(keys, "", "A message from the server")
+	}
 	if request == nil || method != "" {
 		return true
 	}
@@ -246,7 +252,7 @@ func (w *wiretap) settle(request *relayed, reply *session.Reply) {
 	x := request.x
 	if x == nil {
 		if request.method != string(mcp.MethodSubscriptionsListen) {
-			w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.step.ID, Key: w.link.key.Ref, Interval: interval}})
+			w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.step.ID, Key: w.link.key.Ref, Interval: interval, Hurried: true}})
 		}
 		return
 	}
@@ -266,7 +272,15 @@ func (w *wiretap) drain() {
 func (w *wiretap) write(frame string) {
 	// An HTTP body may span lines, and in JSON a line break is only ever space.
 	frame = strings.NewReplacer("\r", "", "\n", "").Replace(frame)
-	_, _ = io.WriteString(w.out, frame+"\n") // a client that has gone shows in the end of its input
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		_, _ = io.WriteString(w.out, frame+"\n") // a client that has gone shows in the end of its input
+	}()
+	select {
+	case <-written:
+	case <-w.abandoned:
+	}
 }
 
 // activity returns when a request last ended, and whether one is awaited.
@@ -281,8 +295,6 @@ func (w *wiretap) activity() (last time.Time, busy bool) {
 
 // awaitReplies lets requests finish that the client sent before it closed its end.
 func (w *wiretap) awaitReplies(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, w.suite.Timeout)
-	defer cancel()
 	for _, busy := w.activity(); busy && ctx.Err() == nil; _, busy = w.activity() {
 		select {
 		case <-w.upstream.Gone():
@@ -301,7 +313,7 @@ func (w *wiretap) close() error {
 	closing.End = w.now()
 	w.wire.Lock()
 	defer w.wire.Unlock()
-	w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.step.ID, Key: w.link.key.Ref, Interval: closing}})
+	w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.step.ID, Key: w.link.key.Ref, Interval: closing, Hurried: true}})
 	for _, request := range w.pending {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})
 	}

@@ -37,9 +37,13 @@ func (e *Expr) Explain(scope *Scope) []string {
 	return slices.Compact(lines)
 }
 
-// Vacuous reports whether the condition is an all() over nothing, which is true.
-func (e *Expr) Vacuous(scope *Scope) bool {
-	root := e.tree.NativeRep().Expr()
+// Vacuous reports whether the condition, or a part that && joins, is an all() over nothing, which is true.
+func (e *Expr) Vacuous(scope *Scope) bool { return e.vacuous(e.tree.NativeRep().Expr(), scope) }
+
+func (e *Expr) vacuous(root ast.Expr, scope *Scope) bool {
+	if root.Kind() == ast.CallKind && root.AsCall().FunctionName() == operators.LogicalAnd {
+		return slices.ContainsFunc(root.AsCall().Args(), func(part ast.Expr) bool { return e.vacuous(part, scope) })
+	}
 	macro, ok := e.tree.NativeRep().SourceInfo().GetMacroCall(root.ID())
 	if !ok || macro.AsCall().FunctionName() != operators.All {
 		return false

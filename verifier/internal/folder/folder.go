@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -140,4 +141,12 @@ func (f *Folder) Discard() {
 	for _, name := range []string{Result, JUnit, Report, SignOff, Allure} {
 		_ = f.root.RemoveAll(name) // without a statement, whatever is left fails check
 	}
+}
+
+// HasReports reports whether any of the files is there that a run writes at its end.
+func HasReports(fsys fs.FS) bool {
+	return slices.ContainsFunc([]string{Result, JUnit, Report, SignOff, Statement}, func(name string) bool {
+		_, err := fs.Stat(fsys, name)
+		return err == nil
+	})
 }

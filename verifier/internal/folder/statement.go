@@ -141,7 +141,7 @@ func Verify(fsys fs.FS) (stored *history.Result, problems []string) {
 	if problems != nil {
 		return nil, problems
 	}
-	if stored, err = ReadResult(fsys); err != nil {
+	if stored, err = readResult(fsys); err != nil {
 		return nil, []string{fmt.Sprintf("%s cannot be read: %v.", Result, err)}
 	}
 	if again, err := makeStatement(stored, files); err != nil || !bytes.Equal(again, text) {
@@ -150,8 +150,7 @@ func Verify(fsys fs.FS) (stored *history.Result, problems []string) {
 	return stored, nil
 }
 
-// ReadResult reads a run's result.json.
-func ReadResult(fsys fs.FS) (*history.Result, error) {
+func readResult(fsys fs.FS) (*history.Result, error) {
 	text, err := fs.ReadFile(fsys, Result)
 	if err != nil {
 		return nil, err

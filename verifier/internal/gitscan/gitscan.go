@@ -27,7 +27,7 @@ const (
 	chunkSize, overlap = 1 << 20, 16 << 10
 )
 
-// Needles are what to look for.
+// Needles are what to look for. To set a match aside, Ignore must match all of it.
 type Needles struct {
 	Keys             *secret.Set
 	Patterns, Ignore []*regexp.Regexp
@@ -67,6 +67,12 @@ func Scan(ctx context.Context, dir string, needles Needles) (Report, error) {
 		return Report{}, fmt.Errorf("the folder %s is not a git repository that can be read (%w)", dir, err)
 	}
 	fields := append(strings.Fields(facts), "")
+	if fields[2] != "" {
+		// Otherwise an ignored folder would pass on the strength of the repository around it.
+		if tracked, _ := s.git(ctx, "ls-files"); tracked == "" {
+			return Report{}, fmt.Errorf("the folder %s is not a git repository, and the one around it tracks nothing in it", dir)
+		}
+	}
 	s.Shallow, s.dir = fields[0] == "true", filepath.Join(dir, fields[2])
 	if fields[1] != "true" {
 		if err := s.workTree(ctx); err != nil {
@@ -210,7 +216,7 @@ func (s *scanner) find(chunk []byte, found []Hit) []Hit {
 	for _, pattern := range s.Patterns {
 		for _, match := range pattern.FindAllString(text, -1) {
 			_, known := s.Keys.Scan(match)
-			if known == nil && !slices.ContainsFunc(s.Ignore, func(dummy *regexp.Regexp) bool { return dummy.MatchString(match) }) {
+			if known == nil && !slices.ContainsFunc(s.Ignore, func(dummy *regexp.Regexp) bool { return dummy.FindString(match) == match }) {
 				note(Hit{Pattern: pattern.String(), Match: match})
 			}
 		}

@@ -31,7 +31,7 @@ func TestScan(t *testing.T) {
 	var keys secret.Set
 	keys.AddKey("held-by-the-run", 1)
 	scan := func(dir string) (Report, error) {
-		return Scan(t.Context(), dir, Needles{&keys, []*regexp.Regexp{regexp.MustCompile(`sc_\w{8}`)}, []*regexp.Regexp{regexp.MustCompile("example")}})
+		return Scan(t.Context(), dir, Needles{&keys, []*regexp.Regexp{regexp.MustCompile(`sc_\w{8}`)}, []*regexp.Regexp{regexp.MustCompile(`sc_example\d|sc_1+`)}})
 	}
 	testkit.Write(t, dir, ".env", "sc_ignored1")
 	if _, err := scan(dir); err == nil || !strings.Contains(err.Error(), "not a git repository") {
@@ -41,6 +41,10 @@ func TestScan(t *testing.T) {
 	commit(".gitignore", ".env\nsc_example1\n", "Start")
 	if report, err := scan(dir); err != nil || report.Hits != nil || report.Scanned == 0 {
 		t.Fatalf("a clean repository: %+v, %v", report, err)
+	}
+
+	if _, err := scan(filepath.Dir(testkit.Write(t, dir, "unpacked/.env", "sc_ignored1"))); err == nil {
+		t.Error("a folder that the repository does not track passed for it")
 	}
 
 	git("switch", "-c", "side")

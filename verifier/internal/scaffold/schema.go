@@ -109,8 +109,11 @@ func guessLayout(tables map[string][]string, dialect sqldsn.Dialect) (*layout, e
 	if len(ranked) == 0 {
 		return nil, fmt.Errorf("none of the %d tables that this account can see looks like an audit table; check the DSN's database and the account's grants", len(all))
 	}
+	mark := `"`
+	if dialect == sqldsn.MySQL {
+		mark = "`"
+	}
 	quote := func(name string) string {
-		mark := map[bool]string{true: "`", false: `"`}[dialect == sqldsn.MySQL]
 		if plainName.MatchString(name) && name != "user" {
 			return name
 		}

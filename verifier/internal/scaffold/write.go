@@ -49,12 +49,13 @@ func (s *survey) write() string {
 	d := &document{}
 	d.line("# Written by mcpverify init. Check what is marked GUESSED, and complete what is marked FILL IN.")
 	d.line("version: 1")
-	d.line("name: %s", literal(cmp.Or(s.server.Name, "my-server")))
+	d.line("name: %s", literal(s.secrets.Mask(cmp.Or(s.server.Name, "my-server"))))
 	d.line("")
 	s.writeIdentity(d, s.writeServer(d))
 	s.writeAudit(d)
 	s.writeScenarios(d)
-	return s.secrets.Mask(d.String())
+	// Names of tables and tools are not masked: a password may be a word that is in them.
+	return d.String()
 }
 
 func (s *survey) writeIdentity(d *document, key string) {
@@ -68,7 +69,7 @@ func (s *survey) writeIdentity(d *document, key string) {
 	d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
 	d.line("    # owner: {id: 1, email: me@example.test}")
 	if s.seen != nil {
-		d.line("    # The rows of the trial calls name the user %q, %q.", s.seen.UserID, s.seen.Email)
+		d.line("    # The rows of the trial calls name the user %q, %q.", s.secrets.Mask(s.seen.UserID), s.secrets.Mask(s.seen.Email))
 	}
 	if s.columns[history.FieldKeyID] != "" {
 		d.line("    # key_id: 1   # FILL IN, to tell this key's rows from those of the owner's other agents")

@@ -24,10 +24,11 @@ const MinLength = 6
 
 var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$`)
 
+var harmlessName = regexp.MustCompile(`(?i)_id$|^idempotency-key$|max.*tokens$`)
+
 // IsName reports whether a header or variable of this name holds a secret.
 func IsName(name string) bool {
-	return secretName.MatchString(name) && !strings.HasSuffix(strings.ToLower(name), "_id") &&
-		!strings.EqualFold(name, "Idempotency-Key")
+	return secretName.MatchString(name) && !harmlessName.MatchString(name)
 }
 
 type form struct {
@@ -101,7 +102,34 @@ func (s *Set) load() []form {
 
 // Scan masks every secret in text and returns the refs of the keys among them.
 func (s *Set) Scan(text string) (masked string, keys []int) {
-	masked = text
+	masked, keys = s.scan(text, nil)
+	if !strings.Contains(masked, `\u00`) && !strings.Contains(masked, `\\/`) && !strings.Contains(masked, "%") {
+		return masked, keys
+	}
+	// Each encoder escapes other characters, such as Gson the = that pads a key.
+	plain := escape.ReplaceAllStringFunc(masked, unescape)
+	if again, all := s.scan(plain, keys); again != plain {
+		return again, all
+	}
+	return masked, keys
+}
+
+var escape = regexp.MustCompile(`(\\+u00|%)[2-7][[:xdigit:]]|\\+/`)
+
+// unescape leaves alone what JSON cannot hold unescaped.
+func unescape(sequence string) string {
+	b, err := hex.DecodeString(sequence[len(sequence)-2:])
+	switch {
+	case err != nil:
+		return "/"
+	case b[0] == '"' || b[0] == '\\':
+		return sequence
+	}
+	return string(b)
+}
+
+func (s *Set) scan(text string, known []int) (masked string, keys []int) {
+	masked, keys = text, known
 	for _, f := range s.load() {
 		if !strings.Contains(text, f.text) {
 			continue
@@ -132,9 +160,11 @@ func (s *Set) Longest() int {
 func encodings(value string) []string {
 	quoted, _ := json.Marshal(value) // a string always marshals
 	escaped := string(quoted[1 : len(quoted)-1])
+	// Most encoders leave alone the three characters that Go's escapes for HTML.
+	plain := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(escaped)
 	digits := hex.EncodeToString([]byte(value))
 	forms := []string{
-		value, escaped, strings.ReplaceAll(escaped, "/", `\/`),
+		value, escaped, plain, strings.ReplaceAll(plain, "/", `\/`),
 		url.QueryEscape(value), url.PathEscape(value), digits, strings.ToUpper(digits),
 	}
 	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {

@@ -15,7 +15,10 @@ const key = "sc_9f/K+x?y=Z>3q~0d8"
 func TestEveryFormIsMaskedAndReported(t *testing.T) {
 	var s Set
 	s.AddKey(key, 7)
-	forms := []string{key, fmt.Sprintf("%x", key), fmt.Sprintf("%X", key), url.QueryEscape(key), strings.ReplaceAll(key, ">", `\u003e`)}
+	forms := []string{
+		key, fmt.Sprintf("%x", key), fmt.Sprintf("%X", key), url.QueryEscape(key), strings.ReplaceAll(key, ">", `\u003e`),
+		strings.ReplaceAll(key, "=", `\u003d`), strings.NewReplacer("+", `\\u002B`, "/", `\\\/`).Replace(key), strings.ReplaceAll(key, "?", "%3f"),
+	}
 	for _, before := range []string{"", "a", "ab", "user:"} {
 		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
 			forms = append(forms, encoding.EncodeToString([]byte(before+key+"!")))

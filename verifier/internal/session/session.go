@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,8 @@ type Events struct {
 	Notices []string
 	// Leaks are the keys that have appeared on stderr.
 	Leaks []int
+	// Told are the keys in the handshake and in messages that the server sent unasked.
+	Told []int
 }
 
 // Open makes the handshake. If that fails it returns the closed session, for
@@ -137,7 +140,7 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 func (s *Session) connect() (err error) {
 	s.wire = &wire{session: s}
 	if s.config.Command != nil {
-		if s.child, err = startChild(*s.config.Command, s.config.Secrets, s.watcher.Frame); err != nil {
+		if s.child, err = startChild(*s.config.Command, s.config.Secrets, s.watch); err != nil {
 			return err
 		}
 		stdio := transport.NewIO(s.child, s.child, nil)
@@ -146,7 +149,7 @@ func (s *Session) connect() (err error) {
 		return nil
 	}
 	options := []transport.StreamableHTTPCOption{
-		transport.WithHTTPBasicClient(NewHTTPClient(s.config.Endpoint, s.watcher.Frame)),
+		transport.WithHTTPBasicClient(NewHTTPClient(s.config.Endpoint, s.watch)),
 		transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(MaxMessage),
 	}
 	if s.config.Listen {
@@ -154,6 +157,19 @@ func (s *Session) connect() (err error) {
 	}
 	s.wire.BidirectionalInterface, err = transport.NewStreamableHTTP(s.config.URL, options...)
 	return err
+}
+
+func (s *Session) watch(frame string) {
+	if s.watcher.Frame(frame); strings.Contains(frame, `"method"`) && gjson.Get(frame, "method").Exists() {
+		s.scan(frame)
+	}
+}
+
+func (s *Session) scan(text string) {
+	_, keys := s.config.Secrets.Scan(text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.events.Told = append(s.events.Told, keys...)
 }
 
 func (s *Session) handshake(ctx, life context.Context, revision string) error {
@@ -176,6 +192,7 @@ func (s *Session) handshake(ctx, life context.Context, revision string) error {
 		return fmt.Errorf("the suite pins revision %s, but the server negotiated %s", s.config.Pin, negotiated)
 	}
 	s.info = history.Server{Name: result.ServerInfo.Name, Version: result.ServerInfo.Version, Protocol: negotiated}
+	s.scan(s.wire.handshake)
 	s.capabilities = gjson.Get(s.wire.handshake, "capabilities")
 	s.watcher.Negotiated(negotiated, s.capabilities)
 	if s.modern() && s.config.Listen && s.capabilities.Get("tools.listChanged").Bool() {

@@ -52,12 +52,7 @@ func (s *Suite) decode(text []byte) (*Suite, error) {
 }
 
 // Path resolves a path that the suite gave.
-func (s *Suite) Path(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(s.Dir, path)
-}
+func (s *Suite) Path(path string) string { return textfile.Resolve(s.Dir, path) }
 
 // Issues reports whether the run has to issue the identity's key.
 func (s *Suite) Issues(identity string) bool {

@@ -215,3 +215,20 @@ type Count struct {
 	// PerRequest means one for each request that the tap saw.
 	PerRequest bool
 }
+
+// RowsFor says how many rows the step's call leaves when it succeeds.
+func (s *Suite) RowsFor(step *Step) Count {
+	switch {
+	case step.Rows != nil:
+		return *step.Rows
+	case s.Audit == nil:
+		return Count{}
+	}
+	if count, ok := s.Audit.Rows[step.Call+step.Request]; ok {
+		return count
+	}
+	if step.Request != "" {
+		return Count{Count: history.Count{Open: true}} // "*" speaks of tools
+	}
+	return s.Audit.Rows["*"]
+}

@@ -53,6 +53,10 @@ func (t *turn) askRecordings(ctx context.Context, question string, scope *expr.S
 		if found != nil {
 			continue
 		}
+		if unclear := t.unclear(rec, used); unclear != nil {
+			t.doubt(fmt.Errorf("in the recording %s, %s The call may belong to another question; record this one by itself", rec.History.Run.ID, unclear[0]))
+			return
+		}
 		rec.spent = append(rec.spent, used...)
 		t.record.Recording = &history.Recording{RunID: rec.History.Run.ID, Started: rec.History.Run.Started, Digest: rec.Digest, Calls: used}
 		t.record.Asserted++
@@ -71,8 +75,8 @@ func (t *turn) askRecordings(ctx context.Context, question string, scope *expr.S
 }
 
 // matchRecording returns the calls that meet the step's uses. A recording does
-// not show where a question begins, so never, only and expect apply to the
-// calls from the first of those to the last.
+// not show where a question begins, so only the calls from the first of those
+// to the last are surely the step's own.
 func (t *turn) matchRecording(rec *Recording, scope *expr.Scope) (used, faults []string) {
 	calls := rec.unspent()
 	positions, fault := model.Match(t.step.Ask, calls, scope)
@@ -93,10 +97,33 @@ func (t *turn) matchRecording(rec *Recording, scope *expr.Scope) (used, faults [
 	return used, faults
 }
 
-// admit checks that a recording passed, and is of what this run tests.
+// unclear finds calls that the step rules out and that no other question accounts for.
+func (t *turn) unclear(rec *Recording, used []string) []string {
+	calls := slices.DeleteFunc(rec.unspent(), func(c model.Call) bool { return slices.Contains(used, c.ID) })
+	for _, scenario := range t.suite.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Ask == nil || step.ID <= t.step.ID {
+				continue
+			}
+			for _, use := range step.Ask.Uses {
+				if i := slices.IndexFunc(calls, func(c model.Call) bool { return slices.Contains(use.Call, c.Tool) }); i >= 0 {
+					calls = slices.Delete(calls, i, i+1)
+				}
+			}
+		}
+	}
+	return model.Unwanted(t.step.Ask, calls)
+}
+
+// admit checks that a recording is of what this run tests, and takes over its findings.
 func (t *turn) admit(rec *Recording) {
 	run := rec.History.Run
-	for _, f := range rec.Result.Findings {
+	// The same file can still mean other rules, through the environment.
+	if run.SuiteDigest != t.plan.SuiteDigest || expr.JSON(run.Policy) != expr.JSON(t.plan.Policy) {
+		t.doubt(fmt.Errorf("the recording %s was made with another suite or policy, or %s has been edited since; record again", run.ID, t.plan.SuiteFile))
+		return
+	}
+	for _, f := range slices.Concat(rec.Result.Findings, rec.Result.Waived) {
 		detail := append([]string{fmt.Sprintf("In the recording %s:", run.ID)}, f.Witnesses[0].Detail...)
 		t.observe(history.Observation{Step: t.step.ID, Rule: f.Rule, Verdict: f.Verdict, Count: f.Count, Detail: detail})
 	}
@@ -105,19 +132,23 @@ func (t *turn) admit(rec *Recording) {
 		t.stop(history.StatusFailed)
 	case rec.Result.Verdict != history.Pass:
 		t.stop(history.StatusInconclusive)
-	case run.Suite != t.plan.Suite || run.Audit == nil && t.plan.Audit != nil:
-		t.doubt(fmt.Errorf("the recording %s was made with another suite (%s)", run.ID, run.Suite))
-	case !t.tested(rec.Result.Servers):
-		t.doubt(fmt.Errorf("the recording %s is of another server, or another build of it; record again", run.ID))
+	case !t.tested(rec.Result):
+		t.doubt(fmt.Errorf("the recording %s is of another server, build or database; record again", run.ID))
 	}
 }
 
-func (r *run) tested(servers []history.Server) bool {
+// tested reports whether the result is about this run's server and database.
+func (r *run) tested(theirs *history.Result) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// What a run starts for itself has a new address each time.
+	ownSystem := r.suite.Database != nil || len(r.suite.Services) > 0
+	if ours := r.history.Store; ours != nil && (theirs.Store == nil || theirs.Store.Address != ours.Address && !ownSystem) {
+		return false
+	}
 	return slices.ContainsFunc(r.history.Sessions, func(ours *history.Session) bool {
-		return slices.ContainsFunc(servers, func(s history.Server) bool {
-			return s.Name == ours.Name && s.Version == ours.Version && s.Digest == ours.Digest
+		return slices.ContainsFunc(theirs.Servers, func(s history.Server) bool {
+			return s.Name == ours.Name && s.Version == ours.Version && s.Digest == ours.Digest && (s.Digest != "" || ownSystem || s.Address == ours.Address)
 		})
 	})
 }

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier"
+)
+
+type demoCommand struct {
+	Suite string `arg:"" optional:"" enum:",phase4,load,webmcp" default:"" help:"phase4 (the default), load or webmcp."`
+	DB    string `default:"embedded" placeholder:"DB" help:"embedded (SQLite, the default), container (MySQL in Docker) or a DSN, whose existing tables are left alone."`
+	Fault string `placeholder:"NAME" help:"Switch on a fault. The name list shows them all."`
+	runFlags
+}
+
+func (*demoCommand) Help() string {
+	return `Examples:
+
+    mcpverify demo
+    mcpverify demo --fault list
+    mcpverify demo --db container --fault key-cache
+    mcpverify demo webmcp`
+}
+
+func (c *demoCommand) Run(ctx context.Context) (err error) {
+	if c.Fault == "list" {
+		fmt.Println(demo.List())
+		return nil
+	}
+	if c.DB == "container" {
+		fmt.Println("Starting MySQL in a container.")
+	}
+	system, err := demo.Start(ctx, demo.Config{Suite: c.Suite, Fault: c.Fault, DB: c.DB})
+	if errors.As(err, new(demo.UsageError)) {
+		return err
+	}
+	if err != nil {
+		return c.unstarted(err)
+	}
+	defer func() {
+		if stopErr := system.Stop(); stopErr != nil {
+			complain(fmt.Errorf("cannot clean up after the demo: %w", stopErr))
+		}
+	}()
+	suite, err := verifier.Load(system.Suite, system.Env)
+	if err != nil {
+		return err
+	}
+	return c.run(ctx, suite, verifier.Options{Reference: true, Select: demo.Runnable(suite.Scenarios())})
+}
+
+// unstarted writes the run's folder all the same, so that CI has a report that says why.
+func (c *demoCommand) unstarted(cause error) error {
+	result, err := verifier.Unstarted("demo", cause, verifier.Options{Out: c.Out, Language: c.Lang, Allure: c.Allure, Reference: true})
+	if result != nil {
+		_ = reports.Text(os.Stdout, result) // a reader that has gone changes no verdict
+	}
+	if err != nil {
+		complain(errors.Join(cause, err))
+	}
+	return inconclusive
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier"
+)
+
+type validateCommand struct {
+	Suite string `arg:"" help:"The suite file."`
+}
+
+func (c *validateCommand) Run() error {
+	suite, err := verifier.Load(c.Suite, nil)
+	if err == nil {
+		fmt.Printf("%s is valid: %s.\n", printable.Line(c.Suite), printable.Count(len(suite.Scenarios()), "scenario"))
+	}
+	return err
+}
+
+type lockCommand struct {
+	Suite string `arg:"" help:"The suite file. The lock file is written beside it."`
+}
+
+func (c *lockCommand) Run(ctx context.Context) error {
+	locked, err := verifier.Lock(ctx, c.Suite, nil, verifier.Options{Ask: newScreen().asker()})
+	if locked == nil {
+		return err
+	}
+	if err != nil {
+		return couldNot(err)
+	}
+	for _, line := range locked.Changes {
+		fmt.Println(printable.Line(line))
+	}
+	for _, subject := range slices.Sorted(maps.Keys(locked.Tools)) {
+		fmt.Printf("%s: %s\n", printable.Line(subject), printable.Count(locked.Tools[subject], "tool"))
+	}
+	fmt.Printf("Wrote %s. Review it, and commit it with the suite.\n", printable.Line(locked.Path))
+	return nil
+}
+
+type schemaCommand struct{}
+
+func (*schemaCommand) Run() error {
+	schema, err := verifier.Schema()
+	if err == nil {
+		_, err = os.Stdout.Write(schema)
+	}
+	return err
+}
