@@ -201,7 +201,8 @@ func TestThePageInChromium(t *testing.T) {
 	suite := writeSuite(t, strings.Replace(referenceSuite(byKey, steps(aliceRevoke)), "name: small", fmt.Sprintf("name: %q", hostile), 1))
 	cmd, _ := command(t, system.Env, "serve", suite, "--listen", "127.0.0.1:0", "--data", data)
 	page := visit(t, background(t, cmd), 375)
-	testkit.Must(t, chromedp.Do(page, chromedp.Click("button")))
+	// chromedp's own selector queries can wait for ever just after a navigation.
+	evaluate(page, t, "setTimeout(() => document.querySelector('button').click(), 100)")
 	var text string
 	eventually(t, "the page to show the run", func() bool {
 		limited, cancel := context.WithTimeout(page, time.Second) // the page reloads itself meanwhile

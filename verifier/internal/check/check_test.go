@@ -175,6 +175,7 @@ func TestWindows(t *testing.T) {
 		"a person at work during a failed call": {history.ByKey, func(b *builder) { b.call(alice, "read", failed, 0); b.read(bystander(b.now)) }, "pass"},
 		"a background job logs no refusal": {history.ByKey, func(b *builder) {
 			b.Run.Audit.Refusals = true
+			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldOutcome })
 			b.call(alice, "read", refused, 0).Allowed.Open = true
 			b.read(&history.Row{Time: b.now, ActorType: "system", Action: "job.tick"})
 		}, "inconclusive unlogged-refusal"},

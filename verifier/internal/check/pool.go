@@ -25,6 +25,12 @@ func (j *judge) countByAction(s *slot) {
 			left[row.Action]++
 		}
 	}
+	// After a duplicate, it is a good row that is left over.
+	for _, stray := range j.strays {
+		if j.inTime(stray.row, s.Interval) && Names(j.audit, s.key, stray.row) {
+			left[stray.row.Action]++
+		}
+	}
 	for _, tool := range slices.Sorted(maps.Keys(owed)) {
 		actions, known := j.actionsOf(tool)
 		need, have := 0, 0
