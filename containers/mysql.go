@@ -72,6 +72,9 @@ func StartMySQL(ctx context.Context, image string, files ...string) (*MySQL, err
 		options = append(options, testcontainers.WithHostConfigModifier(publishOnLoopback))
 	}
 	if err := db.run(ctx, image, options); err != nil {
+		if ctx.Err() != nil {
+			return nil, errors.Join(fmt.Errorf("the start of %s was interrupted: %w", image, ctx.Err()), db.Stop())
+		}
 		return nil, errors.Join(fmt.Errorf("cannot start %s: %w%s", image, err, db.errors(ctx)), db.Stop())
 	}
 	return db, nil

@@ -102,6 +102,14 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 	return lines
 }
 
+// sawNoRow reports whether an audit suite passed with neither a matched row nor a sweep.
+func sawNoRow(r *history.Result) bool {
+	swept := slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool {
+		return slices.ContainsFunc(s.Steps, func(step history.StepResult) bool { return step.Verb == "sweep" && step.Status == history.StatusPassed })
+	})
+	return r.Audit != nil && r.Verdict == history.Pass && r.Totals.Rows == 0 && !swept
+}
+
 // signOffLine says in a sentence whether a release may rest on the run.
 func signOffLine(r *history.Result, l Language) string {
 	ids := func(status history.Status) (ids []string) {
@@ -123,6 +131,9 @@ func signOffLine(r *history.Result, l Language) string {
 	}
 	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
 		parts = append(parts, l.say("Some scenarios were not run."))
+	}
+	if sawNoRow(r) {
+		parts = append(parts, l.say("No audit row was examined."))
 	}
 	var waived []string
 	for _, f := range r.Waived {

@@ -59,6 +59,7 @@ func TestMatchingByWindow(t *testing.T) {
 		"totals by owner cannot check it":   {"", byOwner, steps(crowd), pass, "", "wrong-owner"},
 		"a new key under load":              {"", byKey, steps("load: {as: [alice], sessions: 2, calls: 200, rate: 2000, mix: [{call: list_ports}], during: [{at: 30%, revoke: alice}, {at: 60%, issue: alice}]}"), pass, "", "alice: refused"},
 		"a time as Java writes it":          {"", `columns: {time: "strftime('%Y-%m-%dT%H:%M:%f+0800', created_at, '+8 hours')"}`, steps(bobCalls), pass, "", ""},
+		"a pass without rows says so":       {"", byKey, steps("{as: bob, tools: {}}"), pass, "", "No audit row was examined."},
 		"a later mask changes no row":       {"", byKey, steps(`{as: bob, call: list_ports, save: {password: "'example'"}}`, bobCalls), pass, "", "2 rows matched"},
 		"a wrong column":                    {"", "columns: {email: mail}", steps(aliceCalls), doubt, "incomplete", "check audit.from and audit.columns"},
 		"a table that goes away":            {"", byKey, steps(aliceCalls, `sql: {dsn: "${env.AUDIT_DSN}", query: "ALTER TABLE audit_logs RENAME COLUMN action TO act"}`), doubt, "incomplete", "Cannot read audit_logs any more"},

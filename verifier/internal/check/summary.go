@@ -90,8 +90,10 @@ func status(v history.Verdict) history.Status {
 }
 
 func (j *judge) summary() *history.Result {
+	// A failed condition on rows is often only the echo of the step's other finding.
+	late := map[history.Rule]int{history.Expectation: 1}
 	slices.SortStableFunc(j.findings, func(a, b *history.Finding) int {
-		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID))
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID), late[a.Rule]-late[b.Rule])
 	})
 	r := &history.Result{
 		Version: history.Version, Verdict: history.Pass, Run: j.h.Run.About, Store: j.h.Store, Audit: j.audit,

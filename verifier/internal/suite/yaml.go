@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -35,7 +36,7 @@ func (m *Mistakes) parse(text []byte) *yaml.Node {
 		if syntax := (*yaml.LoadError)(nil); errors.As(err, &syntax) {
 			at, message = &yaml.Node{Line: max(1, syntax.Mark.Line), Column: max(1, syntax.Mark.Column)}, syntax.Message
 		}
-		m.add(at, "not valid YAML: %s%s", message, m.quotingHint(at.Line))
+		m.add(at, "not valid YAML: %s%s", message, m.syntaxHint(at.Line))
 		return nil
 	}
 	budget := maxNodes
@@ -45,8 +46,21 @@ func (m *Mistakes) parse(text []byte) *yaml.Node {
 	return document.Content[0]
 }
 
-func (m *Mistakes) quotingHint(line int) string {
-	if line <= len(m.lines) && bytes.Contains([]byte(m.lines[line-1]), []byte("${")) {
+// syntaxHint names a likely cause that the parser's message does not.
+func (m *Mistakes) syntaxHint(line int) string {
+	if line > len(m.lines) {
+		return ""
+	}
+	// A key that did not end shows on the line after it.
+	text, near := m.lines[line-1], strings.Join(m.lines[max(0, line-2):line], "\n")
+	switch {
+	case strings.HasPrefix(text, "```"):
+		return "; remove the Markdown fence"
+	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.Contains(near, ":\u00a0"):
+		return "; a colon here or on the line before is followed by a no-break space, not a plain one"
+	case strings.Contains(text, "${"):
 		return `; inside [ ] or { }, put quotes around "${…}"`
 	}
 	return ""
