@@ -30,6 +30,7 @@ var chinese = map[string]string{
 	"Passed": "通过", "Failed": "未通过", "Not run": "未执行", "Waived": "已豁免", "Attested": "人工确认",
 	"The sign-off is accepted.": "验收通过。", "The sign-off is rejected.": "验收不通过。", "The sign-off is incomplete.": "验收尚未完成。",
 	"No audit row was examined.":                                      "未检查任何审计记录。",
+	"Whose name the rows carry was not checked.":                      "未检查审计记录记在谁的名下。",
 	"Some scenarios were not run.":                                    "部分场景未执行。",
 	"Scenarios: %d. Calls: %d. Findings: %d.":                         "场景 %d 个，调用 %d 次，问题 %d 项。",
 	"Scenarios: %d. Calls: %d. Audit rows matched: %d. Findings: %d.": "场景 %d 个，调用 %d 次，匹配审计记录 %d 条，问题 %d 项。",

@@ -102,12 +102,18 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 	return lines
 }
 
-// sawNoRow reports whether an audit suite passed with neither a matched row nor a sweep.
-func sawNoRow(r *history.Result) bool {
-	swept := slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool {
-		return slices.ContainsFunc(s.Steps, func(step history.StepResult) bool { return step.Verb == "sweep" && step.Status == history.StatusPassed })
-	})
-	return r.Audit != nil && r.Verdict == history.Pass && r.Totals.Rows == 0 && !swept
+// caveat says so if an audit suite passed without checking what it is mainly for, or is "".
+func caveat(r *history.Result, l Language) string {
+	unchecked := func(rule history.Rule) bool {
+		return slices.ContainsFunc(r.Rules, func(result history.RuleResult) bool { return result.Rule == rule && result.Examined == 0 })
+	}
+	switch {
+	case r.Audit == nil || r.Verdict != history.Pass || !unchecked(history.WrongOwner):
+		return ""
+	case r.Totals.Rows == 0 && unchecked(history.MissingMetadata):
+		return l.say("No audit row was examined.")
+	}
+	return l.say("Whose name the rows carry was not checked.")
 }
 
 // signOffLine says in a sentence whether a release may rest on the run.
@@ -132,8 +138,8 @@ func signOffLine(r *history.Result, l Language) string {
 	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
 		parts = append(parts, l.say("Some scenarios were not run."))
 	}
-	if sawNoRow(r) {
-		parts = append(parts, l.say("No audit row was examined."))
+	if text := caveat(r, l); text != "" {
+		parts = append(parts, text)
 	}
 	var waived []string
 	for _, f := range r.Waived {

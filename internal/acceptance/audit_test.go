@@ -60,6 +60,8 @@ func TestMatchingByWindow(t *testing.T) {
 		"a new key under load":              {"", byKey, steps("load: {as: [alice], sessions: 2, calls: 200, rate: 2000, mix: [{call: list_ports}], during: [{at: 30%, revoke: alice}, {at: 60%, issue: alice}]}"), pass, "", "alice: refused"},
 		"a time as Java writes it":          {"", `columns: {time: "strftime('%Y-%m-%dT%H:%M:%f+0800', created_at, '+8 hours')"}`, steps(bobCalls), pass, "", ""},
 		"a pass without rows says so":       {"", byKey, steps("{as: bob, tools: {}}"), pass, "", "No audit row was examined."},
+		"a failed call takes no duplicate":  {"duplicate-row", byKey, steps(bobCalls, "{as: bob, call: get_vulnerability, outcome: error}"), fail, "extra-row", ""},
+		"a pass without owners says so":     {"", "columns: {user_id: null, email: null}", steps(bobCalls), pass, "", "Whose name the rows carry was not checked."},
 		"a later mask changes no row":       {"", byKey, steps(`{as: bob, call: list_ports, save: {password: "'example'"}}`, bobCalls), pass, "", "2 rows matched"},
 		"a wrong column":                    {"", "columns: {email: mail}", steps(aliceCalls), doubt, "incomplete", "check audit.from and audit.columns"},
 		"a table that goes away":            {"", byKey, steps(aliceCalls, `sql: {dsn: "${env.AUDIT_DSN}", query: "ALTER TABLE audit_logs RENAME COLUMN action TO act"}`), doubt, "incomplete", "Cannot read audit_logs any more"},

@@ -66,6 +66,7 @@ func TestSignatures(t *testing.T) {
 
 	contains(t, mcpverify(t, nil, 3, "check", dir, "--allowed-signers", both), "Nobody has signed")
 	contains(t, mcpverify(t, nil, 2, "sign", dir, "--key", locked), "MCPVERIFY_KEY_PASSPHRASE")
+	contains(t, mcpverify(t, nil, 2, "sign", dir, "--key", plain+".pub"), "is a public key")
 	mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "wrong"}, 2, "sign", dir, "--key", locked)
 	for principal, key := range map[string]string{"ed25519@example.test": plain, "rsa@example.test": locked} {
 		file := strings.TrimSpace(strings.TrimPrefix(mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "open sesame"}, 0, "sign", dir, "--key", key), "Wrote"))

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -84,7 +85,7 @@ Exit status: 0 pass, 1 fail, 2 bad usage or a bad suite, 3 inconclusive.`
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
-	paceCollector()
+	defer runtime.KeepAlive(paceCollector())
 	containerlog.SetDefault(log.New(io.Discard, "", 0)) // it would describe the Docker engine on stderr
 	var all commands
 	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),

@@ -27,7 +27,7 @@ func (s *service) withSuite(handle func(http.ResponseWriter, *http.Request, *arc
 			handle(w, r, suite)
 			return
 		}
-		refuse(w, http.StatusNotFound, "no such suite is configured")
+		refuse(w, http.StatusNotFound, "no such suite is configured; /api/suites lists their names")
 	}
 }
 

@@ -30,8 +30,8 @@ func parseTime(text string, zone *time.Location) (time.Time, bool) {
 		text = text[:10] + " " + text[11:]
 	}
 	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST"} {
-		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil {
-			return parsed.UTC(), parsed.Year() > 1 && parsed.Year() < 9999
+		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil && parsed.Year() > 1 && parsed.Year() < 9999 {
+			return parsed.UTC(), true
 		}
 	}
 	return time.Time{}, false

@@ -117,6 +117,15 @@ func (b *builder) revoke(key int) {
 	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval, Hurried: true})
 }
 
+func (b *builder) open(key int) {
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: key, Interval: b.pass(ms)})
+}
+
+// unmarked is a row of alice's key that carries no call's id.
+func (b *builder) unmarked(tool string) *history.Row {
+	return b.rowOf(&history.Call{Key: alice, Tool: tool, Outcome: history.OutcomeOK})
+}
+
 // pool makes concurrent calls of two tools, and returns the first, whose row count may be open.
 func (b *builder) pool(open bool) *history.Call {
 	read, list := b.call(alice, "read", history.OutcomeOK, 1), b.call(alice, "list", history.OutcomeOK, 1)

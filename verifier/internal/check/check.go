@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -166,6 +167,11 @@ func (j *judge) outcomes() {
 		default:
 			j.fail(history.Expectation, call.Step, func() history.Witness {
 				w := witness(call, nil, fmt.Sprintf("%s should have %s, but it %s.", call.Tool, expected[call.Expected], ending(call)))
+				if offered := j.offered(); call.Outcome == history.OutcomeError && !slices.Contains(offered, call.Tool) {
+					if hint := spelling.Nearest(call.Tool, offered); hint != "" {
+						w.Detail = append(w.Detail, "The server offers no such tool"+hint)
+					}
+				}
 				if call.Probe == history.ProbeBefore {
 					w.Detail = append(w.Detail, "A probe that does not work before the revocation proves nothing after it.")
 				}

@@ -186,6 +186,24 @@ func TestWindows(t *testing.T) {
 		}, "inconclusive wrong-owner"},
 		"one action for all tools in a pool":      {history.ByKey, func(b *builder) { c := b.pool(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
 		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.pool(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
+		"by marker, a start-up row":               {history.ByMarker, func(b *builder) { b.open(alice); b.logged(alice, nil); b.read(b.unmarked("open")) }, "pass"},
+		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(alice); b.logged(alice, nil); b.read(b.unmarked("read")) }, "inconclusive extra-row"},
+		"by marker, one that was lost":            {history.ByMarker, altered(func(r *history.Row) { r.Marker = "" }), "fail missing-row"},
+		"a recorded duplicate before a failure": {history.ByKey, func(b *builder) {
+			b.Run.Recorded = true
+			first := b.logged(alice, nil)
+			b.read(b.rowOf(first))
+			first.Concurrent, b.call(alice, "read", failed, 0).Concurrent = true, true
+		}, "fail extra-row"},
+		"recorded calls whose rows come late": {history.ByKey, func(b *builder) {
+			b.Run.Recorded = true
+			calls := []*history.Call{b.call(alice, "read", ok, 1), b.call(alice, "list", failed, 0), b.call(alice, "read", ok, 1)}
+			for _, i := range []int{1, 2, 0} {
+				row := b.rowOf(calls[i])
+				calls[i].Concurrent = true
+				b.read(row)
+			}
+		}, "pass"},
 		"a failure's row covers no loss in a pool": {history.ByKey, func(b *builder) {
 			lost, failure := b.call(alice, "read", ok, 1), b.call(alice, "read", failed, 0)
 			lost.Concurrent, failure.Concurrent = true, true

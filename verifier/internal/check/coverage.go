@@ -17,10 +17,8 @@ func (j *judge) coverage() []history.ToolCoverage {
 		return nil
 	}
 	byTool := map[string]*history.ToolCoverage{}
-	for _, l := range j.h.Listings {
-		for _, tool := range l.Tools {
-			byTool[tool.Name] = &history.ToolCoverage{Tool: tool.Name}
-		}
+	for _, name := range j.offered() {
+		byTool[name] = &history.ToolCoverage{Tool: name}
 	}
 	for _, s := range j.slots {
 		sound := !s.faulty && len(s.rows) > 0 && !j.unaudited[j.scenarioOf(s.step())]

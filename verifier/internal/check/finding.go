@@ -81,10 +81,13 @@ func witness(call *history.Call, rows []*history.Row, detail ...string) history.
 // rowName reads "audit_logs row 1187".
 func rowName(audit *history.Audit, row *history.Row) string {
 	table, _, _ := strings.Cut(strings.TrimSpace(audit.Table), " ")
-	if row.ID == "" {
-		return fmt.Sprintf("A row of %s (%s)", table, clock(row.Time))
+	switch {
+	case row.ID != "":
+		return fmt.Sprintf("%s row %s", table, row.ID)
+	case row.Time.IsZero():
+		return table + " row without id"
 	}
-	return fmt.Sprintf("%s row %s", table, row.ID)
+	return fmt.Sprintf("%s row of %s", table, clock(row.Time))
 }
 
 // person reads "user 2, bob@example.test".

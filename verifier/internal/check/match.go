@@ -2,7 +2,6 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -79,6 +78,8 @@ type matching struct {
 type stray struct {
 	row *history.Row
 	key *history.Key
+	// unsure is set if set-up work may have written it after all.
+	unsure bool
 }
 
 // Mode returns the way in which the key's rows are recognised.
@@ -143,7 +144,7 @@ func (j *judge) makeSlots(pooling bool) {
 	for i, call := range calls {
 		id := poolKey{call.Key, call.Outcome == history.OutcomeRefused}
 		s := pools[id]
-		if s != nil && call.Concurrent && call.Step == s.step() && call.Start.Before(s.End.Add(j.audit.Settle)) {
+		if s != nil && j.joins(s, call) {
 			s.calls = append(s.calls, call)
 		} else {
 			s = &slot{calls: calls[i : i+1 : i+1], key: j.key(call.Key), Interval: call.Interval}
@@ -156,54 +157,19 @@ func (j *judge) makeSlots(pooling bool) {
 	}
 }
 
+// joins reports whether the call's rows cannot be told from the pool's. A real
+// client's calls mostly come one by one, and their rows then come in turn.
+func (j *judge) joins(s *slot, call *history.Call) bool {
+	if j.h.Run.Recorded && !s.need.Open && !s.refused && call.Start.After(s.End) {
+		return false
+	}
+	return call.Concurrent && call.Step == s.step() && call.Start.Before(s.End.Add(j.audit.Settle))
+}
+
 // inTime reports whether the row may have arrived within settle of the
 // interval. A slow reader thus never makes a row late.
 func (j *judge) inTime(row *history.Row, i history.Interval) bool {
 	return !row.Seen.Before(i.Start) && !row.Absent.After(i.End.Add(j.audit.Settle))
-}
-
-// CallIDs returns the run's call ids that a marker contains.
-func CallIDs(run *history.Run, marker string) (ids []string) {
-	for run.CallPrefix != "" {
-		at := strings.Index(marker, run.CallPrefix)
-		if at < 0 || len(marker)-at < run.CallIDLength {
-			break
-		}
-		if id := marker[at : at+run.CallIDLength]; !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-		marker = marker[at+len(run.CallPrefix):]
-	}
-	return ids
-}
-
-func (j *judge) matchByMarker() {
-	byID := make(map[string]*slot, len(j.slots))
-	for _, s := range j.slots {
-		byID[s.calls[0].ID] = s
-	}
-	for _, row := range j.rows {
-		ids := CallIDs(&j.h.Run, row.Marker)
-		for _, id := range ids {
-			switch s := byID[id]; {
-			case s == nil:
-				j.setUp[row.Ref] = true
-			case s.short() && row.Absent.After(s.End.Add(j.audit.Settle)):
-				s.late, j.owner[row.Ref] = append(s.late, row), s
-			default:
-				s.take(row)
-				j.owner[row.Ref] = s
-			}
-		}
-		// A retry that lost its marker still names the key, and nobody else
-		// holds a key that the run issued.
-		if ids == nil && row.KeyID != "" && isAgent(j.audit, row) && row.Outcome != history.RowFailure {
-			i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
-			if i >= 0 && !j.explainedByPhase(row) {
-				j.strays = append(j.strays, stray{row, j.h.Keys[i]})
-			}
-		}
-	}
 }
 
 // stepOfRow is the step at which to report something about a row.

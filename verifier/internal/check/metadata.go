@@ -2,12 +2,14 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"math/bits"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -73,5 +75,9 @@ func lacksMetadata(audit *history.Audit, row *history.Row) string {
 		}
 		states = append(states, name+" is "+state)
 	}
-	return fmt.Sprintf("In the metadata of %s, %s.", rowName(audit, row), strings.Join(states, ", "))
+	text := fmt.Sprintf("In the metadata of %s, %s.", rowName(audit, row), strings.Join(states, ", "))
+	if present := slices.Sorted(maps.Keys(gjson.Parse(row.Metadata).Map())); len(states) == len(audit.Metadata) && len(present) > 0 {
+		text += fmt.Sprintf(" It has %s; audit.metadata says which are required.", printable.Cap(strings.Join(present, ", "), 200))
+	}
+	return text
 }

@@ -87,7 +87,10 @@ func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Durati
 		w := witness(call, nil, fmt.Sprintf("%s after %s was revoked (grace: %s), %s%s %s.",
 			about(elapsed), keyName(key), j.h.Run.Grace, call.Tool, where, ending(call)))
 		if rule == history.WrongRefusal {
-			w.Detail = append(w.Detail, "That does not meet keys.refused.")
+			w.Detail = append(w.Detail, fmt.Sprintf("That does not meet keys.refused; call.code is %d.", call.Code))
+			if call.Code == 0 && strings.Contains(call.Text, "401") {
+				w.Detail = append(w.Detail, "If this is how the server refuses, set keys.refused to call.text.contains('401').")
+			}
 		}
 		return w
 	})

@@ -88,7 +88,11 @@ func (j *judge) explain(rule history.Rule, s *slot, row *history.Row) []string {
 	name := rowName(j.audit, row)
 	switch rule {
 	case history.WrongActorType:
-		return []string{fmt.Sprintf("%s has the actor type %s, not %s.", name, quote(row.ActorType), quote(j.audit.ActorType))}
+		detail := []string{fmt.Sprintf("%s has the actor type %s, not %s.", name, quote(row.ActorType), quote(j.audit.ActorType))}
+		if !slices.Contains([]string{"", "user", "human", "person", strings.ToLower(j.audit.ActorType)}, strings.ToLower(row.ActorType)) {
+			detail = append(detail, "If that is how this table marks an agent, set audit.actor_type.")
+		}
+		return detail
 	case history.WrongOwner:
 		return []string{
 			fmt.Sprintf("The call used %s's key (%s).", s.key.Identity, person(s.key.UserID, s.key.Email)),

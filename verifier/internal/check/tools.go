@@ -30,6 +30,16 @@ func (j *judge) eachListing(rule history.Rule, problems func(*history.Listing) [
 	}
 }
 
+// offered returns the names of the tools in any list.
+func (j *judge) offered() (names []string) {
+	for _, l := range j.h.Listings {
+		for _, tool := range l.Tools {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
+}
+
 func (j *judge) drift() {
 	if j.h.Run.Lock == nil {
 		return

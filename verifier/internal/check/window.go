@@ -91,9 +91,13 @@ func (j *judge) offer(batch []*history.Row, open []*slot) {
 		give(row, func(s *slot) bool { return s.short() && j.fits(s, row) })
 	}
 	for _, row := range batch {
+		fitsOpen := func(s *slot) bool { return !s.refused && s.need.Open && j.fits(s, row) }
+		if j.h.Run.Recorded {
+			give(row, fitsOpen) // only a real client starts a call before the last one has its rows
+		}
 		give(row, (*slot).short)
 		give(row, func(s *slot) bool { return s.refused && s.allowed != history.Count{} && len(s.rows) < len(s.calls) })
-		give(row, func(s *slot) bool { return !s.refused && s.need.Open && j.fits(s, row) })
+		give(row, fitsOpen)
 		give(row, func(s *slot) bool {
 			return !s.refused && s.need.Open || s.refused && (s.allowed.Open || len(s.rows) < s.allowed.Min)
 		})
@@ -145,7 +149,7 @@ func (j *judge) leftOver(row *history.Row) {
 		// An identity that has only ever been refused, such as one with a dummy
 		// key and no owner, must not be charged with everybody's rows.
 		if Names(j.audit, key, row) && (Mode(j.audit, key) == history.ByKey || j.worked(key.Ref)) {
-			j.strays = append(j.strays, stray{row, key})
+			j.strays = append(j.strays, stray{row: row, key: key})
 			return
 		}
 	}

@@ -195,6 +195,9 @@ func (t *turn) makeWay(ctx context.Context, x *exchange) {
 	if a != nil && (x.step.Outcome == history.OutcomeOK || x.step.Rows != nil || a.Refusals || len(a.Actions) > 0 || a.Mapping[history.FieldOutcome] != "") {
 		t.ledger.beforeCall(ctx, &x.key.Key)
 	}
+	if x.step.Outcome == history.OutcomeError || t.suite.RowsFor(x.step).Open {
+		t.ledger.beforeOpenCall(ctx, &x.key.Key)
+	}
 	t.ledger.catchUp(ctx)
 	x.firstRow = t.ledger.position()
 }

@@ -160,6 +160,12 @@ func (l *ledger) beforeCall(ctx context.Context, key *history.Key) {
 	l.quiesce(ctx, key, func(a activity) bool { return a.open })
 }
 
+// beforeOpenCall waits for the key's earlier calls: a call that may leave any
+// number of rows would take their late duplicates for its own.
+func (l *ledger) beforeOpenCall(ctx context.Context, key *history.Key) {
+	l.quiesce(ctx, key, func(a activity) bool { return !a.open })
+}
+
 // catchUp reads the table unless that was the last thing that happened, so that
 // a row from before a call is not taken for one of its own.
 func (l *ledger) catchUp(ctx context.Context) {
@@ -232,6 +238,9 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 		p.Key = s.key.Ref
 	}
 	l.rec.add(history.Event{Phase: p})
+	if !l.byWindow && s.kind == history.PhaseOpen && !s.hurried {
+		l.read(ctx, false, p.Start) // rows that the server wrote as it started have no marker
+	}
 	if !p.Quiet {
 		l.note(activity{key: s.key, end: p.End, open: true, lesson: lesson, firstRow: firstRow})
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -54,6 +55,8 @@ func (d dialect) parse(text string) (*cel.Ast, error) {
 	return cel.ParsedExprToAstWithSource(&exprpb.ParsedExpr{Expr: root, SourceInfo: info}, source), errors.Join(err, infoErr)
 }
 
+var bareVariable = regexp.MustCompile(`^undeclared reference to '([A-Z][A-Z0-9_]*)'`)
+
 func compile(source string) (*Expr, error) {
 	d, err := theDialect()
 	if err != nil {
@@ -66,6 +69,9 @@ func compile(source string) (*Expr, error) {
 	tree, issues := d.Check(parsed)
 	if issues.Err() != nil {
 		message, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
+		if name := bareVariable.FindStringSubmatch(message); name != nil {
+			message += "; did you mean env." + name[1] + "?"
+		}
 		return nil, errors.New(message)
 	}
 	program, err := d.Program(tree, cel.EvalOptions(cel.OptOptimize))

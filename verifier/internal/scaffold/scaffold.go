@@ -184,10 +184,13 @@ var agentLike = regexp.MustCompile(`(?i)agent|mcp|bot`)
 // learnHabits finds, in rows that are there, how agents are marked and what their metadata has.
 func (s *survey) learnHabits(rows []history.Row) {
 	agents := slices.DeleteFunc(rows, func(row history.Row) bool { return !agentLike.MatchString(row.ActorType) })
-	if len(agents) == 0 {
+	if len(agents) > 0 {
+		s.actorType = agents[0].ActorType
+	} else if s.seen != nil {
+		agents = []history.Row{*s.seen} // its actor type may be the very fault, so that is not adopted
+	} else {
 		return
 	}
-	s.actorType = agents[0].ActorType
 	counts := map[string]int{}
 	for _, row := range agents {
 		for name := range gjson.Parse(row.Metadata).Map() {

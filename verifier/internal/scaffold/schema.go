@@ -20,6 +20,8 @@ type layout struct {
 	marker string
 	// others are the tables that came next.
 	others []string
+	// all are the table's columns.
+	all []string
 }
 
 var listColumns = map[sqldsn.Dialect]string{
@@ -77,6 +79,29 @@ func pick(columns []string, field history.Field) string {
 	return ""
 }
 
+// looseNames are tried where a table has none of the usual names for a field.
+var looseNames = map[history.Field]*regexp.Regexp{
+	history.FieldID:        regexp.MustCompile(`(?i)^(seq|sequence|serial|pk|(row|entry|record)_?(id|no))$`),
+	history.FieldTime:      regexp.MustCompile(`(?i)_at$|time|date|stamp|when|happened|occurred`),
+	history.FieldActorType: regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|source).*(type|kind)`),
+	history.FieldUserID:    regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|owner|person|member|account).*id$`),
+	history.FieldEmail:     regexp.MustCompile(`(?i)mail`),
+	history.FieldAction:    regexp.MustCompile(`(?i)action|operation`),
+	history.FieldMetadata:  regexp.MustCompile(`(?i)meta|detail|json`),
+	history.FieldKeyID:     regexp.MustCompile(`(?i)(key|token|credential).*(id|ref)$`),
+	history.FieldMarker:    regexp.MustCompile(`(?i)trace|correlation|req.*id`),
+}
+
+func pickLoosely(columns []string, field history.Field) string {
+	if column := pick(columns, field); column != "" || looseNames[field] == nil {
+		return column
+	}
+	if i := slices.IndexFunc(columns, looseNames[field].MatchString); i >= 0 {
+		return columns[i]
+	}
+	return ""
+}
+
 var (
 	auditName = regexp.MustCompile(`(?i)audit|activity|activities|trail`)
 	logName   = regexp.MustCompile(`(?i)log|event|history`)
@@ -120,16 +145,16 @@ func guessLayout(tables map[string][]string, dialect sqldsn.Dialect) (*layout, e
 		return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 	}
 	table := ranked[0]
-	l := &layout{from: quote(table), columns: map[history.Field]string{}, others: ranked[1:min(len(ranked), 4)]}
+	l := &layout{from: quote(table), columns: map[history.Field]string{}, others: ranked[1:min(len(ranked), 4)], all: tables[table]}
 	users := slices.IndexFunc(all, func(t string) bool {
 		return usersName.MatchString(t) && slices.Contains(tables[t], "id") && slices.Contains(tables[t], "email")
 	})
-	join, alias := pick(tables[table], history.FieldEmail) == "" && pick(tables[table], history.FieldUserID) != "" && users >= 0, ""
+	join, alias := pickLoosely(tables[table], history.FieldEmail) == "" && pickLoosely(tables[table], history.FieldUserID) != "" && users >= 0, ""
 	if join {
 		alias = "a."
 	}
 	for field := range usualNames {
-		if column := pick(tables[table], field); column != "" {
+		if column := pickLoosely(tables[table], field); column != "" {
 			l.columns[field] = alias + quote(column)
 		}
 	}

@@ -68,7 +68,7 @@ func (s *survey) writeIdentity(d *document, key string) {
 	// Taking the owner from the rows would have them prove themselves right.
 	d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
 	d.line("    # owner: {id: 1, email: me@example.test}")
-	if s.seen != nil {
+	if s.seen != nil && s.seen.UserID+s.seen.Email != "" {
 		d.line("    # The rows of the trial calls name the user %q, %q.", s.secrets.Mask(s.seen.UserID), s.secrets.Mask(s.seen.Email))
 	}
 	if s.columns[history.FieldKeyID] != "" {
@@ -87,6 +87,7 @@ func (s *survey) writeAudit(d *document) {
 		others = "; next came " + strings.Join(s.others, ", ")
 	}
 	d.line("  from: %s   # GUESSED%s", literal(s.from), others)
+	d.line("  # Its columns: %s", strings.Join(s.all, ", "))
 	d.line("  columns:   # GUESSED from their names. A rule whose column is null is not checked.")
 	for _, field := range []history.Field{
 		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
@@ -94,6 +95,8 @@ func (s *survey) writeAudit(d *document) {
 	} {
 		if column := s.columns[field]; column != "" {
 			d.line("    %s: %s", field, literal(column))
+		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
+			d.line("    %s: null   # FILL IN, or email: without either, no row's owner is checked", field)
 		} else if suite.DefaultColumns()[field] != "" {
 			d.line("    %s: null", field)
 		}

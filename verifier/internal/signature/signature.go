@@ -26,6 +26,9 @@ func Sign(message []byte, keyFile string, passphrase func() (string, error)) (na
 	if err != nil {
 		return "", nil, err
 	}
+	if _, _, _, _, err := ssh.ParseAuthorizedKey(pem); err == nil {
+		return "", nil, fmt.Errorf("%s is a public key; signing needs the private one", keyFile)
+	}
 	signer, err := ssh.ParsePrivateKey(pem)
 	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) && passphrase != nil {
 		var phrase string

@@ -69,3 +69,8 @@ func (s *Source) given(keys ...string) []string {
 func (s *Source) Uses(root string) bool {
 	return slices.ContainsFunc(s.uses, func(u use) bool { return u.Path[0] == root })
 }
+
+// needs reports whether an expression in this part fails without the value.
+func (s *Source) needs(path ...string) bool {
+	return slices.ContainsFunc(s.uses, func(u use) bool { return slices.Equal(u.Path, path) && !u.Guarded })
+}

@@ -117,6 +117,9 @@ func (v *validator) keys() {
 		if _, ok := k.Issue.Save["key"]; !ok && !k.Issue.Manual.IsSet() {
 			v.add(k.entry("issue").key, "keys.issue must say where the key is, such as save: {key: data.key}")
 		}
+		if k.Revoke != nil && k.Issue.Save["key_id"] == nil && !k.Issue.Manual.IsSet() && k.Revoke.needs("identity", "key_id") {
+			v.add(k.entry("issue").key, "keys.revoke uses ${identity.key_id}, so keys.issue must save key_id")
+		}
 		v.mapKeys(k.Issue.entry("save"), k.Issue.has("save"), "name", []string{"key", "key_id"})
 	}
 	if k.Revoke != nil {
@@ -145,9 +148,7 @@ func (v *validator) identities() {
 	if len(s.Identities) == 0 {
 		s.Identities = map[string]*Identity{DefaultIdentity: {}}
 	}
-	needsKey := s.Server != nil && slices.ContainsFunc(s.Server.uses, func(u use) bool {
-		return slices.Equal(u.Path, []string{"identity", "key"}) && !u.Guarded
-	})
+	needsKey := s.Server != nil && s.Server.needs("identity", "key")
 	for name, identity := range s.Identities {
 		if needsKey && !identity.Key.IsSet() && s.Keys.Issue == nil {
 			v.add(cmp.Or(identity.node, s.Server.node), "the server uses ${identity.key}, but the identity %q has no key and there is no keys.issue", name)
