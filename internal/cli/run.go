@@ -29,7 +29,7 @@ type runFlags struct {
 func (f runFlags) run(ctx context.Context, suite *verifier.Suite, options verifier.Options) error {
 	screen := newScreen()
 	options.Out, options.Language, options.Allure = f.Out, f.Lang, f.Allure
-	options.Progress, options.Ask = screen.progress, screen.asker()
+	options.Progress, options.Ask = oneThreadUntilLoad(screen.progress), screen.asker()
 	if f.Only != nil {
 		options.Select = f.Only
 	}
