@@ -53,6 +53,7 @@ func TestPages(t *testing.T) {
 	url := site(t, map[string]string{
 		"/":       native + `<a href="/other">Other</a> <button>Twin</button> <button>Twin</button> <p hidden data-testid="note">psst</p>`,
 		"/legacy": "<script>" + pageTools + "navigator.modelContext.provideContext({tools})</script>",
+		"/late":   native + "<script>setTimeout(() => document.modelContext.registerTool(tool('debug_x', async () => 1)), 400)</script>",
 		"/other":  "<script>" + pageTools + "setTimeout(() => document.modelContext.registerTool(tool('debug_x', async () => 1)), 100)</script>",
 	})
 	const (
@@ -71,6 +72,7 @@ func TestPages(t *testing.T) {
 		"a tool that hangs":       {"/", steps("{call: hangs, timeout: 1s}"), doubt, "incomplete", "did not answer in time"},
 		"a page that crashes":     {"/", steps(`goto: "chrome://crash"`), doubt, "incomplete", "page"},
 		"tools after navigation":  {"/", "policy: {deny: [debug_*]}\n" + steps("goto: /other", "tools: {names: [debug_x]}"), fail, "policy", "debug_x is offered to default at /other"},
+		"a tool that comes late":  {"/late", "policy: {deny: [debug_*]}\n" + steps("tools: {names: [add, throws, hangs, debug_x]}"), fail, "policy", "debug_x is offered"},
 		"an element that is not":  {"/", steps("{see: {test_id: note}, timeout: 1s}"), fail, "expectation", "shows no element"},
 		"an element that remains": {"/", steps("{see: {role: link, name: Other, hidden: true}, timeout: 1s}"), fail, "expectation", "still shows"},
 		"an ambiguous click":      {"/", steps("{click: {role: button, name: Twin}, timeout: 1s}"), fail, "expectation", "more than one"},

@@ -116,6 +116,26 @@ func TestAnEmptyCommandIsNamed(t *testing.T) {
 	want(t, runText(t, `server: {command: ["${[]}"]}`+"\n"+steps("start: {}"), nil), history.Inconclusive, "incomplete", "command or URL is empty")
 }
 
+func TestProbesGoOnAfterASessionIsNotFound(t *testing.T) {
+	t.Parallel()
+	var revoked atomic.Bool
+	var probes atomic.Int32
+	url := gate(t, func(w http.ResponseWriter, r *http.Request, method string) bool {
+		if r.URL.Path == "/revoke" {
+			revoked.Store(true)
+			return true
+		}
+		// After the first probe, only new sessions are turned away.
+		refuse := revoked.Load() && (r.Header.Get("Mcp-Session-Id") == "" || method == "tools/call" && probes.Add(1) == 1)
+		if refuse {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		return refuse
+	})
+	want(t, runText(t, "identities: {me: {key: k, disposable: true}}\nkeys: {refused: call.code == 404, revoke: {http: {url: "+url+"/revoke}}}\n"+
+		httpSuite(url, "", "{revoke: me, probe: "+addStep+"}}"), nil), history.Fail, "revoked-key-accepted", "on the session that was open")
+}
+
 func TestAReplicaThatNeverRevokesOutlastsTheGrace(t *testing.T) {
 	t.Parallel()
 	// The key works for the second probe after the revocation, and then again only once the grace period is over.

@@ -65,9 +65,6 @@ type Phase struct {
 	// Quiet is set when the same work was watched earlier in the run and left
 	// no row. Such a phase explains no row, so it cannot hide a duplicate.
 	Quiet bool `json:"quiet,omitempty"`
-	// Hurried is set when the work did not wait for earlier calls to settle, as
-	// around a revocation, where a short-lived cache would forget the key meanwhile.
-	Hurried bool `json:"hurried,omitempty"`
 }
 
 // Outcome is how a call ended.

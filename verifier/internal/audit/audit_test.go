@@ -65,8 +65,12 @@ func TestKeysAndTimesOfEveryKind(t *testing.T) {
 	}
 	stamps := map[string]func(time.Time) any{
 		"seconds": func(t time.Time) any { return t.Unix() }, "milliseconds": func(t time.Time) any { return t.UnixMilli() },
-		"native": func(t time.Time) any { return t.UTC().Format(time.DateTime) },
-		"zoned":  func(t time.Time) any { return t.In(time.FixedZone("", -5*3600)).Format(time.RFC3339Nano) },
+		"native":          func(t time.Time) any { return t.UTC().Format(time.DateTime) },
+		"as Go prints it": func(t time.Time) any { return t.In(time.FixedZone("EST", -5*3600)).String() + " m=+0.01" },
+		"from summer time": func(t time.Time) any { // the old rows are an hour ahead of the new ones
+			return t.In(time.FixedZone("", 3600*(1+min(1, int(time.Since(t)/(50*time.Second)))))).Format(time.RFC3339)
+		},
+		"zoned": func(t time.Time) any { return t.In(time.FixedZone("", -5*3600)).Format(time.RFC3339Nano) },
 	}
 	for idKind, id := range ids {
 		for stampKind, stamp := range stamps {
@@ -120,6 +124,32 @@ func TestALongReadIsPagedAndLosesNothing(t *testing.T) {
 	wantRead(t, f, false, strings.TrimSpace(strings.Repeat("a ", 2*pageSize+7)))
 	db.MustExec("INSERT INTO log (action) VALUES ('b'); DELETE FROM log WHERE id IN (50, 30000)")
 	wantRead(t, f, true, "b gone")
+}
+
+func TestIDsThatAreHandedOutInBlocks(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	db.MustExec(`CREATE TABLE log (id INTEGER PRIMARY KEY, action, meta);
+		INSERT INTO log (action) WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100) SELECT 'old' FROM n;
+		INSERT INTO log VALUES (151, 'old', NULL)`)
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action", history.FieldMetadata: "meta", history.FieldKeyID: "metadata.key"})
+	db.MustExec("INSERT INTO log VALUES (101, 'new', NULL); UPDATE log SET action = 'older' WHERE id = 99")
+	wantRead(t, f, true, "new")
+	db.MustExec(`UPDATE log SET meta = '{"key": 1}' WHERE id = 101`)
+	if fields := wantRead(t, f, true, "changed").Changes[0].Fields; len(fields) != 1 {
+		t.Errorf("filling in the metadata changed %v", fields)
+	}
+}
+
+func TestPostgresInAZoneWithSummerTime(t *testing.T) {
+	dsn, db := open(t, testkit.Env(t, "MCPVERIFY_TEST_POSTGRES")+"?timezone=Europe/Berlin")
+	t.Cleanup(func() { db.MustExec("DROP TABLE log") })
+	db.MustExec("CREATE TABLE log (at timestamptz, action text)")
+	for _, season := range []string{"2020-07-01", "2020-01-01"} {
+		db.MustExec("TRUNCATE log; INSERT INTO log SELECT '" + season + "', 'old' FROM generate_series(1, 100)")
+		f := follow(t, dsn, columns{history.FieldTime: "at", history.FieldAction: "action"})
+		db.MustExec("INSERT INTO log VALUES (now(), 'new'), (now() - interval '30 minutes', 'before the run')")
+		wantRead(t, f, true, "new")
+	}
 }
 
 func TestMySQL(t *testing.T) {

@@ -76,14 +76,15 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
 	}
-	if s.ordered() {
+	switch {
+	case s.ordered():
+		// Writers that take ids in blocks go on filling gaps below the highest.
+		lowest := s.ids[len(s.ids)-1]
 		f.paged, f.cursorUsable = true, true
-		f.floor, f.cursor, f.highest = s.ids[0], s.ids[0], s.ids[0]
-		return f, nil
-	}
-	if len(s.rows) == sampleSize {
+		f.floor, f.cursor, f.highest = lowest, lowest, lowest
+	case len(s.rows) == sampleSize:
 		f.watermark = t.since(t.Now().Add(-timeMargin - t.Skew))
-	} else if s.ids != nil {
+	case s.ids != nil:
 		// Too few rows to tell whether the ids are ordered, and so few that all can be read.
 		f.cursorUsable, f.cursor, f.highest = true, math.MinInt64, math.MinInt64
 	}
@@ -195,13 +196,17 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 		e.row.Seen = batch.End
 		e.twin, f.byDigest[e.digest] = f.byDigest[e.digest], e
 		f.entries = append(f.entries, e)
-		if old := f.predecessor(e, missing); old != nil {
-			f.replace(old, e, batch)
-		} else {
+		id := e.row.ID
+		switch old := f.predecessor(e, missing); {
+		case old == nil:
 			f.admit(e.row, batch)
+		case old.row == nil:
+			old.gone, e.row = true, nil // an update does not make a row from before the run a new one
+		default:
+			f.replace(old, e, batch)
 		}
-		if e.row.ID != "" {
-			f.byID[e.row.ID] = e
+		if id != "" {
+			f.byID[id] = e
 		}
 	}
 	for _, e := range missing {
@@ -216,7 +221,7 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 // without ids, its time, that this read did not find as it was.
 func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 	if e.row.ID != "" {
-		if old := f.byID[e.row.ID]; old != nil && old.row != nil && old.read != f.reads && !old.gone {
+		if old := f.byID[e.row.ID]; old != nil && old.read != f.reads && !old.gone {
 			return old
 		}
 		return nil

@@ -3,6 +3,7 @@ package audit
 import (
 	"database/sql"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -79,7 +80,9 @@ func (t *Table) differences(a, b *history.Row) (fields []history.Field) {
 		if field == history.FieldTime {
 			same = a.Time.Equal(b.Time) && a.BadTime == b.BadTime
 		} else if field != history.FieldOutcome {
-			same = *rowtext.Of(a, field) == *rowtext.Of(b, field)
+			// A field that comes with the metadata, when that is filled in, is no change of its own.
+			before := *rowtext.Of(a, field)
+			same = before == *rowtext.Of(b, field) || before == "" && slices.Contains(t.derived, field)
 		}
 		if !same {
 			fields = append(fields, field)

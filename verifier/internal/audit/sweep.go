@@ -18,8 +18,9 @@ func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.R
 	var row history.Row
 	_, err := t.stream(ctx, t.selectRows(t.since(from)), func(values []sql.RawBytes) error {
 		row = history.Row{}
-		t.decode(values, &row)
-		visit(&row)
+		if t.decode(values, &row); row.Time.IsZero() || !row.Time.Before(from) {
+			visit(&row)
+		}
 		return nil
 	})
 	if err != nil {

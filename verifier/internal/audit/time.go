@@ -17,8 +17,15 @@ func (t *Table) zoneOf(columnType string) *time.Location {
 	return t.Zone
 }
 
+var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST"}
+
 // parseTime reads a native time, with or without a zone, or an epoch.
 func parseTime(text string, zone *time.Location) (time.Time, bool) {
+	at, ok := parseLocal(text, zone)
+	return at.UTC(), ok
+}
+
+func parseLocal(text string, zone *time.Location) (time.Time, bool) {
 	if len(text) < len(time.DateTime) || text[4] != '-' {
 		number, err := strconv.ParseFloat(text, 64)
 		if err != nil || !(number > 0 && number < 4e18) {
@@ -29,9 +36,10 @@ func parseTime(text string, zone *time.Location) (time.Time, bool) {
 	if text[10] == 'T' {
 		text = text[:10] + " " + text[11:]
 	}
-	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST"} {
+	text, _, _ = strings.Cut(text, " m=") // what Go's Time.String adds
+	for _, layout := range layouts {
 		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil && parsed.Year() > 1 && parsed.Year() < 9999 {
-			return parsed.UTC(), true
+			return parsed, true
 		}
 	}
 	return time.Time{}, false
@@ -51,23 +59,25 @@ func epochUnit(number float64) time.Duration {
 	return time.Nanosecond
 }
 
-// stampLike returns a function that writes a time the way sample is written,
-// so that the database can compare the two and use an index.
-func stampLike(sample string, zone *time.Location) func(time.Time) string {
+// stampLike returns a function that writes a lower bound the way sample is
+// written, so that the database can compare the two and use an index.
+func stampLike(sample string, zone *time.Location, dialect sqldsn.Dialect) func(time.Time) string {
 	if number, err := strconv.ParseFloat(sample, 64); err == nil {
 		return func(t time.Time) string { return strconv.FormatInt(t.UnixNano()/int64(epochUnit(number)), 10) }
 	}
-	layout := time.DateTime
-	if len(sample) > 10 && sample[10] == 'T' {
+	layout, slack := time.DateTime, time.Duration(0)
+	if sample[10] == 'T' {
 		layout = "2006-01-02T15:04:05"
 	}
-	for _, zoned := range []string{"Z07:00", "Z0700", "Z07"} {
-		if parsed, err := time.Parse(layout+zoned, sample); err == nil {
-			zone = parsed.Location()
+	unzoned := time.FixedZone("none", 1)
+	if at, _ := parseLocal(sample, unzoned); at.Location() != unzoned {
+		// The sample may be from the other side of a change to summer time.
+		_, offset := at.Zone()
+		if zone = time.FixedZone("", offset); dialect == sqldsn.Postgres && layout == time.DateTime {
+			layout += "-07:00"
+		} else if offset != 0 {
+			slack = time.Hour
 		}
 	}
-	if strings.HasSuffix(sample, " UTC") {
-		zone = time.UTC
-	}
-	return func(t time.Time) string { return "'" + t.In(zone).Format(layout) + "'" }
+	return func(t time.Time) string { return "'" + t.Add(-slack).In(zone).Format(layout) + "'" }
 }

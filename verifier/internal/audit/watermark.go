@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -43,7 +44,7 @@ func (t *Table) sample(ctx context.Context) (sample, error) {
 		}
 		if !row.Time.IsZero() {
 			s.times = append(s.times, row.Time)
-			t.stamp = stampLike(string(values[timeColumn]), t.zoneOf(t.types[timeColumn]))
+			t.stamp = stampLike(strings.Trim(string(values[timeColumn]), `"`), t.zoneOf(t.types[timeColumn]), t.DSN.Dialect)
 		}
 		return nil
 	})

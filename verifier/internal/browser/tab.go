@@ -54,9 +54,11 @@ type Tab struct {
 
 	mu       sync.Mutex
 	location string
-	callID   string
-	console  []string
-	notices  []string
+	// arrived is when the tab came to its location.
+	arrived time.Time
+	callID  string
+	console []string
+	notices []string
 	// frames says in which frame each native tool was registered.
 	frames    map[string]string
 	responses map[string]chan *webmcp.EventToolResponded
@@ -203,6 +205,7 @@ func (t *Tab) listen(event any) {
 		if e.Frame.ParentID == "" {
 			// The browser does not announce the tools that leave with a page.
 			t.location, t.frames, t.notices = e.Frame.URL, map[string]string{}, append(t.notices, "the page navigated")
+			t.arrived = time.Now()
 		}
 	case *webmcp.EventToolsAdded:
 		for _, tool := range e.Tools {

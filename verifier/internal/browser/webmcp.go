@@ -15,6 +15,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 const (
@@ -103,13 +104,31 @@ func (p *Page) settled(ctx context.Context) ([]history.Tool, error) {
 	})
 }
 
-// Tools lists the page's tools.
+// Tools lists the page's tools, once it has had its time to register them.
 func (p *Page) Tools(ctx context.Context) ([]history.Tool, *session.Reply) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Until(p.arrival().Add(registrationTime))):
+	}
 	tools, err := p.settled(ctx)
 	if err != nil {
 		return nil, &session.Reply{ID: p.newID(), Trouble: trouble(err)}
 	}
 	return tools, nil
+}
+
+func (t *Tab) arrival() time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.arrived
+}
+
+// Do performs a gesture. What the person does is no part of the last call.
+func (p *Page) Do(ctx context.Context, g *suite.Gesture, scope *expr.Scope) (string, error) {
+	if g.See == nil && g.Read == nil {
+		p.during(p.newID())
+	}
+	return p.Tab.Do(ctx, g, scope)
 }
 
 // Call calls one of the page's tools.
@@ -128,9 +147,8 @@ func (p *Page) Call(ctx context.Context, id, tool string, args map[string]any) *
 	}
 	var output string
 	if err == nil {
-		p.during(id)
+		p.during(id) // and afterwards: a tool need not wait for its requests, and may retry them
 		output, err = p.invoke(ctx, tool, args)
-		p.during(p.newID())
 	}
 	var thrown exception
 	switch result := gjson.Parse(output); {

@@ -114,7 +114,7 @@ func (b *builder) logged(key int, edit func(*history.Row)) *history.Call {
 func (b *builder) revoke(key int) {
 	revocation := &history.Revocation{ID: "mvrevocation", Step: 1, Key: key, Interval: b.pass(ms)}
 	b.Revocations = append(b.Revocations, revocation)
-	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval, Hurried: true})
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval})
 }
 
 func (b *builder) open(key int) {

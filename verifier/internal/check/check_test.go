@@ -164,9 +164,16 @@ func TestWindows(t *testing.T) {
 		"a surplus by owner":              {history.ByOwner, func(b *builder) { b.read(b.rowOf(b.logged(alice, nil))) }, "inconclusive extra-row"},
 		"a duplicate while a probe opens its session": {history.ByKey, func(b *builder) {
 			first := b.logged(alice, nil)
-			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms), Hurried: true})
+			b.revoke(alice)
+			b.open(alice)
 			b.read(b.rowOf(first))
+			b.call(alice, "read", refused, 0)
 		}, "fail extra-row"},
+		"a handshake under load that looks like a call": {history.ByKey, func(b *builder) {
+			first := b.logged(alice, nil)
+			b.open(alice)
+			b.read(b.rowOf(first))
+		}, "pass"},
 		"a failed call's row without its key": {history.ByKey, func(b *builder) {
 			row := b.rowOf(b.call(alice, "read", failed, 0))
 			row.KeyID, row.Metadata = "", "{}"
@@ -187,7 +194,7 @@ func TestWindows(t *testing.T) {
 		"one action for all tools in a pool":      {history.ByKey, func(b *builder) { c := b.pool(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
 		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.pool(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
 		"by marker, a start-up row":               {history.ByMarker, func(b *builder) { b.open(alice); b.logged(alice, nil); b.read(b.unmarked("open")) }, "pass"},
-		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(alice); b.logged(alice, nil); b.read(b.unmarked("read")) }, "inconclusive extra-row"},
+		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(alice); b.wait(settle); b.logged(alice, nil); b.read(b.unmarked("list")) }, "fail extra-row"},
 		"by marker, one that was lost":            {history.ByMarker, altered(func(r *history.Row) { r.Marker = "" }), "fail missing-row"},
 		"a recorded duplicate before a failure": {history.ByKey, func(b *builder) {
 			b.Run.Recorded = true

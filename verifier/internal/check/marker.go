@@ -27,7 +27,6 @@ func (j *judge) matchByMarker() {
 	for _, s := range j.slots {
 		byID[s.calls[0].ID] = s
 	}
-	var unmarked []*history.Row
 	for _, row := range j.rows {
 		ids := CallIDs(&j.h.Run, row.Marker)
 		for _, id := range ids {
@@ -41,47 +40,15 @@ func (j *judge) matchByMarker() {
 				j.owner[row.Ref] = s
 			}
 		}
+		// A retry that lost its marker still names the key, and nobody else
+		// holds a key that the run issued.
 		if ids == nil && row.KeyID != "" && isAgent(j.audit, row) && row.Outcome != history.RowFailure {
-			unmarked = append(unmarked, row)
+			i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
+			if i >= 0 && !j.explainedByPhase(row) {
+				j.strays = append(j.strays, stray{row, j.h.Keys[i]})
+			}
 		}
 	}
-	j.findUnmarkedStrays(unmarked)
-}
-
-// findUnmarkedStrays goes by the key: a retry that lost its marker still names
-// it, and nobody else holds a key that the run issued.
-func (j *judge) findUnmarkedStrays(rows []*history.Row) {
-	var actions map[string]bool
-	for _, row := range rows {
-		i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
-		if i < 0 {
-			continue
-		}
-		if actions == nil {
-			actions = j.actionsOfCalls()
-		}
-		// By marker, set-up is not kept apart from calls, so a row may be of either.
-		key, setUp := j.h.Keys[i], j.explainedByPhase(row)
-		if !setUp || actions[row.Action] && slices.ContainsFunc(j.slots, func(s *slot) bool { return s.key == key && j.inTime(row, s.Interval) }) {
-			j.strays = append(j.strays, stray{row: row, key: key, unsure: setUp})
-		}
-	}
-}
-
-// actionsOfCalls returns the actions that calls' rows have, or are meant to have.
-func (j *judge) actionsOfCalls() map[string]bool {
-	actions := map[string]bool{}
-	for _, declared := range j.audit.Actions {
-		for _, action := range declared {
-			actions[action] = true
-		}
-	}
-	for _, s := range j.slots {
-		for _, row := range s.rows {
-			actions[row.Action] = true
-		}
-	}
-	return actions
 }
 
 // unmarkedFor returns rows of the slot's window that name its key but no call.

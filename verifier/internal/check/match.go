@@ -78,8 +78,6 @@ type matching struct {
 type stray struct {
 	row *history.Row
 	key *history.Key
-	// unsure is set if set-up work may have written it after all.
-	unsure bool
 }
 
 // Mode returns the way in which the key's rows are recognised.

@@ -34,6 +34,9 @@ func (j *judge) shortOfRows(s *slot, accounted map[int]bool) {
 				detail = append(detail, fmt.Sprintf("%s may be its own, but has the marker %s; check that ${call.id} reaches that column.", rowName(j.audit, row), quote(row.Marker)))
 			}
 		}
+		if len(j.rows) == 0 {
+			detail = append(detail, "No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null.")
+		}
 		j.claimLate(s, lacking, accounted)
 		for _, row := range s.late[:min(len(s.late), 1)] {
 			detail = append(detail, fmt.Sprintf("%s came more than %s after the call; if that is in order, raise audit.settle from %s.",

@@ -35,10 +35,6 @@ func (j *judge) extraRow(x stray) {
 	} else if original != nil {
 		hint = "It looks like a second copy of a row of " + original.subject() + "."
 	}
-	if x.unsure {
-		verdict = history.Inconclusive
-		hint += " It has no call's marker, but a call's action. If set-up work writes such rows, leave them out with audit.where."
-	}
 	if Mode(j.audit, x.key) == history.ByOwner {
 		verdict = history.Inconclusive
 		hint += " Without key_id or marker it could also be another agent of the same person; map one of them."

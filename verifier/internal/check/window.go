@@ -161,9 +161,16 @@ func (j *judge) explainedByPhase(row *history.Row) bool {
 		if p.Quiet || !j.inTime(row, p.Interval) || p.Key != 0 && !Names(j.audit, j.key(p.Key), row) {
 			return false
 		}
-		// An action may well do just what a call did.
-		return !p.Hurried || p.Kind == history.PhaseAction || j.original(row) == nil
+		return !j.hurried(p) || j.original(row) == nil
 	})
+}
+
+// hurried reports whether the phase did not wait for earlier calls to settle,
+// so that it must not explain away their duplicates. Around a revocation a wait
+// would let a short-lived cache forget the key; nor does a real client wait.
+func (j *judge) hurried(p *history.Phase) bool {
+	return p.Kind == history.PhaseRevoke || p.Kind == history.PhaseIssue || j.h.Run.Recorded ||
+		slices.ContainsFunc(j.h.Revocations, func(r *history.Revocation) bool { return r.Key == p.Key && p.Start.After(r.End.Add(j.h.Run.Grace)) })
 }
 
 // original returns the slot with a row of which this one looks like a copy.

@@ -96,7 +96,7 @@ func (l *ledger) learn(read time.Time) {
 
 func (l *ledger) named(key *history.Key, firstRow int) (n int) {
 	for _, row := range l.rows[firstRow:] {
-		if check.Names(l.run.Audit, key, row) {
+		if check.Names(l.run.Audit, key, row) && (l.byWindow || check.CallIDs(l.run, row.Marker) == nil) {
 			n++
 		}
 	}
@@ -175,7 +175,7 @@ func (l *ledger) catchUp(ctx context.Context) {
 }
 
 func (l *ledger) note(a activity) {
-	if l.byWindow {
+	if l.byWindow || a.lesson != "" {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.unsettled = append(l.unsettled, a)
@@ -230,7 +230,7 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	if !s.hurried && !l.holds(quiet) {
 		l.quiesce(ctx, s.key, func(a activity) bool { return a.lesson == "" })
 	}
-	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet), Hurried: s.hurried}
+	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet)}
 	firstRow := l.position()
 	p.Start = l.rec.now()
 	work()
@@ -238,11 +238,14 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 		p.Key = s.key.Ref
 	}
 	l.rec.add(history.Event{Phase: p})
-	if !l.byWindow && s.kind == history.PhaseOpen && !s.hurried {
-		l.read(ctx, false, p.Start) // rows that the server wrote as it started have no marker
-	}
 	if !p.Quiet {
 		l.note(activity{key: s.key, end: p.End, open: true, lesson: lesson, firstRow: firstRow})
+	}
+	// By marker, a row that names an issued key and no call is extra, unless the
+	// server writes such rows as it starts. One wait shows whether it does.
+	if !l.byWindow && s.kind == history.PhaseOpen && !s.hurried && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
+		l.holds(func() bool { _, known := l.quiet[lesson]; return !known }) {
+		l.poll(ctx, p.Start, p.End.Add(l.settle()), nil)
 	}
 }
 

@@ -64,8 +64,9 @@ func (r *recorder) row(run *history.Run, raw *history.Row) *history.Row {
 		if masked != *text && keys == nil && r.isStated(*text) {
 			continue
 		}
-		if len(masked) > maxText {
-			masked = shorten(run, field, masked)
+		// A mask in place of a number would make good metadata look broken.
+		if len(masked) > maxText || field == history.FieldMetadata && masked != *text && !gjson.Valid(masked) {
+			masked = r.shorten(run, field, *text, masked)
 		}
 		// A history is JSON, and must read back as it was judged.
 		if masked = strings.ToValidUTF8(masked, "\uFFFD"); masked != *text {
@@ -82,18 +83,18 @@ func (r *recorder) row(run *history.Run, raw *history.Row) *history.Row {
 	return &kept
 }
 
-// shorten caps a field and keeps what the rules read in it.
-func shorten(run *history.Run, field history.Field, text string) string {
+// shorten caps a masked field and keeps what the rules read in it.
+func (r *recorder) shorten(run *history.Run, field history.Field, raw, masked string) string {
 	switch {
 	case field == history.FieldMarker:
-		return strings.Join(append(check.CallIDs(run, text), printable.Cap(text, maxText/2)), " ")
-	case field != history.FieldMetadata || !gjson.Valid(text):
-		return printable.Cap(text, maxText)
+		return strings.Join(append(check.CallIDs(run, masked), printable.Cap(masked, maxText/2)), " ")
+	case field != history.FieldMetadata || !gjson.Valid(raw):
+		return printable.Cap(masked, maxText)
 	}
-	kept := map[string]any{"…": printable.Cap(text, maxText/2)}
+	kept := map[string]any{"…": printable.Cap(masked, maxText/2)}
 	for _, name := range run.Audit.Metadata {
-		if value := check.MetadataField(text, name); len(value.Raw) > 200 {
-			kept[name] = printable.Cap(strings.TrimSpace(value.String()), 200)
+		if value := check.MetadataField(raw, name); len(value.Raw) > 200 || r.secrets.Mask(value.Raw) != value.Raw {
+			kept[name] = printable.Cap(strings.TrimSpace(r.secrets.Mask(value.String())), 200)
 		} else if value.Exists() {
 			kept[name] = json.RawMessage(value.Raw)
 		}

@@ -77,7 +77,9 @@ func (sc *scenario) play(ctx context.Context) {
 // close ends the scenario's sessions.
 func (sc *scenario) close(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(sc.links)) {
-		sc.newTurn(sc.last).hangUp(ctx, sc.links[name])
+		t := sc.newTurn(sc.last)
+		t.attend(ctx, sc.links[name])
+		t.hangUp(ctx, sc.links[name])
 		delete(sc.links, name)
 	}
 }

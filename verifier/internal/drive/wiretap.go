@@ -252,7 +252,7 @@ func (w *wiretap) settle(request *relayed, reply *session.Reply) {
 	x := request.x
 	if x == nil {
 		if request.method != string(mcp.MethodSubscriptionsListen) {
-			w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.step.ID, Key: w.link.key.Ref, Interval: interval, Hurried: true}})
+			w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.step.ID, Key: w.link.key.Ref, Interval: interval}})
 		}
 		return
 	}
@@ -313,7 +313,7 @@ func (w *wiretap) close() error {
 	closing.End = w.now()
 	w.wire.Lock()
 	defer w.wire.Unlock()
-	w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.step.ID, Key: w.link.key.Ref, Interval: closing, Hurried: true}})
+	w.add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.step.ID, Key: w.link.key.Ref, Interval: closing}})
 	for _, request := range w.pending {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})
 	}

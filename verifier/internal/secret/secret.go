@@ -24,7 +24,7 @@ const MinLength = 6
 
 var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$`)
 
-var harmlessName = regexp.MustCompile(`(?i)_id$|^idempotency-key$|max.*tokens$`)
+var harmlessName = regexp.MustCompile(`(?i)[-_](id|ttl|timeout|expiry|seconds|limit|length|type|name|mode)$|^idempotency-key$|max.*tokens$`)
 
 // IsName reports whether a header or variable of this name holds a secret.
 func IsName(name string) bool {

@@ -124,6 +124,8 @@ func (t *roundTripper) inspect(request *http.Request, response *http.Response, t
 		trip.Body = body
 		if request.Method == http.MethodGet && trip.Status >= 400 {
 			response.StatusCode = http.StatusMethodNotAllowed // or mcp-go would knock again every second
+		} else if trip.Status == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != "" {
+			response.StatusCode = http.StatusGone // or it would send no more, and another replica may still know the session
 		}
 	case strings.HasPrefix(kind, "text/event-stream"):
 		response.Body = &events{ReadCloser: response.Body, watch: t.watch}

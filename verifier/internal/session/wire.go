@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync/atomic"
 
@@ -23,8 +22,6 @@ type wire struct {
 	// raw result that settled it.
 	last      atomic.Pointer[Reply]
 	handshake string
-	// ended is the 404 with which an HTTP server ended the session.
-	ended atomic.Pointer[Reply]
 }
 
 func (w *wire) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
@@ -51,10 +48,6 @@ func (w *wire) SendNotification(ctx context.Context, notification mcp.JSONRPCNot
 // exchange sends one request, once, and fills in the reply.
 func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, reply *Reply) (*transport.JSONRPCResponse, error) {
 	s := w.session
-	if ended := w.ended.Load(); ended != nil {
-		reply.Answered, reply.HTTPStatus, reply.Text = true, ended.HTTPStatus, ended.Text
-		return nil, transport.ErrSessionTerminated
-	}
 	s.watcher.Sent(fmt.Sprint(request.ID.Value()))
 	trip := &Trip{ID: reply.ID}
 	if s.child != nil {
@@ -67,9 +60,6 @@ func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, r
 	switch {
 	case err != nil || response == nil || trip.failed():
 		w.failed(ctx, err, trip, reply)
-		if trip.Status == http.StatusNotFound && s.info.Protocol != "" && w.GetSessionId() == "" && !s.modern() {
-			w.ended.Store(reply)
-		}
 	case response.Error != nil:
 		raw, _ := json.Marshal(response.Error) // it was JSON a moment ago
 		reply.Answered, reply.RPCCode, reply.Text, reply.Raw = true, response.Error.Code, response.Error.Message, string(raw)

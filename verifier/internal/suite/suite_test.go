@@ -65,6 +65,7 @@ func TestMistakes(t *testing.T) {
 		"```yaml\na: b\n```":        "Markdown fence",
 		withStep("", `{call: x, args: {a: "${BASE}"}}`):                                                                 "did you mean env.BASE?",
 		withStep(`keys: {issue: {exec: [a], save: {key: data}}, revoke: {exec: [b, "${identity.key_id}"]}}`, "call: x"): "must save key_id",
+		withStep("", "see: {role: haeding, hidden: true}"):                                                              `did you mean "heading"?`,
 		"a:\n\t- b":                                                                        "not tabs",
 		"a:\u00a01\nb: c":                                                                  "no-break space",
 		"a: [${env.X}]":                                                                    "put quotes around",

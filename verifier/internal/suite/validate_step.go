@@ -308,22 +308,3 @@ func (v *validator) action(part *Source, a *Action) {
 		v.gesture(&s.Gesture)
 	}
 }
-
-func (v *validator) gesture(g *Gesture) {
-	for verb, e := range map[string]*Element{"see": g.See, "click": g.Click, "fill": g.Fill, "read": g.Read} {
-		if e == nil {
-			continue
-		}
-		if v.oneOf(&e.Source, "an element", "role", "test_id") == "test_id" {
-			v.refuse(&e.Source, "test_id", "name")
-		}
-		for key, owner := range map[string]string{"hidden": "see", "value": "fill", "into": "read"} {
-			if verb != owner {
-				v.refuse(&e.Source, verb, key)
-			}
-		}
-		if verb == "fill" && !e.Value.IsSet() {
-			v.add(e.node, `"value" is missing`)
-		}
-	}
-}

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="small" tests="13" failures="0" errors="0" time="0.372">
-  <testsuite name="small › recording as alice" tests="13" failures="0" errors="0" time="0.072" skipped="2" timestamp="2026-12-25T21:14:23">
+<testsuites name="small" tests="13" failures="0" errors="0" time="0.369">
+  <testsuite name="small › recording as alice" tests="13" failures="0" errors="0" time="0.070" skipped="2" timestamp="2026-12-25T22:03:03">
     <properties>
       <property name="verdict" value="pass"></property>
       <property name="signoff" value="accepted"></property>
@@ -9,7 +9,7 @@
       <property name="assumes.cancel" value="A lost row and a duplicate of the same key did not cancel out."></property>
       <property name="assumes.columns" value="The columns that are not mapped hold no key and did not change."></property>
     </properties>
-    <testcase name="step 1: conversation" classname="small › recording as alice" time="0.072"></testcase>
+    <testcase name="step 1: conversation" classname="small › recording as alice" time="0.070"></testcase>
     <testcase name="rule missing-row" classname="small › recording as alice" time="0.000"></testcase>
     <testcase name="rule extra-row" classname="small › recording as alice" time="0.000"></testcase>
     <testcase name="rule wrong-actor-type" classname="small › recording as alice" time="0.000"></testcase>

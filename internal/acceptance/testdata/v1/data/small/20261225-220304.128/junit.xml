@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="small" tests="16" failures="3" errors="0" time="0.815">
-  <testsuite name="small › s" tests="16" failures="3" errors="0" time="0.513" skipped="1" timestamp="2026-12-25T21:14:24">
+<testsuites name="small" tests="16" failures="3" errors="0" time="0.811">
+  <testsuite name="small › s" tests="16" failures="3" errors="0" time="0.509" skipped="1" timestamp="2026-12-25T22:03:04">
     <properties>
       <property name="verdict" value="fail"></property>
       <property name="signoff" value="rejected"></property>
@@ -9,10 +9,10 @@
       <property name="assumes.cancel" value="A lost row and a duplicate of the same key did not cancel out."></property>
       <property name="assumes.columns" value="The columns that are not mapped hold no key and did not change."></property>
     </properties>
-    <testcase name="step 1: search_assets" classname="small › s" time="0.377">
+    <testcase name="step 1: search_assets" classname="small › s" time="0.365">
       <failure message="wrong-owner: The call used alice&#39;s key (user 1, alice@example.test). audit_logs row 2 names user 99, mcp-service@example.test." type="wrong-owner">wrong-owner: The call used alice&#39;s key (user 1, alice@example.test). audit_logs row 2 names user 99, mcp-service@example.test.&#xA;&#xA;FAIL  wrong-owner  small.yaml:20  s › search_assets&#xA;  A row must name the owner of the key that was used.&#xA;  The call used alice&#39;s key (user 1, alice@example.test).&#xA;  audit_logs row 2 names user 99, mcp-service@example.test.</failure>
     </testcase>
-    <testcase name="step 2: revoke alice" classname="small › s" time="0.136">
+    <testcase name="step 2: revoke alice" classname="small › s" time="0.144">
       <failure message="wrong-owner: The call used alice&#39;s key (user 1, alice@example.test). audit_logs row 3 names user 99, mcp-service@example.test." type="wrong-owner">wrong-owner: The call used alice&#39;s key (user 1, alice@example.test). audit_logs row 3 names user 99, mcp-service@example.test.&#xA;&#xA;FAIL  wrong-owner  small.yaml:21  s › revoke alice&#xA;  A row must name the owner of the key that was used.&#xA;  The call used alice&#39;s key (user 1, alice@example.test).&#xA;  audit_logs row 3 names user 99, mcp-service@example.test.</failure>
     </testcase>
     <testcase name="rule missing-row" classname="small › s" time="0.000"></testcase>
