@@ -117,8 +117,8 @@ func (b *builder) revoke(key int) {
 	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: key, Interval: revocation.Interval})
 }
 
-func (b *builder) open(key int) {
-	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: key, Interval: b.pass(ms)})
+func (b *builder) open() {
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms)})
 }
 
 // unmarked is a row of alice's key that carries no call's id.

@@ -165,13 +165,13 @@ func TestWindows(t *testing.T) {
 		"a duplicate while a probe opens its session": {history.ByKey, func(b *builder) {
 			first := b.logged(alice, nil)
 			b.revoke(alice)
-			b.open(alice)
+			b.open()
 			b.read(b.rowOf(first))
 			b.call(alice, "read", refused, 0)
 		}, "fail extra-row"},
 		"a handshake under load that looks like a call": {history.ByKey, func(b *builder) {
 			first := b.logged(alice, nil)
-			b.open(alice)
+			b.open()
 			b.read(b.rowOf(first))
 		}, "pass"},
 		"a failed call's row without its key": {history.ByKey, func(b *builder) {
@@ -193,8 +193,8 @@ func TestWindows(t *testing.T) {
 		}, "inconclusive wrong-owner"},
 		"one action for all tools in a pool":      {history.ByKey, func(b *builder) { c := b.pool(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
 		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.pool(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
-		"by marker, a start-up row":               {history.ByMarker, func(b *builder) { b.open(alice); b.logged(alice, nil); b.read(b.unmarked("open")) }, "pass"},
-		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(alice); b.wait(settle); b.logged(alice, nil); b.read(b.unmarked("list")) }, "fail extra-row"},
+		"by marker, a start-up row":               {history.ByMarker, func(b *builder) { b.open(); b.logged(alice, nil); b.read(b.unmarked("open")) }, "pass"},
+		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(); b.wait(settle); b.logged(alice, nil); b.read(b.unmarked("list")) }, "fail extra-row"},
 		"by marker, one that was lost":            {history.ByMarker, altered(func(r *history.Row) { r.Marker = "" }), "fail missing-row"},
 		"a recorded duplicate before a failure": {history.ByKey, func(b *builder) {
 			b.Run.Recorded = true
