@@ -202,6 +202,13 @@ func TestWindows(t *testing.T) {
 			b.read(b.rowOf(first))
 			first.Concurrent, b.call(alice, "read", failed, 0).Concurrent = true, true
 		}, "fail extra-row"},
+		"a duplicate that fills a recorded pool": {history.ByKey, func(b *builder) {
+			b.Run.Recorded = true
+			b.open()
+			read := b.pool(false)
+			read.End = b.now
+			b.read(b.rowOf(read), b.rowOf(read), b.rowOf(b.Calls[1]))
+		}, "fail extra-row"},
 		"recorded calls whose rows come late": {history.ByKey, func(b *builder) {
 			b.Run.Recorded = true
 			calls := []*history.Call{b.call(alice, "read", ok, 1), b.call(alice, "list", failed, 0), b.call(alice, "read", ok, 1)}

@@ -66,3 +66,13 @@ func (j *judge) blurred(s *slot, call *history.Call) bool {
 	_, known := j.audit.Actions[call.Tool]
 	return !known
 }
+
+// owedByPool reports whether the row has an action of a pool that it came in
+// time for. A duplicate fills a pool early, so what is left over is a good row.
+func (j *judge) owedByPool(row *history.Row) bool {
+	return slices.ContainsFunc(j.slots, func(s *slot) bool {
+		return s.mixed && !s.refused && j.inTime(row, s.Interval) && Names(j.audit, s.key, row) && slices.ContainsFunc(s.calls, func(call *history.Call) bool {
+			return slices.Contains(j.audit.Actions[call.Tool], row.Action)
+		})
+	})
+}

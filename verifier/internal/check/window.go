@@ -161,7 +161,7 @@ func (j *judge) explainedByPhase(row *history.Row) bool {
 		if p.Quiet || !j.inTime(row, p.Interval) || p.Key != 0 && !Names(j.audit, j.key(p.Key), row) {
 			return false
 		}
-		return !j.hurried(p) || j.original(row) == nil
+		return !j.hurried(p) || j.original(row) == nil && !j.owedByPool(row)
 	})
 }
 
