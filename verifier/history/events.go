@@ -65,6 +65,8 @@ type Phase struct {
 	// Quiet is set when the same work was watched earlier in the run and left
 	// no row. Such a phase explains no row, so it cannot hide a duplicate.
 	Quiet bool `json:"quiet,omitempty"`
+	// Keyed is set for an action that was carried out as one of the identities.
+	Keyed bool `json:"keyed,omitempty"`
 }
 
 // Outcome is how a call ended.
@@ -185,8 +187,8 @@ type Row struct {
 	KeyID     string     `json:"key_id,omitempty"`
 	Marker    string     `json:"marker,omitempty"`
 	Outcome   RowOutcome `json:"outcome,omitempty"`
-	// The row became visible between Absent and Seen. Absent is zero when no
-	// earlier read would have found the row.
+	// The row became visible between Absent and Seen. Absent is the start of the
+	// last read that would have found it.
 	Absent time.Time `json:"absent,omitzero"`
 	Seen   time.Time `json:"seen,omitzero"`
 	// Leaks lists the keys that were masked in the row.

@@ -41,8 +41,8 @@ type Follower struct {
 	byID     map[string]*entry
 	entries  []*entry
 	reads    int
-	// lastRead is when the previous read started.
-	lastRead time.Time
+	// lastRead is when the previous read started, and lastComplete the previous complete one.
+	lastRead, lastComplete time.Time
 }
 
 type checkpoint struct {
@@ -54,7 +54,9 @@ type checkpoint struct {
 // makes a table without ids a multiset.
 type entry struct {
 	// row is nil for a row from before the run.
-	row    *history.Row
+	row *history.Row
+	// time tells an update of such a row from a new one that reuses its id.
+	time   time.Time
 	digest uint64
 	twin   *entry
 	read   int
@@ -122,7 +124,9 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 	}
 	batch.End = f.table.Now()
 	f.absorb(fresh, complete, &batch)
-	f.lastRead = batch.Start
+	if f.lastRead = batch.Start; complete {
+		f.lastComplete = batch.Start
+	}
 	f.advance(batch.End, since.Add(-f.table.Settle-time.Second))
 	return batch, nil
 }
@@ -179,6 +183,7 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 	}
 	e := &entry{row: &history.Row{}, digest: digest, read: f.reads}
 	f.table.decode(values, e.row)
+	e.time = e.row.Time
 	return e
 }
 
@@ -200,8 +205,11 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 		switch old := f.predecessor(e, missing); {
 		case old == nil:
 			f.admit(e.row, batch)
-		case old.row == nil:
+		case old.row == nil && old.time.Equal(e.time):
 			old.gone, e.row = true, nil // an update does not make a row from before the run a new one
+		case old.row == nil:
+			old.gone = true
+			f.admit(e.row, batch)
 		default:
 			f.replace(old, e, batch)
 		}
@@ -250,9 +258,9 @@ func (f *Follower) admit(row *history.Row, batch *Batch) {
 	}
 	id, err := strconv.ParseInt(row.ID, 10, 64)
 	if err != nil || id <= f.cursor {
-		// The cursor had passed this row, so nothing is known of when it came.
+		// The cursor had passed this row, so only complete reads could find it.
 		// Where the ids were never shown to be ordered, they evidently are not.
-		row.Absent, f.cursorUsable = time.Time{}, f.paged
+		row.Absent, f.cursorUsable = f.lastComplete, f.paged
 	}
 	f.highest = max(f.highest, id)
 }

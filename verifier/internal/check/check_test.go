@@ -169,10 +169,29 @@ func TestWindows(t *testing.T) {
 			b.read(b.rowOf(first))
 			b.call(alice, "read", refused, 0)
 		}, "fail extra-row"},
-		"a handshake under load that looks like a call": {history.ByKey, func(b *builder) {
+		"a handshake that is known to look like a call": {history.ByKey, func(b *builder) {
+			b.open()
+			b.read(b.unmarked("read"))
+			b.wait(settle)
 			first := b.logged(alice, nil)
 			b.open()
 			b.read(b.rowOf(first))
+		}, "pass"},
+		"one that is not": {history.ByKey, func(b *builder) {
+			first := b.logged(alice, nil)
+			b.open()
+			b.read(b.rowOf(first))
+		}, "fail extra-row"},
+		"a handshake's row that fills a pool": {history.ByKey, func(b *builder) {
+			b.open()
+			b.read(b.unmarked("open"))
+			b.wait(settle)
+			read := b.pool(false)
+			b.Run.Audit.Actions = nil
+			b.open()
+			handshake := b.unmarked("open")
+			handshake.Time = b.now
+			b.read(handshake, b.rowOf(read), b.rowOf(read))
 		}, "pass"},
 		"a failed call's row without its key": {history.ByKey, func(b *builder) {
 			row := b.rowOf(b.call(alice, "read", failed, 0))

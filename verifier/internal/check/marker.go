@@ -27,6 +27,7 @@ func (j *judge) matchByMarker() {
 	for _, s := range j.slots {
 		byID[s.calls[0].ID] = s
 	}
+	var unmarked []*history.Row
 	for _, row := range j.rows {
 		ids := CallIDs(&j.h.Run, row.Marker)
 		for _, id := range ids {
@@ -40,13 +41,16 @@ func (j *judge) matchByMarker() {
 				j.owner[row.Ref] = s
 			}
 		}
-		// A retry that lost its marker still names the key, and nobody else
-		// holds a key that the run issued.
 		if ids == nil && row.KeyID != "" && isAgent(j.audit, row) && row.Outcome != history.RowFailure {
-			i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
-			if i >= 0 && !j.explainedByPhase(row) {
-				j.strays = append(j.strays, stray{row, j.h.Keys[i]})
-			}
+			unmarked = append(unmarked, row)
+		}
+	}
+	// A retry that lost its marker still names the key, and nobody else holds a
+	// key that the run issued.
+	for _, row := range unmarked {
+		i := slices.IndexFunc(j.h.Keys, func(k *history.Key) bool { return k.Issued && k.ID == row.KeyID })
+		if i >= 0 && !j.explainedByPhase(row) {
+			j.strays = append(j.strays, stray{row, j.h.Keys[i]})
 		}
 	}
 }

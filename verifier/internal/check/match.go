@@ -69,6 +69,9 @@ type matching struct {
 	// owner maps a row's ref to its slot; setUp marks the rows that phases explain.
 	owner map[int]*slot
 	setUp map[int]bool
+	// logs and habits say which kinds of set-up have been seen to leave rows, and what rows.
+	logs   map[history.PhaseKind]bool
+	habits map[habit]bool
 	// strays name one of the run's keys, and belong to nothing.
 	strays []stray
 	// changes holds, by row ref, the changes that the suite does not allow.
@@ -92,7 +95,10 @@ func Mode(audit *history.Audit, key *history.Key) history.Matching {
 }
 
 func (j *judge) match() *matching {
-	j.matching = &matching{owner: make(map[int]*slot, len(j.h.Rows)), setUp: map[int]bool{}, changes: map[int][]*history.Change{}}
+	j.matching = &matching{
+		owner: make(map[int]*slot, len(j.h.Rows)), setUp: map[int]bool{}, changes: map[int][]*history.Change{},
+		logs: map[history.PhaseKind]bool{}, habits: map[habit]bool{},
+	}
 	if j.audit == nil {
 		return j.matching
 	}

@@ -155,37 +155,6 @@ func (j *judge) leftOver(row *history.Row) {
 	}
 }
 
-// explainedByPhase reports whether set-up work may have written the row.
-func (j *judge) explainedByPhase(row *history.Row) bool {
-	return slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool {
-		if p.Quiet || !j.inTime(row, p.Interval) || p.Key != 0 && !Names(j.audit, j.key(p.Key), row) {
-			return false
-		}
-		return !j.hurried(p) || j.original(row) == nil && !j.owedByPool(row)
-	})
-}
-
-// hurried reports whether the phase did not wait for earlier calls to settle,
-// so that it must not explain away their duplicates. Around a revocation a wait
-// would let a short-lived cache forget the key; nor does a real client wait.
-func (j *judge) hurried(p *history.Phase) bool {
-	return p.Kind == history.PhaseRevoke || p.Kind == history.PhaseIssue || j.h.Run.Recorded ||
-		slices.ContainsFunc(j.h.Revocations, func(r *history.Revocation) bool { return r.Key == p.Key && p.Start.After(r.End.Add(j.h.Run.Grace)) })
-}
-
-// original returns the slot with a row of which this one looks like a copy.
-func (j *judge) original(row *history.Row) *slot {
-	for _, s := range slices.Backward(j.slots) {
-		if !s.refused && j.inTime(row, s.Interval) && slices.ContainsFunc(s.rows, func(r *history.Row) bool {
-			return r.ActorType == row.ActorType && r.UserID == row.UserID && r.KeyID == row.KeyID &&
-				r.Action == row.Action && r.Resource == row.Resource && r.Outcome == row.Outcome
-		}) {
-			return s
-		}
-	}
-	return nil
-}
-
 // bystanders returns the rows of the slot's window that belong to nothing.
 func (j *judge) bystanders(s *slot) (rows []*history.Row) {
 	first, _ := slices.BinarySearchFunc(j.rows, s, func(row *history.Row, s *slot) int { return row.Seen.Compare(s.Start) })

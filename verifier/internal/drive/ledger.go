@@ -114,17 +114,16 @@ func (l *ledger) position() int {
 }
 
 // poll reads until done holds, or until a read has started after the deadline.
-func (l *ledger) poll(ctx context.Context, since, deadline time.Time, done func() bool) {
+// It returns the last read, and whether that worked.
+func (l *ledger) poll(ctx context.Context, since, deadline time.Time, done func() bool) (history.Interval, bool) {
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
-		// Before a row is given up, one read looks everywhere.
+		// Before a row is given up or work counts as settled, one read looks everywhere.
 		last := l.rec.now().After(deadline)
-		if _, ok := l.read(ctx, last && done != nil, since); !ok || last {
-			return
+		if read, ok := l.read(ctx, last, since); !ok || last || done != nil && l.holds(done) {
+			return read, ok
 		}
 		if done == nil {
 			pause = 100 * time.Millisecond
-		} else if l.holds(done) {
-			return
 		}
 		sleep(ctx, min(pause, deadline.Sub(l.rec.now())))
 	}
@@ -216,6 +215,8 @@ type setUp struct {
 	subject string
 	// hurried work starts at once, though earlier calls have not settled.
 	hurried bool
+	// keyed is set for an action that is carried out as an identity.
+	keyed bool
 }
 
 // phase runs set-up work. The first time, it keeps the work apart from calls on
@@ -230,7 +231,7 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	if !s.hurried && !l.holds(quiet) {
 		l.quiesce(ctx, s.key, func(a activity) bool { return a.lesson == "" })
 	}
-	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet)}
+	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet), Keyed: s.keyed}
 	firstRow := l.position()
 	p.Start = l.rec.now()
 	work()
@@ -288,8 +289,7 @@ func (l *ledger) finalRead(ctx context.Context, last time.Time) bool {
 	if l == nil {
 		return false
 	}
-	l.poll(ctx, last, last.Add(l.settle()), nil)
-	read, ok := l.read(ctx, true, last)
+	read, ok := l.poll(ctx, last, last.Add(l.settle()), nil)
 	if ok {
 		l.rec.add(history.Event{FinalRead: &read})
 	}

@@ -69,6 +69,7 @@ func (t *turn) gesture(ctx context.Context) {
 		// What the person does may be logged too, and is no call's row.
 		s := t.setUpFor(history.PhaseAction, l.key)
 		s.subject += fmt.Sprint(" in step ", t.step.ID)
+		s.keyed = true
 		t.ledger.phase(ctx, s, work)
 	}
 	switch {

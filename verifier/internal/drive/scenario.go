@@ -217,7 +217,7 @@ func (t *turn) act(ctx context.Context) {
 	}
 	scope := t.scopeFor(k, t.newID())
 	var result action.Result
-	t.ledger.phase(ctx, setUp{kind: history.PhaseAction, step: t.step.ID, hurried: t.hurried}, func() {
+	t.ledger.phase(ctx, setUp{kind: history.PhaseAction, step: t.step.ID, hurried: t.hurried, keyed: k != nil}, func() {
 		result, err = t.actions.Run(ctx, &t.step.Action, scope, t.timeout(), action.Ordinary)
 	})
 	t.keepEvidence(result.Evidence)

@@ -26,9 +26,12 @@ var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw
 
 var harmlessName = regexp.MustCompile(`(?i)[-_](id|ttl|timeout|expiry|seconds|limit|length|type|name|mode)$|^idempotency-key$|max.*tokens$`)
 
+// secretID matches the one kind of id that is a credential, as Vault's is.
+var secretID = regexp.MustCompile(`(?i)secret[-_]id$`)
+
 // IsName reports whether a header or variable of this name holds a secret.
 func IsName(name string) bool {
-	return secretName.MatchString(name) && !harmlessName.MatchString(name)
+	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
 }
 
 type form struct {

@@ -48,6 +48,16 @@ func TestOtherSecrets(t *testing.T) {
 	}
 }
 
+func TestNamesOfSecrets(t *testing.T) {
+	for name, want := range map[string]bool{
+		"API_KEY": true, "--vault-secret-id": true, "VAULT_SECRET_ID": true, "TOKEN_ID": false, "--token-ttl": false, "Idempotency-Key": false,
+	} {
+		if IsName(name) != want {
+			t.Errorf("IsName(%q) is %t", name, !want)
+		}
+	}
+}
+
 func TestAStreamFindsAKeyAcrossWritesAndKeepsLittle(t *testing.T) {
 	var s Set
 	s.AddKey(key, 1)
