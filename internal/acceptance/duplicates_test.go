@@ -116,7 +116,7 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 		onOpen, onCall func(entry)
 		steps, rules   string
 	}{
-		"a retry after an action":             {byMarker, 0, nil, retry("1"), steps("exec: [SELF, --version]", add), "extra-row"},
+		"a retry after an action":             {byMarker, 0, nil, retry("1"), steps("tools: {}", "exec: [SELF, --version]", add), "extra-row"},
 		"an action that does what calls do":   {byMarker, 0, nil, once, steps(add, direct, add), ""},
 		"a retry as its session closes":       {byMarker, 0, nil, retry("1"), two, "extra-row"},
 		"a retry after a start-up row":        {byMarker, 0, unmarked("whoami"), retry("2"), two, "extra-row"},
