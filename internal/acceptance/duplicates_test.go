@@ -106,7 +106,19 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 				}
 			}
 		}
+		second = func(r entry) {
+			if once(r); r.key == "2" {
+				once(r)
+			}
+		}
+		// touch moves the time of an old row of the first key.
+		touch = func(r entry) {
+			r.db.MustExec(`UPDATE audit_logs SET created_at = ?, actor_type = 'agent', actor_user_id = 1, actor_email = 'a@example.test',
+				metadata = '{"agent_id": 1, "agent_name": "n", "auth_method": "api_key"}' WHERE id = 151`, time.Now().UnixMilli())
+		}
+		load   = steps("load: {sessions: 1, calls: 20, rate: 20, mix: [" + add + "], during: [{at: 30%, revoke: alice}, {at: 50%, issue: alice}]}")
 		direct = `http: {url: "${env.URL}/add", headers: {X-Key: "${identity.key}"}}`
+		first  = "scenarios: [{name: a, steps: [{" + direct + "}, " + add + "]}, {name: b, steps: [" + add + "]}]"
 		revoke = steps("{revoke: alice, probe: " + add + "}")
 		empty  = steps(`sql: {dsn: "${env.DSN}", query: "DELETE FROM audit_logs WHERE id > 90"}`, add)
 	)
@@ -126,6 +138,11 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 		"a duplicate in a gap of the ids":     {"", 101, nil, twice, steps(add), "extra-row"},
 		"a start-up row in a gap":             {"", 101, unmarked("add"), once, steps(add), ""},
 		"a start-up row in a gap is not lent": {"", 101, unmarked("add"), func(entry) {}, steps(add), "missing-row"},
+		"an action before such start-up rows": {byMarker, 0, unmarked("add"), once, first, ""},
+		"a new key under load":                {"", 0, unmarked("whoami"), once, load, ""},
+		"its duplicates":                      {"", 0, unmarked("whoami"), second, load, "extra-row"},
+		"an old row touched instead":          {"", 0, nil, touch, steps(add), "missing-row"},
+		"an old row touched as well":          {"", 0, nil, func(r entry) { once(r); touch(r) }, steps(add), ""},
 		"ids that are used again":             {byMarker, 0, nil, once, empty, ""},
 		"a duplicate under such ids":          {byMarker, 0, nil, twice, empty, "extra-row"},
 	} {

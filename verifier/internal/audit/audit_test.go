@@ -140,6 +140,32 @@ func TestIDsThatAreHandedOutInBlocks(t *testing.T) {
 	}
 }
 
+func TestAnIDIsFreeOnlyOnceItWasSeenGone(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, at, action); INSERT INTO log VALUES (1, 1700000000, 'old')")
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldTime: "at", history.FieldAction: "action"})
+	db.MustExec("UPDATE log SET at = unixepoch()")
+	wantRead(t, f, true, "")
+	db.MustExec("DELETE FROM log")
+	wantRead(t, f, true, "")
+	db.MustExec("INSERT INTO log VALUES (1, unixepoch(), 'new')")
+	wantRead(t, f, true, "new")
+}
+
+func TestRowsBelowTheCursorDateFromTheLastCompleteRead(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action); INSERT INTO log VALUES (1, 'old'), (50, 'old')")
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
+	complete := wantRead(t, f, true, "")
+	db.MustExec("INSERT INTO log VALUES (2, 'a'), (3, 'b')")
+	wantRead(t, f, false, "")
+	for _, row := range wantRead(t, f, true, "a b").Rows {
+		if !row.Absent.Equal(complete.Start) {
+			t.Errorf("row %s is said to have been absent at %s, want %s", row.ID, row.Absent, complete.Start)
+		}
+	}
+}
+
 func TestPostgresInAZoneWithSummerTime(t *testing.T) {
 	dsn, db := open(t, testkit.Env(t, "MCPVERIFY_TEST_POSTGRES")+"?timezone=Europe/Berlin")
 	t.Cleanup(func() { db.MustExec("DROP TABLE log") })

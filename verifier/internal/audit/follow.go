@@ -54,9 +54,7 @@ type checkpoint struct {
 // makes a table without ids a multiset.
 type entry struct {
 	// row is nil for a row from before the run.
-	row *history.Row
-	// time tells an update of such a row from a new one that reuses its id.
-	time   time.Time
+	row    *history.Row
 	digest uint64
 	twin   *entry
 	read   int
@@ -183,7 +181,6 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 	}
 	e := &entry{row: &history.Row{}, digest: digest, read: f.reads}
 	f.table.decode(values, e.row)
-	e.time = e.row.Time
 	return e
 }
 
@@ -205,11 +202,8 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 		switch old := f.predecessor(e, missing); {
 		case old == nil:
 			f.admit(e.row, batch)
-		case old.row == nil && old.time.Equal(e.time):
-			old.gone, e.row = true, nil // an update does not make a row from before the run a new one
 		case old.row == nil:
-			old.gone = true
-			f.admit(e.row, batch)
+			old.gone, e.row = true, nil // an update does not make a row from before the run a new one
 		default:
 			f.replace(old, e, batch)
 		}
@@ -226,7 +220,8 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 }
 
 // predecessor finds the row that e is a new version of: one with its id or,
-// without ids, its time, that this read did not find as it was.
+// without ids, its time, that this read did not find as it was. An id is free
+// for a new row only once a complete read has found it gone.
 func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 	if e.row.ID != "" {
 		if old := f.byID[e.row.ID]; old != nil && old.read != f.reads && !old.gone {
@@ -254,6 +249,7 @@ func (f *Follower) admit(row *history.Row, batch *Batch) {
 	row.Ref, row.Absent = len(f.entries), f.lastRead
 	batch.Rows = append(batch.Rows, row)
 	if !f.cursorUsable {
+		row.Absent = f.lastComplete
 		return
 	}
 	id, err := strconv.ParseInt(row.ID, 10, 64)

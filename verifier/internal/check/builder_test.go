@@ -121,9 +121,22 @@ func (b *builder) open() {
 	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms)})
 }
 
+// greet shows that a session writes a row as it opens.
+func (b *builder) greet() {
+	b.open()
+	b.read(b.unmarked("open"))
+	b.wait(settle)
+}
+
+// hangUp closes a session, and returns the row that this leaves.
+func (b *builder) hangUp() *history.Row {
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseClose, Key: alice, Interval: b.pass(ms)})
+	return b.unmarked("logout")
+}
+
 // unmarked is a row of alice's key that carries no call's id.
 func (b *builder) unmarked(tool string) *history.Row {
-	return b.rowOf(&history.Call{Key: alice, Tool: tool, Outcome: history.OutcomeOK})
+	return b.rowOf(&history.Call{Key: alice, Tool: tool, Interval: history.Interval{End: b.now}, Outcome: history.OutcomeOK})
 }
 
 // pool makes concurrent calls of two tools, and returns the first, whose row count may be open.

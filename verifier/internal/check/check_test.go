@@ -146,6 +146,19 @@ func TestWindows(t *testing.T) {
 		call.Rows.Open = true
 		b.read(b.rowOf(call), bystander(b.now))
 	}
+	// reconnected has a session open during a pool, after which rows of these tools come one by one.
+	reconnected := func(actions bool, tools ...string) func(*builder) {
+		return func(b *builder) {
+			if b.greet(); !actions {
+				b.Run.Audit.Actions = nil
+			}
+			b.pool(false)
+			b.open()
+			for _, tool := range tools {
+				b.read(b.unmarked(tool))
+			}
+		}
+	}
 	for name, c := range map[string]struct {
 		mode  history.Matching
 		build func(*builder)
@@ -183,16 +196,52 @@ func TestWindows(t *testing.T) {
 			b.read(b.rowOf(first))
 		}, "fail extra-row"},
 		"a handshake's row that fills a pool": {history.ByKey, func(b *builder) {
-			b.open()
-			b.read(b.unmarked("open"))
-			b.wait(settle)
+			b.greet()
 			read := b.pool(false)
 			b.Run.Audit.Actions = nil
 			b.open()
-			handshake := b.unmarked("open")
-			handshake.Time = b.now
-			b.read(handshake, b.rowOf(read), b.rowOf(read))
+			b.read(b.unmarked("open"), b.rowOf(read), b.rowOf(read))
 		}, "pass"},
+		"a start-up row of another action excuses no duplicate": {history.ByKey, func(b *builder) {
+			b.greet()
+			read := b.pool(false)
+			b.read(b.rowOf(read), b.rowOf(b.Calls[1]))
+			b.open()
+			b.read(b.rowOf(read))
+		}, "fail extra-row"},
+		"an action's row is no habit of a session": {history.ByMarker, func(b *builder) {
+			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseAction, Keyed: true, Interval: b.pass(ms)})
+			b.hangUp()
+			b.read(b.unmarked("read"))
+			b.wait(settle)
+			b.logged(alice, nil)
+			b.hangUp()
+			b.read(b.unmarked("read"))
+		}, "fail extra-row"},
+		"a reconnection in a pool":                   {history.ByKey, reconnected(true, "open", "read", "list"), "pass"},
+		"one with a duplicate":                       {history.ByKey, reconnected(true, "open", "read", "list", "list"), "fail extra-row"},
+		"one with a loss":                            {history.ByKey, reconnected(true, "open", "read"), "fail missing-row"},
+		"one with a duplicate, and no known actions": {history.ByKey, reconnected(false, "open", "read", "read", "read"), "fail extra-row"},
+		"one with a loss, and no known actions":      {history.ByKey, reconnected(false, "open", "read"), "inconclusive missing-row"},
+		"a session's end in a pool, and again after it": {history.ByKey, func(b *builder) {
+			b.Run.Audit.Actions = nil
+			read := b.pool(false)
+			b.read(b.rowOf(read), b.hangUp(), b.rowOf(read))
+			b.wait(settle)
+			b.read(b.hangUp())
+		}, "pass"},
+		"a revocation's row in a pool": {history.ByKey, func(b *builder) {
+			read := b.pool(false)
+			b.revoke(alice)
+			b.read(&history.Row{Time: b.now, ActorType: "user", Action: "key.delete", KeyID: "k1"}, b.rowOf(read))
+			b.read(b.rowOf(b.Calls[1]))
+			b.call(alice, "read", refused, 0)
+		}, "pass"},
+		"a person's row in a pool is no revocation's": {history.ByKey, func(b *builder) {
+			read := b.pool(false)
+			b.read(&history.Row{Time: b.now, ActorType: "user", Action: "key.delete", KeyID: "k1"}, b.rowOf(read))
+			b.read(b.rowOf(b.Calls[1]))
+		}, "fail extra-row missing-metadata wrong-action wrong-actor-type wrong-owner"},
 		"a failed call's row without its key": {history.ByKey, func(b *builder) {
 			row := b.rowOf(b.call(alice, "read", failed, 0))
 			row.KeyID, row.Metadata = "", "{}"

@@ -68,6 +68,7 @@ func (j *judge) count(s *slot, accounted map[int]bool) {
 		return
 	case s.need.Min > 0:
 		j.countByAction(s)
+		j.countWithoutBorrowed(s)
 		for _, call := range s.calls {
 			if !j.blurred(s, call) {
 				tally[history.MissingRow]++

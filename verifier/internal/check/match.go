@@ -24,8 +24,10 @@ type slot struct {
 	// counted is how many of the rows count towards need.
 	counted int
 	// late are rows of the slot that came after settle.
-	late   []*history.Row
-	faulty bool
+	late []*history.Row
+	// borrowed are rows of a pool that set-up may have written.
+	borrowed []*history.Row
+	faulty   bool
 }
 
 func (s *slot) step() int   { return s.calls[0].Step }
@@ -67,10 +69,8 @@ type matching struct {
 	rows  []*history.Row
 	slots []*slot
 	// owner maps a row's ref to its slot; setUp marks the rows that phases explain.
-	owner map[int]*slot
-	setUp map[int]bool
-	// logs and habits say which kinds of set-up have been seen to leave rows, and what rows.
-	logs   map[history.PhaseKind]bool
+	owner  map[int]*slot
+	setUp  map[int]bool
 	habits map[habit]bool
 	// strays name one of the run's keys, and belong to nothing.
 	strays []stray
@@ -97,7 +97,7 @@ func Mode(audit *history.Audit, key *history.Key) history.Matching {
 func (j *judge) match() *matching {
 	j.matching = &matching{
 		owner: make(map[int]*slot, len(j.h.Rows)), setUp: map[int]bool{}, changes: map[int][]*history.Change{},
-		logs: map[history.PhaseKind]bool{}, habits: map[habit]bool{},
+		habits: map[habit]bool{},
 	}
 	if j.audit == nil {
 		return j.matching
@@ -109,6 +109,9 @@ func (j *judge) match() *matching {
 		j.matchByMarker()
 	} else {
 		j.matchByWindow()
+		for _, s := range j.slots {
+			j.returnSetUpRows(s)
+		}
 	}
 	return j.matching
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -18,6 +19,8 @@ type ledger struct {
 	run      *history.Run
 	table    *audit.Table
 	byWindow bool
+	// acted is set from an action until the next catchUp.
+	acted atomic.Bool
 
 	mu       sync.Mutex
 	follower *audit.Follower
@@ -43,6 +46,7 @@ type activity struct {
 	open bool
 	// lesson names the kind of set-up; it is empty for a call.
 	lesson   string
+	keyed    bool
 	firstRow int
 }
 
@@ -137,9 +141,13 @@ func (l *ledger) holds(condition func() bool) bool {
 
 // quiesce waits until those activities have settled that might leave rows like the key's.
 func (l *ledger) quiesce(ctx context.Context, key *history.Key, matters func(activity) bool) {
-	if l == nil || !l.byWindow {
-		return
+	if l != nil && l.byWindow {
+		l.waitOut(ctx, key, matters)
 	}
+}
+
+// waitOut is quiesce, whichever way rows are matched.
+func (l *ledger) waitOut(ctx context.Context, key *history.Key, matters func(activity) bool) {
 	var latest time.Time
 	l.mu.Lock()
 	for _, a := range slices.Backward(l.unsettled) {
@@ -166,10 +174,14 @@ func (l *ledger) beforeOpenCall(ctx context.Context, key *history.Key) {
 }
 
 // catchUp reads the table unless that was the last thing that happened, so that
-// a row from before a call is not taken for one of its own.
+// a row from before a call is not taken for one of its own. After an action it
+// reads everything: the table may have been emptied, and its ids be free again.
 func (l *ledger) catchUp(ctx context.Context) {
-	if l != nil && l.byWindow && l.holds(func() bool { return l.rec.now().Sub(l.readAt) > time.Millisecond }) {
-		l.read(ctx, false, l.rec.now())
+	if l == nil {
+		return
+	}
+	if acted := l.acted.Swap(false); acted || l.byWindow && l.holds(func() bool { return l.rec.now().Sub(l.readAt) > time.Millisecond }) {
+		l.read(ctx, acted, l.rec.now())
 	}
 }
 
@@ -231,6 +243,14 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	if !s.hurried && !l.holds(quiet) {
 		l.quiesce(ctx, s.key, func(a activity) bool { return a.lesson == "" })
 	}
+	// By marker, a row that names an issued key and no call is extra, unless the
+	// server writes such rows as it starts. One start apart from all else shows whether it does.
+	watched := !l.byWindow && s.kind == history.PhaseOpen && !s.hurried && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
+		l.holds(func() bool { _, known := l.quiet[lesson]; return !known })
+	if watched {
+		l.waitOut(ctx, s.key, func(a activity) bool { return a.keyed })
+		l.catchUp(ctx)
+	}
 	p := &history.Phase{Kind: s.kind, Step: s.step, Quiet: l.holds(quiet), Keyed: s.keyed}
 	firstRow := l.position()
 	p.Start = l.rec.now()
@@ -240,13 +260,13 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	}
 	l.rec.add(history.Event{Phase: p})
 	if !p.Quiet {
-		l.note(activity{key: s.key, end: p.End, open: true, lesson: lesson, firstRow: firstRow})
+		l.note(activity{key: s.key, end: p.End, open: true, lesson: lesson, keyed: s.keyed, firstRow: firstRow})
 	}
-	// By marker, a row that names an issued key and no call is extra, unless the
-	// server writes such rows as it starts. One wait shows whether it does.
-	if !l.byWindow && s.kind == history.PhaseOpen && !s.hurried && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
-		l.holds(func() bool { _, known := l.quiet[lesson]; return !known }) {
+	if watched {
 		l.poll(ctx, p.Start, p.End.Add(l.settle()), nil)
+	}
+	if s.kind == history.PhaseAction {
+		l.acted.Store(true)
 	}
 }
 
