@@ -116,11 +116,12 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 			r.db.MustExec(`UPDATE audit_logs SET created_at = ?, actor_type = 'agent', actor_user_id = 1, actor_email = 'a@example.test',
 				metadata = '{"agent_id": 1, "agent_name": "n", "auth_method": "api_key"}' WHERE id = 151`, time.Now().UnixMilli())
 		}
-		load   = steps("load: {sessions: 1, calls: 20, rate: 20, mix: [" + add + "], during: [{at: 30%, revoke: alice}, {at: 50%, issue: alice}]}")
+		load   = "load: {sessions: 1, calls: 20, rate: 20, mix: [" + add + "], during: [{at: 30%, revoke: alice}, {at: 50%, issue: alice}]}"
 		direct = `http: {url: "${env.URL}/add", headers: {X-Key: "${identity.key}"}}`
 		first  = "scenarios: [{name: a, steps: [{" + direct + "}, " + add + "]}, {name: b, steps: [" + add + "]}]"
 		revoke = steps("{revoke: alice, probe: " + add + "}")
-		empty  = steps(`sql: {dsn: "${env.DSN}", query: "DELETE FROM audit_logs WHERE id > 90"}`, add)
+		wipe   = `sql: {dsn: "${env.DSN}", query: "DELETE FROM audit_logs WHERE id > 90"}`
+		empty  = steps(wipe, add)
 	)
 	for name, c := range map[string]struct {
 		columns        string
@@ -139,10 +140,12 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 		"a start-up row in a gap":             {"", 101, unmarked("add"), once, steps(add), ""},
 		"a start-up row in a gap is not lent": {"", 101, unmarked("add"), func(entry) {}, steps(add), "missing-row"},
 		"an action before such start-up rows": {byMarker, 0, unmarked("add"), once, first, ""},
-		"a new key under load":                {"", 0, unmarked("whoami"), once, load, ""},
-		"its duplicates":                      {"", 0, unmarked("whoami"), second, load, "extra-row"},
+		"a new key under load":                {"", 0, unmarked("whoami"), once, steps(load), ""},
+		"its duplicates":                      {"", 0, unmarked("whoami"), second, steps(load), "extra-row"},
 		"an old row touched instead":          {"", 0, nil, touch, steps(add), "missing-row"},
 		"an old row touched as well":          {"", 0, nil, func(r entry) { once(r); touch(r) }, steps(add), ""},
+		"an action before a load":             {"", 0, unmarked("whoami"), once, steps(direct, load), ""},
+		"start-up rows under freed ids":       {"", 0, unmarked("whoami"), once, strings.Replace(two, add, "{"+wipe+"}, "+add, 1), ""},
 		"ids that are used again":             {byMarker, 0, nil, once, empty, ""},
 		"a duplicate under such ids":          {byMarker, 0, nil, twice, empty, "extra-row"},
 	} {

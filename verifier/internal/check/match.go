@@ -71,7 +71,7 @@ type matching struct {
 	// owner maps a row's ref to its slot; setUp marks the rows that phases explain.
 	owner  map[int]*slot
 	setUp  map[int]bool
-	habits map[habit]bool
+	habits map[habit]*sightings
 	// strays name one of the run's keys, and belong to nothing.
 	strays []stray
 	// changes holds, by row ref, the changes that the suite does not allow.
@@ -97,7 +97,7 @@ func Mode(audit *history.Audit, key *history.Key) history.Matching {
 func (j *judge) match() *matching {
 	j.matching = &matching{
 		owner: make(map[int]*slot, len(j.h.Rows)), setUp: map[int]bool{}, changes: map[int][]*history.Change{},
-		habits: map[habit]bool{},
+		habits: map[habit]*sightings{},
 	}
 	if j.audit == nil {
 		return j.matching
@@ -110,7 +110,10 @@ func (j *judge) match() *matching {
 	} else {
 		j.matchByWindow()
 		for _, s := range j.slots {
-			j.returnSetUpRows(s)
+			if j.isLoad(s) {
+				j.accuseDisplaced(s)
+				j.returnSetUpRows(s)
+			}
 		}
 	}
 	return j.matching

@@ -27,7 +27,7 @@ func (j *judge) countByAction(s *slot) {
 	}
 	// After a duplicate, it is a good row that is left over.
 	for _, stray := range j.strays {
-		if j.inTime(stray.row, s.Interval) && Names(j.audit, s.key, stray.row) {
+		if j.within(s, stray.row) {
 			left[stray.row.Action]++
 		}
 	}
@@ -71,7 +71,7 @@ func (j *judge) blurred(s *slot, call *history.Call) bool {
 // time for. A duplicate fills a pool early, so what is left over is a good row.
 func (j *judge) owedByPool(row *history.Row) bool {
 	return slices.ContainsFunc(j.slots, func(s *slot) bool {
-		return s.mixed && !s.refused && j.inTime(row, s.Interval) && Names(j.audit, s.key, row) && slices.ContainsFunc(s.calls, func(call *history.Call) bool {
+		return s.mixed && !s.refused && j.within(s, row) && slices.ContainsFunc(s.calls, func(call *history.Call) bool {
 			return slices.Contains(j.audit.Actions[call.Tool], row.Action)
 		})
 	})

@@ -1,18 +1,27 @@
 package check
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
+
+var sessionKinds = []history.PhaseKind{history.PhaseOpen, history.PhaseList, history.PhaseClose}
 
 // A habit is an action that a session has been seen to log as it opens, lists or closes.
 type habit struct {
 	kind   history.PhaseKind
 	action string
 }
+
+// sightings are the rows of a habit, and the phases that may have written them.
+type sightings struct {
+	rows   int
+	phases map[*history.Phase]bool
+}
+
+func (s *sightings) perPhase() int { return (s.rows + len(s.phases) - 1) / len(s.phases) }
 
 // explainedByPhase reports whether set-up work may have written the row. It
 // must be asked about rows in the order in which they came.
@@ -33,86 +42,40 @@ func (j *judge) explainedByPhase(row *history.Row) bool {
 	// An action that runs as an identity may well do just what a call did.
 	keyed := slices.ContainsFunc(phases, func(p *history.Phase) bool { return p.Keyed })
 	if j.original(row) != nil || j.owedByPool(row) {
-		return !j.h.Run.Recorded && (keyed || slices.ContainsFunc(phases, func(p *history.Phase) bool { return j.habits[habit{p.Kind, row.Action}] }))
+		return !j.h.Run.Recorded && (keyed || j.habitual(row))
 	}
-	for _, p := range phases {
-		if !keyed && (p.Kind == history.PhaseOpen || p.Kind == history.PhaseList || p.Kind == history.PhaseClose) {
-			j.habits[habit{p.Kind, row.Action}] = true
-		}
+	// What a pool leaves over may be a call's own row, and teaches nothing.
+	if !keyed && !slices.ContainsFunc(j.slots, func(s *slot) bool { return j.isLoad(s) && j.within(s, row) }) {
+		j.learn(phases, row)
 	}
 	return true
+}
+
+func (j *judge) learn(phases []*history.Phase, row *history.Row) {
+	for _, kind := range sessionKinds {
+		h := habit{kind, row.Action}
+		seen := cmp.Or(j.habits[h], &sightings{phases: map[*history.Phase]bool{}})
+		overlaps := false
+		for _, p := range phases {
+			if p.Kind == kind {
+				seen.phases[p], overlaps = true, true
+			}
+		}
+		if overlaps {
+			seen.rows++
+			j.habits[h] = seen
+		}
+	}
+}
+
+// habitual reports whether a session of the row's time is known to write such rows.
+func (j *judge) habitual(row *history.Row) bool {
+	return slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return j.during(p, row) && j.habits[habit{p.Kind, row.Action}] != nil })
 }
 
 // during reports whether the row came at a time, and under a name, that fit the phase.
 func (j *judge) during(p *history.Phase, row *history.Row) bool {
 	return !p.Quiet && j.inTime(row, p.Interval) && (p.Key == 0 || Names(j.audit, j.key(p.Key), row))
-}
-
-// returnSetUpRows undoes a pool's mistakes. A pool takes any row of its key, so
-// set-up in the middle of a load fills it early and leaves good rows over. Each
-// row that it gives back makes room for one of those, and for no more.
-func (j *judge) returnSetUpRows(s *slot) {
-	if !s.calls[0].Concurrent || s.refused || j.h.Run.Recorded {
-		return
-	}
-	var foreign, alike []*history.Row
-	for _, row := range s.rows {
-		switch {
-		case !j.likeSetUp(row):
-		case j.fits(s, row):
-			alike = append(alike, row)
-		default:
-			foreign = append(foreign, row)
-		}
-	}
-	if foreign == nil && alike == nil {
-		return
-	}
-	var spare []*history.Row
-	j.strays = slices.DeleteFunc(j.strays, func(x stray) bool {
-		taken := len(spare) < len(foreign)+len(alike) && j.inTime(x.row, s.Interval) && Names(j.audit, s.key, x.row)
-		if taken {
-			spare = append(spare, x.row)
-		}
-		return taken
-	})
-	swapped := max(0, len(spare)-len(foreign))
-	for _, row := range slices.Concat(foreign, alike[:swapped]) {
-		delete(j.owner, row.Ref)
-		j.setUp[row.Ref] = true
-	}
-	rows := slices.Concat(s.rows, spare)
-	s.rows, s.counted, s.borrowed = nil, 0, alike[swapped:]
-	for _, row := range rows {
-		if !j.setUp[row.Ref] {
-			s.take(row)
-			j.owner[row.Ref] = s
-		}
-	}
-}
-
-// likeSetUp reports whether the row is what some set-up of its time would write:
-// a session's habit, or a person's row about issuing or revoking the key.
-func (j *judge) likeSetUp(row *history.Row) bool {
-	person := !isAgent(j.audit, row)
-	return (person || len(j.habits) > 0) && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool {
-		return j.during(p, row) && (j.habits[habit{p.Kind, row.Action}] || person && (p.Kind == history.PhaseIssue || p.Kind == history.PhaseRevoke))
-	})
-}
-
-// countWithoutBorrowed doubts a pool that has enough rows only with those that
-// set-up may have written, unless the suite says that its tools write such rows.
-func (j *judge) countWithoutBorrowed(s *slot) {
-	if s.faulty || s.counted-len(s.borrowed) >= s.need.Min ||
-		!slices.ContainsFunc(s.calls, func(call *history.Call) bool { _, known := j.actionsOf(call.Tool); return !known }) {
-		return
-	}
-	s.faulty = true
-	j.doubt(history.MissingRow, s.step(), func() history.Witness {
-		return witness(s.call(), s.borrowed,
-			fmt.Sprintf("%s left enough rows only if %s that came as a session opened or closed can be counted.", s.subject(), printable.Count(len(s.borrowed), "row")),
-			j.says(s.borrowed[0]), "Sessions were seen to write such rows. Name the tools' actions in audit.actions, or map marker.")
-	})
 }
 
 // original returns the slot with a row of which this one looks like a copy.

@@ -247,7 +247,8 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	// server writes such rows as it starts. One start apart from all else shows whether it does.
 	watched := !l.byWindow && s.kind == history.PhaseOpen && !s.hurried && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
 		l.holds(func() bool { _, known := l.quiet[lesson]; return !known })
-	if watched {
+	// A session's own rows must not be mistaken for an action's, or for old ones whose ids they reuse.
+	if watched || l.byWindow && s.kind == history.PhaseOpen && !s.hurried && !l.holds(quiet) {
 		l.waitOut(ctx, s.key, func(a activity) bool { return a.keyed })
 		l.catchUp(ctx)
 	}
