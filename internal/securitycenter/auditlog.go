@@ -43,7 +43,7 @@ func startAuditLog(ctx context.Context, store *Store, mode Switch) *auditLog {
 // buffering is how long rows wait, in the modes in which a request does not wait for its row.
 func (l *auditLog) buffering() time.Duration {
 	return map[Switch]time.Duration{
-		LateRows: 40 * time.Millisecond, SetUpRows: 20 * time.Millisecond, BatchedRows: 100 * time.Millisecond, CrashLoss: 200 * time.Millisecond,
+		LateRows: 40 * time.Millisecond, SetUpRows: 20 * time.Millisecond, BatchedRows: 100 * time.Millisecond, CrashLoss: 400 * time.Millisecond,
 	}[l.mode]
 }
 
@@ -71,6 +71,10 @@ func (l *auditLog) run(ctx context.Context) {
 		}
 		for len(l.queue) > 0 && len(batch) < 2000 {
 			batch = append(batch, <-l.queue)
+		}
+		if l.mode == CrashLoss {
+			// Every row waits its full time, so that a crash at any moment of a load loses some.
+			time.Sleep(time.Until(batch[len(batch)-1].at.Add(l.buffering())))
 		}
 		err := l.insert(ctx, batch)
 		if err != nil {
