@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -19,14 +18,14 @@ type ledger struct {
 	run      *history.Run
 	table    *audit.Table
 	byWindow bool
-	// acted is set from an action until the next catchUp.
-	acted atomic.Bool
 
 	mu       sync.Mutex
 	follower *audit.Follower
 	// broken is set once the table cannot be read any more.
 	broken bool
 	readAt time.Time
+	// acted is set from an action until the next complete read.
+	acted bool
 	// rows are those read so far, not masked, and marked counts them by call id.
 	rows   []*history.Row
 	marked map[string]int
@@ -79,7 +78,7 @@ func (l *ledger) read(ctx context.Context, complete bool, since time.Time) (hist
 		}
 		l.rec.add(history.Event{Change: &change})
 	}
-	l.readAt = batch.End
+	l.readAt, l.acted = batch.End, l.acted && !complete
 	l.learn(batch.Start)
 	return batch.Interval, true
 }
@@ -180,7 +179,7 @@ func (l *ledger) catchUp(ctx context.Context) {
 	if l == nil {
 		return
 	}
-	if acted := l.acted.Swap(false); acted || l.byWindow && l.holds(func() bool { return l.rec.now().Sub(l.readAt) > time.Millisecond }) {
+	if acted := l.holds(func() bool { return l.acted }); acted || l.byWindow && l.holds(func() bool { return l.rec.now().Sub(l.readAt) > time.Millisecond }) {
 		l.read(ctx, acted, l.rec.now())
 	}
 }
@@ -243,12 +242,13 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 	if !s.hurried && !l.holds(quiet) {
 		l.quiesce(ctx, s.key, func(a activity) bool { return a.lesson == "" })
 	}
+	opening := s.kind == history.PhaseOpen && !s.hurried
 	// By marker, a row that names an issued key and no call is extra, unless the
 	// server writes such rows as it starts. One start apart from all else shows whether it does.
-	watched := !l.byWindow && s.kind == history.PhaseOpen && !s.hurried && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
+	watched := opening && !l.byWindow && s.key.Issued && l.run.Audit.Has(history.FieldKeyID) &&
 		l.holds(func() bool { _, known := l.quiet[lesson]; return !known })
 	// A session's own rows must not be mistaken for an action's, or for old ones whose ids they reuse.
-	if watched || l.byWindow && s.kind == history.PhaseOpen && !s.hurried && !l.holds(quiet) {
+	if watched || opening && l.byWindow && !l.holds(quiet) {
 		l.waitOut(ctx, s.key, func(a activity) bool { return a.keyed })
 		l.catchUp(ctx)
 	}
@@ -267,7 +267,9 @@ func (l *ledger) phase(ctx context.Context, s setUp, work func()) {
 		l.poll(ctx, p.Start, p.End.Add(l.settle()), nil)
 	}
 	if s.kind == history.PhaseAction {
-		l.acted.Store(true)
+		l.mu.Lock()
+		l.acted = true
+		l.mu.Unlock()
 	}
 }
 
