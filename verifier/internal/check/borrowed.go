@@ -13,10 +13,6 @@ func (j *judge) isLoad(s *slot) bool {
 	return s.calls[0].Concurrent && !s.refused && !j.h.Run.Recorded && !j.audit.Has(history.FieldMarker)
 }
 
-func (j *judge) within(s *slot, row *history.Row) bool {
-	return j.inTime(row, s.Interval) && Names(j.audit, s.key, row)
-}
-
 // returnSetUpRows undoes a pool's mistakes: set-up in the middle of a load fills
 // it early and leaves good rows over. Each row that it gives back makes room
 // for one of those, and for no more.

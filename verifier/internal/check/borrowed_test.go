@@ -18,14 +18,6 @@ func (b *builder) loaded(tool string, copies int) {
 	}
 }
 
-// reconnect opens a session, which logs rows as the tools do.
-func (b *builder) reconnect(tools ...string) {
-	b.open()
-	for _, tool := range tools {
-		b.read(b.unmarked(tool))
-	}
-}
-
 func TestSetUpInALoad(t *testing.T) {
 	for name, c := range map[string]struct {
 		build func(*builder)

@@ -121,10 +121,17 @@ func (b *builder) open() {
 	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms)})
 }
 
+// reconnect opens a session, which logs rows as the tools do.
+func (b *builder) reconnect(tools ...string) {
+	b.open()
+	for _, tool := range tools {
+		b.read(b.unmarked(tool))
+	}
+}
+
 // greet shows that a session writes a row as it opens.
 func (b *builder) greet() {
-	b.open()
-	b.read(b.unmarked("open"))
+	b.reconnect("open")
 	b.wait(settle)
 }
 

@@ -153,10 +153,7 @@ func TestWindows(t *testing.T) {
 				b.Run.Audit.Actions = nil
 			}
 			b.pool(false)
-			b.open()
-			for _, tool := range tools {
-				b.read(b.unmarked(tool))
-			}
+			b.reconnect(tools...)
 		}
 	}
 	for name, c := range map[string]struct {

@@ -182,6 +182,11 @@ func (j *judge) inTime(row *history.Row, i history.Interval) bool {
 	return !row.Seen.Before(i.Start) && !row.Absent.After(i.End.Add(j.audit.Settle))
 }
 
+// within reports whether the row came in the slot's window and names its key.
+func (j *judge) within(s *slot, row *history.Row) bool {
+	return j.inTime(row, s.Interval) && Names(j.audit, s.key, row)
+}
+
 // stepOfRow is the step at which to report something about a row.
 func (j *judge) stepOfRow(row *history.Row) int {
 	if s := j.owner[row.Ref]; s != nil {

@@ -26,7 +26,7 @@ func (j *judge) extraRow(x stray) {
 		original.faulty, step, call = true, original.step(), original.call()
 	}
 	refusal := slices.IndexFunc(j.slots, func(s *slot) bool {
-		return s.refused && j.inTime(x.row, s.Interval) && Names(j.audit, s.key, x.row)
+		return s.refused && j.within(s, x.row)
 	})
 	hint := ""
 	if refusal >= 0 {
