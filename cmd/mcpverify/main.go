@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/mcpverify/mcpverify/internal/cli"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

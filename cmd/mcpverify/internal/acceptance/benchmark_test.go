@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/mcpverify/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
 )
 
 // Config says where to listen and when to run.

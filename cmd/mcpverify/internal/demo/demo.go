@@ -16,8 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/containers"
-	"github.com/mcpverify/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/scenarios"
 )

@@ -17,8 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
-	"github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"

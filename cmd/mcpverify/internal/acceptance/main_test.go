@@ -18,9 +18,9 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/cli"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/containers"
-	"github.com/mcpverify/mcpverify/internal/cli"
-	"github.com/mcpverify/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/reports"
@@ -32,6 +32,9 @@ var update = flag.Bool("update", false, "rewrite the generated files that tests 
 
 // self is the test binary, which also stands in for mcpverify and for test servers.
 var self, _ = os.Executable()
+
+// repository is the way from this package to the top of the module.
+const repository = "../../../.."
 
 var sharedMySQL *containers.MySQL
 

@@ -11,7 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -138,7 +138,7 @@ scenarios:
           body: {meta: {accountability: `+value+`}}
 `), nil, verifier.Options{}), history.Pass, "")
 	}
-	suite := filepath.Join("..", "..", "scenarios", "directus", "directus.yaml")
+	suite := filepath.Join(repository, "scenarios", "directus", "directus.yaml")
 	want(t, runFile(t, suite, nil, verifier.Options{}), history.Pass, "", "4 rows matched", "bob: refused at once")
 
 	draft := filepath.Join(t.TempDir(), "suite.yaml")

@@ -11,7 +11,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 )
 
 // referenceCommand runs a part of the reference system. It is how the demo gets

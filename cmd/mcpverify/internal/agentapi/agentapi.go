@@ -11,7 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/mcpverify/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
-	sc "github.com/mcpverify/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	sc "github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -118,7 +118,7 @@ func TestShippedLockFilesAreCurrent(t *testing.T) {
 			system := reference(t, demo.Config{Suite: suite})
 			locked, err := verifier.Lock(t.Context(), system.Suite, system.Env, verifier.Options{})
 			testkit.Must(t, err)
-			golden(t, filepath.Join("..", "..", "scenarios", suite, suite+".lock.json"), testkit.Read(t, locked.Path))
+			golden(t, filepath.Join(repository, "scenarios", suite, suite+".lock.json"), testkit.Read(t, locked.Path))
 		})
 	}
 }

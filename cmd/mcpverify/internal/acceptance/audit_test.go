@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	sqlfiles "github.com/mcpverify/mcpverify/sql"
 	"github.com/mcpverify/mcpverify/verifier"
@@ -183,7 +183,7 @@ func TestTheDemoLeavesExistingTablesAlone(t *testing.T) {
 func TestASuiteThatBringsItsOwnSystemUp(t *testing.T) {
 	t.Parallel()
 	mysqlDSN(t)
-	sql, err := filepath.Abs("../../sql")
+	sql, err := filepath.Abs(repository + "/sql")
 	testkit.Must(t, err)
 	suite := strings.NewReplacer("${env.BASE_URL}", "${services.backend.url}", `dsn: "${env.AUDIT_DSN}", from: "${env.AUDIT_TABLE}", `, "").Replace(referenceSuite(byKey, fmt.Sprintf(`
 database: {container: "mysql:8.4", init: [%q, %q]}

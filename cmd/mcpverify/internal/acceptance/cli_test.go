@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
@@ -221,12 +221,12 @@ func request(t testing.TB, method, url, body string, headers ...string) (int, st
 }
 
 func TestTheSchemaFileIsCurrent(t *testing.T) {
-	golden(t, "../../suite.schema.json", mcpverify(t, nil, 0, "schema"))
+	golden(t, repository+"/suite.schema.json", mcpverify(t, nil, 0, "schema"))
 }
 
 func TestAnotherModuleCanUseVerifiertest(t *testing.T) {
 	t.Parallel()
-	root, err := filepath.Abs("../..")
+	root, err := filepath.Abs(repository)
 	testkit.Must(t, err)
 	dir := t.TempDir()
 	_, requirements, _ := strings.Cut(testkit.Read(t, root, "go.mod"), "\n")

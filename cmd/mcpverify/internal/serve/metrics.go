@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/mcpverify/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 

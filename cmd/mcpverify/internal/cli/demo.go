@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 )

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpverify/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
 	"github.com/mcpverify/mcpverify/internal/printable"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
 )
 
 func reply[T any](w http.ResponseWriter, status int, body T) {

@@ -25,7 +25,7 @@ func build(b *testing.B, source string) string {
 	return program
 }
 
-func buildMcpverify(b *testing.B) string { return build(b, "../../cmd/mcpverify") }
+func buildMcpverify(b *testing.B) string { return build(b, repository+"/cmd/mcpverify") }
 
 // A cost is what one run of a program took. CPU includes its children; the peak does not.
 type cost struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	sc "github.com/mcpverify/mcpverify/internal/securitycenter"
+	sc "github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )

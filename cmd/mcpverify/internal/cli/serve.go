@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/mcpverify/mcpverify/internal/agentapi"
-	"github.com/mcpverify/mcpverify/internal/archive"
-	"github.com/mcpverify/mcpverify/internal/serve"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/agentapi"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/serve"
 	"github.com/mcpverify/mcpverify/reports"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpverify/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
