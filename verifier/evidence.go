@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/folder"
 	"github.com/mcpverify/mcpverify/verifier/internal/signature"
 )
@@ -154,7 +154,7 @@ func Sign(dir, keyFile string, o SignOptions) (string, error) {
 	return filepath.Join(dir, name), f.Write(name, armored)
 }
 
-func readRecording(dir string) (*drive.Recording, error) {
+func readRecording(dir string) (*play.Recording, error) {
 	e, err := intact(dir)
 	if err != nil {
 		return nil, err
@@ -163,5 +163,5 @@ func readRecording(dir string) (*drive.Recording, error) {
 		return nil, fmt.Errorf("%s is a scripted run, not a recording", dir)
 	}
 	digest, err := folder.Digest(os.DirFS(dir), folder.History)
-	return &drive.Recording{History: e.history, Result: e.Result, Digest: digest}, err
+	return &play.Recording{History: e.history, Result: e.Result, Digest: digest}, err
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/wiretap"
 	"github.com/mcpverify/mcpverify/verifier/internal/folder"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -47,13 +49,14 @@ type Options struct {
 	Reference bool
 }
 
-func (o Options) driving(s *Suite) drive.Options {
+func (o Options) driving(s *Suite) play.Options {
 	if account, err := user.Current(); err == nil {
 		o.Operator = cmp.Or(o.Operator, account.Username)
 	}
-	return drive.Options{
+	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock, Version: Version(), Reference: o.Reference,
+		RowsByCall: check.RowsByCall,
 	}
 }
 
@@ -74,7 +77,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (*history.Result, error) {
 		}
 		driving.Recordings = append(driving.Recordings, recording)
 	}
-	return keep(o, driving, func(d drive.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
+	return keep(o, driving, func(d play.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
 }
 
 // Record relays MCP between a client, on in and out, and the suite's server,
@@ -91,13 +94,13 @@ func (s *Suite) Record(ctx context.Context, identity string, in io.Reader, out i
 	if s.spec.Server == nil || s.spec.Server.Page.IsSet() {
 		return nil, errors.New("a recording needs a suite whose server is a command or a URL")
 	}
-	return keep(o, o.driving(s), func(d drive.Options) (*history.History, error) {
-		return drive.Record(ctx, s.spec, d, identity, in, out)
+	return keep(o, o.driving(s), func(d play.Options) (*history.History, error) {
+		return wiretap.Record(ctx, s.spec, d, identity, in, out)
 	})
 }
 
 // keep drives, judges, and stores the evidence.
-func keep(o Options, driving drive.Options, run func(drive.Options) (*history.History, error)) (*history.Result, error) {
+func keep(o Options, driving play.Options, run func(play.Options) (*history.History, error)) (*history.Result, error) {
 	if o.Out == "" {
 		h, err := run(driving)
 		return check.Judge(h), err
@@ -157,5 +160,5 @@ func render(f *folder.Folder, result *history.Result, o Options) (err error) {
 // that whoever reads the reports finds the cause there. The cause must hold no secret.
 func Unstarted(name string, cause error, o Options) (*history.Result, error) {
 	s := &Suite{spec: &suite.Suite{Name: name, File: name}}
-	return keep(o, o.driving(s), func(d drive.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
+	return keep(o, o.driving(s), func(d play.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
 }

@@ -58,7 +58,11 @@ const (
 // A Phase is set-up work. Its rows satisfy no call and accuse none.
 type Phase struct {
 	Kind PhaseKind `json:"kind"`
-	Step int       `json:"step"`
+	// Variant tells apart work of one kind and identity that may write different rows.
+	Variant string `json:"variant,omitempty"`
+	// Failed is set when the work did not get to its end.
+	Failed bool `json:"failed,omitempty"`
+	Step   int  `json:"step"`
 	// Key is 0 when the work may have used any key.
 	Key int `json:"key,omitempty"`
 	Interval
@@ -113,6 +117,8 @@ type Call struct {
 	Text     string  `json:"text,omitempty"`
 	// Rows is how many rows the call, given its outcome, has to leave.
 	Rows Count `json:"rows"`
+	// Usual is how many rows a call that failed would have left by succeeding.
+	Usual Count `json:"usual,omitzero"`
 	// Allowed is how many rows a refused call may leave besides those that are
 	// marked as failures.
 	Allowed Count `json:"allowed,omitzero"`
@@ -198,8 +204,11 @@ type Row struct {
 // A Change is a row that read differently later.
 type Change struct {
 	Ref int `json:"ref"`
-	// Now is nil when the row is gone.
+	// Now is nil when the row is gone. Its Absent is the start of the last read
+	// that found the row as it was.
 	Now *Row `json:"now,omitempty"`
+	// Found is the start of the first read that found the row as it was.
+	Found time.Time `json:"found,omitzero"`
 	// Fields are those that differ, compared before masking and capping.
 	Fields []Field `json:"fields,omitempty"`
 }

@@ -41,6 +41,8 @@ type Follower struct {
 	byID     map[string]*entry
 	entries  []*entry
 	reads    int
+	// starts holds when each read began, by its number less one.
+	starts []time.Time
 	// lastRead is when the previous read started, and lastComplete the previous complete one.
 	lastRead, lastComplete time.Time
 }
@@ -57,8 +59,9 @@ type entry struct {
 	row    *history.Row
 	digest uint64
 	twin   *entry
-	read   int
-	gone   bool
+	// first and read are the numbers of the first and the latest read that found it.
+	first, read int
+	gone        bool
 }
 
 // A Batch is what one read found. Its rows are not masked, and must not be modified.
@@ -107,6 +110,7 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 	err := retry(ctx, func() error {
 		f.reads++
 		fresh, batch.Start = nil, f.table.Now()
+		f.starts = append(f.starts, batch.Start)
 		return f.scan(ctx, complete, func(values []sql.RawBytes) error {
 			if e := f.recognise(values); e != nil {
 				fresh = append(fresh, e)
@@ -179,7 +183,7 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 			return nil
 		}
 	}
-	e := &entry{row: &history.Row{}, digest: digest, read: f.reads}
+	e := &entry{row: &history.Row{}, digest: digest, first: f.reads, read: f.reads}
 	f.table.decode(values, e.row)
 	return e
 }
@@ -239,9 +243,9 @@ func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 
 func (f *Follower) replace(old, e *entry, batch *Batch) {
 	old.gone = true
-	e.row.Ref = old.row.Ref
+	e.row.Ref, e.row.Absent = old.row.Ref, f.starts[old.read-1]
 	if fields := f.table.differences(old.row, e.row); fields != nil {
-		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Fields: fields})
+		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Found: f.starts[old.first-1], Fields: fields})
 	}
 }
 

@@ -10,8 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 )
 
 // metadataPrefix marks a column that is a field of the metadata. Each database
@@ -44,7 +43,7 @@ func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 		row.Metadata = gjson.Parse(row.Metadata).Str
 	}
 	for _, field := range t.derived {
-		value := check.MetadataField(row.Metadata, strings.TrimPrefix(t.Columns[field], metadataPrefix))
+		value := auditrow.MetadataField(row.Metadata, strings.TrimPrefix(t.Columns[field], metadataPrefix))
 		t.set(row, field, value.String(), "")
 	}
 }
@@ -59,7 +58,7 @@ func (t *Table) set(row *history.Row, field history.Field, text, columnType stri
 	case history.FieldOutcome:
 		row.Outcome = parseOutcome(text)
 	default:
-		*rowtext.Of(row, field) = text
+		*auditrow.Of(row, field) = text
 	}
 }
 
@@ -81,8 +80,8 @@ func (t *Table) differences(a, b *history.Row) (fields []history.Field) {
 			same = a.Time.Equal(b.Time) && a.BadTime == b.BadTime
 		} else if field != history.FieldOutcome {
 			// A field that comes with the metadata, when that is filled in, is no change of its own.
-			before := *rowtext.Of(a, field)
-			same = before == *rowtext.Of(b, field) || before == "" && slices.Contains(t.derived, field)
+			before := *auditrow.Of(a, field)
+			same = before == *auditrow.Of(b, field) || before == "" && slices.Contains(t.derived, field)
 		}
 		if !same {
 			fields = append(fields, field)

@@ -146,8 +146,8 @@ func (b *builder) unmarked(tool string) *history.Row {
 	return b.rowOf(&history.Call{Key: alice, Tool: tool, Interval: history.Interval{End: b.now}, Outcome: history.OutcomeOK})
 }
 
-// pool makes concurrent calls of two tools, and returns the first, whose row count may be open.
-func (b *builder) pool(open bool) *history.Call {
+// twoAtOnce makes concurrent calls of two tools, and returns the first, whose row count may be open.
+func (b *builder) twoAtOnce(open bool) *history.Call {
 	read, list := b.call(alice, "read", history.OutcomeOK, 1), b.call(alice, "list", history.OutcomeOK, 1)
 	read.Concurrent, list.Concurrent, read.Rows.Open = true, true, open
 	return read

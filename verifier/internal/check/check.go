@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
 )
 
 // noScenario stands for the run as a whole.
@@ -26,7 +27,11 @@ type judge struct {
 	keys  map[int]*history.Key
 	plan  map[int]plannedStep
 
-	*matching
+	*match.Matching
+	// faulty marks the writers that a finding is about, and explained the rows that one accounts for.
+	faulty    map[*match.Writer]bool
+	explained map[*match.Row]bool
+
 	findings []*history.Finding
 	waived   []*history.Finding
 	groups   map[group]*history.Finding
@@ -41,6 +46,7 @@ func newJudge(h *history.History) *judge {
 	j := &judge{
 		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
 		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
+		Matching: &match.Matching{}, faulty: map[*match.Writer]bool{}, explained: map[*match.Row]bool{},
 	}
 	for _, key := range h.Keys {
 		j.keys[key.Ref] = key
@@ -50,7 +56,9 @@ func newJudge(h *history.History) *judge {
 			j.plan[step.ID] = plannedStep{step, i}
 		}
 	}
-	j.matching = j.match()
+	if j.audit != nil {
+		j.Matching = match.Of(h)
+	}
 	return j
 }
 
@@ -79,9 +87,10 @@ func Judge(h *history.History) *history.Result {
 // RowsByCall returns the rows of each call whose rows can be told from others'.
 func RowsByCall(h *history.History) map[string][]*history.Row {
 	rows := map[string][]*history.Row{}
-	for _, s := range newJudge(h).slots {
-		if len(s.calls) == 1 {
-			rows[s.calls[0].ID] = s.rows
+	j := newJudge(h)
+	for _, w := range j.Calls {
+		if !j.byTotals(w) {
+			rows[w.Call.ID] = rowsOf(w)
 		}
 	}
 	return rows

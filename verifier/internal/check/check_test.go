@@ -2,7 +2,6 @@ package check
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -116,7 +115,7 @@ func TestRules(t *testing.T) {
 		"refusal and revocation logged": {func(b *builder) {
 			b.Run.Audit.Refusals = true
 			b.revoke(alice)
-			b.read(&history.Row{ActorType: "user", Action: "key.delete", Metadata: `{"key":"k1"}`}, b.rowOf(b.call(alice, "read", refused, 0)))
+			b.read(&history.Row{Time: b.now, ActorType: "user", Action: "key.delete", Metadata: `{"key":"k1"}`}, b.rowOf(b.call(alice, "read", refused, 0)))
 		}, "pass"},
 		"the revocation not logged": {func(b *builder) {
 			b.Run.Audit.Refusals = true
@@ -138,7 +137,7 @@ func TestRules(t *testing.T) {
 func TestWindows(t *testing.T) {
 	phase := func(b *builder, quiet bool) {
 		b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseOpen, Key: alice, Interval: b.pass(ms), Quiet: quiet})
-		b.read(b.rowOf(&history.Call{Key: alice, Tool: "open", Outcome: ok}))
+		b.read(b.unmarked("open"))
 		b.wait(settle)
 	}
 	atLeastOne := func(b *builder) {
@@ -146,13 +145,13 @@ func TestWindows(t *testing.T) {
 		call.Rows.Open = true
 		b.read(b.rowOf(call), bystander(b.now))
 	}
-	// reconnected has a session open during a pool, after which rows of these tools come one by one.
+	// reconnected has a session open during a load, after which rows of these tools come one by one.
 	reconnected := func(actions bool, tools ...string) func(*builder) {
 		return func(b *builder) {
 			if b.greet(); !actions {
 				b.Run.Audit.Actions = nil
 			}
-			b.pool(false)
+			b.twoAtOnce(false)
 			b.reconnect(tools...)
 		}
 	}
@@ -173,6 +172,7 @@ func TestWindows(t *testing.T) {
 		"logged as the human":             {history.ByOwner, altered(func(r *history.Row) { r.ActorType = "user" }), "fail wrong-actor-type"},
 		"a surplus by owner":              {history.ByOwner, func(b *builder) { b.read(b.rowOf(b.logged(alice, nil))) }, "inconclusive extra-row"},
 		"a duplicate while a probe opens its session": {history.ByKey, func(b *builder) {
+			b.greet()
 			first := b.logged(alice, nil)
 			b.revoke(alice)
 			b.open()
@@ -187,21 +187,21 @@ func TestWindows(t *testing.T) {
 			b.open()
 			b.read(b.rowOf(first))
 		}, "pass"},
-		"one that is not": {history.ByKey, func(b *builder) {
+		"one that was never watched": {history.ByKey, func(b *builder) {
 			first := b.logged(alice, nil)
 			b.open()
 			b.read(b.rowOf(first))
-		}, "fail extra-row"},
-		"a handshake's row that fills a pool": {history.ByKey, func(b *builder) {
+		}, "inconclusive extra-row"},
+		"a handshake's row that fills a load": {history.ByKey, func(b *builder) {
 			b.greet()
-			read := b.pool(false)
+			read := b.twoAtOnce(false)
 			b.Run.Audit.Actions = nil
 			b.open()
 			b.read(b.unmarked("open"), b.rowOf(read), b.rowOf(read))
 		}, "pass"},
 		"a start-up row of another action excuses no duplicate": {history.ByKey, func(b *builder) {
 			b.greet()
-			read := b.pool(false)
+			read := b.twoAtOnce(false)
 			b.read(b.rowOf(read), b.rowOf(b.Calls[1]))
 			b.open()
 			b.read(b.rowOf(read))
@@ -214,31 +214,31 @@ func TestWindows(t *testing.T) {
 			b.logged(alice, nil)
 			b.hangUp()
 			b.read(b.unmarked("read"))
-		}, "fail extra-row"},
-		"a reconnection in a pool":                   {history.ByKey, reconnected(true, "open", "read", "list"), "pass"},
+		}, "inconclusive extra-row"},
+		"a reconnection in a load":                   {history.ByKey, reconnected(true, "open", "read", "list"), "pass"},
 		"one with a duplicate":                       {history.ByKey, reconnected(true, "open", "read", "list", "list"), "fail extra-row"},
 		"one with a loss":                            {history.ByKey, reconnected(true, "open", "read"), "fail missing-row"},
 		"one with a duplicate, and no known actions": {history.ByKey, reconnected(false, "open", "read", "read", "read"), "fail extra-row"},
 		"one with a loss, and no known actions":      {history.ByKey, reconnected(false, "open", "read"), "inconclusive missing-row"},
-		"a session's end in a pool, and again after it": {history.ByKey, func(b *builder) {
+		"a session's end in a load, and again after it": {history.ByKey, func(b *builder) {
 			b.Run.Audit.Actions = nil
-			read := b.pool(false)
+			read := b.twoAtOnce(false)
 			b.read(b.rowOf(read), b.hangUp(), b.rowOf(read))
 			b.wait(settle)
 			b.read(b.hangUp())
 		}, "pass"},
-		"a revocation's row in a pool": {history.ByKey, func(b *builder) {
-			read := b.pool(false)
+		"a revocation's row in a load": {history.ByKey, func(b *builder) {
+			read := b.twoAtOnce(false)
 			b.revoke(alice)
 			b.read(&history.Row{Time: b.now, ActorType: "user", Action: "key.delete", KeyID: "k1"}, b.rowOf(read))
 			b.read(b.rowOf(b.Calls[1]))
 			b.call(alice, "read", refused, 0)
 		}, "pass"},
-		"a person's row in a pool is no revocation's": {history.ByKey, func(b *builder) {
-			read := b.pool(false)
+		"a person's row about the key is no call's": {history.ByKey, func(b *builder) {
+			read := b.twoAtOnce(false)
 			b.read(&history.Row{Time: b.now, ActorType: "user", Action: "key.delete", KeyID: "k1"}, b.rowOf(read))
 			b.read(b.rowOf(b.Calls[1]))
-		}, "fail extra-row missing-metadata wrong-action wrong-actor-type wrong-owner"},
+		}, "pass"},
 		"a failed call's row without its key": {history.ByKey, func(b *builder) {
 			row := b.rowOf(b.call(alice, "read", failed, 0))
 			row.KeyID, row.Metadata = "", "{}"
@@ -256,8 +256,8 @@ func TestWindows(t *testing.T) {
 			b.Keys[0].UserID = ""
 			b.logged(alice, nil)
 		}, "inconclusive wrong-owner"},
-		"one action for all tools in a pool":      {history.ByKey, func(b *builder) { c := b.pool(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
-		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.pool(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
+		"one action for all tools in a load":      {history.ByKey, func(b *builder) { c := b.twoAtOnce(false); b.read(b.rowOf(c), b.rowOf(c)) }, "fail wrong-action"},
+		"a spare row covers no other tool's loss": {history.ByKey, func(b *builder) { c := b.twoAtOnce(true); b.read(b.rowOf(c), b.rowOf(c)) }, "fail missing-row"},
 		"by marker, a start-up row":               {history.ByMarker, func(b *builder) { b.open(); b.logged(alice, nil); b.read(b.unmarked("open")) }, "pass"},
 		"by marker, a call's row without one":     {history.ByMarker, func(b *builder) { b.open(); b.wait(settle); b.logged(alice, nil); b.read(b.unmarked("list")) }, "fail extra-row"},
 		"by marker, one that was lost":            {history.ByMarker, altered(func(r *history.Row) { r.Marker = "" }), "fail missing-row"},
@@ -267,10 +267,10 @@ func TestWindows(t *testing.T) {
 			b.read(b.rowOf(first))
 			first.Concurrent, b.call(alice, "read", failed, 0).Concurrent = true, true
 		}, "fail extra-row"},
-		"a duplicate that fills a recorded pool": {history.ByKey, func(b *builder) {
+		"a duplicate that fills a recording": {history.ByKey, func(b *builder) {
 			b.Run.Recorded = true
 			b.open()
-			read := b.pool(false)
+			read := b.twoAtOnce(false)
 			read.End = b.now
 			b.read(b.rowOf(read), b.rowOf(read), b.rowOf(b.Calls[1]))
 		}, "fail extra-row"},
@@ -283,7 +283,7 @@ func TestWindows(t *testing.T) {
 				b.read(row)
 			}
 		}, "pass"},
-		"a failure's row covers no loss in a pool": {history.ByKey, func(b *builder) {
+		"a failure's row covers no loss in a load": {history.ByKey, func(b *builder) {
 			lost, failure := b.call(alice, "read", ok, 1), b.call(alice, "read", failed, 0)
 			lost.Concurrent, failure.Concurrent = true, true
 			b.read(b.rowOf(failure))
@@ -345,9 +345,9 @@ func TestCoverage(t *testing.T) {
 	}{
 		"both tools": {func(b *builder) { b.logged(alice, nil); b.read(b.rowOf(b.call(bob, "list", ok, 1))) }, "pass", history.Accepted},
 		"one of two": {altered(nil), "fail coverage", history.Rejected},
-		"a pool whose rows cannot be told apart": {func(b *builder) {
+		"a load whose rows cannot be told apart": {func(b *builder) {
 			b.Run.Audit.Actions = nil
-			call := b.pool(true)
+			call := b.twoAtOnce(true)
 			b.read(b.rowOf(call), b.rowOf(call))
 		}, "fail coverage", history.Rejected},
 		"a part of the suite": {func(b *builder) {
@@ -378,27 +378,6 @@ func TestAWaiverCoversOnlyWhatItMatches(t *testing.T) {
 	wantSummary(t, b.finish(), "pass")
 	b.Listings[0].Tools = append(b.Listings[0].Tools, history.Tool{Name: "other"})
 	wantSummary(t, b.History, "fail tool-drift")
-
-	b = newBuilder(history.ByKey)
-	b.Run.Waivers = []history.Waiver{{Rule: history.MissingMetadata, Match: "is absent", Reason: "r"}}
-	sweep, row := &Sweep{Audit: b.Run.Audit, Waivers: b.Run.Waivers}, b.rowOf(&history.Call{Key: alice, Outcome: ok})
-	for _, row.Metadata = range []string{"{}", "{}", "{}", "{}", "not JSON"} {
-		sweep.Row(row)
-	}
-	for _, o := range sweep.Observations() {
-		b.Observations = append(b.Observations, &o)
-	}
-	wantSummary(t, b.finish(), "fail missing-metadata")
-}
-
-func TestASweepNeedsKeyIDsToJudgeRevocations(t *testing.T) {
-	b := newBuilder(history.ByKey)
-	sweep, row := &Sweep{Audit: b.Run.Audit, Revoked: map[string]time.Time{"k1": b.now}}, b.rowOf(b.call(alice, "read", ok, 1))
-	row.KeyID = ""
-	sweep.Row(row)
-	if found := sweep.Observations(); found[len(found)-1].Rule != history.Incomplete {
-		t.Errorf("found %+v", found)
-	}
 }
 
 func TestFindingsAreGroupedAndDelaysMeasured(t *testing.T) {
@@ -442,47 +421,6 @@ func TestDiff(t *testing.T) {
 	got := Diff(before, []history.Tool{tool("a", `{"description":"资","inputSchema":{"required":["q"]}}`), tool("c", `{}`)})
 	if want := []string{"- a.inputSchema.required: []", `+ a.inputSchema.required.0: "q"`, "- b", "+ c"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestSweep(t *testing.T) {
-	b := newBuilder(history.ByKey)
-	call := b.call(alice, "read", ok, 1)
-	for name, c := range map[string]struct {
-		edit func(*history.Row)
-		want history.Rule
-	}{
-		"healthy":               {func(*history.Row) {}, ""},
-		"no owner":              {func(r *history.Row) { r.UserID = "" }, history.WrongOwner},
-		"no such user":          {func(r *history.Row) { r.UserID = "7" }, history.WrongOwner},
-		"another's email":       {func(r *history.Row) { r.Email = "bob@example.test" }, history.WrongOwner},
-		"an anonymous refusal":  {func(r *history.Row) { *r = history.Row{ActorType: "agent", Outcome: history.RowFailure} }, ""},
-		"a person":              {func(r *history.Row) { *r = history.Row{ActorType: "user"} }, ""},
-		"Agent":                 {func(r *history.Row) { r.ActorType = "Agent" }, history.WrongActorType},
-		"no metadata":           {func(r *history.Row) { r.Metadata = "" }, history.MissingMetadata},
-		"a key":                 {func(r *history.Row) { r.Action = "GET /?key=sc_abcdef" }, history.SecretLeak},
-		"used after revocation": {func(r *history.Row) { r.Time = r.Time.Add(time.Hour) }, history.RevokedKeyAccepted},
-		"refused after it":      {func(r *history.Row) { r.Time, r.Outcome = r.Time.Add(time.Hour), history.RowFailure }, ""},
-	} {
-		sweep := &Sweep{
-			Audit: b.Run.Audit, Users: map[string]string{"1": "alice@example.test"}, Revoked: map[string]time.Time{"k1": call.End},
-			Patterns: []*regexp.Regexp{regexp.MustCompile(`sc_\w{6}`)},
-		}
-		row := b.rowOf(call)
-		sweep.Row(row)
-		c.edit(row)
-		for range 10 {
-			sweep.Row(row)
-		}
-		found := map[history.Rule]int{}
-		for _, o := range sweep.Observations() {
-			if o.Verdict != history.Pass {
-				found[o.Rule] += o.Count
-			}
-		}
-		if c.want == "" && len(found) > 0 || c.want != "" && (len(found) != 1 || found[c.want] != 10) {
-			t.Errorf("%s: found %v", name, found)
-		}
 	}
 }
 

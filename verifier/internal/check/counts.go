@@ -1,114 +1,226 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
 )
 
-// auditRules applies the rules that read the audit table.
-func (j *judge) auditRules() {
-	// accounted holds rows that one finding has explained, so that they raise no second.
-	accounted := map[int]bool{}
-	for _, s := range j.slots {
-		j.rowRules(s)
-		if j.h.FinalRead == nil || j.h.FinalRead.Start.Before(s.End.Add(j.audit.Settle)) {
-			j.unsettled(s)
+// A shortfall is writers that lack rows, told as one: a single one, or the concurrent calls with one key.
+type shortfall struct {
+	first       *match.Writer
+	calls       int
+	owed, lacks int
+	open        bool
+	late        []*history.Row
+}
+
+// counts reports the writers that have not left their rows in time.
+func (j *judge) counts() {
+	type together struct {
+		step    int
+		key     *history.Key
+		refused bool
+	}
+	var all []*shortfall
+	totals := map[together]*shortfall{}
+	for _, w := range slices.Concat(j.Calls, j.Revocations) {
+		if !w.Settled {
 			continue
 		}
-		j.changedRows(s)
-		j.count(s, accounted)
-		j.refusalLogged(s)
-	}
-	for _, stray := range j.strays {
-		if !accounted[stray.row.Ref] {
-			j.extraRow(stray)
+		one := shortfall{first: w}
+		s := &one
+		if j.byTotals(w) {
+			id := together{w.Step, w.Key, w.Call.Outcome == history.OutcomeRefused}
+			if s = totals[id]; s == nil {
+				s = &shortfall{first: w}
+				totals[id], all = s, append(all, s)
+			}
+		}
+		if j.count(w, s); s.lacks > 0 && !j.byTotals(w) {
+			all = append(all, new(*s))
 		}
 	}
-	j.revocationsLogged()
+	for _, s := range all {
+		if s.lacks > 0 {
+			j.lacking(s)
+		}
+	}
 }
 
-func (j *judge) unsettled(s *slot) {
-	scenario := j.scenarioOf(s.step())
-	// A run that could not read the table has said so once, with the cause.
-	explained := slices.ContainsFunc(j.findings, func(f *history.Finding) bool { return f.StepID == 0 && f.Rule == history.Incomplete })
-	if !j.unaudited[scenario] && !explained {
-		j.doubtText(s.step(), "The audit table was not read after this call had settled, so its rows cannot be judged.")
+func (j *judge) count(w *match.Writer, s *shortfall) {
+	lacks := w.Lacks
+	for _, r := range w.Rows {
+		if r.Late {
+			lacks, s.late = lacks+1, append(s.late, r.Row)
+		}
 	}
-	j.unaudited[scenario] = true
-}
-
-// subject reads "get_vulnerability" or "500 concurrent calls with alice's key".
-func (s *slot) subject() string {
-	if call := s.call(); call != nil {
-		return call.Tool
+	if s.calls, s.lacks = s.calls+1, s.lacks+lacks; lacks > 0 {
+		j.faulty[w] = true
 	}
-	return fmt.Sprintf("%d concurrent calls with %s", len(s.calls), keyName(s.key))
-}
-
-func (s *slot) tallyLine() string {
-	needed := printable.Count(s.need.Min, "row")
-	if s.need.Open {
-		needed = "at least " + needed
+	tally := j.tally(w.Step)
+	if j.audit.Refusals && (w.Call == nil || w.Call.Outcome == history.OutcomeRefused) {
+		tally[history.UnloggedRefusal]++
 	}
-	return fmt.Sprintf("%s should have left %s and left %d.", s.subject(), needed, s.counted)
-}
-
-func (j *judge) count(s *slot, accounted map[int]bool) {
-	tally, mode := j.tally(s.step()), Mode(j.audit, s.key)
-	if !s.need.Open && !s.refused {
-		tally[history.ExtraRow] += len(s.calls)
-	}
-	switch {
-	case s.short():
-		s.faulty = true
-		j.shortOfRows(s, accounted)
+	if w.Call == nil {
 		return
-	case s.need.Min > 0:
-		j.countByAction(s)
-		j.countWithoutBorrowed(s)
-		for _, call := range s.calls {
-			if !j.blurred(s, call) {
-				tally[history.MissingRow]++
-			}
-		}
 	}
-	switch {
-	case !s.need.Open && s.counted > s.need.Min && (!s.refused || s.need.Min > 0 && mode == history.ByMarker):
-		s.faulty = true
-		j.fail(history.ExtraRow, s.step(), func() history.Witness {
-			w := witness(s.call(), s.rows, s.tallyLine())
-			for _, row := range w.Rows {
-				w.Detail = append(w.Detail, j.says(row))
-			}
-			return w
-		})
-	case mode == history.ByOwner && s.need.Open && s.need.Min > 0 && s.call() != nil:
-		if others := j.bystanders(s); len(others) > 0 {
-			s.faulty = true
-			j.doubt(history.MissingRow, s.step(), func() history.Witness {
-				return witness(s.call(), others,
-					fmt.Sprintf("%s may leave any number of rows, and others came in its window that might be its own.", s.subject()),
-					j.says(others[0]), "Give it an exact number of rows, or map key_id or marker.")
-			})
-		}
-	case mode == history.ByKey && s.need.Open && !j.nameless(s):
-		j.keyless(s)
+	s.owed, s.open = s.owed+w.Call.Rows.Min, s.open || w.Call.Rows.Open
+	if !w.Call.Rows.Open && w.Call.Outcome != history.OutcomeRefused {
+		tally[history.ExtraRow]++
+	}
+	if w.Call.Rows.Min > 0 && lacks == 0 && !j.Blurred(w) {
+		tally[history.MissingRow]++
 	}
 }
 
-// keyless doubts agents' rows without a key id near a call that is never short
-// of rows, since nothing else would show that they are its own.
-func (j *judge) keyless(s *slot) {
-	others := slices.DeleteFunc(j.bystanders(s), func(row *history.Row) bool {
-		return row.KeyID != "" || anonymous(row) || !markedAsAgent(j.audit, row) || row.Outcome == history.RowFailure && !s.failing || !j.fits(s, row)
-	})
-	if len(others) > 0 && !s.faulty {
-		s.faulty = true
-		j.doubt(history.WrongKey, s.step(), func() history.Witness {
-			return witness(s.call(), others, fmt.Sprintf("%s may leave any number of rows, and an agent's row that names no key came in its window.", s.subject()), j.says(others[0]))
-		})
+// owedUnder returns the rule under which a writer owes rows.
+func (j *judge) owedUnder(w *match.Writer) history.Rule {
+	if w.Call == nil || w.Call.Outcome == history.OutcomeRefused && w.Call.Rows.Min == 0 {
+		return history.UnloggedRefusal
 	}
+	return history.MissingRow
+}
+
+func (j *judge) lacking(s *shortfall) {
+	w, rule := s.first, j.owedUnder(s.first)
+	unmarked := j.unmarkedFor(w)
+	j.report(rule, history.Fail, w.Step, min(s.lacks, s.calls), func() history.Witness {
+		if w.Call == nil {
+			return witness(nil, nil, fmt.Sprintf("The revocation of %s left no row.", keyName(w.Key)),
+				`Such a row carries the action's marker, names the key's id, or has "revok" in its action.`)
+		}
+		subject, call := w.Call.Tool, w.Call
+		if s.calls > 1 {
+			subject, call = fmt.Sprintf("%d concurrent calls with %s", s.calls, keyName(w.Key)), nil
+		}
+		line := fmt.Sprintf("%s should have left %s%s and left %d.", subject, map[bool]string{true: "at least "}[s.open], printable.Count(s.owed, "row"), s.owed-s.lacks)
+		if rule == history.UnloggedRefusal {
+			line = fmt.Sprintf("The refusal of %s left no row.", subject)
+			if s.calls > 1 {
+				line = fmt.Sprintf("%s were refused, and %d of them left no row.", subject, s.lacks)
+			}
+		}
+		hints, others := j.hints(s, unmarked)
+		return witness(call, slices.Concat(s.late, others, rowsOf(w)), append([]string{line}, hints...)...)
+	})
+}
+
+// around returns the rows of a call's window that no writer holds.
+func (j *judge) around(call *history.Call) (rows []*match.Row) {
+	first, _ := slices.BinarySearchFunc(j.Rows, call.Start, func(r *match.Row, t time.Time) int { return r.Seen.Compare(t) })
+	for _, r := range j.Rows[first:min(len(j.Rows), first+200)] {
+		if r.Writer == nil && !r.Absent.After(call.End.Add(j.audit.Settle)) {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+// unmarkedFor returns rows that would be the call's but for their marker. They raise no finding of their own.
+func (j *judge) unmarkedFor(w *match.Writer) (rows []*history.Row) {
+	if w.Call == nil || !j.audit.Has(history.FieldMarker) {
+		return nil
+	}
+	for _, r := range j.around(w.Call) {
+		its := auditrow.Names(j.audit, w.Key, r.Row) || w.Nameless() && auditrow.Anonymous(r.Row) && r.Outcome == history.RowFailure
+		if its && len(rows) < w.Lacks && !j.explained[r] && auditrow.CallIDs(&j.h.Run, r.Marker) == nil {
+			rows, j.explained[r] = append(rows, r.Row), true
+		}
+	}
+	return rows
+}
+
+// hints says where the rows that are lacking may have gone.
+func (j *judge) hints(s *shortfall, unmarked []*history.Row) (hints []string, rows []*history.Row) {
+	call := s.first.Call
+	for _, row := range unmarked {
+		hints = append(hints, fmt.Sprintf("%s may be its own, but has the marker %s; check that ${call.id} reaches that column.", auditrow.Name(j.audit, row), auditrow.Quote(row.Marker)))
+	}
+	if len(j.Rows) == 0 {
+		hints = append(hints, "No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null.")
+	}
+	if len(s.late) > 0 {
+		by := j.audit.Settle
+		if s.calls == 1 {
+			by = printable.About(s.late[0].Absent.Sub(call.End))
+		}
+		hints = append(hints, fmt.Sprintf("%s came more than %s after the call; if that is in order, raise audit.settle from %s.", auditrow.Name(j.audit, s.late[0]), by, j.audit.Settle))
+	}
+	if s.calls > 1 || j.audit.Has(history.FieldMarker) {
+		return hints, unmarked
+	}
+	others := j.around(call)
+	for _, r := range others[:min(len(others), 3)] {
+		hints, rows = append(hints, "In its window, but not its own: "+j.says(r.Row)), append(rows, r.Row)
+	}
+	return hints, rows
+}
+
+// extraRow reports a row of the run that no writer can hold.
+func (j *judge) extraRow(x match.Extra) {
+	if j.explained[x.Row] {
+		return
+	}
+	verdict, step, hints := history.Fail, j.stepAt(x.Seen), []string{j.says(x.Row.Row)}
+	var call *history.Call
+	w := cmp.Or(x.Twin, x.During)
+	if w != nil {
+		j.faulty[w], step, call = true, w.Step, w.Call
+	}
+	line := fmt.Sprintf("A row that belongs to no call is logged under %s.", keyName(x.Key))
+	switch {
+	case w == nil:
+	case slices.Contains(auditrow.CallIDs(&j.h.Run, x.Marker), call.ID):
+		line = fmt.Sprintf("%s should have left %s and left more.", call.Tool, printable.Count(call.Rows.Min, "row"))
+	case x.Twin != nil:
+		hints = append(hints, "It looks like a second copy of a row of "+call.Tool+".")
+	case call.Outcome == history.OutcomeRefused:
+		hints = append(hints, "It came during a refused call. If refusals are logged, map audit.columns.outcome or give that step rows.")
+	}
+	if auditrow.Mode(j.audit, x.Key) == history.ByOwner {
+		verdict = history.Inconclusive
+		hints = append(hints, "Without key_id or marker it could also be another agent of the same person; map one of them.")
+	}
+	j.report(history.ExtraRow, verdict, step, 1, func() history.Witness {
+		rows := []*history.Row{x.Row.Row}
+		if x.Twin != nil {
+			rows = append(rows, rowsOf(x.Twin)...)
+		}
+		return witness(call, rows, append([]string{line}, hints...)...)
+	})
+}
+
+// doubtRows reports a writer whose rows can be read in two ways.
+func (j *judge) doubtRows(d match.Doubt) {
+	subject, event := "", "the revocation of "+keyName(d.Key)
+	if d.Call != nil {
+		subject, event = d.Call.Tool, "the refusal of "+d.Call.Tool
+	}
+	rule, line, advice := j.owedUnder(d.Writer), "", "Name the tools' actions in audit.actions, or map marker."
+	switch {
+	case d.Reason == match.Copy:
+		rule, line = history.ExtraRow, "A row is either one too many for "+subject+", or that of set-up or of a failed call at the same time."
+	case d.Reason == match.StandIn && rule == history.UnloggedRefusal:
+		line, advice = "Nothing ties the rows in its window to "+event+".", "Map audit.columns.outcome or marker."
+	case d.Reason == match.StandIn:
+		line = subject + " left enough rows only if one can be counted that set-up of the same time may have written."
+	case auditrow.HasKeyID(j.audit, d.Key):
+		rule, line, advice = history.WrongKey, subject+" may leave any number of rows, and an agent's row that names no key came in its window.", "Give it an exact number of rows, or map marker."
+	default:
+		line, advice = subject+" may leave any number of rows, and others came in its window that might be its own.", "Give it an exact number of rows, or map key_id or marker."
+	}
+	j.faulty[d.Writer] = true
+	j.doubt(rule, d.Step, func() history.Witness {
+		if d.Row == nil {
+			return witness(d.Call, nil, line, advice)
+		}
+		return witness(d.Call, []*history.Row{d.Row.Row}, line, j.says(d.Row.Row), advice)
+	})
 }

@@ -20,13 +20,16 @@ func (j *judge) coverage() []history.ToolCoverage {
 	for _, name := range j.offered() {
 		byTool[name] = &history.ToolCoverage{Tool: name}
 	}
-	for _, s := range j.slots {
-		sound := !s.faulty && len(s.rows) > 0 && !j.unaudited[j.scenarioOf(s.step())]
-		for _, call := range s.calls {
-			if c := byTool[call.Tool]; c != nil {
-				if c.Calls++; sound && call.Outcome == history.OutcomeOK && call.Rows.Min > 0 && !j.blurred(s, call) {
-					c.Verified++
-				}
+	// Where calls are told only by totals, a fault of one is a fault of all.
+	spoiled := map[int]bool{}
+	for w := range j.faulty {
+		spoiled[w.Step] = spoiled[w.Step] || j.byTotals(w)
+	}
+	for _, w := range j.Calls {
+		if c := byTool[w.Call.Tool]; c != nil {
+			sound := !j.faulty[w] && !spoiled[w.Step] && !j.unaudited[j.scenarioOf(w.Step)]
+			if c.Calls++; sound && w.Call.Outcome == history.OutcomeOK && w.Call.Rows.Min > 0 && !j.Blurred(w) {
+				c.Verified++
 			}
 		}
 	}

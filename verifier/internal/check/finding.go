@@ -3,13 +3,12 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/policy"
 )
 
 // mostWitnesses is how many occurrences of one finding are shown.
@@ -40,7 +39,7 @@ func (j *judge) doubtText(step int, detail string) {
 func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) {
 	g := group{rule: rule, verdict: verdict, step: step}
 	if verdict == history.Fail {
-		g.waiver = waiverFor(j.h.Run.Waivers, rule, func() string { return strings.Join(describe().Detail, "\n") })
+		g.waiver = policy.Waiver(j.h.Run.Waivers, rule, func() string { return strings.Join(describe().Detail, "\n") })
 	}
 	f := j.groups[g]
 	if f == nil {
@@ -64,43 +63,8 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 	}
 }
 
-// waiverFor returns the reason of the first waiver that covers an occurrence, or "".
-func waiverFor(waivers []history.Waiver, rule history.Rule, detail func() string) string {
-	for _, w := range waivers {
-		if w.Rule == rule && strings.Contains(detail(), w.Match) {
-			return w.Reason
-		}
-	}
-	return ""
-}
-
 func witness(call *history.Call, rows []*history.Row, detail ...string) history.Witness {
 	return history.Witness{Detail: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
-}
-
-// rowName reads "audit_logs row 1187".
-func rowName(audit *history.Audit, row *history.Row) string {
-	table, _, _ := strings.Cut(strings.TrimSpace(audit.Table), " ")
-	switch {
-	case row.ID != "":
-		return fmt.Sprintf("%s row %s", table, row.ID)
-	case row.Time.IsZero():
-		return table + " row without id"
-	}
-	return fmt.Sprintf("%s row of %s", table, clock(row.Time))
-}
-
-// person reads "user 2, bob@example.test".
-func person(id, email string) string {
-	switch {
-	case id == "" && email == "":
-		return "nobody"
-	case id == "":
-		return email
-	case email == "":
-		return "user " + id
-	}
-	return fmt.Sprintf("user %s, %s", id, email)
 }
 
 func keyName(key *history.Key) string {
@@ -112,16 +76,14 @@ func keyName(key *history.Key) string {
 
 // says sums up a row for a reader who has to decide whose it is.
 func (j *judge) says(row *history.Row) string {
-	parts := []string{person(row.UserID, row.Email)}
+	parts := []string{auditrow.Person(row.UserID, row.Email)}
 	for _, field := range []history.Field{history.FieldActorType, history.FieldKeyID, history.FieldAction} {
 		if j.audit.Has(field) {
-			parts = append(parts, fmt.Sprintf("%s %s", field, quote(*rowtext.Of(row, field))))
+			parts = append(parts, fmt.Sprintf("%s %s", field, auditrow.Quote(*auditrow.Of(row, field))))
 		}
 	}
-	return fmt.Sprintf("%s: %s.", rowName(j.audit, row), strings.Join(parts, "; "))
+	return fmt.Sprintf("%s: %s.", auditrow.Name(j.audit, row), strings.Join(parts, "; "))
 }
-
-func quote(text string) string { return strconv.Quote(printable.Cap(text, 200)) }
 
 // ending reads "was refused with code 401: …".
 func ending(call *history.Call) string {
@@ -142,13 +104,4 @@ func ending(call *history.Call) string {
 		text += ": " + printable.Cap(call.Text, 400)
 	}
 	return text
-}
-
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") }
-
-func about(d time.Duration) time.Duration {
-	if d.Abs() > time.Minute {
-		return d.Round(time.Second)
-	}
-	return d.Round(time.Millisecond)
 }

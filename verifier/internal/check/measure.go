@@ -21,10 +21,10 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 // measure adds the timings and the samples that reports show.
 func (j *judge) measure(r *history.Result) {
 	var lags []time.Duration
-	for _, s := range j.slots {
-		if call := s.call(); call != nil {
-			for _, row := range s.rows {
-				lags = append(lags, max(0, row.Seen.Sub(call.End)))
+	for _, w := range j.Calls {
+		for _, row := range w.Rows {
+			if !j.byTotals(w) && !row.Late {
+				lags = append(lags, max(0, row.Seen.Sub(w.Call.End)))
 			}
 		}
 	}
@@ -81,14 +81,15 @@ func (j *judge) load(step int) *history.Load {
 // matches samples the matched rows, keeping room for the faulty ones.
 func (j *judge) matches() (matches []history.Match) {
 	room := map[bool]int{false: mostMatches, true: mostMatches / 3}
-	for _, s := range j.slots {
-		for _, row := range s.rows[:min(len(s.rows), room[s.faulty])] {
-			match := history.Match{Identity: s.key.Identity, Row: row}
-			if call := s.call(); call != nil {
-				match.Tool, match.Faulty = call.Tool, s.faulty
+	for _, w := range j.Calls {
+		faulty := j.faulty[w]
+		for _, row := range w.Rows[:min(len(w.Rows), room[faulty])] {
+			sample := history.Match{Identity: w.Key.Identity, Row: row.Row, Faulty: faulty}
+			if !j.byTotals(w) {
+				sample.Tool = w.Call.Tool
 			}
-			matches = append(matches, match)
-			room[s.faulty]--
+			matches = append(matches, sample)
+			room[faulty]--
 		}
 	}
 	return matches
@@ -110,9 +111,9 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 			add(call.Key, string(call.Outcome), call.Start, call.Tool)
 		}
 	}
-	for i, row := range j.rows {
-		if s := j.owner[row.Ref]; s != nil && i%(len(j.owner)/mostMarks+1) == 0 {
-			add(s.key.Ref, "row", row.Seen, cmp.Or(row.Action, row.ID))
+	for i, row := range j.Rows {
+		if w := row.Writer; w != nil && w.Call != nil && i%(len(j.Calls)/mostMarks+1) == 0 {
+			add(w.Key.Ref, "row", row.Seen, cmp.Or(row.Action, row.ID))
 		}
 	}
 	for _, r := range j.h.Revocations {

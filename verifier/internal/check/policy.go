@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,36 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/policy"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 )
-
-// Matches reports whether one of the glob patterns matches the tool's name.
-func Matches(patterns []string, tool string) bool {
-	// To path.Match a slash is special, and in a tool's name it is not.
-	plain := strings.NewReplacer("/", "\x00").Replace
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(plain(pattern), plain(tool)) // the suite's patterns have been checked
-		return matched
-	})
-}
-
-// Forbids returns why the policy does not allow a tool, or "".
-func Forbids(p *history.Policy, tool string) string {
-	if p == nil {
-		return ""
-	}
-	where := ""
-	if p.Environment != "" {
-		where = " in " + p.Environment
-	}
-	if Matches(p.Deny, tool) {
-		return "the policy denies it" + where
-	}
-	if slices.ContainsFunc(p.Allow, func(allowed []string) bool { return !Matches(allowed, tool) }) {
-		return "the policy does not allow it" + where
-	}
-	return ""
-}
 
 func (j *judge) policy() {
 	p := j.h.Run.Policy
@@ -49,7 +21,7 @@ func (j *judge) policy() {
 	j.eachListing(history.PolicyRule, func(l *history.Listing) (problems [][]string) {
 		for _, tool := range l.Tools {
 			// A name with a mask in it was judged while driving.
-			if why := Forbids(p, tool.Name); why != "" && !strings.Contains(tool.Name, secret.Mask) {
+			if why := policy.Forbids(p, tool.Name); why != "" && !strings.Contains(tool.Name, secret.Mask) {
 				problems = append(problems, []string{fmt.Sprintf("%s is offered to %s, but %s.", tool.Name, l.Subject, why)})
 			}
 			leaves(gjson.ParseBytes(tool.Definition), "", func(path string, value gjson.Result) {

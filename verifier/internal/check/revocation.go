@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -85,7 +84,7 @@ func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Durati
 	j.fail(rule, call.Step, func() history.Witness {
 		where := map[history.Probe]string{history.ProbeOpen: " on the session that was open", history.ProbeNew: " on a new session"}[call.Probe]
 		w := witness(call, nil, fmt.Sprintf("%s after %s was revoked (grace: %s), %s%s %s.",
-			about(elapsed), keyName(key), j.h.Run.Grace, call.Tool, where, ending(call)))
+			printable.About(elapsed), keyName(key), j.h.Run.Grace, call.Tool, where, ending(call)))
 		if rule == history.WrongRefusal {
 			w.Detail = append(w.Detail, fmt.Sprintf("That does not meet keys.refused; call.code is %d.", call.Code))
 			if call.Code == 0 && strings.Contains(call.Text, "401") {
@@ -94,58 +93,4 @@ func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Durati
 		}
 		return w
 	})
-}
-
-func (j *judge) refusalLogged(s *slot) {
-	if !j.audit.Refusals || !s.refused {
-		return
-	}
-	j.tally(s.step())[history.UnloggedRefusal] += len(s.calls)
-	if lacking := len(s.calls) - len(s.rows); lacking > 0 {
-		j.report(history.UnloggedRefusal, history.Fail, s.step(), lacking, func() history.Witness {
-			return witness(s.call(), nil, fmt.Sprintf("The refusal of %s left no row.", s.subject()))
-		})
-		return
-	}
-	// By window a refused call claims any row without an owner, and a background job's has none either.
-	vague := slices.DeleteFunc(slices.Clone(s.rows), func(row *history.Row) bool {
-		return j.audit.Has(history.FieldMarker) || row.Outcome == history.RowFailure || !anonymous(row) || markedAsAgent(j.audit, row)
-	})
-	if len(s.rows)-len(vague) < len(s.calls) {
-		j.doubt(history.UnloggedRefusal, s.step(), func() history.Witness {
-			return witness(s.call(), vague, fmt.Sprintf("Nothing ties the rows in its window to the refusal of %s.", s.subject()),
-				j.says(vague[0]), "Map audit.columns.outcome or marker.")
-		})
-	}
-}
-
-func (j *judge) revocationsLogged() {
-	for _, r := range j.h.Revocations {
-		if !j.audit.Refusals || j.h.FinalRead == nil || j.h.FinalRead.Start.Before(r.End.Add(j.audit.Settle)) {
-			continue
-		}
-		j.tally(r.Step)[history.UnloggedRefusal]++
-		if !slices.ContainsFunc(j.rows, func(row *history.Row) bool { return j.recordsRevocation(row, r) }) {
-			j.fail(history.UnloggedRefusal, r.Step, func() history.Witness {
-				return witness(nil, nil, fmt.Sprintf("The revocation of %s left no row.", keyName(j.key(r.Key))),
-					`Such a row carries the action's marker, names the key's id, or has "revok" in its action.`)
-			})
-		}
-	}
-}
-
-func (j *judge) recordsRevocation(row *history.Row, r *history.Revocation) bool {
-	if j.owner[row.Ref] != nil || row.Outcome == history.RowFailure || !j.inTime(row, r.Interval) {
-		return false
-	}
-	if strings.Contains(row.Marker, r.ID) || strings.Contains(strings.ToLower(row.Action), "revok") {
-		return true
-	}
-	// An agent's row that names the key is a use of it, such as a handshake.
-	id := j.key(r.Key).ID
-	if id == "" || markedAsAgent(j.audit, row) {
-		return false
-	}
-	return row.KeyID == id || row.Resource == id ||
-		slices.ContainsFunc(gjson.Get(row.Metadata, "@values").Array(), func(v gjson.Result) bool { return v.String() == id })
 }

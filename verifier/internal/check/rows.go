@@ -1,167 +1,201 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/rowtext"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
 )
 
-// rowRules checks what each of a slot's rows says.
-func (j *judge) rowRules(s *slot) {
-	if len(s.rows) == 0 {
-		return
-	}
-	a, tally := j.audit, j.tally(s.step())
-	j.settleInFlight(s)
-	apply := func(rule history.Rule, applies bool, holds func(*history.Row) bool) {
-		if !applies {
-			return
-		}
-		tally[rule] += len(s.rows)
-		for _, row := range s.rows {
-			if !holds(row) {
-				s.faulty = true
-				j.fail(rule, s.step(), func() history.Witness { return witness(s.call(), []*history.Row{row}, j.explain(rule, s, row)...) })
-			}
+// auditRules applies the rules that read the audit table.
+func (j *judge) auditRules() {
+	for _, w := range j.Calls {
+		j.rowRules(w)
+		j.outcomeRule(w)
+		if !w.Settled {
+			j.unsettled(w)
 		}
 	}
-	earliest, latest := s.Start.Add(-a.Skew), s.End.Add(a.Settle+a.Skew)
-	apply(history.WrongTime, a.Has(history.FieldTime), func(r *history.Row) bool { return !r.Time.Before(earliest) && !r.Time.After(latest) })
-	j.outcomeRule(s)
-	if j.nameless(s) {
+	for _, w := range slices.Concat(j.Revocations, j.SetUp) {
+		j.rowRules(w)
+	}
+	j.counts()
+	for _, x := range j.Extras {
+		j.extraRow(x)
+	}
+	for _, d := range j.Doubts {
+		j.doubtRows(d)
+	}
+}
+
+func (j *judge) unsettled(w *match.Writer) {
+	scenario := j.scenarioOf(w.Step)
+	// A run that could not read the table has said so once, with the cause.
+	explained := slices.ContainsFunc(j.findings, func(f *history.Finding) bool { return f.StepID == 0 && f.Rule == history.Incomplete })
+	if !j.unaudited[scenario] && !explained {
+		j.doubtText(w.Step, "The audit table was not read after this call had settled, so its rows cannot be judged.")
+	}
+	j.unaudited[scenario] = true
+}
+
+// rowRules checks what each of a writer's rows says, and that it stays so.
+func (j *judge) rowRules(w *match.Writer) {
+	examined := 0
+	for _, r := range w.Rows {
+		if r.Late {
+			continue
+		}
+		examined++
+		for _, rule := range j.Broken(w, r) {
+			j.faulty[w] = true
+			j.fail(rule, w.Step, func() history.Witness { return witness(w.Call, []*history.Row{r.Row}, j.explain(rule, w, r)...) })
+		}
+		if len(r.Changes) > 0 {
+			j.faulty[w] = true
+			j.fail(history.RowChanged, w.Step, func() history.Witness { return j.changed(w, r) })
+		}
+	}
+	if examined > 0 && w.Call != nil {
+		j.tallyRows(w, examined)
+	}
+}
+
+// tallyRows counts a call's rows under each rule that could have found fault with them.
+func (j *judge) tallyRows(w *match.Writer, rows int) {
+	a, tally := j.audit, j.tally(w.Step)
+	count := func(rule history.Rule, applies bool) {
+		if applies {
+			tally[rule] += rows
+		}
+	}
+	count(history.WrongTime, a.Has(history.FieldTime))
+	count(history.RowChanged, w.Settled && w.Rows[0].Seen.Before(j.h.FinalRead.End))
+	if w.Nameless() {
 		return
 	}
-	apply(history.WrongActorType, a.Has(history.FieldActorType), func(r *history.Row) bool { return isAgent(a, r) })
+	byID, byEmail := auditrow.OwnerFields(a, w.Key)
 	// Concurrent calls that swap owners keep every total, so without a key or a
 	// marker to hold the owner against, a match would prove nothing.
-	byID, byEmail := ownerFields(a, s.key)
-	blind := s.calls[0].Concurrent && Mode(a, s.key) == history.ByOwner && !j.h.Run.Recorded
-	apply(history.WrongOwner, byID || byEmail, func(r *history.Row) bool {
-		return (!byID || r.UserID == s.key.UserID) && (!byEmail || r.Email == s.key.Email)
-	})
-	if blind && (byID || byEmail) {
-		tally[history.WrongOwner] -= len(s.rows)
-	}
-	if !byID && !byEmail && (!s.key.Unwatched || s.key.UserID+s.key.Email != "") && (a.Has(history.FieldUserID) || a.Has(history.FieldEmail)) {
-		j.doubt(history.WrongOwner, s.step(), func() history.Witness {
-			return witness(s.call(), s.rows, fmt.Sprintf("The identity %s has no owner to compare its rows with, in any column that is mapped.", s.key.Identity))
+	count(history.WrongOwner, (byID || byEmail) && (!j.byTotals(w) || auditrow.HasKeyID(a, w.Key)))
+	count(history.WrongActorType, a.Has(history.FieldActorType))
+	count(history.WrongKey, auditrow.HasKeyID(a, w.Key))
+	count(history.MissingMetadata, a.Has(history.FieldMetadata) && len(a.Metadata) > 0)
+	count(history.WrongAction, auditrow.ActionsOf(a, w.Call.Tool) != nil)
+	if !byID && !byEmail && (!w.Key.Unwatched || w.Key.UserID+w.Key.Email != "") && (a.Has(history.FieldUserID) || a.Has(history.FieldEmail)) {
+		j.doubt(history.WrongOwner, w.Step, func() history.Witness {
+			return witness(w.Call, rowsOf(w), fmt.Sprintf("The identity %s has no owner to compare its rows with, in any column that is mapped.", w.Key.Identity))
 		})
 	}
-	apply(history.WrongKey, a.Has(history.FieldKeyID) && s.key.ID != "", func(r *history.Row) bool {
-		// An empty key id that comes from a missing field is that field's finding.
-		return r.KeyID == s.key.ID || r.KeyID == "" && len(missingFields(a, r)) > 0
-	})
-	apply(history.MissingMetadata, a.Has(history.FieldMetadata) && len(a.Metadata) > 0, func(r *history.Row) bool { return missingFields(a, r) == nil })
-	_, known := j.actionsOf(s.calls[0].Tool)
-	apply(history.WrongAction, known, func(r *history.Row) bool { return j.fits(s, r) })
+}
+
+// byTotals reports whether the call's rows cannot be told from those of the calls beside it.
+func (j *judge) byTotals(w *match.Writer) bool {
+	return w.Call != nil && w.Call.Concurrent && !j.h.Run.Recorded && !j.audit.Has(history.FieldMarker)
+}
+
+func rowsOf(w *match.Writer) []*history.Row {
+	rows := make([]*history.Row, len(w.Rows))
+	for i, r := range w.Rows {
+		rows[i] = r.Row
+	}
+	return rows
 }
 
 // outcomeRule finds a failed call none of whose rows says so. One is enough: a
 // tool may fail on its third request after two that worked.
-func (j *judge) outcomeRule(s *slot) {
-	call := s.call()
-	if call == nil || call.Outcome == history.OutcomeOK || call.Outcome == history.OutcomeUnknown || call.Excused || !j.audit.Has(history.FieldOutcome) {
+func (j *judge) outcomeRule(w *match.Writer) {
+	if len(w.Rows) == 0 || !w.Failed() || !j.audit.Has(history.FieldOutcome) {
 		return
 	}
-	success := slices.IndexFunc(s.rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	rows := rowsOf(w)
+	success := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
 	switch {
-	case slices.ContainsFunc(s.rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure }):
-		j.tally(s.step())[history.WrongOutcome]++
+	case slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure }):
+		j.tally(w.Step)[history.WrongOutcome]++
 	case success >= 0:
-		s.faulty = true
-		j.fail(history.WrongOutcome, s.step(), func() history.Witness {
-			return witness(call, s.rows, fmt.Sprintf("%s %s.", call.Tool, ending(call)), rowName(j.audit, s.rows[success])+" is marked as a success.")
+		j.faulty[w] = true
+		j.fail(history.WrongOutcome, w.Step, func() history.Witness {
+			return witness(w.Call, rows, fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[success])+" is marked as a success.")
 		})
 	default:
-		j.doubt(history.WrongOutcome, s.step(), func() history.Witness {
-			return witness(call, s.rows, rowName(j.audit, s.rows[0])+" has an outcome that is neither true nor false.",
+		j.doubt(history.WrongOutcome, w.Step, func() history.Witness {
+			return witness(w.Call, rows, auditrow.Name(j.audit, rows[0])+" has an outcome that is neither true nor false.",
 				"audit.columns.outcome must be an SQL condition, such as status = 'ok'.")
 		})
 	}
 }
 
 // explain says how a row breaks a rule.
-func (j *judge) explain(rule history.Rule, s *slot, row *history.Row) []string {
-	name := rowName(j.audit, row)
+func (j *judge) explain(rule history.Rule, w *match.Writer, r *match.Row) []string {
+	name, key, used := auditrow.Name(j.audit, r.Row), w.Key, "The call"
+	if w.Call == nil {
+		key, used = cmp.Or(j.Named(r), key), "Set-up"
+	}
+	var detail []string
 	switch rule {
 	case history.WrongActorType:
-		detail := []string{fmt.Sprintf("%s has the actor type %s, not %s.", name, quote(row.ActorType), quote(j.audit.ActorType))}
-		if !slices.Contains([]string{"", "user", "human", "person", strings.ToLower(j.audit.ActorType)}, strings.ToLower(row.ActorType)) {
+		detail = []string{fmt.Sprintf("%s has the actor type %s, not %s.", name, auditrow.Quote(r.ActorType), auditrow.Quote(j.audit.ActorType))}
+		if !slices.Contains([]string{"", "user", "human", "person", strings.ToLower(j.audit.ActorType)}, strings.ToLower(r.ActorType)) {
 			detail = append(detail, "If that is how this table marks an agent, set audit.actor_type.")
 		}
-		return detail
 	case history.WrongOwner:
-		return []string{
-			fmt.Sprintf("The call used %s's key (%s).", s.key.Identity, person(s.key.UserID, s.key.Email)),
-			fmt.Sprintf("%s names %s.", name, person(row.UserID, row.Email)),
+		detail = []string{
+			fmt.Sprintf("%s used %s's key (%s).", used, key.Identity, auditrow.Person(key.UserID, key.Email)),
+			fmt.Sprintf("%s names %s.", name, auditrow.Person(r.UserID, r.Email)),
 		}
 	case history.WrongKey:
-		return []string{fmt.Sprintf("The call used %s.", keyName(s.key)), fmt.Sprintf("%s names the key %s.", name, quote(row.KeyID))}
+		detail = []string{fmt.Sprintf("The call used %s.", keyName(key)), fmt.Sprintf("%s names the key %s.", name, auditrow.Quote(r.KeyID))}
 	case history.MissingMetadata:
-		return []string{lacksMetadata(j.audit, row)}
+		detail = []string{auditrow.LacksMetadata(j.audit, r.Row)}
 	case history.WrongAction:
-		actions, _ := j.actionsOf(s.calls[0].Tool)
-		if s.call() == nil {
-			return []string{fmt.Sprintf("%s has the action %s, which none of the called tools may have.", name, quote(row.Action))}
-		}
-		return []string{fmt.Sprintf("%s has the action %s; %s may have %s.", name, quote(row.Action), s.subject(), strings.Join(actions, ", "))}
+		detail = []string{fmt.Sprintf("%s has the action %s; %s may have %s.", name, auditrow.Quote(r.Action), w.Call.Tool, strings.Join(auditrow.ActionsOf(j.audit, w.Call.Tool), ", "))}
+	default:
+		return j.explainTime(w, r)
 	}
-	if row.Time.IsZero() {
-		return []string{fmt.Sprintf("%s has %s where its time should be.", name, quote(row.BadTime))}
+	if w.Call != nil && !j.audit.Has(history.FieldMarker) && !auditrow.Names(j.audit, key, r.Row) {
+		detail = append(detail, "It came in the call's window, which lacks a row of its own.")
+	}
+	return detail
+}
+
+func (j *judge) explainTime(w *match.Writer, r *match.Row) []string {
+	name, when, at := auditrow.Name(j.audit, r.Row), "The row was first read", r.Seen
+	if r.Time.IsZero() {
+		return []string{fmt.Sprintf("%s has %s where its time should be.", name, auditrow.Quote(r.BadTime))}
+	}
+	if w.Call != nil {
+		when, at = "The call was made", w.Call.Start
 	}
 	return []string{
-		fmt.Sprintf("The call was made at %s.", clock(s.Start)),
-		fmt.Sprintf("%s says %s, which is off by %s.", name, clock(row.Time), about(row.Time.Sub(s.Start))),
+		fmt.Sprintf("%s at %s.", when, printable.Clock(at)),
+		fmt.Sprintf("%s says %s, which is off by %s.", name, printable.Clock(r.Time), printable.About(r.Time.Sub(at))),
 		"If the table keeps local times, set audit.timezone; if the clocks differ, audit.skew.",
 	}
 }
 
-// settleInFlight judges a row that was read in the middle of its call by its
-// next version: some backends complete a row when the response is there.
-func (j *judge) settleInFlight(s *slot) {
-	if len(j.changes) == 0 || s.call() == nil {
-		return
+func (j *judge) changed(w *match.Writer, r *match.Row) history.Witness {
+	name, change := auditrow.Name(j.audit, r.Row), r.Changes[0]
+	if change.Now == nil {
+		return witness(w.Call, []*history.Row{r.Row}, name+" was there during the run and is gone now.")
 	}
-	for i, row := range s.rows {
-		if changes := j.changes[row.Ref]; len(changes) > 0 && changes[0].Now != nil && row.Seen.Before(s.End) {
-			s.rows[i], j.changes[row.Ref] = asUpdated(row, changes[0].Now), changes[1:]
-		}
+	found := witness(w.Call, []*history.Row{r.Row, change.Now}, name+" was rewritten.")
+	for _, field := range change.Fields {
+		found.Detail = append(found.Detail, fmt.Sprintf("Its %s was %s and is now %s.", field, show(r.Row, field), show(change.Now, field)))
 	}
-}
-
-func (j *judge) changedRows(s *slot) {
-	for _, row := range s.rows {
-		if row.Seen.Before(j.h.FinalRead.End) {
-			j.tally(s.step())[history.RowChanged]++
-		}
-		changes := j.changes[row.Ref]
-		if len(changes) == 0 {
-			continue
-		}
-		s.faulty = true
-		j.fail(history.RowChanged, s.step(), func() history.Witness {
-			now := changes[0].Now
-			if now == nil {
-				return witness(s.call(), []*history.Row{row}, rowName(j.audit, row)+" was there after the call and is gone now.")
-			}
-			w := witness(s.call(), []*history.Row{row, now}, rowName(j.audit, row)+" was rewritten.")
-			for _, field := range changes[0].Fields {
-				w.Detail = append(w.Detail, fmt.Sprintf("Its %s was %s and is now %s.", field, quote(show(row, field)), quote(show(now, field))))
-			}
-			return w
-		})
-	}
+	return found
 }
 
 func show(row *history.Row, field history.Field) string {
 	switch field {
 	case history.FieldTime:
-		return clock(row.Time)
+		return auditrow.Quote(printable.Clock(row.Time))
 	case history.FieldOutcome:
-		return string(row.Outcome)
+		return auditrow.Quote(string(row.Outcome))
 	}
-	return *rowtext.Of(row, field)
+	return auditrow.Quote(*auditrow.Of(row, field))
 }

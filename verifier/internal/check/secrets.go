@@ -1,9 +1,12 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
 )
 
 // use sums up what happened to a key.
@@ -22,15 +25,6 @@ func (j *judge) useOf(ref int) use {
 	return j.uses[ref]
 }
 
-// worked reports whether the server ever took the key.
-func (j *judge) worked(ref int) bool { return j.useOf(ref).worked }
-
-// nameless reports whether a slot's rows need no owner: its calls were refused,
-// or failed with a key that is nobody's and never worked.
-func (j *judge) nameless(s *slot) bool {
-	return s.refused || s.failing && s.key.UserID+s.key.Email == "" && !j.worked(s.key.Ref)
-}
-
 // isSecret tells a real key from a dummy, which a server may well echo.
 func (j *judge) isSecret(ref int) bool {
 	key, u := j.key(ref), j.useOf(ref)
@@ -45,29 +39,29 @@ func (j *judge) leaks() {
 			j.tally(call.Step)[history.SecretLeak]++
 		}
 	}
-	report := func(row *history.Row) {
-		for _, ref := range row.Leaks {
-			if !j.isSecret(ref) {
-				continue
-			}
-			var call *history.Call
-			if s := j.owner[row.Ref]; s != nil {
-				s.faulty, call = true, s.call()
-			}
-			j.fail(history.SecretLeak, j.stepOfRow(row), func() history.Witness {
-				return witness(call, []*history.Row{row}, fmt.Sprintf("%s contains the value of %s, plain or encoded.", rowName(j.audit, row), keyName(j.key(ref))))
-			})
-		}
-	}
-	if j.audit == nil {
-		return
-	}
-	for _, row := range j.h.Rows {
-		report(row)
-	}
+	changes := map[int][]*history.Row{}
 	for _, change := range j.h.Changes {
 		if change.Now != nil {
-			report(change.Now)
+			changes[change.Ref] = append(changes[change.Ref], change.Now)
 		}
+	}
+	for i, r := range j.Rows {
+		j.leaksIn(j.h.Rows[i], r.Writer)
+		for _, now := range changes[r.Ref] {
+			j.leaksIn(now, r.Writer)
+		}
+	}
+}
+
+func (j *judge) leaksIn(row *history.Row, w *match.Writer) {
+	for _, ref := range row.Leaks {
+		if !j.isSecret(ref) {
+			continue
+		}
+		w := cmp.Or(w, &match.Writer{Step: j.stepAt(row.Seen)})
+		j.faulty[w] = true
+		j.fail(history.SecretLeak, w.Step, func() history.Witness {
+			return witness(w.Call, []*history.Row{row}, fmt.Sprintf("%s contains the value of %s, plain or encoded.", auditrow.Name(j.audit, row), keyName(j.key(ref))))
+		})
 	}
 }

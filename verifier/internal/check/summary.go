@@ -98,8 +98,14 @@ func (j *judge) summary() *history.Result {
 	r := &history.Result{
 		Version: history.Version, Verdict: history.Pass, Run: j.h.Run.About, Store: j.h.Store, Audit: j.audit,
 		Findings: []history.Finding{},
-		Totals:   history.Totals{Steps: len(j.h.Steps), Calls: len(j.h.Calls), Rows: len(j.owner), OtherRows: len(j.h.Rows) - len(j.owner)},
+		Totals:   history.Totals{Steps: len(j.h.Steps), Calls: len(j.h.Calls)},
 	}
+	for _, row := range j.Rows {
+		if row.Writer != nil && row.Writer.Call != nil {
+			r.Totals.Rows++
+		}
+	}
+	r.Totals.OtherRows = len(j.h.Rows) - r.Totals.Rows
 	byStep := map[int]history.Verdict{}
 	for _, f := range j.findings {
 		r.Findings, r.Verdict = append(r.Findings, *f), r.Verdict.Worst(f.Verdict)
@@ -167,36 +173,4 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		}
 	}
 	return result
-}
-
-// assumptions says which matching was used, the weakest if several, and what it takes on trust.
-func (j *judge) assumptions() (history.Matching, []history.Remark) {
-	if j.audit == nil {
-		return "", nil
-	}
-	mode, pooled, open := Mode(j.audit, &history.Key{ID: "any"}), false, false
-	for _, s := range j.slots {
-		if !j.nameless(s) && Mode(j.audit, s.key) == history.ByOwner {
-			mode = history.ByOwner
-		}
-		pooled, open = pooled || len(s.calls) > 1, open || s.need.Open
-	}
-	var remarks []history.Remark
-	add := func(applies bool, code, text string) {
-		if applies {
-			remarks = append(remarks, history.Remark{Code: code, Text: text})
-		}
-	}
-	byWindow := mode != history.ByMarker
-	add(!byWindow, "marker", "The backend copies each request's marker into that request's rows and no others.")
-	add(byWindow, "primary", "The database is the primary, not a replica that lags by more than the settling time.")
-	add(byWindow, "cancel", "A lost row and a duplicate of the same key did not cancel out.")
-	add(byWindow && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return p.Quiet }), "quiet",
-		"Set-up work that left no row the first time left none later.")
-	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
-	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work: without a key id its rows look like ours.")
-	add(pooled, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss that another call's spare row made up for.")
-	add(true, "columns", "The columns that are not mapped hold no key and did not change.")
-	add(j.audit.Where != "", "where", "The rows that audit.where leaves out are of no concern.")
-	return mode, remarks
 }

@@ -9,24 +9,26 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/steps"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // Tools returns the tool lists that a run of the suite would be offered, by
 // subject. Identities that the server refuses have none.
-func Tools(ctx context.Context, s *suite.Suite, o Options) (map[string][]history.Tool, error) {
+func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]history.Tool, error) {
 	o.History, o.Lock = io.Discard, nil
-	r := newRun(s, o)
-	r.plan.Audit = nil
-	h, err := r.around(ctx, func() {
-		whole := r.newScenario(&suite.Scenario{Server: s.Server})
+	r := play.New(s, o)
+	r.Plan.Audit = nil
+	h, err := r.Around(ctx, func() {
+		whole := r.NewScenario(&suite.Scenario{Server: s.Server})
 		for _, name := range suite.InFileOrder(s.Identities) {
-			whole.visit(ctx, &suite.Step{As: name})
+			visit(ctx, whole, &suite.Step{As: name})
 		}
 		for _, spec := range s.Scenarios {
-			r.newScenario(spec).visitPages(ctx)
+			visitPages(ctx, r.NewScenario(spec))
 		}
-		whole.close(ctx)
+		whole.Close(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -49,52 +51,52 @@ func Tools(ctx context.Context, s *suite.Suite, o Options) (map[string][]history
 }
 
 // visitPages lists what only this scenario is offered: by a server of its own, or on pages that it goes to.
-func (sc *scenario) visitPages(ctx context.Context) {
+func visitPages(ctx context.Context, sc *play.Scenario) {
 	var visited []string
-	for _, step := range sc.spec.Steps {
+	for _, step := range sc.Spec.Steps {
 		names := []string{step.As}
 		if step.Load != nil {
 			names = step.Load.As
 		}
 		for _, name := range names {
-			if name != "" && sc.spec.Server != sc.suite.Server && !slices.Contains(visited, name) {
+			if name != "" && sc.Spec.Server != sc.Suite.Server && !slices.Contains(visited, name) {
 				visited = append(visited, name)
-				sc.visit(ctx, &suite.Step{As: name})
+				visit(ctx, sc, &suite.Step{As: name})
 			}
 		}
 		if step.Verb == "goto" && !step.Uses("vars") {
-			sc.last = step
-			t := sc.newTurn(step)
-			if t.gesture(ctx); t.status == history.StatusPassed {
-				t.relist(ctx, t.links[step.As])
+			sc.Last = step
+			t := sc.NewTurn(step)
+			if steps.Take(ctx, t); t.Status == history.StatusPassed {
+				t.Relist(ctx, t.Links[step.As])
 			}
 		}
 	}
-	sc.close(ctx)
+	sc.Close(ctx)
 }
 
-func (sc *scenario) visit(ctx context.Context, step *suite.Step) {
-	if sc.spec.Server == nil {
+func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
+	if sc.Spec.Server == nil {
 		return
 	}
-	sc.last = step
-	t := sc.newTurn(step)
-	k, err := t.keyOf(ctx, step.As)
+	sc.Last = step
+	t := sc.NewTurn(step)
+	k, err := t.KeyOf(ctx, step.As)
 	if err != nil {
-		t.doubt(err)
+		t.Doubt(err)
 		return
 	}
-	l, failure := t.linkOf(ctx, k)
+	l, failure := t.LinkOf(ctx, k)
 	if failure == nil {
-		ctx, cancel := context.WithTimeout(ctx, t.timeout())
+		ctx, cancel := context.WithTimeout(ctx, t.Timeout())
 		defer cancel()
-		reply := t.list(ctx, l)
+		reply := t.List(ctx, l)
 		if reply == nil {
 			return
 		}
-		failure = &failedOpen{Reply: reply}
+		failure = &play.FailedOpen{Reply: reply}
 	}
-	if !t.refused(failure.Reply, t.scopeFor(k, failure.ID)) {
-		t.doubt(fmt.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
+	if !t.Refused(failure.Reply, t.ScopeFor(k, failure.ID)) {
+		t.Doubt(fmt.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
 	}
 }

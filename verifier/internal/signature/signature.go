@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/mcpverify/mcpverify/internal/textfile"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
+	"github.com/mcpverify/mcpverify/verifier/internal/policy"
 )
 
 const namespace = "mcpverify"
@@ -96,7 +96,7 @@ func allows(options []string, now time.Time) bool {
 		value = strings.Trim(value, `"`)
 		limit, isTime := parseTime(value)
 		switch name = strings.ToLower(name); {
-		case name == "namespaces" && check.Matches(strings.Split(value, ","), namespace) && !strings.Contains(value, "!"):
+		case name == "namespaces" && policy.Matches(strings.Split(value, ","), namespace) && !strings.Contains(value, "!"):
 		case name == "valid-after" && isTime && !now.Before(limit):
 		case name == "valid-before" && isTime && !now.After(limit):
 		default:

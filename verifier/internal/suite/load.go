@@ -29,6 +29,9 @@ func Read(path string, env map[string]string) (*Suite, error) {
 	return s.decode(text)
 }
 
+// Parse checks a suite that is in no file, and reads no environment.
+func Parse(name string, text []byte) (*Suite, error) { return (&Suite{File: name}).decode(text) }
+
 func (s *Suite) decode(text []byte) (*Suite, error) {
 	mistakes := &Mistakes{file: s.File, lines: strings.Split(string(text), "\n")}
 	if root := mistakes.parse(text); root != nil {

@@ -11,7 +11,7 @@ import (
 // misspelled one would fail only when the run got there.
 var shapes = map[string][]string{
 	"identity": {"name", "owner", "key", "key_id", "vars"},
-	"call":     {"id", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
+	"call":     {"id", "traceparent", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
 	"run":      {"id"},
 	"database": {"dsn", "host", "port", "name", "user", "password"},
 	"tap":      {"url"},

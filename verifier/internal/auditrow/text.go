@@ -1,0 +1,36 @@
+// Package auditrow reads what an audit row says: its texts, whom it names and
+// which call it carries. The driver and the judge share it, and so agree on that.
+package auditrow
+
+import "github.com/mcpverify/mcpverify/verifier/history"
+
+// Fields are those that have a text. The time's is set only when it is not a time.
+var Fields = []history.Field{
+	history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
+	history.FieldAction, history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
+}
+
+// Of returns where the row keeps the text of one of the Fields.
+func Of(r *history.Row, f history.Field) *string {
+	switch f {
+	case history.FieldID:
+		return &r.ID
+	case history.FieldActorType:
+		return &r.ActorType
+	case history.FieldUserID:
+		return &r.UserID
+	case history.FieldEmail:
+		return &r.Email
+	case history.FieldAction:
+		return &r.Action
+	case history.FieldResource:
+		return &r.Resource
+	case history.FieldMetadata:
+		return &r.Metadata
+	case history.FieldKeyID:
+		return &r.KeyID
+	case history.FieldMarker:
+		return &r.Marker
+	}
+	return &r.BadTime
+}

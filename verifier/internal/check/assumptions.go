@@ -1,0 +1,48 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
+)
+
+// assumptions says which matching was used, the weakest if several, and what it takes on trust.
+func (j *judge) assumptions() (history.Matching, []history.Remark) {
+	if j.audit == nil {
+		return "", nil
+	}
+	mode := auditrow.Mode(j.audit, &history.Key{ID: "any"})
+	var concurrent, open, anonymous bool
+	for _, w := range j.Calls {
+		if !w.Nameless() && auditrow.Mode(j.audit, w.Key) == history.ByOwner {
+			mode = history.ByOwner
+		}
+		concurrent, open = concurrent || w.Call.Concurrent, open || w.Call.Rows.Open
+		anonymous = anonymous || w.Nameless() && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return auditrow.Anonymous(r.Row) })
+	}
+	var remarks []history.Remark
+	add := func(applies bool, code, text string) {
+		if applies {
+			remarks = append(remarks, history.Remark{Code: code, Text: text})
+		}
+	}
+	byWindow := mode != history.ByMarker
+	exclusive := slices.ContainsFunc(j.h.Keys, func(k *history.Key) bool { return auditrow.Exclusive(j.audit, k) })
+	add(!byWindow, "marker", "The backend copies each request's marker into that request's rows and no others.")
+	add(!byWindow, "unmarked", "No call left a further row without its marker, other than a success that names a key which the run issued.")
+	add(byWindow, "primary", "The database is the primary, not a replica that lags by more than the settling time.")
+	add(byWindow, "cancel", "A lost row and a duplicate of the same key did not cancel out.")
+	add(byWindow && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return p.Quiet }), "quiet",
+		"Set-up work that left no row the first time left none later.")
+	add(exclusive && len(j.h.Phases) > 0, "set-up", "A row that came during set-up was set-up's, if it looks like no call's or no call was still settling.")
+	add(byWindow && j.h.Run.Recorded, "client", "The client's handshake and listings left no row that a call could take for its own.")
+	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
+	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")
+	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work: without a key id its rows look like ours.")
+	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
+	add(true, "columns", "The columns that are not mapped hold no key and did not change.")
+	add(j.audit.Where != "", "where", "The rows that audit.where leaves out are of no concern.")
+	return mode, remarks
+}

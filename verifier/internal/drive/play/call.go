@@ -1,0 +1,269 @@
+package play
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/tap"
+)
+
+// An Exchange is one call, from its arguments to its record.
+type Exchange struct {
+	Step *suite.Step
+	Key  *Key
+	Args map[string]any
+	// Scope is what the step's conditions read, once the call has been made.
+	Scope *expr.Scope
+	Call  *history.Call
+	Reply *session.Reply
+	// FirstRow is the ledger's position before the call.
+	FirstRow int
+}
+
+// Prepare evaluates a step's arguments.
+func (t *Turn) Prepare(step *suite.Step, k *Key) (*Exchange, error) {
+	x := &Exchange{Step: step, Key: k, Call: &history.Call{
+		ID: t.NewID(), Step: step.ID, Key: k.Ref, Tool: cmp.Or(step.Call, step.Request), Expected: step.Outcome,
+	}}
+	x.Scope = t.ScopeFor(k, x.Call.ID)
+	filled, err := step.Args.Fill(x.Scope)
+	if err != nil {
+		return nil, fmt.Errorf("the args cannot be evaluated: %w", err)
+	}
+	var isObject bool
+	if x.Args, isObject = filled.(map[string]any); !isObject && filled != nil {
+		return nil, errors.New("the args are not a mapping from names to values")
+	}
+	return x, nil
+}
+
+// Send makes the call. It is not recorded until finish.
+func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(x.Step.Timeout, t.Timeout()))
+	defer cancel()
+	watched := t.Tap != nil && !x.Call.Concurrent
+	if watched {
+		t.Tap.Begin()
+	}
+	l.used, x.Call.Start = true, t.Now()
+	if x.Step.Call != "" {
+		x.Reply = l.Call(ctx, x.Call.ID, x.Step.Call, x.Args)
+	} else {
+		x.Reply = l.Request(ctx, x.Call.ID, x.Step.Request, x.Args)
+	}
+	x.Call.End = t.Now()
+	var requests []tap.Request
+	if watched {
+		requests = t.Tap.End(t.Suite.RowsFor(x.Step).PerRequest && x.Reply.OK)
+	}
+	t.Classify(x, requests)
+}
+
+// StandIn makes a failed handshake the call that it kept from being sent.
+func (t *Turn) StandIn(x *Exchange, failure *FailedOpen) {
+	x.Reply, x.Call.ID, x.Call.Interval, x.Call.Handshake = failure.Reply, failure.ID, failure.Interval, true
+	t.Classify(x, nil)
+	switch {
+	case x.Call.Outcome == history.OutcomeRefused:
+	case x.Call.Probe == history.ProbeNew && x.Reply.Exited:
+		x.Call.Outcome = history.OutcomeError // the key worked a moment ago, so this is the server's answer
+	case x.Call.Outcome != history.OutcomeError:
+	case x.Call.Expected == history.OutcomeOK, x.Call.Expected == history.OutcomeError && !turnedAway(x.Reply):
+		// A wrong URL or a gateway's 502 means that the test could not be run.
+		x.Call.Outcome = history.OutcomeUnknown
+		x.Call.Text = t.Text(fmt.Sprintf("the server answered with code %d: %s", x.Call.Code, x.Reply.Text))
+	}
+	if x.Call.Outcome != history.OutcomeRefused {
+		x.Call.Rows = history.Count{Open: true}
+	}
+}
+
+// turnedAway reports whether the reply is about the caller, whatever was called.
+func turnedAway(reply *session.Reply) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, reply.HTTPStatus)
+}
+
+func callValue(reply *session.Reply) map[string]any {
+	return map[string]any{
+		"id": reply.ID, "traceparent": auditrow.Traceparent(reply.ID), "ok": reply.OK, "is_error": reply.IsError, "text": reply.Text,
+		"http_status": int64(reply.HTTPStatus), "rpc_code": int64(reply.RPCCode), "code": int64(reply.Code()),
+	}
+}
+
+// once makes a lazy value that is computed at most once. Scopes are read by one goroutine at a time.
+func once[T any](compute func() T) func() any {
+	var value any
+	return func() any {
+		if compute != nil {
+			value, compute = compute(), nil
+		}
+		return value
+	}
+}
+
+func withReply(scope *expr.Scope, reply *session.Reply) *expr.Scope {
+	return scope.With("call", once(func() map[string]any { return callValue(reply) })).With("data", once(reply.Data))
+}
+
+func (r *Run) Refused(reply *session.Reply, scope *expr.Scope) bool {
+	// Most calls succeed and carry no code, and the default condition is about the code.
+	if reply.OK && r.Suite.Keys.Refused.Source == suite.DefaultRefused && reply.Code() == 0 {
+		return false
+	}
+	return (reply.Answered || reply.Exited) && r.Suite.Keys.Refused.Holds(withReply(scope, reply))
+}
+
+// Classify settles a call's outcome, and the rows that follow from it.
+func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
+	call, reply := x.Call, x.Reply
+	args := x.Args
+	if args == nil {
+		args = map[string]any{}
+	}
+	x.Scope = withReply(x.Scope, reply).With("args", args).With("requests", once(func() []any { return tap.Values(requests) }))
+	call.Code, call.Rows = reply.Code(), history.Count{Open: true}
+	count := t.Suite.RowsFor(x.Step)
+	if count.PerRequest {
+		count.Min = len(requests)
+	}
+	switch {
+	case t.Refused(reply, x.Scope):
+		call.Outcome, call.Rows = history.OutcomeRefused, history.Count{}
+		if a := t.Suite.Audit; a != nil && a.Refusals && a.Mapping[history.FieldOutcome] == "" {
+			call.Allowed = history.Count{Open: true}
+		}
+	case !reply.Answered:
+		call.Outcome = history.OutcomeUnknown
+	case reply.OK:
+		call.Outcome, call.Rows = history.OutcomeOK, count.Count
+	default:
+		call.Outcome = history.OutcomeError
+	}
+	if call.Outcome == history.OutcomeError || call.Outcome == history.OutcomeUnknown {
+		call.Usual = history.Count{Min: count.Min, Open: count.Open || count.PerRequest && len(requests) == 0}
+	}
+	if x.Step.Rows != nil && call.Outcome == x.Step.Outcome {
+		call.Rows, call.Allowed = count.Count, count.Count
+	}
+	for _, request := range requests[:min(len(requests), 100)] {
+		call.Requests = append(call.Requests, history.Request{Method: request.Method, URL: t.Text(request.URL), Status: request.Status})
+	}
+	t.describeCall(x)
+}
+
+// describeCall keeps the call's texts, and notes keys in its result.
+func (t *Turn) describeCall(x *Exchange) {
+	call, reply := x.Call, x.Reply
+	for name, e := range x.Step.Save {
+		// A token that the step is about to save is in this very result.
+		if value, _ := e.Eval(x.Scope); secret.IsName(name) && value != nil {
+			t.MaskVariable(name, expr.Text(value))
+		}
+	}
+	_, leaks := t.Secrets.Scan(reply.Raw)
+	t.Leaked(leaks, call.ID, "The result of "+call.Tool)
+	if !t.IsStated(call.Tool) {
+		call.Tool = t.Text(call.Tool)
+	}
+	// A load's successful calls are too many to keep their texts.
+	if call.Concurrent && call.Outcome == history.OutcomeOK && !t.Plan.Recorded {
+		return
+	}
+	call.Text = t.Text(cmp.Or(reply.Trouble, reply.Text, reply.Structured))
+	if len(x.Args) > 0 {
+		call.Args = t.Text(expr.JSON(x.Args))
+	}
+}
+
+// Finish records the call and, if wait is set, waits for its rows.
+func (t *Turn) Finish(ctx context.Context, x *Exchange, wait bool) {
+	t.Add(history.Event{Call: x.Call})
+	t.Pacer.AfterCall(ctx, x.Call, &x.Key.Key, x.FirstRow, wait)
+}
+
+// MakeWay waits until no earlier work can leave a row that this call would take for its own.
+func (t *Turn) MakeWay(ctx context.Context, x *Exchange) {
+	a := t.Suite.Audit
+	// Which of two failed calls gets a row matters only to the rules on outcome and action.
+	if a != nil && (x.Step.Outcome == history.OutcomeOK || x.Step.Rows != nil || a.Refusals || len(a.Actions) > 0 || a.Mapping[history.FieldOutcome] != "") {
+		t.Pacer.BeforeCall(ctx, &x.Key.Key)
+	}
+	if x.Step.Outcome == history.OutcomeError || t.Suite.RowsFor(x.Step).Open {
+		t.Pacer.BeforeOpenCall(ctx, &x.Key.Key)
+	}
+	t.Pacer.CatchUp(ctx)
+	x.FirstRow = t.Pacer.Position()
+}
+
+// CallAs makes one call on the identity's session, with all the pacing that
+// matching needs. It returns nil if the step cannot go on.
+func (t *Turn) CallAs(ctx context.Context, step *suite.Step, probe history.Probe) *Exchange {
+	if !t.Permitted(ctx, step.Call) {
+		return nil
+	}
+	k, err := t.KeyOf(ctx, step.As)
+	if err != nil {
+		t.Doubt(err)
+		return nil
+	}
+	x, err := t.Prepare(step, k)
+	if err != nil {
+		t.Doubt(err)
+		return nil
+	}
+	x.Call.Probe, x.FirstRow = probe, t.Pacer.Position()
+	l, failure := t.LinkOf(ctx, k)
+	if failure != nil {
+		t.StandIn(x, failure)
+	} else {
+		t.MakeWay(ctx, x)
+		t.Send(ctx, l, x)
+	}
+	t.Finish(ctx, x, true)
+	switch x.Call.Outcome {
+	case history.OutcomeUnknown:
+		t.Stop(history.StatusInconclusive)
+	case step.Outcome:
+		t.RequireListed(ctx, l, x)
+	default:
+		t.Stop(history.StatusFailed)
+	}
+	if t.Status != history.StatusPassed {
+		return nil
+	}
+	return x
+}
+
+// RequireListed keeps a misspelled tool from passing for the error that was expected.
+func (t *Turn) RequireListed(ctx context.Context, l *Link, x *Exchange) {
+	listed := func() bool { return slices.Contains(ToolNames(l.Offered), x.Step.Call) }
+	if l == nil || x.Step.Call == "" || x.Step.Unlisted || x.Call.Outcome != history.OutcomeError || listed() || l.Offered == nil && turnedAway(x.Reply) {
+		return
+	}
+	if t.Relist(ctx, l); l.Offered == nil {
+		t.Doubt(fmt.Errorf("the tools cannot be listed, so the error of %s may only mean that there is no such tool; if that is in order, add unlisted: true", x.Step.Call))
+	} else if !listed() {
+		t.Fail(history.Expectation, x.Call.ID,
+			fmt.Sprintf("The server offers no tool %q%s", x.Step.Call, cmp.Or(spelling.Nearest(x.Step.Call, ToolNames(l.Offered)), ".")),
+			"Its error therefore shows nothing. If calling an unknown tool is the test, add unlisted: true.")
+	}
+}
+
+func ToolNames(tools []history.Tool) []string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
+	}
+	return names
+}

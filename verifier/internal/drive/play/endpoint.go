@@ -1,0 +1,150 @@
+package play
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+)
+
+// LeastHandshake is the time that a session gets to open even under a step's shorter timeout.
+const LeastHandshake = 5 * time.Second
+
+// Endpoint evaluates the scenario's server for a key.
+func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
+	server, scope := sc.Spec.Server, sc.ScopeFor(k, sc.NewID())
+	e = session.Endpoint{NewID: sc.NewID, Secrets: &sc.Secrets}
+	perRequest := func(templates map[string]expr.Template, fixed map[string]string) func(string) (map[string]string, error) {
+		if len(templates)+len(fixed) == 0 {
+			return nil
+		}
+		return func(id string) (map[string]string, error) {
+			values, err := expr.RenderMap(templates, scope.With("call", callScope(id)))
+			if err == nil {
+				maps.Copy(values, fixed)
+			}
+			return values, err
+		}
+	}
+	e.Meta = perRequest(server.Meta, nil)
+	command, err := sc.Command(server.Command, server.Env, scope)
+	if err != nil {
+		return e, err
+	}
+	if e.URL, err = server.URL.Render(scope); err != nil {
+		return e, err
+	}
+	var fixed map[string]string
+	if server.Client != nil {
+		entry := server.Client.Entry
+		command.Args, command.Dir, e.URL, fixed = entry.Command, entry.Dir, entry.URL, entry.Headers
+		for name, value := range entry.Env {
+			command.Env[name] = value
+			sc.MaskVariable(name, value)
+		}
+		for _, name := range entry.Variables {
+			sc.MaskVariable(name, sc.Suite.Env[name])
+		}
+		for name, value := range fixed {
+			sc.Secrets.AddHeader(name, value)
+		}
+	}
+	if command.Args != nil {
+		e.Command = &command
+		sc.MaskArguments(command.Args, k.Value())
+		return e, nil
+	}
+	if e.URL == "" && !server.Page.IsSet() {
+		return e, errors.New("the server's command or URL is empty")
+	}
+	if !server.URL.Uses("identity") {
+		sc.Secrets.AddURL(e.URL)
+	}
+	e.Headers = perRequest(server.Headers, fixed)
+	_, err = sc.actions.Headers(server.Headers, scope)
+	return e, err
+}
+
+// connect makes the link's Connection, or returns the reply that says why not.
+func (t *Turn) connect(ctx context.Context, l *Link, why purpose) *session.Reply {
+	e, err := t.Endpoint(l.Key)
+	if err != nil {
+		return &session.Reply{ID: t.NewID(), Trouble: err.Error()}
+	}
+	var failure *session.Reply
+	if t.Spec.Server.Page.IsSet() {
+		failure = t.openPage(ctx, l, e)
+	} else {
+		l.Connection, failure = t.System.Connect(ctx, t.sessionConfig(e, why))
+	}
+	if failure != nil {
+		return failure
+	}
+	server := l.Server()
+	t.state.Lock()
+	t.hints[t.Spec.Server] = server.Protocol
+	t.state.Unlock()
+	t.RecordSession(l.Key, e, server, l.Capabilities())
+	return nil
+}
+
+func (t *Turn) sessionConfig(e session.Endpoint, why purpose) session.Config {
+	t.state.Lock()
+	defer t.state.Unlock()
+	config := session.Config{
+		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: t.hints[t.Spec.Server],
+		Listen: why == forScenario, Schemas: &t.Schemas, Version: t.Version,
+	}
+	if p := t.Suite.Policy; p != nil {
+		config.Grant, config.Roots = p.Grant, p.Roots
+	}
+	return config
+}
+
+func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, capabilities []string) {
+	switch {
+	case e.Command != nil:
+		server.Transport, server.Address = "stdio", strings.Join(append([]string{filepath.Base(e.Command.Args[0])}, e.Command.Args[1:]...), " ")
+		if program, err := e.Command.Program(); err == nil {
+			server.Digest = t.digestOf(program)
+		}
+	case server.Transport == "":
+		server.Transport, server.Address = "http", e.URL
+	}
+	if u, err := url.Parse(server.Address); err == nil && u.Host != "" {
+		u.User, u.RawQuery = nil, ""
+		server.Address = u.String()
+	}
+	server.Name, server.Version, server.Address = t.Text(server.Name), t.Text(server.Version), t.Text(server.Address)
+	t.Add(history.Event{Session: &history.Session{Step: t.Step.ID, Key: k.Ref, Server: server, Capabilities: t.Texts(capabilities)}})
+}
+
+// digestOf returns a program's SHA-256, or "" if it can be run but not read.
+func (r *Run) digestOf(program string) string {
+	r.state.Lock()
+	defer r.state.Unlock()
+	if digest, ok := r.digests[program]; ok {
+		return digest
+	}
+	file, err := os.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err == nil {
+		r.digests[program] = hex.EncodeToString(hash.Sum(nil))
+	}
+	return r.digests[program]
+}

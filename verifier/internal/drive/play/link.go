@@ -1,0 +1,185 @@
+package play
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/browser"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+)
+
+// A Connection is an MCP session or a page.
+type Connection interface {
+	Call(ctx context.Context, id, tool string, args map[string]any) *session.Reply
+	Request(ctx context.Context, id, method string, params map[string]any) *session.Reply
+	Tools(ctx context.Context) ([]history.Tool, *session.Reply)
+	Server() history.Server
+	Capabilities() []string
+	Events() session.Events
+	Close()
+}
+
+// A Link is a connection made with one key.
+type Link struct {
+	Connection
+	Key *Key
+	// Subject is its tool list's name in the lock file.
+	Subject string
+	// Page is set if the connection is one, and home is the path that it first showed.
+	Page *browser.Page
+	home string
+	// Offered is nil until the tools have been listed; digest stands for them.
+	Offered []history.Tool
+	digest  string
+	// used is set by a call, after which the list has to be looked at again.
+	used   bool
+	Frames int
+	leaked []int
+}
+
+// A purpose says how much of a session's opening is needed.
+type purpose int
+
+const (
+	forScenario purpose = iota
+	ForLoad             // no stream for announcements
+	ForProbe            // nor a tool list: its refusal must not stand in for the call's
+)
+
+// LinkOf returns the identity's session, and opens it at first use. If the
+// handshake fails, it returns the call that stands for it.
+func (t *Turn) LinkOf(ctx context.Context, k *Key) (*Link, *FailedOpen) {
+	if l := t.Links[k.Identity]; l != nil {
+		if l.Key == k {
+			return l, nil
+		}
+		t.HangUp(ctx, l)
+		delete(t.Links, k.Identity)
+	}
+	l, failure := t.Dial(ctx, k, forScenario)
+	if failure == nil {
+		t.Links[k.Identity] = l
+	}
+	return l, failure
+}
+
+// A FailedOpen is a handshake that did not succeed.
+type FailedOpen struct {
+	*session.Reply
+	history.Interval
+}
+
+func (f *FailedOpen) Error() string {
+	if f.Trouble != "" {
+		return "no session could be opened: " + f.Trouble
+	}
+	return fmt.Sprintf("the server turned the session down with code %d: %s", f.Code(), f.Text)
+}
+
+func (t *Turn) subjectOf(k *Key) string {
+	if t.Spec.Server != t.Suite.Server {
+		return k.Identity + " in " + t.Spec.Name
+	}
+	return k.Identity
+}
+
+func (t *Turn) SetUpFor(kind history.PhaseKind, k *Key) pace.SetUp {
+	s := pace.SetUp{Kind: kind, Step: t.Step.ID, Key: &k.Key, Hurried: t.Hurried, Revoked: k.Revoked.Load()}
+	if t.Spec.Server != t.Suite.Server {
+		s.Variant = t.Text(t.Spec.Name)
+	}
+	return s
+}
+
+func (t *Turn) Dial(ctx context.Context, k *Key, why purpose) (l *Link, failure *FailedOpen) {
+	l = &Link{Key: k, Subject: t.subjectOf(k)}
+	s := t.SetUpFor(history.PhaseOpen, k)
+	s.Purpose = int(why)
+	t.Pacer.Phase(ctx, s, func() bool {
+		limited, cancel := context.WithTimeout(ctx, max(t.Timeout(), t.Suite.Timeout))
+		defer cancel()
+		if t.Step.Timeout > 0 && t.Step.Load == nil {
+			limited, cancel = context.WithTimeout(limited, max(t.Step.Timeout, LeastHandshake))
+			defer cancel()
+		}
+		start := t.Now()
+		if reply := t.connect(limited, l, why); reply != nil {
+			failure = &FailedOpen{reply, history.Interval{Start: start, End: t.Now()}}
+		} else if why != ForProbe && slices.Contains(l.Capabilities(), "tools") {
+			return t.listQuietly(limited, l)
+		}
+		return failure == nil
+	})
+	if failure != nil {
+		if l.Connection != nil {
+			t.collect(l)
+		}
+		return nil, failure
+	}
+	return l, nil
+}
+
+func (t *Turn) Notice(l *Link, text string) {
+	t.Add(history.Event{Notice: &history.Notice{Step: t.Step.ID, Key: l.Key.Ref, At: t.Now(), Text: t.Text(text)}})
+}
+
+// Attend records what has happened on a link, and lists its tools again if they have changed.
+func (t *Turn) Attend(ctx context.Context, l *Link) {
+	if t.collect(l) {
+		t.Relist(ctx, l)
+	}
+}
+
+// collect records a link's events, and reports whether its tools may have changed.
+func (t *Turn) collect(l *Link) (changed bool) {
+	events := l.Events()
+	l.Frames += events.Frames
+	t.RecordEvents(l.Key, events)
+	for _, ref := range events.Leaks {
+		if !slices.Contains(l.leaked, ref) {
+			l.leaked = append(l.leaked, ref)
+			t.Leaked([]int{ref}, "", "The server's stderr")
+		}
+	}
+	for _, text := range slices.Compact(events.Notices) {
+		t.Notice(l, text)
+	}
+	return len(events.Notices) > 0
+}
+
+// RecordEvents records broken rules that need not end the scenario.
+func (t *Turn) RecordEvents(k *Key, events session.Events) {
+	for _, v := range events.Violations {
+		detail := []string{v.Text}
+		if v.Frame != "" {
+			_, leaks := t.Secrets.Scan(v.Frame)
+			t.Leaked(leaks, "", "The server's output")
+			detail = append(detail, printable.Cap(t.Secrets.Mask(v.Frame), 400))
+		}
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: history.Fail, Detail: detail})
+	}
+	t.Leaked(events.Told, "", "A message from the server")
+	for _, capability := range events.Asked {
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []string{
+			fmt.Sprintf("The server asked %s's client for %s, which policy.grant does not give it.", k.Identity, capability),
+		}})
+	}
+}
+
+func (t *Turn) Leaked(refs []int, call, where string) { t.LeakedAt(t.Step.ID, refs, call, where) }
+
+func (t *Turn) HangUp(ctx context.Context, l *Link) {
+	s := t.SetUpFor(history.PhaseClose, l.Key)
+	s.Hurried = s.Hurried || ctx.Err() != nil
+	t.Pacer.Phase(ctx, s, func() bool {
+		l.Close()
+		return true
+	})
+	if t.collect(l); l.Frames > 0 {
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: l.Frames})
+	}
+}

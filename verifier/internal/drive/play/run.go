@@ -1,0 +1,186 @@
+// Package play holds the state of a run under way: its keys, sessions and
+// calls. Steps are written against its Turn.
+package play
+
+import (
+	"context"
+	"io"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/browser"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/environment"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/protocol"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// Options are the settings of one run.
+type Options struct {
+	// History receives history.jsonl as it grows.
+	History io.Writer
+	// Attach stores a file beside the history.
+	Attach   func(name string, content []byte) error
+	Progress func(history.Progress)
+	Operator action.Operator
+	Select   *regexp.Regexp
+	// Approved names the destructive tools that may be called.
+	Approved   []string
+	Lock       map[string][]history.Tool
+	Recordings []*Recording
+	Version    string
+	Reference  bool
+	// RowsByCall says which rows are whose, for the conditions that read them.
+	RowsByCall func(*history.History) map[string][]*history.Row
+	// System and Table, if set, stand in for all that is outside this process.
+	System System
+	Table  pace.Table
+}
+
+// A System is what a run acts on.
+type System interface {
+	Connect(context.Context, session.Config) (Connection, *session.Reply)
+	Act(context.Context, *suite.Action, *expr.Scope, time.Duration, action.Purpose) (action.Result, error)
+	Restart(context.Context, *suite.Step) error
+}
+
+type realSystem struct{ r *Run }
+
+func (realSystem) Connect(ctx context.Context, config session.Config) (Connection, *session.Reply) {
+	return session.Open(ctx, config)
+}
+
+func (s realSystem) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, limit time.Duration, purpose action.Purpose) (action.Result, error) {
+	return s.r.actions.Run(ctx, a, scope, limit, purpose)
+}
+
+func (s realSystem) Restart(ctx context.Context, step *suite.Step) error {
+	return s.r.Restart(ctx, step)
+}
+
+// A Run is the state that a suite's scenarios share.
+type Run struct {
+	*journal.Journal
+	Options
+	Suite *suite.Suite
+	Plan  *history.Run
+	*environment.Environment
+	Pacer    *pace.Pacer
+	Database *audit.Table
+	actions  *action.Runner
+	browser  *browser.Browser
+	Schemas  protocol.Schemas
+
+	state    sync.Mutex
+	keys     []*Key
+	given    map[string]*Key
+	listed   map[string]string
+	hints    map[*suite.Server]string
+	digests  map[string]string
+	deferred []deferred
+	// Approving lets one question at a time reach the operator.
+	Approving sync.Mutex
+}
+
+// New plans a run, and starts nothing.
+func New(s *suite.Suite, o Options) *Run {
+	r := &Run{
+		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, browser: browser.New(s.Chromium, s.Env),
+		given: map[string]*Key{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
+	}
+	if r.Progress == nil {
+		r.Progress = func(history.Progress) {}
+	}
+	r.actions = &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &r.Secrets, Operator: o.Operator, Browser: r.browser}
+	r.maskEnvironment()
+	r.Plan = r.makePlan()
+	r.Environment = environment.New(s, r.Journal, r.Plan.ID, r.Progress)
+	r.OnExit(r.browser.Close)
+	if r.System == nil {
+		r.System = realSystem{r}
+	}
+	return r
+}
+
+// Around brings the environment up for work, and leaves nothing behind.
+func (r *Run) Around(ctx context.Context, work func()) (*history.History, error) {
+	r.Add(history.Event{Run: r.Plan})
+	if err := r.Flush(); err != nil {
+		return r.End()
+	}
+	func() {
+		defer r.cleanUp(context.WithoutCancel(ctx)) // after a panic too
+		if err := r.bringUp(ctx); err == nil {
+			work()
+		} else if ctx.Err() == nil {
+			r.Trouble(journal.Sentence(err.Error()))
+		}
+		if ctx.Err() != nil {
+			r.Trouble("The run was interrupted.")
+		}
+	}()
+	return r.End()
+}
+
+func (r *Run) bringUp(ctx context.Context) error {
+	if err := r.Provide(ctx); err != nil {
+		return err
+	}
+	if err := r.loadGiven(); err != nil {
+		return err
+	}
+	// A recording must not wait for the database, and a tool list needs none.
+	if err := r.StartServices(ctx); err != nil || r.Plan.Recorded || r.Plan.Audit == nil {
+		return err
+	}
+	return r.ConnectAudit(ctx)
+}
+
+func (r *Run) cleanUp(ctx context.Context) {
+	r.RevokeIssued(ctx)
+	r.ShutDown()
+}
+
+// Conclude makes the final read, and judges the conditions that waited for it.
+func (r *Run) Conclude(ctx context.Context) {
+	if r.Pacer == nil {
+		return
+	}
+	r.Progress(history.Progress{Note: "reading the audit table once more"})
+	var last time.Time
+	r.View(func(h *history.History) {
+		for _, call := range h.Calls {
+			last = latest(last, call.End)
+		}
+		for _, revocation := range h.Revocations {
+			last = latest(last, revocation.End)
+		}
+	})
+	if r.Pacer.FinalRead(ctx, last) {
+		r.judgeDeferred()
+	}
+	r.CheckTap()
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// A Recording is a real client's conversation, judged, as evidence for ask steps.
+type Recording struct {
+	History *history.History
+	Result  *history.Result
+	Digest  string
+	// Spent holds the calls that a step already rests on. One call answers one question.
+	Spent []string
+}

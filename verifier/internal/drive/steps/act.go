@@ -1,0 +1,52 @@
+package steps
+
+import (
+	"context"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+)
+
+// act runs an action as a step.
+func (t actor) act(ctx context.Context) {
+	var k *play.Key
+	var err error
+	if t.Step.As != "" {
+		if k, err = t.KeyOf(ctx, t.Step.As); err != nil {
+			t.Doubt(err)
+			return
+		}
+	}
+	scope := t.ScopeFor(k, t.NewID())
+	var result action.Result
+	t.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: t.Step.ID, Hurried: t.Hurried, Keyed: k != nil}, func() bool {
+		result, err = t.System.Act(ctx, &t.Step.Action, scope, t.Timeout(), action.Ordinary)
+		return err == nil
+	})
+	t.KeepEvidence(result.Evidence)
+	switch {
+	case err != nil:
+		t.Doubt(err)
+	case result.Rejection != "":
+		t.Fail(history.Expectation, "", journal.Sentence(result.Rejection))
+	default:
+		if result.Statement != "" {
+			t.attested(result.Statement)
+		}
+		t.Assess(t.Step, result.Bind(scope), "")
+	}
+}
+
+func (t actor) attested(statement string) {
+	t.Record.Attestation = &history.Attestation{By: t.Text(t.Operator.Name), At: t.Now(), Statement: t.Text(statement)}
+}
+
+// restart kills a service, as a crash would, and starts it again.
+func (t actor) restart(ctx context.Context) {
+	if err := t.System.Restart(ctx, t.Step); err != nil {
+		t.Doubt(err)
+	}
+}

@@ -1,0 +1,81 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// A fault damages the row of one event.
+type fault struct {
+	name    string
+	strikes func(*world, *event) bool
+	// damage returns what is written in place of the row. It may use the copy too.
+	damage func(row, copied *stored) []*stored
+}
+
+func of(kind eventKind) func(*world, *event) bool {
+	return func(_ *world, e *event) bool { return e.kind == kind }
+}
+
+func edit(change func(*stored)) func(_, _ *stored) []*stored {
+	return func(row, _ *stored) []*stored {
+		change(row)
+		return []*stored{row}
+	}
+}
+
+func lose(_, _ *stored) []*stored { return nil }
+
+func underAnother(row *stored) { row.UserID, row.Email = "7", "user7@example.test" }
+
+func owed(kind eventKind) func(*world, *event) bool {
+	return func(w *world, e *event) bool { return e.kind == kind && w.refusals }
+}
+
+var faults = []fault{
+	{"loses a row", of(success), lose},
+	{"doubles a row", of(success), func(row, copied *stored) []*stored { return []*stored{row, copied} }},
+	{"writes a row late", of(success), edit(func(row *stored) { row.at = row.Time.Add(4 * settle) })},
+	{"logs a call as the person's", of(success), edit(func(row *stored) { row.ActorType = "user" })},
+	{"adds a copy as the person's", of(success), func(row, copied *stored) []*stored {
+		copied.ActorType = "user"
+		return []*stored{row, copied}
+	}},
+	{"names another owner", of(success), edit(underAnother)},
+	{"drops the metadata", of(success), edit(func(row *stored) { row.Metadata = "{}" })},
+	{"stamps a row an hour off", of(success), edit(func(row *stored) { row.Time = row.Time.Add(time.Hour) })},
+	{"deletes a row", of(success), edit(func(row *stored) { row.goneAt = row.at })},
+	{"logs a failure as a success", func(w *world, e *event) bool { return e.kind == failure && w.outcome }, edit(func(row *stored) { row.Outcome = history.RowSuccess })},
+	{"loses a refusal's row", owed(refusal), lose},
+	{"logs a refusal under another", owed(refusal), edit(underAnother)},
+	{"loses a revocation's row", owed(revocation), lose},
+}
+
+// blindSpot returns the assumption of a report that the fault has broken, or "".
+func (w *world) blindSpot(h *history.History) string {
+	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
+	if i < 0 || w.mode == history.ByMarker {
+		return ""
+	}
+	call := h.Calls[i]
+	switch {
+	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
+		return "owner"
+	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
+		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeError && !w.outcome)
+	}):
+		return "totals"
+	}
+	return ""
+}
+
+// harmless reports whether the fault hit something that the run holds nobody to.
+func (w *world) harmless(h *history.History) bool {
+	if w.struck.kind == revocation {
+		return !slices.ContainsFunc(h.Revocations, func(r *history.Revocation) bool { return h.Keys[r.Key-1].ID == w.struck.key.id })
+	}
+	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
+	return i < 0 || h.Calls[i].Outcome == history.OutcomeUnknown || h.Calls[i].Excused
+}

@@ -1,0 +1,155 @@
+package simulation
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// work lets a request take its time.
+func (w *world) work() {
+	w.mu.Lock()
+	d := time.Duration(1+w.random.IntN(20_000)) * time.Microsecond
+	w.mu.Unlock()
+	time.Sleep(d)
+}
+
+func (w *world) state(k *key) (life int, accepted bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.life, k.dead.IsZero() || time.Now().Before(k.dead)
+}
+
+func (w *world) refuse(k *key, id string) *session.Reply {
+	if w.refusals {
+		w.log(event{refusal, k, id, "denied"})
+	}
+	return &session.Reply{ID: id, Answered: true, HTTPStatus: 401}
+}
+
+// Act issues and revokes keys.
+func (w *world) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ time.Duration, _ action.Purpose) (result action.Result, err error) {
+	args, err := expr.RenderList(a.Exec, scope)
+	w.work()
+	w.mu.Lock()
+	e := event{kind: setUp, key: w.keys[args[1]], action: "key." + args[0]}
+	if args[0] == "issue" {
+		e.key = &key{id: fmt.Sprint("k", len(w.keys)+1), user: args[1]}
+		value := "secret-of-" + e.key.id + "-x"
+		w.keys[value], result.Data = e.key, map[string]any{"key": value, "id": e.key.id}
+	} else if e.key.dead.IsZero() {
+		e.kind, e.key.dead = revocation, time.Now().Add(w.linger)
+	}
+	w.mu.Unlock()
+	if w.logsKeys {
+		w.log(e)
+	}
+	return result, err
+}
+
+// Restart crashes the server, which forgets its sessions.
+func (w *world) Restart(_ context.Context, step *suite.Step) error {
+	for _, d := range []time.Duration{step.Down, 0} {
+		w.mu.Lock()
+		w.life++
+		w.mu.Unlock()
+		time.Sleep(d)
+	}
+	return nil
+}
+
+// Connect opens a session. Only calls carry their ids into rows.
+func (w *world) Connect(_ context.Context, config session.Config) (play.Connection, *session.Reply) {
+	id := config.NewID()
+	headers, _ := config.Headers(id)
+	w.work()
+	w.mu.Lock()
+	c := &connection{world: w, key: w.keys[headers["Key"]]}
+	w.mu.Unlock()
+	life, accepted := w.state(c.key)
+	switch c.life = life; {
+	case life%2 == 1:
+		return c, &session.Reply{ID: id, Trouble: "the server is down"}
+	case !accepted:
+		return c, w.refuse(c.key, id)
+	}
+	for _, greeting := range w.greetings {
+		w.log(event{setUp, c.key, "", greeting})
+	}
+	return c, nil
+}
+
+type connection struct {
+	*world
+	key  *key
+	life int
+}
+
+func (c *connection) Call(_ context.Context, id, tool string, _ map[string]any) *session.Reply {
+	c.work()
+	life, accepted := c.state(c.key)
+	switch {
+	case life != c.life:
+		return &session.Reply{ID: id, Trouble: "the session is gone"}
+	case !accepted:
+		return c.refuse(c.key, id)
+	case tool == "fail":
+		if c.logsFailures {
+			c.log(event{failure, c.key, id, "read"})
+		}
+		return &session.Reply{ID: id, Answered: true, IsError: true}
+	}
+	kind, actions := success, map[string][]string{"both": {"read", "list"}}[tool]
+	if tool == "pages" {
+		c.mu.Lock()
+		kind, actions = spare, slices.Repeat([]string{"page"}, 1+c.random.IntN(3))
+		c.mu.Unlock()
+	}
+	if actions == nil {
+		actions = []string{tool}
+	}
+	for _, action := range actions {
+		c.log(event{kind, c.key, id, action})
+	}
+	// A crash may come between the row and the reply.
+	if c.work(); c.crashed() {
+		return &session.Reply{ID: id, Trouble: "the connection broke"}
+	}
+	return &session.Reply{ID: id, Answered: true, OK: true}
+}
+
+func (c *connection) crashed() bool {
+	life, _ := c.state(c.key)
+	return life != c.life
+}
+
+func (c *connection) Close() {
+	if _, accepted := c.state(c.key); c.logsClose && accepted && !c.crashed() {
+		c.log(event{setUp, c.key, "", "bye"})
+	}
+	c.work()
+}
+
+func (c *connection) Tools(context.Context) (tools []history.Tool, _ *session.Reply) {
+	c.work()
+	for _, name := range []string{"read", "list", "both", "pages", "fail"} {
+		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(`{}`)})
+	}
+	return tools, nil
+}
+
+func (*connection) Request(context.Context, string, string, map[string]any) *session.Reply {
+	return nil
+}
+func (*connection) Server() history.Server { return history.Server{Name: "simulated"} }
+func (*connection) Capabilities() []string { return []string{"tools"} }
+func (*connection) Events() session.Events { return session.Events{} }

@@ -1,0 +1,120 @@
+package simulation
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/check"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+var (
+	runs    = flag.Int("runs", 1500, "how many runs to simulate")
+	first   = flag.Int("seed", 0, "the seed of the first run")
+	explain = flag.Bool("explain", false, "show the suite and the findings of each run that is not as it should be")
+)
+
+var modes = []history.Matching{history.ByMarker, history.ByKey, history.ByOwner}
+
+// A trial is one simulated run. The seed settles what is drawn, but not the order of concurrent calls.
+type trial struct {
+	*world
+	text    string
+	history *history.History
+	result  *history.Result
+}
+
+func simulate(t *testing.T, seed int) (tr trial) {
+	f := fault{}
+	if seed/len(modes)%3 > 0 {
+		f = faults[seed/len(modes)/3%len(faults)]
+	}
+	tr.world = newWorld(uint64(seed), modes[seed%len(modes)], f)
+	tr.text = tr.drawSuite()
+	s, err := suite.Parse("simulated.yaml", []byte(tr.text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Services = nil
+	synctest.Test(t, func(t *testing.T) {
+		tr.lastRead, tr.strangersUntil = time.Now(), time.Now()
+		tr.history, err = drive.Run(t.Context(), s, play.Options{History: io.Discard, System: tr.world, Table: tr.world})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tr.result = check.Judge(tr.history)
+	return tr
+}
+
+// A line of the table counts the verdicts on one kind of backend.
+type line struct{ runs, pass, stated, inconclusive, fail int }
+
+func TestVerdictsAreTrue(t *testing.T) {
+	type id struct {
+		backend string
+		mode    history.Matching
+	}
+	table := map[id]*line{}
+	for seed := *first; seed < *first+*runs; seed++ {
+		tr := simulate(t, seed)
+		backend := "healthy"
+		if tr.struck != nil {
+			if backend = tr.fault.name; tr.harmless(tr.history) {
+				continue
+			}
+		}
+		l := cmp.Or(table[id{backend, tr.mode}], &line{})
+		table[id{backend, tr.mode}] = l
+		l.count(t, seed, tr, backend)
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(table), func(a, b id) int { return cmp.Or(cmp.Compare(a.mode, b.mode), cmp.Compare(a.backend, b.backend)) }) {
+		l := table[k]
+		t.Logf("by %-17s %-29s %+v", k.mode, k.backend, *l)
+		// A short simulation gets three standard deviations.
+		if limit := float64(l.runs) / 100; k.backend == "healthy" && k.mode != history.ByOwner && float64(l.inconclusive) > limit+3*math.Sqrt(limit) {
+			t.Errorf("by %s, %d of %d healthy runs are inconclusive", k.mode, l.inconclusive, l.runs)
+		}
+	}
+}
+
+func (l *line) count(t *testing.T, seed int, tr trial, backend string) {
+	report := func(log func(...any)) {
+		log(fmt.Sprintf("seed %d: by %s, %s: %s", seed, tr.mode, backend, tr.result.Verdict))
+		if *explain {
+			var b strings.Builder
+			_ = reports.Text(&b, tr.result)
+			t.Logf("%+v\nstruck: %+v\n%s%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String())
+		}
+	}
+	switch l.runs++; {
+	case tr.result.Verdict == history.Inconclusive:
+		if l.inconclusive++; *explain && tr.struck == nil {
+			report(t.Log)
+		}
+	case tr.result.Verdict == history.Fail:
+		if l.fail++; tr.struck == nil {
+			report(t.Error)
+		}
+	case tr.struck == nil:
+		l.pass++
+	case slices.ContainsFunc(tr.result.Assumptions, func(r history.Remark) bool { return r.Code == tr.blindSpot(tr.history) }):
+		l.stated++
+	default:
+		l.pass++
+		report(t.Error)
+	}
+}
