@@ -39,7 +39,11 @@ audit:
   dsn: ${env.AUDIT_DSN}
   from: ${env.AUDIT_TABLE}
   timezone: UTC
-  columns: {key_id: metadata.agent_id, marker: metadata.request_id, outcome: metadata.success}
+  settle: ${env.?LOAD_SETTLE.orValue('2s')}
+  columns:
+    key_id: metadata.agent_id
+    marker: ${env.?AUDIT_MARKER.orValue('metadata.request_id')}   # empty: match by key
+    outcome: metadata.success
   rows: {get_vulnerability: 3}
 
 scenarios:
@@ -53,6 +57,7 @@ scenarios:
             - {call: search_assets, args: {q: web}, weight: 12, expect: [data.total == 2]}
             - {call: list_ports, weight: 7}
             - {call: get_vulnerability, args: {public_id: VUL-0001}}
+            - {call: get_asset, args: {ip: 192.0.2.255}, outcome: error}
           during:
             - {at: 50%, restart: backend}
             - {at: 90%, revoke: bob}

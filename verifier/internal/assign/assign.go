@@ -39,7 +39,7 @@ func New(rank []int) *Assignment {
 // It is fastest with the claims in the order of their ranges.
 func (a *Assignment) Serve(claims []Claim) {
 	first := len(a.claims)
-	a.claims, a.Count = append(a.claims, claims...), append(a.Count, make([]int, len(claims))...)
+	a.claims, a.Count = append(slices.Grow(a.claims, len(claims)+64), claims...), append(slices.Grow(a.Count, len(claims)+64), make([]int, len(claims))...)
 	wanting := make([]int, len(claims))
 	for i := range wanting {
 		wanting[i] = first + i

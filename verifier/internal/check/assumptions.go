@@ -40,8 +40,8 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow && j.h.Run.Recorded, "client", "The client's handshake and listings left no row that a call could take for its own.")
 	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
 	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")
-	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work: without a key id its rows look like ours.")
-	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
+	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work, and no call left a further row as a person's: without a key id, neither can be told.")
+	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, a row that was less than three settling times late, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
 	add(true, "columns", "The columns that are not mapped hold no key and did not change.")
 	add(j.audit.Where != "", "where", "The rows that audit.where leaves out are of no concern.")
 	return mode, remarks

@@ -65,10 +65,13 @@ type fit struct {
 
 // solve serves the claims in the order of their strength.
 func (m *Matching) solve(wary bool) *solution {
-	s := &solution{Matching: m, wary: wary, fitting: map[fit][]*group{}, claims: make([]claim, 0, len(m.Calls))}
+	s := &solution{Matching: m, wary: wary, fitting: map[fit][]*group{}, claims: make([]claim, 0, len(m.Calls)+len(m.SetUp)+64)}
+	s.pending = make([]assign.Claim, 0, len(m.Calls))
 	s.unmarked, s.items = m.gather(m.Rows, 0)
 	s.Assignment = assign.New(ranks(s.items))
-	s.claimQuotas(true)
+	if wary {
+		s.claimQuotas()
+	}
 	// A call that had not settled is not accused, and so must not take the row of one that is.
 	logged := make([]int, len(m.Calls))
 	for _, settled := range []bool{true, false} {
@@ -87,7 +90,9 @@ func (m *Matching) solve(wary bool) *solution {
 	s.claimRevocations()
 	hasRow := func(i int) bool { return !m.Calls[i].Failed() || s.Count[logged[i]] > 0 }
 	s.each(func(i int, w *Writer) { s.claimAllowed(w, hasRow(i)) })
-	s.claimQuotas(false)
+	if !wary {
+		s.claimQuotas()
+	}
 	s.claimExcused(func(e excuse) bool { return e >= likely })
 	s.each(func(i int, w *Writer) {
 		if hasRow(i) && w.Call.Outcome != history.OutcomeOK && (m.byMarker || w.Call.Outcome != history.OutcomeRefused) {
@@ -227,9 +232,8 @@ func (s *solution) ranges(c claim, window span, accepts func(claim, *shape) bool
 	return ranges
 }
 
-// claimQuotas gives set-up the rows that it was seen to write. Work that failed
-// has not written all that it usually does, so it never goes before the calls.
-func (s *solution) claimQuotas(beforeCalls bool) {
+// claimQuotas gives set-up that went as usual the rows that it was seen to write.
+func (s *solution) claimQuotas() {
 	for _, series := range s.series {
 		groups := slices.DeleteFunc(slices.Clone(s.unmarked), func(g *group) bool {
 			return series.quota[g.style] == 0 || !slices.Contains(g.keys, series.key)
@@ -239,7 +243,7 @@ func (s *solution) claimQuotas(beforeCalls bool) {
 				continue
 			}
 			for _, at := range series.windows {
-				if beforeCalls != (s.wary && s.working(series, at.value)) {
+				if !s.working(series, at.value) {
 					continue
 				}
 				var ranges []assign.Range

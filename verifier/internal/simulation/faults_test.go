@@ -61,6 +61,8 @@ func (w *world) blindSpot(h *history.History) string {
 	}
 	call := h.Calls[i]
 	switch {
+	case w.struck.kind == refusal && w.strangers:
+		return "anonymous"
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
 		return "owner"
 	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {

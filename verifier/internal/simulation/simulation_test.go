@@ -18,6 +18,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -98,6 +99,9 @@ func (l *line) count(t *testing.T, seed int, tr trial, backend string) {
 			var b strings.Builder
 			_ = reports.Text(&b, tr.result)
 			t.Logf("%+v\nstruck: %+v\n%s%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String())
+			for _, row := range match.Of(tr.history).Rows {
+				t.Logf("%s %s %s %s %s %s %t", row.Seen.Format("05.000"), row.ActorType, row.UserID, row.KeyID, row.Action, row.Outcome, row.Writer != nil && row.Writer.Call != nil)
+			}
 		}
 	}
 	switch l.runs++; {

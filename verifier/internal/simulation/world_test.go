@@ -95,7 +95,7 @@ func newWorld(seed uint64, mode history.Matching, f fault) *world {
 		strangers: w.chance(60), otherKeys: w.chance(40) && mode != history.ByOwner, logsClose: w.chance(15),
 		greetings: pick(r, nil, nil, nil, []string{"hello"}, []string{"hello", "whoami"}, []string{"read"}),
 	}
-	w.listed, w.refusals = w.action && w.chance(40), w.action && w.outcome && w.logsKeys && w.chance(50)
+	w.listed, w.refusals = w.action && w.chance(40), w.action && w.outcome && w.logsKeys && w.chance(70)
 	w.linger = time.Duration(r.Float64() * 0.7 * float64(w.grace))
 	return w
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/reports"
@@ -50,10 +51,27 @@ func (c *checkCommand) Run() error {
 		fmt.Println("It is not signed, so whoever could edit the files could have edited the digests too.")
 	}
 	if e.Stored != nil && (e.Stored.Verdict != e.Verdict || e.Stored.SignOff != e.Result.SignOff) {
-		fmt.Printf("The stored reports say %s and %s. The history, judged again, says otherwise.\n", e.Stored.Verdict, printable.Line(string(e.Stored.SignOff)))
+		showRejudged(e.Stored, e.Result)
 	}
 	_ = reports.Text(os.Stdout, e.Result) // a reader that has gone changes no verdict
 	return gate(e.Result, c.RequireAccepted)
+}
+
+// showRejudged says why the rules of today come to another verdict than those of the run.
+func showRejudged(stored, now *history.Result) {
+	fmt.Println(printable.Line(fmt.Sprintf("The stored reports, by mcpverify %s, say %s and %s. Judged again by %s, the history says %s and %s.",
+		stored.Run.Verifier, stored.Verdict, stored.SignOff, verifier.Version(), now.Verdict, now.SignOff)))
+	only := func(these, others []history.Finding, label string) {
+		for _, f := range these {
+			if !slices.ContainsFunc(others, func(o history.Finding) bool {
+				return o.Rule == f.Rule && o.StepID == f.StepID && o.Verdict == f.Verdict
+			}) {
+				fmt.Println(printable.Line(fmt.Sprintf("  %s: %s %s %s", label, f.Verdict, f.Rule, f.Place)))
+			}
+		}
+	}
+	only(now.Findings, stored.Findings, "found now")
+	only(stored.Findings, now.Findings, "no longer found")
 }
 
 // gate gives a result's exit status.

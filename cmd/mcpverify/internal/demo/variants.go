@@ -37,9 +37,11 @@ type Variant struct {
 }
 
 var (
-	underLoad = []string{Load}
-	alsoOnWeb = []string{Phase4, WebMCP}
-	patient   = map[string]string{"AUDIT_SETTLE": "1s"}
+	underLoad     = []string{Load}
+	alsoOnWeb     = []string{Phase4, WebMCP}
+	alsoUnderLoad = []string{Phase4, Load}
+	byKey         = map[string]string{"AUDIT_MARKER": "", "LOAD_SETTLE": "500ms"}
+	patient       = map[string]string{"AUDIT_SETTLE": "1s"}
 )
 
 // Variants lists the faults, and then the healthy variants.
@@ -50,6 +52,8 @@ var Variants = []Variant{
 	{sc.LongArgument, history.MissingRow, "a long or non-ASCII argument makes the insert fail", nil, nil},
 	{sc.QueueDrop, history.MissingRow, "the queue drops one row in a thousand", underLoad, nil},
 	{sc.CrashLoss, history.MissingRow, "buffered rows die with the backend", underLoad, nil},
+	{sc.LateUnderLoad, history.MissingRow, "ten rows of a load come far too late, and there is no marker", underLoad, byKey},
+	{sc.CopyAsHuman, history.ExtraRow, "a call is logged twice, once as the human's", nil, nil},
 	{sc.DuplicateRow, history.ExtraRow, "a retry writes the row again, a little later", nil, nil},
 	{sc.LostWhileBusy, history.WrongActorType, "the row is lost while the same person is busy in the web UI", nil, nil},
 	{sc.LoggedAsHuman, history.WrongActorType, "agent calls are logged as the human's own", alsoOnWeb, nil},
@@ -60,19 +64,22 @@ var Variants = []Variant{
 	{sc.SwappedOwners, history.WrongOwner, "concurrent calls swap owners", underLoad, nil},
 	{sc.OneBadRow, history.WrongOwner, "a single row of thousands has someone else's email", underLoad, nil},
 	{sc.WrongEmail, history.WrongOwner, "the id is right and the email is someone else's", nil, nil},
+	{sc.RefusalUnderOther, history.WrongOwner, "a refusal is logged under somebody else", alsoUnderLoad, nil},
 	{sc.StaleKeyID, history.WrongKey, "a reissued key is logged as the old one", nil, nil},
 	{sc.MetadataAbsent, history.MissingMetadata, "a metadata field is absent", nil, nil},
 	{sc.MetadataNull, history.MissingMetadata, "a metadata field is JSON null", nil, nil},
 	{sc.MetadataEmpty, history.MissingMetadata, "a metadata field is empty", nil, nil},
 	{sc.SameAction, history.WrongAction, "every row has the same action", nil, nil},
 	{sc.FailureAsSuccess, history.WrongOutcome, "a failed call is logged as a success", nil, nil},
+	{sc.BusyFailures, history.WrongOutcome, "so are those of a load, and there is no marker", underLoad, map[string]string{"AUDIT_MARKER": ""}},
 	{sc.HoursOff, history.WrongTime, "times are hours off", nil, nil},
 	{sc.RowRewritten, history.RowChanged, "a row is rewritten afterwards", nil, nil},
 	{sc.RowDeleted, history.RowChanged, "a row is deleted afterwards", nil, nil},
+	{sc.RevocationErased, history.RowChanged, "the row of a revocation is deleted soon after", alsoUnderLoad, nil},
 	{sc.KeyInMetadata, history.SecretLeak, "the key lands in metadata", nil, nil},
 	{sc.KeyEncoded, history.SecretLeak, "the key lands in metadata, inside base64", nil, nil},
 	{committedKey, history.SecretLeak, "a key was committed, and removed in a later commit", nil, nil},
-	{sc.KeyCache, history.RevokedKeyAccepted, "a cache keeps a revoked key alive", []string{Phase4, Load}, nil},
+	{sc.KeyCache, history.RevokedKeyAccepted, "a cache keeps a revoked key alive", alsoUnderLoad, nil},
 	{sc.SessionKeepsKey, history.RevokedKeyAccepted, "only new sessions, or new tabs, check the key", alsoOnWeb, nil},
 	{sc.StaleReplica, history.RevokedKeyAccepted, "one replica of two still accepts the key", nil, nil},
 	{sc.Refusal500, history.WrongRefusal, "a revoked key gets a 500", nil, nil},
@@ -102,6 +109,7 @@ var Variants = []Variant{
 	{sc.RoundedTimes, "", "times are rounded to the second", nil, nil},
 	{sc.OtherTimezone, "", "the table keeps local times of another zone", nil, map[string]string{"AUDIT_TIMEZONE": "Asia/Shanghai"}},
 	{sc.SlowRevocation, "", "a revocation takes effect within the grace period", nil, map[string]string{"KEY_GRACE": "10s"}},
+	{sc.LoggedGrace, "", "and its row names the key, as the last calls' rows do", nil, map[string]string{"KEY_GRACE": "2s"}},
 	{sc.NoisyStderr, "", "the server writes megabytes to stderr", nil, nil},
 	{sc.PagedTools, "", "the tool list comes in pages", nil, nil},
 }

@@ -3,6 +3,7 @@ package securitycenter
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -28,6 +29,16 @@ func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error
 	if b.mode == DuplicateRow && e.action == "domain.list" {
 		time.AfterFunc(30*time.Millisecond, func() { _ = b.log.write(row) }) // as a retry that nobody waits for
 	}
+	if b.mode == CopyAsHuman && e.action == "domain.list" {
+		copied := row
+		copied.actorType = "user"
+		return errors.Join(b.log.write(row), b.log.write(copied))
+	}
+	if n := b.requests.Add(1); b.mode == LateUnderLoad && n >= 100 && n < 110 {
+		row.at = time.Now().UTC()
+		time.AfterFunc(2*time.Second, func() { _ = b.log.write(row) }) // as a queue that nobody watches
+		return nil
+	}
 	return b.log.write(row)
 }
 
@@ -36,7 +47,7 @@ func (b *Backend) auditAdmin(action string, keyID int64) error {
 		actorType: "user", userID: 9, email: "admin@example.test", action: action, resource: "api_key",
 		metadata: record{"key": keyID, "auth_method": "admin_token", "success": true},
 	}
-	if b.mode == SetUpRows {
+	if b.mode == SetUpRows || b.mode == LoggedGrace {
 		row.metadata["agent_id"] = keyID
 	}
 	return b.log.write(row)
@@ -83,6 +94,10 @@ func (b *Backend) misattribute(row *entry, who caller) {
 		if b.log.waiting.Load() > 0 {
 			row.userID, row.email = previous.UserID, previous.Email
 		}
+	case RefusalUnderOther:
+		if who.Revoked {
+			row.userID, row.email = 3, "carol@example.test"
+		}
 	case WrongEmail:
 		row.email = "carol@example.test"
 	case StaleKeyID:
@@ -104,7 +119,7 @@ func (b *Backend) garble(row *entry, who caller, code int) {
 		row.metadata["agent_name"] = ""
 	case SameAction:
 		row.action = "api.call"
-	case FailureAsSuccess:
+	case FailureAsSuccess, BusyFailures:
 		row.metadata["success"] = code != http.StatusUnauthorized
 	case KeyInMetadata:
 		row.metadata["headers"] = record{"X-API-Key": who.key}

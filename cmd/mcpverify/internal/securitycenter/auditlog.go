@@ -1,10 +1,12 @@
 package securitycenter
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"log"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -48,7 +50,7 @@ func (l *auditLog) buffering() time.Duration {
 }
 
 func (l *auditLog) write(e entry) error {
-	if e.at = time.Now().UTC(); l.buffering() > 0 {
+	if e.at = cmp.Or(e.at, time.Now().UTC()); l.buffering() > 0 {
 		l.queue <- e
 		return nil
 	}
@@ -138,8 +140,14 @@ func (l *auditLog) stamp(at time.Time) string {
 
 // tamper alters old rows when a key is revoked, as a clean-up job might.
 func (l *auditLog) tamper(ctx context.Context, batch []entry) error {
+	erase := func() error { return l.store.exec(ctx, "DELETE FROM audit_logs WHERE action = 'api_key.revoke'") }
+	revokes := slices.ContainsFunc(batch, func(e entry) bool { return e.action == "api_key.revoke" })
 	switch {
-	case batch[0].action != "api_key.revoke":
+	case l.mode == RevocationErased && batch[0].action == "api_key.create":
+		return erase()
+	case !revokes:
+	case l.mode == RevocationErased:
+		time.AfterFunc(time.Second, func() { _ = erase() }) // as a job that nobody waits for
 	case l.mode == RowRewritten:
 		return l.store.exec(ctx, "UPDATE audit_logs SET actor_email = 'removed' WHERE action = 'port.list'")
 	case l.mode == RowDeleted:

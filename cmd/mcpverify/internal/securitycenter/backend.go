@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,7 @@ type Backend struct {
 	mode       Switch
 	adminToken string
 	log        *auditLog
+	requests   atomic.Int64
 
 	mu sync.Mutex
 	// What the faulty switches remember.

@@ -126,8 +126,8 @@ func (b *Backend) revokeKey(ctx context.Context, id string) error {
 	revoke := func() error {
 		return b.store.exec(context.WithoutCancel(ctx), "UPDATE api_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", time.Now().UTC().Format(timeLayout), keyID)
 	}
-	if b.mode == SlowRevocation {
-		time.AfterFunc(300*time.Millisecond, func() { _ = revoke() }) // a failure shows as a key that goes on working
+	if delay, slow := map[Switch]time.Duration{SlowRevocation: 300 * time.Millisecond, LoggedGrace: 400 * time.Millisecond}[b.mode]; slow {
+		time.AfterFunc(delay, func() { _ = revoke() }) // a failure shows as a key that goes on working
 	} else if err := revoke(); err != nil {
 		return err
 	}
