@@ -40,6 +40,8 @@ type judge struct {
 	// unaudited marks scenarios with calls whose rows could not be judged.
 	unaudited map[int]bool
 	uses      map[int]use
+	// failedBefore has the failures of keys that were revoked afterwards.
+	failedBefore map[failure]bool
 }
 
 func newJudge(h *history.History) *judge {
@@ -47,6 +49,7 @@ func newJudge(h *history.History) *judge {
 		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
 		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
 		Matching: &match.Matching{}, faulty: map[*match.Writer]bool{}, explained: map[*match.Row]bool{},
+		failedBefore: map[failure]bool{},
 	}
 	for _, key := range h.Keys {
 		j.keys[key.Ref] = key

@@ -179,10 +179,10 @@ func (j *judge) extraRow(x match.Extra) {
 	case w == nil:
 	case slices.Contains(auditrow.CallIDs(&j.h.Run, x.Marker), call.ID):
 		line = fmt.Sprintf("%s should have left %s and left more.", call.Tool, printable.Count(call.Rows.Min, "row"))
+	case x.During != nil && x.During.Call.Outcome == history.OutcomeRefused && !j.audit.Has(history.FieldOutcome):
+		hints = append(hints, "It came during a refused call. If refusals are logged, map audit.columns.outcome or give that step rows.")
 	case x.Twin != nil:
 		hints = append(hints, "It looks like a second copy of a row of "+call.Tool+".")
-	case call.Outcome == history.OutcomeRefused:
-		hints = append(hints, "It came during a refused call. If refusals are logged, map audit.columns.outcome or give that step rows.")
 	}
 	if auditrow.Mode(j.audit, x.Key) == history.ByOwner {
 		verdict = history.Inconclusive
@@ -199,11 +199,17 @@ func (j *judge) extraRow(x match.Extra) {
 
 // doubtRows reports a writer whose rows can be read in two ways.
 func (j *judge) doubtRows(d match.Doubt) {
+	// Where totals do not add up, the rows that are left over are only an echo of that.
+	if d.Reason == match.Copy && j.byTotals(d.Writer) && slices.ContainsFunc(j.findings, func(f *history.Finding) bool {
+		return f.StepID == d.Step && f.Verdict == history.Fail && (f.Rule == history.MissingRow || f.Rule == history.WrongOutcome)
+	}) {
+		return
+	}
 	subject, event := "", "the revocation of "+keyName(d.Key)
 	if d.Call != nil {
 		subject, event = d.Call.Tool, "the refusal of "+d.Call.Tool
 	}
-	rule, line, advice := j.owedUnder(d.Writer), "", "Name the tools' actions in audit.actions, or map marker."
+	rule, line, advice := j.owedUnder(d.Writer), "", "Name the tools' actions in audit.actions, or have every row of the session carry the marker."
 	switch {
 	case d.Reason == match.Copy:
 		rule, line = history.ExtraRow, "A row is either one too many for "+subject+", or that of set-up or of a failed call at the same time."

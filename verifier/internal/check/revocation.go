@@ -10,6 +10,13 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
+// A failure is a way in which calls have failed.
+type failure struct {
+	key  int
+	tool string
+	code int
+}
+
 // revokedKeys returns each key's first revocation.
 func (j *judge) revokedKeys() map[int]*history.Revocation {
 	revoked := map[int]*history.Revocation{}
@@ -26,6 +33,8 @@ func (j *judge) revocations() (results []history.RevocationResult) {
 		// A call that overlaps the revocation may go either way.
 		if r := revoked[call.Key]; r != nil && !call.Start.Before(r.End) {
 			after[call.Key] = append(after[call.Key], call)
+		} else if r != nil && call.Outcome == history.OutcomeError && call.End.Before(r.Start) {
+			j.failedBefore[failure{call.Key, call.Tool, call.Code}] = true
 		}
 	}
 	for _, r := range j.h.Revocations {
@@ -78,7 +87,8 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 
 func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Duration) {
 	rule := history.RevokedKeyAccepted
-	if call.Outcome == history.OutcomeError {
+	// A call that is meant to fail, and fails just as it did with the live key, was let in.
+	if call.Outcome == history.OutcomeError && (call.Expected != history.OutcomeError || !j.failedBefore[failure{call.Key, call.Tool, call.Code}]) {
 		rule = history.WrongRefusal
 	}
 	j.fail(rule, call.Step, func() history.Witness {

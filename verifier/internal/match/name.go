@@ -19,6 +19,10 @@ type round struct {
 	accepts func(claim, *shape) bool
 }
 
+func (r round) serves(c claim) bool {
+	return c.Writer != nil && c.Call != nil && (c.role == owed && !r.open || r.open && (c.role == allowed || c.role == accused))
+}
+
 // name pairs what is lacking with what is left over, the nearest misses first.
 // That changes no verdict: each pair breaks a rule in place of the two halves.
 func (s *solution) name() {
@@ -35,12 +39,12 @@ func (s *solution) name() {
 		{offered: ours, accepts: func(c claim, r *shape) bool { return pointing(c, r) && c.kind.does(r) }},
 		{offered: ours, accepts: pointing},
 		{offered: misnamed, accepts: func(c claim, r *shape) bool {
-			return resembling(c, r) && r.agent && auditrow.NamesOwner(s.audit, c.Key, &r.who) || !r.ours && pointing(c, r) && s.broken(c.kind, r) != nil && c.kind.does(r) && !r.anonymous
+			return resembling(c, r) && r.agent && auditrow.NamesOwner(s.audit, c.Key, &r.who) || !r.ours && pointing(c, r) && s.broken(c.kind, r) != nil && c.kind.does(r) && (!r.anonymous || c.kind.nameless && r.outcome == history.RowFailure)
 		}},
 		{offered: misnamed, accepts: resembling},
 		{late: true, offered: unexcused, accepts: func(c claim, r *shape) bool { return pointing(c, r) && c.kind.does(r) }},
 		{open: true, offered: func(r *Row) bool { return unexcused(r) && (r.markers != nil || s.twin(r) == nil) }, accepts: func(c claim, r *shape) bool {
-			return pointing(c, r) && (s.broken(c.kind, r) != nil || c.Failed() && r.outcome == history.RowSuccess) || resembling(c, r) && !c.kind.nameless
+			return pointing(c, r) && (s.broken(c.kind, r) != nil || c.role == accused && r.outcome == history.RowSuccess) || resembling(c, r) && !c.kind.nameless
 		}},
 	} {
 		s.offer(r)
@@ -50,10 +54,9 @@ func (s *solution) name() {
 func (s *solution) offer(r round) {
 	wanting := s.lacking()
 	if r.open {
-		// A call with a row that says it failed has every success that it could rightly have.
 		wanting = nil
 		for i, c := range s.claims {
-			if c.role == allowed && c.Call != nil && s.Lacks(i) > 0 {
+			if r.serves(c) && s.Lacks(i) > 0 {
 				wanting = append(wanting, i)
 			}
 		}
@@ -71,7 +74,7 @@ func (s *solution) offer(r round) {
 	s.items, s.fitting = append(s.items, items...), map[fit][]*group{}
 	s.Offer(ranks(items), func(i int) []assign.Range {
 		c := s.claims[i]
-		if c.Writer == nil || c.Call == nil || c.role != map[bool]role{false: owed, true: allowed}[r.open] || r.late && s.Lacks(i) == 0 {
+		if !r.serves(c) || r.late && s.Lacks(i) == 0 {
 			return nil
 		}
 		window := c.window

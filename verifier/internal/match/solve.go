@@ -101,7 +101,7 @@ func (m *Matching) solve(wary bool) *solution {
 	})
 	s.claimExcused(func(e excuse) bool { return e == possible })
 	s.each(func(i int, w *Writer) {
-		if !hasRow(i) && w.Call.Outcome == history.OutcomeError {
+		if !hasRow(i) {
 			s.claimFor(claim{w, accused, anyRow}, max(1, w.Call.Usual.Min))
 		}
 	})

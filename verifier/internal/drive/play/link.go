@@ -36,7 +36,9 @@ type Link struct {
 	Offered []history.Tool
 	digest  string
 	// used is set by a call, after which the list has to be looked at again.
-	used   bool
+	used bool
+	// era is the run's count of restarts when it opened.
+	era    int64
 	Frames int
 	leaked []int
 }
@@ -96,7 +98,7 @@ func (t *Turn) SetUpFor(kind history.PhaseKind, k *Key) pace.SetUp {
 }
 
 func (t *Turn) Dial(ctx context.Context, k *Key, why purpose) (l *Link, failure *FailedOpen) {
-	l = &Link{Key: k, Subject: t.subjectOf(k)}
+	l = &Link{Key: k, Subject: t.subjectOf(k), era: t.era.Load()}
 	s := t.SetUpFor(history.PhaseOpen, k)
 	s.Purpose = int(why)
 	t.Pacer.Phase(ctx, s, func() bool {
@@ -177,7 +179,7 @@ func (t *Turn) HangUp(ctx context.Context, l *Link) {
 	s.Hurried = s.Hurried || ctx.Err() != nil
 	t.Pacer.Phase(ctx, s, func() bool {
 		l.Close()
-		return true
+		return l.era == t.era.Load() // what a restarted server does at the end of a session that it forgot shows nothing
 	})
 	if t.collect(l); l.Frames > 0 {
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: l.Frames})

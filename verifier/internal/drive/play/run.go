@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -62,7 +63,7 @@ func (s realSystem) Act(ctx context.Context, a *suite.Action, scope *expr.Scope,
 }
 
 func (s realSystem) Restart(ctx context.Context, step *suite.Step) error {
-	return s.r.Restart(ctx, step)
+	return s.r.Environment.Restart(ctx, step)
 }
 
 // A Run is the state that a suite's scenarios share.
@@ -78,6 +79,9 @@ type Run struct {
 	browser  *browser.Browser
 	Schemas  protocol.Schemas
 
+	// era counts the starts and ends of restarts.
+	era atomic.Int64
+
 	state    sync.Mutex
 	keys     []*Key
 	given    map[string]*Key
@@ -87,6 +91,13 @@ type Run struct {
 	deferred []deferred
 	// Approving lets one question at a time reach the operator.
 	Approving sync.Mutex
+}
+
+// Restart kills a service, as a crash would, and starts it again.
+func (r *Run) Restart(ctx context.Context, step *suite.Step) error {
+	r.era.Add(1)
+	defer r.era.Add(1)
+	return r.System.Restart(ctx, step)
 }
 
 // New plans a run, and starts nothing.

@@ -46,7 +46,7 @@ func (t actor) attested(statement string) {
 
 // restart kills a service, as a crash would, and starts it again.
 func (t actor) restart(ctx context.Context) {
-	if err := t.System.Restart(ctx, t.Step); err != nil {
+	if err := t.Restart(ctx, t.Step); err != nil {
 		t.Doubt(err)
 	}
 }
