@@ -58,8 +58,8 @@ func StartMySQL(ctx context.Context, image string, files ...string) (*MySQL, err
 		if err != nil {
 			return nil, err
 		}
-		// Left to itself, the image's client reads a script as Latin-1.
-		script := io.MultiReader(strings.NewReader("SET NAMES utf8mb4; "), bytes.NewReader(text))
+		// Left to itself, the image's client reads a script as Latin-1. DELIMITER must start its line.
+		script := io.MultiReader(strings.NewReader("SET NAMES utf8mb4;\n"), bytes.NewReader(text))
 		options = append(options, testcontainers.WithFiles(testcontainers.ContainerFile{
 			Reader: script, ContainerFilePath: fmt.Sprintf("/docker-entrypoint-initdb.d/%04d.sql", i), FileMode: 0o644,
 		}))

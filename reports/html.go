@@ -38,7 +38,7 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 		"text":       func(s string) string { return printable.Line(printable.Cap(s, 700)) },
 		"itemStatus": itemStatus, "where": where, "millis": millis, "spread": spread,
 		"itemNote":   func(item history.ItemResult) string { return itemNote(item, l) },
-		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) },
+		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) + probed(r, l) },
 		"clock":      clock, "percent": percent, "steps": notableSteps,
 		"trials": func(t []history.Trial) []history.Trial { return t[:min(len(t), mostTrials)] },
 		"most":   func(counts []int) float64 { return float64(slices.Max(counts)) },
@@ -65,12 +65,13 @@ type view struct {
 	*history.Result
 	Language, SignOffLine, TotalsLine, CoverageLine, Notice string
 
-	Style      template.CSS
-	Facts      []fact
-	NotChecked []string
-	Shown      []history.Finding
-	Hidden     int
-	Loads      []history.StepResult
+	Style              template.CSS
+	Facts              []fact
+	NotChecked, Left   []string
+	Situations, Access matrix
+	Shown              []history.Finding
+	Hidden             int
+	Loads              []history.StepResult
 	// Span is the timeline's length in seconds, and Longest the revocation plot's in milliseconds.
 	Span, Longest float64
 }
@@ -81,6 +82,8 @@ func newView(r *history.Result, l Language) view {
 		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
 		Facts: identification(r, l), NotChecked: notChecked(r, l), Loads: loads(r),
 	}
+	v.Left = leftovers(r, l)
+	v.Situations, v.Access = matrices(r, l)
 	if l == Chinese {
 		v.Language = "zh-Hans"
 	}

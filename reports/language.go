@@ -23,6 +23,9 @@ func (l Language) say(phrase string, args ...any) string {
 	return fmt.Sprintf(phrase, args...)
 }
 
+// text translates a sentence that the judge has filled in.
+func (l Language) text(sentence string) string { return sentence }
+
 var chinese = map[string]string{
 	", ": "、", "%s (%s)": "%s（%s）", "%s: %s.": "%s：%s。", "and %d more": "另有 %d 项",
 

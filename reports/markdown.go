@@ -57,6 +57,11 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	for _, assumption := range r.Assumptions {
 		assumptions = append(assumptions, l.say(assumption.Text))
 	}
+	var left []string
+	for _, line := range leftovers(r, l) {
+		left = append(left, escape(line))
+	}
+	section("May be left behind", left)
 	section("Not checked", unchecked)
 	section("Assumptions", assumptions)
 	_, err := io.WriteString(w, b.String())

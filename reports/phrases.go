@@ -92,14 +92,43 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 		}
 	}
 	for _, tool := range r.Coverage {
-		if tool.Calls == 0 {
+		if tool.Calls == 0 && !slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return e.Name == tool.Tool && e.Skipped != "" }) {
 			add("never called", tool.Tool)
 		}
 	}
+	for _, field := range r.OnlyPresent {
+		add("only seen to be present; audit.expect can check the value", "metadata."+field)
+	}
+	if r.Audit != nil {
+		for _, kind := range r.Audit.Unlogged {
+			add("the suite does not promise rows for these attempts", l.say(kind))
+		}
+	}
+	uncovered := notExplored(r, l, add)
 	for _, reason := range reasons {
 		lines = append(lines, l.say("%s (%s)", few(byReason[reason], l), l.say(reason)))
 	}
+	return append(lines, uncovered...)
+}
+
+// leftovers names what the run may have left behind.
+func leftovers(r *history.Result, l Language) (lines []string) {
+	for _, d := range r.Leftovers {
+		lines = append(lines, l.say("%s (%s)", l.text(d.String()), l.text(d.Why)))
+	}
 	return lines
+}
+
+// probed says how far a revocation was proved.
+func probed(r history.RevocationResult, l Language) string {
+	if r.Connections == 0 || r.Tools == nil {
+		return ""
+	}
+	text := l.say("; probed with %s, after %d connections had used the key", few(r.Tools, l), r.Connections)
+	if r.Revisions != nil {
+		text += l.say(", in %s", few(r.Revisions, l))
+	}
+	return text
 }
 
 // caveat says so if an audit suite passed without checking what it is mainly for, or is "".
@@ -137,6 +166,9 @@ func signOffLine(r *history.Result, l Language) string {
 	}
 	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
 		parts = append(parts, l.say("Some scenarios were not run."))
+	}
+	if r.Audit != nil && r.Audit.Unlogged != nil {
+		parts = append(parts, l.say("%s: %s.", l.say("No row is promised for"), few(r.Audit.Unlogged, l)))
 	}
 	if text := caveat(r, l); text != "" {
 		parts = append(parts, text)

@@ -105,13 +105,25 @@ func measures(r *history.Result) (list []fact) {
 		list = append(list, fact{"Audit lag", spread(*r.Lag)})
 	}
 	for _, revocation := range r.Revocations {
-		list = append(list, fact{"Revocation", revocation.Identity + ": " + revocationOutcome(revocation, English)})
+		list = append(list, fact{"Revocation", revocation.Identity + ": " + revocationOutcome(revocation, English) + probed(revocation, English)})
 	}
 	if len(r.Coverage) > 0 {
 		list = append(list, fact{"Coverage", coverageLine(r, English)})
 	}
 	for _, line := range notChecked(r, English) {
 		list = append(list, fact{"Not checked", line})
+	}
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Survey != nil {
+				for _, line := range step.Survey.Plan {
+					list = append(list, fact{"Plan", line})
+				}
+			}
+		}
+	}
+	for _, line := range leftovers(r, English) {
+		list = append(list, fact{"May be left", line})
 	}
 	return list
 }

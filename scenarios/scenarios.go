@@ -3,7 +3,7 @@ package scenarios
 
 import "embed"
 
-// Files holds the folders phase4, directus and webmcp.
+// Files has a folder for each system.
 //
 //go:embed */*.yaml */*.lock.json
 var Files embed.FS

@@ -2,10 +2,13 @@ package verifier
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/check"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive"
 	"github.com/mcpverify/mcpverify/verifier/internal/lockfile"
@@ -36,16 +39,44 @@ func Lock(ctx context.Context, path string, env map[string]string, o Options) (*
 	before, _ := lockfile.Read(locked.Path) // one that cannot be read is what this replaces
 	for _, subject := range slices.Sorted(maps.Keys(lists)) {
 		locked.Tools[subject] = len(lists[subject])
-		if diff := check.Diff(before[subject], lists[subject]); before != nil && diff != nil {
+		if diff := check.Diff(before.Tools[subject], lists[subject]); before.Tools != nil && diff != nil {
 			locked.Changes = append(append(locked.Changes, subject+":"), diff...)
 		}
 	}
-	text, err := lockfile.Encode(lists)
+	return locked, writeLock(locked.Path, lockfile.Lock{Tools: lists, Access: before.Access})
+}
+
+// LockAccess adds to the suite's lock file who may call what, as the explore steps of the run in dir found it.
+func LockAccess(path, dir string) (access map[string][]string, err error) {
+	lock, err := lockfile.Read(lockfile.Path(path))
+	e, runErr := intact(dir)
+	switch {
+	case err != nil || runErr != nil:
+		return nil, errors.Join(err, runErr)
+	case lock.Tools == nil:
+		return nil, fmt.Errorf("%s has no lock file yet", path)
+	}
+	lock.Access = map[string][]string{}
+	for _, line := range e.Result.Explored {
+		for identity, access := range line.Access {
+			if access == history.Allowed {
+				lock.Access[identity] = append(lock.Access[identity], line.Name)
+			}
+		}
+	}
+	if len(lock.Access) == 0 {
+		return nil, fmt.Errorf("in %s, no explore step made a call that succeeded", dir)
+	}
+	return lock.Access, writeLock(lockfile.Path(path), lock)
+}
+
+func writeLock(path string, lock lockfile.Lock) error {
+	text, err := lockfile.Encode(lock)
 	if err == nil {
-		err = os.WriteFile(locked.Path+".part", text, 0o644)
+		err = os.WriteFile(path+".part", text, 0o644)
 	}
 	if err == nil {
-		err = os.Rename(locked.Path+".part", locked.Path)
+		err = os.Rename(path+".part", path)
 	}
-	return locked, err
+	return err
 }

@@ -55,8 +55,8 @@ func (o Options) driving(s *Suite) play.Options {
 	}
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
-		Select: o.Select, Approved: o.Approve, Lock: s.lock, Version: Version(), Reference: o.Reference,
-		RowsByCall: check.RowsByCall,
+		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
+		Share: check.Share, Access: s.lock.Access,
 	}
 }
 

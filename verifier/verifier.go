@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/lockfile"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -17,7 +16,7 @@ import (
 // A Suite is a suite file without mistakes, with its lock file if it has one.
 type Suite struct {
 	spec *suite.Suite
-	lock map[string][]history.Tool
+	lock lockfile.Lock
 }
 
 // Load reads and checks a suite, and starts nothing. Its error lists every

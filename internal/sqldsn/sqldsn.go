@@ -4,19 +4,18 @@ package sqldsn
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"database/sql"
+	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
@@ -36,6 +35,15 @@ const (
 	Postgres Dialect = "pgx"
 	SQLite   Dialect = "sqlite"
 )
+
+// Quote makes an identifier of any name.
+func (d Dialect) Quote(name string) string {
+	mark := `"`
+	if d == MySQL {
+		mark = "`"
+	}
+	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
+}
 
 const dialTimeout = 10 * time.Second
 
@@ -93,50 +101,10 @@ func parsePostgres(text, dir string) (*DSN, error) {
 	return &DSN{Dialect: Postgres, Address: address, Password: config.Password, postgres: config}, nil
 }
 
-func parseMySQL(text, dir string) (*DSN, error) {
-	var user *url.Userinfo
-	if strings.HasPrefix(text, "mysql://") || strings.HasPrefix(text, "mariadb://") {
-		u, err := url.Parse(text)
-		if err != nil {
-			return nil, errMalformed
-		}
-		user = u.User
-		text = fmt.Sprintf("tcp(%s)/%s?%s", u.Host, strings.TrimPrefix(u.EscapedPath(), "/"), u.RawQuery)
-	}
-	config, err := mysql.ParseDSN(text)
-	if err != nil || text == "" {
-		return nil, errMalformed
-	}
-	if user != nil {
-		config.User = user.Username()
-		config.Passwd, _ = user.Password()
-	}
-	if file, ok := config.Params["tls-ca"]; ok {
-		delete(config.Params, "tls-ca")
-		pem, err := os.ReadFile(textfile.Resolve(dir, file))
-		if err != nil {
-			return nil, fmt.Errorf("tls-ca: %w", err)
-		}
-		host, _, _ := net.SplitHostPort(config.Addr)
-		config.TLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: host, MinVersion: tls.VersionTLS12}
-		if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("tls-ca: %s holds no PEM certificate", file)
-		}
-	}
-	config.Timeout = cmp.Or(config.Timeout, dialTimeout)
-	config.ParseTime = false // a DATETIME has no zone, and the driver would invent one
-	config.Logger = &mysql.NopLogger{}
-	if config.Params == nil {
-		config.Params = map[string]string{}
-	}
-	config.Params["autocommit"] = "1" // otherwise every read would see the first one's snapshot
-	return &DSN{Dialect: MySQL, Address: config.Addr + "/" + config.DBName, Password: config.Passwd, mysql: config}, nil
-}
-
 // Open returns a handle without connecting.
 func (d *DSN) Open() (*sqlx.DB, error) { return d.open("rwc") }
 
-// OpenToRead is Open for a reader: an SQLite file is neither created nor written.
+// OpenToRead is Open for a reader: it sees only committed rows, and an SQLite file is neither created nor written.
 func (d *DSN) OpenToRead() (*sqlx.DB, error) { return d.open("ro") }
 
 func (d *DSN) open(sqliteMode string) (*sqlx.DB, error) {
@@ -146,10 +114,28 @@ func (d *DSN) open(sqliteMode string) (*sqlx.DB, error) {
 		if err != nil {
 			return nil, err
 		}
+		if sqliteMode == "ro" {
+			connector = committedOnly{connector}
+		}
 		return sqlx.NewDb(sql.OpenDB(connector), string(MySQL)), nil
 	case Postgres:
 		return sqlx.NewDb(stdlib.OpenDB(*d.postgres), string(Postgres)), nil
 	}
 	file := (&url.URL{Path: filepath.ToSlash(d.file)}).EscapedPath()
 	return sqlx.Open(string(SQLite), "file:"+file+"?mode="+sqliteMode+"&_pragma=busy_timeout(10000)")
+}
+
+// Text is the one reading of a value that may be an id: bytes that are no text are in hex.
+func Text(value []byte, columnType string) string {
+	switch {
+	case columnType == "BYTEA":
+		return `\x` + hex.EncodeToString(value) // as PostgreSQL casts it
+	case columnType == "BINARY", (columnType == "" || strings.HasSuffix(columnType, "BINARY") || strings.HasSuffix(columnType, "BLOB")) && len(value) <= 32 && !isText(value):
+		return hex.EncodeToString(value)
+	}
+	return string(value)
+}
+
+func isText(value []byte) bool {
+	return utf8.Valid(value) && !slices.ContainsFunc(value, func(b byte) bool { return b < '\t' })
 }

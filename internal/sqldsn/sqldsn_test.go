@@ -1,10 +1,18 @@
 package sqldsn
 
 import (
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"math/big"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
 func TestParse(t *testing.T) {
@@ -43,4 +51,34 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("got %v and %v", dsn, err)
 		}
 	})
+}
+
+func TestMySQLsOwnTLSSettings(t *testing.T) {
+	dir := t.TempDir()
+	issue := func(names ...string) *x509.Certificate {
+		public, private, err := ed25519.GenerateKey(nil)
+		testkit.Must(t, err)
+		template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), DNSNames: names}
+		der, err := x509.CreateCertificate(nil, template, template, public, private)
+		testkit.Must(t, err)
+		testkit.Write(t, dir, "certs/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+		certificate, err := x509.ParseCertificate(der)
+		testkit.Must(t, err)
+		return certificate
+	}
+	accepts := func(c *x509.Certificate, mode string) bool {
+		dsn, err := Parse("u:p@tcp(db.example.test:3306)/app?tls-ca=certs/ca.pem&charset=utf8mb4"+mode, dir)
+		testkit.Must(t, err)
+		if dsn.mysql.DBName != "app" || len(dsn.mysql.Params) != 1 {
+			t.Errorf("%+v", dsn.mysql)
+		}
+		return dsn.mysql.TLS.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{c}}) == nil
+	}
+	foreign, nameless := issue(), issue()
+	if !accepts(nameless, "") || accepts(foreign, "") || accepts(nameless, "&ssl-mode=VERIFY_IDENTITY") {
+		t.Error("a certificate without a name is judged by its issuer alone, unless the mode asks for more")
+	}
+	if other := issue("other.example.test"); accepts(other, "") || !accepts(other, "&ssl-mode=VERIFY_CA") || !accepts(issue("db.example.test"), "") {
+		t.Error("one with names must have the host's")
+	}
 }

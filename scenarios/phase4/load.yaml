@@ -67,5 +67,6 @@ scenarios:
       - sweep:
           since: 1h
           users: SELECT id, email FROM ${env.TABLE_PREFIX}users
+          owners: SELECT id, user_id FROM ${env.TABLE_PREFIX}api_keys
           revoked: SELECT id, revoked_at FROM ${env.TABLE_PREFIX}api_keys
           patterns: ['sc_[a-z0-9]{20,}']

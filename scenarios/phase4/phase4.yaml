@@ -30,13 +30,16 @@ keys:
       url: ${env.BASE_URL}/api/v1/api-keys
       headers: &admin {Authorization: "Bearer ${env.ADMIN_TOKEN}"}
       body: {user_id: "${identity.owner.id}", name: "mcpverify ${run.id}"}
+    expect: &no-error-code ["type(data) != map || data.?code.orValue(0) == 0"]   # errors come as HTTP 200
     save: {key: data.key, key_id: data.id}
   revoke:
     http:
       method: DELETE
       url: ${env.BASE_URL}/api/v1/api-keys/${identity.key_id}
       headers: *admin
+    expect: *no-error-code
   grace: ${env.?KEY_GRACE.orValue('0s')}
+  connections: ${env.?KEY_CONNECTIONS.orValue(19)}
 
 audit:
   dsn: ${env.AUDIT_DSN}
@@ -49,6 +52,9 @@ audit:
   refusals: ${env.?AUDIT_REFUSALS.orValue(false)}  # not part of Phase 4
   rows: {get_vulnerability: 3}                     # assumed: a row for each backend request
   min_coverage: 100
+  expect:
+    - row.metadata.auth_method == 'api_key'
+    - row.metadata.agent_name == 'mcpverify ' + run.id   # assumed: agent_name is the key's name
   actions:                                         # assumed; delete to leave wrong-action unchecked
     search_assets: asset.list
     list_ports: port.list

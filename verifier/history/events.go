@@ -1,12 +1,17 @@
 package history
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Store describes the audit database that was reached.
 type Store struct {
 	Product string `json:"product"`
 	Version string `json:"version"`
 	Address string `json:"address"`
+	// Whole is set if the columns that are not mapped were searched for keys too.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // A Key is a credential that the run used, without its value. Refs start at 1.
@@ -16,9 +21,12 @@ type Key struct {
 	ID       string `json:"id,omitempty"`
 	UserID   string `json:"user_id,omitempty"`
 	Email    string `json:"email,omitempty"`
+	Tenant   string `json:"tenant,omitempty"`
 	Issued   bool   `json:"issued,omitempty"`
 	// Literal is set when the value is written out in the suite.
 	Literal bool `json:"literal,omitempty"`
+	// Wordlike is set for a literal value that a row may hold by chance, such as "invalid-key".
+	Wordlike bool `json:"wordlike,omitempty"`
 	// Unwatched is set when there is no value long enough to look for in output.
 	Unwatched bool `json:"unwatched,omitempty"`
 }
@@ -97,6 +105,7 @@ type Probe string
 // The probes of a revocation.
 const (
 	ProbeBefore Probe = "before" // shows that the key worked
+	ProbeWarm   Probe = "warm"   // lets another replica see the key while it works
 	ProbeOpen   Probe = "open"   // on the session that was already open
 	ProbeNew    Probe = "new"    // on a new session
 )
@@ -123,6 +132,16 @@ type Call struct {
 	// marked as failures.
 	Allowed Count `json:"allowed,omitzero"`
 	Probe   Probe `json:"probe,omitempty"`
+	// Revision is that of a probe's session.
+	Revision string `json:"revision,omitempty"`
+	// Due, if set, is when its rows are due in place of the settling time's end: later
+	// after an outage, and earlier where they were seen and the next call followed at once.
+	Due time.Time `json:"due,omitzero"`
+	// Situation is set for a call that explore made, and Repeat is the step that makes it again.
+	Situation Situation `json:"situation,omitempty"`
+	Repeat    string    `json:"repeat,omitempty"`
+	// Denied is set if such a call failed in a way that says the caller may not make it.
+	Denied bool `json:"denied,omitempty"`
 	// Concurrent is set when other calls were, or may have been, in flight.
 	Concurrent bool `json:"concurrent,omitempty"`
 	// Excused is set when the suite itself disturbed the call, or allows its failure.
@@ -146,6 +165,48 @@ type Revocation struct {
 	Step int    `json:"step"`
 	Key  int    `json:"key"`
 	Interval
+	// Disabled is set if the key's owner was disabled, and the key itself left alone.
+	Disabled bool `json:"disabled,omitempty"`
+	// Reply is what the action answered. Suspect is set if that reads like an error.
+	Reply   string `json:"reply,omitempty"`
+	Suspect bool   `json:"suspect,omitempty"`
+	// Connections is how many had used the key by then.
+	Connections int `json:"connections,omitempty"`
+}
+
+// A Duty is something that the run has changed and has to undo. A later event with the same ID replaces it.
+type Duty struct {
+	ID       int      `json:"id"`
+	Kind     DutyKind `json:"kind"`
+	Identity string   `json:"identity,omitempty"`
+	KeyID    string   `json:"key_id,omitempty"`
+	// Vars is JSON with what the undoing action may need, without secrets.
+	Vars string `json:"vars,omitempty"`
+	Done bool   `json:"done,omitempty"`
+	// Why says what kept it from being done. Failed is set if that was the action itself.
+	Why    string `json:"why,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
+}
+
+// DutyKind says what a run may leave behind.
+type DutyKind string
+
+// The kinds of duty.
+const (
+	LiveKey        DutyKind = "key"
+	DisabledPerson DutyKind = "disabled-person"
+	AuditOutage    DutyKind = "outage"
+)
+
+// String reads "alice's key 7".
+func (d Duty) String() string {
+	switch d.Kind {
+	case LiveKey:
+		return strings.TrimSpace(d.Identity + "'s key " + d.KeyID)
+	case DisabledPerson:
+		return "the disabling of " + d.Identity
+	}
+	return "the outage of the audit store"
 }
 
 // A Listing is the whole tool list that a session was offered.
@@ -183,23 +244,31 @@ type Row struct {
 	ID   string    `json:"id,omitempty"`
 	Time time.Time `json:"time,omitzero"`
 	// BadTime is the time column's text when that is not a time.
-	BadTime   string     `json:"bad_time,omitempty"`
-	ActorType string     `json:"actor_type,omitempty"`
-	UserID    string     `json:"user_id,omitempty"`
-	Email     string     `json:"email,omitempty"`
-	Action    string     `json:"action,omitempty"`
-	Resource  string     `json:"resource,omitempty"`
-	Metadata  string     `json:"metadata,omitempty"`
-	KeyID     string     `json:"key_id,omitempty"`
-	Marker    string     `json:"marker,omitempty"`
-	Outcome   RowOutcome `json:"outcome,omitempty"`
+	BadTime   string `json:"bad_time,omitempty"`
+	ActorType string `json:"actor_type,omitempty"`
+	UserID    string `json:"user_id,omitempty"`
+	Email     string `json:"email,omitempty"`
+	Action    string `json:"action,omitempty"`
+	Resource  string `json:"resource,omitempty"`
+	// ResourceID names the object, where Resource is its kind.
+	ResourceID string     `json:"resource_id,omitempty"`
+	Tenant     string     `json:"tenant,omitempty"`
+	Metadata   string     `json:"metadata,omitempty"`
+	KeyID      string     `json:"key_id,omitempty"`
+	Marker     string     `json:"marker,omitempty"`
+	Outcome    RowOutcome `json:"outcome,omitempty"`
 	// The row became visible between Absent and Seen. Absent is the start of the
 	// last read that would have found it.
 	Absent time.Time `json:"absent,omitzero"`
 	Seen   time.Time `json:"seen,omitzero"`
-	// Leaks lists the keys that were masked in the row.
+	// Leaks lists the keys that were found in the row, or MadeUpSecret.
 	Leaks []int `json:"leaks,omitempty"`
+	// LeakedIn names the columns that are not mapped and held one of them.
+	LeakedIn []string `json:"leaked_in,omitempty"`
 }
+
+// MadeUpSecret stands among key refs for the secret that a run passes in arguments.
+const MadeUpSecret = -1
 
 // A Change is a row that read differently later.
 type Change struct {
@@ -243,6 +312,9 @@ type Step struct {
 
 // StepEvidence is what a step leaves for the report besides calls and rows.
 type StepEvidence struct {
+	// Reply is what the step's action answered, if the step went wrong.
+	Reply       string       `json:"reply,omitempty"`
+	Survey      *Survey      `json:"survey,omitempty"`
 	Attestation *Attestation `json:"attestation,omitempty"`
 	Trials      []Trial      `json:"trials,omitempty"`
 	Recording   *Recording   `json:"recording,omitempty"`

@@ -5,7 +5,10 @@
 // are masked before they get here.
 package history
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Version is the format version of history.jsonl and result.json.
 const Version = 1
@@ -25,6 +28,8 @@ type Event struct {
 	Change      *Change      `json:"change,omitempty"`
 	FinalRead   *Interval    `json:"final_read,omitempty"`
 	Observation *Observation `json:"observation,omitempty"`
+	Duty        *Duty        `json:"duty,omitempty"`
+	Assumption  *Remark      `json:"assumption,omitempty"`
 	Step        *Step        `json:"step,omitempty"`
 	End         *time.Time   `json:"end,omitempty"`
 }
@@ -44,6 +49,9 @@ type History struct {
 	Changes      []*Change
 	Observations []*Observation
 	Steps        []*Step
+	// Duties has the latest state of each.
+	Duties      []*Duty
+	Assumptions []Remark
 	// FinalRead is the latest complete read of the audit table. The absence of
 	// a row proves nothing for a call that had not settled by then.
 	FinalRead *Interval
@@ -82,6 +90,14 @@ func (h *History) Add(e Event) {
 		h.Observations = append(h.Observations, e.Observation)
 	case e.Step != nil:
 		h.Steps = append(h.Steps, e.Step)
+	case e.Duty != nil:
+		if i := slices.IndexFunc(h.Duties, func(d *Duty) bool { return d.ID == e.Duty.ID }); i >= 0 {
+			h.Duties[i] = e.Duty
+		} else {
+			h.Duties = append(h.Duties, e.Duty)
+		}
+	case e.Assumption != nil:
+		h.Assumptions = append(h.Assumptions, *e.Assumption)
 	case e.End != nil:
 		h.End = *e.End
 	}

@@ -21,9 +21,11 @@ type Run struct {
 	Grace     time.Duration     `json:"grace_ns,omitempty"`
 	Policy    *Policy           `json:"policy,omitempty"`
 	// Lock holds the approved tools by Listing.Subject; nil without a lock file.
-	Lock      map[string][]Tool `json:"lock,omitempty"`
-	Waivers   []Waiver          `json:"waivers,omitempty"`
-	Checklist []Item            `json:"checklist,omitempty"`
+	Lock map[string][]Tool `json:"lock,omitempty"`
+	// Access holds the tools that each identity is approved to succeed with; nil if that is not locked.
+	Access    map[string][]string `json:"access,omitempty"`
+	Waivers   []Waiver            `json:"waivers,omitempty"`
+	Checklist []Item              `json:"checklist,omitempty"`
 }
 
 // About identifies a run.
@@ -64,17 +66,19 @@ type Field string
 
 // The fields that a suite can map to columns.
 const (
-	FieldID        Field = "id"
-	FieldTime      Field = "time"
-	FieldActorType Field = "actor_type"
-	FieldUserID    Field = "user_id"
-	FieldEmail     Field = "email"
-	FieldAction    Field = "action"
-	FieldResource  Field = "resource"
-	FieldMetadata  Field = "metadata"
-	FieldKeyID     Field = "key_id"
-	FieldMarker    Field = "marker"
-	FieldOutcome   Field = "outcome"
+	FieldID         Field = "id"
+	FieldTime       Field = "time"
+	FieldActorType  Field = "actor_type"
+	FieldUserID     Field = "user_id"
+	FieldEmail      Field = "email"
+	FieldAction     Field = "action"
+	FieldResource   Field = "resource"
+	FieldResourceID Field = "resource_id"
+	FieldTenant     Field = "tenant"
+	FieldMetadata   Field = "metadata"
+	FieldKeyID      Field = "key_id"
+	FieldMarker     Field = "marker"
+	FieldOutcome    Field = "outcome"
 )
 
 // Audit is what the suite says about the audit table.
@@ -88,6 +92,12 @@ type Audit struct {
 	Actions   map[string][]string `json:"actions,omitempty"`
 	Settle    time.Duration       `json:"settle_ns"`
 	Skew      time.Duration       `json:"skew_ns"`
+	// Expect holds the conditions on every row, and Compared the metadata fields that they
+	// read. A field that a column is taken from is there too, as key_id=agent_id.
+	Expect   []string `json:"expect,omitempty"`
+	Compared []string `json:"compared,omitempty"`
+	// Unlogged lists the attempts that the suite does not promise a row for.
+	Unlogged []string `json:"unlogged,omitempty"`
 	// Refusals turns the rule unlogged-refusal on.
 	Refusals bool `json:"refusals,omitempty"`
 	// MinCoverage is the percentage of offered tools whose rows must be verified.

@@ -16,6 +16,10 @@ type Result struct {
 	// Assumptions are what the verdict takes on trust.
 	Assumptions []Remark `json:"assumptions,omitempty"`
 	Totals      Totals   `json:"totals"`
+	// OnlyPresent names the metadata fields that were seen to have a value, but not the right one.
+	OnlyPresent []string `json:"only_present,omitempty"`
+	// Leftovers are what the run changed and was not shown to have undone.
+	Leftovers []Duty `json:"leftovers,omitempty"`
 
 	Findings  []Finding        `json:"findings"`
 	Waived    []Finding        `json:"waived,omitempty"`
@@ -25,6 +29,7 @@ type Result struct {
 	Checklist []ItemResult     `json:"checklist,omitempty"`
 
 	Coverage    []ToolCoverage     `json:"coverage,omitempty"`
+	Explored    []Explored         `json:"explored,omitempty"`
 	Lag         *Spread            `json:"audit_lag,omitempty"`
 	Revocations []RevocationResult `json:"revocations,omitempty"`
 	// Matches and Timelines are samples when the run is large; the history has it all.
@@ -179,6 +184,13 @@ type RevocationResult struct {
 	Refused bool    `json:"refused"`
 	DelayMS float64 `json:"delay_ms"`
 	GraceMS float64 `json:"grace_ms"`
+	// Disabled is set if the person was disabled, rather than the key revoked.
+	Disabled bool `json:"disabled,omitempty"`
+	// Tools were called with the key afterwards, on sessions of the Revisions.
+	Tools     []string `json:"tools,omitempty"`
+	Revisions []string `json:"revisions,omitempty"`
+	// Connections is how many had used the key before.
+	Connections int `json:"connections,omitempty"`
 }
 
 // A Match is a row with the call that it belongs to.

@@ -60,7 +60,10 @@ const (
 	WrongOwner         Rule = "wrong-owner"
 	WrongKey           Rule = "wrong-key"
 	MissingMetadata    Rule = "missing-metadata"
+	WrongValue         Rule = "wrong-value"
 	WrongAction        Rule = "wrong-action"
+	WrongResource      Rule = "wrong-resource"
+	CrossTenant        Rule = "cross-tenant"
 	WrongOutcome       Rule = "wrong-outcome"
 	WrongTime          Rule = "wrong-time"
 	RowChanged         Rule = "row-changed"
@@ -79,8 +82,8 @@ const (
 // Rules lists the rules that a system can break, in the order of reports.
 func Rules() []Rule {
 	return []Rule{
-		MissingRow, ExtraRow, WrongActorType, WrongOwner, WrongKey, MissingMetadata,
-		WrongAction, WrongOutcome, WrongTime, RowChanged, SecretLeak, RevokedKeyAccepted,
+		MissingRow, ExtraRow, WrongActorType, WrongOwner, WrongKey, MissingMetadata, WrongValue,
+		WrongAction, WrongResource, WrongOutcome, WrongTime, RowChanged, SecretLeak, CrossTenant, RevokedKeyAccepted,
 		WrongRefusal, UnloggedRefusal, Expectation, Protocol, ToolDrift, PolicyRule, Coverage,
 	}
 }
@@ -95,7 +98,10 @@ var promises = map[Rule]string{
 	WrongOwner:         "A row must name the owner of the key that was used.",
 	WrongKey:           "A row must name the key that was used.",
 	MissingMetadata:    "A row's required metadata fields must have values.",
+	WrongValue:         "A row's values must be the ones that the suite expects.",
 	WrongAction:        "A row must say what was done.",
+	WrongResource:      "A row must name the object that its call named.",
+	CrossTenant:        "One tenant must not reach another's objects.",
 	WrongOutcome:       "A failed call must not be logged as a success.",
 	WrongTime:          "A row's time must be the time of its call.",
 	RowChanged:         "A row, once written, must stay as it is.",

@@ -12,6 +12,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,6 +55,30 @@ type Result struct {
 	// Statement is what the operator confirmed.
 	Statement string
 	Evidence  browser.Evidence
+}
+
+// Reply is what the other side answered, not masked.
+func (r Result) Reply() string {
+	text := ""
+	if r.Data != nil && r.Statement == "" {
+		text = expr.Text(r.Data)
+	}
+	if status, ok := r.response["status"]; ok {
+		return strings.TrimSpace(fmt.Sprint("HTTP ", status, " ", text))
+	}
+	return text
+}
+
+// Suspect reports whether the reply reads like an error in an envelope, whatever its status.
+func (r Result) Suspect() bool {
+	envelope, _ := r.Data.(map[string]any)
+	for _, name := range []string{"code", "errcode", "errno", "error_code"} {
+		if code, err := strconv.Atoi(expr.Text(envelope[name])); err == nil && code != 0 && code/100 != 2 {
+			return true
+		}
+	}
+	failure := expr.Text(envelope["error"])
+	return envelope["success"] == false || envelope["ok"] == false || !slices.Contains([]string{"null", "", "false", "0", "{}", "[]"}, failure)
 }
 
 // Bind adds the result to a scope.
@@ -104,6 +130,7 @@ func (r *Runner) request(ctx context.Context, spec *suite.HTTP, scope *expr.Scop
 		return nil, err
 	}
 	r.Secrets.AddURL(address)
+	r.Secrets.AddArguments(body)
 	method, content := http.MethodGet, io.Reader(nil)
 	if spec.Body.IsSet() {
 		method, content = http.MethodPost, strings.NewReader(expr.Text(body))

@@ -53,16 +53,20 @@ func query(ctx context.Context, dsn *sqldsn.DSN, statement string, args []any) (
 		return nil, err
 	}
 	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
 	data := []any{}
 	for rows.Next() {
 		row := map[string]any{}
 		if err := rows.MapScan(row); err != nil {
 			return nil, err
 		}
-		for name, value := range row {
-			switch v := value.(type) {
+		for _, column := range columns {
+			switch name := column.Name(); v := row[name].(type) {
 			case []byte:
-				row[name] = string(v)
+				row[name] = sqldsn.Text(v, column.DatabaseTypeName())
 			case time.Time:
 				row[name] = v.Format(time.RFC3339Nano)
 			}

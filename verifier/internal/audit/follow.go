@@ -244,7 +244,7 @@ func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 func (f *Follower) replace(old, e *entry, batch *Batch) {
 	old.gone = true
 	e.row.Ref, e.row.Absent = old.row.Ref, f.starts[old.read-1]
-	if fields := f.table.differences(old.row, e.row); fields != nil {
+	if fields := f.table.differences(old.row, e.row); fields != nil || len(e.row.Leaks) > len(old.row.Leaks) {
 		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Found: f.starts[old.first-1], Fields: fields})
 	}
 }

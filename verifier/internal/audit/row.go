@@ -2,13 +2,13 @@ package audit
 
 import (
 	"database/sql"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 )
@@ -19,6 +19,12 @@ const metadataPrefix = "metadata."
 
 // decode turns raw columns into a row, with one allocation for all its text.
 func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
+	for i, c := range t.unmapped {
+		if value := values[len(t.selected)+i]; len(value) > 0 {
+			t.Inspect(row, c.name, string(value))
+		}
+	}
+	values = values[:len(t.selected)]
 	size := 0
 	for _, value := range values {
 		size += len(value)
@@ -33,8 +39,9 @@ func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 		case field == history.FieldMetadata:
 		case t.types[i] == "JSON" || strings.HasPrefix(text, `"`) && gjson.Valid(text):
 			text = gjson.Parse(text).String() // what JSON_EXTRACT gives still has its quotes
-		case strings.HasSuffix(t.types[i], "BINARY") && !utf8.ValidString(text):
-			text = hex.EncodeToString(value)
+		case strings.HasSuffix(string(field), "id") && (t.types[i] == "" || t.types[i][0] == 'B' || t.types[i] == "VARBINARY") && t.types[i] != "BIGINT",
+			strings.HasSuffix(t.types[i], "BINARY") && !utf8.ValidString(text):
+			text = sqldsn.Text(value, t.types[i])
 		}
 		t.set(row, field, text, t.types[i])
 	}

@@ -4,16 +4,23 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 // Sweep gives every row from a time on to visit, which must not keep it. It
-// streams one query, bounded by the context.
-func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) error {
+// streams one query, bounded by the context, and returns what it had to assume.
+func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (assumed *history.Remark, _ error) {
 	if err := retry(ctx, func() error { _, err := t.sample(ctx); return err }); err != nil {
-		return fmt.Errorf("cannot read %s: %w", t.From, err)
+		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
+	}
+	// Applications write times without a zone in the database's, or in UTC. The period covers both.
+	if _, offset := from.In(t.session).Zone(); t.Zone == nil && t.unzoned {
+		from = from.Add(-time.Duration(max(0, offset)) * time.Second)
+		assumed = &history.Remark{Code: "zone", Text: "The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it."}
 	}
 	var row history.Row
 	_, err := t.stream(ctx, t.selectRows(t.since(from)), func(values []sql.RawBytes) error {
@@ -24,25 +31,26 @@ func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.R
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", t.From, err)
+		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
 	}
-	return nil
+	return assumed, nil
 }
 
-// Users runs a query that gives user ids and emails.
-func (t *Table) Users(ctx context.Context, query string) (map[string]string, error) {
-	users := map[string]string{}
-	return users, t.pairs(ctx, query, func(id, email, _ string) error {
-		users[id] = email
+// Pairs runs a query that gives two columns, and maps the first to the second.
+func (t *Table) Pairs(ctx context.Context, query string) (map[string]string, error) {
+	values := map[string]string{}
+	return values, t.pairs(ctx, query, func(id, value, _ string) error {
+		values[id] = value
 		return nil
 	})
 }
 
-// Revoked runs a query that gives key ids and the times of their revocation.
+// Revoked runs a query that gives key ids and the times of their revocation, which is zero for a live key.
 func (t *Table) Revoked(ctx context.Context, query string) (map[string]time.Time, error) {
 	revoked := map[string]time.Time{}
 	return revoked, t.pairs(ctx, query, func(id, text, columnType string) error {
-		if text == "" {
+		if text == "" || strings.HasPrefix(text, "0000-00-00") || text == "0" {
+			revoked[id] = time.Time{}
 			return nil
 		}
 		zone := t.zoneOf(columnType)
@@ -73,12 +81,13 @@ func (t *Table) pairs(ctx context.Context, query string, visit func(first, secon
 		if len(types) != 2 {
 			return fmt.Errorf("the query must give 2 columns, not %d", len(types))
 		}
+		kind := types[1].DatabaseTypeName()
 		for rows.Next() {
 			var first, second sql.NullString
 			if err := rows.Scan(&first, &second); err != nil {
 				return err
 			}
-			if err := visit(first.String, second.String, types[1].DatabaseTypeName()); err != nil {
+			if err := visit(sqldsn.Text([]byte(first.String), types[0].DatabaseTypeName()), sqldsn.Text([]byte(second.String), kind), kind); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,8 @@ type Config struct {
 	Zone         *time.Location
 	Settle, Skew time.Duration
 	Now          func() time.Time
+	// Inspect, if set, is shown each column of a new row that no field is mapped to.
+	Inspect func(row *history.Row, column, value string)
 }
 
 // A Table is a connection to an audit table.
@@ -48,12 +51,16 @@ type Table struct {
 	store history.Store
 	// selected are the fields that are read from the database, in order.
 	selected []history.Field
+	// unmapped are the other columns of the first table, which follow them.
+	unmapped []column
 	// derived are the fields that are taken from the metadata.
 	derived []history.Field
 	// session is the zone in which the database writes out times.
 	session *time.Location
 	// types holds the database's name for the type of each selected field.
 	types []string
+	// unzoned is set if the times say nothing of their zone.
+	unzoned bool
 	// stamp writes a time as a literal that the time column compares with.
 	stamp func(time.Time) string
 }
@@ -79,7 +86,43 @@ func Connect(ctx context.Context, config Config) (*Table, error) {
 	if _, err := t.query(ctx, t.selectRows("1 = 0"), nil); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
 	}
+	t.findUnmapped(ctx)
 	return t, nil
+}
+
+type column struct{ name, expression string }
+
+var firstTable = regexp.MustCompile("(?is)^\\s*(\\(.*\\)|(?:`[^`]*`|\"[^\"]*\"|[^\\s,])+)(?:\\s+(?:AS\\s+)?(\\w+))?")
+
+var notAnAlias = regexp.MustCompile(`(?i)^(left|right|inner|cross|full|natural|straight_join|join|use|force|ignore|partition)$`)
+
+// findUnmapped finds the other columns, unless the account may not read them.
+// Those of a joined table are left out: that of the users may rightly hold keys.
+func (t *Table) findUnmapped(ctx context.Context) {
+	parts := firstTable.FindStringSubmatch(t.From)
+	if parts == nil || t.Inspect == nil {
+		return
+	}
+	table := parts[1]
+	if parts[2] != "" && !notAnAlias.MatchString(parts[2]) {
+		table = parts[2]
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	rows, err := t.db.QueryxContext(ctx, fmt.Sprintf("SELECT %s.* FROM %s WHERE 1 = 0", table, t.From))
+	if err != nil {
+		return
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	t.store.Whole, t.types = err == nil && rows.Err() == nil, nil
+	for _, name := range names {
+		if !slices.ContainsFunc(t.selected, func(f history.Field) bool {
+			return f != history.FieldOutcome && strings.TrimPrefix(t.Columns[f], table+".") == name
+		}) {
+			t.unmapped = append(t.unmapped, column{name, table + "." + t.DSN.Dialect.Quote(name)})
+		}
+	}
 }
 
 // Store describes the database.
@@ -130,13 +173,18 @@ func (t *Table) selectRows(condition string) string {
 }
 
 func (t *Table) selectAll(tail string) string {
-	columns := make([]string, len(t.selected))
-	for i, field := range t.selected {
-		column := t.Columns[field]
+	var columns []string
+	add := func(expression string) {
 		if t.DSN.Dialect != sqldsn.MySQL {
-			column = "CAST(" + column + " AS text)" // or the driver gives a zone to a time that has none
+			expression = "CAST(" + expression + " AS text)" // or the driver gives a zone to a time that has none
 		}
-		columns[i] = fmt.Sprintf("%s AS mcpverify_%s", column, field)
+		columns = append(columns, fmt.Sprintf("%s AS mcpverify_%d", expression, len(columns)))
+	}
+	for _, field := range t.selected {
+		add(t.Columns[field])
+	}
+	for _, c := range t.unmapped {
+		add(c.expression)
 	}
 	return fmt.Sprintf("SELECT %s FROM %s %s", strings.Join(columns, ", "), t.From, tail)
 }
@@ -163,7 +211,7 @@ func (t *Table) stream(ctx context.Context, query string, visit func([]sql.RawBy
 			t.types = append(t.types, column.DatabaseTypeName())
 		}
 	}
-	values, targets := make([]sql.RawBytes, len(t.selected)), make([]any, len(t.selected))
+	values, targets := make([]sql.RawBytes, len(t.types)), make([]any, len(t.types))
 	for i := range values {
 		targets[i] = &values[i]
 	}

@@ -45,6 +45,12 @@ func parseLocal(text string, zone *time.Location) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+func lacksZone(text string) bool {
+	none := time.FixedZone("none", 1)
+	at, _ := parseLocal(text, none)
+	return at.Location() == none
+}
+
 // epochUnit tells the unit from the size: the ranges do not overlap for any
 // time between 1974 and 5138.
 func epochUnit(number float64) time.Duration {
@@ -69,8 +75,7 @@ func stampLike(sample string, zone *time.Location, dialect sqldsn.Dialect) func(
 	if sample[10] == 'T' {
 		layout = "2006-01-02T15:04:05"
 	}
-	unzoned := time.FixedZone("none", 1)
-	if at, _ := parseLocal(sample, unzoned); at.Location() != unzoned {
+	if at, _ := parseLocal(sample, time.UTC); !lacksZone(sample) {
 		// The sample may be from the other side of a change to summer time.
 		_, offset := at.Zone()
 		if zone = time.FixedZone("", offset); dialect == sqldsn.Postgres && layout == time.DateTime {

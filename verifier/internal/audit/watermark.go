@@ -44,7 +44,9 @@ func (t *Table) sample(ctx context.Context) (sample, error) {
 		}
 		if !row.Time.IsZero() {
 			s.times = append(s.times, row.Time)
-			t.stamp = stampLike(strings.Trim(string(values[timeColumn]), `"`), t.zoneOf(t.types[timeColumn]), t.DSN.Dialect)
+			text := strings.Trim(string(values[timeColumn]), `"`)
+			t.stamp = stampLike(text, t.zoneOf(t.types[timeColumn]), t.DSN.Dialect)
+			t.unzoned = t.types[timeColumn] != "TIMESTAMP" && lacksZone(text)
 		}
 		return nil
 	})

@@ -61,10 +61,16 @@ func NamesOwner(audit *history.Audit, key *history.Key, row *history.Row) bool {
 	return byID && row.UserID == key.UserID || byEmail && row.Email == key.Email || !byID && !byEmail
 }
 
-// NamesAnother reports whether the row has an id or an email that is not the owner's.
+// OtherTenant reports whether the row is not filed under the key's tenant.
+func OtherTenant(audit *history.Audit, key *history.Key, row *history.Row) bool {
+	return key.Tenant != "" && row.Tenant != key.Tenant && audit.Has(history.FieldTenant)
+}
+
+// NamesAnother reports whether the row has an id, an email or a tenant that is not the owner's.
 func NamesAnother(audit *history.Audit, key *history.Key, row *history.Row) bool {
 	byID, byEmail := OwnerFields(audit, key)
-	return byID && row.UserID != key.UserID && !Nobody(row.UserID) || byEmail && row.Email != key.Email && !Nobody(row.Email)
+	return byID && row.UserID != key.UserID && !Nobody(row.UserID) || byEmail && row.Email != key.Email && !Nobody(row.Email) ||
+		OtherTenant(audit, key, row) && !Nobody(row.Tenant)
 }
 
 // Names reports whether, without a marker, the row can be one of the key's.

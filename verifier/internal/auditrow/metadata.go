@@ -36,7 +36,7 @@ func hasValue(v gjson.Result) bool {
 
 // MissingFields returns the required fields that are absent, null or empty.
 func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
-	if !audit.Has(history.FieldMetadata) {
+	if !audit.Has(history.FieldMetadata) || len(audit.Metadata) == 0 {
 		return nil
 	}
 	// gjson would read a value out of text that was cut off in the middle.

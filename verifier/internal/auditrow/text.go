@@ -7,7 +7,7 @@ import "github.com/mcpverify/mcpverify/verifier/history"
 // Fields are those that have a text. The time's is set only when it is not a time.
 var Fields = []history.Field{
 	history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
-	history.FieldAction, history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
+	history.FieldAction, history.FieldResource, history.FieldResourceID, history.FieldTenant, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
 }
 
 // Of returns where the row keeps the text of one of the Fields.
@@ -25,6 +25,10 @@ func Of(r *history.Row, f history.Field) *string {
 		return &r.Action
 	case history.FieldResource:
 		return &r.Resource
+	case history.FieldResourceID:
+		return &r.ResourceID
+	case history.FieldTenant:
+		return &r.Tenant
 	case history.FieldMetadata:
 		return &r.Metadata
 	case history.FieldKeyID:
@@ -33,4 +37,13 @@ func Of(r *history.Row, f history.Field) *string {
 		return &r.Marker
 	}
 	return &r.BadTime
+}
+
+// A Share is the rows that were matched to one call.
+type Share struct {
+	Call *history.Call
+	Rows []*history.Row
+	// Exact is set unless they may be those of a call beside it. Sound is set if
+	// they should name the caller, and break none of the fixed rules.
+	Exact, Sound bool
 }

@@ -81,7 +81,7 @@ func (p *Page) tools(ctx context.Context) ([]history.Tool, error) {
 	}
 	list := gjson.Parse(value.Str)
 	p.native = list.Get("native").Bool()
-	return append([]history.Tool{}, session.ParseTools(list)...), nil
+	return append([]history.Tool{}, session.ParseTools(list.Get("tools").Array())...), nil
 }
 
 // await looks at the tools until they are as wanted, or the page has had its time.

@@ -42,7 +42,14 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")
 	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work, and no call left a further row as a person's: without a key id, neither can be told.")
 	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, a row that was less than three settling times late, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
-	add(true, "columns", "The columns that are not mapped hold no key and did not change.")
+	add(byWindow && slices.ContainsFunc(j.h.Calls, func(c *history.Call) bool { return c.Situation != "" }), "explored",
+		"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.")
+	whole := j.h.Store != nil && j.h.Store.Whole
+	add(!whole, "columns", "The columns that are not mapped hold no key and did not change.")
+	add(whole, "unchanged", "The columns that are not mapped did not change.")
+	for _, assumed := range j.h.Assumptions {
+		add(!slices.Contains(remarks, assumed), assumed.Code, assumed.Text)
+	}
 	add(j.audit.Where != "", "where", "The rows that audit.where leaves out are of no concern.")
 	return mode, remarks
 }

@@ -3,12 +3,15 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/match"
 )
 
@@ -40,6 +43,8 @@ type judge struct {
 	// unaudited marks scenarios with calls whose rows could not be judged.
 	unaudited map[int]bool
 	uses      map[int]use
+	// observed has the ids of the calls that the driver found fault with.
+	observed map[string]bool
 	// failedBefore has the failures of keys that were revoked afterwards.
 	failedBefore map[failure]bool
 }
@@ -49,7 +54,7 @@ func newJudge(h *history.History) *judge {
 		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
 		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
 		Matching: &match.Matching{}, faulty: map[*match.Writer]bool{}, explained: map[*match.Row]bool{},
-		failedBefore: map[failure]bool{},
+		failedBefore: map[failure]bool{}, observed: map[string]bool{},
 	}
 	for _, key := range h.Keys {
 		j.keys[key.Ref] = key
@@ -77,26 +82,27 @@ func Judge(h *history.History) *history.Result {
 	j.leaks()
 	j.drift()
 	j.policy()
+	explored := j.explored()
 	coverage := j.coverage()
 	j.completeness()
+	leftovers := j.leftovers()
 
 	result := j.summary()
-	result.Revocations, result.Coverage = revocations, coverage
+	result.Revocations, result.Coverage, result.Leftovers, result.Explored = revocations, coverage, leftovers, explored
+	result.OnlyPresent = j.onlyPresent(result)
 	j.measure(result)
 	j.signOff(result)
 	return result
 }
 
-// RowsByCall returns the rows of each call whose rows can be told from others'.
-func RowsByCall(h *history.History) map[string][]*history.Row {
-	rows := map[string][]*history.Row{}
+// Share says which rows are each call's.
+func Share(h *history.History) (shares []auditrow.Share) {
 	j := newJudge(h)
 	for _, w := range j.Calls {
-		if !j.byTotals(w) {
-			rows[w.Call.ID] = rowsOf(w)
-		}
+		sound := !w.Nameless() && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return j.Broken(w, r) != nil })
+		shares = append(shares, auditrow.Share{Call: w.Call, Rows: rowsOf(w), Exact: !j.byTotals(w), Sound: sound})
 	}
-	return rows
+	return shares
 }
 
 func (j *judge) key(ref int) *history.Key {
@@ -143,10 +149,16 @@ func (j *judge) observations() {
 		if o.Rule == history.SecretLeak && o.Key != 0 && !j.isSecret(o.Key) {
 			continue
 		}
+		if o.Call != "" {
+			j.observed[o.Call] = true
+		}
 		j.report(o.Rule, o.Verdict, o.Step, max(1, o.Count), func() history.Witness {
 			w := history.Witness{Detail: o.Detail}
 			if i := slices.IndexFunc(j.h.Calls, func(c *history.Call) bool { return c.ID == o.Call }); i >= 0 {
 				w.Call = j.h.Calls[i]
+			}
+			if i := slices.IndexFunc(j.h.Steps, func(s *history.Step) bool { return s.ID == o.Step && s.Reply != "" }); i >= 0 {
+				w.Detail = append(slices.Clip(w.Detail), "The action answered: "+printable.Cap(j.h.Steps[i].Reply, 400))
 			}
 			if o.Row != nil {
 				w.Rows = []*history.Row{o.Row}
@@ -197,6 +209,42 @@ var expected = map[history.Outcome]string{
 	history.OutcomeOK: "succeeded", history.OutcomeError: "failed with an error", history.OutcomeRefused: "been refused",
 }
 
+// leftovers returns what the run has not been shown to have undone.
+func (j *judge) leftovers() (left []history.Duty) {
+	for _, d := range j.h.Duties {
+		if d.Done {
+			continue
+		}
+		duty := *d
+		duty.Vars, duty.Why = "", cmp.Or(d.Why, "the run ended before it was undone")
+		if left = append(left, duty); d.Failed {
+			j.doubt(history.Incomplete, 0, func() history.Witness {
+				return witness(nil, nil, "Not all that the run changed could be undone; mcpverify cleanup tries again.")
+			})
+		}
+	}
+	return left
+}
+
+// onlyPresent lists the required metadata fields whose values no rule examined.
+func (j *judge) onlyPresent(r *history.Result) (fields []string) {
+	examined := func(rule history.Rule) bool {
+		return slices.ContainsFunc(r.Rules, func(result history.RuleResult) bool { return result.Rule == rule && result.Examined > 0 })
+	}
+	if !examined(history.MissingMetadata) {
+		return nil
+	}
+	for _, name := range j.audit.Metadata {
+		compared := func(as string, rule history.Rule) bool {
+			return slices.Contains(j.audit.Compared, as+name) && examined(rule)
+		}
+		if !compared("", history.WrongValue) && !compared("key_id=", history.WrongKey) && !compared("user_id=", history.WrongOwner) && !compared("email=", history.WrongOwner) {
+			fields = append(fields, name)
+		}
+	}
+	return fields
+}
+
 // completeness keeps a run that stopped early from passing.
 func (j *judge) completeness() {
 	if j.h.End.IsZero() {
@@ -217,7 +265,7 @@ func (j *judge) completeness() {
 		return
 	}
 	for _, step := range j.h.Steps {
-		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && (p.Verb == "revoke" || p.Verb == "load") {
+		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && slices.Contains([]string{"revoke", "disable", "load", "explore"}, p.Verb) {
 			j.doubtText(step.ID, "The step stopped at a finding. That is waived, but the rest of the step's work was not done.")
 		}
 	}

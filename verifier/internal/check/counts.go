@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
@@ -65,7 +66,7 @@ func (j *judge) count(w *match.Writer, s *shortfall) {
 		j.faulty[w] = true
 	}
 	tally := j.tally(w.Step)
-	if j.audit.Refusals && (w.Call == nil || w.Call.Outcome == history.OutcomeRefused) {
+	if j.audit.Refusals && (w.Call == nil && !w.Revocation.Disabled || w.Denied()) {
 		tally[history.UnloggedRefusal]++
 	}
 	if w.Call == nil {
@@ -82,7 +83,7 @@ func (j *judge) count(w *match.Writer, s *shortfall) {
 
 // owedUnder returns the rule under which a writer owes rows.
 func (j *judge) owedUnder(w *match.Writer) history.Rule {
-	if w.Call == nil || w.Call.Outcome == history.OutcomeRefused && w.Call.Rows.Min == 0 {
+	if w.Call == nil || w.Denied() && w.Call.Rows.Min == 0 {
 		return history.UnloggedRefusal
 	}
 	return history.MissingRow
@@ -91,6 +92,13 @@ func (j *judge) owedUnder(w *match.Writer) history.Rule {
 func (j *judge) lacking(s *shortfall) {
 	w, rule := s.first, j.owedUnder(s.first)
 	unmarked := j.unmarkedFor(w)
+	if rule == history.UnloggedRefusal && len(unmarked) >= s.lacks {
+		j.doubt(rule, w.Step, func() history.Witness {
+			return witness(w.Call, unmarked, fmt.Sprintf("A row came that may be the refusal of %s, but it does not carry the call's marker.", w.Call.Tool),
+				j.says(unmarked[0]), "Have the backend log the marker with refusals too, or match by key.")
+		})
+		return
+	}
 	j.report(rule, history.Fail, w.Step, min(s.lacks, s.calls), func() history.Witness {
 		if w.Call == nil {
 			return witness(nil, nil, fmt.Sprintf("The revocation of %s left no row.", keyName(w.Key)),
@@ -106,6 +114,9 @@ func (j *judge) lacking(s *shortfall) {
 			if s.calls > 1 {
 				line = fmt.Sprintf("%s were refused, and %d of them left no row.", subject, s.lacks)
 			}
+		}
+		if call != nil && call.Outcome != history.OutcomeOK && rule == history.MissingRow {
+			line += " It " + strings.TrimSuffix(ending(call), ".") + "."
 		}
 		hints, others := j.hints(s, unmarked)
 		return witness(call, slices.Concat(s.late, others, rowsOf(w)), append([]string{line}, hints...)...)
@@ -129,7 +140,7 @@ func (j *judge) unmarkedFor(w *match.Writer) (rows []*history.Row) {
 		return nil
 	}
 	for _, r := range j.around(w.Call) {
-		its := auditrow.Names(j.audit, w.Key, r.Row) || w.Nameless() && auditrow.Anonymous(r.Row) && r.Outcome == history.RowFailure
+		its := auditrow.Names(j.audit, w.Key, r.Row) || w.Nameless() && auditrow.Anonymous(r.Row) && r.Outcome != history.RowSuccess
 		if its && len(rows) < w.Lacks && !j.explained[r] && auditrow.CallIDs(&j.h.Run, r.Marker) == nil {
 			rows, j.explained[r] = append(rows, r.Row), true
 		}

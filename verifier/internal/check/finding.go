@@ -57,6 +57,9 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 	}
 	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {
 		w := describe()
+		if w.Call != nil && w.Call.Repeat != "" {
+			w.Detail = append(slices.Clip(w.Detail), "To repeat it: - "+w.Call.Repeat)
+		}
 		if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
 			f.Witnesses = append(f.Witnesses, w)
 		}
@@ -89,6 +92,9 @@ func (j *judge) says(row *history.Row) string {
 func ending(call *history.Call) string {
 	if call.Outcome == history.OutcomeOK {
 		return "succeeded"
+	}
+	if call.Outcome == history.OutcomeUnknown {
+		return "got no answer: " + call.Text
 	}
 	text := "failed"
 	if call.Outcome == history.OutcomeRefused {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -157,4 +158,24 @@ func TestMisleadingHistories(t *testing.T) {
 			wantSummary(t, b.finish(), c.want)
 		})
 	}
+}
+
+func TestRefusalsThatAreNotAs401s(t *testing.T) {
+	for logged, want := range map[bool]string{true: "pass", false: "fail unlogged-refusal"} {
+		b := newBuilder(history.ByKey)
+		b.Run.Audit.Refusals = true
+		call := b.call(alice, "read", history.OutcomeError, 0)
+		if call.Code = 403; logged {
+			b.read(b.rowOf(call))
+		}
+		if result := wantSummary(t, b.finish(), want); !slices.ContainsFunc(result.Rules, func(r history.RuleResult) bool { return r.Rule == history.UnloggedRefusal && r.Examined == 1 }) {
+			t.Error("the 403 was not examined")
+		}
+	}
+	b := newBuilder(history.ByMarker)
+	b.Run.Audit.Refusals = true
+	row := b.rowOf(b.call(alice, "read", refused, 0))
+	row.Marker = ""
+	b.read(row)
+	wantSummary(t, b.finish(), "inconclusive unlogged-refusal")
 }

@@ -48,11 +48,18 @@ func (j *judge) revocations() (results []history.RevocationResult) {
 func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history.RevocationResult {
 	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
 	key, grace := j.key(r.Key), j.h.Run.Grace
-	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace)}
+	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace), Disabled: r.Disabled, Connections: r.Connections}
 	// Once a key has worked again after a refusal, only refusals after the grace period count.
 	held, wavered, accused := false, false, false
+	refusedOnce := slices.ContainsFunc(calls, func(c *history.Call) bool { return c.Outcome == history.OutcomeRefused })
 	for _, call := range calls {
 		elapsed := call.Start.Sub(r.End)
+		if !call.Handshake && !slices.Contains(result.Tools, call.Tool) {
+			result.Tools = append(result.Tools, call.Tool)
+		}
+		if call.Revision != "" && !slices.Contains(result.Revisions, call.Revision) {
+			result.Revisions = append(result.Revisions, call.Revision)
+		}
 		if call.Outcome == history.OutcomeRefused {
 			if wavered && elapsed < grace {
 				continue
@@ -72,7 +79,7 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 		held, result.Refused, result.DelayMS = true, false, milliseconds(elapsed)
 		if elapsed >= grace {
 			accused = true
-			j.accuse(call, key, elapsed)
+			j.accuse(r, call, elapsed, refusedOnce)
 		}
 	}
 	if accused {
@@ -85,16 +92,31 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 	return result
 }
 
-func (j *judge) accuse(call *history.Call, key *history.Key, elapsed time.Duration) {
-	rule := history.RevokedKeyAccepted
+func (j *judge) accuse(r *history.Revocation, call *history.Call, elapsed time.Duration, refusedOnce bool) {
+	rule, verdict := history.RevokedKeyAccepted, history.Fail
+	event, action := keyName(j.key(r.Key))+" was revoked", "keys.revoke"
+	if r.Disabled {
+		event, action = j.key(r.Key).Identity+" was disabled", "keys.disable"
+	}
+	if r.Suspect && !refusedOnce {
+		verdict = history.Inconclusive
+	}
 	// A call that is meant to fail, and fails just as it did with the live key, was let in.
 	if call.Outcome == history.OutcomeError && (call.Expected != history.OutcomeError || !j.failedBefore[failure{call.Key, call.Tool, call.Code}]) {
 		rule = history.WrongRefusal
 	}
-	j.fail(rule, call.Step, func() history.Witness {
+	j.report(rule, verdict, call.Step, 1, func() history.Witness {
 		where := map[history.Probe]string{history.ProbeOpen: " on the session that was open", history.ProbeNew: " on a new session"}[call.Probe]
-		w := witness(call, nil, fmt.Sprintf("%s after %s was revoked (grace: %s), %s%s %s.",
-			printable.About(elapsed), keyName(key), j.h.Run.Grace, call.Tool, where, ending(call)))
+		w := witness(call, nil, fmt.Sprintf("%s after %s (grace: %s), %s%s %s.", printable.About(elapsed), event, j.h.Run.Grace, call.Tool, where, ending(call)))
+		if call.Revision != "" {
+			w.Detail = append(w.Detail, "The session was of revision "+call.Revision+".")
+		}
+		if r.Reply != "" {
+			w.Detail = append(w.Detail, action+" had answered: "+printable.Cap(r.Reply, 400))
+		}
+		if verdict == history.Inconclusive {
+			w.Detail = append(w.Detail, "That reads like an error, so it may have done nothing. Give it an expect that tells success from failure.")
+		}
 		if rule == history.WrongRefusal {
 			w.Detail = append(w.Detail, fmt.Sprintf("That does not meet keys.refused; call.code is %d.", call.Code))
 			if call.Code == 0 && strings.Contains(call.Text, "401") {

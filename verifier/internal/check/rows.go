@@ -24,6 +24,7 @@ func (j *judge) auditRules() {
 	for _, w := range slices.Concat(j.Revocations, j.SetUp) {
 		j.rowRules(w)
 	}
+	j.resources()
 	j.counts()
 	for _, x := range j.Extras {
 		j.extraRow(x)
@@ -144,6 +145,9 @@ func (j *judge) explain(rule history.Rule, w *match.Writer, r *match.Row) []stri
 			detail = append(detail, "If that is how this table marks an agent, set audit.actor_type.")
 		}
 	case history.WrongOwner:
+		if auditrow.OtherTenant(j.audit, key, r.Row) {
+			return []string{fmt.Sprintf("%s used the key of %s, of the tenant %s.", used, key.Identity, auditrow.Quote(key.Tenant)), fmt.Sprintf("%s is filed under the tenant %s, and names %s.", name, auditrow.Quote(r.Tenant), auditrow.Person(r.UserID, r.Email))}
+		}
 		detail = []string{
 			fmt.Sprintf("%s used %s's key (%s).", used, key.Identity, auditrow.Person(key.UserID, key.Email)),
 			fmt.Sprintf("%s names %s.", name, auditrow.Person(r.UserID, r.Email)),

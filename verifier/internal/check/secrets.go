@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
@@ -55,13 +56,20 @@ func (j *judge) leaks() {
 
 func (j *judge) leaksIn(row *history.Row, w *match.Writer) {
 	for _, ref := range row.Leaks {
-		if !j.isSecret(ref) {
-			continue
+		// A server may echo a key that it rejects to whoever sent it, but must not log it: it may be a real one, mistyped.
+		what := "a made-up secret that was passed as an argument"
+		if key := j.key(ref); ref != history.MadeUpSecret {
+			if what = "the value of " + keyName(key); !j.isSecret(ref) && (key.Unwatched || key.Wordlike) {
+				continue
+			}
+		}
+		if row.LeakedIn != nil {
+			what += ", in its column " + strings.Join(row.LeakedIn, ", ")
 		}
 		w := cmp.Or(w, &match.Writer{Step: j.stepAt(row.Seen)})
 		j.faulty[w] = true
 		j.fail(history.SecretLeak, w.Step, func() history.Witness {
-			return witness(w.Call, []*history.Row{row}, fmt.Sprintf("%s contains the value of %s, plain or encoded.", auditrow.Name(j.audit, row), keyName(j.key(ref))))
+			return witness(w.Call, []*history.Row{row}, fmt.Sprintf("%s contains %s, plain or encoded.", auditrow.Name(j.audit, row), what))
 		})
 	}
 }

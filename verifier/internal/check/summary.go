@@ -15,6 +15,8 @@ var needs = map[history.Rule][]history.Field{
 	history.WrongKey:        {history.FieldKeyID},
 	history.MissingMetadata: {history.FieldMetadata},
 	history.WrongAction:     {history.FieldAction},
+	history.WrongValue:      nil,
+	history.WrongResource:   {history.FieldResourceID},
 	history.WrongOutcome:    {history.FieldOutcome},
 	history.WrongTime:       {history.FieldTime},
 }
@@ -29,10 +31,13 @@ func (j *judge) whyNot(rule history.Rule) history.Remark {
 		return history.Remark{Code: "unmapped", Text: "its column is not mapped"}
 	case rule == history.WrongAction && len(j.audit.Actions) == 0,
 		rule == history.MissingMetadata && len(j.audit.Metadata) == 0,
+		rule == history.WrongValue && len(j.audit.Expect) == 0,
 		rule == history.UnloggedRefusal && !j.audit.Refusals,
 		rule == history.Coverage && j.audit.MinCoverage == 0,
 		rule == history.PolicyRule && j.h.Run.Policy == nil:
 		return history.Remark{Code: "not-asked", Text: "the suite does not ask for it"}
+	case rule == history.WrongOwner && len(j.h.Calls) == 0 && len(j.h.Steps) > 0 && slices.ContainsFunc(j.h.Steps, func(s *history.Step) bool { return j.plan[s.ID].Verb == "sweep" }):
+		return history.Remark{Code: "no-owners", Text: "the sweep has no query under owners"}
 	case rule == history.Coverage:
 		return history.Remark{Code: "partial", Text: "it is judged only in a whole run with no other finding"}
 	case rule == history.ToolDrift && j.h.Run.Lock == nil:
@@ -167,7 +172,7 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		r := j.ruleResult(rule, func(scenario int) bool { return scenario == index })
 		// Every audit rule is listed, so that a reader sees which did not apply.
 		_, readsRows := needs[rule]
-		always := j.audit != nil && readsRows && rule != history.UnloggedRefusal && rule != history.Coverage
+		always := j.audit != nil && readsRows && !slices.Contains([]history.Rule{history.UnloggedRefusal, history.Coverage, history.WrongValue, history.WrongResource}, rule)
 		if rule != history.Expectation && (always || r.Status != history.StatusNotRun) {
 			result.Rules = append(result.Rules, r)
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,7 +37,9 @@ type Query struct {
 	// File may start with ~, or be relative to Dir.
 	File, Dir string
 	Name      string
-	Env       map[string]string
+	// Project is the folder whose entries in Claude Code's file apply; by default the one that holds Dir.
+	Project string
+	Env     map[string]string
 	// Overridden are variables and headers that the caller supplies itself.
 	Overridden []string
 }
@@ -71,7 +74,7 @@ func Read(q Query) (Entry, error) {
 		path = filepath.Join(x.home, rest)
 	}
 	path = textfile.Resolve(q.Dir, path)
-	w, err := find(path, q.Name)
+	w, project, err := find(path, q)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -79,8 +82,11 @@ func Read(q Query) (Entry, error) {
 	if folder := filepath.Base(x.workspace); folder == ".vscode" || folder == ".cursor" {
 		x.workspace = filepath.Dir(x.workspace)
 	}
-	// Claude Desktop hands "${VAR}" to the server as it stands.
-	x.literal = filepath.Base(path) == "claude_desktop_config.json"
+	x.workspace = cmp.Or(project, x.workspace)
+	// Claude Desktop hands "${VAR}" to the server as it stands, and starts it in no folder of the user's.
+	if x.literal = filepath.Base(path) == "claude_desktop_config.json"; x.literal {
+		x.workspace, w.Cwd = filepath.VolumeName(path)+string(filepath.Separator), ""
+	}
 	entry, err := x.entry(w, q.Overridden)
 	if err != nil {
 		return Entry{}, fmt.Errorf("%s: entry %q: %w", path, q.Name, err)
@@ -89,14 +95,19 @@ func Read(q Query) (Entry, error) {
 	return entry, nil
 }
 
-func find(path, name string) (written, error) {
+// find returns the entry, and its project's folder if it has one.
+func find(path string, q Query) (w written, project string, _ error) {
+	name := q.Name
 	_, text, err := textfile.Read(path)
 	if err != nil {
-		return written{}, fmt.Errorf("cannot read the client configuration: %w", err)
+		return w, "", fmt.Errorf("cannot read the client configuration: %w", err)
 	}
 	var file struct {
 		MCPServers map[string]json.RawMessage `json:"mcpServers"`
 		Servers    map[string]json.RawMessage `json:"servers"`
+		Projects   map[string]struct {
+			MCPServers map[string]json.RawMessage `json:"mcpServers"`
+		} `json:"projects"`
 	}
 	if text, err = hujson.Standardize(append(text, '\n')); err == nil {
 		err = json.Unmarshal(text, &file)
@@ -104,20 +115,36 @@ func find(path, name string) (written, error) {
 	if err != nil {
 		// The parser's reason may quote the file, which holds keys; its position does not.
 		position := regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error())
-		return written{}, fmt.Errorf("%s is not a JSON configuration (%s)", path, cmp.Or(position, "wrong shape"))
+		return w, "", fmt.Errorf("%s is not a JSON configuration (%s)", path, cmp.Or(position, "wrong shape"))
 	}
 	entries := map[string]json.RawMessage{}
 	maps.Copy(entries, file.Servers)
 	maps.Copy(entries, file.MCPServers)
+	var elsewhere []string
+	for _, folder := range slices.Sorted(maps.Keys(file.Projects)) {
+		if raw := file.Projects[folder].MCPServers[name]; raw == nil {
+			continue
+		} else if inside, err := filepath.Rel(folder, textfile.Resolve(q.Dir, q.Project)); err == nil && filepath.IsLocal(inside) {
+			entries[name], project = raw, folder
+		} else {
+			elsewhere = append(elsewhere, folder)
+		}
+	}
+	if entries[name] == nil && len(elsewhere) == 1 && q.Project == "" {
+		project = elsewhere[0]
+		entries[name] = file.Projects[project].MCPServers[name]
+	}
 	raw, ok := entries[name]
+	if !ok && elsewhere != nil {
+		return w, "", fmt.Errorf("%s has %q only for the projects %s; name one with project", path, name, strings.Join(elsewhere, ", "))
+	}
 	if !ok {
-		return written{}, fmt.Errorf("%s has no entry %q under mcpServers or servers%s", path, name, spelling.Hint(name, slices.Collect(maps.Keys(entries))))
+		return w, "", fmt.Errorf("%s has no entry %q under mcpServers or servers%s", path, name, spelling.Hint(name, slices.Collect(maps.Keys(entries))))
 	}
-	var w written
 	if err := json.Unmarshal(raw, &w); err != nil {
-		return w, fmt.Errorf("%s: entry %q: %w", path, name, err)
+		return w, "", fmt.Errorf("%s: entry %q: %w", path, name, err)
 	}
-	return w, nil
+	return w, project, nil
 }
 
 // An expander replaces variables, and remembers the first that it could not.
@@ -166,7 +193,20 @@ func (x *expander) entry(w written, overridden []string) (Entry, error) {
 		maps.DeleteFunc(entry.Env, func(name, _ string) bool { return isOverridden(name) })
 	}
 	maps.Copy(entry.Env, expandAll(w.Env))
+	if path, own := entry.Env["PATH"]; own && filepath.Base(entry.Command[0]) == entry.Command[0] && x.err == nil {
+		entry.Command[0], x.err = lookIn(path, entry.Dir, entry.Command[0])
+	}
 	return entry, x.err
+}
+
+// lookIn finds a program as the client would, on the PATH that the entry sets.
+func lookIn(path, dir, name string) (string, error) {
+	for _, folder := range filepath.SplitList(path) {
+		if program, err := exec.LookPath(filepath.Join(textfile.Resolve(dir, folder), name)); err == nil {
+			return program, nil
+		}
+	}
+	return name, fmt.Errorf("%s is not on the PATH that the entry sets", name)
 }
 
 var variable = regexp.MustCompile(`\$\{[^}]+\}`)

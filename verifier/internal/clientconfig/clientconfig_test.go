@@ -2,6 +2,8 @@ package clientconfig
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,4 +46,26 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("both a command and a URL: %+v", entry)
 		}
 	})
+}
+
+func TestTheProgramAndFolderAreTheClients(t *testing.T) {
+	dir := t.TempDir()
+	program := testkit.Write(t, dir, "bin/sh", "")
+	testkit.Must(t, os.Chmod(program, 0o700))
+	read := func(file, text, project string) (Entry, error) {
+		return Read(Query{File: testkit.Write(t, dir, file, text), Dir: filepath.Join(dir, "app", "suites"), Name: "s", Project: project})
+	}
+	e, err := read("claude_desktop_config.json", fmt.Sprintf(`{"mcpServers": {"s": {"command": "sh", "cwd": "x", "env": {"PATH": %q}}}}`, filepath.Dir(program)), "")
+	if err != nil || e.Command[0] != program || e.Dir != filepath.Dir(e.Dir) {
+		t.Errorf("%+v, %v", e, err)
+	}
+	if _, err := read("mcp.json", `{"mcpServers": {"s": {"command": "sh", "env": {"PATH": "/nowhere"}}}}`, ""); err == nil {
+		t.Error("another sh would have been tested")
+	}
+	projects := fmt.Sprintf(`{"mcpServers": {"s": {"command": "user"}}, "projects": {%q: {"mcpServers": {"s": {"command": "ours"}}}, "/other": {"mcpServers": {"s": {"command": "theirs"}}}}}`, filepath.Join(dir, "app"))
+	for project, want := range map[string]string{"": "ours", "/other": "theirs", "/third": "user"} {
+		if e, err := read(".claude.json", projects, project); err != nil || e.Command[0] != want || want == "ours" && e.Dir != filepath.Join(dir, "app") {
+			t.Errorf("%q: %+v, %v", project, e, err)
+		}
+	}
 }

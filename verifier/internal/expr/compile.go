@@ -18,6 +18,7 @@ import (
 var roots = []string{
 	"env", "identity", "vars", "call", "run", "database", "services", "tap",
 	"args", "data", "rows", "requests", "tools", "process", "response", "calls", "answer",
+	"row",
 }
 
 // A dialect is CEL with a suite's names and libraries.

@@ -22,17 +22,25 @@ const version = 1
 type file struct {
 	Version int `json:"version"`
 	// Tools holds each identity's tools, sorted by name, each with sorted keys.
-	Tools map[string][]json.RawMessage `json:"tools"`
+	Tools  map[string][]json.RawMessage `json:"tools"`
+	Access map[string][]string          `json:"access,omitempty"`
+}
+
+// A Lock is what has been approved. It is zero where there is no lock file.
+type Lock struct {
+	Tools map[string][]history.Tool
+	// Access has the tools that each identity's calls may succeed with; nil if that is not locked.
+	Access map[string][]string
 }
 
 // Path returns the name of a suite's lock file.
 func Path(suite string) string { return strings.TrimSuffix(suite, filepath.Ext(suite)) + ".lock.json" }
 
-// Read returns the approved tools, or nil if there is no lock file.
-func Read(path string) (map[string][]history.Tool, error) {
+// Read reads a lock file, which need not exist.
+func Read(path string) (Lock, error) {
 	_, text, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return Lock{}, nil
 	}
 	var f file
 	if err == nil {
@@ -46,7 +54,7 @@ func Read(path string) (map[string][]history.Tool, error) {
 		err = errors.New("it lists no identity")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the lock file %s: %w; restore it, or write a new one with mcpverify lock", path, err)
+		return Lock{}, fmt.Errorf("cannot read the lock file %s: %w; restore it, or write a new one with mcpverify lock", path, err)
 	}
 	lists := map[string][]history.Tool{}
 	for subject, definitions := range f.Tools {
@@ -55,13 +63,13 @@ func Read(path string) (map[string][]history.Tool, error) {
 			lists[subject] = append(lists[subject], history.Tool{Name: gjson.GetBytes(definition, "name").Str, Definition: definition})
 		}
 	}
-	return lists, nil
+	return Lock{lists, f.Access}, nil
 }
 
 // Encode returns a lock file's content.
-func Encode(lists map[string][]history.Tool) ([]byte, error) {
-	f := file{Version: version, Tools: map[string][]json.RawMessage{}}
-	for subject, tools := range lists {
+func Encode(lock Lock) ([]byte, error) {
+	f := file{Version: version, Tools: map[string][]json.RawMessage{}, Access: lock.Access}
+	for subject, tools := range lock.Tools {
 		f.Tools[subject] = []json.RawMessage{}
 		for _, tool := range tools {
 			f.Tools[subject] = append(f.Tools[subject], tool.Definition)

@@ -2,6 +2,7 @@ package match
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -51,7 +52,8 @@ func (m *Matching) addCall(w *Writer, kinds map[traits]*callKind) {
 	if m.byMarker {
 		// The calls of a recorded batch share an id.
 		if w.marked = m.markers[call.ID]; w.marked == nil {
-			w.marked = &marker{writer: w}
+			w.marked, m.spareMarkers = &m.spareMarkers[0], m.spareMarkers[1:]
+			w.marked.writer = w
 			m.markers[call.ID] = w.marked
 		}
 	}
@@ -63,6 +65,11 @@ func (w *Writer) Nameless() bool { return w.kind.nameless }
 // Failed reports whether the call is known to have failed, so that a row of its has to say so.
 func (w *Writer) Failed() bool {
 	return w.Call.Outcome != history.OutcomeOK && w.Call.Outcome != history.OutcomeUnknown && !w.Call.Excused
+}
+
+// Denied reports whether the writer is a call that was turned down for its key or for its caller's rights.
+func (w *Writer) Denied() bool {
+	return w.Call != nil && (w.Call.Outcome == history.OutcomeRefused || w.Failed() && w.Call.Code == http.StatusForbidden && w.Call.Situation == "")
 }
 
 // points reports whether a row points at calls of the kind, whatever else is wrong with it.
@@ -94,7 +101,7 @@ func (m *Matching) broken(k *callKind, s *shape) (rules []history.Rule) {
 		add(history.WrongOwner, auditrow.NamesAnother(m.audit, k.key, &s.who))
 		add(history.WrongKey, otherKey && !auditrow.Nobody(s.who.KeyID))
 	} else {
-		add(history.WrongOwner, byID && s.who.UserID != k.key.UserID || byEmail && s.who.Email != k.key.Email)
+		add(history.WrongOwner, byID && s.who.UserID != k.key.UserID || byEmail && s.who.Email != k.key.Email || auditrow.OtherTenant(m.audit, k.key, &s.who))
 		add(history.WrongActorType, !s.agent)
 		add(history.MissingMetadata, !s.complete)
 		// An empty key id that comes from a missing field is that field's finding.

@@ -37,7 +37,7 @@ func (s *solution) conclude() {
 			s.extra(r)
 		case r.Writer == nil:
 			s.doubtOthers(r)
-		case roles[r.index] == spare && !s.byMarker:
+		case roles[r.index] == spare && !s.byMarker && r.Writer.Call.Situation == "":
 			s.doubtCopy(r, s.twin(r))
 		}
 	}

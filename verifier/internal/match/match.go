@@ -89,14 +89,15 @@ type Matching struct {
 	Extras                    []Extra
 	Doubts                    []Doubt
 
-	h        *history.History
-	audit    *history.Audit
-	byMarker bool
-	keys     map[int]*history.Key
-	worked   map[int]bool
-	kinds    []*callKind
-	markers  map[string]*marker
-	series   []*series
+	h            *history.History
+	audit        *history.Audit
+	byMarker     bool
+	keys         map[int]*history.Key
+	worked       map[int]bool
+	kinds        []*callKind
+	markers      map[string]*marker
+	spareMarkers []marker
+	series       []*series
 	// refusedAt says when each revoked key was first refused.
 	refusedAt map[*history.Key]time.Duration
 	// work has every window, and calls those of each key's calls.
@@ -136,8 +137,11 @@ func (m *Matching) key(ref int) *history.Key {
 	return m.keys[ref]
 }
 
-func (m *Matching) writer(step, key int, i history.Interval) Writer {
+func (m *Matching) writer(step, key int, i history.Interval, due time.Time) Writer {
 	w := Writer{Step: step, Key: m.key(key), window: span{m.since(i.Start), m.since(i.End) + m.audit.Settle}}
+	if !due.IsZero() {
+		w.window.to = max(w.window.to, m.since(due))
+	}
 	w.Settled = m.h.FinalRead != nil && m.since(m.h.FinalRead.Start) >= w.window.to
 	return w
 }
@@ -149,21 +153,21 @@ func (m *Matching) addWriters() {
 	writers := make([]Writer, len(m.h.Calls))
 	m.Calls = make([]*Writer, len(writers))
 	for i, call := range m.h.Calls {
-		writers[i], m.Calls[i] = m.writer(call.Step, call.Key, call.Interval), &writers[i]
+		writers[i], m.Calls[i] = m.writer(call.Step, call.Key, call.Interval, call.Due), &writers[i]
 		if writers[i].Call = call; call.Outcome == history.OutcomeOK {
 			m.worked[call.Key] = true
 		}
 	}
 	slices.SortStableFunc(m.Calls, byStart)
 	if m.byMarker {
-		m.markers = make(map[string]*marker, len(m.Calls))
+		m.markers, m.spareMarkers = make(map[string]*marker, len(m.Calls)), make([]marker, len(m.Calls))
 	}
 	kinds := map[traits]*callKind{}
 	for _, w := range m.Calls {
 		m.addCall(w, kinds)
 	}
 	for _, r := range m.h.Revocations {
-		w := m.writer(r.Step, r.Key, r.Interval)
+		w := m.writer(r.Step, r.Key, r.Interval, time.Time{})
 		w.Revocation, m.Revocations = r, append(m.Revocations, &w)
 	}
 	m.addSetUp()

@@ -80,6 +80,8 @@ func (s *solution) offer(r round) {
 		window := c.window
 		if r.late || r.open && s.byMarker {
 			window.to = forever
+		} else if !c.Call.Due.IsZero() && !r.open {
+			window.to = s.since(c.Call.Due)
 		}
 		return s.ranges(c, window, r.accepts)
 	}, wanting)

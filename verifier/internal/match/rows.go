@@ -47,9 +47,9 @@ func (m *Matching) addRows() {
 	for _, c := range m.h.Changes {
 		changes[c.Ref] = append(changes[c.Ref], c)
 	}
-	known, listed, names := map[string]bool{}, map[string]bool{}, map[[4]string]*name{}
+	known, listed, names := map[string]bool{}, map[string]bool{}, map[[5]string]*name{}
 	for _, key := range m.h.Keys {
-		known["k"+key.ID], known["u"+key.UserID], known["e"+key.Email] = true, true, true
+		known["k"+key.ID], known["u"+key.UserID], known["e"+key.Email], known["t"+key.Tenant] = true, true, true, true
 	}
 	for _, actions := range m.audit.Actions {
 		for _, action := range actions {
@@ -57,7 +57,7 @@ func (m *Matching) addRows() {
 		}
 	}
 	reduce := func(kind, value string) string {
-		if known[kind+value] || auditrow.Nobody(value) {
+		if value == "" || known[kind+value] || auditrow.Nobody(value) {
 			return value
 		}
 		return stranger
@@ -68,9 +68,9 @@ func (m *Matching) addRows() {
 		m.Rows[i], r.Row, r.index, r.arrival = r, row, i, span{m.since(row.Absent), m.since(row.Seen)}
 		m.update(r, changes[row.Ref])
 		row = r.Row
-		id := [4]string{row.ActorType, reduce("u", row.UserID), reduce("e", row.Email), reduce("k", row.KeyID)}
+		id := [5]string{row.ActorType, reduce("u", row.UserID), reduce("e", row.Email), reduce("k", row.KeyID), reduce("t", row.Tenant)}
 		if r.name = names[id]; r.name == nil {
-			r.name = m.newName(history.Row{ActorType: id[0], UserID: id[1], Email: id[2], KeyID: id[3]})
+			r.name = m.newName(history.Row{ActorType: id[0], UserID: id[1], Email: id[2], KeyID: id[3], Tenant: id[4]})
 			names[id] = r.name
 		}
 		if r.listed = listed[row.Action]; r.listed {

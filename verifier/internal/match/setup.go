@@ -57,7 +57,7 @@ func (m *Matching) addSetUp() {
 	}
 	routines := map[routineID]*routine{}
 	for _, p := range m.h.Phases {
-		w := m.writer(p.Step, p.Key, p.Interval)
+		w := m.writer(p.Step, p.Key, p.Interval, time.Time{})
 		m.SetUp = append(m.SetUp, &w)
 		m.setUp.add(w.window, &w)
 		id := routineID{p.Kind, w.Key.Identity, p.Variant, p.Keyed}

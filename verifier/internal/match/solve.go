@@ -20,6 +20,7 @@ type role uint8
 const (
 	owed    role = iota // it has to leave them
 	allowed             // it is known to leave that many
+	prompt              // they came before the run went on
 	spare               // nothing says that it cannot
 	accused             // it failed, and none of its rows says so
 	excused             // the claim of all set-up together
@@ -89,6 +90,12 @@ func (m *Matching) solve(wary bool) *solution {
 	}
 	s.claimRevocations()
 	hasRow := func(i int) bool { return !m.Calls[i].Failed() || s.Count[logged[i]] > 0 }
+	// Rows that came before the next call began are that call's before they are an earlier one's.
+	s.each(func(i int, w *Writer) {
+		if w.Call.Situation != "" && !m.byMarker && hasRow(i) {
+			s.claimFor(claim{w, prompt, anyRow}, many)
+		}
+	})
 	s.each(func(i int, w *Writer) { s.claimAllowed(w, hasRow(i)) })
 	if !wary {
 		s.claimQuotas()
@@ -139,7 +146,7 @@ func (s *solution) serve() {
 // owes returns how many rows a writer has to leave.
 func (m *Matching) owes(w *Writer) int {
 	switch {
-	case m.audit.Refusals && (w.Call == nil || w.Call.Outcome == history.OutcomeRefused && w.Call.Rows.Min == 0):
+	case m.audit.Refusals && (w.Call == nil && !w.Revocation.Disabled || w.Denied() && w.Call.Rows.Min == 0):
 		return 1
 	case w.Call == nil:
 		return 0
@@ -186,6 +193,8 @@ func (s *solution) claimFor(c claim, most int) int {
 	window := c.window
 	if c.Call.Outcome == history.OutcomeUnknown || s.byMarker && c.role != owed {
 		window.to = forever
+	} else if !c.Call.Due.IsZero() && (c.role == owed || c.role == prompt) {
+		window.to = s.since(c.Call.Due)
 	}
 	return s.add(c, most, s.ranges(c, window, s.accepts))
 }

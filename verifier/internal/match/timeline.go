@@ -26,6 +26,9 @@ func (t *timeline[T]) add(s span, value T) {
 	if at > 0 && (*t)[at-1].from > s.from {
 		at, _ = slices.BinarySearchFunc(*t, s.from, func(m mark[T], from time.Duration) int { return cmp.Compare(m.from, from) })
 	}
+	if len(*t) == cap(*t) {
+		*t = slices.Grow(*t, len(*t))
+	}
 	*t = slices.Insert(*t, at, mark[T]{span: s, value: value})
 	for ; at < len(*t); at++ {
 		if (*t)[at].reach = (*t)[at].to; at > 0 {

@@ -17,6 +17,7 @@ const (
 	batches          = "2025-03-26"
 	structuredOutput = "2025-06-18"
 	fixedDialect     = "2025-11-25"
+	stateless        = "2026-07-28"
 )
 
 // mostViolations bounds the memory that a chatty server can take.
@@ -34,9 +35,12 @@ type Watcher struct {
 	mu           sync.Mutex
 	revision     string
 	capabilities gjson.Result
-	pending      map[string]bool
+	// elicits is set if the client declared that it takes elicitation requests.
+	elicits bool
+	pending map[string]bool
 	// early holds notifications that came before the capabilities were known.
 	early      []string
+	served     map[string]bool
 	outputs    map[string]*compiled
 	frames     int
 	violations []Violation
@@ -44,7 +48,7 @@ type Watcher struct {
 
 // NewWatcher starts following a session.
 func NewWatcher(schemas *Schemas) *Watcher {
-	return &Watcher{schemas: schemas, pending: map[string]bool{}}
+	return &Watcher{schemas: schemas, pending: map[string]bool{}, served: map[string]bool{}}
 }
 
 // Drain returns the number of frames and the violations since it was last called.
@@ -80,6 +84,13 @@ func (w *Watcher) Negotiated(revision string, capabilities gjson.Result) {
 		w.notification(method)
 	}
 	w.early = nil
+}
+
+// Declared notes the capabilities of a client that is not ours.
+func (w *Watcher) Declared(capabilities gjson.Result) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.elicits = w.elicits || capabilities.Get("elicitation").IsObject()
 }
 
 // Frame checks one message from the server: a line of stdout, an HTTP body or an event.
@@ -133,6 +144,11 @@ func (w *Watcher) message(m gjson.Result) {
 		if id.Type != gjson.String && id.Type != gjson.Number {
 			w.flag(m.Raw, "The server sent a request whose id is neither a string nor a number.")
 		}
+		if w.revision >= stateless {
+			w.flag(m.Raw, "The server sent the request %s; in revision %s only clients send requests.", method.Str, w.revision)
+		} else {
+			w.asked(m)
+		}
 	case result.Exists() == failure.Exists():
 		w.flag(m.Raw, "A reply must have exactly one of result and error.")
 	case result.Exists() && !result.IsObject():
@@ -145,6 +161,41 @@ func (w *Watcher) message(m gjson.Result) {
 		w.flag(m.Raw, "The server replied to id %s, which is no request that awaits a reply.", id.Raw)
 	default:
 		delete(w.pending, idKey(id))
+		if result.Exists() && w.revision >= stateless {
+			w.resultType(result)
+		}
+	}
+}
+
+func (w *Watcher) asked(request gjson.Result) {
+	if request.Get("method").Str == "elicitation/create" && !w.elicits {
+		w.flag(request.Raw, "The server asked for elicitation, which the client did not declare.")
+	}
+}
+
+func (w *Watcher) resultType(result gjson.Result) {
+	switch kind := result.Get("resultType"); {
+	case kind.Type != gjson.String:
+		w.flag(result.Raw, "A result has no resultType, which revision %s requires.", w.revision)
+	case kind.Str != "input_required":
+	case !result.Get("inputRequests").Exists() && !result.Get("requestState").Exists():
+		w.flag(result.Raw, "An input_required result must have inputRequests or requestState.")
+	default:
+		for _, request := range result.Get("inputRequests").Map() {
+			w.asked(request)
+		}
+	}
+}
+
+// Served notes that a request succeeded, which a server may let it do only under a capability that it declared.
+func (w *Watcher) Served(method string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	feature, _, _ := strings.Cut(method, "/")
+	if (feature == "tools" || feature == "resources" || feature == "prompts") && w.revision != "" && !w.served[feature] {
+		if w.served[feature] = true; !w.capabilities.Get(feature).IsObject() {
+			w.flag("", "The server serves %s without declaring that capability.", feature)
+		}
 	}
 }
 

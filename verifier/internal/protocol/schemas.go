@@ -2,10 +2,12 @@ package protocol
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
@@ -19,6 +21,8 @@ type Schemas struct {
 type compiled struct {
 	schema  *jsonschema.Schema
 	problem string
+	// unsure is set once a pattern could not be run, after which no value is held against the schema.
+	unsure atomic.Bool
 }
 
 func (s *Schemas) compile(text, revision string) *compiled {
@@ -44,10 +48,10 @@ func compileAs(text string, draft *jsonschema.Draft) *compiled {
 	if err != nil {
 		return &compiled{problem: err.Error()}
 	}
-	compiler := jsonschema.NewCompiler()
+	c, compiler := &compiled{}, jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default would open file:// references
-	compiler.UseRegexpEngine(lenientPattern)
+	compiler.UseRegexpEngine(c.pattern)
 	var schema *jsonschema.Schema
 	if err = compiler.AddResource(location, document); err == nil {
 		schema, err = compiler.Compile(location)
@@ -56,7 +60,8 @@ func compileAs(text string, draft *jsonschema.Draft) *compiled {
 	var invalid *jsonschema.SchemaValidationError
 	switch {
 	case err == nil:
-		return &compiled{schema: schema}
+		c.schema = schema
+		return c
 	case errors.As(err, &external):
 		return &compiled{}
 	case errors.As(err, &invalid):
@@ -65,13 +70,31 @@ func compileAs(text string, draft *jsonschema.Draft) *compiled {
 	return &compiled{problem: err.Error()}
 }
 
-// lenientPattern lets a pattern that only ECMAScript can run, such as a
-// lookahead, match anything.
-func lenientPattern(pattern string) (jsonschema.Regexp, error) {
-	if re, err := regexp.Compile(pattern); err == nil {
-		return re, nil
+// A pattern is an ECMA-262 regular expression, as JSON Schema has them.
+type pattern struct {
+	*regexp2.Regexp
+	of *compiled
+}
+
+func (c *compiled) pattern(text string) (jsonschema.Regexp, error) {
+	re, err := regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode)
+	if err != nil {
+		c.unsure.Store(true) // the engine does not know all of the language
+		re = regexp2.MustCompile("", regexp2.ECMAScript)
 	}
-	return regexp.Compile("")
+	re.MatchTimeout = time.Second
+	return pattern{re, c}, nil
+}
+
+func (p pattern) MatchString(text string) bool {
+	if p.of.unsure.Load() {
+		return true
+	}
+	matches, err := p.Regexp.MatchString(text)
+	if err != nil {
+		p.of.unsure.Store(true)
+	}
+	return matches
 }
 
 func (c *compiled) validate(text string) (problem string) {
@@ -81,6 +104,9 @@ func (c *compiled) validate(text string) (problem string) {
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err == nil {
 		err = c.schema.Validate(value)
+	}
+	if c.unsure.Load() {
+		return ""
 	}
 	return reasons(err)
 }

@@ -8,19 +8,17 @@ import (
 
 // Tools checks a whole tool list, and keeps its output schemas for Result.
 func (w *Watcher) Tools(tools []history.Tool) {
+	if len(tools) > 0 {
+		w.Served("tools/list")
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.outputs = map[string]*compiled{}
-	seen := map[string]bool{}
 	for _, tool := range tools {
 		definition := gjson.ParseBytes(tool.Definition)
-		switch {
-		case definition.Get("name").Type != gjson.String:
+		if definition.Get("name").Type != gjson.String {
 			w.flag(definition.Raw, "A tool has no name.")
-		case seen[tool.Name]:
-			w.flag("", "Two tools are named %s.", tool.Name)
 		}
-		seen[tool.Name] = true
 		input := definition.Get("inputSchema")
 		if input.Get("type").Str != "object" {
 			w.flag(input.Raw, `The inputSchema of %s must be a JSON Schema with "type": "object".`, tool.Name)

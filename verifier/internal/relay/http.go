@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
@@ -45,7 +46,7 @@ func (r *remote) learn(result gjson.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.revision = cmp.Or(r.revision, result.Get("protocolVersion").Str)
-	maps.Copy(r.definitions, session.HeaderDefinitions(session.ParseTools(result)))
+	maps.Copy(r.definitions, session.HeaderDefinitions(session.ParseTools(result.Get("tools").Array())))
 }
 
 // A sessionKeeper notes the session id.
@@ -68,11 +69,21 @@ func (r *remote) Send(m Message) {
 	message := gjson.Parse(m.Line)
 	post := func() {
 		trip, reply := &session.Trip{ID: m.CallID}, &session.Reply{ID: m.CallID, Trouble: "the server ended its reply without an answer"}
-		if err := r.do(session.WithTrip(r.ctx, trip), http.MethodPost, message); err != nil {
+		err := r.do(session.WithTrip(r.ctx, trip), http.MethodPost, message, "")
+		// A server may end the stream early, to be polled for the rest.
+		for trip.EventID != "" && trip.Status/100 == 2 && r.ctx.Err() == nil && m.Awaited != nil && m.Awaited() {
+			select {
+			case <-r.ctx.Done():
+			case <-time.After(max(trip.Retry, 50*time.Millisecond)):
+			}
+			trip = &session.Trip{ID: m.CallID, EventID: trip.EventID, Retry: trip.Retry}
+			err = r.do(session.WithTrip(r.ctx, trip), http.MethodGet, gjson.Result{}, trip.EventID)
+		}
+		if err != nil {
 			reply.Trouble = "no answer from the server: " + err.Error()
 		} else if trip.Status/100 != 2 {
 			reply.Trouble = ""
-			trip.Describe(reply)
+			trip.Describe(reply, message.Get("id").Raw)
 		}
 		m.Failed(reply)
 	}
@@ -82,13 +93,13 @@ func (r *remote) Send(m Message) {
 		post()
 	case string(mcp.MethodNotificationInitialized):
 		post()
-		r.busy.Go(func() { _ = r.do(r.ctx, http.MethodGet, gjson.Result{}) }) // a server need not offer this stream
+		r.busy.Go(func() { _ = r.do(r.ctx, http.MethodGet, gjson.Result{}, "") }) // a server need not offer this stream
 	default:
 		r.busy.Go(post)
 	}
 }
 
-func (r *remote) do(ctx context.Context, method string, message gjson.Result) error {
+func (r *remote) do(ctx context.Context, method string, message gjson.Result, lastEvent string) error {
 	request, err := http.NewRequestWithContext(ctx, method, r.url, strings.NewReader(message.Raw))
 	if err != nil {
 		return err
@@ -99,7 +110,7 @@ func (r *remote) do(ctx context.Context, method string, message gjson.Result) er
 	request.Header = session.RoutingHeaders(revision, message.Get("method").Str, json.RawMessage(params.Raw), r.definitions[params.Get("name").Str])
 	session.SetHeaders(request, map[string]string{
 		"Content-Type": "application/json", "Accept": "application/json, text/event-stream",
-		"Mcp-Session-Id": r.sessionID, "Mcp-Protocol-Version": revision,
+		"Mcp-Session-Id": r.sessionID, "Mcp-Protocol-Version": revision, "Last-Event-ID": lastEvent,
 	})
 	r.mu.Unlock()
 	response, err := r.client.Do(request)
@@ -117,7 +128,7 @@ func (r *remote) Close() ([]int, error) {
 	r.cancel()
 	r.busy.Wait()
 	if r.sessionID != "" {
-		_ = r.do(context.WithoutCancel(r.ctx), http.MethodDelete, gjson.Result{}) // a courtesy
+		_ = r.do(context.WithoutCancel(r.ctx), http.MethodDelete, gjson.Result{}, "") // a courtesy
 	}
 	return nil, nil
 }

@@ -21,6 +21,8 @@ type Message struct {
 	Line string
 	// CallID goes into the headers of an HTTP server.
 	CallID string
+	// Awaited, if set, reports whether the server has yet to reply to it.
+	Awaited func() bool
 	// Failed is told if the message ends without the server's reply to it.
 	Failed func(*session.Reply)
 }

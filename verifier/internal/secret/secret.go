@@ -34,6 +34,37 @@ func IsName(name string) bool {
 	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
 }
 
+var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access)[-_]?key$|(^|access|auth|refresh|bearer|api|session|id)[-_]?token$|^jwt$`)
+
+// IsArgument is IsName for a tool's argument, where a plain "key" or a "page_token" is no secret.
+func IsArgument(name string) bool {
+	if known, ok := arguments.Load(name); ok {
+		return known.(bool)
+	}
+	is := secretArgument.MatchString(name) && !harmlessName.MatchString(name)
+	arguments.Store(name, is)
+	return is
+}
+
+var arguments sync.Map // name to bool
+
+// AddArguments masks the texts in a JSON value that stand under a secret's name.
+func (s *Set) AddArguments(value any) {
+	switch v := value.(type) {
+	case map[string]any:
+		for name, item := range v {
+			if text, isText := item.(string); isText && IsArgument(name) {
+				s.Add(text)
+			}
+			s.AddArguments(item)
+		}
+	case []any:
+		for _, item := range v {
+			s.AddArguments(item)
+		}
+	}
+}
+
 type form struct {
 	text string
 	key  int

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,11 @@ type Trip struct {
 	ID     string
 	Status int
 	Body   string
+	// Expired is set for a 404 to a request with a session id.
+	Expired bool
+	// EventID is that of the last event of the reply's stream, and Retry how long to wait before resuming it.
+	EventID string
+	Retry   time.Duration
 	// taken keeps later requests on the same context, such as our answer to
 	// the server's own request, from being mistaken for this one.
 	taken atomic.Bool
@@ -40,7 +46,8 @@ func WithTrip(ctx context.Context, trip *Trip) context.Context {
 func (t *Trip) failed() bool { return t.Status != 0 && t.Status/100 != 2 }
 
 // Describe fills in a reply from a status that is not 2xx.
-func (t *Trip) Describe(reply *Reply) {
+func (t *Trip) Describe(reply *Reply, requestID string) {
+	reply.Foreign, reply.Expired = gjson.Get(t.Body, "id").Raw != requestID || requestID == "", t.Expired
 	reply.Answered, reply.HTTPStatus, reply.Raw = true, t.Status, t.Body
 	reply.Text = cmp.Or(strings.TrimSpace(t.Body), http.StatusText(t.Status))
 	if body := gjson.Parse(t.Body); gjson.Valid(t.Body) && body.Get("jsonrpc").Exists() {
@@ -105,6 +112,10 @@ func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error)
 		request.Header = original.Header.Clone()
 		SetHeaders(request, headers)
 	}
+	if extra := extrasOf(ctx).Headers; extra != nil {
+		request.Header = request.Header.Clone()
+		SetHeaders(request, extra)
+	}
 	if request.Header.Get("Idempotency-Key") != "" || request.Header.Get("X-Idempotency-Key") != "" {
 		request.GetBody = nil // net/http would resend the call on a dropped connection
 	}
@@ -125,10 +136,10 @@ func (t *roundTripper) inspect(request *http.Request, response *http.Response, t
 		if request.Method == http.MethodGet && trip.Status >= 400 {
 			response.StatusCode = http.StatusMethodNotAllowed // or mcp-go would knock again every second
 		} else if trip.Status == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != "" {
-			response.StatusCode = http.StatusGone // or it would send no more, and another replica may still know the session
+			trip.Expired, response.StatusCode = true, http.StatusGone // or it would send no more, and another replica may still know the session
 		}
 	case strings.HasPrefix(kind, "text/event-stream"):
-		response.Body = &events{ReadCloser: response.Body, watch: t.watch}
+		response.Body = &events{ReadCloser: response.Body, watch: t.watch, trip: trip}
 	case strings.HasPrefix(kind, "application/json") && request.Method == http.MethodPost && trip.Status == http.StatusOK:
 		body, err := buffer(response, MaxMessage+1)
 		if len(body) > MaxMessage {
@@ -157,6 +168,7 @@ func buffer(response *http.Response, limit int64) (string, error) {
 type events struct {
 	io.ReadCloser
 	watch      func(string)
+	trip       *Trip
 	line, data []byte
 	other      bool
 }
@@ -186,6 +198,11 @@ func (e *events) field(line []byte) {
 		e.data, e.other = e.data[:0], false
 	case string(name) == "data":
 		e.data = append(append(e.data, value...), '\n')
+	case string(name) == "id" && e.trip != nil:
+		e.trip.EventID = string(value)
+	case string(name) == "retry" && e.trip != nil:
+		ms, _ := strconv.Atoi(string(value)) // anything else is to be ignored
+		e.trip.Retry = time.Duration(ms) * time.Millisecond
 	case string(name) == "event":
 		e.other = string(value) != "message"
 	}

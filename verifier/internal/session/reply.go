@@ -18,6 +18,11 @@ type Reply struct {
 	Answered bool
 	// Exited is set when the child was gone instead.
 	Exited bool
+	// Foreign is set for an HTTP status that came without a JSON-RPC reply to the
+	// request, and so may be a proxy's. Expired is set if it says that the session is gone.
+	Foreign, Expired bool
+	// NeedsInput is set if the server asked for what only a person or a model can give.
+	NeedsInput bool
 	// Trouble says why no answer came.
 	Trouble string
 

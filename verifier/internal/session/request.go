@@ -3,22 +3,13 @@ package session
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
-
-	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
-)
-
-// Limits on a tool list.
-const (
-	maxPages = 1000
-	maxTools = 10_000
 )
 
 // maxRounds bounds how often a call is continued with input that the policy grants.
@@ -29,55 +20,71 @@ func (s *Session) Call(ctx context.Context, id, tool string, args map[string]any
 	if args == nil {
 		args = map[string]any{}
 	}
-	params := map[string]any{"name": tool, "arguments": args}
-	for range maxRounds {
-		reply := s.Request(ctx, id, string(mcp.MethodToolsCall), params)
-		if !reply.OK {
-			return reply
-		}
-		result := gjson.Parse(reply.Raw)
-		if !s.modern() || result.Get("resultType").Str != "input_required" {
-			s.watcher.Result(tool, result)
-			reply.ToolResult(result)
-			return reply
-		}
-		if !s.continued(params, result) {
-			break
-		}
-	}
-	return &Reply{ID: id, Trouble: "the server asked for further input, which a scripted call cannot give"}
-}
-
-// continued adds the answers to an input_required result, if all are granted.
-func (s *Session) continued(params map[string]any, result gjson.Result) bool {
-	answers, complete := map[string]json.RawMessage{}, true
-	for key, request := range result.Get("inputRequests").Map() {
-		answers[key] = s.answer(request.Get("method").Str)
-		complete = complete && answers[key] != nil
-	}
-	params["inputResponses"] = answers
-	if state := result.Get("requestState"); state.Exists() {
-		params["requestState"] = state.Str
-	}
-	return complete && len(answers) > 0
-}
-
-// Request sends any request. The reply's data is the whole result.
-func (s *Session) Request(ctx context.Context, id, method string, params map[string]any) *Reply {
-	reply := &Reply{ID: id}
-	request, err := s.build(id, method, params)
-	if err != nil {
-		reply.Trouble = err.Error()
-		return reply
-	}
-	_, _ = s.wire.exchange(ctx, request, reply) // the reply says it all
+	reply := s.complete(ctx, id, string(mcp.MethodToolsCall), map[string]any{"name": tool, "arguments": args})
 	if reply.OK {
-		reply.Structured, reply.Text = reply.Raw, reply.Raw
+		result := gjson.Parse(reply.Raw)
+		s.watcher.Result(tool, result)
+		if reply.ToolResult(result); reply.OK {
+			s.watcher.Served(string(mcp.MethodToolsCall))
+		}
 	}
 	return reply
 }
 
-func (s *Session) build(id, method string, params map[string]any) (transport.JSONRPCRequest, error) {
+// Request sends any request. The reply's data is the whole result.
+func (s *Session) Request(ctx context.Context, id, method string, params map[string]any) *Reply {
+	reply := s.complete(ctx, id, method, params)
+	if reply.OK {
+		reply.Structured, reply.Text = reply.Raw, reply.Raw
+		if !strings.HasSuffix(method, "/list") { // an empty list serves nothing
+			s.watcher.Served(method)
+		}
+	}
+	return reply
+}
+
+// complete sends a request, and continues it for as long as the server needs only what the policy grants.
+func (s *Session) complete(ctx context.Context, id, method string, params map[string]any) *Reply {
+	for range maxRounds {
+		reply := &Reply{ID: id}
+		request, err := s.build(ctx, id, method, params)
+		if err != nil {
+			return &Reply{ID: id, Trouble: err.Error()}
+		}
+		_, _ = s.wire.exchange(ctx, request, reply) // the reply says it all
+		if !reply.OK || !s.modern() || gjson.Get(reply.Raw, "resultType").Str != "input_required" {
+			return reply
+		}
+		s.scan(reply.Raw)
+		if params = s.continued(params, gjson.Parse(reply.Raw)); params == nil {
+			break
+		}
+	}
+	return &Reply{ID: id, NeedsInput: true, Trouble: "the server asked for further input, which a scripted call cannot give"}
+}
+
+// continued returns the params with the answers to an input_required result, or nil unless all are granted.
+func (s *Session) continued(params map[string]any, result gjson.Result) map[string]any {
+	next, answers := map[string]any{}, map[string]json.RawMessage{}
+	maps.Copy(next, params)
+	delete(next, "inputResponses")
+	delete(next, "requestState")
+	granted := true
+	for key, request := range result.Get("inputRequests").Map() {
+		answers[key], next["inputResponses"] = s.answer(request.Get("method").Str), answers
+		granted = granted && answers[key] != nil
+	}
+	state := result.Get("requestState")
+	if state.Exists() {
+		next["requestState"] = state.Str
+	}
+	if !granted || len(answers) == 0 && !state.Exists() {
+		return nil
+	}
+	return next
+}
+
+func (s *Session) build(ctx context.Context, id, method string, params map[string]any) (transport.JSONRPCRequest, error) {
 	request := transport.JSONRPCRequest{JSONRPC: mcp.JSONRPC_VERSION, ID: mcp.NewRequestId(s.nextID.Add(1)), Method: method}
 	meta := map[string]any{}
 	if given, ok := params["_meta"].(map[string]any); ok {
@@ -92,6 +99,7 @@ func (s *Session) build(id, method string, params map[string]any) (transport.JSO
 			meta[name] = value
 		}
 	}
+	maps.Copy(meta, extrasOf(ctx).Meta)
 	if s.modern() {
 		meta[mcp.MetaKeyProtocolVersion] = s.info.Protocol
 		meta[mcp.MetaKeyClientInfo] = s.clientInfo()
@@ -126,46 +134,4 @@ func RoutingHeaders(revision, method string, params, definition json.RawMessage)
 		}
 	}
 	return header
-}
-
-// Tools lists every page of tools. On failure it returns the reply that says why.
-func (s *Session) Tools(ctx context.Context) ([]history.Tool, *Reply) {
-	tools, params := []history.Tool{}, map[string]any{}
-	for range maxPages {
-		reply := s.Request(ctx, s.config.NewID(), string(mcp.MethodToolsList), params)
-		if !reply.OK {
-			return nil, reply
-		}
-		page := gjson.Parse(reply.Raw)
-		s.watcher.Page(page)
-		if tools = append(tools, ParseTools(page)...); len(tools) > maxTools {
-			break
-		}
-		if params["cursor"] = page.Get("nextCursor").Str; params["cursor"] == "" {
-			s.watcher.Tools(tools)
-			s.definitions = HeaderDefinitions(tools)
-			return tools, nil
-		}
-	}
-	return nil, &Reply{ID: s.config.NewID(), Trouble: fmt.Sprintf("the tool list goes on past the limit of %d pages or %d tools", maxPages, maxTools)}
-}
-
-// HeaderDefinitions picks the tools whose arguments RoutingHeaders has to repeat.
-func HeaderDefinitions(tools []history.Tool) map[string]json.RawMessage {
-	definitions := map[string]json.RawMessage{}
-	for _, tool := range tools {
-		if len(gjson.GetBytes(tool.Definition, "inputSchema.@dig:x-mcp-header").Array()) > 0 {
-			definitions[tool.Name] = tool.Definition
-		}
-	}
-	return definitions
-}
-
-// ParseTools reads one page of tools/list.
-func ParseTools(page gjson.Result) (tools []history.Tool) {
-	for _, entry := range page.Get("tools").Array() {
-		definition := expr.JSON(expr.JSONOrText(entry.Raw))
-		tools = append(tools, history.Tool{Name: entry.Get("name").Str, Definition: json.RawMessage(definition)})
-	}
-	return tools
 }

@@ -56,7 +56,9 @@ type Config struct {
 	// Pin is the only revision to accept. Hint is one that worked before.
 	Pin, Hint string
 	// Listen opens the stream on which an HTTP server announces changes.
-	Listen  bool
+	Listen bool
+	// Known are the server's tools, for a session that will not list them.
+	Known   []history.Tool
 	Grant   []string
 	Roots   []string
 	Schemas *protocol.Schemas
@@ -71,7 +73,10 @@ type Session struct {
 	watcher *protocol.Watcher
 	stop    context.CancelFunc
 	child   *child
+	http    *http.Client
 	nextID  atomic.Int64
+	// overhear, while it is set, is shown every frame.
+	overhear atomic.Pointer[func(string)]
 
 	info         history.Server
 	capabilities gjson.Result
@@ -117,7 +122,7 @@ func Open(ctx context.Context, config Config) (*Session, *Reply) {
 }
 
 func attempt(ctx context.Context, config Config, revision string) (*Session, *Reply) {
-	s := &Session{config: config, watcher: protocol.NewWatcher(config.Schemas)}
+	s := &Session{config: config, watcher: protocol.NewWatcher(config.Schemas), definitions: HeaderDefinitions(config.Known)}
 	s.nextID.Store(100) // mcp-go numbers the handshake's requests from 1
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
@@ -148,8 +153,9 @@ func (s *Session) connect() (err error) {
 		s.wire.BidirectionalInterface = stdio
 		return nil
 	}
+	s.http = NewHTTPClient(s.config.Endpoint, s.watch)
 	options := []transport.StreamableHTTPCOption{
-		transport.WithHTTPBasicClient(NewHTTPClient(s.config.Endpoint, s.watch)),
+		transport.WithHTTPBasicClient(s.http),
 		transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(MaxMessage),
 	}
 	if s.config.Listen {
@@ -162,6 +168,9 @@ func (s *Session) connect() (err error) {
 func (s *Session) watch(frame string) {
 	if s.watcher.Frame(frame); strings.Contains(frame, `"method"`) && gjson.Get(frame, "method").Exists() {
 		s.scan(frame)
+	}
+	if overhear := s.overhear.Load(); overhear != nil {
+		(*overhear)(frame)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -39,7 +40,7 @@ func (w *wire) SendNotification(ctx context.Context, notification mcp.JSONRPCNot
 	err := w.BidirectionalInterface.SendNotification(WithTrip(ctx, trip), notification)
 	if err != nil {
 		reply := &Reply{ID: trip.ID}
-		w.failed(ctx, err, trip, reply)
+		w.failed(ctx, err, trip, "", reply)
 		w.last.Store(reply)
 	}
 	return err
@@ -48,18 +49,26 @@ func (w *wire) SendNotification(ctx context.Context, notification mcp.JSONRPCNot
 // exchange sends one request, once, and fills in the reply.
 func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, reply *Reply) (*transport.JSONRPCResponse, error) {
 	s := w.session
-	s.watcher.Sent(fmt.Sprint(request.ID.Value()))
+	id := fmt.Sprint(request.ID.Value())
+	s.watcher.Sent(id)
 	trip := &Trip{ID: reply.ID}
+	outer, send := ctx, w.BidirectionalInterface.SendRequest
 	if s.child != nil {
 		defer context.AfterFunc(ctx, s.child.unblock)()
 	} else {
 		ctx = WithTrip(ctx, trip)
 	}
-	response, err := w.BidirectionalInterface.SendRequest(ctx, request)
+	if extrasOf(ctx).Batch {
+		send = s.inBatch
+	}
+	response, err := send(ctx, request)
+	if err != nil && ctx.Err() != nil && s.info.Protocol != "" {
+		w.cancel(outer, request.ID)
+	}
 	reply.HTTPStatus = trip.Status
 	switch {
 	case err != nil || response == nil || trip.failed():
-		w.failed(ctx, err, trip, reply)
+		w.failed(ctx, err, trip, id, reply)
 	case response.Error != nil:
 		raw, _ := json.Marshal(response.Error) // it was JSON a moment ago
 		reply.Answered, reply.RPCCode, reply.Text, reply.Raw = true, response.Error.Code, response.Error.Message, string(raw)
@@ -72,12 +81,28 @@ func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, r
 	return response, err
 }
 
-func (w *wire) failed(ctx context.Context, err error, trip *Trip, reply *Reply) {
+// cancel tells the server that nobody waits for a request any more. Over HTTP
+// in revision 2026-07-28, closing the request's stream has said so.
+func (w *wire) cancel(ctx context.Context, id mcp.RequestId) {
+	if w.session.modern() && w.session.child == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 500*time.Millisecond)
+	defer cancel()
+	if child := w.session.child; child != nil {
+		defer context.AfterFunc(ctx, child.unblock)()
+	}
+	notification := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
+	notification.Method, notification.Params.AdditionalFields = "notifications/cancelled", map[string]any{"requestId": id.Value()}
+	_ = w.BidirectionalInterface.SendNotification(ctx, notification) // a server need not take it
+}
+
+func (w *wire) failed(ctx context.Context, err error, trip *Trip, id string, reply *Reply) {
 	if !trip.failed() {
 		w.session.trouble(ctx, err, reply)
 		return
 	}
-	trip.Describe(reply)
+	trip.Describe(reply, id)
 }
 
 // SetProtocolVersion passes the revision on to an HTTP transport, which needs it for a header.

@@ -142,7 +142,7 @@ func (c *connection) Close() {
 func (c *connection) Tools(context.Context) (tools []history.Tool, _ *session.Reply) {
 	c.work()
 	for _, name := range []string{"read", "list", "both", "pages", "fail"} {
-		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(`{}`)})
+		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(`{"annotations":{"readOnlyHint":true}}`)})
 	}
 	return tools, nil
 }

@@ -18,6 +18,7 @@ keys:
   issue: {exec: [issue, "${identity.owner.id}"], save: {key: data.key, key_id: data.id}}
   revoke: {exec: [revoke, "${identity.key}"]}
   grace: %s
+  connections: 3
 audit:
   dsn: "sqlite:simulated.db"
   settle: %s

@@ -23,7 +23,7 @@ func (v *validator) client(s *Server) {
 	for name := range s.Headers {
 		overridden = append(overridden, name)
 	}
-	entry, err := clientconfig.Read(clientconfig.Query{File: c.Config, Dir: v.suite.Dir, Name: c.Name, Env: v.env, Overridden: overridden})
+	entry, err := clientconfig.Read(clientconfig.Query{File: c.Config, Dir: v.suite.Dir, Name: c.Name, Project: c.Project, Env: v.env, Overridden: overridden})
 	if err != nil {
 		v.add(c.entry("config").value, "%v", err)
 		return

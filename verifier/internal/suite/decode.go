@@ -52,6 +52,9 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, enum []string) {
 			v.SetMapIndex(reflect.ValueOf(e.key.Value), item)
 		}
 	case reflect.Slice:
+		if n.Kind == yaml.MappingNode && oneOrMany(v.Type()) {
+			n = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{n}}
+		}
 		if !d.is(n, yaml.SequenceNode) {
 			return
 		}
@@ -62,6 +65,11 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, enum []string) {
 	default:
 		d.decodeScalar(n, v, enum)
 	}
+}
+
+// oneOrMany reports whether a list of this type may be written as its one item.
+func oneOrMany(t reflect.Type) bool {
+	return t == reflect.TypeFor[Steps]() || t == reflect.TypeFor[KeyActions]()
 }
 
 // nullable reports whether null means "none" for a map's values of this type.

@@ -61,3 +61,10 @@ func (s *Suite) Path(path string) string { return textfile.Resolve(s.Dir, path) 
 func (s *Suite) Issues(identity string) bool {
 	return !s.Identities[identity].Key.IsSet() && s.Keys.Issue != nil
 }
+
+// Explores reports whether the suite has an explore step.
+func (s *Suite) Explores() bool {
+	return slices.ContainsFunc(s.Scenarios, func(sc *Scenario) bool {
+		return slices.ContainsFunc(sc.Steps, func(step *Step) bool { return step.Explore != nil })
+	})
+}

@@ -65,7 +65,11 @@ func describe(t reflect.Type, enum []string, definitions map[string]*schema) *sc
 	case reflect.Pointer:
 		return describe(t.Elem(), enum, definitions)
 	case reflect.Slice:
-		return &schema{Type: []string{"array"}, Items: describe(t.Elem(), enum, definitions)}
+		list := &schema{Type: []string{"array"}, Items: describe(t.Elem(), enum, definitions)}
+		if oneOrMany(t) {
+			return &schema{AnyOf: []*schema{list.Items, list}}
+		}
+		return list
 	case reflect.Map:
 		return &schema{Type: []string{"object"}, Additional: describe(t.Elem(), enum, definitions)}
 	case reflect.Struct:

@@ -18,17 +18,26 @@ type Step struct {
 	Expect  []*expr.Expr          `key:"expect" scope:"*" doc:"CEL conditions that must hold."`
 	Save    map[string]*expr.Expr `key:"save" scope:"*" doc:"Values for later steps, as ${vars.NAME}."`
 
-	Call     string          `key:"call" doc:"Calls this tool."`
-	Args     Value           `key:"args" doc:"The tool's arguments, or the request's params."`
-	Outcome  history.Outcome `key:"outcome" enum:"ok error refused" doc:"How the call must end. Default: ok."`
-	Rows     *Count          `key:"rows" doc:"The rows that this call leaves, instead of audit.rows."`
-	Unlisted bool            `key:"unlisted" doc:"The tool is missing from the server's list on purpose."`
-	Request  string          `key:"request" doc:"Sends any other MCP request, such as resources/read."`
-	Tools    *Tools          `key:"tools" doc:"Lists every page of tools."`
-	Start    *Start          `key:"start" doc:"Starts the server, to see it refuse to start."`
-	Revoke   string          `key:"revoke" doc:"Revokes this identity's key, and proves it with the probe."`
-	Probe    *Step           `key:"probe" doc:"The call that must work before the revocation and be refused after it."`
-	Issue    string          `key:"issue" doc:"Gives this identity a new key and a new session."`
+	Call     string                   `key:"call" doc:"Calls this tool."`
+	Args     Value                    `key:"args" doc:"The tool's arguments, or the request's params."`
+	Outcome  history.Outcome          `key:"outcome" enum:"ok error refused" doc:"How the call must end. Default: ok."`
+	Rows     *Count                   `key:"rows" doc:"The rows that this call leaves, instead of audit.rows."`
+	Unlisted bool                     `key:"unlisted" doc:"The tool is missing from the server's list on purpose."`
+	Headers  map[string]expr.Template `key:"headers" doc:"Further HTTP headers for this call."`
+	Meta     Value                    `key:"meta" doc:"Further fields for this call's _meta."`
+	Cancel   time.Duration            `key:"cancel" doc:"Cancels the call after this long."`
+	Session  string                   `key:"session" doc:"Sends the call on a session that this other identity opened."`
+	Batch    bool                     `key:"batch" doc:"Sends the call in a JSON-RPC batch, on a session of revision 2025-03-26."`
+	Outage   bool                     `key:"outage" doc:"Makes the call during audit.outage. It may fail, or its row may come after the outage."`
+	Explore  *Explore                 `key:"explore" doc:"Calls everything that the server offers, in every situation."`
+	Request  string                   `key:"request" doc:"Sends any other MCP request, such as resources/read."`
+	Tools    *Tools                   `key:"tools" doc:"Lists every page of tools."`
+	Start    *Start                   `key:"start" doc:"Starts the server, to see it refuse to start."`
+	Revoke   string                   `key:"revoke" doc:"Revokes this identity's key, and proves it with the probe."`
+	Disable  string                   `key:"disable" doc:"Disables this identity's owner, and proves with the probe that the key stops working."`
+	Probe    Steps                    `key:"probe" doc:"The calls that must work before the revocation and be refused after it."`
+	Writes   bool                     `key:"writes" doc:"Also probes the writing calls that the identity made earlier in the scenario."`
+	Issue    string                   `key:"issue" doc:"Gives this identity a new key and a new session."`
 	Action   `key:",inline"`
 	Gesture  `key:",inline"`
 	Load     *Load         `key:"load" doc:"Makes many calls at once."`
@@ -45,12 +54,18 @@ type Step struct {
 	ID   int
 }
 
+// Steps is a list that may be written as a single step.
+type Steps []*Step
+
+// ExpectsStatus reports whether the step's conditions say which HTTP status it is to get.
+func (s *Step) ExpectsStatus() bool { return s.needs("call", "http_status") || s.needs("call", "code") }
+
 // Title is the step's name, or else says what it does.
 func (s *Step) Title() string {
 	if s.Name != "" {
 		return s.Name
 	}
-	if object := cmp.Or(s.Revoke, s.Issue, s.Restart); object != "" {
+	if object := cmp.Or(s.Revoke, s.Disable, s.Issue, s.Restart); object != "" {
 		return s.Verb + " " + object
 	}
 	return cmp.Or(s.Call, s.Request, s.Verb)
@@ -60,7 +75,7 @@ func (s *Step) Title() string {
 func (s *Step) Inner() []*Step {
 	switch {
 	case s.Probe != nil:
-		return []*Step{s.Probe}
+		return s.Probe
 	case s.Load != nil:
 		return append(append([]*Step{}, s.Load.Mix...), s.Load.During...)
 	}
@@ -155,10 +170,22 @@ type Load struct {
 	Allow    []history.Outcome `key:"allow" enum:"error unknown" doc:"Outcomes that are no finding by themselves."`
 }
 
+// Explore makes the calls that nobody scripts.
+type Explore struct {
+	Source
+	As     Names            `key:"as" doc:"The identities. Default: all."`
+	Writes Names            `key:"writes" doc:"true adds the tools that are marked non-destructive; a list adds those that it names, and may hold true."`
+	Skip   Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
+	Args   map[string]Value `key:"args" doc:"Arguments by tool, where the schema and earlier results do not give valid ones."`
+	Seed   int              `key:"seed" doc:"The seed of its choices."`
+	Dry    bool             `key:"dry" doc:"Lists the plan, and calls nothing."`
+}
+
 // Sweep checks rows that the run did not cause.
 type Sweep struct {
 	Source
 	Since    time.Duration    `key:"since,required" doc:"How far back to look, such as 24h."`
+	Owners   string           `key:"owners" doc:"A query that gives every key's id and its owner's id."`
 	Users    string           `key:"users" doc:"A query that gives every user's id and email."`
 	Revoked  string           `key:"revoked" doc:"A query that gives each revoked key's id and time of revocation."`
 	Patterns []*regexp.Regexp `key:"patterns" doc:"What a key looks like, as regular expressions."`
@@ -195,6 +222,15 @@ type Use struct {
 type Value struct {
 	tree any
 	set  bool
+}
+
+// Fixed is the value that is always this JSON.
+func Fixed(tree any) Value { return Value{tree, true} }
+
+// JSON returns a Fixed mapping as it is.
+func (v Value) JSON() map[string]any {
+	object, _ := v.tree.(map[string]any)
+	return object
 }
 
 // IsSet reports whether the value was given.

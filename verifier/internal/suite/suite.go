@@ -19,6 +19,10 @@ import (
 // DefaultIdentity stands in when a suite declares no identities.
 const DefaultIdentity = "default"
 
+// DefaultConnections is the default of keys.connections. One replica of three is
+// missed by the calls before a revocation, or by those after it, with a chance of 2·(2/3)^19, or 0.09%.
+const DefaultConnections = 19
+
 // DefaultRefused is the default of keys.refused.
 const DefaultRefused = "call.code == 401"
 
@@ -68,8 +72,9 @@ type Server struct {
 // A Client names an entry in an MCP client's configuration file.
 type Client struct {
 	Source
-	Config string `key:"config,required" doc:"The configuration file."`
-	Name   string `key:"name,required" doc:"The entry under mcpServers or servers."`
+	Config  string `key:"config,required" doc:"The configuration file."`
+	Name    string `key:"name,required" doc:"The entry under mcpServers or servers."`
+	Project string `key:"project" doc:"For Claude Code: the project whose entries apply. Default: the one that holds the suite."`
 
 	// Entry is the entry as a server, once it has been read.
 	Entry *ClientEntry
@@ -81,6 +86,7 @@ type Identity struct {
 	Owner      Owner         `key:"owner" doc:"Whom the key's rows must name."`
 	Key        expr.Template `key:"key" doc:"The key. Without one, keys.issue makes one for each scenario."`
 	KeyID      expr.Template `key:"key_id" doc:"The key's id, as audit rows and keys.revoke know it."`
+	Tenant     expr.Template `key:"tenant" doc:"The tenant that the person belongs to, as rows name it."`
 	Vars       Value         `key:"vars" doc:"Free values, as ${identity.vars.NAME}."`
 	Disposable bool          `key:"disposable" doc:"Lets a step revoke a key that the run did not issue."`
 }
@@ -95,19 +101,25 @@ type Owner struct {
 // Keys says how keys are managed.
 type Keys struct {
 	Source
-	Issue   *KeyAction    `key:"issue" doc:"Makes a key for ${identity}; its save must give key, and should give key_id."`
-	Revoke  *KeyAction    `key:"revoke" doc:"Revokes the key of ${identity}."`
-	Refused *expr.Expr    `key:"refused" scope:"data" doc:"The condition under which a call counts as refused. Default: call.code == 401."`
-	Grace   time.Duration `key:"grace" doc:"How long a revoked key may go on working. Default: 0s."`
+	Issue       KeyActions    `key:"issue" doc:"Makes a key for ${identity}; a save must give key, and should give key_id."`
+	Revoke      KeyActions    `key:"revoke" doc:"Revokes the key of ${identity}. Leave it out for tokens that only expire."`
+	Disable     KeyActions    `key:"disable" doc:"Disables the owner of ${identity}."`
+	Enable      KeyActions    `key:"enable" doc:"Enables that person again."`
+	Connections int           `key:"connections" doc:"How many connections use a key before a step revokes it, so that every replica has seen it. Default: 19."`
+	Refused     *expr.Expr    `key:"refused" scope:"data" doc:"The condition under which a call counts as refused. Default: call.code == 401."`
+	Grace       time.Duration `key:"grace" doc:"How long a revoked key may go on working. Default: 0s."`
 }
 
-// A KeyAction issues or revokes a key.
+// KeyActions are run in order. A single one may be written without the list.
+type KeyActions []*KeyAction
+
+// A KeyAction is an action with conditions of its own.
 type KeyAction struct {
 	Source
 	Action  `key:",inline"`
 	Timeout time.Duration         `key:"timeout" doc:"The action's time limit."`
 	Expect  []*expr.Expr          `key:"expect" scope:"data response" doc:"Conditions that show that the action worked."`
-	Save    map[string]*expr.Expr `key:"save" scope:"data response" doc:"Where key and key_id are in the action's data."`
+	Save    map[string]*expr.Expr `key:"save" scope:"data response" doc:"Where key and key_id are in the action's data. Any other name becomes ${identity.vars.NAME}."`
 }
 
 // Audit describes the audit table.
@@ -119,6 +131,7 @@ type Audit struct {
 	Columns     map[string]*string `key:"columns" doc:"An SQL expression for each field, or null where the table has none."`
 	ActorType   string             `key:"actor_type" doc:"The value that marks an agent. Default: agent."`
 	Metadata    []string           `key:"metadata" doc:"Metadata fields that must have values. Default: agent_id, agent_name, auth_method."`
+	Expect      []*expr.Expr       `key:"expect" scope:"row identity call" doc:"Conditions that every row of a call must meet."`
 	Rows        map[string]Count   `key:"rows" doc:"Rows for each successful call, by tool or \"*\": 3, 0, \"1+\" or requests. Default: 1."`
 	Actions     map[string]Names   `key:"actions" doc:"The actions that each tool's rows may have."`
 	Mutable     []string           `key:"mutable" enum:"time action resource metadata outcome" doc:"Fields that the backend fills in after it first wrote the row."`
@@ -126,11 +139,21 @@ type Audit struct {
 	Skew        time.Duration      `key:"skew" doc:"How far the database's clock may be off. Default: 2s."`
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
 	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
+	Attempts    bool               `key:"attempts" doc:"Requires a row for each scripted call that fails too, as explore does."`
+	Unlogged    []string           `key:"unlogged" enum:"failed denied invalid unknown-id awkward cancelled batch outage resources prompts" doc:"The attempts that need no row."`
+	Outage      *Outage            `key:"outage" scope:"identity vars call" doc:"How to make the audit store unwritable for a while."`
 	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
 
 	// Mapping is Columns with the defaults filled in, and Zone is Timezone parsed.
 	Mapping map[history.Field]string
 	Zone    *time.Location
+}
+
+// An Outage keeps the system from writing its audit log.
+type Outage struct {
+	Source
+	Begin KeyActions `key:"begin,required" doc:"Makes the store unwritable."`
+	End   KeyActions `key:"end,required" doc:"Makes it writable again. It also runs after Ctrl-C."`
 }
 
 // A Database is a throwaway MySQL.
@@ -219,10 +242,11 @@ type Model struct {
 // A Scenario is a sequence of steps with sessions, keys and vars of its own.
 type Scenario struct {
 	Source
-	Name   string  `key:"name,required" doc:"A name that is unique in the suite."`
-	Covers Names   `key:"covers" doc:"The checklist items that it gives evidence for."`
-	Server *Server `key:"server" doc:"Another server than the suite's."`
-	Steps  []*Step `key:"steps,required" doc:"The steps, in order. The first that fails ends the scenario."`
+	Name    string  `key:"name,required" doc:"A name that is unique in the suite."`
+	Covers  Names   `key:"covers" doc:"The checklist items that it gives evidence for."`
+	Server  *Server `key:"server" doc:"Another server than the suite's."`
+	Steps   []*Step `key:"steps,required" doc:"The steps, in order. The first that fails ends the scenario."`
+	Finally []*Step `key:"finally" doc:"Steps that run at the end, also after a failure and after Ctrl-C."`
 }
 
 // InFileOrder returns a section's names in the order in which they were written.

@@ -103,32 +103,43 @@ func (v *validator) server(s *Server) {
 
 func (v *validator) keys() {
 	k := &v.suite.Keys
-	for _, action := range []*KeyAction{k.Issue, k.Revoke} {
-		if action != nil {
-			v.oneOf(&action.Source, "an action", actionVerbs...)
-			v.action(&action.Source, &action.Action)
-			v.conditions(&action.Source, "expect", action.Expect...)
+	for name, actions := range map[string]KeyActions{"issue": k.Issue, "revoke": k.Revoke, "disable": k.Disable, "enable": k.Enable} {
+		v.actions(&k.Source, name, actions)
+		if name != "issue" && (actions.Saves("key") || actions.Saves("key_id")) {
+			v.add(k.entry(name).key, "only keys.issue can save key and key_id")
 		}
 	}
-	if k.Issue != nil {
-		if k.Revoke == nil {
-			v.add(k.entry("issue").key, "keys.issue needs keys.revoke, so that no issued key outlives the run")
-		}
-		if _, ok := k.Issue.Save["key"]; !ok && !k.Issue.Manual.IsSet() {
-			v.add(k.entry("issue").key, "keys.issue must say where the key is, such as save: {key: data.key}")
-		}
-		if k.Revoke != nil && k.Issue.Save["key_id"] == nil && !k.Issue.Manual.IsSet() && k.Revoke.needs("identity", "key_id") {
-			v.add(k.entry("issue").key, "keys.revoke uses ${identity.key_id}, so keys.issue must save key_id")
-		}
-		v.mapKeys(k.Issue.entry("save"), k.Issue.has("save"), "name", []string{"key", "key_id"})
+	switch at := k.entry("issue").key; {
+	case len(k.Issue) == 0 || k.Issue[len(k.Issue)-1].Manual.IsSet():
+	case !k.Issue.Saves("key"):
+		v.add(at, "keys.issue must say where the key is, such as save: {key: data.key}")
+	case !k.Issue.Saves("key_id") && slices.ContainsFunc(k.Revoke, func(a *KeyAction) bool { return a.needs("identity", "key_id") }):
+		v.add(at, "keys.revoke uses ${identity.key_id}, so keys.issue must save key_id")
 	}
-	if k.Revoke != nil {
-		v.refuse(&k.Revoke.Source, "keys.revoke", "save")
+	if k.Disable != nil && k.Enable == nil {
+		v.add(k.entry("disable").key, "keys.disable needs keys.enable, so that nobody stays disabled")
+	}
+	if k.Connections = cmp.Or(k.Connections, DefaultConnections); k.Connections > maxSessions {
+		v.add(k.entry("connections").value, "connections must be from 1 to %d", maxSessions)
 	}
 	v.conditions(&k.Source, "refused", k.Refused)
 	if k.Refused == nil {
 		k.Refused, _ = v.compiler.Compile(DefaultRefused) // a constant that compiles
 	}
+}
+
+func (v *validator) actions(part *Source, key string, actions KeyActions) {
+	v.notEmpty(part, key, len(actions))
+	for _, action := range actions {
+		v.oneOf(&action.Source, "an action", actionVerbs...)
+		v.action(&action.Source, &action.Action)
+		v.conditions(&action.Source, "expect", action.Expect...)
+	}
+}
+
+// Saves reports whether one of the actions saves a value under the name.
+func (actions KeyActions) Saves(name string) bool {
+	return slices.ContainsFunc(actions, func(a *KeyAction) bool { _, ok := a.Save[name]; return ok })
 }
 
 // mapKeys checks the keys of a free mapping against the names that it takes.
@@ -214,7 +225,7 @@ func (v *validator) scenarios() {
 		v.notEmpty(&scenario.Source, "name", len(scenario.Name))
 		v.notEmpty(&scenario.Source, "steps", len(scenario.Steps))
 		state := &scenarioState{Scenario: scenario}
-		for _, step := range scenario.Steps {
+		for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
 			v.steps++
 			step.ID = v.steps
 			v.step(state, step, topLevel)

@@ -18,7 +18,7 @@ func DefaultColumns() map[history.Field]string {
 		history.FieldID: "id", history.FieldTime: "created_at", history.FieldActorType: "actor_type",
 		history.FieldUserID: "actor_user_id", history.FieldEmail: "actor_email", history.FieldAction: "action",
 		history.FieldResource: "resource_type", history.FieldMetadata: "metadata",
-		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "",
+		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "", history.FieldResourceID: "", history.FieldTenant: "",
 	}
 }
 
@@ -43,6 +43,11 @@ func (v *validator) audit() {
 		a.Skew = 2 * time.Second
 	}
 	v.columns(a)
+	if o := a.Outage; o != nil {
+		v.actions(&o.Source, "begin", o.Begin)
+		v.actions(&o.Source, "end", o.End)
+	}
+	v.conditions(&a.Source, "expect", a.Expect...)
 	if a.Rows == nil {
 		a.Rows = map[string]Count{}
 	}

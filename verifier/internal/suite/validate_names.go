@@ -10,9 +10,10 @@ import (
 // shapes lists the fields of the values whose shape is ours to know. A
 // misspelled one would fail only when the run got there.
 var shapes = map[string][]string{
-	"identity": {"name", "owner", "key", "key_id", "vars"},
-	"call":     {"id", "traceparent", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
-	"run":      {"id"},
+	"identity": {"name", "owner", "key", "key_id", "tenant", "vars"},
+	"call":     {"id", "traceparent", "tool", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
+	"row":      {"id", "time", "actor_type", "user_id", "email", "action", "resource", "resource_id", "tenant", "metadata", "key_id", "marker", "outcome"},
+	"run":      {"id", "secret"},
 	"database": {"dsn", "host", "port", "name", "user", "password"},
 	"tap":      {"url"},
 	"process":  {"exit_code", "stderr"},

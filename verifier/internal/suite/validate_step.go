@@ -20,8 +20,8 @@ type verb struct {
 }
 
 var verbs = map[string]verb{
-	"call":    {"as args outcome rows unlisted expect save", "args data rows requests", true},
-	"request": {"as args outcome rows expect save", "args data rows requests", true},
+	"call":    {"as args outcome rows unlisted expect save headers meta cancel session batch outage", "args data rows requests", true},
+	"request": {"as args outcome rows expect save headers meta cancel session outage", "args data rows requests", true},
 	"tools":   {"as expect save", "tools", true},
 	"start":   {"as expect save", "process", true},
 	"ask":     {"as expect", "calls answer", true},
@@ -30,7 +30,8 @@ var verbs = map[string]verb{
 	"click":   {"as", "", true},
 	"fill":    {"as", "", true},
 	"read":    {"as expect save", "data", true},
-	"revoke":  {"probe rows expect", "data", false},
+	"revoke":  {"probe writes rows expect", "data", false},
+	"disable": {"probe writes rows expect", "data", false},
 	"issue":   {"expect save", "", false},
 	"http":    {"as expect save", "data response", false},
 	"exec":    {"as expect save", "data", false},
@@ -38,6 +39,7 @@ var verbs = map[string]verb{
 	"manual":  {"as expect save", "data", false},
 	"browser": {"as expect save", "data", false},
 	"load":    {"", "", false},
+	"explore": {"", "", false},
 	"restart": {"down", "", false},
 	"sweep":   {"", "", false},
 	"scan":    {"", "", false},
@@ -62,9 +64,9 @@ type position struct {
 
 var (
 	topLevel = position{name: "a step", verbs: verbNames}
-	asProbe  = position{"a probe", []string{"call", "request"}, "", []string{"as", "outcome", "save"}}
-	inMix    = position{"a step of a mix", []string{"call", "request"}, "weight", []string{"as", "save"}}
-	inDuring = position{"a step during a load", append([]string{"revoke", "issue", "restart"}, actionVerbs...), "at", []string{"probe", "rows", "save"}}
+	asProbe  = position{"a probe", []string{"call", "request"}, "", []string{"as", "outcome", "save", "cancel", "session", "batch", "outage"}}
+	inMix    = position{"a step of a mix", []string{"call", "request"}, "weight", []string{"as", "save", "cancel", "session", "batch", "outage"}}
+	inDuring = position{"a step during a load", append([]string{"revoke", "issue", "restart"}, actionVerbs...), "at", []string{"probe", "writes", "rows", "save"}}
 )
 
 type scenarioState struct {
@@ -104,15 +106,15 @@ func (v *validator) step(sc *scenarioState, s *Step, at position) {
 // actor settles which identity a step acts as.
 func (v *validator) actor(sc *scenarioState, s *Step, spec verb) {
 	switch {
-	case s.Verb == "revoke" || s.Verb == "issue":
-		s.As = cmp.Or(s.Revoke, s.Issue)
+	case s.Verb == "revoke" || s.Verb == "disable" || s.Verb == "issue":
+		s.As = cmp.Or(s.Revoke, s.Disable, s.Issue)
 		v.identity(s.As, s.entry(s.Verb).value)
 	case s.has("as"):
 		v.identity(s.As, s.entry("as").value)
-	case spec.session || s.Load == nil && s.Uses("identity"):
+	case spec.session || s.Load == nil && s.Explore == nil && s.Uses("identity"):
 		s.As = v.onlyIdentity(s.node)
 	}
-	if sc.Server == nil && (spec.session || s.Load != nil || s.Probe != nil) {
+	if sc.Server == nil && (spec.session || s.Load != nil || s.Explore != nil || s.Probe != nil) {
 		v.add(s.entry(s.Verb).key, "%s needs a server section", s.Verb)
 	}
 }
@@ -174,12 +176,20 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 		if s.Request != "" && page {
 			v.add(s.entry("request").key, "a page offers only tools")
 		}
+		v.manner(sc, s)
+	case "explore":
+		v.explore(s.Explore)
 	case "start":
 		if sc.Server != nil && sc.Server.Command == nil && (sc.Server.Client == nil || sc.Server.Client.Entry.remote()) {
 			v.add(s.entry("start").key, "start needs a server that is a command")
 		}
 	case "revoke":
-		v.revoke(sc, s, at)
+		v.revoke(sc, s)
+		v.probes(sc, s, at)
+	case "disable":
+		if v.probes(sc, s, at); v.suite.Keys.Disable == nil {
+			v.add(s.entry("disable").key, "disable needs keys.disable and keys.enable")
+		}
 	case "issue":
 		sc.issued = append(sc.issued, s.Issue)
 		if v.suite.Keys.Issue == nil {
@@ -205,7 +215,7 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 	}
 }
 
-func (v *validator) revoke(sc *scenarioState, s *Step, at position) {
+func (v *validator) revoke(sc *scenarioState, s *Step) {
 	if v.suite.Keys.Revoke == nil {
 		v.add(s.entry("revoke").key, "revoke needs keys.revoke")
 	}
@@ -213,11 +223,15 @@ func (v *validator) revoke(sc *scenarioState, s *Step, at position) {
 	if identity != nil && !v.suite.Issues(s.Revoke) && !identity.Disposable && !slices.Contains(sc.issued, s.Revoke) {
 		v.add(s.entry("revoke").value, "the run did not issue this key; to let it be revoked, give %q disposable: true", s.Revoke)
 	}
-	if s.Probe != nil {
-		v.step(sc, s.Probe, asProbe)
-		s.Probe.ID, s.Probe.As, s.Probe.Timeout = s.ID, s.As, cmp.Or(s.Probe.Timeout, s.Timeout)
-	} else if at.name == topLevel.name {
-		v.add(s.entry("revoke").key, "revoke needs a probe, such as probe: {call: TOOL}")
+}
+
+func (v *validator) probes(sc *scenarioState, s *Step, at position) {
+	for _, probe := range s.Probe {
+		v.step(sc, probe, asProbe)
+		probe.ID, probe.As, probe.Timeout = s.ID, s.As, cmp.Or(probe.Timeout, s.Timeout)
+	}
+	if len(s.Probe) == 0 && at.name == topLevel.name {
+		v.add(s.entry(s.Verb).key, "%s needs a probe, such as probe: {call: TOOL}", s.Verb)
 	}
 }
 
@@ -276,6 +290,7 @@ func (v *validator) sweep(s *Step) {
 	needs("since", history.FieldTime)
 	needs("revoked", history.FieldKeyID)
 	needs("users", history.FieldUserID)
+	needs("owners", history.FieldKeyID, history.FieldUserID)
 }
 
 func (v *validator) ask(a *Ask) {

@@ -64,6 +64,8 @@ func TestMatchingByWindow(t *testing.T) {
 		"a pass without owners says so":         {"", "columns: {user_id: null, email: null}", steps(bobCalls), pass, "", "Whose name the rows carry was not checked."},
 		"a masked number leaves metadata whole": {"big-ids", "columns: {outcome: metadata.success}", steps(`{as: bob, call: list_ports, save: {password: "'9007199'"}}`, bobCalls), pass, "", "2 rows matched"},
 		"a later mask changes no row":           {"", byKey, steps(`{as: bob, call: list_ports, save: {password: "'example'"}}`, bobCalls), pass, "", "2 rows matched"},
+		"values, not presence":                  {"shared-bot", byKey + `, expect: ["row.metadata.auth_method == 'api_key'"]`, steps(bobCalls), fail, "wrong-value", `"session"`},
+		"values that are right":                 {"", byKey + `, expect: ["row.user_id == identity.owner.id && call.tool == 'list_domains' && row.metadata.auth_method == 'api_key'"]`, steps(bobCalls), pass, "", " metadata.agent_name (only seen to be present"},
 		"a wrong column":                        {"", "columns: {email: mail}", steps(aliceCalls), doubt, "incomplete", "check audit.from and audit.columns"},
 		"a table that goes away":                {"", byKey, steps(aliceCalls, `sql: {dsn: "${env.AUDIT_DSN}", query: "ALTER TABLE audit_logs RENAME COLUMN action TO act"}`), doubt, "incomplete", "Cannot read audit_logs any more"},
 		"a sweep that finds no agent":           {"", byKey, steps("sweep: {since: 1h}"), doubt, "incomplete", "shows nothing"},
@@ -98,18 +100,18 @@ func TestScenariosInParallel(t *testing.T) {
 	t.Parallel()
 	system := reference(t, demo.Config{Suite: demo.Load})
 	text, _, _ := strings.Cut(testkit.Read(t, system.Suite), "\nscenarios:")
-	text += "\nparallel: 4\nscenarios:\n"
+	text = strings.Replace(text, "\nkeys:\n", "\nkeys:\n  connections: 2\n", 1) + "\nparallel: 4\nscenarios:\n"
 	for i := range 8 {
 		text += fmt.Sprintf("  - {name: s%d, steps: [%s, %s, %s]}\n", i, aliceCalls, bobCalls, aliceRevoke)
 	}
-	want(t, runFile(t, testkit.Write(t, t.TempDir(), "suite.yaml", text), system.Env, verifier.Options{}), history.Pass, "", "8 scenarios, 88 calls, 88 rows matched")
+	want(t, runFile(t, testkit.Write(t, t.TempDir(), "suite.yaml", text), system.Env, verifier.Options{}), history.Pass, "", "8 scenarios, 112 calls, 112 rows matched")
 }
 
 func TestKeysByHand(t *testing.T) {
 	t.Parallel()
 	path := writeSuite(t, fakeSuite("plain", "keys: {issue: {manual: Make a key.}, revoke: {manual: Revoke it.}}", "call: echo"))
 	want(t, runFile(t, path, nil, verifier.Options{Ask: answering("k-0123456789", "7", "y")}), history.Pass, "")
-	want(t, runFile(t, path, nil, verifier.Options{Ask: answering("k-0123456789", "7", "n")}), history.Inconclusive, "incomplete", "default's key 7", "still live")
+	want(t, runFile(t, path, nil, verifier.Options{Ask: answering("k-0123456789", "7", "n")}), history.Inconclusive, "incomplete", "May be left  default's key 7")
 }
 
 func TestAKeyThatCannotBeSavedIsNotShown(t *testing.T) {
@@ -186,13 +188,13 @@ func TestASuiteThatBringsItsOwnSystemUp(t *testing.T) {
 	sql, err := filepath.Abs(repository + "/sql")
 	testkit.Must(t, err)
 	suite := strings.NewReplacer("${env.BASE_URL}", "${services.backend.url}", `dsn: "${env.AUDIT_DSN}", from: "${env.AUDIT_TABLE}", `, "").Replace(referenceSuite(byKey, fmt.Sprintf(`
-database: {container: "mysql:8.4", init: [%q, %q]}
+database: {container: "mysql:8.4", init: [%q, %q, %q]}
 services:
   backend:
     command: [SELF, reference, backend, --listen, "127.0.0.1:${services.backend.port}"]
     env: {DSN: "${database.dsn}", ADMIN_TOKEN: "${env.ADMIN_TOKEN}"}
     ready: ${services.backend.url}/healthz
-`, sql+"/schema.sql", sql+"/seed.sql")+steps("{as: alice, call: search_assets, args: {q: 电商}, expect: [data.total == 2]}")))
+`, sql+"/schema.sql", sql+"/seed.sql", testkit.Write(t, t.TempDir(), "first.sql", "DELIMITER //\nCREATE TABLE a (n INT)//\nDELIMITER ;\n"))+steps("{as: alice, call: search_assets, args: {q: 电商}, expect: [data.total == 2]}")))
 	want(t, runText(t, suite, map[string]string{"MCP_ARGS": "reference mcp", "ADMIN_TOKEN": rand.Text()}), history.Pass, "", "MySQL 8.4", "1 row matched")
 }
 

@@ -164,6 +164,7 @@ server: {url: "${env.URL}", headers: {X-Key: "${identity.key}", X-Marker: "${cal
 identities: {alice: {owner: {id: 1, email: a@example.test}}}
 keys:
   grace: 5s
+  connections: 1
   issue: {http: {url: "${env.URL}/issue"}, save: {key: data.key, key_id: data.id}}
   revoke: {http: {url: "${env.URL}/revoke", headers: {X-Key: "${identity.key}"}}}
 audit: {dsn: "${env.DSN}", settle: 2s, columns: {key_id: metadata.agent_id`+c.columns+"}}\n"+c.steps,

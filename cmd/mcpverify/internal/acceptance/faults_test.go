@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,7 +34,7 @@ var failsItem = map[sc.Switch]string{
 }
 
 // runVariant runs one row of the table. The verifier gets nothing but the suite and its variables.
-func runVariant(t *testing.T, v demo.Variant, suite, db string) {
+func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[string]string) {
 	t.Helper()
 	switch suite {
 	case demo.WebMCP:
@@ -45,10 +46,14 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string) {
 	if v.Rule == "" && v.Settings["AUDIT_SETTLE"] != "" {
 		system.Env["AUDIT_SETTLE"] = "2s" // these write late, and the machine is busy with other tests
 	}
+	maps.Copy(system.Env, settings)
 	out := filepath.Join(t.TempDir(), "run")
 	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
 	if v.Rule == "" {
 		want(t, result, history.Pass, "")
+	} else if v.Rule == history.Incomplete {
+		want(t, result, history.Inconclusive, "incomplete", "this token may not revoke keys", "May be left  alice's key 101")
+		return
 	} else {
 		want(t, result, history.Fail, string(v.Rule)+" "+alsoBreaks[suite+" "+string(v.Name)])
 	}
@@ -72,13 +77,13 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string) {
 
 func runTable(t *testing.T, db func(testing.TB) string, include func(v demo.Variant, suite string) bool) {
 	t.Helper()
-	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Load, demo.WebMCP}}
+	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Explore, demo.Load, demo.WebMCP}}
 	for _, v := range append([]demo.Variant{plain}, demo.Variants...) {
 		for _, suite := range v.ShownBy() {
 			if include(v, suite) {
 				t.Run(suite+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
 					t.Parallel()
-					runVariant(t, v, suite, db(t))
+					runVariant(t, v, suite, db(t), nil)
 				})
 			}
 		}
@@ -91,6 +96,17 @@ func TestFaultsOnSQLite(t *testing.T) {
 
 func TestFaultsOnMySQL(t *testing.T) {
 	runTable(t, mysqlDSN, func(_ demo.Variant, suite string) bool { return suite != demo.WebMCP })
+}
+
+func TestExploreByKey(t *testing.T) {
+	for _, v := range append([]demo.Variant{{Suites: []string{demo.Explore}}}, demo.Variants...) {
+		if slices.Contains(v.ShownBy(), demo.Explore) {
+			t.Run(cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
+				t.Parallel()
+				runVariant(t, v, demo.Explore, "embedded", map[string]string{"AUDIT_MARKER": ""})
+			})
+		}
+	}
 }
 
 // readDifferently picks the variants that depend on how a database writes values out.

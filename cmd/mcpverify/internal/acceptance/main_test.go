@@ -226,6 +226,7 @@ identities:
   alice: {owner: {id: 1, email: alice@example.test}}
   bob: {owner: {id: 2, email: bob@example.test}}
 keys:
+  connections: 2
   issue:
     http: {url: "${env.BASE_URL}/api/v1/api-keys", headers: &admin {Authorization: "Bearer ${env.ADMIN_TOKEN}"}, body: {user_id: "${identity.owner.id}"}}
     save: {key: data.key, key_id: data.id}

@@ -60,7 +60,7 @@ func TestStdioServers(t *testing.T) {
 		"a huge message":                             {"huge-reply", "", echo, doubt, "incomplete", "limit of 16 MiB"},
 		"endless pages":                              {"endless-pages", "", "{tools: {}}", doubt, "incomplete", "limit of 1000 pages"},
 		"a stray reply":                              {"stray-reply", "", echo, fail, "protocol", "987654"},
-		"a duplicate tool":                           {"duplicate-tool", "", echo, fail, "protocol", "Two tools are named echo"},
+		"a duplicate tool is only discouraged":       {"duplicate-tool", "", echo, pass, "", ""},
 		"an invalid schema":                          {"bad-schema", "", echo, fail, "protocol", "inputSchema of bad"},
 		"a result against its schema":                {"breaks-output-schema", "", echo, fail, "protocol", "missing property 'total'"},
 		"a result within its schema":                 {"breaks-output-schema", "", "{call: echo, args: {total: 1}}", pass, "", ""},
@@ -306,8 +306,8 @@ func TestARevokedKeyFailsTheHandshake(t *testing.T) {
 			httpSuite(url, "", "{revoke: me, probe: "+addStep+"}}"), nil)
 		if rules != "" {
 			want(t, result, history.Fail, rules, "on a new session failed in the handshake with code 500")
-		} else if want(t, result, history.Pass, ""); result.Totals.Calls != 9 {
-			t.Errorf("%d calls, want the probe and four refusals on each kind of session", result.Totals.Calls)
+		} else if want(t, result, history.Pass, ""); result.Totals.Calls != 1+4+18+19 {
+			t.Errorf("%d calls, want the probe, four refusals on its session, one on each of 18 more, and 19 on new ones", result.Totals.Calls)
 		}
 	}
 }

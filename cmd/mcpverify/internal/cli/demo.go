@@ -12,7 +12,7 @@ import (
 )
 
 type demoCommand struct {
-	Suite string `arg:"" optional:"" enum:",phase4,load,webmcp" default:"" help:"phase4 (the default), load or webmcp."`
+	Suite string `arg:"" optional:"" enum:",phase4,explore,load,webmcp" default:"" help:"phase4 (the default), explore, load or webmcp."`
 	DB    string `default:"embedded" placeholder:"DB" help:"embedded (SQLite, the default), container (MySQL in Docker) or a DSN, whose existing tables are left alone."`
 	Fault string `placeholder:"NAME" help:"Switch on a fault. The name list shows them all."`
 	runFlags
@@ -24,6 +24,7 @@ func (*demoCommand) Help() string {
     mcpverify demo
     mcpverify demo --fault list
     mcpverify demo --db container --fault key-cache
+    mcpverify demo explore --fault unlogged-denial
     mcpverify demo webmcp`
 }
 

@@ -17,7 +17,7 @@ import (
 // referenceCommand runs a part of the reference system. It is how the demo gets
 // separate processes from one binary, and is no part of the interface.
 type referenceCommand struct {
-	Part     string `arg:"" enum:"backend,mcp"`
+	Part     string `arg:"" enum:"backend,mcp,full-mcp"`
 	Listen   string
 	Switch   securitycenter.Switch
 	Attached bool `help:"Exit when stdin closes, and at no signal."`
@@ -48,6 +48,8 @@ func (c *referenceCommand) serve(ctx context.Context) error {
 	server := &http.Server{ReadHeaderTimeout: time.Minute}
 	if c.Part == "mcp" {
 		server.Handler = securitycenter.NewMCPHandler(backendURL, c.Switch)
+	} else if c.Part == "full-mcp" {
+		server.Handler = securitycenter.NewFullHandler(backendURL, c.Switch)
 	} else {
 		store, err := securitycenter.OpenStore(os.Getenv("DSN"), os.Getenv("TABLE_PREFIX"))
 		if err != nil {

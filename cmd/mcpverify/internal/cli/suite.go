@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier"
@@ -24,7 +25,8 @@ func (c *validateCommand) Run() error {
 }
 
 type lockCommand struct {
-	Suite string `arg:"" help:"The suite file. The lock file is written beside it."`
+	Suite  string `arg:"" help:"The suite file. The lock file is written beside it."`
+	Access string `placeholder:"DIR" help:"Also approve who may call what, as explore found it in this run."`
 }
 
 func (c *lockCommand) Run(ctx context.Context) error {
@@ -40,6 +42,15 @@ func (c *lockCommand) Run(ctx context.Context) error {
 	}
 	for _, subject := range slices.Sorted(maps.Keys(locked.Tools)) {
 		fmt.Printf("%s: %s\n", printable.Line(subject), printable.Count(locked.Tools[subject], "tool"))
+	}
+	if c.Access != "" {
+		access, err := verifier.LockAccess(c.Suite, c.Access)
+		if err != nil {
+			return err
+		}
+		for _, identity := range slices.Sorted(maps.Keys(access)) {
+			fmt.Println(printable.Line(identity + " may call " + strings.Join(access[identity], ", ")))
+		}
 	}
 	fmt.Printf("Wrote %s. Review it, and commit it with the suite.\n", printable.Line(locked.Path))
 	return nil

@@ -83,8 +83,8 @@ func (s *System) start(ctx context.Context, variant Variant, suite, db string) e
 		return err
 	}
 	folder := Phase4
-	if suite == WebMCP {
-		folder = WebMCP
+	if suite == WebMCP || suite == Explore {
+		folder = suite
 	}
 	s.Suite = filepath.Join(s.dir, folder, suite+".yaml")
 	mode := "--switch=" + string(variant.Name)
@@ -93,10 +93,11 @@ func (s *System) start(ctx context.Context, variant Variant, suite, db string) e
 		// The reference backend commits a row before it answers, so it needs little time to settle.
 		"AUDIT_SETTLE": "150ms", "AUDIT_TIMEZONE": "UTC", "AUDIT_OUTCOME": "metadata.success", "AUDIT_REFUSALS": "true",
 		"KEY_GRACE": "0s", "ENVIRONMENT": "production", "MODEL_URL": "",
+		"KEY_CONNECTIONS": "2", // the Phase 4 server is one backend's
 	}
 	maps.Copy(s.Env, variant.Settings)
-	if err := s.installTables(ctx, db); err != nil || suite == Load {
-		return err // the load suite starts the backend itself, so as to kill it
+	if err := s.installTables(ctx, db); err != nil || suite == Load || suite == Explore {
+		return err // these suites start the backend themselves, so as to kill it
 	}
 	if err := s.startBackend(program, mode); err != nil || suite == WebMCP {
 		return err

@@ -13,9 +13,10 @@ import (
 
 // The demo's suites.
 const (
-	Phase4 = "phase4"
-	Load   = "load"
-	WebMCP = "webmcp"
+	Phase4  = "phase4"
+	Load    = "load"
+	WebMCP  = "webmcp"
+	Explore = "explore"
 )
 
 // Faults of the deployment rather than of the programs.
@@ -37,6 +38,8 @@ type Variant struct {
 }
 
 var (
+	explored      = []string{Explore}
+	alsoExplored  = []string{Phase4, Explore}
 	underLoad     = []string{Load}
 	alsoOnWeb     = []string{Phase4, WebMCP}
 	alsoUnderLoad = []string{Phase4, Load}
@@ -69,6 +72,7 @@ var Variants = []Variant{
 	{sc.MetadataAbsent, history.MissingMetadata, "a metadata field is absent", nil, nil},
 	{sc.MetadataNull, history.MissingMetadata, "a metadata field is JSON null", nil, nil},
 	{sc.MetadataEmpty, history.MissingMetadata, "a metadata field is empty", nil, nil},
+	{sc.SharedBot, history.WrongValue, "the metadata is all there, and is a shared bot's", nil, nil},
 	{sc.SameAction, history.WrongAction, "every row has the same action", nil, nil},
 	{sc.FailureAsSuccess, history.WrongOutcome, "a failed call is logged as a success", nil, nil},
 	{sc.BusyFailures, history.WrongOutcome, "so are those of a load, and there is no marker", underLoad, map[string]string{"AUDIT_MARKER": ""}},
@@ -98,6 +102,33 @@ var Variants = []Variant{
 	{sc.AcceptsShortKey, history.Expectation, "the server starts with a key that is too short", nil, nil},
 	{sc.AlteredData, history.Expectation, "a tool alters the backend's data", nil, nil},
 	{sc.StalePage, history.Expectation, "a page's tool succeeds while the page shows nothing", []string{WebMCP}, nil},
+	{sc.RevokeFails, history.Incomplete, "keys.revoke answers HTTP 200 with an error code", nil, nil},
+
+	{sc.RolledBack, history.MissingRow, "a failure's row is rolled back with its transaction", explored, nil},
+	{sc.UnloggedDenial, history.MissingRow, "a denied call leaves no row", explored, nil},
+	{sc.UnloggedInvalid, history.MissingRow, "invalid arguments are rejected before the audit code runs", explored, nil},
+	{sc.OnlyTools, history.MissingRow, "resources and prompts are not audited", explored, nil},
+	{sc.UnloggedBatch, history.MissingRow, "a batch goes round the audit code", explored, nil},
+	{sc.UnloggedCancel, history.MissingRow, "a cancelled call runs, and leaves no row", explored, nil},
+	{sc.NULDropsRow, history.MissingRow, "a character that the store cannot hold drops the row", explored, nil},
+	{sc.FailsOpen, history.MissingRow, "calls succeed while the audit store is down", explored, nil},
+	{sc.DenialAsSuccess, history.WrongOutcome, "a denied call is logged as a success", explored, nil},
+	{sc.SecretArgument, history.SecretLeak, "a password argument is copied into the row", explored, nil},
+	{sc.RejectedKeyLogged, history.SecretLeak, "a key that is rejected is written to the log", explored, nil},
+	{sc.KeyInOtherColumn, history.SecretLeak, "the key lands in a column that the suite does not map", explored, nil},
+	{sc.StaleResource, history.WrongResource, "the row names another object than the call did", explored, nil},
+	{sc.ActorFromHeader, history.WrongOwner, "the caller names the actor in a header", explored, nil},
+	{sc.ActorFromArgument, history.WrongOwner, "the caller names the actor in an argument", explored, nil},
+	{sc.ActorFromSession, history.WrongOwner, "the session id decides who is logged", explored, nil},
+	{sc.GlobalUser, history.WrongOwner, "the current user is a global variable", explored, nil},
+	{sc.WrongTenant, history.WrongOwner, "rows are filed under another tenant", explored, nil},
+	{sc.OpenTenants, history.CrossTenant, "one tenant reads another's object", explored, nil},
+	{sc.DeleteCascades, history.RowChanged, "deleting an object deletes older audit rows", explored, nil},
+	{sc.CachedReplica, history.RevokedKeyAccepted, "one replica of three has the key cached", explored, nil},
+	{sc.SessionlessCheck, history.RevokedKeyAccepted, "the key is checked only where there is no session id", explored, nil},
+	{sc.BackAfterRestart, history.RevokedKeyAccepted, "a revoked key is back after a restart", explored, nil},
+	{sc.DisabledWorks, history.RevokedKeyAccepted, "a disabled person's key goes on working", explored, nil},
+	{sc.WritesTakeRevoked, history.RevokedKeyAccepted, "reads refuse a revoked key, and writes take it", explored, nil},
 
 	{sc.LateRows, "", "rows are written late", nil, patient},
 	{sc.BatchedRows, "", "rows are written in batches", nil, patient},
@@ -116,6 +147,9 @@ var Variants = []Variant{
 
 // ShownBy returns the suites that can show the variant.
 func (v Variant) ShownBy() []string {
+	if v.Suites == nil && v.Rule == "" {
+		return alsoExplored
+	}
 	if v.Suites == nil {
 		return []string{Phase4}
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -19,12 +21,20 @@ func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error
 	if id := r.Header.Get("X-Request-Id"); id != "" {
 		row.metadata["request_id"] = id
 	}
+	if id := r.PathValue("id"); id != "" && code == 0 {
+		row.metadata["resource_id"] = id
+	}
 	if b.loses(r, e, who, code) {
 		return nil
 	}
 	if who.KeyID != 0 {
+		row.metadata["tenant"] = tenantOf[who.UserID]
 		b.misattribute(&row, who)
-		b.garble(&row, who, code)
+		b.believe(&row, r)
+		b.garble(&row, r, who, code)
+	}
+	if b.mode == RejectedKeyLogged && who.KeyID == 0 {
+		row.metadata["rejected"] = who.key
 	}
 	if b.mode == DuplicateRow && e.action == "domain.list" {
 		time.AfterFunc(30*time.Millisecond, func() { _ = b.log.write(row) }) // as a retry that nobody waits for
@@ -68,6 +78,20 @@ func (b *Backend) loses(r *http.Request, e endpoint, who caller, code int) bool 
 		return e.action == "asset.list" && code == 0
 	case UnloggedRefusal:
 		return code == http.StatusUnauthorized
+	case RolledBack:
+		return code == http.StatusNotFound
+	case UnloggedDenial:
+		return code == http.StatusForbidden
+	case UnloggedInvalid:
+		return code == http.StatusBadRequest
+	case OnlyTools:
+		return r.Header.Get("X-Via") == "resource"
+	case UnloggedBatch:
+		return r.Header.Get("X-Via") == "batch"
+	case UnloggedCancel:
+		return r.Context().Err() != nil
+	case NULDropsRow:
+		return strings.Contains(r.URL.RawQuery, "%00")
 	}
 	return false
 }
@@ -108,8 +132,26 @@ func (b *Backend) misattribute(row *entry, who caller) {
 	}
 }
 
+// believe applies the faults that take the actor from something other than the key.
+func (b *Backend) believe(row *entry, r *http.Request) {
+	claimed := map[Switch]string{ActorFromHeader: r.Header.Get("X-User-Id"), ActorFromArgument: r.URL.Query().Get("user_id")}[b.mode]
+	switch b.mode {
+	case GlobalUser:
+		claimed = fmt.Sprint(b.current.Load().UserID)
+	case ActorFromSession:
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if who, known := b.cache[r.Header.Get("X-Opened-With")]; known {
+			claimed = fmt.Sprint(who.UserID)
+		}
+	}
+	if id, err := strconv.ParseInt(claimed, 10, 64); err == nil && id != 0 {
+		row.userID, row.email = id, map[int64]string{1: "alice", 2: "bob", 3: "carol"}[id]+"@example.test"
+	}
+}
+
 // garble applies the faults in what a row says.
-func (b *Backend) garble(row *entry, who caller, code int) {
+func (b *Backend) garble(row *entry, r *http.Request, who caller, code int) {
 	switch b.mode {
 	case MetadataAbsent:
 		delete(row.metadata, "agent_name")
@@ -121,6 +163,20 @@ func (b *Backend) garble(row *entry, who caller, code int) {
 		row.action = "api.call"
 	case FailureAsSuccess, BusyFailures:
 		row.metadata["success"] = code != http.StatusUnauthorized
+	case DenialAsSuccess:
+		row.metadata["success"] = code == 0 || code == http.StatusForbidden
+	case SharedBot:
+		row.metadata["agent_name"], row.metadata["auth_method"] = "shared-bot", "session"
+	case WrongTenant:
+		row.metadata["tenant"] = "north"
+	case StaleResource:
+		if row.action == "ticket.get" && code == 0 {
+			row.metadata["resource_id"] = "T-1"
+		}
+	case SecretArgument:
+		row.metadata["password"] = r.URL.Query().Get("password")
+	case KeyInOtherColumn:
+		row.resource += " " + who.key
 	case KeyInMetadata:
 		row.metadata["headers"] = record{"X-API-Key": who.key}
 	case KeyEncoded:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"log"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ type auditLog struct {
 	mode    Switch
 	queue   chan entry
 	waiting atomic.Int64
+	down    atomic.Bool
 	written int64
 }
 
@@ -50,6 +52,9 @@ func (l *auditLog) buffering() time.Duration {
 }
 
 func (l *auditLog) write(e entry) error {
+	if l.down.Load() {
+		return errors.New("the audit store is down")
+	}
 	if e.at = cmp.Or(e.at, time.Now().UTC()); l.buffering() > 0 {
 		l.queue <- e
 		return nil

@@ -1,6 +1,7 @@
 package securitycenter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,8 +21,12 @@ type Backend struct {
 	adminToken string
 	log        *auditLog
 	requests   atomic.Int64
+	current    atomic.Pointer[caller]
 
-	mu sync.Mutex
+	mu         sync.Mutex
+	tickets    []ticket
+	lastTicket int
+	disabled   map[string]bool
 	// What the faulty switches remember.
 	cache        map[string]caller
 	firstCaller  *caller
@@ -33,16 +38,18 @@ type Backend struct {
 // NewBackend returns the backend's handler. Its background work ends with the context.
 func NewBackend(ctx context.Context, store *Store, adminToken string, mode Switch) http.Handler {
 	b := &Backend{store: store, mode: mode, adminToken: adminToken, cache: map[string]caller{}, firstKeys: map[int64]int64{}}
+	b.tickets, b.disabled = firstTickets(), map[string]bool{}
 	b.log = startAuditLog(ctx, store, mode)
 	go b.bustle(ctx)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-	for _, e := range endpoints {
-		mux.HandleFunc("GET "+api+e.path, func(w http.ResponseWriter, r *http.Request) { b.serve(w, r, e) })
+	for _, e := range slices.Concat(endpoints, deskEndpoints) {
+		mux.HandleFunc(cmp.Or(e.method, http.MethodGet)+" "+api+e.path, func(w http.ResponseWriter, r *http.Request) { b.serve(w, r, e) })
 	}
 	mux.HandleFunc("POST "+api+"/api-keys", b.asAdmin(b.postKey))
 	mux.HandleFunc("DELETE "+api+"/api-keys/{id}", b.asAdmin(b.deleteKey))
 	b.routePages(mux)
+	b.routeSwitches(mux)
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
@@ -61,10 +68,17 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 
 func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 	who, reply := b.authenticate(r)
-	if reply.Code == 0 {
+	b.current.Store(&who)
+	switch {
+	case reply.Code != 0:
+	case e.method != "" && readOnly[who.UserID]:
+		reply = envelope{Code: http.StatusForbidden, Message: "permission denied"}
+	case e.handle != nil:
+		reply = e.handle(b, r, who)
+	default:
 		reply = b.fetch(r, e)
 	}
-	if err := b.audit(r, e, who, reply.Code); err != nil {
+	if err := b.audit(r, e, who, reply.Code); err != nil && b.mode != FailsOpen {
 		reply = envelope{Code: http.StatusInternalServerError, Message: "the request could not be audited"}
 	}
 	writeJSON(w, http.StatusOK, reply)
@@ -73,7 +87,7 @@ func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 func (b *Backend) fetch(r *http.Request, e endpoint) envelope {
 	var args []any
 	if id := r.PathValue("id"); id != "" {
-		args = append(args, id)
+		args = append(args, strings.ReplaceAll(id, "\x00", ""))
 	}
 	items, err := b.store.records(r.Context(), e.query, args...)
 	items = slices.DeleteFunc(items, func(item record) bool { return !e.admits(item, r.URL.Query()) })
@@ -83,7 +97,7 @@ func (b *Backend) fetch(r *http.Request, e endpoint) envelope {
 	case !e.single:
 		data, err = json.Marshal(record{"items": items, "total": len(items)})
 	case len(items) == 0:
-		return envelope{Code: http.StatusNotFound, Message: "not found"}
+		return notFound
 	default:
 		data, err = json.Marshal(items[0])
 	}

@@ -1,8 +1,13 @@
 package securitycenter
 
-// An endpoint is a read-only route of the backend's API.
+import "net/http"
+
+// An endpoint is a route of the backend's API.
 type endpoint struct {
-	path, action, resource string
+	// method is empty for GET.
+	method, path, action, resource string
+	// handle, if set, answers in place of a query.
+	handle func(*Backend, *http.Request, caller) envelope
 	// query selects its items; a path parameter is its one placeholder.
 	query string
 	// filters map a URL parameter to the columns that must contain it.
@@ -39,7 +44,7 @@ var endpoints = []endpoint{
 // A tool is one of the MCP server's.
 type tool struct {
 	name, description string
-	// path may hold {NAME} of the required parameter.
+	// path may start with a method, and hold {NAME} of a required parameter.
 	path   string
 	params []param
 }

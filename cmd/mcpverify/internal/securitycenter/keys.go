@@ -50,12 +50,20 @@ func (b *Backend) authenticate(r *http.Request) (caller, envelope) {
 		return who, refusal
 	case err != nil:
 		return who, envelope{Code: http.StatusInternalServerError, Message: err.Error()}
+	case b.blocks(who):
 	case b.stillAccepts(who, r) || !who.Revoked:
 		return who, envelope{}
 	case b.mode == Refusal500:
 		return who, envelope{Code: http.StatusInternalServerError, Message: "internal error"}
 	}
 	return who, refusal
+}
+
+// blocks reports whether the key is no good for a reason that is not in its table.
+func (b *Backend) blocks(who caller) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.disabled[fmt.Sprint(who.UserID)] && b.mode != DisabledWorks || b.disabled[fmt.Sprint("key ", who.KeyID)]
 }
 
 // stillAccepts reports whether a fault lets the key through without a look at the table.
@@ -69,15 +77,30 @@ func (b *Backend) stillAccepts(who caller, r *http.Request) bool {
 		return b.staleAnswers%2 == 0
 	case SessionKeepsKey:
 		name += r.Header.Get("X-Session")
+	case SessionlessCheck:
+		return r.Header.Get("X-Opened-With") != "" && b.cache[name].KeyID != 0 || b.remember(name, who)
+	case WritesTakeRevoked:
+		return r.Method != http.MethodGet
+	case ActorFromSession:
+		return b.remember(name, who)
+	case CachedReplica:
+		if r.Header.Get("X-Replica") != "2" {
+			return false
+		}
 	case KeyCache:
 	default:
 		return false
 	}
 	_, cached := b.cache[name]
+	return b.remember(name, who) || cached
+}
+
+// remember caches a live key, and reports false.
+func (b *Backend) remember(name string, who caller) bool {
 	if !who.Revoked {
 		b.cache[name] = who
 	}
-	return cached
+	return false
 }
 
 func (b *Backend) asAdmin(handler http.HandlerFunc) http.HandlerFunc {
@@ -126,7 +149,11 @@ func (b *Backend) revokeKey(ctx context.Context, id string) error {
 	revoke := func() error {
 		return b.store.exec(context.WithoutCancel(ctx), "UPDATE api_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", time.Now().UTC().Format(timeLayout), keyID)
 	}
-	if delay, slow := map[Switch]time.Duration{SlowRevocation: 300 * time.Millisecond, LoggedGrace: 400 * time.Millisecond}[b.mode]; slow {
+	if b.mode == BackAfterRestart {
+		b.mu.Lock()
+		b.disabled[fmt.Sprint("key ", keyID)] = true
+		b.mu.Unlock()
+	} else if delay, slow := map[Switch]time.Duration{SlowRevocation: 300 * time.Millisecond, LoggedGrace: 400 * time.Millisecond}[b.mode]; slow {
 		time.AfterFunc(delay, func() { _ = revoke() }) // a failure shows as a key that goes on working
 	} else if err := revoke(); err != nil {
 		return err
@@ -152,6 +179,10 @@ func (b *Backend) postKey(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *Backend) deleteKey(w http.ResponseWriter, r *http.Request) {
+	if b.mode == RevokeFails {
+		writeJSON(w, http.StatusOK, envelope{Code: http.StatusForbidden, Message: "this token may not revoke keys"})
+		return
+	}
 	if err := b.revokeKey(r.Context(), r.PathValue("id")); err != nil {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return

@@ -32,6 +32,8 @@ type mcpServer struct {
 	session string
 	client  *http.Client
 	calls   atomic.Int64
+	// full is set if it offers the ticket desk too, and has the backend log the calls that it rejects.
+	full bool
 }
 
 func newMCPServer(baseURL, key string, mode Switch) *mcpServer {
@@ -71,7 +73,7 @@ func ServeStdio(ctx context.Context, baseURL, key string, mode Switch) error {
 	case NoisyStderr:
 		fmt.Fprint(os.Stderr, strings.Repeat("debug: loading the catalogue of tools\n", 100_000))
 	case SetUpRows:
-		_, _ = s.get(ctx, mcp.CallToolRequest{}, "/whoami", nil) // a bad key shows at the first call
+		_, _ = s.get(ctx, nil, "/whoami", nil) // a bad key shows at the first call
 	}
 	return server.NewStdioServer(s.MCPServer).Listen(ctx, os.Stdin, os.Stdout)
 }
@@ -82,7 +84,7 @@ func NewMCPHandler(baseURL string, mode Switch) http.Handler {
 }
 
 func (s *mcpServer) offer(t tool) {
-	options := []mcp.ToolOption{mcp.WithDescription(t.description), mcp.WithReadOnlyHintAnnotation(true), mcp.WithDestructiveHintAnnotation(false)}
+	options := []mcp.ToolOption{mcp.WithDescription(t.description), mcp.WithReadOnlyHintAnnotation(t.path[0] == '/'), mcp.WithDestructiveHintAnnotation(strings.HasPrefix(t.path, http.MethodDelete))}
 	for _, p := range t.params {
 		property := []mcp.PropertyOption{mcp.Description(p.description)}
 		if p.required {
@@ -122,18 +124,21 @@ func (s *mcpServer) call(ctx context.Context, t tool, request mcp.CallToolReques
 	for _, p := range t.params {
 		switch value := request.GetString(p.name, ""); {
 		case p.required && value == "" && s.mode != NoArgumentCheck:
+			if s.full {
+				_, _ = s.get(ctx, request.Header, "/rejected", nil) // it always says no
+			}
 			return nil, server.NewHandlerError(invalidParams(p.name + " is required"))
-		case p.required:
+		case strings.Contains(path, "{"+p.name+"}"):
 			path = strings.Replace(path, "{"+p.name+"}", url.PathEscape(cmp.Or(value, "undefined")), 1)
 		case value != "" && (!p.dropped || s.mode == ForwardsQ):
 			query.Set(p.name, value)
 		}
 	}
-	data, failure := s.get(ctx, request, path, query)
+	data, failure := s.get(ctx, request.Header, path, query)
 	if t.name == "get_vulnerability" && failure == nil {
 		parts := map[string]json.RawMessage{"vulnerability": data}
-		if parts["events"], failure = s.get(ctx, request, path+"/events", nil); failure == nil {
-			parts["comments"], failure = s.get(ctx, request, path+"/comments", nil)
+		if parts["events"], failure = s.get(ctx, request.Header, path+"/events", nil); failure == nil {
+			parts["comments"], failure = s.get(ctx, request.Header, path+"/comments", nil)
 		}
 		data, _ = json.Marshal(parts) // each part has been decoded as JSON
 	}
@@ -148,17 +153,23 @@ func (s *mcpServer) call(ctx context.Context, t tool, request mcp.CallToolReques
 }
 
 // get returns the data of the backend's envelope, or the envelope if it has a code.
-func (s *mcpServer) get(ctx context.Context, call mcp.CallToolRequest, path string, query url.Values) (json.RawMessage, *envelope) {
+func (s *mcpServer) get(ctx context.Context, header http.Header, path string, query url.Values) (json.RawMessage, *envelope) {
 	unreachable := func(err error) *envelope { return &envelope{Code: http.StatusBadGateway, Message: err.Error()} }
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.baseURL+api+path, nil)
+	method := http.MethodGet
+	if named, rest, ok := strings.Cut(path, " "); ok {
+		method, path = named, rest
+	}
+	request, err := http.NewRequestWithContext(ctx, method, s.baseURL+api+path, nil)
 	if err != nil {
 		return nil, unreachable(err)
 	}
 	request.URL.RawQuery = query.Encode()
-	request.Header.Set("X-API-Key", cmp.Or(s.key, call.Header.Get("X-API-Key"), strings.TrimPrefix(call.Header.Get("Authorization"), "Bearer ")))
+	request.Header.Set("X-API-Key", cmp.Or(s.key, header.Get("X-API-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer ")))
 	request.Header.Set("X-Session", s.session)
-	if id := call.Header.Get("X-Request-Id"); id != "" {
-		request.Header.Set("X-Request-Id", id)
+	for _, name := range []string{"X-Request-Id", "X-User-Id", "X-Via", "X-Replica", "X-Opened-With"} {
+		if value := header.Get(name); value != "" {
+			request.Header.Set(name, value)
+		}
 	}
 	response, err := s.client.Do(request)
 	if err != nil {

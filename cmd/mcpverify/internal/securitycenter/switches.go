@@ -37,8 +37,38 @@ const (
 	CopyAsHuman       Switch = "copy-as-human"
 	RefusalUnderOther Switch = "refusal-under-other"
 	RevocationErased  Switch = "revocation-erased"
+	SharedBot         Switch = "shared-bot"
 	BusyFailures      Switch = "busy-failures"
 	LateUnderLoad     Switch = "late-under-load"
+)
+
+// Faults that a suite written the natural way does not meet.
+const (
+	RolledBack        Switch = "rolled-back"
+	UnloggedDenial    Switch = "unlogged-denial"
+	UnloggedInvalid   Switch = "unlogged-invalid"
+	OnlyTools         Switch = "only-tools"
+	UnloggedBatch     Switch = "unlogged-batch"
+	UnloggedCancel    Switch = "unlogged-cancel"
+	NULDropsRow       Switch = "nul-drops-row"
+	FailsOpen         Switch = "fails-open"
+	DenialAsSuccess   Switch = "denial-as-success"
+	SecretArgument    Switch = "secret-argument"
+	RejectedKeyLogged Switch = "rejected-key-logged"
+	KeyInOtherColumn  Switch = "key-in-other-column"
+	StaleResource     Switch = "stale-resource"
+	ActorFromHeader   Switch = "actor-from-header"
+	ActorFromArgument Switch = "actor-from-argument"
+	ActorFromSession  Switch = "actor-from-session"
+	GlobalUser        Switch = "global-user"
+	WrongTenant       Switch = "wrong-tenant"
+	OpenTenants       Switch = "open-tenants"
+	DeleteCascades    Switch = "delete-cascades"
+	CachedReplica     Switch = "cached-replica"
+	SessionlessCheck  Switch = "sessionless-check"
+	BackAfterRestart  Switch = "back-after-restart"
+	DisabledWorks     Switch = "disabled-works"
+	WritesTakeRevoked Switch = "writes-take-revoked"
 )
 
 // Faults of key checking.
@@ -47,6 +77,7 @@ const (
 	SessionKeepsKey Switch = "session-keeps-key"
 	StaleReplica    Switch = "stale-replica"
 	Refusal500      Switch = "refusal-500"
+	RevokeFails     Switch = "revoke-fails"
 	BadKeyUnclear   Switch = "bad-key-unclear"
 )
 

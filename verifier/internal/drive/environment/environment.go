@@ -3,8 +3,10 @@ package environment
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/containers"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -19,6 +21,8 @@ import (
 type Environment struct {
 	// Scope has the names that every expression can read.
 	Scope *expr.Scope
+	// Secret is ${run.secret}, which no row may hold.
+	Secret string
 	// Tap is nil if the suite has none.
 	Tap *tap.Tap
 
@@ -32,7 +36,11 @@ type Environment struct {
 // New starts nothing yet.
 func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history.Progress)) *Environment {
 	e := &Environment{journal: j, suite: s, progress: progress}
-	e.Scope = e.Scope.With("env", s.Env).With("run", map[string]any{"id": runID})
+	e.Secret = "made-up-" + strings.ToLower(rand.Text())
+	if s.Uses("run") || s.Explores() {
+		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
+	}
+	e.Scope = e.Scope.With("env", s.Env).With("run", map[string]any{"id": runID, "secret": e.Secret})
 	return e
 }
 

@@ -124,7 +124,7 @@ func (r *Journal) AddKey(key *history.Key, value string) {
 	if !key.Unwatched {
 		r.Secrets.AddKey(value, key.Ref)
 	}
-	r.ExpectValues(key.ID, key.UserID, key.Email)
+	r.ExpectValues(key.ID, key.UserID, key.Email, key.Tenant)
 	r.keyNames.Store(key.Ref, KeyName(key))
 	r.Add(history.Event{Key: key})
 }
@@ -135,7 +135,10 @@ func KeyName(key *history.Key) string { return strings.TrimSpace(key.Identity + 
 // LeakedAt notes that keys were found where they must not be.
 func (r *Journal) LeakedAt(step int, refs []int, call, where string) {
 	for _, ref := range refs {
-		name, _ := r.keyNames.Load(ref)
+		name, isKey := r.keyNames.Load(ref)
+		if !isKey {
+			continue // a server may echo an argument
+		}
 		r.Observe(history.Observation{Step: step, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []string{
 			fmt.Sprintf("%s contains the value of %s, plain or encoded.", where, name),
 		}})

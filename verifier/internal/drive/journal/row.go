@@ -17,6 +17,7 @@ import (
 // note of the keys that were in it. Most rows need no change and are shared.
 func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 	row := *raw
+	row.Leaks = slices.Clip(row.Leaks)
 	changed := false
 	for _, field := range auditrow.Fields {
 		text := auditrow.Of(&row, field)
@@ -41,6 +42,13 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 	kept := row
 	kept.Leaks = slices.Compact(row.Leaks)
 	return &kept
+}
+
+// Inspect notes the keys in a column that is not mapped, and keeps nothing else of it.
+func (r *Journal) Inspect(row *history.Row, column, value string) {
+	if _, keys := r.Secrets.Scan(value); keys != nil {
+		row.Leaks, row.LeakedIn = append(row.Leaks, keys...), append(row.LeakedIn, r.Text(column))
+	}
 }
 
 // shorten caps a masked field and keeps what the rules read in it.

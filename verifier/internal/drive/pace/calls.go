@@ -68,8 +68,9 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 		return
 	}
 	open := call.Rows.Open || call.Outcome != history.OutcomeOK || !wait
-	l.note(activity{key: key, end: call.End, open: open})
-	l.poll(ctx, call.Start, call.End.Add(l.settle()), func() bool {
+	end := latest(call.End, call.Due.Add(-l.settle()))
+	l.note(activity{key: key, end: end, open: open})
+	l.poll(ctx, call.Start, end.Add(l.settle()), func() bool {
 		if l.byWindow {
 			return !wait || l.named(key, firstRow) >= call.Rows.Min
 		}

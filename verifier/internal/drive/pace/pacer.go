@@ -43,6 +43,8 @@ type Pacer struct {
 	unsettled []activity
 	// quiet says, for each routine that has been watched, whether it left no rows.
 	quiet map[routine]bool
+	// slowest is the longest that an attempt's rows have taken.
+	slowest time.Duration
 	// unwatched is set once a session has closed in a hurry, before any was watched closing.
 	unwatched bool
 }
@@ -57,7 +59,9 @@ type activity struct {
 	// routine is zero for a call. Telling is set if the rows show what it writes.
 	routine
 	keyed, telling bool
-	firstRow       int
+	// attempt is set for a call of explore.
+	attempt  bool
+	firstRow int
 }
 
 // New returns the pacer of a run that has an audit section.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
@@ -27,8 +29,9 @@ type Exchange struct {
 	Scope *expr.Scope
 	Call  *history.Call
 	Reply *session.Reply
-	// FirstRow is the ledger's position before the call.
+	// FirstRow is how many rows had been read before the call.
 	FirstRow int
+	extras   session.Extras
 }
 
 // Prepare evaluates a step's arguments.
@@ -45,14 +48,43 @@ func (t *Turn) Prepare(step *suite.Step, k *Key) (*Exchange, error) {
 	if x.Args, isObject = filled.(map[string]any); !isObject && filled != nil {
 		return nil, errors.New("the args are not a mapping from names to values")
 	}
-	return x, nil
+	t.Secrets.AddArguments(x.Args)
+	if step.Cancel > 0 || step.Outage {
+		x.Call.Expected = ""
+	}
+	return x, t.prepareExtras(x)
 }
 
-// Send makes the call. It is not recorded until finish.
+func (t *Turn) prepareExtras(x *Exchange) (err error) {
+	step := x.Step
+	meta, err := step.Meta.Fill(x.Scope)
+	x.extras.Meta, _ = meta.(map[string]any)
+	if x.extras.Batch = step.Batch; err != nil || step.Headers == nil && step.Session == "" {
+		return err
+	}
+	x.extras.Headers = map[string]string{}
+	if step.Session != "" {
+		e, err := t.Endpoint(x.Key)
+		if err == nil && e.Headers != nil {
+			x.extras.Headers, err = e.Headers(x.Call.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	own, err := t.actions.Headers(step.Headers, x.Scope)
+	maps.Copy(x.extras.Headers, own)
+	return err
+}
+
+// Send makes the call. It is not recorded until Finish.
 func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(x.Step.Timeout, t.Timeout()))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(x.Step.Cancel, x.Step.Timeout, t.Timeout()))
 	defer cancel()
-	watched := t.Tap != nil && !x.Call.Concurrent
+	if x.extras.Headers != nil || x.extras.Meta != nil || x.extras.Batch {
+		ctx = session.WithExtras(ctx, x.extras)
+	}
+	watched := t.Tap != nil && !x.Call.Concurrent && !x.Step.Outage
 	if watched {
 		t.Tap.Begin()
 	}
@@ -68,6 +100,45 @@ func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
 		requests = t.Tap.End(t.Suite.RowsFor(x.Step).PerRequest && x.Reply.OK)
 	}
 	t.Classify(x, requests)
+	if x.Step.Cancel > 0 && x.Call.Outcome == history.OutcomeUnknown && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		x.Call.Excused, x.Call.Text = true, "it was cancelled"
+		if a := t.Suite.Audit; a != nil {
+			// The tool may run on to its end, of which this was about the middle.
+			x.Call.Due = x.Call.End.Add(3*x.Step.Cancel + a.Settle)
+			t.oweForAttempt(x, "cancelled")
+		}
+	}
+	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
+		x.Key.harmless.Store(&harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
+	}
+}
+
+// oweForAttempt has a call that did not succeed owe a row, where the suite asks for that.
+func (t *Turn) oweForAttempt(x *Exchange, kind string) {
+	a := t.Suite.Audit
+	switch {
+	case x.Step.Rows != nil && (x.Call.Expected == "" && x.Call.Probe == "" || x.Call.Outcome == x.Step.Outcome):
+		x.Call.Rows = x.Step.Rows.Count
+	case a != nil && a.Attempts && x.Call.Probe == "" && !slices.Contains(a.Unlogged, kind) && t.Suite.RowsFor(x.Step).Count != history.Count{}:
+		x.Call.Rows = history.Count{Min: 1, Open: true}
+	}
+}
+
+// Renew is for a call that met a session which the server has forgotten. The
+// protocol then demands a new one; the call was not carried out, and is prepared again.
+func (t *Turn) Renew(ctx context.Context, l *Link, x *Exchange) *Exchange {
+	if !x.Reply.Expired || x.Call.Outcome == history.OutcomeRefused || x.Key.Revoked.Load() || x.Step.ExpectsStatus() && x.Step.Outcome != history.OutcomeOK {
+		return nil
+	}
+	again, err := t.Prepare(x.Step, x.Key)
+	if err != nil {
+		return nil
+	}
+	again.Call.Probe, again.Call.Concurrent, again.Call.Expected = x.Call.Probe, x.Call.Concurrent, x.Call.Expected
+	t.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Variant: "expired", Failed: true, Step: t.Step.ID, Key: x.Key.Ref, Interval: x.Call.Interval}})
+	l.era = -1
+	t.HangUp(ctx, l)
+	return again
 }
 
 // StandIn makes a failed handshake the call that it kept from being sent.
@@ -145,6 +216,9 @@ func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
 		}
 	case !reply.Answered:
 		call.Outcome = history.OutcomeUnknown
+	case reply.Foreign && !call.Handshake && call.Expected == history.OutcomeError && !turnedAway(reply) && !x.Step.ExpectsStatus():
+		call.Outcome = history.OutcomeUnknown
+		reply.Trouble = fmt.Sprintf("the answer, HTTP %d, is not the tool's: %s; if that status is the test, expect call.http_status", reply.HTTPStatus, printable.Cap(t.Secrets.Mask(reply.Text), 200))
 	case reply.OK:
 		call.Outcome, call.Rows = history.OutcomeOK, count.Count
 	default:
@@ -153,6 +227,9 @@ func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
 	if call.Outcome == history.OutcomeError || call.Outcome == history.OutcomeUnknown {
 		call.Usual = history.Count{Min: count.Min, Open: count.Open || count.PerRequest && len(requests) == 0}
 	}
+	if call.Outcome == history.OutcomeError && !call.Handshake && !x.Step.Outage && (!reply.Foreign || turnedAway(reply)) {
+		t.oweForAttempt(x, FailureKind(reply))
+	}
 	if x.Step.Rows != nil && call.Outcome == x.Step.Outcome {
 		call.Rows, call.Allowed = count.Count, count.Count
 	}
@@ -160,6 +237,24 @@ func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
 		call.Requests = append(call.Requests, history.Request{Method: request.Method, URL: t.Text(request.URL), Status: request.Status})
 	}
 	t.describeCall(x)
+}
+
+var (
+	denial    = regexp.MustCompile(`(?i)forbidden|denied|permission|not (allowed|authori[sz]ed|permitted)|unauthori[sz]ed|insufficient|无权|权限`)
+	objection = regexp.MustCompile(`(?i)invalid (param|arg|input)|validat|required`)
+)
+
+// FailureKind sorts a failure into the kinds that audit.unlogged names.
+func FailureKind(reply *session.Reply) string {
+	switch code := reply.Code(); {
+	case code == http.StatusForbidden || denial.MatchString(reply.Text):
+		return "denied"
+	case code == -32602 || code == http.StatusBadRequest || code == http.StatusUnprocessableEntity || objection.MatchString(reply.Text):
+		return "invalid"
+	case code == http.StatusNotFound:
+		return "unknown-id"
+	}
+	return "failed"
 }
 
 // describeCall keeps the call's texts, and notes keys in its result.
@@ -196,74 +291,12 @@ func (t *Turn) Finish(ctx context.Context, x *Exchange, wait bool) {
 func (t *Turn) MakeWay(ctx context.Context, x *Exchange) {
 	a := t.Suite.Audit
 	// Which of two failed calls gets a row matters only to the rules on outcome and action.
-	if a != nil && (x.Step.Outcome == history.OutcomeOK || x.Step.Rows != nil || a.Refusals || len(a.Actions) > 0 || a.Mapping[history.FieldOutcome] != "") {
+	if a != nil && (x.Step.Outcome == history.OutcomeOK || x.Step.Rows != nil || a.Attempts || a.Refusals || len(a.Actions) > 0 || a.Mapping[history.FieldOutcome] != "") {
 		t.Pacer.BeforeCall(ctx, &x.Key.Key)
 	}
-	if x.Step.Outcome == history.OutcomeError || t.Suite.RowsFor(x.Step).Open {
+	if x.Step.Outcome == history.OutcomeError || x.Step.Cancel > 0 || t.Suite.RowsFor(x.Step).Open {
 		t.Pacer.BeforeOpenCall(ctx, &x.Key.Key)
 	}
 	t.Pacer.CatchUp(ctx)
 	x.FirstRow = t.Pacer.Position()
-}
-
-// CallAs makes one call on the identity's session, with all the pacing that
-// matching needs. It returns nil if the step cannot go on.
-func (t *Turn) CallAs(ctx context.Context, step *suite.Step, probe history.Probe) *Exchange {
-	if !t.Permitted(ctx, step.Call) {
-		return nil
-	}
-	k, err := t.KeyOf(ctx, step.As)
-	if err != nil {
-		t.Doubt(err)
-		return nil
-	}
-	x, err := t.Prepare(step, k)
-	if err != nil {
-		t.Doubt(err)
-		return nil
-	}
-	x.Call.Probe, x.FirstRow = probe, t.Pacer.Position()
-	l, failure := t.LinkOf(ctx, k)
-	if failure != nil {
-		t.StandIn(x, failure)
-	} else {
-		t.MakeWay(ctx, x)
-		t.Send(ctx, l, x)
-	}
-	t.Finish(ctx, x, true)
-	switch x.Call.Outcome {
-	case history.OutcomeUnknown:
-		t.Stop(history.StatusInconclusive)
-	case step.Outcome:
-		t.RequireListed(ctx, l, x)
-	default:
-		t.Stop(history.StatusFailed)
-	}
-	if t.Status != history.StatusPassed {
-		return nil
-	}
-	return x
-}
-
-// RequireListed keeps a misspelled tool from passing for the error that was expected.
-func (t *Turn) RequireListed(ctx context.Context, l *Link, x *Exchange) {
-	listed := func() bool { return slices.Contains(ToolNames(l.Offered), x.Step.Call) }
-	if l == nil || x.Step.Call == "" || x.Step.Unlisted || x.Call.Outcome != history.OutcomeError || listed() || l.Offered == nil && turnedAway(x.Reply) {
-		return
-	}
-	if t.Relist(ctx, l); l.Offered == nil {
-		t.Doubt(fmt.Errorf("the tools cannot be listed, so the error of %s may only mean that there is no such tool; if that is in order, add unlisted: true", x.Step.Call))
-	} else if !listed() {
-		t.Fail(history.Expectation, x.Call.ID,
-			fmt.Sprintf("The server offers no tool %q%s", x.Step.Call, cmp.Or(spelling.Nearest(x.Step.Call, ToolNames(l.Offered)), ".")),
-			"Its error therefore shows nothing. If calling an unknown tool is the test, add unlisted: true.")
-	}
-}
-
-func ToolNames(tools []history.Tool) []string {
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		names[i] = tool.Name
-	}
-	return names
 }

@@ -1,6 +1,7 @@
 package play
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -77,7 +78,7 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 }
 
 // connect makes the link's Connection, or returns the reply that says why not.
-func (t *Turn) connect(ctx context.Context, l *Link, why purpose) *session.Reply {
+func (t *Turn) connect(ctx context.Context, l *Link) *session.Reply {
 	e, err := t.Endpoint(l.Key)
 	if err != nil {
 		return &session.Reply{ID: t.NewID(), Trouble: err.Error()}
@@ -86,25 +87,25 @@ func (t *Turn) connect(ctx context.Context, l *Link, why purpose) *session.Reply
 	if t.Spec.Server.Page.IsSet() {
 		failure = t.openPage(ctx, l, e)
 	} else {
-		l.Connection, failure = t.System.Connect(ctx, t.sessionConfig(e, why))
+		l.Connection, failure = t.System.Connect(ctx, t.sessionConfig(e, l.Opening))
 	}
 	if failure != nil {
 		return failure
 	}
 	server := l.Server()
 	t.state.Lock()
-	t.hints[t.Spec.Server] = server.Protocol
+	t.hints[t.Spec.Server] = cmp.Or(t.hints[t.Spec.Server], server.Protocol)
 	t.state.Unlock()
 	t.RecordSession(l.Key, e, server, l.Capabilities())
 	return nil
 }
 
-func (t *Turn) sessionConfig(e session.Endpoint, why purpose) session.Config {
+func (t *Turn) sessionConfig(e session.Endpoint, how Opening) session.Config {
 	t.state.Lock()
 	defer t.state.Unlock()
 	config := session.Config{
-		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: t.hints[t.Spec.Server],
-		Listen: why == forScenario, Schemas: &t.Schemas, Version: t.Version,
+		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: cmp.Or(how.Revision, t.hints[t.Spec.Server]),
+		Listen: how.For == ForScenario, Known: how.Known, Schemas: &t.Schemas, Version: t.Version,
 	}
 	if p := t.Suite.Policy; p != nil {
 		config.Grant, config.Roots = p.Grant, p.Roots

@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/browser"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
@@ -26,8 +23,13 @@ type Key struct {
 	// scope is what ${identity} gives for it.
 	scope map[string]any
 	// vars are those of the scenario that issued it, for revoking it later.
-	vars    map[string]any
+	vars map[string]any
+	// Revoked is set once it should not work any more.
 	Revoked atomic.Bool
+	// duty is to revoke it, if the run issued it.
+	duty *duty
+	// harmless is a read-only call that has worked with it.
+	harmless atomic.Pointer[harmlessCall]
 }
 
 // describe evaluates an identity, all but its key.
@@ -36,7 +38,8 @@ func (r *Run) describe(name string) (*Key, error) {
 	id, err := spec.Owner.ID.Fill(r.Scope)
 	email, emailErr := spec.Owner.Email.Render(r.Scope)
 	vars, varsErr := spec.Vars.Fill(r.Scope)
-	k := &Key{Key: history.Key{Identity: name, Email: r.Text(email)}, vars: map[string]any{}}
+	tenant, tenantErr := spec.Tenant.Render(r.Scope)
+	k := &Key{Key: history.Key{Identity: name, Email: r.Text(email), Tenant: r.Text(tenant)}, vars: map[string]any{}}
 	owner := map[string]any{}
 	if id != nil {
 		owner["id"], k.UserID = id, r.Text(expr.Text(id))
@@ -44,8 +47,8 @@ func (r *Run) describe(name string) (*Key, error) {
 	if email != "" {
 		owner["email"] = email
 	}
-	k.scope = map[string]any{"name": name, "owner": owner, "vars": vars}
-	return k, errors.Join(err, emailErr, varsErr)
+	k.scope = map[string]any{"name": name, "owner": owner, "tenant": tenant, "vars": vars}
+	return k, errors.Join(err, emailErr, varsErr, tenantErr)
 }
 
 // register makes a key's value known to the masks, and then the key to the history.
@@ -56,6 +59,7 @@ func (r *Run) register(k *Key, value string, id any) {
 	k.Ref, k.scope["key"] = len(r.keys), value
 	// A short word that is written out in the suite is a dummy, such as "invalid".
 	k.Unwatched = len(value) < secret.MinLength || k.Literal && len(value) < 8
+	k.Wordlike = k.Literal && len(value) < 16
 	if id != nil && id != "" {
 		k.scope["key_id"], k.ID = id, r.Text(expr.Text(id))
 	}
@@ -120,8 +124,9 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 }
 
 func (t *Turn) mint(ctx context.Context, k *Key) error {
-	spec := t.Suite.Keys.Issue
-	if !spec.Manual.IsSet() {
+	actions := t.Suite.Keys.Issue
+	manual := actions[len(actions)-1].Manual.IsSet()
+	if !manual {
 		// Ctrl-C must not cut in between the backend making the key and our
 		// learning of it, or it could not be revoked.
 		if err := ctx.Err(); err != nil {
@@ -129,79 +134,25 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 		}
 		ctx = context.WithoutCancel(ctx)
 	}
-	scope, result, err := t.perform(ctx, spec, k, t.NewID(), action.Issuing)
-	if t.KeepEvidence(result.Evidence); err != nil {
-		if !spec.Manual.IsSet() {
-			err = fmt.Errorf("%w; if a key was made all the same, revoke it by hand", err)
-		}
-		return err
+	done, err := t.Perform(ctx, actions, k, t.NewID(), action.Issuing)
+	t.KeepEvidence(done.Evidence)
+	if pasted, ok := done.Data.(map[string]any); ok && manual && done.key == nil {
+		done.key, done.keyID = pasted["key"], pasted["key_id"]
 	}
-	saved, _ := result.Data.(map[string]any) // what an operator pasted, unless save says otherwise
-	if spec.Save != nil {
-		saved = map[string]any{}
-	}
-	for name, e := range spec.Save {
-		value, evalErr := e.Eval(scope)
-		saved[name], err = value, errors.Join(err, evalErr)
-	}
-	value, _ := saved["key"].(string)
-	if value != "" || saved["key_id"] != nil {
-		t.register(k, value, saved["key_id"]) // whatever else is wrong, it has to be revoked
+	value, _ := done.key.(string)
+	if value != "" || done.keyID != nil {
+		t.register(k, value, done.keyID) // whatever else is wrong, it has to be revoked
+		k.duty = t.owe(history.LiveKey, k)
 	}
 	switch {
-	case err != nil || value == "":
-		// The reply holds a key that we cannot mask, so only its shape is shown.
-		return fmt.Errorf("%w; the reply has the shape %s, and a key may have been made that has to be revoked by hand",
-			cmp.Or(err, errors.New("save.key gives no text")), shape(result.Data))
-	case spec.Save["key_id"] != nil && k.ID == "":
+	case err != nil && k.duty == nil && !manual:
+		return fmt.Errorf("%w; if a key was made all the same, revoke it by hand", err)
+	case err == nil && value == "":
+		return fmt.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
+	case err == nil && actions.Saves("key_id") && k.ID == "":
 		return errors.New("save.key_id gives no value")
 	}
-	return Unmet(spec.Expect, scope)
-}
-
-func shape(value any) string {
-	object, ok := value.(map[string]any)
-	if !ok {
-		return "…"
-	}
-	var fields []string
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		fields = append(fields, name+": "+shape(object[name]))
-	}
-	return "{" + strings.Join(fields, ", ") + "}"
-}
-
-func Unmet(conditions []*expr.Expr, scope *expr.Scope) error {
-	for _, c := range conditions {
-		if !c.Holds(scope) {
-			return errors.New(strings.Join(failed(c, scope), "; "))
-		}
-	}
-	return nil
-}
-
-// perform runs a key action, and returns the scope for its expect and save.
-func (r *Run) perform(ctx context.Context, spec *suite.KeyAction, k *Key, id string, purpose action.Purpose) (*expr.Scope, action.Result, error) {
-	scope := r.Scope.With("identity", k.scope).With("vars", k.vars).With("call", callScope(id))
-	result, err := r.System.Act(ctx, &spec.Action, scope, cmp.Or(spec.Timeout, r.Suite.Timeout), purpose)
-	if err == nil && result.Rejection != "" {
-		err = errors.New(result.Rejection)
-	}
-	return result.Bind(scope), result, err
-}
-
-// RevokeKey runs keys.revoke, and returns the scope of its result.
-func (r *Run) RevokeKey(ctx context.Context, k *Key, id string, keep func(browser.Evidence)) (*expr.Scope, error) {
-	spec := r.Suite.Keys.Revoke
-	scope, result, err := r.perform(ctx, spec, k, id, action.Ordinary)
-	if keep(result.Evidence); err == nil {
-		err = Unmet(spec.Expect, scope)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot revoke %s: %w; check keys.revoke", journal.KeyName(&k.Key), err)
-	}
-	k.Revoked.Store(true)
-	return scope, nil
+	return err
 }
 
 // Value is the key itself.
@@ -217,15 +168,8 @@ func (r *Run) AllKeys() []*Key {
 	return slices.Clone(r.keys)
 }
 
-// RevokeIssued revokes the keys that the run issued and that are still live.
-func (r *Run) RevokeIssued(ctx context.Context) {
-	for _, k := range r.keys {
-		if !k.Issued || k.Revoked.Load() {
-			continue
-		}
-		r.Progress(history.Progress{Note: "revoking the keys that the run issued"})
-		if _, err := r.RevokeKey(ctx, k, r.NewID(), func(browser.Evidence) {}); err != nil {
-			r.Trouble(journal.Sentence(err.Error()), "The key is still live; revoke it by hand.")
-		}
-	}
+// Owner returns the id and the email of the key's owner, as the suite gives them.
+func (k *Key) Owner() (id, email any) {
+	owner, _ := k.scope["owner"].(map[string]any)
+	return owner["id"], owner["email"]
 }

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/browser"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // A Connection is an MCP session or a page.
@@ -35,8 +38,11 @@ type Link struct {
 	// Offered is nil until the tools have been listed; digest stands for them.
 	Offered []history.Tool
 	digest  string
+	reads   map[string]bool
 	// used is set by a call, after which the list has to be looked at again.
 	used bool
+	// Opening is how it was opened.
+	Opening Opening
 	// era is the run's count of restarts when it opened.
 	era    int64
 	Frames int
@@ -47,10 +53,40 @@ type Link struct {
 type purpose int
 
 const (
-	forScenario purpose = iota
+	ForScenario purpose = iota
 	ForLoad             // no stream for announcements
 	ForProbe            // nor a tool list: its refusal must not stand in for the call's
 )
+
+// An Opening says how to open a session.
+type Opening struct {
+	For purpose
+	// Revision is the one to ask for, if not the newest that works.
+	Revision string
+	// Known are the server's tools, for a session that does not list them.
+	Known []history.Tool
+}
+
+// Tool returns the definition of a tool that the link was offered.
+func (l *Link) Tool(name string) gjson.Result {
+	if i := slices.IndexFunc(l.Offered, func(tool history.Tool) bool { return tool.Name == name }); i >= 0 {
+		return gjson.ParseBytes(l.Offered[i].Definition)
+	}
+	return gjson.Result{}
+}
+
+// OnlyReads reports whether the step's call changes nothing, as far as the server says.
+func (l *Link) OnlyReads(step *suite.Step) bool {
+	if l.reads == nil {
+		l.reads = map[string]bool{}
+	}
+	reads, known := l.reads[step.Call]
+	if !known {
+		reads = step.Call == "" || l.Tool(step.Call).Get("annotations.readOnlyHint").Bool()
+		l.reads[step.Call] = reads
+	}
+	return reads
+}
 
 // LinkOf returns the identity's session, and opens it at first use. If the
 // handshake fails, it returns the call that stands for it.
@@ -62,7 +98,7 @@ func (t *Turn) LinkOf(ctx context.Context, k *Key) (*Link, *FailedOpen) {
 		t.HangUp(ctx, l)
 		delete(t.Links, k.Identity)
 	}
-	l, failure := t.Dial(ctx, k, forScenario)
+	l, failure := t.Dial(ctx, k, Opening{})
 	if failure == nil {
 		t.Links[k.Identity] = l
 	}
@@ -97,10 +133,11 @@ func (t *Turn) SetUpFor(kind history.PhaseKind, k *Key) pace.SetUp {
 	return s
 }
 
-func (t *Turn) Dial(ctx context.Context, k *Key, why purpose) (l *Link, failure *FailedOpen) {
-	l = &Link{Key: k, Subject: t.subjectOf(k), era: t.era.Load()}
+// Dial opens a session that the caller has to hang up.
+func (t *Turn) Dial(ctx context.Context, k *Key, how Opening) (l *Link, failure *FailedOpen) {
+	l = &Link{Key: k, Subject: t.subjectOf(k), era: t.era.Load(), Opening: how}
 	s := t.SetUpFor(history.PhaseOpen, k)
-	s.Purpose = int(why)
+	s.Purpose, s.Variant = int(how.For), s.Variant+how.Revision
 	t.Pacer.Phase(ctx, s, func() bool {
 		limited, cancel := context.WithTimeout(ctx, max(t.Timeout(), t.Suite.Timeout))
 		defer cancel()
@@ -109,10 +146,12 @@ func (t *Turn) Dial(ctx context.Context, k *Key, why purpose) (l *Link, failure 
 			defer cancel()
 		}
 		start := t.Now()
-		if reply := t.connect(limited, l, why); reply != nil {
+		if reply := t.connect(limited, l); reply != nil {
 			failure = &FailedOpen{reply, history.Interval{Start: start, End: t.Now()}}
-		} else if why != ForProbe && slices.Contains(l.Capabilities(), "tools") {
+		} else if declared := slices.Contains(l.Capabilities(), "tools"); how.For != ForProbe && declared {
 			return t.listQuietly(limited, l)
+		} else if how.For != ForProbe && t.WatchesTools() {
+			t.List(limited, l) // it may serve tools all the same, and need not answer
 		}
 		return failure == nil
 	})
@@ -176,10 +215,10 @@ func (t *Turn) Leaked(refs []int, call, where string) { t.LeakedAt(t.Step.ID, re
 
 func (t *Turn) HangUp(ctx context.Context, l *Link) {
 	s := t.SetUpFor(history.PhaseClose, l.Key)
-	s.Hurried = s.Hurried || ctx.Err() != nil
+	s.Hurried, s.Variant = s.Hurried || ctx.Err() != nil, s.Variant+l.Opening.Revision
 	t.Pacer.Phase(ctx, s, func() bool {
 		l.Close()
-		return l.era == t.era.Load() // what a restarted server does at the end of a session that it forgot shows nothing
+		return l.era == t.era.Load() // what a server does at the end of a session that it forgot shows nothing
 	})
 	if t.collect(l); l.Frames > 0 {
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: l.Frames})

@@ -46,7 +46,7 @@ func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
 	if l.Offered != nil && l.digest != digest.String() {
 		t.Notice(l, "the tool list is now: "+strings.Join(ToolNames(listing.Tools), ", "))
 	}
-	l.Offered, l.digest, l.used = tools, digest.String(), false
+	l.Offered, l.digest, l.used, l.reads = tools, digest.String(), false, nil
 	t.state.Lock()
 	defer t.state.Unlock()
 	if previous, ok := t.listed[listing.Subject]; ok && previous == l.digest {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -21,7 +22,7 @@ func (r *Run) makePlan() *history.Run {
 			Suite: r.Text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
 		},
 		CallPrefix: r.Prefix, CallIDLength: len(r.NewID()),
-		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(),
+		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(), Access: r.Access,
 	}
 	if a := s.Audit; a != nil {
 		plan.Audit = &history.Audit{
@@ -34,6 +35,10 @@ func (r *Run) makePlan() *history.Run {
 			r.ExpectValues(append(r.Texts(actions), r.Text(tool))...)
 		}
 		r.ExpectValues(plan.Audit.ActorType)
+		plan.Audit.Unlogged, plan.Audit.Compared = a.Unlogged, compared(a)
+		for _, condition := range a.Expect {
+			plan.Audit.Expect = append(plan.Audit.Expect, r.Text(condition.Source))
+		}
 		for _, field := range a.Mutable {
 			plan.Audit.Mutable = append(plan.Audit.Mutable, history.Field(field))
 		}
@@ -55,7 +60,7 @@ func (r *Run) makePlan() *history.Run {
 func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
 	place := func(at suite.Place) string { return fmt.Sprintf("%s:%d", filepath.Base(r.Suite.File), at.Line) }
 	planned := history.PlannedScenario{Name: r.Text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
-	for _, step := range scenario.Steps {
+	for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
 		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.Text(step.Title()), Verb: step.Verb, Place: place(step.Place())})
 		if step.Ask != nil && !r.hasModel() && len(r.Recordings) == 0 {
 			planned.Skipped = history.NoModel
@@ -65,6 +70,24 @@ func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
 		planned.Skipped = history.NotSelected
 	}
 	return planned
+}
+
+// compared lists the metadata fields whose values audit.expect reads.
+func compared(a *suite.Audit) (fields []string) {
+	for _, condition := range a.Expect {
+		for _, ref := range condition.Refs {
+			if len(ref.Path) > 2 && ref.Path[0] == "row" && ref.Path[1] == "metadata" {
+				fields = append(fields, strings.Join(ref.Path[2:], "."))
+			}
+		}
+	}
+	for field, column := range a.Mapping {
+		if name, ok := strings.CutPrefix(column, "metadata."); ok {
+			fields = append(fields, string(field)+"="+name)
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 func planPolicy(p *suite.Policy) *history.Policy {

@@ -2,6 +2,8 @@ package play
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 )
@@ -34,6 +37,7 @@ func (r *Run) ConnectAudit(ctx context.Context) error {
 	r.Secrets.Add(dsn.Password)
 	table, err := audit.Connect(ctx, audit.Config{
 		DSN: dsn, From: a.From, Where: a.Where, Columns: a.Mapping, Zone: a.Zone, Settle: a.Settle, Skew: a.Skew, Now: r.Now,
+		Inspect: r.inspect,
 	})
 	if err != nil {
 		return err
@@ -46,7 +50,40 @@ func (r *Run) ConnectAudit(ctx context.Context) error {
 		return err
 	}
 	r.Database, r.Pacer = table, pace.New(r.Journal, r.Plan, follower)
-	return nil
+	if r.Suite.Explores() && !r.Plan.Recorded {
+		r.earlier, err = table.Snapshot(ctx)
+	}
+	return err
+}
+
+func (r *Run) inspect(row *history.Row, column, value string) {
+	if r.AlsoLeaks != nil && r.AlsoLeaks(value) {
+		row.LeakedIn = append(row.LeakedIn, r.Text(column))
+	} else {
+		r.Inspect(row, column, value)
+	}
+}
+
+// checkEarlierRows finds what the run has done to the newest rows from before it.
+func (r *Run) checkEarlierRows(ctx context.Context) {
+	step := r.ExploredAt
+	if r.earlier == nil || step == 0 {
+		return
+	}
+	lost, examined, err := r.earlier.Lost(ctx, r.Plan.Audit.Mutable)
+	if err != nil {
+		r.Trouble(journal.Sentence(err.Error()))
+		return
+	}
+	if examined > 0 {
+		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Pass, Count: examined})
+	}
+	if len(lost) > 0 {
+		row := r.Row(r.Plan, lost[0])
+		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Fail, Count: len(lost), Row: row, Detail: []string{
+			auditrow.Name(r.Plan.Audit, row) + " was there before the run, and is gone or has changed now.",
+		}})
+	}
 }
 
 // A deferred condition reads rows, which are known only after the final read.
@@ -57,12 +94,20 @@ type deferred struct {
 	scope     *expr.Scope
 }
 
-func (r *Run) judgeDeferred() {
-	if len(r.deferred) == 0 {
+// judgeRows judges the conditions on rows: those of steps, and audit.expect.
+func (r *Run) judgeRows() {
+	if len(r.deferred)+len(r.Suite.Audit.Expect) == 0 {
 		return
 	}
-	var matched map[string][]*history.Row
-	r.View(func(h *history.History) { matched = r.RowsByCall(h) })
+	var shares []auditrow.Share
+	r.View(func(h *history.History) { shares = r.Share(h) })
+	r.judgeValues(shares)
+	matched := map[string][]*history.Row{}
+	for _, share := range shares {
+		if share.Exact && len(r.deferred) > 0 {
+			matched[share.Call.ID] = share.Rows
+		}
+	}
 	for _, d := range r.deferred {
 		rows := []any{}
 		for _, row := range matched[d.call] {
@@ -77,6 +122,35 @@ func (r *Run) judgeDeferred() {
 			o.Verdict, o.Detail = history.Inconclusive, []string{"The call has no rows, so this shows nothing: " + d.condition.Source}
 		}
 		r.Observe(o)
+	}
+}
+
+func (r *Run) judgeValues(shares []auditrow.Share) {
+	const mostShown = 20
+	held, broken, keys := map[int]int{}, map[int]int{}, r.AllKeys()
+	for _, share := range shares {
+		call := share.Call
+		if !share.Sound || len(r.Suite.Audit.Expect) == 0 {
+			continue
+		}
+		outer := r.Scope.With("identity", keys[call.Key-1].scope).With("call", func() any {
+			return map[string]any{"id": call.ID, "traceparent": auditrow.Traceparent(call.ID), "tool": call.Tool, "ok": call.Outcome == history.OutcomeOK, "code": int64(call.Code)}
+		})
+		for _, row := range share.Rows {
+			scope := outer.With("row", rowValue(r.Pacer.Unmasked(row)))
+			for _, condition := range r.Suite.Audit.Expect {
+				if !share.Exact && condition.Uses("call") {
+					continue
+				} else if condition.Holds(scope) {
+					held[call.Step]++
+				} else if broken[call.Step]++; broken[call.Step] <= mostShown || r.Plan.Waivers != nil {
+					r.Observe(history.Observation{Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Detail: failed(condition, scope)})
+				}
+			}
+		}
+	}
+	for _, step := range slices.Sorted(maps.Keys(held)) {
+		r.Observe(history.Observation{Step: step, Rule: history.WrongValue, Verdict: history.Pass, Count: held[step]})
 	}
 }
 

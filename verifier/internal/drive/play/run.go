@@ -13,6 +13,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/browser"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/environment"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
@@ -35,11 +36,12 @@ type Options struct {
 	// Approved names the destructive tools that may be called.
 	Approved   []string
 	Lock       map[string][]history.Tool
+	Access     map[string][]string
 	Recordings []*Recording
 	Version    string
 	Reference  bool
-	// RowsByCall says which rows are whose, for the conditions that read them.
-	RowsByCall func(*history.History) map[string][]*history.Row
+	// Share says which rows are whose, for the conditions that read them.
+	Share func(*history.History) []auditrow.Share
 	// System and Table, if set, stand in for all that is outside this process.
 	System System
 	Table  pace.Table
@@ -75,20 +77,25 @@ type Run struct {
 	*environment.Environment
 	Pacer    *pace.Pacer
 	Database *audit.Table
-	actions  *action.Runner
-	browser  *browser.Browser
-	Schemas  protocol.Schemas
+	// AlsoLeaks, during a sweep, finds keys that are not the run's. ExploredAt is the latest explore step.
+	AlsoLeaks  func(string) bool
+	ExploredAt int
+	actions    *action.Runner
+	browser    *browser.Browser
+	Schemas    protocol.Schemas
 
 	// era counts the starts and ends of restarts.
 	era atomic.Int64
 
 	state    sync.Mutex
 	keys     []*Key
+	duties   []*duty
 	given    map[string]*Key
 	listed   map[string]string
 	hints    map[*suite.Server]string
 	digests  map[string]string
 	deferred []deferred
+	earlier  *audit.Snapshot
 	// Approving lets one question at a time reach the operator.
 	Approving sync.Mutex
 }
@@ -155,7 +162,7 @@ func (r *Run) bringUp(ctx context.Context) error {
 }
 
 func (r *Run) cleanUp(ctx context.Context) {
-	r.RevokeIssued(ctx)
+	r.Undo(ctx)
 	r.ShutDown()
 }
 
@@ -168,14 +175,15 @@ func (r *Run) Conclude(ctx context.Context) {
 	var last time.Time
 	r.View(func(h *history.History) {
 		for _, call := range h.Calls {
-			last = latest(last, call.End)
+			last = latest(last, latest(call.End, call.Due.Add(-r.Suite.Audit.Settle)))
 		}
 		for _, revocation := range h.Revocations {
 			last = latest(last, revocation.End)
 		}
 	})
 	if r.Pacer.FinalRead(ctx, last) {
-		r.judgeDeferred()
+		r.judgeRows()
+		r.checkEarlierRows(ctx)
 	}
 	r.CheckTap()
 }

@@ -25,44 +25,71 @@ type Scenario struct {
 	held map[string]*Key
 	// Links has each identity's open session.
 	Links map[string]*Link
-	// Probes has the revoke step that proved each key dead.
-	Probes map[*Key]*suite.Step
+	// Revoked has the keys that its steps have revoked, and Wrote its successful writing calls.
+	Revoked  []*Revoked
+	Wrote    []Write
+	disabled []*duty
 	// Last is the latest step that was begun.
 	Last *suite.Step
 }
 
+// Revoked is a key that should be dead, with the means to see that it is.
+type Revoked struct {
+	Key  *Key
+	Step *suite.Step
+	// Probes are the calls to make, on sessions that open as Doors say.
+	Probes []*suite.Step
+	Doors  []Opening
+}
+
+// A Write is a call that has changed something, with its arguments fixed.
+type Write struct {
+	Step     *suite.Step
+	Explored bool
+}
+
+// NewScenario starts a scenario's state.
 func (r *Run) NewScenario(spec *suite.Scenario) *Scenario {
-	return &Scenario{Run: r, Spec: spec, vars: map[string]any{}, held: map[string]*Key{}, Links: map[string]*Link{}, Probes: map[*Key]*suite.Step{}}
+	return &Scenario{Run: r, Spec: spec, vars: map[string]any{}, held: map[string]*Key{}, Links: map[string]*Link{}}
 }
 
 // Play runs the steps until one does not go as it should: the rest may depend on it.
 func (sc *Scenario) Play(ctx context.Context, take func(context.Context, *Turn)) {
 	for _, step := range sc.Spec.Steps {
-		if ctx.Err() != nil || sc.Pacer.IsBroken() {
-			return
-		}
-		sc.Last = step
-		t := sc.NewTurn(step)
-		t.Report(history.Progress{})
-		take(ctx, t)
-		t.capture(ctx)
-		for _, l := range sc.Links {
-			t.Attend(ctx, l)
-		}
-		if ctx.Err() != nil {
-			t.Doubt(errors.New("the step was interrupted"))
-		}
-		t.Record.End, t.Record.Stopped = sc.Now(), t.Status != history.StatusPassed
-		sc.Add(history.Event{Step: t.Record})
-		t.Report(history.Progress{Status: t.Status, Took: t.Record.Duration()})
-		if t.Status != history.StatusPassed {
+		if ctx.Err() != nil || sc.Pacer.IsBroken() || !sc.play(ctx, step, take) {
 			break
 		}
 	}
-	if sc.Last != nil {
-		sc.NewTurn(sc.Last).lastLook(ctx)
+	if sc.Last == nil {
+		return
 	}
+	sc.enable(ctx)
+	for _, step := range sc.Spec.Finally {
+		sc.play(context.WithoutCancel(ctx), step, take)
+	}
+	sc.NewTurn(sc.Last).lastLook(ctx)
 	_ = sc.Flush() // the error stays, and the run's end reports it
+}
+
+// play runs one step, and reports whether it went as it should.
+func (sc *Scenario) play(ctx context.Context, step *suite.Step, take func(context.Context, *Turn)) bool {
+	sc.Last = step
+	t := sc.NewTurn(step)
+	t.Report(history.Progress{})
+	take(ctx, t)
+	t.capture(ctx)
+	for _, l := range sc.Links {
+		t.Attend(ctx, l)
+	}
+	if ctx.Err() != nil {
+		t.Doubt(errors.New("the step was interrupted"))
+	}
+	if t.Record.End, t.Record.Stopped = sc.Now(), t.Status != history.StatusPassed; !t.Record.Stopped {
+		t.Record.Reply = ""
+	}
+	sc.Add(history.Event{Step: t.Record})
+	t.Report(history.Progress{Status: t.Status, Took: t.Record.Duration()})
+	return !t.Record.Stopped
 }
 
 // Close ends the scenario's sessions.

@@ -27,6 +27,11 @@ func (t actor) act(ctx context.Context) {
 		return err == nil
 	})
 	t.KeepEvidence(result.Evidence)
+	defer func() {
+		if len(t.Step.Save) == 0 { // or it may hold a token that was never saved, and so is not masked
+			t.Record.Reply = t.Text(result.Reply())
+		}
+	}()
 	switch {
 	case err != nil:
 		t.Doubt(err)
@@ -44,9 +49,13 @@ func (t actor) attested(statement string) {
 	t.Record.Attestation = &history.Attestation{By: t.Text(t.Operator.Name), At: t.Now(), Statement: t.Text(statement)}
 }
 
-// restart kills a service, as a crash would, and starts it again.
+// restart kills a service, as a crash would, and starts it again. That must bring no revoked key back.
 func (t actor) restart(ctx context.Context) {
 	if err := t.Restart(ctx, t.Step); err != nil {
 		t.Doubt(err)
+		return
+	}
+	for _, r := range t.Revoked {
+		t.probeAgain(ctx, r, nil)
 	}
 }

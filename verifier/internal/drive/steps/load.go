@@ -143,12 +143,12 @@ func (t actor) hire(ctx context.Context, c *crowd) (workers []*worker) {
 			t.Doubt(err)
 			break
 		}
-		l, failure := t.Dial(ctx, k, play.ForLoad)
+		l, failure := t.Dial(ctx, k, play.Opening{For: play.ForLoad})
 		if failure != nil {
 			t.Doubt(failure)
 			break
 		}
-		w := &worker{actor: actor{t.NewTurn(t.Step)}, link: l, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
+		w := &worker{actor: actor{t.NewTurn(t.Step)}, link: l, known: l.Offered, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
 		w.Hurried, workers = true, append(workers, w)
 	}
 	c.next.Store(int64(len(workers)))

@@ -2,6 +2,8 @@ package steps
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -10,66 +12,163 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// confirmations is how many refusals in a row must follow the first: one
-// replica of several may still hold the key.
+// confirmations is how many refusals in a row must follow the first.
 const confirmations = 3
 
-// revoke shows that the key works, revokes it, and shows that it no longer does.
+// revoke shows that the key works, revokes it or disables its owner, and shows that it no longer does.
 func (t actor) revoke(ctx context.Context) {
-	if probe := t.Step.Probe; probe != nil {
-		x := t.CallAs(ctx, probe, history.ProbeBefore)
-		if x == nil {
-			return
+	for _, probe := range t.Step.Probe {
+		if x := t.CallAs(ctx, probe, history.ProbeBefore); x != nil {
+			t.Assess(probe, x.Scope, x.Call.ID)
 		}
-		if t.Assess(probe, x.Scope, x.Call.ID); t.Status != history.StatusPassed {
+		if t.Status != history.StatusPassed {
 			return
 		}
 	}
-	k := t.Current(t.Step.As)
-	revocation := &history.Revocation{ID: t.NewID(), Step: t.Step.ID, Key: k.Ref}
-	t.Hurried = true
-	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseRevoke, k), func() bool {
-		revocation.Start = t.Now()
-		scope, err := t.RevokeKey(ctx, k, revocation.ID, t.KeepEvidence)
-		if revocation.End = t.Now(); err != nil {
-			t.Doubt(err)
-			return false
+	r := &play.Revoked{Key: t.Current(t.Step.As), Step: t.Step, Probes: t.Step.Probe}
+	open := t.warm(ctx, r)
+	defer func() {
+		for _, l := range open[min(1, len(open)):] {
+			t.HangUp(ctx, l)
 		}
-		t.Add(history.Event{Revocation: revocation})
-		t.Assess(t.Step, scope, "")
-		return true
-	})
+	}()
+	if t.Status != history.StatusPassed {
+		return
+	}
+	t.Hurried = true
+	end := t.withdraw(ctx, r.Key, len(open))
 	if t.Step.Probe == nil || t.Status != history.StatusPassed {
 		return
 	}
-	t.Probes[k] = t.Step
-	t.probeUntilRefused(ctx, k, revocation.End.Add(t.Suite.Keys.Grace))
+	for _, w := range t.Wrote {
+		if why, _ := t.Veto(ctx, w.Step.Call); why == "" && w.Step.As == t.Step.As && (w.Explored || t.Step.Writes) {
+			r.Probes = append(slices.Clip(r.Probes), w.Step)
+		}
+	}
+	if t.Step.Verb == "revoke" {
+		t.Revoked = append(t.Revoked, r)
+	}
+	t.probeUntilRefused(ctx, r, open, end.Add(t.Suite.Keys.Grace))
+	t.ProvedDead(r.Key, t.Status == history.StatusPassed)
 }
 
-// probeUntilRefused probes the open session and new ones. Each kind gets its
-// refusals in a row, so that a balancer that alternates between two replicas
-// cannot always send one kind to the good one.
-func (t actor) probeUntilRefused(ctx context.Context, k *play.Key, deadline time.Time) {
-	refusals := map[history.Probe]int{}
-	for _, needed := range []int{1, 1 + confirmations} {
-		for _, kind := range []history.Probe{history.ProbeOpen, history.ProbeNew} {
-			for refusals[kind] < needed && ctx.Err() == nil {
-				call := t.probe(ctx, t.Step, k, kind)
-				switch {
+// warm returns the sessions on which the key has worked: the scenario's, one in the
+// other era of the protocol, and enough more that every replica has seen the key.
+func (t actor) warm(ctx context.Context, r *play.Revoked) (open []*play.Link) {
+	if r.Probes == nil {
+		return nil
+	}
+	own := t.Links[r.Key.Identity]
+	open, r.Doors = []*play.Link{own}, []play.Opening{{For: play.ForProbe, Known: own.Offered}}
+	if own.Page != nil {
+		return open
+	}
+	if t.Spec.Server.Protocol == "" && own.Server().Protocol > play.WithSessions {
+		switch l, failure := t.Dial(ctx, r.Key, play.Opening{For: play.ForLoad, Revision: play.WithSessions}); {
+		case failure == nil:
+			open, r.Doors = append(open, l), append(r.Doors, play.Opening{For: play.ForProbe, Revision: play.WithSessions, Known: own.Offered})
+		case !failure.Answered && !failure.Exited:
+			t.Doubt(fmt.Errorf("whether the server speaks revision %s too is unknown; if it does not, pin server.protocol: %w", play.WithSessions, failure))
+		}
+	}
+	for len(open) < t.Suite.Keys.Connections && t.Status == history.StatusPassed {
+		l, failure := t.Dial(ctx, r.Key, play.Opening{For: play.ForLoad})
+		if failure != nil {
+			break // a server may limit a key's sessions, and the report says how many there were
+		}
+		open = append(open, l)
+	}
+	// A call that writes is not repeated. Listing the tools has then had to do.
+	if i := slices.IndexFunc(r.Probes, own.OnlyReads); i >= 0 {
+		for _, l := range open[1:] {
+			if x, err := t.Prepare(r.Probes[i], r.Key); err == nil && ctx.Err() == nil {
+				x.Call.Probe, x.Call.Expected = history.ProbeWarm, ""
+				t.MakeWay(ctx, x)
+				t.Send(ctx, l, x)
+				t.Finish(ctx, x, true)
+			}
+		}
+	}
+	return open
+}
+
+// withdraw runs the step's action, and returns when it was done.
+func (t actor) withdraw(ctx context.Context, k *play.Key, connections int) time.Time {
+	r := &history.Revocation{ID: t.NewID(), Step: t.Step.ID, Key: k.Ref, Disabled: t.Step.Verb == "disable", Connections: connections}
+	act := t.RevokeKey
+	if r.Disabled {
+		act = t.Disable
+	}
+	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseRevoke, k), func() bool {
+		r.Start = t.Now()
+		done, err := act(ctx, k, r.ID)
+		r.End, r.Reply, r.Suspect = t.Now(), t.Text(done.Reply()), done.Suspect
+		if t.KeepEvidence(done.Evidence); err != nil {
+			t.Record.Reply = r.Reply
+			t.Doubt(err)
+			return false
+		}
+		t.Add(history.Event{Revocation: r})
+		t.Assess(t.Step, done.Scope, "")
+		return true
+	})
+	return r.End
+}
+
+// A way is one kind of probe: a call, on an open session or on new ones.
+type way struct {
+	probe *suite.Step
+	link  *play.Link
+	door  play.Opening
+	// needed is how many refusals in a row it takes.
+	needed int
+}
+
+// ways lists the probes of a key. Each open session may be with another replica,
+// and so may each new connection to a server that is not our own child.
+func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
+	for i, probe := range r.Probes {
+		repeats, links := 1, open[:min(len(open), len(r.Doors))]
+		if i == 0 {
+			repeats, links = 1+confirmations, open
+		}
+		for n, l := range links {
+			ways = append(ways, way{probe: probe, link: l, needed: map[bool]int{true: repeats, false: 1}[n == 0]})
+		}
+		for n, door := range r.Doors {
+			w := way{probe: probe, door: door, needed: map[bool]int{true: repeats, false: 1}[n == 0]}
+			if i+n == 0 && t.Spec.Server.Remote() {
+				w.needed = max(repeats, t.Suite.Keys.Connections)
+			}
+			ways = append(ways, w)
+		}
+	}
+	return ways
+}
+
+// probeUntilRefused has each way give its refusals in a row, so that a balancer that
+// alternates between two replicas cannot always send one way to the good one.
+func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, open []*play.Link, deadline time.Time) {
+	ways := t.ways(r, open)
+	refusals, refused := make([]int, len(ways)), false
+	for _, confirming := range []bool{false, true} {
+		for i, w := range ways {
+			for (refusals[i] == 0 || confirming && refusals[i] < w.needed) && ctx.Err() == nil {
+				switch call := t.probe(ctx, r, w); {
 				case call == nil || call.Outcome == history.OutcomeUnknown:
 					t.Stop(history.StatusInconclusive)
 					return
 				case call.Outcome == history.OutcomeRefused:
-					refusals[kind]++
+					refusals[i], refused = refusals[i]+1, true
 				case !call.Start.Before(deadline):
 					t.Stop(history.StatusFailed)
-					refusals[kind] = 1 + confirmations
-				case len(refusals) == 0:
+					refusals[i] = w.needed
+				case !refused:
 					pace.Sleep(ctx, min(max(t.Suite.Keys.Grace/50, 10*time.Millisecond), time.Second, deadline.Sub(t.Now())))
 				default:
 					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
 					pace.Sleep(ctx, deadline.Sub(t.Now()))
-					t.probeUntilRefused(ctx, k, time.Time{})
+					t.probeUntilRefused(ctx, r, open, time.Time{})
 					return
 				}
 			}
@@ -77,27 +176,50 @@ func (t actor) probeUntilRefused(ctx context.Context, k *play.Key, deadline time
 	}
 }
 
-// probe makes the revoke step's call with a revoked key.
-func (t actor) probe(ctx context.Context, revoke *suite.Step, k *play.Key, kind history.Probe) *history.Call {
-	x, err := t.Prepare(revoke.Probe, k)
+// probe makes a call with a revoked key.
+func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call {
+	x, err := t.Prepare(w.probe, r.Key)
 	if err != nil {
 		t.Doubt(err)
 		return nil
 	}
-	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = t.Step.ID, kind, "", t.Pacer.Position()
-	if kind == history.ProbeOpen {
-		t.Send(ctx, t.Links[k.Identity], x)
-	} else if l, failure := t.Dial(ctx, k, play.ForProbe); failure != nil {
-		t.StandIn(x, failure)
-	} else {
-		t.Send(ctx, l, x)
-		defer t.HangUp(ctx, l)
+	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = t.Step.ID, history.ProbeOpen, "", t.Pacer.Position()
+	l := w.link
+	if l == nil {
+		var failure *play.FailedOpen
+		x.Call.Probe, x.Call.Revision = history.ProbeNew, w.door.Revision
+		if l, failure = t.Dial(ctx, r.Key, w.door); failure != nil {
+			t.StandIn(x, failure)
+		} else {
+			defer t.HangUp(ctx, l)
+		}
 	}
-	if revoke.Rows != nil && x.Call.Outcome == history.OutcomeRefused {
-		x.Call.Allowed = revoke.Rows.Count
+	if l != nil {
+		x.Call.Revision = l.Server().Protocol
+		t.Send(ctx, l, x)
+	}
+	if r.Step.Rows != nil && x.Call.Outcome == history.OutcomeRefused {
+		x.Call.Allowed = r.Step.Rows.Count
 	}
 	t.Finish(ctx, x, false)
 	return x.Call
+}
+
+// probeAgain shows that a key which was revoked is still refused.
+func (t actor) probeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
+	hurried := t.Hurried
+	t.Hurried = true
+	defer func() { t.Hurried = hurried }()
+	ways := []way{{probe: r.Probes[0], link: l}}
+	for _, door := range r.Doors {
+		ways = append(ways, way{probe: r.Probes[0], door: door})
+	}
+	for _, w := range ways[map[bool]int{true: 1}[l == nil]:] {
+		if call := t.probe(ctx, r, w); call != nil && call.Outcome != history.OutcomeRefused {
+			t.Stop(history.StatusFailed)
+			t.ProvedDead(r.Key, false)
+		}
+	}
 }
 
 // issue gives the identity a new key, and shows that this does not bring a revoked one back.
@@ -108,14 +230,8 @@ func (t actor) issue(ctx context.Context) {
 		t.Doubt(err)
 		return
 	}
-	if revoke := t.Probes[old]; revoke != nil {
-		t.Hurried = true
-		for _, kind := range []history.Probe{history.ProbeOpen, history.ProbeNew} {
-			if call := t.probe(ctx, revoke, old, kind); call != nil && call.Outcome != history.OutcomeRefused {
-				t.Stop(history.StatusFailed)
-			}
-		}
-		t.Hurried = false
+	if i := slices.IndexFunc(t.Revoked, func(r *play.Revoked) bool { return r.Key == old }); i >= 0 {
+		t.probeAgain(ctx, t.Revoked[i], t.Links[old.Identity])
 	}
 	t.Assess(t.Step, t.ScopeFor(k, t.NewID()), "")
 }

@@ -28,6 +28,8 @@ func init() {
 		"tools":   {run: actor.tools},
 		"start":   {run: actor.start},
 		"revoke":  {run: actor.revoke},
+		"disable": {actor.revoke, true},
+		"explore": {actor.explore, true},
 		"issue":   {run: actor.issue},
 		"scan":    {run: actor.scan},
 		"ask":     {run: actor.ask},
@@ -52,7 +54,7 @@ func Take(ctx context.Context, t *play.Turn) { kinds[t.Step.Verb].run(actor{t}, 
 
 // Independent reports whether a scenario touches only its own sessions and keys.
 func Independent(s *suite.Suite, scenario *suite.Scenario) bool {
-	return (scenario.Server == nil || !scenario.Server.Page.IsSet()) && !slices.ContainsFunc(scenario.Steps, func(step *suite.Step) bool {
-		return kinds[step.Verb].shared || (step.Verb == "revoke" || step.Verb == "issue") && !s.Issues(step.As)
+	return (scenario.Server == nil || !scenario.Server.Page.IsSet()) && !slices.ContainsFunc(slices.Concat(scenario.Steps, scenario.Finally), func(step *suite.Step) bool {
+		return kinds[step.Verb].shared || step.Outage || (step.Verb == "revoke" || step.Verb == "issue") && !s.Issues(step.As)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/sweep"
 )
@@ -21,9 +22,15 @@ func (t actor) sweep(ctx context.Context) {
 	spec, table := t.Step.Sweep, t.Database
 	rules := &sweep.Sweep{Audit: t.Plan.Audit, Grace: t.Plan.Grace, Patterns: spec.Patterns, Waivers: t.Plan.Waivers}
 	var err error
-	if spec.Users != "" {
-		if rules.Users, err = table.Users(ctx, spec.Users); err != nil {
-			t.Doubt(fmt.Errorf("the query under users failed: %w", err))
+	for _, q := range []struct {
+		name, query string
+		into        *map[string]string
+	}{{"users", spec.Users, &rules.Users}, {"owners", spec.Owners, &rules.Owners}} {
+		if q.query == "" {
+			continue
+		}
+		if *q.into, err = table.Pairs(ctx, q.query); err != nil {
+			t.Doubt(fmt.Errorf("the query under %s failed: %w", q.name, err))
 			return
 		}
 	}
@@ -33,9 +40,14 @@ func (t actor) sweep(ctx context.Context) {
 			return
 		}
 	}
-	if err := table.Sweep(ctx, t.Now().Add(-spec.Since), rules.Row); err != nil {
+	t.AlsoLeaks = func(text string) bool { return rules.Matching(text) != nil }
+	assumed, err := table.Sweep(ctx, t.Now().Add(-spec.Since), rules.Row)
+	if t.AlsoLeaks = nil; err != nil {
 		t.Doubt(err)
 		return
+	}
+	if assumed != nil {
+		t.Add(history.Event{Assumption: assumed})
 	}
 	for _, o := range rules.Observations() {
 		if o.Step = t.Step.ID; o.Row != nil {

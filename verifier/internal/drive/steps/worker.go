@@ -17,6 +17,7 @@ type worker struct {
 	identity string
 	// link is nil while the session is lost.
 	link     *play.Link
+	known    []history.Tool
 	restarts int64
 	// answered holds the steps that have ended as expected, and excused those that need not have.
 	answered, excused map[*suite.Step]bool
@@ -56,13 +57,25 @@ func (w *worker) callOnce(ctx context.Context, c *crowd, step *suite.Step) {
 		return
 	}
 	x.Call.Concurrent = true
-	if failure := w.reconnect(ctx, c, k); failure != nil {
-		w.StandIn(x, failure)
-	} else {
-		w.Send(ctx, w.link, x)
+	for renewed := false; ; renewed = true {
+		if failure := w.reconnect(ctx, c, k); failure != nil {
+			w.StandIn(x, failure)
+			break
+		}
+		if w.Send(ctx, w.link, x); renewed {
+			break
+		}
+		again := w.Renew(ctx, w.link, x)
+		if again == nil {
+			break
+		}
+		x, w.link = again, nil
 	}
 	call := x.Call
 	disturbed := disturbances%2 == 1 || c.disturbances.Load() != disturbances
+	if disturbed && call.Outcome != history.OutcomeOK && step.Rows == nil {
+		call.Rows.Min = 0 // it may never have reached the backend
+	}
 	call.Excused = call.Outcome != step.Outcome && (disturbed || slices.Contains(c.spec.Allow, call.Outcome))
 	w.Add(history.Event{Call: call})
 	c.flow.Made(call, &k.Key)
@@ -100,7 +113,7 @@ func (w *worker) reconnect(ctx context.Context, c *crowd, k *play.Key) (failure 
 		w.link = nil
 	}
 	if w.restarts = restarts; w.link == nil {
-		w.link, failure = w.Dial(ctx, k, play.ForProbe)
+		w.link, failure = w.Dial(ctx, k, play.Opening{For: play.ForProbe, Known: w.known})
 	}
 	return failure
 }

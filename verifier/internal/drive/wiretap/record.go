@@ -70,10 +70,9 @@ func converse(signalled context.Context, t *play.Turn, in io.Reader, out io.Writ
 	// A client kills its server within seconds, so the key goes before the wait for rows.
 	if k := t.Current(t.Step.As); k != nil && k.Issued {
 		t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseRevoke, k), func() bool {
-			t.RevokeIssued(ctx)
+			t.Undo(ctx)
 			return true
 		})
-		k.Revoked.Store(true)
 	}
 	_ = t.Flush() // the error stays, and the run's end reports it
 	t.Conclude(ctx)
@@ -93,7 +92,7 @@ func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) 
 	defer abandon()
 	w := &wiretap{
 		abandoned: patience.Done(), Turn: t, link: &play.Link{Key: k, Subject: k.Identity}, endpoint: endpoint, out: out,
-		watcher: protocol.NewWatcher(&t.Schemas), pending: map[string]*relayed{}, opened: t.Now(),
+		watcher: protocol.NewWatcher(&t.Schemas), pending: map[string]*relayed{}, tasks: map[string]*relayed{}, opened: t.Now(),
 	}
 	if w.upstream, err = relay.Dial(ctx, endpoint, w.fromServer); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -37,7 +38,9 @@ type wiretap struct {
 	wire    sync.Mutex
 	out     io.Writer
 	pending map[string]*relayed
-	pages   []history.Tool
+	// tasks are the calls that the server works on in the background, by task id.
+	tasks map[string]*relayed
+	pages []history.Tool
 	// opened is when the server was started, until its first reply.
 	opened, last    time.Time
 	greeted, closed bool
@@ -81,7 +84,12 @@ func (w *wiretap) fromClient(ctx context.Context, line string) {
 	if closed || len(messages) == 0 {
 		return
 	}
-	w.upstream.Send(relay.Message{Line: line, CallID: callID, Failed: func(reply *session.Reply) {
+	awaited := func() bool {
+		w.wire.Lock()
+		defer w.wire.Unlock()
+		return slices.ContainsFunc(messages, func(m gjson.Result) bool { return m.Get("method").Exists() && w.pending[m.Get("id").Raw] != nil })
+	}
+	w.upstream.Send(relay.Message{Line: line, CallID: callID, Awaited: awaited, Failed: func(reply *session.Reply) {
 		w.wire.Lock()
 		defer w.wire.Unlock()
 		for _, m := range messages {
@@ -135,6 +143,7 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 		return
 	}
 	w.watcher.Sent(id.Raw)
+	w.watcher.Declared(gjson.Parse(cmp.Or(m.Get("params.capabilities").Raw, m.Get("params._meta."+gjson.Escape(mcp.MetaKeyClientCapabilities)).Raw)))
 	request := &relayed{method: method, id: id.Raw, params: m.Get("params"), start: w.Now()}
 	w.pending[id.Raw] = request
 	if method != string(mcp.MethodToolsCall) {
@@ -187,7 +196,16 @@ func (w *wiretap) read(m gjson.Result) bool {
 		return true
 	}
 	reply, result := &session.Reply{Answered: true, Raw: m.Raw}, m.Get("result")
-	switch {
+	if task := request.params.Get("taskId").Str; request.method == "tasks/result" && w.tasks[task] != nil {
+		delete(w.pending, id)
+		request = w.tasks[task] // this is the call's answer
+		delete(w.tasks, task)
+	}
+	switch task := result.Get("task.taskId"); {
+	case task.Exists() && request.x != nil && request.params.Get("task").Exists() && request.id != "":
+		delete(w.pending, id)
+		w.tasks[task.Str], request.id = request, ""
+		return true
 	case !result.Exists():
 		reply.RPCCode, reply.Text = int(m.Get("error.code").Int()), m.Get("error.message").Str
 	case result.Get("resultType").Str == "input_required":
@@ -233,10 +251,10 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 	if request.method != string(mcp.MethodToolsList) {
 		return
 	}
-	if request.params.Get("cursor").Str == "" {
+	if !request.params.Get("cursor").Exists() {
 		w.pages = []history.Tool{}
 	}
-	if w.pages = append(w.pages, session.ParseTools(result)...); result.Get("nextCursor").Str == "" {
+	if w.pages = append(w.pages, session.ParseTools(result.Get("tools").Array())...); result.Get("nextCursor").Str == "" {
 		w.watcher.Tools(w.pages)
 		w.RecordListing(w.link, w.pages)
 	}
@@ -245,7 +263,7 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 // settle records a request that has ended: a tool call as a call, any other as set-up.
 func (w *wiretap) settle(request *relayed, reply *session.Reply) {
 	delete(w.pending, request.id)
-	if request.method == string(mcp.MethodPing) {
+	if request.method == string(mcp.MethodPing) || strings.HasPrefix(request.method, "tasks/") {
 		return
 	}
 	interval := history.Interval{Start: cmp.Or(w.opened, request.start), End: w.Now()}
@@ -315,7 +333,7 @@ func (w *wiretap) close() error {
 	w.wire.Lock()
 	defer w.wire.Unlock()
 	w.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.Step.ID, Key: w.link.Key.Ref, Interval: closing}})
-	for _, request := range w.pending {
+	for _, request := range slices.AppendSeq(slices.Collect(maps.Values(w.pending)), maps.Values(w.tasks)) {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})
 	}
 	w.Leaked(leaks, "", "The server's stderr")

@@ -1,0 +1,110 @@
+package acceptance
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// exploreWith runs the demo's explore suite with other steps, and further audit settings.
+func exploreWith(t testing.TB, system *demo.System, audit string, options verifier.Options, list ...string) (*history.Result, string) {
+	t.Helper()
+	text, _, _ := strings.Cut(testkit.Read(t, system.Suite), "\nscenarios:")
+	path := testkit.Write(t, filepath.Dir(system.Suite), "other.yaml", text+audit+"\n"+steps(list...))
+	return runFile(t, path, system.Env, options), path
+}
+
+func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []string{"unlogged-denial", "unlogged-batch", "unlogged-cancel", "nul-drops-row", "fails-open", "only-tools", "secret-argument", "actor-from-header", "actor-from-session"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			system := reference(t, demo.Config{Fault: fault})
+			found, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], writes: true, skip: [list_v*, get_*, list_a*]}")
+			if len(found.Findings) == 0 {
+				t.Fatal(render(found))
+			}
+			step := found.Findings[0].Witnesses[0].Call.Repeat
+			again, _ := exploreWith(t, system, "", verifier.Options{}, "{as: alice, call: list_tickets}", step)
+			want(t, again, history.Fail, string(found.Findings[0].Rule))
+			healthy, _ := exploreWith(t, reference(t, demo.Config{Suite: demo.Explore}), "", verifier.Options{}, step)
+			want(t, healthy, history.Pass, "")
+		})
+	}
+}
+
+func TestExploreIsSafeByDefault(t *testing.T) {
+	t.Parallel()
+	system := reference(t, demo.Config{Suite: demo.Explore})
+	written := func() (n int) {
+		testkit.Must(t, openDB(t, system.Env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM audit_logs WHERE action IN ('ticket.create', 'ticket.delete')"))
+		return n
+	}
+	dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, writes: true, as: alice}")
+	want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "create_ticket"`, "0 calls")
+	result, _ := exploreWith(t, system, "policy: {destructive: [list_ports]}", verifier.Options{}, "explore: {skip: [search_*], args: {get_ticket: {ticket_id: none}}}")
+	want(t, result, history.Pass, "", "create_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
+	if written() != 0 {
+		t.Error("a tool that writes was called")
+	}
+}
+
+func TestAttemptsThatNeedNoRow(t *testing.T) {
+	t.Parallel()
+	system := reference(t, demo.Config{Fault: "unlogged-invalid"})
+	const invalid = "{as: alice, call: get_asset, outcome: error}"
+	result, _ := exploreWith(t, system, "  unlogged: [invalid]\n  attempts: true", verifier.Options{}, "explore: {as: alice}", invalid)
+	want(t, result, history.Pass, "", "No row is promised for: invalid.")
+	result, _ = exploreWith(t, system, "", verifier.Options{}, invalid)
+	want(t, result, history.Pass, "")
+	result, _ = exploreWith(t, system, "  attempts: true", verifier.Options{}, invalid)
+	want(t, result, history.Fail, "missing-row")
+}
+
+func TestAccessCanBeLocked(t *testing.T) {
+	t.Parallel()
+	system, out := reference(t, demo.Config{Suite: demo.Explore}), filepath.Join(t.TempDir(), "run")
+	const step = "explore: {as: [alice, bob], writes: true, skip: [list_*, get_*, search_*, build_*]}"
+	_, path := exploreWith(t, system, "", verifier.Options{Out: out}, step)
+	contains(t, testkit.Read(t, out, "report.html"), "Who may call what", `class="is-denied"`)
+	contains(t, mcpverify(t, system.Env, 0, "lock", path, "--access", out), "alice may call create_ticket")
+	result, _ := exploreWith(t, system, "", verifier.Options{}, step)
+	want(t, result, history.Pass, "")
+	lock := strings.TrimSuffix(path, ".yaml") + ".lock.json"
+	testkit.Write(t, "", lock, strings.Replace(testkit.Read(t, lock), "\n      \"create_ticket\",", "", 1))
+	result, _ = exploreWith(t, system, "", verifier.Options{}, step)
+	want(t, result, history.Fail, "tool-drift", "alice can call create_ticket")
+}
+
+func TestRowsFromBeforeTheRunMustStay(t *testing.T) {
+	t.Parallel()
+	system := reference(t, demo.Config{Suite: demo.Explore})
+	openDB(t, system.Env["AUDIT_DSN"]).MustExec(`INSERT INTO audit_logs (actor_type, action, resource_type, created_at)
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500) SELECT 'user', 'old', 'x', '2020-01-01 00:00:00' FROM n`)
+	run := func(id int) *history.Result {
+		result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: alice, skip: ['[gslb]*']}", fmt.Sprintf(`sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE id = %d"}`, id))
+		return result
+	}
+	want(t, run(400), history.Pass, "")
+	want(t, run(900), history.Fail, "row-changed", "row 900 was there before the run")
+}
+
+func BenchmarkExplore(b *testing.B) {
+	for name, marker := range map[string]string{"marker": "metadata.request_id", "key": ""} {
+		b.Run(name, func(b *testing.B) {
+			system := reference(b, demo.Config{Suite: demo.Explore})
+			system.Env["AUDIT_MARKER"], system.Env["AUDIT_SETTLE"] = marker, "2s"
+			for b.Loop() {
+				result, _ := exploreWith(b, system, "", verifier.Options{}, "explore: {as: [alice, bob, carol], writes: true}")
+				want(b, result, history.Pass, "")
+				b.ReportMetric(float64(result.Totals.Calls), "calls")
+			}
+		})
+	}
+}

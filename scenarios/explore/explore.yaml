@@ -1,0 +1,65 @@
+# The reference system in full, with no call scripted but the probes of the revocations.
+version: 1
+name: security-center, explored
+
+services:
+  backend:
+    command: ["${env.MCP_COMMAND}", reference, backend, --listen, "127.0.0.1:${services.backend.port}", "${env.REFERENCE_ARGS}"]
+    env: {DSN: "${env.AUDIT_DSN}", TABLE_PREFIX: "${env.TABLE_PREFIX}", ADMIN_TOKEN: "${env.ADMIN_TOKEN}"}
+    ready: ${services.backend.url}/healthz
+  mcp:
+    command: ["${env.MCP_COMMAND}", reference, full-mcp, --listen, "127.0.0.1:${services.mcp.port}", "${env.REFERENCE_ARGS}"]
+    env: {SECURITY_CENTER_BASE_URL: "${services.backend.url}"}
+    ready: tcp://127.0.0.1:${services.mcp.port}
+
+server:
+  url: ${services.mcp.url}/mcp
+  headers: {X-API-Key: "${identity.key}", X-Request-Id: "${call.id}"}
+
+identities:
+  alice: {owner: {id: 1, email: alice@example.test}, tenant: north}
+  bob: {owner: {id: 2, email: bob@example.test}, tenant: north}   # may only read
+  carol: {owner: {id: 3, email: carol@example.test}, tenant: south}
+  stranger: {key: sc_a_key_that_nobody_issued}
+
+keys:
+  issue:
+    http:
+      url: ${services.backend.url}/api/v1/api-keys
+      headers: &admin {Authorization: "Bearer ${env.ADMIN_TOKEN}"}
+      body: {user_id: "${identity.owner.id}"}
+    save: {key: data.key, key_id: data.id}
+  revoke:
+    http: {method: DELETE, url: "${services.backend.url}/api/v1/api-keys/${identity.key_id}", headers: *admin}
+  disable:
+    http: {method: PUT, url: &person "${services.backend.url}/api/v1/disabled-users/${identity.owner.id}", headers: *admin}
+  enable:
+    http: {method: DELETE, url: *person, headers: *admin}
+  grace: ${env.KEY_GRACE}
+
+audit:
+  dsn: ${env.AUDIT_DSN}
+  from: ${env.AUDIT_TABLE}
+  timezone: ${env.AUDIT_TIMEZONE}
+  settle: ${env.AUDIT_SETTLE}
+  columns:
+    key_id: metadata.agent_id
+    marker: ${env.?AUDIT_MARKER.orValue('metadata.request_id')}   # empty: match by key
+    outcome: metadata.success
+    resource: null
+    resource_id: metadata.resource_id
+    tenant: metadata.tenant
+  outage:
+    begin:
+      http: {method: PUT, url: &outage "${services.backend.url}/api/v1/audit-outage", headers: *admin}
+    end:
+      http: {method: DELETE, url: *outage, headers: *admin}
+
+scenarios:
+  - name: everything is audited
+    steps:
+      - explore: {as: [alice, bob, carol], writes: [true, delete_ticket]}
+      - {as: stranger, call: list_tickets, outcome: refused}
+      - {revoke: alice, probe: {call: list_tickets}}
+      - restart: backend
+      - {disable: carol, probe: {call: list_tickets}}

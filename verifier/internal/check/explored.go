@@ -1,0 +1,127 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/match"
+)
+
+// explored builds the two matrices, and holds the second against the lock file.
+func (j *judge) explored() (lines []history.Explored) {
+	for _, step := range j.h.Steps {
+		if step.Survey == nil {
+			continue
+		}
+		for _, target := range step.Survey.Targets {
+			if !slices.ContainsFunc(lines, func(l history.Explored) bool { return l.Name == target.Name }) {
+				lines = append(lines, history.Explored{Target: target})
+			}
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	writers := map[*history.Call]*match.Writer{}
+	for _, w := range j.Calls {
+		writers[w.Call] = w
+	}
+	for i := range lines {
+		for _, call := range j.h.Calls {
+			if call.Situation != "" && call.Tool == lines[i].Name {
+				j.enter(&lines[i], call, writers[call])
+			}
+		}
+		if slices.Contains(slices.Collect(maps.Values(lines[i].Access)), history.Allowed) {
+			lines[i].LastError = ""
+		}
+	}
+	return lines
+}
+
+func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Writer) {
+	if line.Situations == nil {
+		line.Skipped, line.Situations, line.Access = "", map[history.Situation]history.Status{}, map[string]history.Access{}
+	}
+	status := history.StatusNotRun // it was called, and no row was asked of it
+	switch {
+	case j.faulty[w] || j.observed[call.ID]:
+		status = history.StatusFailed
+	case w != nil && !w.Settled, call.Outcome == history.OutcomeUnknown && !call.Excused:
+		status = history.StatusInconclusive
+	case w != nil && (call.Rows.Min > 0 || call.Situation == history.Outage):
+		status = history.StatusPassed
+	}
+	order := []history.Status{"", history.StatusNotRun, history.StatusPassed, history.StatusInconclusive, history.StatusFailed}
+	if slices.Index(order, status) > slices.Index(order, line.Situations[call.Situation]) {
+		line.Situations[call.Situation] = status
+	}
+	identity := j.key(call.Key).Identity
+	if call.Situation != history.Plain || line.Access[identity] == history.Allowed {
+		return
+	}
+	if call.Outcome != history.OutcomeOK {
+		if line.LastError = printable.Cap(call.Text, 300); call.Denied || line.Access[identity] == "" {
+			line.Access[identity] = map[bool]history.Access{true: history.Denied, false: history.Unclear}[call.Denied]
+		}
+		return
+	}
+	line.Access[identity] = history.Allowed
+	if j.h.Run.Access == nil {
+		return
+	}
+	if j.tally(call.Step)[history.ToolDrift]++; !slices.Contains(j.h.Run.Access[identity], call.Tool) {
+		j.fail(history.ToolDrift, call.Step, func() history.Witness {
+			return witness(call, nil, fmt.Sprintf("%s can call %s, which the lock file does not approve.", identity, call.Tool))
+		})
+	}
+}
+
+// resources finds a call whose rows name another object than it did. Many logs use ids
+// that no caller sees, so that takes a row with an id which another call gave in the same argument.
+func (j *judge) resources() {
+	if !j.audit.Has(history.FieldResourceID) {
+		return
+	}
+	arguments := func(w *match.Writer, visit func(name, value string)) {
+		leaves(gjson.Parse(w.Call.Args), "", func(path string, value gjson.Result) {
+			if value.Type == gjson.String || value.Type == gjson.Number {
+				visit(strings.TrimRight(path, ".0123456789"), value.String())
+			}
+		})
+	}
+	given := map[[2]string]bool{}
+	for _, w := range j.Calls {
+		arguments(w, func(name, value string) { given[[2]string{name, value}] = true })
+	}
+	for _, w := range j.Calls {
+		if w.Call.Outcome != history.OutcomeOK || j.byTotals(w) {
+			continue
+		}
+		var wrong *match.Row
+		right, named := false, ""
+		for _, r := range w.Rows {
+			arguments(w, func(name, value string) {
+				if right = right || value != "" && r.ResourceID == value; r.ResourceID != "" && given[[2]string{name, r.ResourceID}] {
+					wrong, named = r, value
+				}
+			})
+		}
+		if right {
+			j.tally(w.Step)[history.WrongResource]++
+		} else if wrong != nil {
+			j.faulty[w] = true
+			j.fail(history.WrongResource, w.Step, func() history.Witness {
+				return witness(w.Call, []*history.Row{wrong.Row}, fmt.Sprintf("%s named the object %s.", w.Call.Tool, auditrow.Quote(named)),
+					fmt.Sprintf("%s names %s.", auditrow.Name(j.audit, wrong.Row), auditrow.Quote(wrong.ResourceID)))
+			})
+		}
+	}
+}

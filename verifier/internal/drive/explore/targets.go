@@ -1,0 +1,283 @@
+package explore
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/yosida95/uritemplate/v3"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/policy"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// mostResources is how many listed resources are read.
+const mostResources = 25
+
+// An effect is what a call does to the system.
+type effect int
+
+const (
+	reads effect = iota
+	writes
+	destroys
+)
+
+// A target is a tool, a resource, a resource template or a prompt.
+type target struct {
+	// name is the tool's or the method's, and feature the capability that it falls under.
+	name, feature string
+	schema        invent.Schema
+	effect        effect
+	// step makes the step that calls it.
+	step      func(args map[string]any) *suite.Step
+	successes []success
+	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
+	tried  map[string]bool
+	denied map[*caller]bool
+}
+
+// A success is a plain call that worked.
+type success struct {
+	*caller
+	args  map[string]any
+	reply string
+	took  time.Duration
+}
+
+func (e *explorer) add(g *target, skipped string) {
+	survey := e.Record.Survey
+	if name := e.Text(g.name); !slices.ContainsFunc(survey.Targets, func(t history.Target) bool { return t.Name == name }) {
+		survey.Targets = append(survey.Targets, history.Target{Name: name, Skipped: e.Text(skipped)})
+	}
+	if g.tried, g.denied = map[string]bool{}, map[*caller]bool{}; skipped == "" {
+		e.targets = append(e.targets, g)
+	}
+}
+
+// survey finds what any identity is offered. All of them then try it.
+func (e *explorer) survey(ctx context.Context) {
+	var names []string
+	seen := map[string]bool{}
+	for _, c := range e.callers {
+		l := e.Links[c.key.Identity]
+		if l.Offered == nil && slices.Contains(l.Capabilities(), "tools") {
+			e.Doubt(fmt.Errorf("the tools of %s cannot be listed", c.key.Identity))
+		}
+		for _, tool := range l.Offered {
+			if !slices.Contains(names, tool.Name) {
+				names = append(names, tool.Name)
+				e.addTool(ctx, tool)
+			}
+		}
+		e.addOthers(ctx, l, seen)
+	}
+	for _, name := range slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args))) {
+		if name != "true" && !slices.Contains(names, name) {
+			e.Doubt(fmt.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
+		}
+	}
+	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.required()) - len(b.required()) })
+}
+
+func (g *target) required() []invent.Field {
+	return slices.DeleteFunc(g.schema.Fields(), func(f invent.Field) bool { return !f.Required })
+}
+
+func (e *explorer) addTool(ctx context.Context, tool history.Tool) {
+	definition := gjson.ParseBytes(tool.Definition)
+	g := &target{name: tool.Name, feature: "tools", schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}, effect: destroys}
+	g.step = func(args map[string]any) *suite.Step { return &suite.Step{Call: tool.Name, Args: suite.Fixed(args)} }
+	if definition.Get("annotations.readOnlyHint").Bool() {
+		g.effect = reads
+	} else if definition.Get("annotations.destructiveHint").Type == gjson.False {
+		g.effect = writes
+	}
+	skipped := ""
+	switch named := slices.Contains(e.spec.Writes, tool.Name); {
+	case policy.Matches(e.spec.Skip, tool.Name):
+		skipped = "skip leaves it out"
+	case !named && g.effect == writes && !slices.Contains(e.spec.Writes, "true"):
+		skipped = "it writes; explore calls it with writes: true"
+	case !named && g.effect == destroys:
+		skipped = "it may destroy data; explore calls it only if writes names it"
+	default:
+		if why, _ := e.Veto(ctx, tool.Name); why != "" {
+			skipped = "the policy does not let it be called"
+		}
+	}
+	e.add(g, skipped)
+}
+
+func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]bool) {
+	s, isSession := l.Connection.(*session.Session)
+	list := func(feature, method, field, identifier string) (items []gjson.Result) {
+		if !isSession || !slices.Contains(l.Capabilities(), feature) {
+			return nil
+		}
+		setUp := e.SetUpFor(history.PhaseList, l.Key)
+		setUp.Variant, setUp.Hurried = setUp.Variant+method, true
+		e.Pacer.Phase(ctx, setUp, func() bool {
+			ctx, cancel := context.WithTimeout(ctx, e.Timeout())
+			defer cancel()
+			all, failure := s.List(ctx, method, field)
+			if failure != nil && !failure.Answered {
+				e.Doubt(fmt.Errorf("%s failed: %s", method, failure.Trouble))
+			}
+			for _, item := range all {
+				if id := field + item.Get(identifier).Str; !seen[id] {
+					seen[id], items = true, append(items, item)
+				}
+			}
+			return failure == nil
+		})
+		e.random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+		return items[:min(len(items), mostResources)]
+	}
+	add := func(method, about string, required, optional []string, params func(map[string]any) map[string]any) {
+		properties := map[string]any{}
+		for _, name := range slices.Concat(required, optional) {
+			properties[name] = map[string]any{"type": "string"}
+		}
+		feature, _, _ := strings.Cut(method, "/")
+		e.add(&target{
+			name: method, feature: feature, schema: invent.Schema{Tool: "get " + about, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
+			step: func(args map[string]any) *suite.Step {
+				return &suite.Step{Request: method, Args: suite.Fixed(params(args))}
+			},
+		}, map[bool]string{true: "skip leaves it out"}[policy.Matches(e.spec.Skip, method)])
+	}
+	for _, resource := range list("resources", "resources/list", "resources", "uri") {
+		add("resources/read", "", nil, nil, func(map[string]any) map[string]any { return map[string]any{"uri": resource.Get("uri").Str} })
+	}
+	for _, entry := range list("resources", "resources/templates/list", "resourceTemplates", "uriTemplate") {
+		template, err := uritemplate.New(entry.Get("uriTemplate").Str)
+		if err != nil || hostVariable.MatchString(template.Raw()) {
+			continue
+		}
+		add("resources/read", template.Raw(), template.Varnames(), nil, func(args map[string]any) map[string]any {
+			values := uritemplate.Values{}
+			for name, value := range args {
+				values.Set(name, uritemplate.String(expr.Text(value)))
+			}
+			uri, _ := template.Expand(values) // texts always expand
+			return map[string]any{"uri": uri}
+		})
+	}
+	for _, prompt := range list("prompts", "prompts/list", "prompts", "name") {
+		names := map[bool][]string{}
+		for _, argument := range prompt.Get("arguments").Array() {
+			names[argument.Get("required").Bool()] = append(names[argument.Get("required").Bool()], argument.Get("name").Str)
+		}
+		add("prompts/get", prompt.Get("name").Str, names[true], names[false], func(args map[string]any) map[string]any {
+			return map[string]any{"name": prompt.Get("name").Str, "arguments": args}
+		})
+	}
+}
+
+// hostVariable matches a template in which a made-up value would become a host's name.
+var hostVariable = regexp.MustCompile(`^(https?://[^/]*)?\{`)
+
+// arguments draws arguments for a caller, with those that the step gives.
+func (e *explorer) arguments(g *target, c *caller, d invent.Draw) map[string]any {
+	d.Pool, d.Secret, d.Tag, d.Own = c.pool, e.Secret, "mcpverify", g.effect != reads
+	if g.effect != reads {
+		d.Tag = fmt.Sprintf("mcpverify-%s-%d", e.Prefix[2:], e.calls) // a name may have to be unique
+	}
+	args := g.schema.Arguments(d)
+	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.NewID()))
+	if err != nil {
+		e.Doubt(fmt.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
+	}
+	object, _ := given.(map[string]any)
+	maps.Copy(args, object)
+	return args
+}
+
+// plain has every caller make each target of one effect succeed, on two objects where it
+// takes an id. It goes round again for as long as results show values that may help.
+func (e *explorer) plain(ctx context.Context, of effect) {
+	known := func() (n int) {
+		for _, c := range e.callers {
+			n += c.pool.Size()
+		}
+		return n
+	}
+	for round, before := 0, -1; round < 3 && known() > before; round++ {
+		before = known()
+		for _, g := range e.targets {
+			for _, c := range e.callers {
+				if g.effect == of {
+					e.succeed(ctx, g, c)
+				}
+			}
+		}
+	}
+}
+
+func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
+	wanted := 1
+	if g.effect == reads && slices.ContainsFunc(g.required(), invent.Field.IsID) {
+		wanted = 2
+	}
+	var choices []map[string]any
+	for _, s := range g.successes {
+		if s.caller == c {
+			wanted--
+		} else if s.pool == c.pool && g.effect == reads {
+			choices = append(choices, s.args)
+		}
+	}
+	for n := 0; n < mostTries && wanted > 0 && !g.denied[c]; n++ {
+		args := e.arguments(g, c, invent.Draw{N: max(0, n-len(choices))})
+		if n < len(choices) {
+			args = choices[n]
+		}
+		id := c.key.Identity + tag.ReplaceAllString(expr.JSON(args), "")
+		if g.tried[id] {
+			continue
+		}
+		g.tried[id] = true
+		x := e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: args})
+		if x == nil || x.Call.Outcome == history.OutcomeUnknown {
+			g.denied[c] = true
+		} else if g.denied[c] = x.Call.Denied || x.Call.Outcome == history.OutcomeRefused; x.Call.Outcome == history.OutcomeOK {
+			wanted--
+			g.successes = append(g.successes, success{c, args, x.Reply.Text, x.Call.Duration()})
+			if c.pool.Learn(g.schema.Tool, x.Reply.Data(), g.effect == writes); g.effect == writes {
+				e.Remember(x, true)
+			}
+		}
+	}
+}
+
+var tag = regexp.MustCompile(`mcpverify-\w+-\d+`)
+
+// destroy comes last, and once every row so far has been read: it may take some with it.
+func (e *explorer) destroy(ctx context.Context) {
+	if e.Pacer != nil && slices.ContainsFunc(e.targets, func(g *target) bool { return g.effect == destroys }) {
+		e.Pacer.Read(ctx, true, e.Now())
+	}
+	for _, g := range e.targets {
+		if g.effect != destroys {
+			continue
+		}
+		for _, c := range e.callers {
+			e.succeed(ctx, g, c)
+		}
+		if s, ok := e.someSuccess(g); ok {
+			e.badArguments(ctx, g, s)
+		}
+	}
+}
