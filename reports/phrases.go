@@ -279,7 +279,9 @@ func facts(r *history.Result, l Language) (list []fact) {
 			list = append(list, f)
 		}
 	}
-	if r.Store != nil {
+	if r.Store != nil && r.Store.Stream {
+		list = append(list, fact{l.say("Source"), l.say("%s; %d other lines were skipped", r.Store.Address, r.Store.Skipped)})
+	} else if r.Store != nil {
 		list = append(list, fact{l.say("Database"), fmt.Sprintf("%s %s, %s", r.Store.Product, r.Store.Version, r.Store.Address)})
 	}
 	if r.Matching != "" {

@@ -5,13 +5,23 @@ import (
 	"time"
 )
 
-// Store describes the audit database that was reached.
+// Store describes the audit store that was reached.
 type Store struct {
 	Product string `json:"product"`
 	Version string `json:"version"`
 	Address string `json:"address"`
 	// Whole is set if the columns that are not mapped were searched for keys too.
 	Whole bool `json:"whole,omitempty"`
+	// Stream is set for a source that cannot show whether a row is changed or deleted.
+	Stream bool `json:"stream,omitempty"`
+	// Skipped counts what it gave that was no audit record.
+	Skipped int `json:"skipped,omitempty"`
+}
+
+// A Gap is a time in which the audit store was out of reach, or may have lost rows on their way to us.
+type Gap struct {
+	Interval
+	Why string `json:"why"`
 }
 
 // A Key is a credential that the run used, without its value. Refs start at 1.
@@ -170,6 +180,8 @@ type Revocation struct {
 	// Reply is what the action answered. Suspect is set if that reads like an error.
 	Reply   string `json:"reply,omitempty"`
 	Suspect bool   `json:"suspect,omitempty"`
+	// Expires is set for a token that its issuer cannot revoke.
+	Expires time.Time `json:"expires,omitzero"`
 	// Connections is how many had used the key by then.
 	Connections int `json:"connections,omitempty"`
 }

@@ -28,6 +28,7 @@ type Event struct {
 	Change      *Change      `json:"change,omitempty"`
 	FinalRead   *Interval    `json:"final_read,omitempty"`
 	Observation *Observation `json:"observation,omitempty"`
+	Gap         *Gap         `json:"gap,omitempty"`
 	Duty        *Duty        `json:"duty,omitempty"`
 	Assumption  *Remark      `json:"assumption,omitempty"`
 	Step        *Step        `json:"step,omitempty"`
@@ -52,6 +53,7 @@ type History struct {
 	// Duties has the latest state of each.
 	Duties      []*Duty
 	Assumptions []Remark
+	Gaps        []*Gap
 	// FinalRead is the latest complete read of the audit table. The absence of
 	// a row proves nothing for a call that had not settled by then.
 	FinalRead *Interval
@@ -96,6 +98,8 @@ func (h *History) Add(e Event) {
 		} else {
 			h.Duties = append(h.Duties, e.Duty)
 		}
+	case e.Gap != nil:
+		h.Gaps = append(h.Gaps, e.Gap)
 	case e.Assumption != nil:
 		h.Assumptions = append(h.Assumptions, *e.Assumption)
 	case e.End != nil:

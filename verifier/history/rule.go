@@ -70,6 +70,7 @@ const (
 	SecretLeak         Rule = "secret-leak"
 	RevokedKeyAccepted Rule = "revoked-key-accepted"
 	WrongRefusal       Rule = "wrong-refusal"
+	ForeignToken       Rule = "foreign-token"
 	UnloggedRefusal    Rule = "unlogged-refusal"
 	Expectation        Rule = "expectation"
 	Protocol           Rule = "protocol"
@@ -84,7 +85,7 @@ func Rules() []Rule {
 	return []Rule{
 		MissingRow, ExtraRow, WrongActorType, WrongOwner, WrongKey, MissingMetadata, WrongValue,
 		WrongAction, WrongResource, WrongOutcome, WrongTime, RowChanged, SecretLeak, CrossTenant, RevokedKeyAccepted,
-		WrongRefusal, UnloggedRefusal, Expectation, Protocol, ToolDrift, PolicyRule, Coverage,
+		WrongRefusal, ForeignToken, UnloggedRefusal, Expectation, Protocol, ToolDrift, PolicyRule, Coverage,
 	}
 }
 
@@ -108,6 +109,7 @@ var promises = map[Rule]string{
 	SecretLeak:         "No key may appear in a row, a result, stderr or a repository.",
 	RevokedKeyAccepted: "A revoked key must stop working, on open sessions too.",
 	WrongRefusal:       "A revoked key must be refused in the agreed way.",
+	ForeignToken:       "A token that is not meant for this server must be refused.",
 	UnloggedRefusal:    "Refused calls and revocations must be logged.",
 	Expectation:        "A step must turn out as the suite expects.",
 	Protocol:           "The server must speak the MCP revision that it negotiated.",

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type Runner struct {
 	Secrets  *secret.Set
 	Operator Operator
 	Browser  *browser.Browser
+	TLS      *tls.Config
 }
 
 // Purpose says what an action is for.
@@ -48,13 +50,31 @@ const (
 
 // A Result is what came of an action that could be carried out.
 type Result struct {
-	Data     any
+	Data any
+	// Text is the body or the output. Status and URL are those of an HTTP reply.
+	Text     string
+	Status   int
+	URL      *url.URL
 	response map[string]any
 	// Rejection is set if the other side said no.
 	Rejection string
 	// Statement is what the operator confirmed.
 	Statement string
 	Evidence  browser.Evidence
+}
+
+// Header returns a header of an HTTP reply, by its name in lower case.
+func (r Result) Header(name string) string {
+	headers, _ := r.response["headers"].(map[string]any)
+	value, _ := headers[name].(string)
+	return value
+}
+
+type clientKey struct{}
+
+// WithClient has the http actions under the context use the client, with its cookies and its redirects.
+func WithClient(ctx context.Context, client *http.Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, client)
 }
 
 // Reply is what the other side answered, not masked.
@@ -155,7 +175,11 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 	if err != nil {
 		return Result{}, err
 	}
-	response, err := (&http.Client{CheckRedirect: session.SameOrigin}).Do(request)
+	client, own := ctx.Value(clientKey{}).(*http.Client)
+	if !own {
+		client = &http.Client{Transport: session.Transport(r.TLS), CheckRedirect: session.SameOrigin}
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return Result{}, fmt.Errorf("the request failed: %w", err)
 	}
@@ -166,10 +190,12 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 	}
 	headers := map[string]any{}
 	for name := range response.Header {
-		headers[strings.ToLower(name)] = response.Header.Get(name)
+		headers[strings.ToLower(name)] = strings.Join(response.Header[name], ", ")
 	}
 	text := body.content.String()
-	result := Result{Data: expr.JSONOrText(text), response: map[string]any{"status": int64(response.StatusCode), "headers": headers, "text": text}}
+	result := Result{Data: expr.JSONOrText(text), Text: text, Status: response.StatusCode, URL: response.Request.URL, response: map[string]any{
+		"status": int64(response.StatusCode), "headers": headers, "text": text, "url": response.Request.URL.String(),
+	}}
 	if response.StatusCode != spec.Status && (spec.Status != 0 || response.StatusCode/100 != 2) {
 		if purpose == Issuing && response.StatusCode < 400 {
 			text = "(not shown, as it may hold a key)"
@@ -211,7 +237,7 @@ func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *exp
 	if stdout.content.Len() > session.MaxMessage {
 		return Result{}, fmt.Errorf("the output of %s: %w", args[0], errTooLong)
 	}
-	result := Result{Data: expr.JSONOrText(strings.TrimSpace(stdout.content.String()))}
+	result := Result{Data: expr.JSONOrText(strings.TrimSpace(stdout.content.String())), Text: stdout.content.String()}
 	if code := process.ExitCode(); code != 0 {
 		result.Rejection = fmt.Sprintf("the program %s exited with status %d", args[0], code)
 		if excerpt := stderr.Excerpt(); excerpt != "" && purpose == Issuing {

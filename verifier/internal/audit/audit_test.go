@@ -198,7 +198,7 @@ func TestMySQL(t *testing.T) {
 	t.Run("a dropped connection", func(t *testing.T) {
 		f := follow(t, dsn, plain)
 		var id int
-		testkit.Must(t, f.table.db.Get(&id, "SELECT CONNECTION_ID()"))
+		testkit.Must(t, f.db.Get(&id, "SELECT CONNECTION_ID()"))
 		db.MustExec(fmt.Sprint("KILL ", id))
 		db.MustExec("INSERT INTO log (action) VALUES ('after')")
 		wantRead(t, f, false, "after")

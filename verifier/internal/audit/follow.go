@@ -25,7 +25,7 @@ const pageSize = 20_000
 // some. The cursor moves past an id only when that row has been seen or has
 // had ample time to appear, and a complete read ignores the cursor altogether.
 type Follower struct {
-	table *Table
+	*Table
 	// watermark is the condition that leaves out rows from before the run.
 	watermark string
 	// paged is set when the ids are integers above the watermark floor.
@@ -64,16 +64,9 @@ type entry struct {
 	gone        bool
 }
 
-// A Batch is what one read found. Its rows are not masked, and must not be modified.
-type Batch struct {
-	history.Interval
-	Rows    []*history.Row
-	Changes []history.Change
-}
-
 // Follow takes the watermark.
 func (t *Table) Follow(ctx context.Context) (*Follower, error) {
-	f := &Follower{table: t, seed: maphash.MakeSeed(), byDigest: map[uint64]*entry{}, byID: map[string]*entry{}}
+	f := &Follower{Table: t, seed: maphash.MakeSeed(), byDigest: map[uint64]*entry{}, byID: map[string]*entry{}}
 	f.lastRead = t.Now()
 	s, err := t.sample(ctx)
 	if err != nil {
@@ -109,7 +102,7 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 	batch := Batch{}
 	err := retry(ctx, func() error {
 		f.reads++
-		fresh, batch.Start = nil, f.table.Now()
+		fresh, batch.Start = nil, f.Now()
 		f.starts = append(f.starts, batch.Start)
 		return f.scan(ctx, complete, func(values []sql.RawBytes) error {
 			if e := f.recognise(values); e != nil {
@@ -122,19 +115,19 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 		})
 	})
 	if err != nil {
-		return batch, fmt.Errorf("cannot read %s any more: %w", f.table.From, err)
+		return batch, fmt.Errorf("cannot read %s any more: %w", f.From, err)
 	}
-	batch.End = f.table.Now()
+	batch.End = f.Now()
 	f.absorb(fresh, complete, &batch)
 	if f.lastRead = batch.Start; complete {
 		f.lastComplete = batch.Start
 	}
-	f.advance(batch.End, since.Add(-f.table.Settle-time.Second))
+	f.advance(batch.End, since.Add(-f.Settle-time.Second))
 	return batch, nil
 }
 
 func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.RawBytes) error) error {
-	t, id, above := f.table, f.table.Columns[history.FieldID], f.cursor
+	t, id, above := f.Table, f.Columns[history.FieldID], f.cursor
 	if complete && !f.paged || above == math.MinInt64 {
 		_, err := t.query(ctx, t.selectRows(f.watermark), visit)
 		return err
@@ -184,7 +177,7 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 		}
 	}
 	e := &entry{row: &history.Row{}, digest: digest, first: f.reads, read: f.reads}
-	f.table.decode(values, e.row)
+	f.decode(values, e.row)
 	return e
 }
 
@@ -244,7 +237,7 @@ func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 func (f *Follower) replace(old, e *entry, batch *Batch) {
 	old.gone = true
 	e.row.Ref, e.row.Absent = old.row.Ref, f.starts[old.read-1]
-	if fields := f.table.differences(old.row, e.row); fields != nil || len(e.row.Leaks) > len(old.row.Leaks) {
+	if fields := f.differences(old.row, e.row); fields != nil || len(e.row.Leaks) > len(old.row.Leaks) {
 		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Found: f.starts[old.first-1], Fields: fields})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // metadataPrefix marks a column that is a field of the metadata. Each database
@@ -37,35 +38,21 @@ func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 		text, field := all.String()[start:], t.selected[i]
 		switch {
 		case field == history.FieldMetadata:
-		case t.types[i] == "JSON" || strings.HasPrefix(text, `"`) && gjson.Valid(text):
+		case t.types[i] == "JSON" || strings.HasPrefix(text, `"`) && nesting.Valid(text):
 			text = gjson.Parse(text).String() // what JSON_EXTRACT gives still has its quotes
 		case strings.HasSuffix(string(field), "id") && (t.types[i] == "" || t.types[i][0] == 'B' || t.types[i] == "VARBINARY") && t.types[i] != "BIGINT",
 			strings.HasSuffix(t.types[i], "BINARY") && !utf8.ValidString(text):
 			text = sqldsn.Text(value, t.types[i])
 		}
-		t.set(row, field, text, t.types[i])
+		Set(row, field, text, t.zoneOf(t.types[i]))
 	}
 	// JSON that was stored as a JSON string is the same JSON.
-	if strings.HasPrefix(row.Metadata, `"`) && gjson.Valid(row.Metadata) {
+	if strings.HasPrefix(row.Metadata, `"`) && nesting.Valid(row.Metadata) {
 		row.Metadata = gjson.Parse(row.Metadata).Str
 	}
 	for _, field := range t.derived {
 		value := auditrow.MetadataField(row.Metadata, strings.TrimPrefix(t.Columns[field], metadataPrefix))
-		t.set(row, field, value.String(), "")
-	}
-}
-
-func (t *Table) set(row *history.Row, field history.Field, text, columnType string) {
-	switch field {
-	case history.FieldTime:
-		var ok bool
-		if row.Time, ok = parseTime(text, t.zoneOf(columnType)); !ok {
-			row.BadTime = text
-		}
-	case history.FieldOutcome:
-		row.Outcome = parseOutcome(text)
-	default:
-		*auditrow.Of(row, field) = text
+		Set(row, field, value.String(), t.session)
 	}
 }
 

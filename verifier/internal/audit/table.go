@@ -83,6 +83,9 @@ func Connect(ctx context.Context, config Config) (*Table, error) {
 	if err := t.identify(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot reach the audit database %s: %w; check audit.dsn and that the database is up", config.DSN.Address, err), db.Close())
 	}
+	if len(config.Columns) == 0 {
+		return t, nil
+	}
 	if _, err := t.query(ctx, t.selectRows("1 = 0"), nil); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
 	}

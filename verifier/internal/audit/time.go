@@ -17,7 +17,7 @@ func (t *Table) zoneOf(columnType string) *time.Location {
 	return t.Zone
 }
 
-var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST"}
+var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST", time.DateTime + " UTC", time.DateTime + " Z07", "2006/01/02 15:04:05", "02/Jan/2006:15:04:05 -0700"}
 
 // parseTime reads a native time, with or without a zone, or an epoch.
 func parseTime(text string, zone *time.Location) (time.Time, bool) {
@@ -26,7 +26,7 @@ func parseTime(text string, zone *time.Location) (time.Time, bool) {
 }
 
 func parseLocal(text string, zone *time.Location) (time.Time, bool) {
-	if len(text) < len(time.DateTime) || text[4] != '-' {
+	if len(text) < len(time.DateTime) || !strings.Contains(text, ":") {
 		number, err := strconv.ParseFloat(text, 64)
 		if err != nil || !(number > 0 && number < 4e18) {
 			return time.Time{}, false
@@ -38,6 +38,9 @@ func parseLocal(text string, zone *time.Location) (time.Time, bool) {
 	}
 	text, _, _ = strings.Cut(text, " m=") // what Go's Time.String adds
 	for _, layout := range layouts {
+		if strings.HasSuffix(layout, "UTC") && strings.HasSuffix(text, "UTC") {
+			zone = time.UTC
+		}
 		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil && parsed.Year() > 1 && parsed.Year() < 9999 {
 			return parsed, true
 		}

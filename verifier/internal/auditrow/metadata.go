@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // MetadataField looks up a field by its name or, failing that, as a dotted path.
@@ -40,7 +41,7 @@ func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
 		return nil
 	}
 	// gjson would read a value out of text that was cut off in the middle.
-	if !gjson.Valid(row.Metadata) {
+	if !nesting.Valid(row.Metadata) {
 		return audit.Metadata
 	}
 	// One pass settles the usual row, whose fields are all there at the top.
@@ -63,7 +64,7 @@ func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
 
 // LacksMetadata says in a sentence what is wrong with the metadata.
 func LacksMetadata(audit *history.Audit, row *history.Row) string {
-	if !gjson.Valid(row.Metadata) {
+	if !nesting.Valid(row.Metadata) {
 		return fmt.Sprintf("%s has metadata that is not JSON: %s.", Name(audit, row), Quote(row.Metadata))
 	}
 	var states []string

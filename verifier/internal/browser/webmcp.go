@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -156,7 +157,7 @@ func (p *Page) Call(ctx context.Context, id, tool string, args map[string]any) *
 		reply.Answered, reply.IsError, reply.Text, reply.Raw = true, true, string(thrown), string(thrown)
 	case err != nil:
 		reply.Trouble = trouble(err)
-	case gjson.Valid(output) && (result.Get("content").IsArray() || result.Get("isError").Bool()):
+	case nesting.Valid(output) && (result.Get("content").IsArray() || result.Get("isError").Bool()):
 		reply.ToolResult(result)
 		reply.Text = cmp.Or(reply.Text, output)
 	default:

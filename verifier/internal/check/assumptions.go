@@ -32,7 +32,8 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	exclusive := slices.ContainsFunc(j.h.Keys, func(k *history.Key) bool { return auditrow.Exclusive(j.audit, k) })
 	add(!byWindow, "marker", "The backend copies each request's marker into that request's rows and no others.")
 	add(!byWindow, "unmarked", "No call left a further row without its marker, other than a success that names a key which the run issued.")
-	add(byWindow, "primary", "The database is the primary, not a replica that lags by more than the settling time.")
+	stream := j.h.Store != nil && j.h.Store.Stream
+	add(byWindow && !stream, "primary", "The database is the primary, not a replica that lags by more than the settling time.")
 	add(byWindow, "cancel", "A lost row and a duplicate of the same key did not cancel out.")
 	add(byWindow && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return p.Quiet }), "quiet",
 		"Set-up work that left no row the first time left none later.")
@@ -46,7 +47,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 		"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.")
 	whole := j.h.Store != nil && j.h.Store.Whole
 	add(!whole, "columns", "The columns that are not mapped hold no key and did not change.")
-	add(whole, "unchanged", "The columns that are not mapped did not change.")
+	add(whole && !stream, "unchanged", "The columns that are not mapped did not change.")
 	for _, assumed := range j.h.Assumptions {
 		add(!slices.Contains(remarks, assumed), assumed.Code, assumed.Text)
 	}

@@ -20,6 +20,7 @@ type shortfall struct {
 	owed, lacks int
 	open        bool
 	late        []*history.Row
+	short       []*match.Writer
 }
 
 // counts reports the writers that have not left their rows in time.
@@ -63,7 +64,7 @@ func (j *judge) count(w *match.Writer, s *shortfall) {
 		}
 	}
 	if s.calls, s.lacks = s.calls+1, s.lacks+lacks; lacks > 0 {
-		j.faulty[w] = true
+		j.faulty[w], s.short = true, append(s.short, w)
 	}
 	tally := j.tally(w.Step)
 	if j.audit.Refusals && (w.Call == nil && !w.Revocation.Disabled || w.Denied()) {
@@ -99,6 +100,10 @@ func (j *judge) lacking(s *shortfall) {
 		})
 		return
 	}
+	if why := j.gapFor(s.short...); why != "" {
+		j.doubtText(w.Step, fmt.Sprintf("Rows are lacking, but %s at the time, so that may not be the system's fault.", why))
+		return
+	}
 	j.report(rule, history.Fail, w.Step, min(s.lacks, s.calls), func() history.Witness {
 		if w.Call == nil {
 			return witness(nil, nil, fmt.Sprintf("The revocation of %s left no row.", keyName(w.Key)),
@@ -121,6 +126,27 @@ func (j *judge) lacking(s *shortfall) {
 		hints, others := j.hints(s, unmarked)
 		return witness(call, slices.Concat(s.late, others, rowsOf(w)), append([]string{line}, hints...)...)
 	})
+}
+
+// gapFor says why the store was out of reach, if it was so in the time of every one of the writers.
+func (j *judge) gapFor(writers ...*match.Writer) (why string) {
+	for _, w := range writers {
+		var work history.Interval
+		if w.Call != nil {
+			work = w.Call.Interval
+		} else if w.Revocation != nil {
+			work = w.Revocation.Interval
+		}
+		// A writer that retries takes a while to catch up.
+		i := slices.IndexFunc(j.h.Gaps, func(g *history.Gap) bool {
+			return !g.Start.After(work.End.Add(j.audit.Settle)) && !g.End.Add(min(g.Duration(), time.Minute)).Before(work.Start)
+		})
+		if i < 0 {
+			return ""
+		}
+		why = j.h.Gaps[i].Why
+	}
+	return why
 }
 
 // around returns the rows of a call's window that no writer holds.

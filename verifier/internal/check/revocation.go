@@ -111,6 +111,9 @@ func (j *judge) accuse(r *history.Revocation, call *history.Call, elapsed time.D
 		if call.Revision != "" {
 			w.Detail = append(w.Detail, "The session was of revision "+call.Revision+".")
 		}
+		if !r.Expires.IsZero() {
+			w.Detail = append(w.Detail, fmt.Sprintf("The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.", printable.About(r.Expires.Sub(r.End))))
+		}
 		if r.Reply != "" {
 			w.Detail = append(w.Detail, action+" had answered: "+printable.Cap(r.Reply, 400))
 		}

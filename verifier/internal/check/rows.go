@@ -53,7 +53,10 @@ func (j *judge) rowRules(w *match.Writer) {
 		}
 		examined++
 		for _, rule := range j.Broken(w, r) {
-			j.faulty[w] = true
+			if j.faulty[w] = true; rule == history.WrongTime && j.gapFor(w) != "" && r.Time.Before(r.Seen.Add(j.audit.Skew)) && r.Time.After(j.h.Run.Started) {
+				j.doubtText(w.Step, fmt.Sprintf("A row has a later time than its call, but %s at the time, so that may not be the system's fault.", j.gapFor(w)))
+				continue
+			}
 			j.fail(rule, w.Step, func() history.Witness { return witness(w.Call, []*history.Row{r.Row}, j.explain(rule, w, r)...) })
 		}
 		if len(r.Changes) > 0 {
@@ -75,7 +78,7 @@ func (j *judge) tallyRows(w *match.Writer, rows int) {
 		}
 	}
 	count(history.WrongTime, a.Has(history.FieldTime))
-	count(history.RowChanged, w.Settled && w.Rows[0].Seen.Before(j.h.FinalRead.End))
+	count(history.RowChanged, (j.h.Store == nil || !j.h.Store.Stream) && w.Settled && w.Rows[0].Seen.Before(j.h.FinalRead.End))
 	if w.Nameless() {
 		return
 	}
@@ -126,7 +129,7 @@ func (j *judge) outcomeRule(w *match.Writer) {
 	default:
 		j.doubt(history.WrongOutcome, w.Step, func() history.Witness {
 			return witness(w.Call, rows, auditrow.Name(j.audit, rows[0])+" has an outcome that is neither true nor false.",
-				"audit.columns.outcome must be an SQL condition, such as status = 'ok'.")
+				"audit.columns.outcome must be a condition, such as status = 'ok' in SQL.")
 		})
 	}
 }

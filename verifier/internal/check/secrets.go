@@ -63,7 +63,7 @@ func (j *judge) leaksIn(row *history.Row, w *match.Writer) {
 				continue
 			}
 		}
-		if row.LeakedIn != nil {
+		if row.LeakedIn != nil && row.LeakedIn[0] != "record" {
 			what += ", in its column " + strings.Join(row.LeakedIn, ", ")
 		}
 		w := cmp.Or(w, &match.Writer{Step: j.stepAt(row.Seen)})

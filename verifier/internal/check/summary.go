@@ -36,6 +36,8 @@ func (j *judge) whyNot(rule history.Rule) history.Remark {
 		rule == history.Coverage && j.audit.MinCoverage == 0,
 		rule == history.PolicyRule && j.h.Run.Policy == nil:
 		return history.Remark{Code: "not-asked", Text: "the suite does not ask for it"}
+	case rule == history.RowChanged && j.h.Store != nil && j.h.Store.Stream:
+		return history.Remark{Code: "stream", Text: "the audit source cannot show it"}
 	case rule == history.WrongOwner && len(j.h.Calls) == 0 && len(j.h.Steps) > 0 && slices.ContainsFunc(j.h.Steps, func(s *history.Step) bool { return j.plan[s.ID].Verb == "sweep" }):
 		return history.Remark{Code: "no-owners", Text: "the sweep has no query under owners"}
 	case rule == history.Coverage:

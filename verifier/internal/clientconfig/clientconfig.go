@@ -27,6 +27,8 @@ type Entry struct {
 	Dir     string
 	Env     map[string]string
 	URL     string
+	// SSE is set for the old HTTP+SSE transport.
+	SSE     bool
 	Headers map[string]string
 	// Variables names those of the environment that were expanded.
 	Variables []string
@@ -170,10 +172,10 @@ func (x *expander) entry(w written, overridden []string) (Entry, error) {
 		return expanded
 	}
 	switch {
-	case w.Type == "sse" || w.Type == "ws":
-		return Entry{}, fmt.Errorf("the transport %q is not supported; only stdio and streamable HTTP are", w.Type)
+	case w.Type == "ws":
+		return Entry{}, fmt.Errorf("the transport %q is not supported; only stdio and HTTP are", w.Type)
 	case w.URL != "":
-		entry := Entry{URL: x.expand(w.URL), Headers: expandAll(w.Headers)}
+		entry := Entry{URL: x.expand(w.URL), SSE: w.Type == "sse", Headers: expandAll(w.Headers)}
 		return entry, x.err
 	case w.Command == "":
 		return Entry{}, errors.New("it has neither a command nor a url")

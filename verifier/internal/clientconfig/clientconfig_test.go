@@ -16,7 +16,7 @@ func TestRead(t *testing.T) {
 			"servers": {"s": {"type": "stdio", "command": "${workspaceFolder}/run me", "args": ["a b", "${env:A}",], "envFile": ".env",
 			"env": {"PORT": 80, "KEY": "${input:key}"}},},} // end`, "{[DIR/run me a b 1] DIR map[FROM_FILE:yes PORT:80]  map[] [A]}"},
 		{".mcp.json", `{"mcpServers": {"s": {"type": "http", "url": "${BASE:-http://localhost}/mcp", "headers": {"X": "${A} $A"}}}}`, "{[]  map[] http://localhost/mcp map[X:1 $A] [BASE A]}"},
-		{"claude_desktop_config.json", `{"mcpServers": {"s": {"command": "x", "args": ["${A}"]}}}`, "{[x ${A}] DIR map[]  map[] []}"},
+		{"claude_desktop_config.json", `{"mcpServers": {"s": {"command": "x", "args": ["${A}"]}}}`, "{[x ${A}] / map[]  map[] []}"},
 		{"c.json", `{"mcpServers": {"s": {"command": "${UNSET}"}}}`, "UNSET is not set"},
 		{"c.json", `{"servers": {"s": {"command": "x", "env": {"OTHER": "${input:key}"}}}}`, "prompted for by the editor"},
 		{"c.json", `{"mcpServers": {"ss": {}}}`, `no entry "s" under mcpServers or servers; did you mean "ss"?`},

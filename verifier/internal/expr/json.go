@@ -11,12 +11,14 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // ParseJSON decodes JSON for use in a scope. Integers stay integers, so that
 // an id above 2^53 keeps its value.
 func ParseJSON(text []byte) (value any, ok bool) {
-	if !json.Valid(text) {
+	if nesting.TooDeep(text) || !json.Valid(text) {
 		return nil, false
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // Revisions that changed a rule. They sort as text.
@@ -103,7 +105,7 @@ func (w *Watcher) Frame(frame string) {
 	w.frames++
 	message := gjson.Parse(frame)
 	switch {
-	case !gjson.Valid(frame) || !message.IsObject() && !message.IsArray():
+	case !nesting.Valid(frame) || !message.IsObject() && !message.IsArray():
 		w.flag(frame, "The server wrote something that is not an MCP message; logs belong on stderr.")
 	case !utf8.ValidString(frame):
 		w.flag(frame, "The server sent a message that is not UTF-8.")

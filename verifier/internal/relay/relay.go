@@ -39,6 +39,9 @@ type Upstream interface {
 
 // Dial reaches the server. Receive gets each of its messages, or whatever else it writes.
 func Dial(ctx context.Context, endpoint session.Endpoint, receive func(frame string)) (Upstream, error) {
+	if endpoint.SSE {
+		return nil, errors.New("a recording cannot use the old HTTP+SSE transport")
+	}
 	if endpoint.Command == nil {
 		return newHTTP(ctx, endpoint, receive), nil
 	}
@@ -49,7 +52,7 @@ func Dial(ctx context.Context, endpoint session.Endpoint, receive func(frame str
 	defer theirIn.Close()
 	output, theirOut := io.Pipe()
 	c := &child{stdin: ourIn, stderr: endpoint.Secrets.Stream(), gone: make(chan struct{})}
-	if c.process, err = proc.Start(*endpoint.Command, theirIn, theirOut, c.stderr); err != nil {
+	if c.process, err = proc.Start(*endpoint.Command, theirIn, theirOut, endpoint.Tee(c.stderr)); err != nil {
 		return nil, errors.Join(err, ourIn.Close())
 	}
 	go func() {

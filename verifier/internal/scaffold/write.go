@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -166,7 +167,7 @@ func Scenario(h *history.History) string {
 	d.line("  - name: %s", literal("recorded on "+h.Run.Started.Format("2006-01-02 at 15:04:05")))
 	d.line("    steps:")
 	for _, call := range calls {
-		if call.Outcome == history.OutcomeUnknown || call.Args != "" && (!gjson.Valid(call.Args) || strings.Contains(call.Args, secret.Mask)) {
+		if call.Outcome == history.OutcomeUnknown || call.Args != "" && (!nesting.Valid(call.Args) || strings.Contains(call.Args, secret.Mask)) {
 			d.line("      # FILL IN: a call of %s got no answer, or its arguments were too long or held a secret.", call.Tool)
 			continue
 		}

@@ -28,7 +28,7 @@ type child struct {
 	overlong atomic.Bool
 }
 
-func startChild(command proc.Command, secrets *secret.Set, watch func(string)) (*child, error) {
+func startChild(e Endpoint, watch func(string)) (*child, error) {
 	theirIn, ourIn, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -39,12 +39,20 @@ func startChild(command proc.Command, secrets *secret.Set, watch func(string)) (
 		return nil, errors.Join(err, ourIn.Close())
 	}
 	defer theirOut.Close()
-	c := &child{stdin: ourIn, stdout: ourOut, stderr: secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch}
+	c := &child{stdin: ourIn, stdout: ourOut, stderr: e.Secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch}
 	c.lines.Buffer(nil, MaxMessage)
-	if c.process, err = proc.Start(command, theirIn, theirOut, c.stderr); err != nil {
+	if c.process, err = proc.Start(*e.Command, theirIn, theirOut, e.Tee(c.stderr)); err != nil {
 		return nil, errors.Join(err, ourIn.Close(), ourOut.Close())
 	}
 	return c, nil
+}
+
+// Tee returns where a child's stderr goes: to the stream, and to the audit source if that is it.
+func (e Endpoint) Tee(stream io.Writer) io.Writer {
+	if e.Stderr == nil {
+		return stream
+	}
+	return io.MultiWriter(stream, e.Stderr())
 }
 
 func (c *child) Read(p []byte) (int, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 const (
@@ -50,7 +53,7 @@ func (t *Trip) Describe(reply *Reply, requestID string) {
 	reply.Foreign, reply.Expired = gjson.Get(t.Body, "id").Raw != requestID || requestID == "", t.Expired
 	reply.Answered, reply.HTTPStatus, reply.Raw = true, t.Status, t.Body
 	reply.Text = cmp.Or(strings.TrimSpace(t.Body), http.StatusText(t.Status))
-	if body := gjson.Parse(t.Body); gjson.Valid(t.Body) && body.Get("jsonrpc").Exists() {
+	if body := gjson.Parse(t.Body); nesting.Valid(t.Body) && body.Get("jsonrpc").Exists() {
 		reply.RPCCode, reply.Text = int(body.Get("error.code").Int()), cmp.Or(body.Get("error.message").Str, reply.Text)
 	}
 }
@@ -58,9 +61,15 @@ func (t *Trip) Describe(reply *Reply, requestID string) {
 // NewHTTPClient returns a client that adds the endpoint's headers to every
 // request, and shows each message of a 2xx reply to watch.
 func NewHTTPClient(endpoint Endpoint, watch func(frame string)) *http.Client {
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.IdleConnTimeout = 2 * time.Second // below servers' usual 5 s, so that no call meets a closing connection
-	return &http.Client{Transport: &roundTripper{base, endpoint, watch}, CheckRedirect: SameOrigin}
+	return &http.Client{Transport: &roundTripper{Transport(endpoint.TLS), endpoint, watch}, CheckRedirect: SameOrigin}
+}
+
+// Transport returns a transport with connections of its own. The settings may be nil.
+func Transport(settings *tls.Config) *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.IdleConnTimeout = 2 * time.Second // below servers' usual 5 s, so that no call meets a closing connection
+	t.TLSClientConfig = settings.Clone()
+	return t
 }
 
 // SameOrigin follows only redirects that keep the method and the origin, so
@@ -133,9 +142,9 @@ func (t *roundTripper) inspect(request *http.Request, response *http.Response, t
 	case trip.failed():
 		body, _ := buffer(response, maxErrorBody) // the status is the answer, with or without its body
 		trip.Body = body
-		if request.Method == http.MethodGet && trip.Status >= 400 {
+		if request.Method == http.MethodGet && trip.Status >= 400 && !t.endpoint.SSE {
 			response.StatusCode = http.StatusMethodNotAllowed // or mcp-go would knock again every second
-		} else if trip.Status == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != "" {
+		} else if trip.Status == http.StatusNotFound && (request.Header.Get("Mcp-Session-Id") != "" || t.endpoint.SSE && request.Method == http.MethodPost) {
 			trip.Expired, response.StatusCode = true, http.StatusGone // or it would send no more, and another replica may still know the session
 		}
 	case strings.HasPrefix(kind, "text/event-stream"):

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // A Reply is how a request ended.
@@ -49,7 +50,7 @@ func (r *Reply) Code() int {
 		return r.RPCCode
 	}
 	body := cmp.Or(r.Structured, r.Text)
-	if !strings.Contains(body, `"error"`) || !gjson.Valid(body) {
+	if !strings.Contains(body, `"error"`) || !nesting.Valid(body) {
 		return 0
 	}
 	code, _ := strconv.Atoi(gjson.Get(body, "error.code").String()) // a code that is no number is 0

@@ -7,6 +7,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,6 +45,11 @@ type Endpoint struct {
 	// Command is set for stdio, URL for HTTP.
 	Command *proc.Command
 	URL     string
+	// SSE is set for the old HTTP+SSE transport.
+	SSE bool
+	TLS *tls.Config
+	// Stderr, if set, gives a writer for a copy of a child's stderr.
+	Stderr func() io.Writer
 	// Headers and Meta, if set, give the values for the request with that call id.
 	Headers, Meta func(id string) (map[string]string, error)
 	NewID         func() string
@@ -105,6 +111,9 @@ type Events struct {
 // Open makes the handshake. If that fails it returns the closed session, for
 // its Events, and the reply that ended it.
 func Open(ctx context.Context, config Config) (*Session, *Reply) {
+	if config.SSE {
+		config.Hint = cmp.Or(config.Hint, mcp.LATEST_LEGACY_PROTOCOL_VERSION)
+	}
 	s, failure := attempt(ctx, config, cmp.Or(config.Pin, config.Hint))
 	if config.Pin != "" || config.Hint != "" {
 		return s, failure
@@ -145,7 +154,7 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 func (s *Session) connect() (err error) {
 	s.wire = &wire{session: s}
 	if s.config.Command != nil {
-		if s.child, err = startChild(*s.config.Command, s.config.Secrets, s.watch); err != nil {
+		if s.child, err = startChild(s.config.Endpoint, s.watch); err != nil {
 			return err
 		}
 		stdio := transport.NewIO(s.child, s.child, nil)
@@ -154,6 +163,11 @@ func (s *Session) connect() (err error) {
 		return nil
 	}
 	s.http = NewHTTPClient(s.config.Endpoint, s.watch)
+	if s.config.SSE {
+		old, err := transport.NewSSE(s.config.URL, transport.WithHTTPClient(s.http), transport.WithSSELogger(silent), transport.WithMaxMessageBytes(MaxMessage), transport.WithResponseTimeout(24*time.Hour))
+		s.wire.BidirectionalInterface = oldTransport{old}
+		return err
+	}
 	options := []transport.StreamableHTTPCOption{
 		transport.WithHTTPBasicClient(s.http),
 		transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(MaxMessage),
@@ -164,6 +178,11 @@ func (s *Session) connect() (err error) {
 	s.wire.BidirectionalInterface, err = transport.NewStreamableHTTP(s.config.URL, options...)
 	return err
 }
+
+// oldTransport is HTTP+SSE, on which mcp-go does not pass a server's requests on.
+type oldTransport struct{ *transport.SSE }
+
+func (oldTransport) SetRequestHandler(transport.RequestHandler) {}
 
 func (s *Session) watch(frame string) {
 	if s.watcher.Frame(frame); strings.Contains(frame, `"method"`) && gjson.Get(frame, "method").Exists() {
@@ -187,8 +206,17 @@ func (s *Session) handshake(ctx, life context.Context, revision string) error {
 		options = append(options, client.WithProtocolVersion(revision), client.WithDiscoverTimeout(time.Hour))
 	}
 	s.client = client.NewClient(s.wire, options...)
-	if err := s.client.Start(life); err != nil {
-		return err
+	// The old transport opens its stream here, and may be turned away.
+	trip, starting := &Trip{ID: s.config.NewID()}, life
+	if s.config.SSE {
+		starting = WithTrip(life, trip)
+	}
+	started := context.AfterFunc(ctx, s.stop)
+	if err := s.client.Start(starting); !started() || err != nil {
+		reply := &Reply{ID: trip.ID}
+		s.wire.failed(ctx, err, trip, "", reply)
+		s.wire.last.Store(reply)
+		return cmp.Or(err, ctx.Err())
 	}
 	var request mcp.InitializeRequest
 	request.Params.ClientInfo, request.Params.Capabilities = s.clientInfo(), s.clientCapabilities()

@@ -45,7 +45,7 @@ func simulate(t *testing.T, seed int) (tr trial) {
 	}
 	tr.world = newWorld(uint64(seed), modes[seed%len(modes)], f)
 	tr.text = tr.drawSuite()
-	s, err := suite.Parse("simulated.yaml", []byte(tr.text))
+	s, err := suite.Parse("simulated.yaml", []byte(tr.text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

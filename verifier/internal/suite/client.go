@@ -29,6 +29,9 @@ func (v *validator) client(s *Server) {
 		return
 	}
 	c.Entry = &ClientEntry{entry}
+	if c.Entry.SSE {
+		s.Transport = "sse"
+	}
 	if c.Entry.remote() {
 		v.refuse(&s.Source, "an entry with a url", "env")
 	} else {

@@ -29,13 +29,15 @@ func Read(path string, env map[string]string) (*Suite, error) {
 	return s.decode(text)
 }
 
-// Parse checks a suite that is in no file, and reads no environment.
-func Parse(name string, text []byte) (*Suite, error) { return (&Suite{File: name}).decode(text) }
+// Parse checks a suite that is in no file.
+func Parse(name string, text []byte, env map[string]string) (*Suite, error) {
+	return (&Suite{File: name, Env: env}).decode(text)
+}
 
 func (s *Suite) decode(text []byte) (*Suite, error) {
 	mistakes := &Mistakes{file: s.File, lines: strings.Split(string(text), "\n")}
 	if root := mistakes.parse(text); root != nil {
-		d := &decoder{Mistakes: mistakes, env: s.Env, scope: []string{"env", "run", "database", "services", "tap"}}
+		d := &decoder{Mistakes: mistakes, env: s.Env, scope: []string{"env", "run", "database", "services", "tap", "audit"}}
 		d.decode(root, reflect.ValueOf(s).Elem(), nil)
 		if s.entries != nil {
 			(&validator{decoder: d, suite: s}).validate()
@@ -59,7 +61,7 @@ func (s *Suite) Path(path string) string { return textfile.Resolve(s.Dir, path) 
 
 // Issues reports whether the run has to issue the identity's key.
 func (s *Suite) Issues(identity string) bool {
-	return !s.Identities[identity].Key.IsSet() && s.Keys.Issue != nil
+	return !s.Identities[identity].Key.IsSet() && s.Keys.Issue != nil || s.Identities[identity].OAuth != nil
 }
 
 // Explores reports whether the suite has an explore step.

@@ -185,6 +185,7 @@ type Explore struct {
 type Sweep struct {
 	Source
 	Since    time.Duration    `key:"since,required" doc:"How far back to look, such as 24h."`
+	DSN      expr.Template    `key:"dsn" doc:"The database of the three queries. Default: audit.dsn."`
 	Owners   string           `key:"owners" doc:"A query that gives every key's id and its owner's id."`
 	Users    string           `key:"users" doc:"A query that gives every user's id and email."`
 	Revoked  string           `key:"revoked" doc:"A query that gives each revoked key's id and time of revocation."`

@@ -9,6 +9,8 @@ package suite
 
 import (
 	"cmp"
+	"crypto/tls"
+	"regexp"
 	"slices"
 	"time"
 
@@ -42,6 +44,7 @@ type Suite struct {
 	Waivers    []*Waiver            `key:"waivers" doc:"Findings to set aside, each with its reason."`
 	Checklist  []*Item              `key:"checklist" doc:"The items of the sign-off."`
 	Model      *Model               `key:"model" doc:"The language model that ask steps use."`
+	TLS        *TLS                 `key:"tls" doc:"A private authority and a client certificate."`
 	Chromium   string               `key:"chromium" doc:"The browser's path. Default: MCPVERIFY_CHROMIUM, else found on PATH."`
 	Timeout    time.Duration        `key:"timeout" doc:"The time limit of a call or action. Default: 30s."`
 	Parallel   int                  `key:"parallel" doc:"How many independent scenarios may run at once. Default: 1."`
@@ -58,15 +61,16 @@ type Suite struct {
 // A Server says how to reach the MCP server.
 type Server struct {
 	Source
-	Command  []expr.Template          `key:"command" doc:"A stdio server: the program and its arguments."`
-	URL      expr.Template            `key:"url" doc:"A streamable HTTP server."`
-	Client   *Client                  `key:"client" doc:"An entry in an MCP client's configuration."`
-	Page     expr.Template            `key:"page" doc:"A web page that offers tools through WebMCP."`
-	Env      map[string]expr.Template `key:"env" doc:"The child's environment, besides PATH, HOME and the like."`
-	Headers  map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
-	Cookies  map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
-	Meta     map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
-	Protocol string                   `key:"protocol" enum:"2024-11-05 2025-03-26 2025-06-18 2025-11-25 2026-07-28" doc:"The one MCP revision to accept."`
+	Command   []expr.Template          `key:"command" doc:"A stdio server: the program and its arguments."`
+	URL       expr.Template            `key:"url" doc:"A streamable HTTP server."`
+	Client    *Client                  `key:"client" doc:"An entry in an MCP client's configuration."`
+	Page      expr.Template            `key:"page" doc:"A web page that offers tools through WebMCP."`
+	Env       map[string]expr.Template `key:"env" doc:"The child's environment, besides PATH, HOME and the like."`
+	Headers   map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
+	Cookies   map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
+	Meta      map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
+	Transport string                   `key:"transport" enum:"streamable sse" doc:"sse for the old HTTP+SSE transport."`
+	Protocol  string                   `key:"protocol" enum:"2024-11-05 2025-03-26 2025-06-18 2025-11-25 2026-07-28" doc:"The one MCP revision to accept."`
 }
 
 // A Client names an entry in an MCP client's configuration file.
@@ -86,6 +90,8 @@ type Identity struct {
 	Owner      Owner         `key:"owner" doc:"Whom the key's rows must name."`
 	Key        expr.Template `key:"key" doc:"The key. Without one, keys.issue makes one for each scenario."`
 	KeyID      expr.Template `key:"key_id" doc:"The key's id, as audit rows and keys.revoke know it."`
+	OAuth      *OAuth        `key:"oauth" doc:"Gets tokens from an authorization server, in place of a key."`
+	TLS        *TLS          `key:"tls" doc:"The identity's own client certificate."`
 	Tenant     expr.Template `key:"tenant" doc:"The tenant that the person belongs to, as rows name it."`
 	Vars       Value         `key:"vars" doc:"Free values, as ${identity.vars.NAME}."`
 	Disposable bool          `key:"disposable" doc:"Lets a step revoke a key that the run did not issue."`
@@ -126,9 +132,16 @@ type KeyAction struct {
 type Audit struct {
 	Source
 	DSN         expr.Template      `key:"dsn" doc:"The database. A SELECT-only account is enough. Default: ${database.dsn}."`
+	File        expr.Template      `key:"file" doc:"Files of JSON lines, as a glob pattern."`
+	Output      string             `key:"output" doc:"The service whose output holds the records, or server for a stdio server's stderr."`
+	HTTP        *Feed              `key:"http" scope:"after paging" doc:"An API that lists the records."`
+	Exec        []expr.Template    `key:"exec" scope:"after paging" doc:"A command that prints the records."`
+	Webhook     *Receiver          `key:"webhook" doc:"A receiver at ${audit.url} to which the system posts records."`
+	OTLP        *Receiver          `key:"otlp" doc:"An OTLP/HTTP receiver at ${audit.url} for spans and logs."`
+	Pattern     *regexp.Regexp     `key:"pattern" doc:"For lines that are no JSON: its named groups make the record."`
 	From        string             `key:"from" doc:"A table, or a FROM clause with joins. Default: audit_logs."`
 	Where       string             `key:"where" doc:"Leaves out rows of no concern. Never filter on what a rule checks."`
-	Columns     map[string]*string `key:"columns" doc:"An SQL expression for each field, or null where the table has none."`
+	Columns     map[string]*string `key:"columns" doc:"For each field an SQL expression or, for the other sources, CEL over record; null where there is none."`
 	ActorType   string             `key:"actor_type" doc:"The value that marks an agent. Default: agent."`
 	Metadata    []string           `key:"metadata" doc:"Metadata fields that must have values. Default: agent_id, agent_name, auth_method."`
 	Expect      []*expr.Expr       `key:"expect" scope:"row identity call" doc:"Conditions that every row of a call must meet."`
@@ -147,6 +160,50 @@ type Audit struct {
 	// Mapping is Columns with the defaults filled in, and Zone is Timezone parsed.
 	Mapping map[history.Field]string
 	Zone    *time.Location
+	// Kind is the key that names the source. For any but dsn, Fields and Filter are Mapping and Where compiled.
+	Kind   string
+	Fields map[history.Field]*expr.Expr
+	Filter *expr.Expr
+}
+
+// A Feed is an API that lists audit records.
+type Feed struct {
+	HTTP        `key:",inline"`
+	Records     *expr.Expr `key:"records" scope:"data response" doc:"The list of records in the reply. Default: data."`
+	Next        *expr.Expr `key:"next" scope:"data response" doc:"The next page's token, which becomes ${paging.next}."`
+	NewestFirst bool       `key:"newest_first" doc:"The list starts with the newest record."`
+}
+
+// A Receiver listens on loopback.
+type Receiver struct {
+	Source
+	Port int `key:"port" doc:"The port, for a system that is already running. Default: any."`
+}
+
+// TLS says whom to trust and how to prove who we are, in every HTTP request.
+type TLS struct {
+	Source
+	CA   string `key:"ca" doc:"A PEM file of authorities to trust besides the system's."`
+	Cert string `key:"cert" doc:"A PEM file with a client certificate."`
+	Key  string `key:"key" doc:"A PEM file with its private key. Default: the same file."`
+
+	// Config is the files, read.
+	Config *tls.Config
+}
+
+// OAuth says how an identity gets its tokens.
+type OAuth struct {
+	Source
+	ClientID      expr.Template `key:"client_id" doc:"The client. Without one, a client is registered."`
+	ClientSecret  expr.Template `key:"client_secret" doc:"Its secret."`
+	Issuer        expr.Template `key:"issuer" doc:"The authorization server to trust. Needed unless it has the MCP server's origin."`
+	Scopes        Names         `key:"scopes" doc:"The scopes to ask for. Default: those that the MCP server names."`
+	Grant         string        `key:"grant" enum:"client_credentials refresh_token authorization_code" doc:"Default: what refresh_token or login implies, else client_credentials."`
+	RefreshToken  expr.Template `key:"refresh_token" doc:"A stored refresh token."`
+	Login         KeyActions    `key:"login" scope:"identity vars call oauth" doc:"Actions that log in at ${oauth.url}. Default: a person at the terminal."`
+	RedirectPort  int           `key:"redirect_port" doc:"The port of the redirect URI, http://127.0.0.1:PORT/callback. Default: any."`
+	Resource      expr.Template `key:"resource" doc:"The resource to ask tokens for. Default: the one that the MCP server names."`
+	OtherResource expr.Template `key:"other_resource" doc:"Another resource of the issuer, whose tokens this server must refuse."`
 }
 
 // An Outage keeps the system from writing its audit log.

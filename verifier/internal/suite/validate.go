@@ -90,11 +90,11 @@ func (v *validator) server(s *Server) {
 	switch kind := v.oneOf(&s.Source, "a server", "command", "url", "client", "page"); kind {
 	case "command":
 		v.notEmpty(&s.Source, kind, len(s.Command))
-		v.refuse(&s.Source, kind, "headers", "cookies")
+		v.refuse(&s.Source, kind, "headers", "cookies", "transport")
 	case "url":
 		v.refuse(&s.Source, kind, "env", "cookies")
 	case "page":
-		v.refuse(&s.Source, kind, "env", "meta", "protocol")
+		v.refuse(&s.Source, kind, "env", "meta", "protocol", "transport")
 	case "client":
 		v.refuse(&s.Source, kind, "cookies")
 		v.client(s)
@@ -160,8 +160,11 @@ func (v *validator) identities() {
 		s.Identities = map[string]*Identity{DefaultIdentity: {}}
 	}
 	needsKey := s.Server != nil && s.Server.needs("identity", "key")
+	v.tls(s.TLS, nil)
 	for name, identity := range s.Identities {
-		if needsKey && !identity.Key.IsSet() && s.Keys.Issue == nil {
+		v.tls(identity.TLS, s.TLS)
+		v.oauth(identity)
+		if needsKey && !identity.Key.IsSet() && identity.OAuth == nil && s.Keys.Issue == nil {
 			v.add(cmp.Or(identity.node, s.Server.node), "the server uses ${identity.key}, but the identity %q has no key and there is no keys.issue", name)
 		}
 	}

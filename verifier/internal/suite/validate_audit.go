@@ -34,7 +34,7 @@ func (v *validator) audit() {
 	if a == nil {
 		return
 	}
-	v.dsn(&a.Source, &a.DSN)
+	v.source(a)
 	a.From, a.ActorType = cmp.Or(a.From, "audit_logs"), cmp.Or(a.ActorType, "agent")
 	if !a.has("settle") {
 		a.Settle = 2 * time.Second
@@ -73,7 +73,10 @@ func (v *validator) audit() {
 
 func (v *validator) columns(a *Audit) {
 	v.mapKeys(a.entry("columns"), a.has("columns"), "field", columnNames())
-	a.Mapping = DefaultColumns()
+	a.Mapping = map[string]map[history.Field]string{"dsn": DefaultColumns(), "otlp": otlpColumns()}[a.Kind]
+	if a.Mapping == nil {
+		a.Mapping = map[history.Field]string{}
+	}
 	for field, column := range a.Columns {
 		a.Mapping[history.Field(field)] = ""
 		if column != nil {
@@ -82,8 +85,9 @@ func (v *validator) columns(a *Audit) {
 	}
 	maps.DeleteFunc(a.Mapping, func(_ history.Field, column string) bool { return column == "" })
 	if len(a.Mapping) == 0 {
-		v.add(a.entry("columns").key, "no column is mapped")
+		v.add(a.entry("columns").key, "no column is mapped%s", map[bool]string{false: "; say where a record has each field, such as columns: {time: record.ts, user_id: record.actor.id}"}[a.Kind == "dsn"])
 	}
+	v.compileFields(a)
 	// A setting whose column is missing would be a check that silently never runs.
 	needs := func(key string, set bool, field history.Field) {
 		if set && a.Mapping[field] == "" {

@@ -15,9 +15,12 @@ var shapes = map[string][]string{
 	"row":      {"id", "time", "actor_type", "user_id", "email", "action", "resource", "resource_id", "tenant", "metadata", "key_id", "marker", "outcome"},
 	"run":      {"id", "secret"},
 	"database": {"dsn", "host", "port", "name", "user", "password"},
+	"audit":    {"url"},
+	"oauth":    {"url"},
+	"paging":   {"next", "page", "offset", "since"},
 	"tap":      {"url"},
 	"process":  {"exit_code", "stderr"},
-	"response": {"status", "headers", "text"},
+	"response": {"status", "headers", "text", "url"},
 }
 
 // name checks one name that an expression reads against the whole suite.
@@ -28,6 +31,8 @@ func (v *validator) name(u use) {
 		v.add(u.node, "the suite has no database section")
 	case (root == "tap" || root == "requests") && s.Tap == nil:
 		v.add(u.node, "%s needs a tap section", root)
+	case root == "audit" && (s.Audit == nil || s.Audit.Webhook == nil && s.Audit.OTLP == nil):
+		v.add(u.node, "audit.url needs audit.webhook or audit.otlp")
 	case root == "rows" && s.Audit == nil:
 		v.add(u.node, "rows needs an audit section")
 	case len(u.Path) == 2 && shapes[root] != nil:

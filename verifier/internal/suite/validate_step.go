@@ -50,7 +50,7 @@ var (
 	stepKeys     = keysOf[Step]()
 	actionVerbs  = keysOf[Action]()
 	gestureVerbs = keysOf[Gesture]()
-	everywhere   = strings.Fields("env identity vars call run database services tap")
+	everywhere   = strings.Fields("env identity vars call run database services tap audit")
 )
 
 // A position is where a step stands, which limits what it can be.
@@ -192,7 +192,7 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 		}
 	case "issue":
 		sc.issued = append(sc.issued, s.Issue)
-		if v.suite.Keys.Issue == nil {
+		if identity := v.suite.Identities[s.Issue]; v.suite.Keys.Issue == nil && (identity == nil || identity.OAuth == nil) {
 			v.add(s.entry("issue").key, "issue needs keys.issue")
 		}
 	case "load":
@@ -216,11 +216,11 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 }
 
 func (v *validator) revoke(sc *scenarioState, s *Step) {
-	if v.suite.Keys.Revoke == nil {
+	identity := v.suite.Identities[s.Revoke]
+	if v.suite.Keys.Revoke == nil && (identity == nil || identity.OAuth == nil) {
 		v.add(s.entry("revoke").key, "revoke needs keys.revoke")
 	}
-	identity := v.suite.Identities[s.Revoke]
-	if identity != nil && !v.suite.Issues(s.Revoke) && !identity.Disposable && !slices.Contains(sc.issued, s.Revoke) {
+	if identity != nil && (!v.suite.Issues(s.Revoke) || identity.OAuth != nil && identity.OAuth.RefreshToken.IsSet()) && !identity.Disposable && !slices.Contains(sc.issued, s.Revoke) {
 		v.add(s.entry("revoke").value, "the run did not issue this key; to let it be revoked, give %q disposable: true", s.Revoke)
 	}
 }
@@ -286,6 +286,9 @@ func (v *validator) sweep(s *Step) {
 	if v.suite.Audit == nil {
 		v.add(s.entry("sweep").key, "sweep needs an audit section")
 		return
+	}
+	if s.Sweep.has("dsn") || v.suite.Audit.Kind != "dsn" && s.Sweep.given("users", "owners", "revoked") != nil {
+		v.dsn(&s.Sweep.Source, &s.Sweep.DSN)
 	}
 	needs("since", history.FieldTime)
 	needs("revoked", history.FieldKeyID)

@@ -2,6 +2,7 @@
 package environment
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/proc"
+	"github.com/mcpverify/mcpverify/verifier/internal/source"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/tap"
 )
@@ -23,6 +25,8 @@ type Environment struct {
 	Scope *expr.Scope
 	// Secret is ${run.secret}, which no row may hold.
 	Secret string
+	// Spool is set for an audit source that pushes its records.
+	Spool *source.Spool
 	// Tap is nil if the suite has none.
 	Tap *tap.Tap
 
@@ -54,8 +58,11 @@ func (e *Environment) ShutDown() {
 	}
 }
 
-// Provide starts the database and the tap, and completes the scope.
-func (e *Environment) Provide(ctx context.Context) error {
+// Provide starts the database, the tap and the audit receiver, and completes the scope.
+func (e *Environment) Provide(ctx context.Context, records source.Config) error {
+	if err := e.startReceiver(records); err != nil {
+		return err
+	}
 	if err := e.startDatabase(ctx); err != nil {
 		return err
 	}
@@ -102,6 +109,25 @@ func (e *Environment) startDatabase(ctx context.Context) error {
 		"dsn": db.DSN, "host": db.Host, "port": int64(db.Port), "name": db.Name, "user": db.User, "password": db.Password,
 	})
 	return nil
+}
+
+func (e *Environment) startReceiver(c source.Config) (err error) {
+	if c.Audit == nil || c.Kind != "output" && c.Webhook == nil && c.OTLP == nil {
+		return nil
+	}
+	if e.Spool, err = source.NewSpool(c, c.Kind, "audit."+c.Kind); err != nil {
+		return err
+	}
+	e.OnExit(func() { _ = e.Spool.Close() }) // nothing of it is kept
+	if c.Kind == "output" {
+		return nil
+	}
+	url, stop, err := e.Spool.Receive(cmp.Or(c.Webhook, c.OTLP).Port, c.OTLP != nil)
+	if err == nil {
+		e.OnExit(stop)
+		e.Scope = e.Scope.With("audit", map[string]any{"url": url})
+	}
+	return err
 }
 
 func (e *Environment) startTap() (err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/internal/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -49,14 +51,18 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 		return err
 	}
 	s.output = e.journal.Secrets.Stream()
-	if s.process, err = proc.Start(command, nil, s.output, s.output); err != nil {
+	var stdout, stderr io.Writer = s.output, s.output
+	if a := e.suite.Audit; a != nil && a.Output == s.name {
+		stdout, stderr = io.MultiWriter(s.output, e.Spool.Writer()), io.MultiWriter(s.output, e.Spool.Writer())
+	}
+	if s.process, err = proc.Start(command, nil, stdout, stderr); err != nil {
 		return fmt.Errorf("the service %s: %w", s.name, err)
 	}
 	limit := cmp.Or(s.spec.Timeout, e.suite.Timeout)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for ready != "" {
-		if err = answers(ctx, ready); err == nil {
+		if err = e.answers(ctx, ready); err == nil {
 			break
 		}
 		if s.process.Wait(10 * time.Millisecond) {
@@ -70,7 +76,7 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 	return nil
 }
 
-func answers(ctx context.Context, url string) error {
+func (e *Environment) answers(ctx context.Context, url string) error {
 	if address, ok := strings.CutPrefix(url, "tcp://"); ok {
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		if err != nil {
@@ -83,7 +89,7 @@ func answers(ctx context.Context, url string) error {
 		return err
 	}
 	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: session.Transport(e.suite.TLSOf(""))}).Do(request)
 	if err != nil {
 		return err
 	}

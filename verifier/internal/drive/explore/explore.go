@@ -78,7 +78,7 @@ func Run(ctx context.Context, t *play.Turn) {
 		func(ctx context.Context) { e.plain(ctx, reads) }, func(ctx context.Context) { e.plain(ctx, writes) },
 		e.oddArguments, e.impersonate, e.otherTenants, e.atOnce, e.cancel,
 		func(ctx context.Context) { e.batch(ctx, batches) }, func(ctx context.Context) { e.otherSession(ctx, shared) },
-		e.outage, e.destroy,
+		e.foreignTokens, e.outage, e.destroy,
 	}
 	for i, phase := range phases {
 		t.Report(history.Progress{Note: fmt.Sprintf("exploring, part %d of %d: %s so far", i+1, len(phases), printable.Count(e.calls, "call"))})
@@ -132,7 +132,8 @@ func (e *explorer) otherDoors(ctx context.Context) (batches, shared *play.Link) 
 		return l
 	}
 	batches = open(play.WithBatches)
-	if len(e.callers) > 1 && e.Spec.Server.Remote() && slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") }) {
+	if len(e.callers) > 1 && e.Spec.Server.Remote() && (e.Suite.Identities[first.Identity].OAuth != nil ||
+		slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") })) {
 		shared = open(play.WithSessions)
 	}
 	return batches, shared

@@ -294,6 +294,14 @@ func (e *explorer) otherSession(ctx context.Context, l *play.Link) {
 	}
 }
 
+func (e *explorer) foreignTokens(ctx context.Context) {
+	for _, c := range e.callers {
+		if some := e.some(c, ""); some != nil && e.Links[c.key.Identity] != nil && !e.over(ctx, "") {
+			e.TryForeignTokens(ctx, c.key, some[0].target.step(some[0].args), e.Links[c.key.Identity].Offered)
+		}
+	}
+}
+
 // outage has each caller call another target, one that writes if there is one, while the store is down.
 func (e *explorer) outage(ctx context.Context) {
 	if e.Suite.Audit == nil || e.Suite.Audit.Outage == nil || e.over(ctx, history.Outage) {

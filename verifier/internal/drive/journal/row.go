@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 )
 
 // Row returns the row as a history may hold it: masked, capped, and with a
@@ -26,7 +25,7 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 			continue
 		}
 		// A mask in place of a number would make good metadata look broken.
-		if len(masked) > maxText || field == history.FieldMetadata && masked != *text && !gjson.Valid(masked) {
+		if len(masked) > maxText || field == history.FieldMetadata && masked != *text && !nesting.Valid(masked) {
 			masked = r.shorten(run, field, *text, masked)
 		}
 		// A history is JSON, and must read back as it was judged.
@@ -56,7 +55,7 @@ func (r *Journal) shorten(run *history.Run, field history.Field, raw, masked str
 	switch {
 	case field == history.FieldMarker:
 		return strings.Join(append(auditrow.CallIDs(run, masked), printable.Cap(masked, maxText/2)), " ")
-	case field != history.FieldMetadata || !gjson.Valid(raw):
+	case field != history.FieldMetadata || !nesting.Valid(raw):
 		return printable.Cap(masked, maxText)
 	}
 	kept := map[string]any{"…": printable.Cap(masked, maxText/2)}

@@ -110,6 +110,10 @@ func (l *Pacer) Read(ctx context.Context, complete bool, since time.Time) (histo
 		}
 		l.rec.Add(history.Event{Row: l.mask(row)})
 	}
+	for _, gap := range batch.Gaps {
+		gap.Why = l.rec.Text(gap.Why)
+		l.rec.Add(history.Event{Gap: &gap})
+	}
 	for _, change := range batch.Changes {
 		if change.Now != nil {
 			change.Now = l.mask(change.Now)

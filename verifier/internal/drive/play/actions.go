@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
@@ -22,7 +23,9 @@ type Deed struct {
 	// Scope is what conditions on that result read.
 	Scope *expr.Scope
 	// Suspect is set if the reply reads like an error, and the suite says nothing of what it should be.
-	Suspect    bool
+	Suspect bool
+	// Expires is set for a token that its issuer cannot revoke.
+	Expires    time.Time
 	key, keyID any
 }
 
@@ -30,12 +33,15 @@ type Deed struct {
 func (r *Run) Perform(ctx context.Context, actions suite.KeyActions, k *Key, id string, purpose action.Purpose) (done Deed, err error) {
 	k = cmp.Or(k, &Key{scope: map[string]any{}})
 	identity := maps.Clone(k.scope)
+	if k.grant != nil {
+		identity["key"] = k.grant.AccessToken(false)
+	}
 	for i, spec := range actions {
 		why := purpose
 		if purpose == action.Issuing && spec.Manual.IsSet() && i < len(actions)-1 {
 			why = action.Ordinary
 		}
-		scope := r.Scope.With("identity", identity).With("vars", k.vars).With("call", callScope(id))
+		scope := r.Scope.With("identity", identity).With("vars", k.vars).With("call", callScope(id)).With("oauth", ctx.Value(loginKey{}))
 		if done.Result, err = r.System.Act(ctx, &spec.Action, scope, cmp.Or(spec.Timeout, r.Suite.Timeout), why); err != nil {
 			return done, err
 		}

@@ -108,7 +108,7 @@ func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
 			t.oweForAttempt(x, "cancelled")
 		}
 	}
-	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
+	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
 		x.Key.harmless.Store(&harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
 	}
 }
@@ -209,6 +209,8 @@ func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
 		count.Min = len(requests)
 	}
 	switch {
+	case t.Refused(reply, x.Scope) && x.Key.expired():
+		call.Outcome, reply.Trouble = history.OutcomeUnknown, "the token had expired, and could not be renewed"
 	case t.Refused(reply, x.Scope):
 		call.Outcome, call.Rows = history.OutcomeRefused, history.Count{}
 		if a := t.Suite.Audit; a != nil && a.Refusals && a.Mapping[history.FieldOutcome] == "" {

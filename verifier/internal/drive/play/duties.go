@@ -55,11 +55,17 @@ func (r *Run) undo(ctx context.Context, d *duty, id string) (Deed, error) {
 		name, actions = "audit.outage.end", r.Suite.Audit.Outage.End
 	}
 	done, err := r.Perform(ctx, actions, d.key, id, action.Ordinary)
+	if d.Kind == history.LiveKey && actions == nil {
+		name = "the issuer's revocation endpoint"
+		done, err = r.revokeGrant(ctx, d.key)
+	}
 	d.tried, d.reply, d.Failed = err == nil, r.Text(done.Reply()), err != nil || done.Suspect
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s failed for %s: %w", name, d.Duty, err)
 		r.settle(d, false, err.Error())
+	case !done.Expires.IsZero():
+		r.settle(d, false, "its issuer cannot revoke it, so it lives until it expires")
 	case done.Suspect:
 		r.settle(d, false, name+" answered "+d.reply)
 	default:
@@ -88,7 +94,7 @@ func (r *Run) ProvedDead(k *Key, dead bool) {
 	}
 	k.harmless.Store(nil)
 	k.duty.Failed = k.duty.Failed && !dead
-	r.settle(k.duty, dead, map[bool]string{false: "it was not shown to be refused after keys.revoke"}[dead])
+	r.settle(k.duty, dead, map[bool]string{false: "it was not shown to be refused after its revocation"}[dead])
 }
 
 // Disable runs keys.disable. The person is enabled again when the scenario ends.
@@ -146,8 +152,8 @@ func (r *Run) Undo(ctx context.Context) {
 		for _, d := range r.duties {
 			switch {
 			case d.Kind != kind || d.tried || d.Done:
-			case kind == history.LiveKey && r.Suite.Keys.Revoke == nil:
-				r.settle(d, false, "the suite has no keys.revoke, so it lives until it expires")
+			case kind == history.LiveKey && r.Suite.Keys.Revoke == nil && (d.key.grant == nil || !d.key.grant.Disposable()):
+				r.settle(d, false, "the suite has no way to revoke it, so it lives until it expires")
 			default:
 				r.Progress(history.Progress{Note: "undoing " + d.String()})
 				_, _ = r.undo(ctx, d, r.NewID()) // the duty keeps the error
@@ -160,6 +166,7 @@ func (r *Run) Undo(ctx context.Context) {
 		if d.Kind != history.LiveKey || !d.tried || proven[d.reply] {
 			continue
 		}
+		d.key.Revoked.Store(true)
 		call := d.key.harmless.Swap(nil)
 		for call != nil {
 			works, refused := call.try(ctx, d.key)
@@ -170,7 +177,7 @@ func (r *Run) Undo(ctx context.Context) {
 				time.Sleep(min(200*time.Millisecond, time.Until(deadline)))
 				continue
 			} else if works {
-				r.settle(d, false, fmt.Sprintf("%s still worked with it after keys.revoke answered %s", call.tool, cmp.Or(d.reply, "nothing")))
+				r.settle(d, false, fmt.Sprintf("%s still worked with it after its revocation was answered with %s", call.tool, cmp.Or(d.reply, "nothing")))
 			}
 			break
 		}
@@ -205,7 +212,7 @@ func (c *harmlessCall) try(ctx context.Context, k *Key) (works, refused bool) {
 
 // Resume does the duties that an earlier run of the suite left open, and returns how each stands.
 func (r *Run) Resume(ctx context.Context, open []history.Duty) (duties []history.Duty, err error) {
-	if err = r.Provide(ctx); err != nil {
+	if err = r.Provide(ctx, r.records()); err != nil {
 		return nil, err
 	}
 	defer r.ShutDown()

@@ -11,10 +11,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 )
@@ -25,7 +27,10 @@ const LeastHandshake = 5 * time.Second
 // Endpoint evaluates the scenario's server for a key.
 func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	server, scope := sc.Spec.Server, sc.ScopeFor(k, sc.NewID())
-	e = session.Endpoint{NewID: sc.NewID, Secrets: &sc.Secrets}
+	e = session.Endpoint{NewID: sc.NewID, Secrets: &sc.Secrets, SSE: server.Transport == "sse", TLS: sc.Suite.TLSOf(k.Identity)}
+	if a := sc.Suite.Audit; a != nil && a.Output == "server" && sc.Suite.Services["server"] == nil {
+		e.Stderr = sc.Spool.Writer
+	}
 	perRequest := func(templates map[string]expr.Template, fixed map[string]string) func(string) (map[string]string, error) {
 		if len(templates)+len(fixed) == 0 {
 			return nil
@@ -39,6 +44,9 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 		}
 	}
 	e.Meta = perRequest(server.Meta, nil)
+	if a := sc.Suite.Audit; a != nil && a.OTLP != nil && !server.Uses("call") {
+		e.Meta = adding(e.Meta, "traceparent", func(id string) (string, error) { return auditrow.Traceparent(id), nil })
+	}
 	command, err := sc.Command(server.Command, server.Env, scope)
 	if err != nil {
 		return e, err
@@ -72,9 +80,30 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	if !server.URL.Uses("identity") {
 		sc.Secrets.AddURL(e.URL)
 	}
-	e.Headers = perRequest(server.Headers, fixed)
+	if e.Headers = perRequest(server.Headers, fixed); k.bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
+		e.Headers = adding(e.Headers, "Authorization", func(string) (string, error) { return "Bearer " + k.Value(), nil })
+	}
 	_, err = sc.actions.Headers(server.Headers, scope)
 	return e, err
+}
+
+func usesKey(t expr.Template) bool {
+	return slices.ContainsFunc(t.Exprs, func(e *expr.Expr) bool {
+		return slices.ContainsFunc(e.Refs, func(r expr.Ref) bool { return slices.Equal(r.Path, []string{"identity", "key"}) })
+	})
+}
+
+// adding returns values, which may be nil, with one more.
+func adding(values func(id string) (map[string]string, error), name string, value func(id string) (string, error)) func(string) (map[string]string, error) {
+	return func(id string) (all map[string]string, err error) {
+		if all = (map[string]string{}); values != nil {
+			if all, err = values(id); err != nil {
+				return nil, err
+			}
+		}
+		all[name], err = value(id)
+		return all, err
+	}
 }
 
 // connect makes the link's Connection, or returns the reply that says why not.
@@ -120,6 +149,8 @@ func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, 
 		if program, err := e.Command.Program(); err == nil {
 			server.Digest = t.digestOf(program)
 		}
+	case e.SSE:
+		server.Transport, server.Address = "sse", e.URL
 	case server.Transport == "":
 		server.Transport, server.Address = "http", e.URL
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/oauth"
 	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -26,6 +27,9 @@ type Key struct {
 	vars map[string]any
 	// Revoked is set once it should not work any more.
 	Revoked atomic.Bool
+	// bearer is set for an OAuth token, and grant renews it.
+	bearer bool
+	grant  *oauth.Grant
 	// duty is to revoke it, if the run issued it.
 	duty *duty
 	// harmless is a read-only call that has worked with it.
@@ -107,11 +111,17 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 	}
 	k.Issued, k.vars = true, maps.Clone(t.vars)
 	t.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseIssue, Step: t.Step.ID, Key: &k.Key, Hurried: true}, func() bool {
-		t.Pacer.Without(func() { err = t.mint(ctx, k) })
+		t.Pacer.Without(func() {
+			if t.Suite.Identities[name].OAuth != nil {
+				err = t.authorize(ctx, k)
+			} else {
+				err = t.mint(ctx, k)
+			}
+		})
 		return err == nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot issue a key for %s: %w; check keys.issue", name, err)
+		return nil, fmt.Errorf("cannot issue a key for %s: %w; check %s", name, err, map[bool]string{true: "its oauth section", false: "keys.issue"}[k.bearer])
 	}
 	t.state.Lock()
 	defer t.state.Unlock()
@@ -157,8 +167,23 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 
 // Value is the key itself.
 func (k *Key) Value() string {
+	if k.grant != nil {
+		return k.grant.AccessToken(!k.Revoked.Load())
+	}
 	value, _ := k.scope["key"].(string)
 	return value
+}
+
+// identity is what ${identity} gives. A token in it is renewed as it is read.
+func (k *Key) identity() any {
+	if k.grant == nil {
+		return k.scope
+	}
+	return func() any {
+		scope := maps.Clone(k.scope)
+		scope["key"] = k.Value()
+		return scope
+	}
 }
 
 // AllKeys returns the keys that the run has held so far.

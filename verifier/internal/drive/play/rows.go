@@ -1,90 +1,15 @@
 package play
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 )
-
-// ConnectAudit reaches the audit table and takes the watermark.
-func (r *Run) ConnectAudit(ctx context.Context) error {
-	a := r.Suite.Audit
-	if a == nil {
-		return nil
-	}
-	if r.Table != nil {
-		r.Pacer = pace.New(r.Journal, r.Plan, r.Table)
-		return nil
-	}
-	text, err := a.DSN.Render(r.Scope)
-	if err != nil {
-		return err
-	}
-	dsn, err := sqldsn.Parse(text, r.Suite.Dir)
-	if err != nil {
-		return err
-	}
-	r.Secrets.Add(dsn.Password)
-	table, err := audit.Connect(ctx, audit.Config{
-		DSN: dsn, From: a.From, Where: a.Where, Columns: a.Mapping, Zone: a.Zone, Settle: a.Settle, Skew: a.Skew, Now: r.Now,
-		Inspect: r.inspect,
-	})
-	if err != nil {
-		return err
-	}
-	r.OnExit(func() { _ = table.Close() }) // it only read
-	store := table.Store()
-	r.Add(history.Event{Store: &store})
-	follower, err := table.Follow(ctx)
-	if err != nil {
-		return err
-	}
-	r.Database, r.Pacer = table, pace.New(r.Journal, r.Plan, follower)
-	if r.Suite.Explores() && !r.Plan.Recorded {
-		r.earlier, err = table.Snapshot(ctx)
-	}
-	return err
-}
-
-func (r *Run) inspect(row *history.Row, column, value string) {
-	if r.AlsoLeaks != nil && r.AlsoLeaks(value) {
-		row.LeakedIn = append(row.LeakedIn, r.Text(column))
-	} else {
-		r.Inspect(row, column, value)
-	}
-}
-
-// checkEarlierRows finds what the run has done to the newest rows from before it.
-func (r *Run) checkEarlierRows(ctx context.Context) {
-	step := r.ExploredAt
-	if r.earlier == nil || step == 0 {
-		return
-	}
-	lost, examined, err := r.earlier.Lost(ctx, r.Plan.Audit.Mutable)
-	if err != nil {
-		r.Trouble(journal.Sentence(err.Error()))
-		return
-	}
-	if examined > 0 {
-		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Pass, Count: examined})
-	}
-	if len(lost) > 0 {
-		row := r.Row(r.Plan, lost[0])
-		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Fail, Count: len(lost), Row: row, Detail: []string{
-			auditrow.Name(r.Plan.Audit, row) + " was there before the run, and is gone or has changed now.",
-		}})
-	}
-}
 
 // A deferred condition reads rows, which are known only after the final read.
 type deferred struct {

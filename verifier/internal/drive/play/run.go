@@ -19,6 +19,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/oauth"
 	"github.com/mcpverify/mcpverify/verifier/internal/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -75,7 +76,9 @@ type Run struct {
 	Suite *suite.Suite
 	Plan  *history.Run
 	*environment.Environment
-	Pacer    *pace.Pacer
+	Pacer *pace.Pacer
+	// Source is where rows come from, and Database the same if that is an SQL table.
+	Source   audit.Source
 	Database *audit.Table
 	// AlsoLeaks, during a sweep, finds keys that are not the run's. ExploredAt is the latest explore step.
 	AlsoLeaks  func(string) bool
@@ -91,6 +94,7 @@ type Run struct {
 	keys     []*Key
 	duties   []*duty
 	given    map[string]*Key
+	clients  map[string]*oauth.Client
 	listed   map[string]string
 	hints    map[*suite.Server]string
 	digests  map[string]string
@@ -111,12 +115,12 @@ func (r *Run) Restart(ctx context.Context, step *suite.Step) error {
 func New(s *suite.Suite, o Options) *Run {
 	r := &Run{
 		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, browser: browser.New(s.Chromium, s.Env),
-		given: map[string]*Key{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
+		given: map[string]*Key{}, clients: map[string]*oauth.Client{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
 	}
 	if r.Progress == nil {
 		r.Progress = func(history.Progress) {}
 	}
-	r.actions = &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &r.Secrets, Operator: o.Operator, Browser: r.browser}
+	r.actions = &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &r.Secrets, Operator: o.Operator, Browser: r.browser, TLS: s.TLSOf("")}
 	r.maskEnvironment()
 	r.Plan = r.makePlan()
 	r.Environment = environment.New(s, r.Journal, r.Plan.ID, r.Progress)
@@ -148,7 +152,7 @@ func (r *Run) Around(ctx context.Context, work func()) (*history.History, error)
 }
 
 func (r *Run) bringUp(ctx context.Context) error {
-	if err := r.Provide(ctx); err != nil {
+	if err := r.Provide(ctx, r.records()); err != nil {
 		return err
 	}
 	if err := r.loadGiven(); err != nil {
@@ -186,6 +190,7 @@ func (r *Run) Conclude(ctx context.Context) {
 		r.checkEarlierRows(ctx)
 	}
 	r.CheckTap()
+	r.sumUpSource()
 }
 
 func latest(a, b time.Time) time.Time {

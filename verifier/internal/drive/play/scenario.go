@@ -129,7 +129,7 @@ func (t *Turn) Timeout() time.Duration { return cmp.Or(t.Step.Timeout, t.Suite.T
 func (sc *Scenario) ScopeFor(k *Key, id string) *expr.Scope {
 	scope := sc.Scope.With("vars", sc.vars).With("call", callScope(id))
 	if k != nil {
-		scope = scope.With("identity", k.scope)
+		scope = scope.With("identity", k.identity())
 	}
 	return scope
 }

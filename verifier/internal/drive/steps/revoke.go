@@ -35,6 +35,9 @@ func (t actor) revoke(ctx context.Context) {
 	if t.Status != history.StatusPassed {
 		return
 	}
+	if i := slices.IndexFunc(r.Probes, func(probe *suite.Step) bool { return open[0].OnlyReads(probe) }); r.Probes != nil {
+		t.TryForeignTokens(ctx, r.Key, r.Probes[max(0, i)], open[0].Offered)
+	}
 	t.Hurried = true
 	end := t.withdraw(ctx, r.Key, len(open))
 	if t.Step.Probe == nil || t.Status != history.StatusPassed {
@@ -50,6 +53,9 @@ func (t actor) revoke(ctx context.Context) {
 	}
 	t.probeUntilRefused(ctx, r, open, end.Add(t.Suite.Keys.Grace))
 	t.ProvedDead(r.Key, t.Status == history.StatusPassed)
+	if t.Step.Verb == "revoke" {
+		t.ProveRefreshDead(ctx, r.Key)
+	}
 }
 
 // warm returns the sessions on which the key has worked: the scenario's, one in the
@@ -102,7 +108,7 @@ func (t actor) withdraw(ctx context.Context, k *play.Key, connections int) time.
 	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseRevoke, k), func() bool {
 		r.Start = t.Now()
 		done, err := act(ctx, k, r.ID)
-		r.End, r.Reply, r.Suspect = t.Now(), t.Text(done.Reply()), done.Suspect
+		r.End, r.Reply, r.Suspect, r.Expires = t.Now(), t.Text(done.Reply()), done.Suspect, k.Expires()
 		if t.KeepEvidence(done.Evidence); err != nil {
 			t.Record.Reply = r.Reply
 			t.Doubt(err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/sweep"
 )
@@ -22,6 +23,12 @@ func (t actor) sweep(ctx context.Context) {
 	spec, table := t.Step.Sweep, t.Database
 	rules := &sweep.Sweep{Audit: t.Plan.Audit, Grace: t.Plan.Grace, Patterns: spec.Patterns, Waivers: t.Plan.Waivers}
 	var err error
+	if spec.DSN.IsSet() {
+		if table, err = t.Connect(ctx, spec.DSN, audit.Config{}); err != nil {
+			t.Doubt(err)
+			return
+		}
+	}
 	for _, q := range []struct {
 		name, query string
 		into        *map[string]string
@@ -41,7 +48,7 @@ func (t actor) sweep(ctx context.Context) {
 		}
 	}
 	t.AlsoLeaks = func(text string) bool { return rules.Matching(text) != nil }
-	assumed, err := table.Sweep(ctx, t.Now().Add(-spec.Since), rules.Row)
+	assumed, err := t.Source.Sweep(ctx, t.Now().Add(-spec.Since), rules.Row)
 	if t.AlsoLeaks = nil; err != nil {
 		t.Doubt(err)
 		return

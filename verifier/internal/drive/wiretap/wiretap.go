@@ -18,6 +18,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/relay"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
@@ -162,7 +163,7 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 func (w *wiretap) fromServer(frame string) {
 	w.watcher.Frame(frame)
 	messages := messagesIn(frame)
-	if !gjson.Valid(frame) || len(messages) == 0 || messages[0].Get("jsonrpc").Str != "2.0" {
+	if !nesting.Valid(frame) || len(messages) == 0 || messages[0].Get("jsonrpc").Str != "2.0" {
 		return // only MCP may reach the client
 	}
 	w.wire.Lock()

@@ -1,0 +1,127 @@
+package oauth
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+)
+
+// A Grant is an access token, with those that renew it.
+type Grant struct {
+	client   *Client
+	resource string
+	seen     func(string)
+
+	// The client's lock guards these.
+	token   *oauth2.Token
+	renewAt time.Time
+	// earlier are the access tokens that it has replaced.
+	earlier []string
+}
+
+func (g *Grant) fetch(ctx context.Context) (*oauth2.Token, error) {
+	switch c := g.client; c.Grant {
+	case "client_credentials":
+		return c.exchange(ctx, g.resource, url.Values{})
+	case "refresh_token":
+		return c.refresh(ctx, g.resource, c.RefreshToken)
+	default:
+		return c.refresh(ctx, g.resource, g.token.RefreshToken)
+	}
+}
+
+func (g *Grant) adopt(token *oauth2.Token) {
+	if g.seen(token.AccessToken); g.token != nil {
+		g.earlier = append(g.earlier, g.token.AccessToken)
+	}
+	g.token, g.renewAt = token, time.Now().Add(time.Until(token.Expiry)/2)
+}
+
+// AccessToken returns the token, after renewing it if that is asked for and half its life is over.
+func (g *Grant) AccessToken(renew bool) string {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	if renew && !g.token.Expiry.IsZero() && time.Now().After(g.renewAt) {
+		if token, err := g.fetch(context.Background()); err == nil {
+			g.adopt(token)
+		} else {
+			g.renewAt = time.Now().Add(time.Second)
+		}
+	}
+	return g.token.AccessToken
+}
+
+// Expiry is when the access token ends by itself, or zero.
+func (g *Grant) Expiry() time.Time {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	return g.token.Expiry
+}
+
+// RefreshToken is "" if the issuer gave none.
+func (g *Grant) RefreshToken() string {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	return g.token.RefreshToken
+}
+
+// Disposable reports whether the run may revoke it unasked. That could end a stored refresh token too.
+func (g *Grant) Disposable() bool {
+	return g.client.Grant != "refresh_token" && g.client.server.Revocation != ""
+}
+
+// Revoke revokes all its tokens by RFC 7009. Lasting is set if the issuer says that it cannot revoke such an access token.
+func (g *Grant) Revoke(ctx context.Context) (lasting bool, _ error) {
+	c := g.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.server.Revocation == "" {
+		return false, errors.New("the issuer has none; give keys.revoke")
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, token := range slices.Concat([]string{g.token.AccessToken, g.token.RefreshToken}, g.earlier) {
+		if token == "" {
+			continue
+		}
+		form, request := url.Values{"token": {token}}, http.Request{Header: http.Header{}}
+		if c.config.Endpoint.AuthStyle == oauth2.AuthStyleInHeader {
+			request.SetBasicAuth(url.QueryEscape(c.config.ClientID), url.QueryEscape(c.config.ClientSecret))
+		} else if form.Set("client_id", c.config.ClientID); c.config.ClientSecret != "" {
+			form.Set("client_secret", c.config.ClientSecret)
+		}
+		status, _, reply, err := c.send(ctx, http.MethodPost, c.server.Revocation, "application/x-www-form-urlencoded", form.Encode(), request.Header)
+		if err == nil && token != g.token.RefreshToken && bytes.Contains(reply, []byte("unsupported_token_type")) {
+			lasting = true
+		} else if err != nil || status != http.StatusOK {
+			return false, cmp.Or(err, fmt.Errorf("it answered HTTP %d: %s", status, reply))
+		}
+	}
+	return lasting, nil
+}
+
+// SelfContained reports whether the access token is a JWT, which a server can accept without asking its issuer.
+func (g *Grant) SelfContained() bool { return strings.Count(g.AccessToken(false), ".") == 2 }
+
+// Refreshes reports whether the refresh token still gets new tokens. The error says why that is unknown.
+func (g *Grant) Refreshes(ctx context.Context) (bool, error) {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	token, err := g.client.refresh(ctx, g.resource, g.token.RefreshToken)
+	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) && refusal.ErrorCode == "invalid_grant" {
+		return false, nil
+	}
+	if err == nil {
+		g.adopt(token)
+	}
+	return err == nil, err
+}
