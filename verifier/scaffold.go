@@ -5,24 +5,49 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/scaffold"
 )
 
-// InitOptions say what Init looks at. One of Command, URL and ClientConfig is set.
+// InitOptions say what Init looks at. One of Command, URL and ClientConfig is set, and one of DSN and Source.
 type InitOptions struct {
-	DSN string
+	DSN    string
+	Source InitSource
+	// OwnerID and OwnerEmail say whose the key is. Init never takes that from the audit log.
+	OwnerID, OwnerEmail string
+	// Tools may be called although the server does not mark them read-only.
+	Tools []string
 	// Command is a stdio server. It inherits this process's environment.
 	Command []string
 	URL     string
 	Headers map[string]string
 	// ClientConfig is an MCP client's configuration file, and ClientName the entry in it.
 	ClientConfig, ClientName string
-	// Probe calls the tools that say they only read, to count their rows.
+	// Probe calls the tools that say they only read, to find their rows.
 	Probe bool
+	// Trial, if set with Probe, is given the result of running the suite that was written.
+	Trial func(*history.Result)
+}
+
+// An InitSource is an audit source that is no SQL table, as the keys of a suite's audit section name them.
+type InitSource struct {
+	// File is a glob, HTTP a URL, and Records where in its reply the list is.
+	File, HTTP, Records string
+	Headers             map[string]string
+	Exec                []string
+	// Output is a stdio server's stderr. Port is that of the other two.
+	Output, Webhook, OTLP bool
+	Port                  int
+}
+
+func count(flags ...bool) int {
+	return len(slices.DeleteFunc(flags, func(set bool) bool { return !set }))
 }
 
 // ErrUnreachable is wrapped by the error of Init when the options were sound,
@@ -32,13 +57,10 @@ var ErrUnreachable = errors.New("no suite was written")
 // Init writes a first suite to a new file. It returns the names of the
 // environment variables that the suite reads and that are not set yet.
 func Init(ctx context.Context, path string, o InitOptions) (unset []string, err error) {
-	given := 0
-	for _, set := range []bool{len(o.Command) > 0, o.URL != "", o.ClientConfig != ""} {
-		if set {
-			given++
-		}
+	if s := o.Source; count(o.DSN != "", s.File != "", s.HTTP != "", s.Exec != nil, s.Output, s.Webhook, s.OTLP) != 1 {
+		return nil, errors.New("name the audit log in one way, such as --dsn or --file")
 	}
-	if given != 1 {
+	if count(len(o.Command) > 0, o.URL != "", o.ClientConfig != "") != 1 {
 		return nil, errors.New("name the server in one way: a command, a URL or a client's configuration")
 	}
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
@@ -46,11 +68,16 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	}
 	here, err := os.Getwd()
 	dir, dirErr := filepath.Abs(filepath.Dir(path))
-	dsn, dsnErr := sqldsn.Parse(o.DSN, here)
+	var dsn *sqldsn.DSN
+	var dsnErr error
+	if o.DSN != "" {
+		dsn, dsnErr = sqldsn.Parse(o.DSN, here)
+	}
 	if err := errors.Join(err, dirErr, dsnErr); err != nil {
 		return nil, err
 	}
-	text, unset, err := scaffold.Suite(ctx, scaffold.Request{
+	text, needed, err := scaffold.Suite(ctx, scaffold.Request{
+		Stream: scaffold.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools,
 		DSN: dsn, DSNText: o.DSN, Command: o.Command, URL: o.URL, Headers: o.Headers, ClientConfig: o.ClientConfig, ClientName: o.ClientName,
 		Probe: o.Probe, Env: environment(nil), Here: here, Dir: dir, Version: Version(),
 	})
@@ -65,7 +92,18 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 		return nil, err
 	}
 	_, err = file.WriteString(text)
-	return unset, errors.Join(err, file.Close())
+	if unset, err = slices.Sorted(maps.Keys(needed)), errors.Join(err, file.Close()); err != nil || !o.Probe || o.Trial == nil {
+		return unset, err
+	}
+	written, err := Load(path, needed)
+	if err != nil {
+		return unset, err
+	}
+	result, err := written.Run(ctx, Options{})
+	if result != nil {
+		o.Trial(result)
+	}
+	return unset, err
 }
 
 // ScenarioOf writes the calls of the recording in dir as an item for a suite's scenarios.

@@ -68,7 +68,10 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Write
 		return
 	}
 	if call.Outcome != history.OutcomeOK {
-		if line.LastError = printable.Cap(call.Text, 300); call.Denied || line.Access[identity] == "" {
+		if !call.Denied || line.LastError == "" {
+			line.LastError = printable.Cap(call.Text, 300)
+		}
+		if call.Denied || line.Access[identity] == "" {
 			line.Access[identity] = map[bool]history.Access{true: history.Denied, false: history.Unclear}[call.Denied]
 		}
 		return

@@ -56,6 +56,9 @@ func (d *Draw) value(f Field, depth int) any {
 		return parse(fixed)
 	}
 	var candidates []any
+	if d.Own && !f.IsID() && f.Admits(d.Tag) && f.schema.Get("default").Type == gjson.Null {
+		candidates = append(candidates, d.madeUp(f, depth)) // what is written should show who wrote it
+	}
 	enum := f.schema.Get("enum").Array()
 	if len(enum) == 0 && f.IsSecret() {
 		return d.Secret

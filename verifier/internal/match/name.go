@@ -27,7 +27,9 @@ func (r round) serves(c claim) bool {
 // That changes no verdict: each pair breaks a rule in place of the two halves.
 func (s *solution) name() {
 	// Set-up's excuse is no better than a call's that lacks just such a row.
-	ours := func(r *Row) bool { return r.ours && (r.excuse == none || r.excuse == likely && r.agent && !r.unsure) }
+	ours := func(r *Row) bool {
+		return r.ours && (r.excuse <= possible || r.excuse == likely && (r.agent || r.listed) && !r.unsure)
+	}
 	unexcused := func(r *Row) bool { return r.ours && r.excuse == none }
 	misnamed := func(r *Row) bool { return !s.byMarker && (unexcused(r) || !r.ours && r.setUp == nil) }
 	pointing := func(c claim, r *shape) bool {

@@ -83,12 +83,21 @@ func (m *Matching) solve(wary bool) *solution {
 		}
 		s.serve()
 	}
+	// A failed call that may leave any number of rows would lose its one, if that says it succeeded, to a neighbour.
+	mislogged := map[int]int{}
 	for i, w := range m.Calls {
 		if w.Failed() && s.owes(w) == 0 {
 			logged[i] = s.claimFor(claim{w, allowed, noSuccess}, 1)
+		} else if w.Failed() && w.Call.Rows.Open && s.Count[logged[i]] == 0 {
+			mislogged[logged[i]] = s.claimFor(claim{w, accused, anyRow}, 1)
 		}
 	}
 	s.claimRevocations()
+	for first, instead := range mislogged {
+		if s.Count[instead] > 0 {
+			s.claims[first].role = accused
+		}
+	}
 	hasRow := func(i int) bool { return !m.Calls[i].Failed() || s.Count[logged[i]] > 0 }
 	// Rows that came before the next call began are that call's before they are an earlier one's.
 	s.each(func(i int, w *Writer) {
@@ -96,7 +105,11 @@ func (m *Matching) solve(wary bool) *solution {
 			s.claimFor(claim{w, prompt, anyRow}, many)
 		}
 	})
-	s.each(func(i int, w *Writer) { s.claimAllowed(w, hasRow(i)) })
+	s.each(func(i int, w *Writer) {
+		if hasRow(i) || s.claims[logged[i]].role != accused {
+			s.claimAllowed(w, hasRow(i))
+		}
+	})
 	if !wary {
 		s.claimQuotas()
 	}
@@ -191,7 +204,7 @@ func (s *solution) claimAllowed(w *Writer, hasRow bool) {
 
 func (s *solution) claimFor(c claim, most int) int {
 	window := c.window
-	if c.Call.Outcome == history.OutcomeUnknown || s.byMarker && c.role != owed {
+	if c.Call.Outcome == history.OutcomeUnknown || s.byMarker && c.role != owed && (c.role != accused || s.owes(c.Writer) == 0) {
 		window.to = forever
 	} else if !c.Call.Due.IsZero() && (c.role == owed || c.role == prompt) {
 		window.to = s.since(c.Call.Due)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/clientconfig"
 	"github.com/mcpverify/mcpverify/verifier/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/internal/protocol"
@@ -27,19 +26,22 @@ import (
 
 const (
 	timeout = 30 * time.Second
-	// probeSettle is how long a probed call's rows are waited for.
-	probeSettle = time.Second
 )
 
-// A Request says what to look at. One of Command, URL and ClientConfig is set.
+// A Request says what to look at. One of Command, URL and ClientConfig is set, and one of DSN and Stream.
 type Request struct {
-	DSN                      *sqldsn.DSN
-	DSNText                  string
+	DSN     *sqldsn.DSN
+	DSNText string
+	Stream  Stream
+	// OwnerID and OwnerEmail say whose the key is, if the caller knows.
+	OwnerID, OwnerEmail      string
 	Command                  []string
 	URL                      string
 	Headers                  map[string]string
 	ClientConfig, ClientName string
 	Probe                    bool
+	// Tools may be called although they are not marked read-only.
+	Tools []string
 	// Env is the caller's environment, Here its folder, and Dir the suite's.
 	Env       map[string]string
 	Here, Dir string
@@ -53,22 +55,34 @@ type survey struct {
 	server  history.Server
 	tools   []history.Tool
 	*layout
+	tables map[string][]string
+	// pattern is set if the records of a stream stand behind text.
+	pattern   string
 	actorType string
 	metadata  []string
 	// rows counts the rows of each probed tool, and failed holds why others gave none.
 	rows   map[string]int
 	failed map[string]string
-	// seen is a row of a probe.
-	seen *history.Row
+	// seen is a row of a probe, and route the way by which its marker came.
+	seen  *history.Row
+	route *route
+	// where picks the records of calls, settle is the longest that one took, and offset how far their times were from UTC.
+	where          string
+	settle, offset time.Duration
+	expect         []string
+	// receiver is the address of a webhook or of OTLP.
+	receiver string
 	// needed are the variables that the suite reads and the caller has not set.
-	needed []string
+	needed map[string]string
 }
 
 // Suite looks at the server and the database, and returns a suite and the
-// names of the variables that have to be set for it.
-func Suite(ctx context.Context, r Request) (text string, needed []string, err error) {
-	s := &survey{Request: r, rows: map[string]int{}, failed: map[string]string{}}
-	s.secrets.Add(r.DSN.Password)
+// variables that have to be set for it, with their values.
+func Suite(ctx context.Context, r Request) (text string, needed map[string]string, err error) {
+	s := &survey{Request: r, needed: map[string]string{}, rows: map[string]int{}, failed: map[string]string{}}
+	if r.DSN != nil {
+		s.secrets.Add(r.DSN.Password)
+	}
 	s.secrets.AddURL(r.URL)
 	for name, value := range r.Env {
 		if secret.IsName(name) {
@@ -82,24 +96,22 @@ func Suite(ctx context.Context, r Request) (text string, needed []string, err er
 }
 
 func (s *survey) look(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	tables, err := readSchema(limited, s.DSN)
-	if err != nil {
-		return err
-	}
-	if s.layout, err = guessLayout(tables, s.DSN.Dialect); err != nil {
-		return err
-	}
-	table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.from, Columns: maps.Clone(s.columns), Settle: probeSettle, Now: time.Now})
-	if err != nil {
-		return err
-	}
-	defer table.Close()
+	s.layout = &layout{columns: map[history.Field]string{}}
 	endpoint, err := s.endpoint()
 	if err != nil {
 		return err
 	}
+	var trails []*trail
+	if s.DSN == nil {
+		stream, stop, err := s.openStream(ctx, &endpoint)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		trails = []*trail{stream}
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	mcp, failure := session.Open(limited, session.Config{Endpoint: endpoint, Schemas: &protocol.Schemas{}, Version: s.Version})
 	if failure == nil {
 		defer mcp.Close()
@@ -109,14 +121,10 @@ func (s *survey) look(ctx context.Context) error {
 	if failure != nil {
 		return fmt.Errorf("cannot list the server's tools: %s", describe(failure))
 	}
-	if s.Probe {
-		if err := s.probe(ctx, mcp, table); err != nil {
-			return err
-		}
+	if s.DSN != nil {
+		return s.lookAtTables(ctx, mcp, endpoint.Command == nil)
 	}
-	rows, err := table.Sample(ctx)
-	s.learnHabits(rows)
-	return err
+	return s.probe(ctx, mcp, trails, endpoint.Command == nil)
 }
 
 func describe(r *session.Reply) string {
@@ -136,47 +144,12 @@ func (s *survey) endpoint() (session.Endpoint, error) {
 			s.secrets.AddHeader(name, value)
 		}
 	}
-	e := session.Endpoint{URL: entry.URL, NewID: rand.Text, Secrets: &s.secrets}
+	e := session.Endpoint{URL: entry.URL, SSE: entry.SSE, NewID: rand.Text, Secrets: &s.secrets}
 	e.Headers = func(string) (map[string]string, error) { return entry.Headers, nil }
 	if entry.Command != nil {
-		e.Command = &proc.Command{Args: entry.Command, Dir: entry.Dir, Env: entry.Env}
+		e.Command = &proc.Command{Args: entry.Command, Dir: entry.Dir, Env: maps.Clone(entry.Env)}
 	}
 	return e, nil
-}
-
-// harmless reports whether a tool says that it only reads, and needs no argument.
-func harmless(tool history.Tool) bool {
-	definition := gjson.ParseBytes(tool.Definition)
-	return definition.Get("annotations.readOnlyHint").Bool() && len(definition.Get("inputSchema.required").Array()) == 0
-}
-
-// probe calls the harmless tools, one at a time, and counts the rows that follow each.
-func (s *survey) probe(ctx context.Context, mcp *session.Session, table *audit.Table) error {
-	time.Sleep(probeSettle) // for the rows of the handshake
-	follower, err := table.Follow(ctx)
-	for _, tool := range s.tools {
-		if err != nil || !harmless(tool) {
-			continue
-		}
-		limited, cancel := context.WithTimeout(ctx, timeout)
-		reply := mcp.Call(limited, rand.Text(), tool.Name, nil)
-		cancel()
-		time.Sleep(probeSettle)
-		var batch audit.Batch
-		if batch, err = follower.Read(ctx, true, time.Now()); !reply.OK {
-			s.failed[tool.Name] = describe(reply)
-			continue
-		}
-		// Where some rows are plainly an agent's, the others are bystanders.
-		rows := slices.DeleteFunc(slices.Clone(batch.Rows), func(row *history.Row) bool { return !agentLike.MatchString(row.ActorType) })
-		if len(rows) == 0 {
-			rows = batch.Rows
-		}
-		if s.rows[tool.Name] = len(rows); len(rows) > 0 {
-			s.seen = rows[0]
-		}
-	}
-	return err
 }
 
 var agentLike = regexp.MustCompile(`(?i)agent|mcp|bot`)
@@ -186,18 +159,23 @@ func (s *survey) learnHabits(rows []history.Row) {
 	agents := slices.DeleteFunc(rows, func(row history.Row) bool { return !agentLike.MatchString(row.ActorType) })
 	if len(agents) > 0 {
 		s.actorType = agents[0].ActorType
-	} else if s.seen != nil {
-		agents = []history.Row{*s.seen} // its actor type may be the very fault, so that is not adopted
-	} else {
+	}
+	if s.seen != nil {
+		agents = []history.Row{*s.seen} // an actor type that is no agent's may be the very fault, so that is not adopted
+		if method := gjson.Get(s.seen.Metadata, "auth_method").Str; byKey.MatchString(method) {
+			s.expect = append(s.expect, "row.metadata.auth_method == '"+method+"'")
+		}
+	} else if len(agents) == 0 {
 		return
 	}
+	s.metadata = []string{}
 	counts := map[string]int{}
 	for _, row := range agents {
 		for name := range gjson.Parse(row.Metadata).Map() {
 			counts[name]++
 		}
 	}
-	s.metadata = slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), func(name string) bool {
+	s.metadata = slices.DeleteFunc(slices.AppendSeq(s.metadata, slices.Values(slices.Sorted(maps.Keys(counts)))), func(name string) bool {
 		return counts[name]*2 <= len(agents) || !identifying.MatchString(name)
 	})
 	for _, name := range []string{"key_id", "api_key_id", "agent_id"} {
@@ -206,5 +184,7 @@ func (s *survey) learnHabits(rows []history.Row) {
 		}
 	}
 }
+
+var byKey = regexp.MustCompile(`^(?i)[\w-]*(key|token|bearer|oauth)[\w-]*$`)
 
 var identifying = regexp.MustCompile(`(?i)agent|auth|client|key`)

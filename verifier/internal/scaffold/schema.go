@@ -22,6 +22,8 @@ type layout struct {
 	others []string
 	// all are the table's columns.
 	all []string
+	// measured is set if the probes left records there.
+	measured bool
 }
 
 var listColumns = map[sqldsn.Dialect]string{
@@ -83,7 +85,7 @@ func pick(columns []string, field history.Field) string {
 var looseNames = map[history.Field]*regexp.Regexp{
 	history.FieldID:        regexp.MustCompile(`(?i)^(seq|sequence|serial|pk|(row|entry|record)_?(id|no))$`),
 	history.FieldTime:      regexp.MustCompile(`(?i)_at$|time|date|stamp|when|happened|occurred`),
-	history.FieldActorType: regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|source).*(type|kind)`),
+	history.FieldActorType: regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|^source).*(type|kind)`),
 	history.FieldUserID:    regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|owner|person|member|account).*id$`),
 	history.FieldEmail:     regexp.MustCompile(`(?i)mail`),
 	history.FieldAction:    regexp.MustCompile(`(?i)action|operation`),
@@ -127,24 +129,32 @@ func likeness(table string, columns []string) (score int) {
 	return score
 }
 
-func guessLayout(tables map[string][]string, dialect sqldsn.Dialect) (*layout, error) {
-	all := slices.Sorted(maps.Keys(tables))
-	ranked := slices.DeleteFunc(slices.Clone(all), func(t string) bool { return likeness(t, tables[t]) == 0 })
+// rank returns the tables, the likeliest first.
+func rank(tables map[string][]string) []string {
+	ranked := slices.Sorted(maps.Keys(tables))
 	slices.SortStableFunc(ranked, func(a, b string) int { return likeness(b, tables[b]) - likeness(a, tables[a]) })
+	return ranked
+}
+
+func quote(dialect sqldsn.Dialect, name string) string {
+	if plainName.MatchString(name) && !slices.Contains([]string{"user", "default", "key", "order", "group", "table", "when"}, name) {
+		return name
+	}
+	return dialect.Quote(name)
+}
+
+// guessLayout goes by names. Without a table, it picks one.
+func guessLayout(tables map[string][]string, table string, dialect sqldsn.Dialect) (*layout, error) {
+	all := slices.Sorted(maps.Keys(tables))
+	ranked := slices.DeleteFunc(rank(tables), func(t string) bool { return likeness(t, tables[t]) == 0 })
+	if table != "" {
+		ranked = []string{table}
+	}
 	if len(ranked) == 0 {
-		return nil, fmt.Errorf("none of the %d tables that this account can see looks like an audit table; check the DSN's database and the account's grants", len(all))
+		return nil, fmt.Errorf("none of the %d tables that this account can see looks like an audit table; check the DSN's database and the account's grants, or let --probe find it", len(all))
 	}
-	mark := `"`
-	if dialect == sqldsn.MySQL {
-		mark = "`"
-	}
-	quote := func(name string) string {
-		if plainName.MatchString(name) && name != "user" {
-			return name
-		}
-		return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
-	}
-	table := ranked[0]
+	quote := func(name string) string { return quote(dialect, name) }
+	table = ranked[0]
 	l := &layout{from: quote(table), columns: map[history.Field]string{}, others: ranked[1:min(len(ranked), 4)], all: tables[table]}
 	users := slices.IndexFunc(all, func(t string) bool {
 		return usersName.MatchString(t) && slices.Contains(tables[t], "id") && slices.Contains(tables[t], "email")

@@ -24,7 +24,7 @@ func (s *survey) variable(value, fallback string) string {
 		}
 	}
 	s.secrets.Add(value)
-	s.needed = append(s.needed, fallback)
+	s.needed[fallback] = value
 	return "${env." + fallback + "}"
 }
 
@@ -44,12 +44,25 @@ func (s *survey) writeServer(d *document) (key string) {
 	switch {
 	case s.ClientConfig != "":
 		d.line("  client: {config: %s, name: %s}", literal(s.fromSuite(s.ClientConfig)), literal(s.ClientName))
+		if s.route != nil && !s.route.meta {
+			d.line("  headers:")
+			s.writeRoute(d, false)
+		}
 	case s.URL != "":
 		return s.writeURL(d)
 	default:
-		return s.writeCommand(d)
+		key = s.writeCommand(d)
 	}
-	return ""
+	return key
+}
+
+func (s *survey) writeRoute(d *document, meta bool) {
+	if r := s.route; r != nil && r.meta == meta {
+		if meta {
+			d.line("  meta:")
+		}
+		d.line("    %s: %s   # measured: this reaches the audit log", r.name, r.template)
+	}
 }
 
 func (s *survey) writeURL(d *document) (key string) {
@@ -58,9 +71,10 @@ func (s *survey) writeURL(d *document) (key string) {
 	} else {
 		d.line("  url: %s", literal(s.URL))
 	}
-	if len(s.Headers) > 0 {
+	if len(s.Headers) > 0 || s.route != nil && !s.route.meta {
 		d.line("  headers:")
 	}
+	defer s.writeRoute(d, false)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		value, scheme := s.Headers[name], ""
 		if word, credential, ok := strings.Cut(value, " "); ok && strings.EqualFold(name, "Authorization") {
@@ -94,13 +108,19 @@ func (s *survey) writeCommand(d *document) (key string) {
 		}
 	}
 	d.line("  command: [%s]", strings.Join(words, ", "))
-	names := s.settings()
-	if names == nil {
+	names := slices.DeleteFunc(s.settings(), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
+	if len(names) == 0 && !s.Stream.OTLP {
 		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
 		d.line("  env: {}")
 		return ""
 	}
 	d.line("  env:   # GUESSED from your environment. The server gets no others.")
+	if s.Stream.OTLP {
+		d.line("    OTEL_EXPORTER_OTLP_ENDPOINT: ${audit.url}")
+		for _, name := range slices.Sorted(maps.Keys(otlpSettings)) {
+			d.line("    %s: %s", name, quoted(otlpSettings[name]))
+		}
+	}
 	for _, name := range names {
 		expression := "${env." + name + "}"
 		if key == "" && secret.IsName(name) {

@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -52,7 +51,9 @@ func (s *survey) write() string {
 	d.line("version: 1")
 	d.line("name: %s", literal(s.secrets.Mask(cmp.Or(s.server.Name, "my-server"))))
 	d.line("")
-	s.writeIdentity(d, s.writeServer(d))
+	key := s.writeServer(d)
+	s.writeRoute(d, true)
+	s.writeIdentity(d, key)
 	s.writeAudit(d)
 	s.writeScenarios(d)
 	// Names of tables and tools are not masked: a password may be a word that is in them.
@@ -67,8 +68,12 @@ func (s *survey) writeIdentity(d *document, key string) {
 		d.line("    key: %s", key)
 	}
 	// Taking the owner from the rows would have them prove themselves right.
-	d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
-	d.line("    # owner: {id: 1, email: me@example.test}")
+	if s.OwnerID+s.OwnerEmail != "" {
+		d.line("    owner: {id: %s, email: %s}", map[bool]string{true: "null", false: quoted(inert(s.OwnerID))}[s.OwnerID == ""], quoted(inert(s.OwnerEmail)))
+	} else {
+		d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
+		d.line("    # owner: {id: 1, email: me@example.test}")
+	}
 	if s.seen != nil && s.seen.UserID+s.seen.Email != "" {
 		d.line("    # The rows of the trial calls name the user %q, %q.", s.secrets.Mask(s.seen.UserID), s.secrets.Mask(s.seen.Email))
 	}
@@ -82,23 +87,48 @@ func (s *survey) writeIdentity(d *document, key string) {
 func (s *survey) writeAudit(d *document) {
 	d.line("")
 	d.line("audit:")
-	d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
-	others := ""
-	if len(s.others) > 0 {
-		others = "; next came " + strings.Join(s.others, ", ")
+	switch {
+	case s.DSN == nil:
+		s.writeSource(d)
+	case s.measured:
+		d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
+		d.line("  from: %s   # measured: the trial calls left their rows here", literal(s.from))
+	default:
+		d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
+		d.line("  from: %s   # GUESSED%s", literal(s.from), strings.Join(append([]string{""}, s.others...), "; or "))
 	}
-	d.line("  from: %s   # GUESSED%s", literal(s.from), others)
-	d.line("  # Its columns: %s", strings.Join(s.all, ", "))
-	d.line("  columns:   # GUESSED from their names. A rule whose column is null is not checked.")
+	if s.pattern != "" {
+		d.line("  pattern: %s", quoted(s.pattern))
+	}
+	if s.where != "" {
+		d.line("  where: %s   # measured: a call leaves other records too", literal(s.where))
+	}
+	if s.measured && s.columns[history.FieldTime] != "" {
+		d.line(`  timezone: "%s"   # measured`, time.Now().In(time.FixedZone("", int(s.offset.Seconds()))).Format("-07:00"))
+	}
+	if s.settle > time.Second {
+		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
+	}
+	if s.all != nil {
+		d.line("  # Its columns: %s", strings.Join(s.all, ", "))
+	}
+	if s.Stream.OTLP && (!s.measured || s.route != nil && s.route.name == "traceparent" && strings.Contains(s.columns[history.FieldAction], "gen_ai.tool.name")) {
+		d.line("  # The columns are those of OpenTelemetry's conventions for MCP.")
+		return
+	}
+	d.line("  columns:   # GUESSED, where the trial calls did not show it. A rule whose column is null is not checked.")
+	if len(s.columns) == 0 {
+		d.line("    action: record.action   # FILL IN: no record of a call was seen. See docs/sources.md.")
+	}
 	for _, field := range []history.Field{
 		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
-		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldOutcome,
+		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker, history.FieldOutcome,
 	} {
 		if column := s.columns[field]; column != "" {
 			d.line("    %s: %s", field, literal(column))
 		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
 			d.line("    %s: null   # FILL IN, or email: without either, no row's owner is checked", field)
-		} else if suite.DefaultColumns()[field] != "" {
+		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {
 			d.line("    %s: null", field)
 		}
 	}
@@ -114,6 +144,11 @@ func (s *survey) writeAudit(d *document) {
 	if s.columns[history.FieldMetadata] != "" {
 		d.line("  metadata: %s   # GUESSED: the fields that must have values", list(s.metadata))
 	}
+	if s.columns[history.FieldMetadata] != "" && s.expect != nil {
+		d.line("  expect: %s   # GUESSED. Add a condition for each field whose value you know.", list(s.expect))
+	} else if s.columns[history.FieldMetadata] != "" {
+		d.line(`  # expect: ["row.metadata.auth_method == 'api_key'"]   # FILL IN, or the fields are only seen to be present`)
+	}
 	d.line("  rows:   # what each successful call must leave")
 	d.line(`    "*": 1   # GUESSED`)
 	for _, tool := range s.tools {
@@ -128,9 +163,8 @@ func (s *survey) writeAudit(d *document) {
 
 func (s *survey) writeScenarios(d *document) {
 	var names []string
-	callable := false
 	for _, tool := range s.tools {
-		names, callable = append(names, tool.Name), callable || harmless(tool) && s.failed[tool.Name] == ""
+		names = append(names, tool.Name)
 	}
 	d.line("")
 	d.line("scenarios:")
@@ -138,24 +172,13 @@ func (s *survey) writeScenarios(d *document) {
 	d.line("    steps:")
 	d.line("      - tools:")
 	d.line("          names: %s", list(names))
-	if !callable {
-		d.line("      # FILL IN: until a tool is called, no audit rule has anything to check.")
-	}
-	for _, tool := range s.tools {
-		var args []string
-		for _, name := range gjson.GetBytes(tool.Definition, "inputSchema.required").Array() {
-			args = append(args, literal(name.Str)+": FILL IN")
-		}
-		switch {
-		case s.failed[tool.Name] != "":
-			d.line("      # - call: %s   # its trial call failed with %s", literal(tool.Name), printable.Cap(s.secrets.Mask(s.failed[tool.Name]), 200))
-		case harmless(tool):
-			d.line("      - call: %s", literal(tool.Name))
-		case gjson.GetBytes(tool.Definition, "annotations.readOnlyHint").Bool():
-			d.line("      # - {call: %s, args: {%s}}", literal(tool.Name), strings.Join(args, ", "))
-		default:
-			d.line("      # - {call: %s, args: {%s}}   # may change data", literal(tool.Name), strings.Join(args, ", "))
-		}
+	switch {
+	case s.Tools != nil:
+		d.line("      - explore: {writes: %s}", list(s.Tools))
+	case s.trials() == nil:
+		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that may be called, as in writes: [TOOL]")
+	default:
+		d.line("      - explore: {}   # calls all that only reads; writes: true adds what is marked non-destructive")
 	}
 }
 

@@ -195,7 +195,7 @@ func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *a
 				return nil
 			}
 		case link != nil:
-			if request, err = follow(request.HTTP, result.URL, link[1]); err != nil {
+			if request, err = nextPage(request.HTTP, result.URL, link[1]); err != nil {
 				return err
 			}
 		case len(page) == 0 || !p.Pages("after") && !p.Pages("paging", "page") && !p.Pages("paging", "offset"):
@@ -209,8 +209,8 @@ func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *a
 	return fmt.Errorf("it goes on past the limit of %d pages", maxPages)
 }
 
-// follow makes the request for a Link header's next page, which gets the same credentials.
-func follow(spec *suite.HTTP, from *url.URL, link string) (*suite.Action, error) {
+// nextPage makes the request for a Link header's next page, which gets the same credentials.
+func nextPage(spec *suite.HTTP, from *url.URL, link string) (*suite.Action, error) {
 	to, err := from.Parse(link)
 	if err != nil || to.Scheme != from.Scheme || to.Host != from.Host {
 		return nil, errors.New("its next page is on another origin")

@@ -57,6 +57,10 @@ func (r *reader) Store() history.Store { return r.store }
 func (r *reader) record(line string) (record map[string]any, broken bool) {
 	if r.Pattern == nil {
 		record, _ = expr.JSONOrText(line).(map[string]any)
+		// An OTLP log's body may be JSON as text.
+		if body, isText := record["body"].(string); isText && r.OTLP != nil && strings.HasPrefix(body, "{") {
+			record["body"] = expr.JSONOrText(body)
+		}
 		return record, record == nil && strings.HasPrefix(line, `{"`)
 	}
 	groups := r.Pattern.FindStringSubmatch(line)

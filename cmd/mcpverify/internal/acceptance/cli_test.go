@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
@@ -178,13 +179,48 @@ func TestInit(t *testing.T) {
 	contains(t, mcpverify(t, env, 2, args("quiet.yaml")...), "exists already")
 	contains(t, mcpverify(t, env, 3, "run", filepath.Join(dir, "quiet.yaml")), "no owner to compare")
 
-	mcpverify(t, env, 0, args("probed.yaml", "--probe")...)
+	contains(t, mcpverify(t, env, 0, args("probed.yaml", "--probe", "--owner", "1,alice@example.test", "--tool", "list_ports")...), "FILL IN:\n    line", "rows verified for 14 of 14 tools")
 	text := testkit.Read(t, dir, "probed.yaml")
-	contains(t, text, "from: audit_logs", "user_id: actor_user_id", "time: created_at", "key_id: metadata.agent_id", "search_assets: 1   # measured",
-		"key: ${env.SECURITY_CENTER_API_KEY}", "dsn: ${env.AUDIT_DSN}", "# - {call: get_asset, args: {ip: FILL IN}}")
+	contains(t, text, "from: audit_logs   # measured", "user_id: actor_user_id", "time: created_at", "key_id: metadata.agent_id", "search_assets: 1   # measured",
+		"key: ${env.SECURITY_CENTER_API_KEY}", "dsn: ${env.AUDIT_DSN}", "- explore:", "row.metadata.auth_method == 'api_key'")
 	lacks(t, text, env["SECURITY_CENTER_API_KEY"])
-	filled := testkit.Write(t, dir, "filled.yaml", strings.Replace(text, "# owner: {id: 1, email: me@", "owner: {id: 1, email: alice@", 1))
-	contains(t, mcpverify(t, env, 0, "run", filled), "10 rows matched")
+}
+
+func TestInitGoesByEvidence(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		fault  string
+		remote bool
+		phrase []string
+	}{
+		"bystanders":   {"busy-backend", false, []string{"list_ports: 1   # measured"}},
+		"another zone": {"other-timezone", true, []string{`timezone: "+08:00"`, "X-Request-Id: ${call.id}", "marker: metadata.request_id"}},
+		"a file":       {"busy-owner", true, []string{"user_id: record.actor.id", "metadata: record.context", "marker: metadata.request_id", "list_ports: 1 "}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			system, dir := reference(t, demo.Config{Suite: demo.Explore}), t.TempDir()
+			openDB(t, system.Env["AUDIT_DSN"]).MustExec("CREATE TABLE audit_trails (id, created_at, actor_type, user_id, email, action, resource_type, metadata, request_id, success, key_id)")
+			log := filepath.Join(dir, "audit.jsonl")
+			backend, _ := command(t, map[string]string{"DSN": system.Env["AUDIT_DSN"], "ADMIN_TOKEN": system.Env["ADMIN_TOKEN"], "AUDIT_MIRROR": log}, "reference", "backend", "--switch="+c.fault)
+			system.Env["BASE_URL"] = background(t, backend)
+			env := map[string]string{"SECURITY_CENTER_BASE_URL": system.Env["BASE_URL"], "SECURITY_CENTER_API_KEY": issueKey(t, system)}
+			args := []string{"init", "--probe", "--owner", "1,alice@example.test", "--out", filepath.Join(dir, "suite.yaml"), "--dsn", system.Env["AUDIT_DSN"]}
+			if name == "a file" {
+				args = append(args[:len(args)-2], "--file", log)
+			}
+			if !c.remote {
+				args = append(args, "--", self, "reference", "mcp")
+			} else {
+				args = append(args, "--url", listen(t, securitycenter.NewFullHandler(system.Env["BASE_URL"], "")), "--header", "X-API-Key: "+env["SECURITY_CENTER_API_KEY"])
+			}
+			output := mcpverify(t, env, 0, args...)
+			contains(t, testkit.Read(t, dir, "suite.yaml"), c.phrase...)
+			if c.remote {
+				contains(t, output, "PASS")
+			}
+		})
+	}
 }
 
 func TestInitWritesNoSecret(t *testing.T) {
@@ -192,7 +228,7 @@ func TestInitWritesNoSecret(t *testing.T) {
 	system, path := reference(t, demo.Config{}), filepath.Join(t.TempDir(), "suite.yaml")
 	output := mcpverify(t, map[string]string{"DB_PASSWORD": "audit_"}, 0, "init", "--dsn", system.Env["AUDIT_DSN"], "--out", path,
 		"--url", listen(t, sdkHandler(true))+"?token=t-0123456789", "--header", "Authorization: Bearer k-0123456789")
-	contains(t, output, "MCP_URL and MCP_AUTHORIZATION and AUDIT_DSN")
+	contains(t, output, "AUDIT_DSN and MCP_AUTHORIZATION and MCP_URL")
 	lacks(t, output+testkit.Read(t, path), "0123456789")
 	mcpverify(t, map[string]string{"MCP_URL": "u", "MCP_AUTHORIZATION": "k", "AUDIT_DSN": system.Env["AUDIT_DSN"]}, 0, "validate", path)
 }

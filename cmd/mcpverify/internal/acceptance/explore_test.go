@@ -73,7 +73,7 @@ func TestAccessCanBeLocked(t *testing.T) {
 	const step = "explore: {as: [alice, bob], writes: true, skip: [list_*, get_*, search_*, build_*]}"
 	_, path := exploreWith(t, system, "", verifier.Options{Out: out}, step)
 	contains(t, testkit.Read(t, out, "report.html"), "Who may call what", `class="is-denied"`)
-	contains(t, mcpverify(t, system.Env, 0, "lock", path, "--access", out), "alice may call create_ticket")
+	contains(t, mcpverify(t, system.Env, 0, "lock", path, "--access", out), "alice may call check_scanner, create_ticket")
 	result, _ := exploreWith(t, system, "", verifier.Options{}, step)
 	want(t, result, history.Pass, "")
 	lock := strings.TrimSuffix(path, ".yaml") + ".lock.json"

@@ -108,6 +108,8 @@ func fakeCall(quirk, id string, params gjson.Result, send func(string, ...any)) 
 		send(`"method":"notifications/message","params":{"level":"info","data":"hi"}`)
 	case "key-in-progress":
 		send(`"method":"notifications/progress","params":{"progressToken":1,"progress":1,"message":%q}`, os.Getenv("KEY"))
+	case "logs-calls":
+		fmt.Fprintf(os.Stderr, "debug: a call\r\nAUDIT alice called %s\r\n", params.Get("name").Str)
 	case "grows":
 		grown = true
 	case "asks-for-sampling":

@@ -173,7 +173,7 @@ func TestAProbeOnANewSessionSendsTheToolsHeaders(t *testing.T) {
 		}
 		return ""
 	})
-	want(t, runText(t, "identities: {me: {key: k, disposable: true}}\nkeys: {revoke: {http: {url: "+url+"/revoke}}}\n"+
+	want(t, runText(t, "identities: {me: {key: k, disposable: true}}\nkeys: {revoke: {http: {method: POST, url: "+url+"/revoke}}}\n"+
 		httpSuite(url, "", "{revoke: me, probe: [{call: get, args: {region: north}}, {request: resources/read}]}"), nil), history.Pass, "", "probed with get, resources/read")
 }
 

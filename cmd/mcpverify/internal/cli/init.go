@@ -1,46 +1,81 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 type initCommand struct {
-	DSN     string   `required:"" placeholder:"DSN" help:"The database with the audit table. A SELECT-only account is enough."`
-	Out     string   `default:"suite.yaml" placeholder:"FILE" help:"The suite to write (default: suite.yaml). It must not exist."`
-	URL     string   `help:"A streamable HTTP server."`
-	Header  []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that server. Can be repeated."`
-	Client  string   `and:"client" placeholder:"FILE" help:"The configuration of Claude Desktop, Claude Code, Cursor or VS Code."`
-	Name    string   `and:"client" help:"The server's entry in it."`
-	Probe   bool     `help:"Call the read-only tools that need no argument, and count their rows."`
-	Command []string `arg:"" optional:"" help:"After --, a stdio server. It inherits your environment."`
+	DSN         string   `placeholder:"DSN" help:"The database with the audit table. A SELECT-only account is enough."`
+	File        string   `placeholder:"GLOB" help:"Or: files of JSON lines."`
+	Output      bool     `help:"Or: the stdio server's stderr."`
+	AuditURL    string   `placeholder:"URL" help:"Or: an API that lists the records."`
+	AuditHeader []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that API. Can be repeated."`
+	Records     string   `placeholder:"CEL" help:"Where in its reply the list is, such as data.items."`
+	Exec        []string `sep:"none" placeholder:"WORD" help:"Or: a command that prints the records, with one --exec for each word."`
+	Webhook     bool     `help:"Or: what the system posts to --port."`
+	OTLP        bool     `name:"otlp" help:"Or: what it exports to --port. A stdio server is given the address."`
+	Port        int      `help:"The loopback port of those two."`
+	Owner       []string `placeholder:"ID,EMAIL" help:"Whose the key is: an id, an email address or both."`
+	Tool        []string `placeholder:"NAME" help:"A tool that may be called although it is not marked read-only. Can be repeated."`
+	Out         string   `default:"suite.yaml" placeholder:"FILE" help:"The suite to write (default: suite.yaml). It must not exist."`
+	URL         string   `help:"A streamable HTTP server."`
+	Header      []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that server. Can be repeated."`
+	Client      string   `and:"client" placeholder:"FILE" help:"The configuration of Claude Desktop, Claude Code, Cursor or VS Code."`
+	Name        string   `and:"client" help:"The server's entry in it."`
+	Probe       bool     `help:"Call the read-only tools to find their rows, and then run the suite."`
+	Command     []string `arg:"" optional:"" help:"After --, a stdio server. It inherits your environment."`
 }
 
 func (*initCommand) Help() string {
 	return `Examples:
 
-    mcpverify init --dsn "$AUDIT_DSN" --probe -- ./my-mcp-server
+    mcpverify init --dsn "$AUDIT_DSN" --probe --owner 1,me@example.test -- ./my-mcp-server
+    mcpverify init --file 'logs/audit*.jsonl' --probe -- ./my-mcp-server
     mcpverify init --dsn "$AUDIT_DSN" --url http://127.0.0.1:8055/mcp --header "Authorization: Bearer $TOKEN"
     mcpverify init --dsn "$AUDIT_DSN" --client ~/.cursor/mcp.json --name my-server`
 }
 
-func (c *initCommand) Run(ctx context.Context) error {
+func parseHeaders(lines []string) (map[string]string, error) {
 	headers := map[string]string{}
-	for _, header := range c.Header {
+	for _, header := range lines {
 		name, value, ok := strings.Cut(header, ":")
 		if !ok {
-			return errors.New(`write a header as "Name: value"`)
+			return nil, errors.New(`write a header as "Name: value"`)
 		}
 		headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
-	unset, err := verifier.Init(ctx, c.Out, verifier.InitOptions{
-		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe,
-	})
+	return headers, nil
+}
+
+func (c *initCommand) Run(ctx context.Context) error {
+	headers, err := parseHeaders(c.Header)
+	auditHeaders, auditErr := parseHeaders(c.AuditHeader)
+	if err := cmp.Or(err, auditErr); err != nil {
+		return err
+	}
+	options := verifier.InitOptions{
+		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool,
+		Source: verifier.InitSource{File: c.File, HTTP: c.AuditURL, Records: c.Records, Headers: auditHeaders, Exec: c.Exec, Output: c.Output, Webhook: c.Webhook, OTLP: c.OTLP, Port: c.Port},
+		Trial:  func(result *history.Result) { _ = reports.Text(os.Stdout, result) }, // a reader that has gone changes nothing
+	}
+	for _, owner := range c.Owner {
+		if strings.Contains(owner, "@") {
+			options.OwnerEmail = owner
+		} else {
+			options.OwnerID = owner
+		}
+	}
+	unset, err := verifier.Init(ctx, c.Out, options)
 	if errors.Is(err, verifier.ErrUnreachable) {
 		return couldNot(err)
 	}
@@ -48,7 +83,13 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	out := printable.Line(c.Out)
-	fmt.Printf("Wrote %s. Next:\n  Check what it marks GUESSED, and complete what it marks FILL IN.\n", out)
+	fmt.Printf("\nWrote %s. Next:\n  Check what it marks GUESSED, and complete what it marks FILL IN:\n", out)
+	text, _ := os.ReadFile(c.Out) // it has just been written
+	for n, line := range strings.Split(string(text), "\n")[1:] {
+		if _, task, found := strings.Cut(line, "FILL IN"); found {
+			fmt.Printf("    line %d: %s\n", n+2, printable.Line(strings.TrimLeft(task, ":, ")))
+		}
+	}
 	if unset != nil {
 		fmt.Printf("  Set %s: the suite holds no secret itself.\n", strings.Join(unset, " and "))
 	}

@@ -55,7 +55,7 @@ func (c *referenceCommand) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		server.Handler = securitycenter.NewBackend(ctx, store, os.Getenv("ADMIN_TOKEN"), c.Switch)
+		server.Handler = securitycenter.NewBackend(ctx, store, os.Getenv("ADMIN_TOKEN"), os.Getenv("AUDIT_MIRROR"), c.Switch)
 	}
 	listener, err := net.Listen("tcp", cmp.Or(c.Listen, "127.0.0.1:0"))
 	if err != nil {

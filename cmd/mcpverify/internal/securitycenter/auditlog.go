@@ -36,10 +36,16 @@ type auditLog struct {
 	waiting atomic.Int64
 	down    atomic.Bool
 	written int64
+	// mirror, if set, is where each row goes besides the table.
+	mirror string
 }
 
-func startAuditLog(ctx context.Context, store *Store, mode Switch) *auditLog {
-	l := &auditLog{store: store, mode: mode, queue: make(chan entry, 1<<14)}
+func startAuditLog(ctx context.Context, store *Store, mode Switch, mirror string) *auditLog {
+	l := &auditLog{store: store, mode: mode, queue: make(chan entry, 1<<14), mirror: mirror}
+	if mode == UnorderedIDs || mode == BigIDs {
+		_ = store.db.GetContext(ctx, &l.written, store.statement("SELECT COUNT(*) FROM audit_logs")) // a failure shows at the first insert
+		l.written = (l.written + 3) &^ 3
+	}
 	go l.run(ctx)
 	return l
 }
@@ -103,6 +109,7 @@ func (l *auditLog) insert(ctx context.Context, batch []entry) error {
 	}
 	var tuples []string
 	var args []any
+	var copies []record
 	for _, e := range batch {
 		if l.written++; l.mode == QueueDrop && l.written%1000 == 500 {
 			continue
@@ -114,7 +121,7 @@ func (l *auditLog) insert(ctx context.Context, batch []entry) error {
 		if err != nil {
 			return err
 		}
-		tuples = append(tuples, tuple)
+		tuples, copies = append(tuples, tuple), append(copies, e.record(l.stamp(e.at)))
 		args = append(args, e.actorType, sql.NullInt64{Int64: e.userID, Valid: e.userID != 0}, e.email, e.action, e.resource, string(metadata), l.stamp(e.at))
 		if l.mode == UnorderedIDs {
 			args = append(args, (l.written+3)^3) // 7, 6, 5, 4, 11, 10, …: as if transactions committed in reverse
@@ -128,7 +135,7 @@ func (l *auditLog) insert(ctx context.Context, batch []entry) error {
 	if err := l.store.exec(ctx, "INSERT INTO audit_logs ("+columns+") VALUES "+strings.Join(tuples, ", "), args...); err != nil {
 		return err
 	}
-	return l.tamper(ctx, batch)
+	return errors.Join(l.copyOut(ctx, copies), l.tamper(ctx, batch))
 }
 
 func (l *auditLog) stamp(at time.Time) string {

@@ -35,11 +35,11 @@ type Backend struct {
 	staleAnswers int
 }
 
-// NewBackend returns the backend's handler. Its background work ends with the context.
-func NewBackend(ctx context.Context, store *Store, adminToken string, mode Switch) http.Handler {
+// NewBackend returns the backend's handler. Mirror may be empty. Its background work ends with the context.
+func NewBackend(ctx context.Context, store *Store, adminToken, mirror string, mode Switch) http.Handler {
 	b := &Backend{store: store, mode: mode, adminToken: adminToken, cache: map[string]caller{}, firstKeys: map[int64]int64{}}
 	b.tickets, b.disabled = firstTickets(), map[string]bool{}
-	b.log = startAuditLog(ctx, store, mode)
+	b.log = startAuditLog(ctx, store, mode, mirror)
 	go b.bustle(ctx)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
@@ -50,6 +50,7 @@ func NewBackend(ctx context.Context, store *Store, adminToken string, mode Switc
 	mux.HandleFunc("DELETE "+api+"/api-keys/{id}", b.asAdmin(b.deleteKey))
 	b.routePages(mux)
 	b.routeSwitches(mux)
+	mux.HandleFunc("GET "+api+"/audit-logs", b.asAdmin(b.listAudit))
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
@@ -52,6 +53,8 @@ type caller struct {
 	key *play.Key
 	// pool has what its tenant's results have shown.
 	pool *invent.Pool
+	// admitted is set once a call of its has not been refused.
+	admitted atomic.Bool
 }
 
 // Run carries out the turn's explore step.
@@ -64,6 +67,9 @@ func Run(ctx context.Context, t *play.Turn) {
 	}
 	switch {
 	case t.Status != history.StatusPassed:
+		return
+	case len(e.callers) == 0:
+		t.Doubt(errors.New("the server refuses every identity"))
 		return
 	case len(e.targets) == 0:
 		t.Doubt(errors.New("there is nothing that explore may call: no tool is marked read-only; name tools under writes"))
@@ -87,6 +93,11 @@ func Run(ctx context.Context, t *play.Turn) {
 	for _, l := range []*play.Link{batches, shared} {
 		if l != nil {
 			t.HangUp(ctx, l)
+		}
+	}
+	for _, c := range e.callers {
+		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.calls > 0 && len(e.misses) == 0 {
+			t.Doubt(fmt.Errorf("every call with the key of %s was refused", c.key.Identity))
 		}
 	}
 	switch {
@@ -115,7 +126,7 @@ func (e *explorer) meet(ctx context.Context) {
 			continue
 		}
 		pools[k.Tenant] = cmp.Or(pools[k.Tenant], &invent.Pool{})
-		e.callers = append(e.callers, &caller{k, pools[k.Tenant]})
+		e.callers = append(e.callers, &caller{key: k, pool: pools[k.Tenant]})
 	}
 }
 
@@ -215,7 +226,12 @@ func (e *explorer) try(ctx context.Context, a attempt) *play.Exchange {
 func (e *explorer) demand(a attempt, x *play.Exchange) {
 	call, reply, kinds := x.Call, x.Reply, []string{string(a.situation), a.target.feature}
 	reached := call.Outcome == history.OutcomeOK
+	if call.Outcome != history.OutcomeRefused {
+		a.admitted.Store(true)
+	}
 	switch {
+	case call.Outcome == history.OutcomeRefused:
+		call.Denied = true
 	case call.Outcome == history.OutcomeError:
 		kind := play.FailureKind(reply)
 		call.Denied, kinds = kind == "denied", append(kinds, kind, "failed")

@@ -111,8 +111,11 @@ func (r *Journal) Flush() error {
 
 // Sentence makes an error's text into a sentence.
 func Sentence(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	text = string(unicode.ToUpper(first)) + strings.TrimRight(text[size:], ". \n")
+	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "._") { // a suite's key stays as it is written
+		first, size := utf8.DecodeRuneInString(text)
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
+	text = strings.TrimRight(text, ".: \n")
 	if strings.HasSuffix(text, "?") {
 		return text
 	}

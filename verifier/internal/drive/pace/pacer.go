@@ -47,6 +47,7 @@ type Pacer struct {
 	slowest time.Duration
 	// unwatched is set once a session has closed in a hurry, before any was watched closing.
 	unwatched bool
+	closed    []*history.Key
 }
 
 // An activity is work whose rows may still be on their way.

@@ -2,6 +2,7 @@ package pace
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
@@ -75,7 +76,8 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 	defer l.lock()()
 	l.acted = l.acted || s.Kind == history.PhaseAction
 	if s.Kind == history.PhaseClose && !s.Revoked && !known {
-		l.unwatched = l.unwatched || s.Hurried
+		l.unwatched = l.unwatched || s.Hurried || !l.byWindow
+		l.closed = append(l.closed, s.Key)
 	}
 }
 
@@ -102,7 +104,15 @@ func (l *Pacer) makeWayFor(ctx context.Context, s SetUp, r routine) {
 // WatchLastClose reads the table once the last sessions have closed, if that is
 // the only way to learn what others wrote that closed among calls.
 func (l *Pacer) WatchLastClose(ctx context.Context) {
-	if l != nil && l.holds(func() bool { return l.unwatched && l.byWindow }) {
+	// By marker that matters only if a row without one names an issued key.
+	unmarked := func(key *history.Key) bool {
+		return auditrow.Exclusive(l.run.Audit, key) && slices.ContainsFunc(l.rows, func(row *history.Row) bool {
+			return auditrow.Names(l.run.Audit, key, row) && auditrow.IsAgent(l.run.Audit, row) && auditrow.CallIDs(l.run, row.Marker) == nil
+		})
+	}
+	if l != nil && l.holds(func() bool {
+		return l.unwatched && (l.byWindow || slices.ContainsFunc(slices.Compact(l.closed), unmarked))
+	}) {
 		l.FinalRead(ctx, l.rec.Now())
 	}
 }

@@ -134,19 +134,20 @@ type way struct {
 // and so may each new connection to a server that is not our own child.
 func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 	for i, probe := range r.Probes {
-		repeats, links := 1, open[:min(len(open), len(r.Doors))]
+		repeats, links := 1, open[1:min(len(open), len(r.Doors))]
 		if i == 0 {
-			repeats, links = 1+confirmations, open
+			repeats, links = 1+confirmations, open[1:]
 		}
-		for n, l := range links {
-			ways = append(ways, way{probe: probe, link: l, needed: map[bool]int{true: repeats, false: 1}[n == 0]})
+		fresh := way{probe: probe, door: r.Doors[0], needed: repeats}
+		if i == 0 && t.Spec.Server.Remote() {
+			fresh.needed = max(repeats, t.Suite.Keys.Connections)
 		}
-		for n, door := range r.Doors {
-			w := way{probe: probe, door: door, needed: map[bool]int{true: repeats, false: 1}[n == 0]}
-			if i+n == 0 && t.Spec.Server.Remote() {
-				w.needed = max(repeats, t.Suite.Keys.Connections)
-			}
-			ways = append(ways, w)
+		ways = append(ways, way{probe: probe, link: open[0], needed: repeats}, fresh)
+		for _, door := range r.Doors[1:] {
+			ways = append(ways, way{probe: probe, door: door, needed: 1})
+		}
+		for _, l := range links {
+			ways = append(ways, way{probe: probe, link: l, needed: 1})
 		}
 	}
 	return ways
