@@ -149,7 +149,7 @@ func (f Field) WrongType() any {
 	case f.kind() == "object":
 		return "not an object"
 	}
-	return map[string]any{"not": "a " + f.kind()}
+	return map[string]any{"not": f.kind()}
 }
 
 // Fit converts a value to the argument's type, and reports whether it can be.

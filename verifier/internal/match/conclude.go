@@ -45,7 +45,7 @@ func (s *solution) conclude() {
 
 // excuse gives a row to set-up, unless a call has one like it.
 func (s *solution) excuse(r *Row) {
-	if r.excuse != marked {
+	if r.excuse != marked && s.brokenBySetUp(r) == nil {
 		switch twin := s.twin(r); {
 		case r.excuse == possible:
 			s.doubtCopy(r, cmp.Or(twin, s.during(r)))

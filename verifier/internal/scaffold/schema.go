@@ -121,10 +121,12 @@ func likeness(table string, columns []string) (score int) {
 	switch {
 	case auditName.MatchString(table):
 		return score + 5
-	case pick(columns, history.FieldTime) == "" || pick(columns, history.FieldAction) == "":
+	case pick(columns, history.FieldTime) == "":
 		return 0
 	case logName.MatchString(table):
 		return score + 2
+	case pick(columns, history.FieldAction) == "":
+		return 0
 	}
 	return score
 }

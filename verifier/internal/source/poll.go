@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/pretty"
+
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/audit"
@@ -86,7 +88,7 @@ func higher(a, b any) any {
 func (p *Poller) identify(line string) uint64 {
 	id := p.id(line)
 	if id == nil {
-		return maphash.String(p.seed, line)
+		return maphash.Bytes(p.seed, pretty.Ugly([]byte(line))) // a lone record has come without its spaces
 	}
 	p.after = higher(p.after, id)
 	return maphash.String(p.seed, "\x00"+text(id))

@@ -177,7 +177,9 @@ func TestInit(t *testing.T) {
 		t.Error("init called a tool unasked")
 	}
 	contains(t, mcpverify(t, env, 2, args("quiet.yaml")...), "exists already")
-	contains(t, mcpverify(t, env, 3, "run", filepath.Join(dir, "quiet.yaml")), "no owner to compare")
+	// The stdio server turns invalid arguments down without a row.
+	quick := strings.Replace(testkit.Read(t, dir, "quiet.yaml"), "audit:\n", "audit:\n  settle: 200ms\n", 1)
+	contains(t, mcpverify(t, env, 1, "run", testkit.Write(t, dir, "quick.yaml", quick)), "no owner to compare", "ip is required")
 
 	contains(t, mcpverify(t, env, 0, args("probed.yaml", "--probe", "--owner", "1,alice@example.test", "--tool", "list_ports")...), "FILL IN:\n    line", "rows verified for 14 of 14 tools")
 	text := testkit.Read(t, dir, "probed.yaml")
