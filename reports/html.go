@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"io/fs"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,12 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
 		"say": l.say, "status": l.status, "verdict": l.verdict, "title": l.title,
 		"text":       func(s string) string { return printable.Line(printable.Cap(s, 700)) },
-		"itemStatus": itemStatus, "where": where, "millis": millis, "spread": spread,
+		"itemStatus": itemStatus, "where": func(f history.Finding) string { return l.where(r, f) }, "name": func(name string) string { return l.name(r, name) },
+		"causes": func(item history.ItemResult) []cause { return causes(r, item, l) }, "words": l.texts, "ticks": ticks,
+		"byVerdict": func(marks []history.Mark) []history.Mark { // what is faulty is drawn last, and so on top
+			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return map[bool]int{true: 1}[a.Faulty] - map[bool]int{true: 1}[b.Faulty] })
+		},
+		"millis": millis, "spread": spread,
 		"itemNote":   func(item history.ItemResult) string { return itemNote(item, l) },
 		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) + probed(r, l) },
 		"clock":      clock, "percent": percent, "steps": notableSteps,
@@ -101,6 +107,20 @@ func newView(r *history.Result, l Language) view {
 		v.Longest = max(v.Longest, revocation.DelayMS, revocation.GraceMS)
 	}
 	return v
+}
+
+// ticks returns round numbers of seconds for an axis.
+func ticks(span float64) (list []float64) {
+	step := math.Pow(10, math.Floor(math.Log10(max(span, 0.001)/2)))
+	for _, factor := range []float64{2, 2.5} {
+		if span/step > 7 {
+			step *= factor
+		}
+	}
+	for i := 0.0; i*step <= span; i++ {
+		list = append(list, math.Round(i*step*1e4)/1e4)
+	}
+	return list
 }
 
 func clock(t time.Time) string {

@@ -3,7 +3,7 @@ package reports
 import "fmt"
 
 // A Language is one in which the HTML and Markdown reports can be written.
-// The details of findings, which quote the system under test, stay in English.
+// What a finding quotes of the system under test stays as it is.
 type Language string
 
 // The languages. The zero value is English too.
@@ -22,9 +22,6 @@ func (l Language) say(phrase string, args ...any) string {
 	}
 	return fmt.Sprintf(phrase, args...)
 }
-
-// text translates a sentence that the judge has filled in.
-func (l Language) text(sentence string) string { return sentence }
 
 var chinese = map[string]string{
 	", ": "、", "%s (%s)": "%s（%s）", "%s: %s.": "%s：%s。", "and %d more": "另有 %d 项",

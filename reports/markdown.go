@@ -38,7 +38,11 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	}
 	for _, item := range r.Checklist {
 		status := marks[itemStatus(item)] + " " + l.status(itemStatus(item))
-		if note := itemNote(item, l); note != "" {
+		notes := []string{itemNote(item, l)}
+		for _, c := range causes(r, item, l) {
+			notes = append(notes, c.Text)
+		}
+		if note := strings.Trim(strings.Join(notes, "; "), "; "); note != "" {
 			status = l.say("%s (%s)", status, escape(note))
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s |\n", escape(item.ID), escape(l.title(item)), status)
@@ -48,8 +52,8 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 			fmt.Fprintf(&b, "\n## %s\n\n- %s\n", l.say(title), strings.Join(lines, "\n- "))
 		}
 	}
-	section("Findings", findingLines(r.Findings, l))
-	section("Waivers", findingLines(r.Waived, l))
+	section("Findings", findingLines(r, r.Findings, l))
+	section("Waivers", findingLines(r, r.Waived, l))
 	var unchecked, assumptions []string
 	for _, line := range notChecked(r, l) {
 		unchecked = append(unchecked, escape(line))
@@ -68,10 +72,10 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	return err
 }
 
-func findingLines(findings []history.Finding, l Language) (lines []string) {
+func findingLines(r *history.Result, findings []history.Finding, l Language) (lines []string) {
 	const most = 10
 	for _, f := range findings[:min(len(findings), most)] {
-		parts := slices.DeleteFunc([]string{f.Place, where(f), l.say(f.Promise), strings.Join(f.Witnesses[0].Detail, " "), f.Waiver}, func(s string) bool { return s == "" })
+		parts := slices.DeleteFunc([]string{f.Place, l.where(r, f), l.say(f.Promise), strings.Join(l.texts(f.Witnesses[0].Detail), " "), f.Waiver}, func(s string) bool { return s == "" })
 		lines = append(lines, fmt.Sprintf("**%s** · %s", f.Rule, escape(printable.Cap(strings.Join(parts, " · "), 1000))))
 	}
 	if len(findings) > most {

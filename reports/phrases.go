@@ -83,7 +83,7 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 	}
 	for _, scenario := range r.Scenarios {
 		if scenario.Skipped != "" {
-			add(scenario.Skipped, scenario.Name)
+			add(scenario.Skipped, l.name(r, scenario.Name))
 		}
 		for _, step := range scenario.Steps {
 			for _, condition := range step.Vacuous {
@@ -121,12 +121,13 @@ func leftovers(r *history.Result, l Language) (lines []string) {
 
 // probed says how far a revocation was proved.
 func probed(r history.RevocationResult, l Language) string {
-	if r.Connections == 0 || r.Tools == nil {
+	p := r.Probed
+	if p == nil || p.Tools == nil {
 		return ""
 	}
-	text := l.say("; probed with %s, after %d connections had used the key", few(r.Tools, l), r.Connections)
-	if r.Revisions != nil {
-		text += l.say(", in %s", few(r.Revisions, l))
+	text := l.say("; probed with %s; connections warmed: %d", few(p.Tools, l), p.Connections)
+	if p.Revisions != nil {
+		text += l.say("; revisions: %s", few(p.Revisions, l))
 	}
 	return text
 }
@@ -242,6 +243,16 @@ func identification(r *history.Result, l Language) []fact {
 			list = append(list, f)
 		}
 	}
+	for _, f := range r.Tested {
+		switch f.Kind {
+		case "file", "suite":
+			list = append(list, fact{l.say(map[string]string{"file": "File", "suite": "Included"}[f.Kind]), f.Name + ", SHA-256 " + f.Value})
+		case "version":
+			list = append(list, fact{l.say("Build"), f.Value})
+		default:
+			list = append(list, fact{l.say(map[string]string{"address": "Address", "label": "Label"}[f.Kind]), f.Name + ": " + f.Value})
+		}
+	}
 	return append(list,
 		fact{l.say("Suite"), fmt.Sprintf("%s, SHA-256 %.16s…", r.Run.SuiteFile, r.Run.SuiteDigest)},
 		fact{l.say("Time"), fmt.Sprintf("%s, %.1f s", r.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"), r.Seconds)},
@@ -265,13 +276,32 @@ func where(f history.Finding) string {
 	return f.Scenario + " › " + f.Step
 }
 
+// name gives the name of a scenario or a step in the language, if the suite has it.
+func (l Language) name(r *history.Result, name string) string {
+	if l == Chinese {
+		return cmp.Or(r.Titles[name], name)
+	}
+	return name
+}
+
+func (l Language) where(r *history.Result, f history.Finding) string {
+	f.Scenario, f.Step = l.name(r, f.Scenario), l.name(r, f.Step)
+	return where(f)
+}
+
 // A fact is a line about what was tested.
 type fact struct{ Label, Value string }
 
 func facts(r *history.Result, l Language) (list []fact) {
 	for _, s := range r.Servers {
+		var revisions []string
+		for _, o := range r.Servers {
+			if o.Name == s.Name && o.Version == s.Version && o.Transport == s.Transport && !slices.Contains(revisions, o.Protocol) {
+				revisions = append(revisions, o.Protocol)
+			}
+		}
 		name := cmp.Or(strings.TrimSpace(s.Name+" "+s.Version), s.Address)
-		f := fact{l.say("Server"), fmt.Sprintf("%s (%s, %s)", name, s.Transport, s.Protocol)}
+		f := fact{l.say("Server"), fmt.Sprintf("%s (%s, %s)", name, s.Transport, strings.Join(revisions, ", "))}
 		if r.Run.Reference {
 			f.Value += l.say(", the reference system")
 		}

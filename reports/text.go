@@ -5,6 +5,7 @@ package reports
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,6 +32,10 @@ func Finding(f history.Finding) string {
 				lines = append(lines, line)
 			}
 		}
+	}
+	if len(f.Witnesses) > 0 && f.Witnesses[0].Call != nil && f.Witnesses[0].Call.Repeat == "" && f.Witnesses[0].Caller != "" {
+		w := f.Witnesses[0]
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  Call %s, as %s: %s %s", w.Call.ID, w.Caller, w.Call.Tool, printable.Cap(w.Call.Args, 200)), " "))
 	}
 	if f.Count > len(f.Witnesses) {
 		lines = append(lines, fmt.Sprintf("  This happened %d times.", f.Count))
@@ -106,6 +111,15 @@ func measures(r *history.Result) (list []fact) {
 	}
 	for _, revocation := range r.Revocations {
 		list = append(list, fact{"Revocation", revocation.Identity + ": " + revocationOutcome(revocation, English) + probed(revocation, English)})
+	}
+	var waits []string
+	for _, what := range slices.Sorted(maps.Keys(r.Waits)) {
+		if r.Waits[what] >= 0.05 {
+			waits = append(waits, fmt.Sprintf("%.1f s for %s", r.Waits[what], what))
+		}
+	}
+	if waits != nil {
+		list = append(list, fact{"Waited", strings.Join(waits, ", ")})
 	}
 	if len(r.Coverage) > 0 {
 		list = append(list, fact{"Coverage", coverageLine(r, English)})

@@ -45,6 +45,8 @@ type Options struct {
 	Ask func(ctx context.Context, question string, hidden bool) (string, error)
 	// Operator is the name under attestations; by default the account's.
 	Operator string
+	// Labels, such as a commit or a ticket, go into the evidence of what was tested.
+	Labels map[string]string
 	// Reference makes reports say that the built-in stand-in was tested, not a real system.
 	Reference bool
 }
@@ -56,7 +58,7 @@ func (o Options) driving(s *Suite) play.Options {
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
-		Share: check.Share, Access: s.lock.Access,
+		Labels: o.Labels, Share: check.Share, Access: s.lock.Access,
 	}
 }
 
@@ -77,7 +79,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (*history.Result, error) {
 		}
 		driving.Recordings = append(driving.Recordings, recording)
 	}
-	return keep(o, driving, func(d play.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
+	return keep(o, false, driving, func(d play.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
 }
 
 // Record relays MCP between a client, on in and out, and the suite's server,
@@ -94,18 +96,18 @@ func (s *Suite) Record(ctx context.Context, identity string, in io.Reader, out i
 	if s.spec.Server == nil || s.spec.Server.Page.IsSet() {
 		return nil, errors.New("a recording needs a suite whose server is a command or a URL")
 	}
-	return keep(o, o.driving(s), func(d play.Options) (*history.History, error) {
+	return keep(o, true, o.driving(s), func(d play.Options) (*history.History, error) {
 		return wiretap.Record(ctx, s.spec, d, identity, in, out)
 	})
 }
 
 // keep drives, judges, and stores the evidence.
-func keep(o Options, driving play.Options, run func(play.Options) (*history.History, error)) (*history.Result, error) {
+func keep(o Options, displace bool, driving play.Options, run func(play.Options) (*history.History, error)) (*history.Result, error) {
 	if o.Out == "" {
 		h, err := run(driving)
 		return check.Judge(h), err
 	}
-	f, err := folder.Create(o.Out)
+	f, err := folder.Create(o.Out, displace)
 	if err != nil {
 		return nil, err
 	}
@@ -160,5 +162,5 @@ func render(f *folder.Folder, result *history.Result, o Options) (err error) {
 // that whoever reads the reports finds the cause there. The cause must hold no secret.
 func Unstarted(name string, cause error, o Options) (*history.Result, error) {
 	s := &Suite{spec: &suite.Suite{Name: name, File: name}}
-	return keep(o, o.driving(s), func(d play.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
+	return keep(o, false, o.driving(s), func(d play.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
 }

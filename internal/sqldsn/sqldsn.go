@@ -56,10 +56,11 @@ type DSN struct {
 	// Address names the database without its credentials.
 	Address  string
 	Password string
+	// File is set for SQLite.
+	File string
 
 	mysql    *mysql.Config
 	postgres *pgx.ConnConfig
-	file     string
 }
 
 // Parse reads a DSN. A relative SQLite file or CA file is looked for in dir.
@@ -70,7 +71,7 @@ func Parse(text, dir string) (*DSN, error) {
 		if file == "" {
 			return nil, errMalformed
 		}
-		return &DSN{Dialect: SQLite, Address: filepath.Base(file), file: textfile.Resolve(dir, file)}, nil
+		return &DSN{Dialect: SQLite, Address: filepath.Base(file), File: textfile.Resolve(dir, file)}, nil
 	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//"):
 		return parsePostgres(text, dir)
 	}
@@ -121,7 +122,7 @@ func (d *DSN) open(sqliteMode string) (*sqlx.DB, error) {
 	case Postgres:
 		return sqlx.NewDb(stdlib.OpenDB(*d.postgres), string(Postgres)), nil
 	}
-	file := (&url.URL{Path: filepath.ToSlash(d.file)}).EscapedPath()
+	file := (&url.URL{Path: filepath.ToSlash(d.File)}).EscapedPath()
 	return sqlx.Open(string(SQLite), "file:"+file+"?mode="+sqliteMode+"&_pragma=busy_timeout(10000)")
 }
 

@@ -16,6 +16,8 @@ type Store struct {
 	Stream bool `json:"stream,omitempty"`
 	// Skipped counts what it gave that was no audit record.
 	Skipped int `json:"skipped,omitempty"`
+	// Omitted counts the rows of other people that the history does not hold.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // A Gap is a time in which the audit store was out of reach, or may have lost rows on their way to us.
@@ -239,6 +241,8 @@ type Notice struct {
 	Key  int       `json:"key"`
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
+	// Restart is set if it is about a service that the suite killed.
+	Restart bool `json:"restart,omitempty"`
 }
 
 // RowOutcome is what a row says about its call's success.

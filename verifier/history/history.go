@@ -15,24 +15,28 @@ const Version = 1
 
 // An Event is one line of history.jsonl. Exactly one field is set.
 type Event struct {
-	Run         *Run         `json:"run,omitempty"`
-	Store       *Store       `json:"store,omitempty"`
-	Key         *Key         `json:"key,omitempty"`
-	Session     *Session     `json:"session,omitempty"`
-	Phase       *Phase       `json:"phase,omitempty"`
-	Call        *Call        `json:"call,omitempty"`
-	Revocation  *Revocation  `json:"revocation,omitempty"`
-	Listing     *Listing     `json:"listing,omitempty"`
-	Notice      *Notice      `json:"notice,omitempty"`
-	Row         *Row         `json:"row,omitempty"`
-	Change      *Change      `json:"change,omitempty"`
-	FinalRead   *Interval    `json:"final_read,omitempty"`
-	Observation *Observation `json:"observation,omitempty"`
-	Gap         *Gap         `json:"gap,omitempty"`
-	Duty        *Duty        `json:"duty,omitempty"`
-	Assumption  *Remark      `json:"assumption,omitempty"`
-	Step        *Step        `json:"step,omitempty"`
-	End         *time.Time   `json:"end,omitempty"`
+	Run     *Run     `json:"run,omitempty"`
+	Store   *Store   `json:"store,omitempty"`
+	Key     *Key     `json:"key,omitempty"`
+	Session *Session `json:"session,omitempty"`
+	Phase   *Phase   `json:"phase,omitempty"`
+	Call    *Call    `json:"call,omitempty"`
+	// Sent is a recorded call as it stands until a Call with its id and start follows.
+	Sent        *Call               `json:"sent,omitempty"`
+	Waits       *map[string]float64 `json:"waits,omitempty"`
+	Tested      *Fact               `json:"tested,omitempty"`
+	Revocation  *Revocation         `json:"revocation,omitempty"`
+	Listing     *Listing            `json:"listing,omitempty"`
+	Notice      *Notice             `json:"notice,omitempty"`
+	Row         *Row                `json:"row,omitempty"`
+	Change      *Change             `json:"change,omitempty"`
+	FinalRead   *Interval           `json:"final_read,omitempty"`
+	Observation *Observation        `json:"observation,omitempty"`
+	Gap         *Gap                `json:"gap,omitempty"`
+	Duty        *Duty               `json:"duty,omitempty"`
+	Assumption  *Remark             `json:"assumption,omitempty"`
+	Step        *Step               `json:"step,omitempty"`
+	End         *time.Time          `json:"end,omitempty"`
 }
 
 // A History is the events of one run, by kind, each in recorded order.
@@ -53,6 +57,8 @@ type History struct {
 	// Duties has the latest state of each.
 	Duties      []*Duty
 	Assumptions []Remark
+	Tested      []Fact
+	Waits       map[string]float64
 	Gaps        []*Gap
 	// FinalRead is the latest complete read of the audit table. The absence of
 	// a row proves nothing for a call that had not settled by then.
@@ -98,6 +104,10 @@ func (h *History) Add(e Event) {
 		} else {
 			h.Duties = append(h.Duties, e.Duty)
 		}
+	case e.Tested != nil:
+		h.Tested = append(h.Tested, *e.Tested)
+	case e.Waits != nil:
+		h.Waits = *e.Waits
 	case e.Gap != nil:
 		h.Gaps = append(h.Gaps, e.Gap)
 	case e.Assumption != nil:

@@ -21,7 +21,8 @@ type Run struct {
 	Grace     time.Duration     `json:"grace_ns,omitempty"`
 	Policy    *Policy           `json:"policy,omitempty"`
 	// Lock holds the approved tools by Listing.Subject; nil without a lock file.
-	Lock map[string][]Tool `json:"lock,omitempty"`
+	Lock   map[string][]Tool `json:"lock,omitempty"`
+	Titles map[string]string `json:"titles_zh,omitempty"`
 	// Access holds the tools that each identity is approved to succeed with; nil if that is not locked.
 	Access    map[string][]string `json:"access,omitempty"`
 	Waivers   []Waiver            `json:"waivers,omitempty"`

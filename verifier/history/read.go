@@ -6,18 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // Read parses a history.jsonl. A last line without its newline, which is what
 // a killed writer leaves, is dropped; the history then has no End.
 func Read(r io.Reader) (*History, error) {
 	h := &History{}
+	var sent []*Call
 	lines := bufio.NewReaderSize(r, 1<<20)
 	for n := 1; ; n++ {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			if n == 1 {
 				return nil, errors.New("the history is empty")
+			}
+			if h.End.IsZero() {
+				h.Calls = append(h.Calls, sent...)
 			}
 			return h, nil
 		}
@@ -34,6 +39,10 @@ func Read(r io.Reader) (*History, error) {
 		if n == 1 && e.Run.Version != Version {
 			return nil, fmt.Errorf("the history has format version %d; this mcpverify reads version %d", e.Run.Version, Version)
 		}
-		h.Add(e)
+		if h.Add(e); e.Sent != nil {
+			sent = append(sent, e.Sent)
+		} else if e.Call != nil {
+			sent = slices.DeleteFunc(sent, func(c *Call) bool { return c.ID == e.Call.ID && c.Start.Equal(e.Call.Start) })
+		}
 	}
 }

@@ -8,14 +8,19 @@ type Result struct {
 	Verdict Verdict `json:"verdict"`
 	Run     About   `json:"run"`
 	// Seconds is how long the run took.
-	Seconds  float64  `json:"seconds"`
-	Servers  []Server `json:"servers,omitempty"`
-	Store    *Store   `json:"database,omitempty"`
-	Audit    *Audit   `json:"audit,omitempty"`
-	Matching Matching `json:"matching,omitempty"`
+	Seconds float64  `json:"seconds"`
+	Servers []Server `json:"servers,omitempty"`
+	Tested  []Fact   `json:"tested,omitempty"`
+	// Titles has the Chinese for the names of scenarios and steps.
+	Titles   map[string]string `json:"titles_zh,omitempty"`
+	Store    *Store            `json:"database,omitempty"`
+	Audit    *Audit            `json:"audit,omitempty"`
+	Matching Matching          `json:"matching,omitempty"`
 	// Assumptions are what the verdict takes on trust.
 	Assumptions []Remark `json:"assumptions,omitempty"`
 	Totals      Totals   `json:"totals"`
+	// Waits says how many seconds the run spent waiting, by what for.
+	Waits map[string]float64 `json:"waits,omitempty"`
 	// OnlyPresent names the metadata fields that were seen to have a value, but not the right one.
 	OnlyPresent []string `json:"only_present,omitempty"`
 	// Leftovers are what the run changed and was not shown to have undone.
@@ -76,6 +81,8 @@ type Finding struct {
 	// Count is how often it occurred; Witnesses shows the first few.
 	Count     int       `json:"count"`
 	Witnesses []Witness `json:"witnesses"`
+	// About lists, for a finding of explore, each tool and situation that it occurred in.
+	About []string `json:"about,omitempty"`
 	// Waiver is the reason given for setting the finding aside.
 	Waiver string `json:"waiver,omitempty"`
 }
@@ -83,8 +90,10 @@ type Finding struct {
 // A Witness is one occurrence of a finding.
 type Witness struct {
 	Detail []string `json:"detail"`
-	Call   *Call    `json:"call,omitempty"`
-	Rows   []*Row   `json:"rows,omitempty"`
+	// Caller is the identity that made the call.
+	Caller string `json:"caller,omitempty"`
+	Call   *Call  `json:"call,omitempty"`
+	Rows   []*Row `json:"rows,omitempty"`
 }
 
 // Status is the state of a rule, step, scenario or checklist item.
@@ -125,8 +134,10 @@ type StepResult struct {
 	Status  Status    `json:"status"`
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
-	Vacuous []string  `json:"vacuous,omitempty"`
-	Load    *Load     `json:"load,omitempty"`
+	// Examined lists the rules that had something of this step to look at.
+	Examined []Rule   `json:"examined,omitempty"`
+	Vacuous  []string `json:"vacuous,omitempty"`
+	Load     *Load    `json:"load,omitempty"`
 	StepEvidence
 }
 
@@ -185,12 +196,24 @@ type RevocationResult struct {
 	DelayMS float64 `json:"delay_ms"`
 	GraceMS float64 `json:"grace_ms"`
 	// Disabled is set if the person was disabled, rather than the key revoked.
-	Disabled bool `json:"disabled,omitempty"`
+	Disabled bool    `json:"disabled,omitempty"`
+	Probed   *Probed `json:"probed,omitempty"`
+}
+
+// Probed says how far a revocation was proved.
+type Probed struct {
 	// Tools were called with the key afterwards, on sessions of the Revisions.
 	Tools     []string `json:"tools,omitempty"`
 	Revisions []string `json:"revisions,omitempty"`
 	// Connections is how many had used the key before.
 	Connections int `json:"connections,omitempty"`
+}
+
+// A Fact names something that was tested: a file with its digest, a version, an address or a label.
+type Fact struct {
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // A Match is a row with the call that it belongs to.
@@ -206,13 +229,17 @@ type Match struct {
 type Timeline struct {
 	Identity string `json:"identity"`
 	Marks    []Mark `json:"marks"`
+	// Sampled is set if not every call and row has a mark.
+	Sampled bool `json:"sampled,omitempty"`
 }
 
 // A Mark is a point on a timeline.
 type Mark struct {
-	// Kind is a call's outcome, or "row", "revoke" or "notice".
+	// Kind is a call's outcome, or "row", "revoke", "restart" or "notice".
 	Kind string `json:"kind"`
 	// Seconds counts from the start of the run.
 	Seconds float64 `json:"seconds"`
 	Label   string  `json:"label"`
+	// Faulty is set if a finding is about it.
+	Faulty bool `json:"faulty,omitempty"`
 }

@@ -1,14 +1,17 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"hash/maphash"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -36,6 +39,11 @@ type Follower struct {
 	highest      int64
 	checkpoints  []checkpoint
 
+	// begun is set once the rows from before the run have been read.
+	begun bool
+	// usual is how long the last read took that was not held up, by whether it was complete.
+	usual map[bool]time.Duration
+
 	seed     maphash.Seed
 	byDigest map[uint64]*entry
 	byID     map[string]*entry
@@ -55,10 +63,12 @@ type checkpoint struct {
 // An entry is a row that has been read. Identical rows are chained, which
 // makes a table without ids a multiset.
 type entry struct {
-	// row is nil for a row from before the run.
-	row    *history.Row
-	digest uint64
-	twin   *entry
+	// row is nil for a row from before the run, and for one that was omitted as somebody else's.
+	row     *history.Row
+	omitted bool
+	id      string
+	digest  uint64
+	twin    *entry
 	// first and read are the numbers of the first and the latest read that found it.
 	first, read int
 	gone        bool
@@ -66,7 +76,7 @@ type entry struct {
 
 // Follow takes the watermark.
 func (t *Table) Follow(ctx context.Context) (*Follower, error) {
-	f := &Follower{Table: t, seed: maphash.MakeSeed(), byDigest: map[uint64]*entry{}, byID: map[string]*entry{}}
+	f := &Follower{Table: t, seed: maphash.MakeSeed(), byDigest: map[uint64]*entry{}, byID: map[string]*entry{}, usual: map[bool]time.Duration{}}
 	f.lastRead = t.Now()
 	s, err := t.sample(ctx)
 	if err != nil {
@@ -84,11 +94,8 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 		// Too few rows to tell whether the ids are ordered, and so few that all can be read.
 		f.cursorUsable, f.cursor, f.highest = true, math.MinInt64, math.MinInt64
 	}
-	batch, err := f.Read(ctx, true, t.Now())
-	for _, e := range f.entries {
-		e.row = nil
-	}
-	if len(batch.Rows) > 0 {
+	_, err = f.Read(ctx, true, t.Now())
+	if f.begun = true; len(f.entries) > 0 {
 		f.cursor = f.highest
 	}
 	return f, err
@@ -99,7 +106,7 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Batch, error) {
 	complete = complete || !f.cursorUsable
 	var fresh []*entry
-	batch := Batch{}
+	batch, began, reads := Batch{}, f.Now(), f.reads
 	err := retry(ctx, func() error {
 		f.reads++
 		fresh, batch.Start = nil, f.Now()
@@ -118,6 +125,11 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 		return batch, fmt.Errorf("cannot read %s any more: %w", f.From, err)
 	}
 	batch.End = f.Now()
+	if took := batch.End.Sub(began); f.begun && (f.reads > reads+1 || took > time.Second+10*max(f.usual[complete], f.usual[true])+time.Duration(len(fresh))*time.Millisecond) {
+		batch.Gaps = []history.Gap{{Interval: history.Interval{Start: f.lastRead, End: batch.End}, Why: "the audit database did not answer for " + printable.About(took).String()}}
+	} else {
+		f.usual[complete] = took
+	}
 	f.absorb(fresh, complete, &batch)
 	if f.lastRead = batch.Start; complete {
 		f.lastComplete = batch.Start
@@ -178,6 +190,9 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 	}
 	e := &entry{row: &history.Row{}, digest: digest, first: f.reads, read: f.reads}
 	f.decode(values, e.row)
+	if e.id = strings.Clone(e.row.ID); !f.begun || f.Triage != nil && !f.Triage(e.row) {
+		e.row, e.omitted = nil, f.begun
+	}
 	return e
 }
 
@@ -192,20 +207,27 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 		}
 	}
 	for _, e := range fresh {
-		e.row.Seen = batch.End
+		if e.row != nil {
+			e.row.Seen = batch.End
+		}
 		e.twin, f.byDigest[e.digest] = f.byDigest[e.digest], e
 		f.entries = append(f.entries, e)
-		id := e.row.ID
 		switch old := f.predecessor(e, missing); {
 		case old == nil:
-			f.admit(e.row, batch)
+			f.admit(e, batch)
+		case old.omitted:
+			old.gone = true
+			f.admit(e, batch)
 		case old.row == nil:
-			old.gone, e.row = true, nil // an update does not make a row from before the run a new one
+			old.gone, e.row, e.omitted = true, nil, false // an update does not make a row from before the run a new one
+		case e.row == nil:
+			old.gone = true // it has been made somebody else's
+			batch.Changes = append(batch.Changes, history.Change{Ref: old.row.Ref})
 		default:
 			f.replace(old, e, batch)
 		}
-		if id != "" {
-			f.byID[id] = e
+		if e.id != "" {
+			f.byID[e.id] = e
 		}
 	}
 	for _, e := range missing {
@@ -220,8 +242,8 @@ func (f *Follower) absorb(fresh []*entry, complete bool, batch *Batch) {
 // without ids, its time, that this read did not find as it was. An id is free
 // for a new row only once a complete read has found it gone.
 func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
-	if e.row.ID != "" {
-		if old := f.byID[e.row.ID]; old != nil && old.read != f.reads && !old.gone {
+	if e.id != "" || e.row == nil {
+		if old := f.byID[e.id]; old != nil && old.read != f.reads && !old.gone {
 			return old
 		}
 		return nil
@@ -242,14 +264,16 @@ func (f *Follower) replace(old, e *entry, batch *Batch) {
 	}
 }
 
-func (f *Follower) admit(row *history.Row, batch *Batch) {
-	row.Ref, row.Absent = len(f.entries), f.lastRead
-	batch.Rows = append(batch.Rows, row)
+func (f *Follower) admit(e *entry, batch *Batch) {
+	row := cmp.Or(e.row, &history.Row{})
+	if row.Ref, row.Absent = len(f.entries), f.lastRead; e.row != nil {
+		batch.Rows = append(batch.Rows, row)
+	}
 	if !f.cursorUsable {
 		row.Absent = f.lastComplete
 		return
 	}
-	id, err := strconv.ParseInt(row.ID, 10, 64)
+	id, err := strconv.ParseInt(e.id, 10, 64)
 	if err != nil || id <= f.cursor {
 		// The cursor had passed this row, so only complete reads could find it.
 		// Where the ids were never shown to be ordered, they evidently are not.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,6 +41,8 @@ type Config struct {
 	Zone         *time.Location
 	Settle, Skew time.Duration
 	Now          func() time.Time
+	// Triage, if set, says whether a new row is to be kept, and may change it.
+	Triage func(*history.Row) bool
 	// Inspect, if set, is shown each column of a new row that no field is mapped to.
 	Inspect func(row *history.Row, column, value string)
 }
@@ -61,6 +64,8 @@ type Table struct {
 	types []string
 	// unzoned is set if the times say nothing of their zone.
 	unzoned bool
+	// file is the SQLite file that the connections have open.
+	file os.FileInfo
 	// stamp writes a time as a literal that the time column compares with.
 	stamp func(time.Time) string
 }
@@ -200,6 +205,12 @@ func (t *Table) query(ctx context.Context, query string, visit func([]sql.RawByt
 }
 
 func (t *Table) stream(ctx context.Context, query string, visit func([]sql.RawBytes) error) (n int, err error) {
+	// A connection goes on reading a file that has been replaced.
+	if file, err := os.Stat(t.DSN.File); err == nil && !os.SameFile(file, t.file) {
+		t.file = file
+		t.db.SetMaxIdleConns(0)
+		t.db.SetMaxIdleConns(2)
+	}
 	rows, err := t.db.QueryxContext(ctx, query)
 	if err != nil {
 		return 0, err

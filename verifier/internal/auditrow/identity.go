@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -95,4 +97,10 @@ func ActionsOf(audit *history.Audit, tool string) []string {
 		return actions
 	}
 	return audit.Actions["*"]
+}
+
+// Mentions reports whether the row is about the key. An agent's row that names it is a use of it.
+func Mentions(audit *history.Audit, row *history.Row, key *history.Key) bool {
+	return key.ID != "" && !MarkedAsAgent(audit, row) && (row.KeyID == key.ID || row.Resource == key.ID || row.ResourceID == key.ID ||
+		strings.Contains(row.Metadata, key.ID) && slices.ContainsFunc(gjson.Get(row.Metadata, "@values").Array(), func(v gjson.Result) bool { return v.String() == key.ID }))
 }

@@ -64,6 +64,9 @@ func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
 
 // LacksMetadata says in a sentence what is wrong with the metadata.
 func LacksMetadata(audit *history.Audit, row *history.Row) string {
+	if nesting.TooDeep(row.Metadata) {
+		return fmt.Sprintf("%s has metadata that is %s.", Name(audit, row), nesting.Excess)
+	}
 	if !nesting.Valid(row.Metadata) {
 		return fmt.Sprintf("%s has metadata that is not JSON: %s.", Name(audit, row), Quote(row.Metadata))
 	}

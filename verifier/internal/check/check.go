@@ -38,13 +38,15 @@ type judge struct {
 	findings []*history.Finding
 	waived   []*history.Finding
 	groups   map[group]*history.Finding
-	// examined counts, by scenario and rule, the things that were looked at.
-	examined map[int]map[history.Rule]int
+	// examined counts, by step and rule, the things that were looked at, and summed the same by scenario.
+	examined, summed map[int]map[history.Rule]int
 	// unaudited marks scenarios with calls whose rows could not be judged.
 	unaudited map[int]bool
 	uses      map[int]use
-	// observed has the ids of the calls that the driver found fault with.
+	// observed has the ids of the calls that a finding names, other than for their rows.
 	observed map[string]bool
+	// named has the calls that are witnesses.
+	named map[*history.Call]bool
 	// failedBefore has the failures of keys that were revoked afterwards.
 	failedBefore map[failure]bool
 }
@@ -54,7 +56,7 @@ func newJudge(h *history.History) *judge {
 		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
 		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
 		Matching: &match.Matching{}, faulty: map[*match.Writer]bool{}, explained: map[*match.Row]bool{},
-		failedBefore: map[failure]bool{}, observed: map[string]bool{},
+		failedBefore: map[failure]bool{}, observed: map[string]bool{}, named: map[*history.Call]bool{},
 	}
 	for _, key := range h.Keys {
 		j.keys[key.Ref] = key
@@ -119,13 +121,12 @@ func (j *judge) scenarioOf(step int) int {
 	return noScenario
 }
 
-// tally returns the counters of the step's scenario.
+// tally returns the step's counters.
 func (j *judge) tally(step int) map[history.Rule]int {
-	scenario := j.scenarioOf(step)
-	if j.examined[scenario] == nil {
-		j.examined[scenario] = map[history.Rule]int{}
+	if j.examined[step] == nil {
+		j.examined[step] = map[history.Rule]int{}
 	}
-	return j.examined[scenario]
+	return j.examined[step]
 }
 
 // stepAt returns the step that had last started at a time.
@@ -189,6 +190,7 @@ func (j *judge) outcomes() {
 		case call.Outcome == call.Expected:
 			j.tally(call.Step)[history.Expectation]++
 		default:
+			j.observed[call.ID] = true
 			j.fail(history.Expectation, call.Step, func() history.Witness {
 				w := witness(call, nil, fmt.Sprintf("%s should have %s, but it %s.", call.Tool, expected[call.Expected], ending(call)))
 				if offered := j.offered(); call.Outcome == history.OutcomeError && !slices.Contains(offered, call.Tool) {

@@ -188,7 +188,7 @@ func (j *judge) hints(s *shortfall, unmarked []*history.Row) (hints []string, ro
 		if s.calls == 1 {
 			by = printable.About(s.late[0].Absent.Sub(call.End))
 		}
-		hints = append(hints, fmt.Sprintf("%s came more than %s after the call; if that is in order, raise audit.settle from %s.", auditrow.Name(j.audit, s.late[0]), by, j.audit.Settle))
+		hints = append(hints, fmt.Sprintf("%s may be its own, and came more than %s after the call; if that is in order, raise audit.settle from %s.", auditrow.Name(j.audit, s.late[0]), by, j.audit.Settle))
 	}
 	if s.calls > 1 || j.audit.Has(history.FieldMarker) {
 		return hints, unmarked

@@ -55,8 +55,16 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 			j.findings = append(j.findings, f)
 		}
 	}
+	if j.plan[step].Verb == "explore" {
+		if call := describe().Call; call != nil && !slices.Contains(f.About, call.Tool+" "+string(call.Situation)) {
+			f.About = append(f.About, call.Tool+" "+string(call.Situation))
+		}
+	}
 	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {
 		w := describe()
+		if w.Call != nil {
+			w.Caller, j.named[w.Call] = j.key(w.Call.Key).Identity, true
+		}
 		if w.Call != nil && w.Call.Repeat != "" {
 			w.Detail = append(slices.Clip(w.Detail), "To repeat it: - "+w.Call.Repeat)
 		}

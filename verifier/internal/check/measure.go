@@ -92,35 +92,55 @@ func (j *judge) matches() (matches []history.Match) {
 			room[faulty]--
 		}
 	}
+	slices.SortStableFunc(matches, func(a, b history.Match) int { return map[bool]int{true: 1}[b.Faulty] - map[bool]int{true: 1}[a.Faulty] })
 	return matches
 }
 
-// timelines thins out calls and rows evenly, and keeps every revocation.
+// timelines thins out calls and rows evenly, and keeps every event and all that a finding names.
 func (j *judge) timelines() (timelines []history.Timeline) {
-	add := func(key int, kind string, at time.Time, label string) {
+	every := len(j.h.Calls)/mostMarks + 1
+	add := func(key int, mark history.Mark, at time.Time) {
 		identity := j.key(key).Identity
 		i := slices.IndexFunc(timelines, func(t history.Timeline) bool { return t.Identity == identity })
 		if i < 0 {
-			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity})
+			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity, Sampled: every > 1})
 		}
-		timelines[i].Marks = append(timelines[i].Marks, history.Mark{Kind: kind, Seconds: milliseconds(at.Sub(j.h.Run.Started)) / 1000, Label: label})
+		mark.Seconds = milliseconds(at.Sub(j.h.Run.Started)) / 1000
+		timelines[i].Marks = append(timelines[i].Marks, mark)
+	}
+	faulty, shown := map[*history.Call]bool{}, 0
+	for w := range j.faulty {
+		faulty[w.Call] = true
 	}
 	seen := map[history.Outcome]int{}
 	for _, call := range j.h.Calls {
-		if seen[call.Outcome]++; seen[call.Outcome] <= 20 || seen[call.Outcome]%(len(j.h.Calls)/mostMarks+1) == 0 {
-			add(call.Key, string(call.Outcome), call.Start, call.Tool)
+		bad := faulty[call] || j.named[call] || len(j.observed) > 0 && j.observed[call.ID]
+		if bad {
+			shown++
+		}
+		if seen[call.Outcome]++; seen[call.Outcome] <= 20 || seen[call.Outcome]%every == 0 || j.named[call] || bad && shown <= mostMarks {
+			add(call.Key, history.Mark{Kind: string(call.Outcome), Label: call.Tool, Faulty: bad}, call.Start)
 		}
 	}
 	for i, row := range j.Rows {
-		if w := row.Writer; w != nil && w.Call != nil && i%(len(j.Calls)/mostMarks+1) == 0 {
-			add(w.Key.Ref, "row", row.Seen, cmp.Or(row.Action, row.ID))
+		if w := row.Writer; w != nil && w.Call != nil && (i%every == 0 || j.named[w.Call]) {
+			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: j.faulty[w]}, row.Seen)
 		}
 	}
+	for _, x := range j.Extras[:min(len(j.Extras), mostMarks)] {
+		add(x.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(x.Action, x.ID), Faulty: true}, x.Seen)
+	}
 	for _, r := range j.h.Revocations {
-		add(r.Key, "revoke", r.End, keyName(j.key(r.Key)))
+		add(r.Key, history.Mark{Kind: "revoke", Label: keyName(j.key(r.Key))}, r.End)
 	}
 	for _, n := range j.h.Notices[:min(len(j.h.Notices), 100)] {
-		add(n.Key, "notice", n.At, n.Text)
+		if !n.Restart {
+			add(n.Key, history.Mark{Kind: "notice", Label: n.Text}, n.At)
+			continue
+		}
+		for i := range timelines {
+			timelines[i].Marks = append(timelines[i].Marks, history.Mark{Kind: "restart", Label: n.Text, Seconds: milliseconds(n.At.Sub(j.h.Run.Started)) / 1000})
+		}
 	}
 	return timelines
 }

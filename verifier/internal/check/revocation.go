@@ -48,17 +48,18 @@ func (j *judge) revocations() (results []history.RevocationResult) {
 func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history.RevocationResult {
 	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
 	key, grace := j.key(r.Key), j.h.Run.Grace
-	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace), Disabled: r.Disabled, Connections: r.Connections}
+	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace), Disabled: r.Disabled}
+	probed := history.Probed{Connections: r.Connections}
 	// Once a key has worked again after a refusal, only refusals after the grace period count.
 	held, wavered, accused := false, false, false
 	refusedOnce := slices.ContainsFunc(calls, func(c *history.Call) bool { return c.Outcome == history.OutcomeRefused })
 	for _, call := range calls {
 		elapsed := call.Start.Sub(r.End)
-		if !call.Handshake && !slices.Contains(result.Tools, call.Tool) {
-			result.Tools = append(result.Tools, call.Tool)
+		if !call.Handshake && !slices.Contains(probed.Tools, call.Tool) {
+			probed.Tools = append(probed.Tools, call.Tool)
 		}
-		if call.Revision != "" && !slices.Contains(result.Revisions, call.Revision) {
-			result.Revisions = append(result.Revisions, call.Revision)
+		if call.Revision != "" && !slices.Contains(probed.Revisions, call.Revision) {
+			probed.Revisions = append(probed.Revisions, call.Revision)
 		}
 		if call.Outcome == history.OutcomeRefused {
 			if wavered && elapsed < grace {
@@ -82,6 +83,9 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 			j.accuse(r, call, elapsed, refusedOnce)
 		}
 	}
+	if r.Connections > 0 {
+		result.Probed = &probed
+	}
 	if accused {
 		result.Refused = false
 	} else if !result.Refused {
@@ -98,7 +102,7 @@ func (j *judge) accuse(r *history.Revocation, call *history.Call, elapsed time.D
 	if r.Disabled {
 		event, action = j.key(r.Key).Identity+" was disabled", "keys.disable"
 	}
-	if r.Suspect && !refusedOnce {
+	if j.observed[call.ID] = true; r.Suspect && !refusedOnce {
 		verdict = history.Inconclusive
 	}
 	// A call that is meant to fail, and fails just as it did with the live key, was let in.

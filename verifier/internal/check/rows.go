@@ -124,7 +124,7 @@ func (j *judge) outcomeRule(w *match.Writer) {
 	case success >= 0:
 		j.faulty[w] = true
 		j.fail(history.WrongOutcome, w.Step, func() history.Witness {
-			return witness(w.Call, rows, fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[success])+" is marked as a success.")
+			return witness(w.Call, slices.Concat(rows[success:], rows[:success]), fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[success])+" is marked as a success.")
 		})
 	default:
 		j.doubt(history.WrongOutcome, w.Step, func() history.Witness {

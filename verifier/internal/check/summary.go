@@ -48,10 +48,27 @@ func (j *judge) whyNot(rule history.Rule) history.Remark {
 	return history.Remark{Code: "nothing", Text: "it had nothing to examine"}
 }
 
+// byScenario sums up what was examined. It is for when the rules have been applied.
+func (j *judge) byScenario() map[int]map[history.Rule]int {
+	if j.summed == nil {
+		j.summed = map[int]map[history.Rule]int{}
+		for step, counts := range j.examined {
+			scenario := j.scenarioOf(step)
+			if j.summed[scenario] == nil {
+				j.summed[scenario] = map[history.Rule]int{}
+			}
+			for rule, n := range counts {
+				j.summed[scenario][rule] += n
+			}
+		}
+	}
+	return j.summed
+}
+
 // ruleResult concludes about a rule in the scenarios that in accepts.
 func (j *judge) ruleResult(rule history.Rule, in func(scenario int) bool) history.RuleResult {
 	result := history.RuleResult{Rule: rule, Status: history.StatusPassed}
-	for scenario, counts := range j.examined {
+	for scenario, counts := range j.byScenario() {
 		if in(scenario) {
 			result.Examined += counts[rule]
 		}
@@ -112,7 +129,10 @@ func (j *judge) summary() *history.Result {
 			r.Totals.Rows++
 		}
 	}
-	r.Totals.OtherRows = len(j.h.Rows) - r.Totals.Rows
+	if r.Totals.OtherRows = len(j.h.Rows) - r.Totals.Rows; j.h.Store != nil {
+		r.Totals.OtherRows += j.h.Store.Omitted
+	}
+	r.Tested, r.Titles, r.Waits = j.h.Tested, j.h.Run.Titles, j.h.Waits
 	byStep := map[int]history.Verdict{}
 	for _, f := range j.findings {
 		r.Findings, r.Verdict = append(r.Findings, *f), r.Verdict.Worst(f.Verdict)
@@ -155,6 +175,12 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		if ran := steps[p.ID]; ran != nil {
 			step.Status, step.Started, step.Seconds = history.StatusPassed, ran.Start, ran.Duration().Seconds()
 			step.Vacuous, step.StepEvidence = ran.Vacuous, ran.StepEvidence
+			for rule, n := range j.examined[p.ID] {
+				if n > 0 {
+					step.Examined = append(step.Examined, rule)
+				}
+			}
+			slices.Sort(step.Examined)
 		} else {
 			whole = false
 		}

@@ -18,7 +18,7 @@ import (
 var roots = []string{
 	"env", "identity", "vars", "call", "run", "database", "services", "tap",
 	"args", "data", "rows", "requests", "tools", "process", "response", "calls", "answer",
-	"row", "record", "metadata", "audit", "paging", "after", "oauth",
+	"item", "row", "record", "metadata", "audit", "paging", "after", "oauth",
 }
 
 // A dialect is CEL with a suite's names and libraries.
@@ -75,9 +75,9 @@ func compile(source string) (*Expr, error) {
 		}
 		return nil, errors.New(message)
 	}
-	program, err := d.Program(tree, cel.EvalOptions(cel.OptOptimize))
+	program, err := d.Program(tree, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(64))
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{Source: source, Refs: refs(tree.NativeRep().Expr()), tree: tree, program: program}, nil
+	return &Expr{Source: source, Refs: refs(tree.NativeRep().Expr()), tree: tree, program: program, loops: len(parsed.NativeRep().SourceInfo().MacroCalls()) > 0}, nil
 }

@@ -1,8 +1,11 @@
 package expr
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -14,15 +17,26 @@ import (
 
 // Holds reports whether the condition is true. One that cannot be evaluated is not.
 func (e *Expr) Holds(scope *Scope) bool {
-	value, _, err := e.program.Eval(scope)
-	return err == nil && value == types.True
+	holds, _ := e.Decide(context.Background(), scope, usualLimit)
+	return holds
+}
+
+// Decide is Holds within a time limit. The error says that there was not enough of it.
+func (e *Expr) Decide(ctx context.Context, scope *Scope, limit time.Duration) (bool, error) {
+	value, err := e.run(ctx, scope, limit)
+	if errors.Is(err, ErrUnfinished) {
+		return false, fmt.Errorf("the condition %s was not decided: %w", e.Source, err)
+	}
+	return err == nil && value == types.True, nil
 }
 
 // Explain says why a condition does not hold, by showing the values, with
 // their types, of the part that is false: 7 == "7" is false without an error.
 func (e *Expr) Explain(scope *Scope) []string {
-	value, _, err := e.program.Eval(scope)
-	if err != nil {
+	value, err := e.run(context.Background(), scope, time.Second)
+	if errors.Is(err, ErrUnfinished) {
+		return nil
+	} else if err != nil {
 		return []string{"It cannot be evaluated: " + err.Error() + "."}
 	}
 	if value.Type() != types.BoolType {
@@ -94,7 +108,7 @@ func (e *Expr) part(node ast.Expr, scope *Scope) (string, ref.Val) {
 	if err != nil {
 		return "", nil
 	}
-	value, _, err := sub.program.Eval(scope)
+	value, err := sub.run(context.Background(), scope, time.Second)
 	if err != nil {
 		return "", nil
 	}

@@ -3,14 +3,18 @@
 package expr
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 )
 
 // An Expr is a compiled expression.
@@ -21,6 +25,8 @@ type Expr struct {
 
 	tree    *cel.Ast
 	program cel.Program
+	// loops is set if it has a macro, and so may take any time.
+	loops bool
 }
 
 // A Ref is a name with the fields selected from it, such as env.HOME.
@@ -64,11 +70,30 @@ func (e *Expr) Uses(root string) bool {
 
 // Eval evaluates the expression to a JSON value.
 func (e *Expr) Eval(scope *Scope) (any, error) {
-	value, _, err := e.program.Eval(scope)
+	value, err := e.run(context.Background(), scope, usualLimit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.Source, err)
 	}
 	return toJSON(value), nil
+}
+
+// usualLimit is the time for an expression that no step's timeout applies to.
+const usualLimit = 10 * time.Second
+
+// ErrUnfinished is wrapped by the error of an expression that was stopped.
+var ErrUnfinished = errors.New("it was stopped")
+
+func (e *Expr) run(ctx context.Context, scope *Scope, limit time.Duration) (value ref.Val, err error) {
+	if !e.loops {
+		value, _, err = e.program.Eval(scope)
+		return value, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if value, _, err = e.program.ContextEval(ctx, scope); ctx.Err() != nil {
+		return nil, fmt.Errorf("%w, by a signal or at the limit of %s", ErrUnfinished, limit)
+	}
+	return value, err
 }
 
 func refs(root ast.Expr) []Ref {

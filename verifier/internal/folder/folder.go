@@ -2,6 +2,7 @@
 package folder
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -33,11 +34,14 @@ var ours = regexp.MustCompile(`^(history\.jsonl|result\.json|junit\.xml|report\.
 // a later run has moved it aside.
 type Folder struct {
 	root *os.Root
+	// claim is the folder itself, locked while a run writes it.
+	claim *os.File
 }
 
 // Create makes dir the folder of a new run. An earlier run there is moved to a
-// numbered sibling; anything else there is refused.
-func Create(dir string) (*Folder, error) {
+// numbered sibling; anything else there is refused. So is a run that is still under way,
+// unless displace is set: a client restarts a recording before the last has been judged.
+func Create(dir string, displace bool) (*Folder, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -45,24 +49,44 @@ func Create(dir string) (*Folder, error) {
 	if target, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = target
 	}
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot use %s as the run's folder: %w", dir, err)
+	for {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, fmt.Errorf("cannot use %s as the run's folder: %w", dir, err)
+		}
+		claim, err := Claim(dir)
+		if err != nil && (!displace || !errors.Is(err, ErrInUse)) {
+			return nil, err
+		}
+		entries, err := os.ReadDir(dir)
+		if err == nil && len(entries) == 0 && claim != nil {
+			_ = os.Chmod(dir, 0o700) // a mounted folder may not be ours to change; the files are private anyway
+			f, err := Open(dir)
+			f.claim = claim
+			return f, err
+		}
+		err = cmp.Or(err, moveAside(dir, entries))
+		if _ = claim.Close(); err != nil { // it was only read, or is nil
+			return nil, err
+		}
 	}
-	if err := moveAside(dir, entries); err != nil {
-		return nil, err
+}
+
+// ErrInUse is wrapped by the error of Claim if a run is under way in the folder.
+var ErrInUse = errors.New("another run is still writing")
+
+// Claim locks a folder until the file is closed, or the process ends.
+func Claim(dir string) (*os.File, error) {
+	claim, err := os.Open(dir)
+	if err == nil && !lock(claim) {
+		return nil, errors.Join(fmt.Errorf("%w %s; wait for it, or choose another folder", ErrInUse, dir), claim.Close())
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the run's folder: %w", err)
-	}
-	_ = os.Chmod(dir, 0o700) // a mounted folder may not be ours to change; the files are private anyway
-	return Open(dir)
+	return claim, err
 }
 
 // Open opens an existing run's folder.
 func Open(dir string) (*Folder, error) {
 	root, err := os.OpenRoot(dir)
-	return &Folder{root}, err
+	return &Folder{root: root}, err
 }
 
 func moveAside(dir string, entries []os.DirEntry) error {
@@ -96,7 +120,10 @@ func moveAside(dir string, entries []os.DirEntry) error {
 }
 
 // Close releases the folder.
-func (f *Folder) Close() error { return f.root.Close() }
+func (f *Folder) Close() error {
+	_ = f.claim.Close() // it was only read, or is nil
+	return f.root.Close()
+}
 
 // FS gives the folder's files.
 func (f *Folder) FS() fs.FS { return f.root.FS() }

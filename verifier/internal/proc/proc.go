@@ -28,7 +28,11 @@ type Command struct {
 	// Dir is the working directory, and where a relative program path starts.
 	Dir string
 	Env map[string]string
+	// Tag, if set, is inherited by the descendants, so that EndTagged finds those that leave the process group.
+	Tag string
 }
+
+const tagVariable = "MCPVERIFY_RUN"
 
 // Program returns the file that the command would execute.
 func (c Command) Program() (string, error) {
@@ -69,6 +73,9 @@ func Start(c Command, stdin io.Reader, stdout, stderr io.Writer) (*Process, erro
 	}
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	if c.Tag != "" {
+		cmd.Env = append(cmd.Env, tagVariable+"="+c.Tag)
 	}
 	// A grandchild may hold the output pipes open after the child has gone.
 	cmd.WaitDelay = 500 * time.Millisecond

@@ -28,6 +28,8 @@ const mostViolations = 100
 // A Violation is a broken MUST. Frame is the raw evidence, if there is any.
 type Violation struct {
 	Text, Frame string
+	// Undecided is set if a limit of ours kept the rule from being judged.
+	Undecided bool
 }
 
 // A Watcher follows one session. It is safe for concurrent use.
@@ -64,7 +66,7 @@ func (w *Watcher) Drain() (frames int, violations []Violation) {
 
 func (w *Watcher) flag(frame, format string, args ...any) {
 	if len(w.violations) < mostViolations {
-		w.violations = append(w.violations, Violation{fmt.Sprintf(format, args...), frame})
+		w.violations = append(w.violations, Violation{Text: fmt.Sprintf(format, args...), Frame: strings.Clone(frame[:min(len(frame), 64<<10)])})
 	}
 }
 

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,8 @@ import (
 	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
 )
 
 // Schemas compiles each of a run's schemas once.
@@ -23,6 +26,22 @@ type compiled struct {
 	problem string
 	// unsure is set once a pattern could not be run, after which no value is held against the schema.
 	unsure atomic.Bool
+	// mu is held during a validation, and guards the steps that it has left.
+	mu    sync.Mutex
+	steps int
+}
+
+// maxSteps is how many subschemas a validation may visit, besides a few for each byte of the value.
+// A schema of a few lines can ask for 2^40.
+const maxSteps = 200_000
+
+var errTooHard = fmt.Errorf("more than the limit of %d steps", maxSteps)
+
+// Validate counts a step. Every subschema has it as an extension, which is the library's only way in.
+func (c *compiled) Validate(*jsonschema.ValidatorContext, any) {
+	if c.steps--; c.steps < 0 {
+		panic(errTooHard)
+	}
 }
 
 func (s *Schemas) compile(text, revision string) *compiled {
@@ -51,6 +70,8 @@ func compileAs(text string, draft *jsonschema.Draft) *compiled {
 	c, compiler := &compiled{}, jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default would open file:// references
+	compiler.AssertVocabs()
+	compiler.RegisterVocabulary(&jsonschema.Vocabulary{URL: "mcp:///steps", Compile: func(*jsonschema.CompilerContext, map[string]any) (jsonschema.SchemaExt, error) { return c, nil }})
 	compiler.UseRegexpEngine(c.pattern)
 	var schema *jsonschema.Schema
 	if err = compiler.AddResource(location, document); err == nil {
@@ -97,18 +118,27 @@ func (p pattern) MatchString(text string) bool {
 	return matches
 }
 
-func (c *compiled) validate(text string) (problem string) {
+// validate returns what is wrong with the value, or the limit that kept it from being judged.
+func (c *compiled) validate(text string) (problem string, excess error) {
 	if c.schema == nil {
-		return ""
+		return "", nil
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer func() {
+		if c.steps < 0 && recover() != nil {
+			excess = errTooHard
+		}
+	}()
+	c.steps = maxSteps + min(4*len(text), 10*maxSteps)
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err == nil {
 		err = c.schema.Validate(value)
 	}
 	if c.unsure.Load() {
-		return ""
+		return "", nil
 	}
-	return reasons(err)
+	return reasons(err), nil
 }
 
 // reasons lists the innermost causes, without those about "format": asserting
@@ -129,8 +159,10 @@ func reasons(err error) string {
 	var lines []string
 	for _, cause := range failure.Causes {
 		if line := reasons(cause); line != "" {
-			lines = append(lines, line)
+			if lines = append(lines, line); len(lines) == 3 {
+				break
+			}
 		}
 	}
-	return strings.Join(lines, "; ")
+	return printable.Cap(strings.Join(lines, "; "), 2000)
 }

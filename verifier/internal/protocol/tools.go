@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"fmt"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -71,7 +73,10 @@ func (w *Watcher) Result(tool string, result gjson.Result) {
 	}
 	if structured := result.Get("structuredContent"); !structured.Exists() {
 		w.flag(result.Raw, "%s declares an outputSchema, but its result has no structuredContent.", tool)
-	} else if problem := output.validate(structured.Raw); problem != "" {
+	} else if problem, excess := output.validate(structured.Raw); excess != nil {
+		delete(w.outputs, tool)
+		w.violations = append(w.violations, Violation{Text: fmt.Sprintf("Holding the result of %s against its outputSchema takes %v.", tool, excess), Undecided: true})
+	} else if problem != "" {
 		w.flag(problem, "The result of %s breaks its outputSchema.", tool)
 	}
 }

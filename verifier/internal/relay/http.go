@@ -34,7 +34,7 @@ type remote struct {
 func newHTTP(ctx context.Context, endpoint session.Endpoint, receive func(string)) *remote {
 	r := &remote{url: endpoint.URL, definitions: map[string]json.RawMessage{}}
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	r.client = session.NewHTTPClient(endpoint, func(frame string) {
+	r.client = session.NewHTTPClient(endpoint, &session.Guard{}, func(frame string) {
 		r.learn(gjson.Get(frame, "result"))
 		receive(frame)
 	})

@@ -61,21 +61,25 @@ func Dial(ctx context.Context, endpoint session.Endpoint, receive func(frame str
 	}()
 	go func() {
 		defer close(c.gone)
-		c.err = Lines(output, receive)
+		c.err = Lines(output, new(session.Guard).Admit, receive)
 		output.CloseWithError(io.EOF)
 	}()
 	return c, nil
 }
 
-// Lines gives each line of a stream to visit.
-func Lines(r io.Reader, visit func(string)) error {
+// Lines gives each line of a stream to visit, until admit objects to one.
+func Lines(r io.Reader, admit func(string) error, visit func(string)) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, session.MaxMessage)
 	for lines.Scan() {
-		visit(lines.Text())
+		line := lines.Text()
+		if err := admit(line); err != nil {
+			return err
+		}
+		visit(line)
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("a message is above the limit of %d MiB", session.MaxMessage>>20)
+		return session.ErrTooLong
 	}
 	return lines.Err()
 }

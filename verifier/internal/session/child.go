@@ -21,14 +21,14 @@ type child struct {
 	stdout  *os.File
 	stderr  *secret.Stream
 
-	lines    *bufio.Scanner
-	unread   []byte
-	watch    func(string)
-	writing  atomic.Int32
-	overlong atomic.Bool
+	lines   *bufio.Scanner
+	unread  []byte
+	watch   func(string)
+	guard   *Guard
+	writing atomic.Int32
 }
 
-func startChild(e Endpoint, watch func(string)) (*child, error) {
+func startChild(e Endpoint, guard *Guard, watch func(string)) (*child, error) {
 	theirIn, ourIn, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func startChild(e Endpoint, watch func(string)) (*child, error) {
 		return nil, errors.Join(err, ourIn.Close())
 	}
 	defer theirOut.Close()
-	c := &child{stdin: ourIn, stdout: ourOut, stderr: e.Secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch}
+	c := &child{stdin: ourIn, stdout: ourOut, stderr: e.Secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch, guard: guard}
 	c.lines.Buffer(nil, MaxMessage)
 	if c.process, err = proc.Start(*e.Command, theirIn, theirOut, e.Tee(c.stderr)); err != nil {
 		return nil, errors.Join(err, ourIn.Close(), ourOut.Close())
@@ -58,10 +58,16 @@ func (e Endpoint) Tee(stream io.Writer) io.Writer {
 func (c *child) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		if !c.lines.Scan() {
-			c.overlong.Store(errors.Is(c.lines.Err(), bufio.ErrTooLong))
+			if errors.Is(c.lines.Err(), bufio.ErrTooLong) {
+				_ = c.guard.Refuse(ErrTooLong) // the reply will say so
+			}
 			return 0, io.EOF
 		}
 		line := c.lines.Text()
+		if c.guard.Admit(line) != nil {
+			c.process.Kill()
+			return 0, io.EOF
+		}
 		c.watch(line)
 		c.unread = append(append(make([]byte, 0, len(line)+1), line...), '\n')
 	}
@@ -94,8 +100,6 @@ func (c *child) stop() {
 // explain says why the pipes closed.
 func (c *child) explain(err error, reply *Reply) {
 	switch {
-	case c.overlong.Load():
-		reply.Trouble = fmt.Sprintf("the server sent a message above the limit of %d MiB", MaxMessage>>20)
 	case c.process.Wait(3 * time.Second):
 		reply.Exited, reply.Text = true, c.stderr.Tail()
 		reply.Trouble = fmt.Sprintf("the server exited with status %d", c.process.ExitCode())

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -60,8 +59,8 @@ func (t *Trip) Describe(reply *Reply, requestID string) {
 
 // NewHTTPClient returns a client that adds the endpoint's headers to every
 // request, and shows each message of a 2xx reply to watch.
-func NewHTTPClient(endpoint Endpoint, watch func(frame string)) *http.Client {
-	return &http.Client{Transport: &roundTripper{Transport(endpoint.TLS), endpoint, watch}, CheckRedirect: SameOrigin}
+func NewHTTPClient(endpoint Endpoint, guard *Guard, watch func(frame string)) *http.Client {
+	return &http.Client{Transport: &roundTripper{Transport(endpoint.TLS), endpoint, guard, watch}, CheckRedirect: SameOrigin}
 }
 
 // Transport returns a transport with connections of its own. The settings may be nil.
@@ -98,6 +97,7 @@ func SetHeaders(request *http.Request, headers map[string]string) {
 type roundTripper struct {
 	base     http.RoundTripper
 	endpoint Endpoint
+	guard    *Guard
 	watch    func(string)
 }
 
@@ -148,13 +148,10 @@ func (t *roundTripper) inspect(request *http.Request, response *http.Response, t
 			trip.Expired, response.StatusCode = true, http.StatusGone // or it would send no more, and another replica may still know the session
 		}
 	case strings.HasPrefix(kind, "text/event-stream"):
-		response.Body = &events{ReadCloser: response.Body, watch: t.watch, trip: trip}
+		response.Body = &events{ReadCloser: response.Body, watch: t.watch, trip: trip, guard: t.guard}
 	case strings.HasPrefix(kind, "application/json") && request.Method == http.MethodPost && trip.Status == http.StatusOK:
 		body, err := buffer(response, MaxMessage+1)
-		if len(body) > MaxMessage {
-			return fmt.Errorf("a message is above the limit of %d MiB", MaxMessage>>20)
-		}
-		if err != nil {
+		if err := cmp.Or(t.guard.Admit(body), err); err != nil {
 			return err
 		}
 		// Some servers acknowledge a notification with an empty object.
@@ -178,6 +175,7 @@ type events struct {
 	io.ReadCloser
 	watch      func(string)
 	trip       *Trip
+	guard      *Guard
 	line, data []byte
 	other      bool
 }
@@ -186,12 +184,15 @@ func (e *events) Read(p []byte) (int, error) {
 	n, err := e.ReadCloser.Read(p)
 	for piece := range bytes.Lines(p[:n]) {
 		if e.line = append(e.line, piece...); len(e.line)+len(e.data) > MaxMessage {
-			return 0, fmt.Errorf("a message is above the limit of %d MiB", MaxMessage>>20)
+			return 0, e.guard.Refuse(ErrTooLong)
 		}
 		if piece[len(piece)-1] == '\n' {
 			e.field(bytes.TrimRight(e.line, "\r\n"))
 			e.line = e.line[:0]
 		}
+	}
+	if excess := e.guard.Refuse(nil); excess != nil {
+		return 0, excess
 	}
 	return n, err
 }
@@ -201,8 +202,8 @@ func (e *events) field(line []byte) {
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch {
 	case len(line) == 0:
-		if !e.other {
-			e.watch(strings.TrimSuffix(string(e.data), "\n"))
+		if frame := strings.TrimSuffix(string(e.data), "\n"); !e.other && e.guard.Admit(frame) == nil {
+			e.watch(frame)
 		}
 		e.data, e.other = e.data[:0], false
 	case string(name) == "data":

@@ -14,9 +14,10 @@ import (
 
 // Limits on a list.
 const (
-	maxPages    = 1000
-	maxItems    = 10_000
-	maxListSize = 32 << 20
+	maxPages = 1000
+	maxItems = 10_000
+	// MaxListSize is the size of all pages together.
+	MaxListSize = 32 << 20
 )
 
 // List returns the items under field on every page of a list, or the reply that says why it cannot.
@@ -37,7 +38,7 @@ func (s *Session) List(ctx context.Context, method, field string) (items []gjson
 			s.watcher.Page(page)
 		}
 		seen[found.Raw], size = true, size+len(reply.Raw)
-		if items = append(items, found.Array()...); len(items) > maxItems || size > maxListSize {
+		if items = append(items, found.Array()...); len(items) > maxItems || size > MaxListSize {
 			break
 		}
 		cursor := page.Get("nextCursor")
@@ -46,7 +47,7 @@ func (s *Session) List(ctx context.Context, method, field string) (items []gjson
 		}
 		params["cursor"] = cursor.Str
 	}
-	return nil, &Reply{ID: s.config.NewID(), Trouble: fmt.Sprintf("the list of %s goes on past the limit of %d pages, %d items or %d MiB", field, maxPages, maxItems, maxListSize>>20)}
+	return nil, &Reply{ID: s.config.NewID(), Trouble: fmt.Sprintf("the list of %s goes on past the limit of %d pages, %d items or %d MiB", field, maxPages, maxItems, MaxListSize>>20)}
 }
 
 // Tools lists every page of tools. On failure it returns the reply that says why.

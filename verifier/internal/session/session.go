@@ -80,6 +80,7 @@ type Session struct {
 	stop    context.CancelFunc
 	child   *child
 	http    *http.Client
+	guard   Guard
 	nextID  atomic.Int64
 	// overhear, while it is set, is shown every frame.
 	overhear atomic.Pointer[func(string)]
@@ -154,7 +155,7 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 func (s *Session) connect() (err error) {
 	s.wire = &wire{session: s}
 	if s.config.Command != nil {
-		if s.child, err = startChild(s.config.Endpoint, s.watch); err != nil {
+		if s.child, err = startChild(s.config.Endpoint, &s.guard, s.watch); err != nil {
 			return err
 		}
 		stdio := transport.NewIO(s.child, s.child, nil)
@@ -162,7 +163,7 @@ func (s *Session) connect() (err error) {
 		s.wire.BidirectionalInterface = stdio
 		return nil
 	}
-	s.http = NewHTTPClient(s.config.Endpoint, s.watch)
+	s.http = NewHTTPClient(s.config.Endpoint, &s.guard, s.watch)
 	if s.config.SSE {
 		old, err := transport.NewSSE(s.config.URL, transport.WithHTTPClient(s.http), transport.WithSSELogger(silent), transport.WithMaxMessageBytes(MaxMessage), transport.WithResponseTimeout(24*time.Hour))
 		s.wire.BidirectionalInterface = oldTransport{old}
@@ -197,7 +198,7 @@ func (s *Session) scan(text string) {
 	_, keys := s.config.Secrets.Scan(text)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.events.Told = append(s.events.Told, keys...)
+	s.events.Told = slices.Compact(slices.Sorted(slices.Values(append(s.events.Told, keys...))))
 }
 
 func (s *Session) handshake(ctx, life context.Context, revision string) error {
@@ -300,7 +301,9 @@ func (s *Session) Close() {
 
 // trouble says why a request got no answer.
 func (s *Session) trouble(ctx context.Context, err error, reply *Reply) {
-	switch {
+	switch excess := s.guard.Refuse(nil); {
+	case excess != nil:
+		reply.Trouble = "the server was cut off: " + excess.Error()
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		reply.Trouble = "the server did not answer in time; if it is only slow, raise timeout"
 		if s.child != nil && s.child.stderr.Excerpt() != "" {

@@ -118,7 +118,7 @@ func (w *wire) SetNotificationHandler(func(mcp.JSONRPCNotification)) {
 		if s := w.session; n.Method == mcp.MethodNotificationToolsListChanged {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.events.Notices = append(s.events.Notices, "the server announced a changed tool list")
+			s.events.Notices = []string{"the server announced a changed tool list"}
 		}
 	})
 }
@@ -144,7 +144,9 @@ func (s *Session) answer(method string) json.RawMessage {
 	if capability != "" && !slices.Contains(s.config.Grant, capability) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.events.Asked = append(s.events.Asked, capability)
+		if !slices.Contains(s.events.Asked, capability) {
+			s.events.Asked = append(s.events.Asked, capability)
+		}
 		return nil
 	}
 	switch cmp.Or(capability, method) {

@@ -36,6 +36,8 @@ type Config struct {
 	// Inspect is shown each new row's whole record, and Other each line that makes no row.
 	Inspect func(row *history.Row, column, value string)
 	Other   func(line string)
+	// Triage, if set, says whether a new row is to be kept, and may change it.
+	Triage func(*history.Row) bool
 }
 
 // A reader turns lines into rows.
@@ -150,7 +152,9 @@ func (r *reader) take(batch *audit.Batch, line string) {
 		r.Other(line)
 		return
 	}
-	r.Inspect(row, "record", line)
+	if r.Inspect(row, "record", line); r.Triage != nil && !r.Triage(row) {
+		return
+	}
 	r.rows++
 	row.Ref, row.Absent, batch.Rows = r.rows, r.lastRead, append(batch.Rows, row)
 }

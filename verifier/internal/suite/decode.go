@@ -20,6 +20,12 @@ type decoder struct {
 	// scope is what expressions at the current position may read.
 	scope []string
 	uses  []use
+	// item is that of the step that each is repeating, and identities are the suite's names.
+	item any
+	// seen are the files that have been included.
+	seen       []string
+	inStep     int
+	identities []any
 }
 
 // A use is a name that an expression reads, with the expression's place.
@@ -56,6 +62,10 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, enum []string) {
 			n = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{n}}
 		}
 		if !d.is(n, yaml.SequenceNode) {
+			return
+		}
+		if steps, ok := v.Addr().Interface().(*[]*Step); ok {
+			*steps = d.steps(n)
 			return
 		}
 		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))

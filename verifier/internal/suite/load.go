@@ -35,9 +35,17 @@ func Parse(name string, text []byte, env map[string]string) (*Suite, error) {
 }
 
 func (s *Suite) decode(text []byte) (*Suite, error) {
-	mistakes := &Mistakes{file: s.File, lines: strings.Split(string(text), "\n")}
+	mistakes := &Mistakes{file: s.File, lines: strings.Split(string(text), "\n"), included: map[int]*Mistakes{}}
+	s.files = mistakes
 	if root := mistakes.parse(text); root != nil {
 		d := &decoder{Mistakes: mistakes, env: s.Env, scope: []string{"env", "run", "database", "services", "tap", "audit"}}
+		own, _ := filepath.EvalSymlinks(filepath.Join(s.Dir, filepath.Base(s.File))) // a suite need not be in a file
+		root = d.include(s, root, []string{own})
+		if part := d.mapping(root); part.has("identities") {
+			for _, e := range d.mapping(part.entry("identities").value).entries {
+				d.identities = append(d.identities, e.key.Value)
+			}
+		}
 		d.decode(root, reflect.ValueOf(s).Elem(), nil)
 		if s.entries != nil {
 			(&validator{decoder: d, suite: s}).validate()

@@ -24,6 +24,8 @@ type Mistakes struct {
 	file  string
 	lines []string
 	list  []mistake
+	// included has the other files, by their blocks of lines.
+	included map[int]*Mistakes
 }
 
 func (m *Mistakes) add(n *yaml.Node, format string, args ...any) {
@@ -39,9 +41,11 @@ func (m *Mistakes) Error() string {
 	slices.SortStableFunc(m.list, func(a, b mistake) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	var b strings.Builder
 	for _, item := range m.list[:min(len(m.list), mostMistakes)] {
-		fmt.Fprintf(&b, "%s:%d:%d: %s\n", m.file, item.Line, item.Column, printable.Line(item.message))
-		if item.Line >= 1 && item.Line <= len(m.lines) {
-			b.WriteString(excerpt(m.lines[item.Line-1], item.Place))
+		file := m.of(item.Line)
+		item.Line %= fileLines
+		fmt.Fprintf(&b, "%s:%d:%d: %s\n", file.file, item.Line, item.Column, printable.Line(item.message))
+		if item.Line >= 1 && item.Line <= len(file.lines) {
+			b.WriteString(excerpt(file.lines[item.Line-1], item.Place))
 		}
 	}
 	if more := len(m.list) - mostMistakes; more > 0 {

@@ -115,12 +115,14 @@ func parsed[T any](d *decoder, n *yaml.Node, want string, parse func(string) (T,
 func (d *decoder) setting(n *yaml.Node) (string, bool) {
 	outer := d.scope
 	defer func() { d.scope = outer }()
-	d.scope = []string{"env"}
+	if d.scope = []string{"env"}; d.item != nil {
+		d.scope = append(d.scope, "item")
+	}
 	t, ok := d.template(n)
 	if !ok {
 		return "", false
 	}
-	text, err := t.Render((*expr.Scope)(nil).With("env", d.env))
+	text, err := t.Render((*expr.Scope)(nil).With("env", d.env).With("item", d.item))
 	if err != nil {
 		d.add(n, "%v", err)
 	}

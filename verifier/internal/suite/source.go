@@ -74,3 +74,13 @@ func (s *Source) Uses(root string) bool {
 func (s *Source) needs(path ...string) bool {
 	return slices.ContainsFunc(s.uses, func(u use) bool { return slices.Equal(u.Path, path) && !u.Guarded })
 }
+
+// Reads returns the fields that expressions in this part select from a value.
+func (s *Source) Reads(path ...string) (fields []string) {
+	for _, u := range s.uses {
+		if len(u.Path) == len(path)+1 && slices.Equal(u.Path[:len(path)], path) {
+			fields = append(fields, u.Path[len(path)])
+		}
+	}
+	return fields
+}

@@ -3,8 +3,10 @@ package suite
 import (
 	"cmp"
 	"regexp"
+	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 )
@@ -13,6 +15,8 @@ import (
 type Step struct {
 	Source
 	Name    string                `key:"name" doc:"The step's name in reports."`
+	NameZH  string                `key:"name_zh" doc:"Its name in Chinese reports."`
+	Each    Value                 `key:"each" doc:"Repeats the step for each ${item} of this list, or as each of the identities."`
 	As      string                `key:"as" doc:"The identity. Default: the only one."`
 	Timeout time.Duration         `key:"timeout" doc:"The step's time limit."`
 	Expect  []*expr.Expr          `key:"expect" scope:"*" doc:"CEL conditions that must hold."`
@@ -52,6 +56,8 @@ type Step struct {
 	// Verb is the key that says what the step does, and ID its number in the suite.
 	Verb string
 	ID   int
+	// Item is what ${item} gives in a step that each has repeated.
+	Item any
 }
 
 // Steps is a list that may be written as a single step.
@@ -62,6 +68,14 @@ func (s *Step) ExpectsStatus() bool { return s.needs("call", "http_status") || s
 
 // Title is the step's name, or else says what it does.
 func (s *Step) Title() string {
+	title := s.title()
+	if item := printable.Cap(expr.Text(s.Item), 60); s.Item != nil && !strings.Contains(title, item) {
+		return title + " (" + item + ")"
+	}
+	return title
+}
+
+func (s *Step) title() string {
 	if s.Name != "" {
 		return s.Name
 	}

@@ -33,6 +33,8 @@ type Suite struct {
 	Source
 	Version    int                  `key:"version,required" doc:"The suite format's version: 1."`
 	Name       string               `key:"name" doc:"The suite's name in reports. Default: the file's name."`
+	Include    Names                `key:"include" doc:"Files whose sections this one adds to and overrides."`
+	Tested     *Tested              `key:"tested" doc:"What the evidence should name as having been tested."`
 	Server     *Server              `key:"server" scope:"identity vars call" doc:"The MCP server under test."`
 	Identities map[string]*Identity `key:"identities" doc:"The people whose keys the scenarios use, by name."`
 	Keys       Keys                 `key:"keys" scope:"identity vars call" doc:"How keys are issued, revoked and refused."`
@@ -48,14 +50,24 @@ type Suite struct {
 	Chromium   string               `key:"chromium" doc:"The browser's path. Default: MCPVERIFY_CHROMIUM, else found on PATH."`
 	Timeout    time.Duration        `key:"timeout" doc:"The time limit of a call or action. Default: 30s."`
 	Parallel   int                  `key:"parallel" doc:"How many independent scenarios may run at once. Default: 1."`
-	Scenarios  []*Scenario          `key:"scenarios,required" scope:"identity vars call" doc:"What to run."`
+	Scenarios  []*Scenario          `key:"scenarios,required" scope:"identity vars call item" doc:"What to run."`
 
 	// File is the path as given, and Dir the absolute folder where relative paths start.
 	File, Dir string
 	Digest    string
+	Included  []File
+	files     *Mistakes
 	// Env is the environment that ${env.…} reads, and EnvUsed the names read.
 	Env     map[string]string
 	EnvUsed []string
+}
+
+// Tested names the build.
+type Tested struct {
+	Source
+	Files     Names                    `key:"files" doc:"Files whose digests to note, as glob patterns."`
+	Version   KeyActions               `key:"version" scope:"identity call" doc:"An action whose data, or what it saves as version, is the build's version."`
+	Addresses map[string]expr.Template `key:"addresses" doc:"Addresses to note, such as the backend's."`
 }
 
 // A Server says how to reach the MCP server.
@@ -300,13 +312,14 @@ type Model struct {
 type Scenario struct {
 	Source
 	Name    string  `key:"name,required" doc:"A name that is unique in the suite."`
+	NameZH  string  `key:"name_zh" doc:"Its name in Chinese reports."`
 	Covers  Names   `key:"covers" doc:"The checklist items that it gives evidence for."`
 	Server  *Server `key:"server" doc:"Another server than the suite's."`
 	Steps   []*Step `key:"steps,required" doc:"The steps, in order. The first that fails ends the scenario."`
 	Finally []*Step `key:"finally" doc:"Steps that run at the end, also after a failure and after Ctrl-C."`
 }
 
-// InFileOrder returns a section's names in the order in which they were written.
+// InFileOrder returns a section's names in the order in which they were written, those of included files first.
 func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
 	names := make([]string, 0, len(section))
 	for name := range section {
@@ -314,7 +327,7 @@ func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
 	}
 	slices.SortFunc(names, func(a, b string) int {
 		p, q := section[a].Place(), section[b].Place()
-		return cmp.Or(p.Line-q.Line, p.Column-q.Column, cmp.Compare(a, b))
+		return cmp.Or(q.Line/fileLines-p.Line/fileLines, p.Line-q.Line, p.Column-q.Column, cmp.Compare(a, b))
 	})
 	return names
 }

@@ -27,6 +27,9 @@ func (v *validator) validate() {
 	}
 	v.server(s.Server)
 	v.keys()
+	if s.Tested != nil {
+		v.actions(&s.Tested.Source, "version", s.Tested.Version)
+	}
 	v.identities()
 	v.audit()
 	v.policy()
@@ -220,7 +223,7 @@ func (v *validator) scenarios() {
 	lines := map[string]int{}
 	for _, scenario := range s.Scenarios {
 		if line, ok := lines[scenario.Name]; ok && scenario.has("name") {
-			v.add(scenario.entry("name").value, "the scenario on line %d has the same name", line)
+			v.add(scenario.entry("name").value, "the scenario on line %d has the same name", line%fileLines)
 		}
 		lines[scenario.Name] = scenario.Place().Line
 		v.server(scenario.Server)

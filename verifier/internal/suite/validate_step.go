@@ -50,7 +50,7 @@ var (
 	stepKeys     = keysOf[Step]()
 	actionVerbs  = keysOf[Action]()
 	gestureVerbs = keysOf[Gesture]()
-	everywhere   = strings.Fields("env identity vars call run database services tap audit")
+	everywhere   = strings.Fields("env identity vars call run database services tap audit item")
 )
 
 // A position is where a step stands, which limits what it can be.
@@ -86,7 +86,7 @@ func (v *validator) step(sc *scenarioState, s *Step, at position) {
 	spec := verbs[s.Verb]
 	for _, e := range s.entries {
 		key := e.key.Value
-		taken := key == s.Verb || key == "name" || key == "timeout" || key == at.takes ||
+		taken := key == s.Verb || key == "name" || key == "name_zh" || key == "each" || key == "timeout" || key == at.takes ||
 			slices.Contains(strings.Fields(spec.takes), key) && !slices.Contains(at.refuses, key)
 		if !taken && slices.Contains(stepKeys, key) && !v.reported(e) {
 			v.add(e.key, "%s does not go with %s in %s", key, s.Verb, at.name)
@@ -109,7 +109,7 @@ func (v *validator) actor(sc *scenarioState, s *Step, spec verb) {
 	case s.Verb == "revoke" || s.Verb == "disable" || s.Verb == "issue":
 		s.As = cmp.Or(s.Revoke, s.Disable, s.Issue)
 		v.identity(s.As, s.entry(s.Verb).value)
-	case s.has("as"):
+	case s.has("as") || s.As != "":
 		v.identity(s.As, s.entry("as").value)
 	case spec.session || s.Load == nil && s.Explore == nil && s.Uses("identity"):
 		s.As = v.onlyIdentity(s.node)
@@ -143,6 +143,8 @@ func (v *validator) stepNames(sc *scenarioState, s *Step, spec verb, at position
 		switch {
 		case root == "vars" && len(u.Path) == 2 && !u.Guarded && !slices.Contains(sc.saved, u.Path[1]):
 			v.add(u.node, "no earlier step of this scenario saves %q%s", u.Path[1], spelling.Nearest(u.Path[1], sc.saved))
+		case root == "item" && s.Item == nil && at.name == topLevel.name:
+			v.add(u.node, "item needs each")
 		case slices.Contains(everywhere, root), root == "args" && (s.Ask != nil || s.Probe != nil):
 		case !slices.Contains(strings.Fields(spec.gives), root):
 			v.add(u.node, "%s gives no %s%s", s.Verb, root, spelling.Hint(root, strings.Fields(spec.gives)))

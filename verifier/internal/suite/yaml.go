@@ -106,7 +106,7 @@ func (m *Mistakes) entries(n *yaml.Node) []entry {
 		case key.Value == "<<":
 			merged = append(merged, value)
 		case repeated:
-			m.add(key, "%q is already given on line %d", key.Value, line)
+			m.add(key, "%q is already given on line %d", key.Value, line%fileLines)
 		default:
 			lines[key.Value] = key.Line
 			list = append(list, entry{key, value})

@@ -3,12 +3,15 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/notify"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -40,6 +44,9 @@ type Config struct {
 	Language reports.Language
 	Approve  []string
 	Log      *slog.Logger
+	Notifier *notify.Notifier
+	// PublicURL is where people reach the service, if that is known.
+	PublicURL string
 }
 
 // An Archive is safe for concurrent use.
@@ -59,6 +66,8 @@ type Suite struct {
 	// runs is oldest first, and is replaced rather than modified.
 	runs    []Run
 	current string
+	// notice says what went wrong around the latest run, outside it.
+	notice string
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pN_-]+`)
@@ -164,19 +173,99 @@ func (a *Archive) Wait() { a.running.Wait() }
 
 // carryOut loads the suite anew, so that an edit takes effect without a restart.
 func (a *Archive) carryOut(ctx context.Context, s *Suite, id string) Run {
-	options := verifier.Options{Out: filepath.Join(s.dir, id), Language: a.Language, Approve: a.Approve}
-	suite, err := verifier.Load(s.file, nil)
+	s.setNotice("")
+	out := filepath.Join(s.dir, id)
+	_, err := verifier.Load(s.file, nil)
 	if err == nil {
-		_, err = suite.Run(ctx, options)
+		err = a.runApart(ctx, s, out)
 	} else {
-		_, err = verifier.Unstarted(s.Title, err, options)
-	}
-	if err != nil {
-		a.Log.Error("run not stored", "suite", s.Name, "run", id, "error", err)
+		_, err = verifier.Unstarted(s.Title, err, verifier.Options{Out: out, Language: a.Language})
 	}
 	run := s.read(id)
+	if run.Interrupted {
+		a.Log.Error("run not stored", "suite", s.Name, "run", id, "error", err)
+		a.cleanUp(ctx, s, id)
+	}
 	a.Log.Info("run finished", "suite", s.Name, "run", id, "verdict", run.Verdict)
+	if a.Notifier != nil {
+		var before *history.Result
+		if runs, _ := s.Runs(); len(runs) > 0 {
+			before, _ = s.stored(runs[len(runs)-1].ID)
+		}
+		after, _ := s.stored(id)
+		link := map[bool]string{true: a.PublicURL + "/suites/" + url.PathEscape(s.Name) + "/runs/" + id + "/report.html"}[a.PublicURL != ""]
+		if err := a.Notifier.Changed(ctx, before, after, link); err != nil {
+			a.Log.Error("notification failed", "suite", s.Name, "run", id, "error", err)
+			s.setNotice(err.Error())
+		}
+	}
 	return run
+}
+
+// runApart gives a run a process of its own, so that whatever ends it leaves the service and other runs alone.
+// The process cleans up and ends when its stdin closes, and so also if we are killed.
+func (a *Archive) runApart(ctx context.Context, s *Suite, out string) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"run", "--attached", "--out=" + out, "--lang=" + string(cmp.Or(a.Language, reports.English))}
+	for _, tool := range a.Approve {
+		args = append(args, "--approve="+tool)
+	}
+	cmd := exec.Command(program, append(args, "--", s.file)...)
+	cmd.Stderr = os.Stderr
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = stdin.Close() })() // nothing is buffered
+	return cmd.Run()
+}
+
+// CleanUp undoes what interrupted runs have left behind.
+func (a *Archive) CleanUp(ctx context.Context) {
+	for _, s := range a.suites {
+		runs, _ := s.Runs()
+		for _, run := range runs {
+			if run.Interrupted {
+				a.cleanUp(ctx, s, run.ID)
+			}
+		}
+	}
+}
+
+func (a *Archive) cleanUp(ctx context.Context, s *Suite, id string) {
+	suite, err := verifier.Load(s.file, nil)
+	var duties []history.Duty
+	if err == nil {
+		duties, err = suite.Cleanup(ctx, filepath.Join(s.dir, id), verifier.Options{})
+	}
+	if err != nil {
+		a.Log.Error("not cleaned up", "suite", s.Name, "run", id, "error", err)
+	}
+	var left []string
+	for _, d := range duties {
+		if a.Log.Info("clean-up", "suite", s.Name, "run", id, "of", d.String(), "done", d.Done, "why", d.Why); !d.Done {
+			left = append(left, d.String())
+		}
+	}
+	if left != nil {
+		s.setNotice("an interrupted run may have left " + strings.Join(left, ", "))
+	}
+}
+
+func (s *Suite) setNotice(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notice = text
+}
+
+// Notice says what went wrong around the latest run, such as a notification that was not delivered.
+func (s *Suite) Notice() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.notice
 }
 
 // prune removes the oldest runs, but never a signed one, nor the latest pass.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -25,15 +27,10 @@ type Run struct {
 	// LagMS is the 95th percentile of the audit lag, and DelayMS the longest revocation delay.
 	LagMS   *float64 `json:"audit_lag_p95_ms,omitempty"`
 	DelayMS *float64 `json:"revocation_delay_ms,omitempty"`
-
-	// Broken and Held are the rules that failed, and that passed, by scenario.
-	Broken, Held []Check `json:"-"`
-}
-
-// A Check is a rule in a scenario.
-type Check struct {
-	Rule     history.Rule
-	Scenario string
+	// NeverRefused is set, in place of DelayMS, if a revoked key was not seen to stop working.
+	NeverRefused bool `json:"never_refused,omitempty"`
+	// Reason is the first finding in a line.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Files returns a finished run's folder.
@@ -59,7 +56,8 @@ func (s *Suite) stored(id string) (result *history.Result, whole bool) {
 	if _, sealErr := os.Stat(filepath.Join(s.dir, id, "statement.json")); err == nil && sealErr == nil && json.Unmarshal(text, &result) == nil && result != nil {
 		return result, true
 	}
-	return &history.Result{Version: history.Version, SignOff: history.Unfinished, Findings: []history.Finding{{
+	started, _ := time.Parse(idLayout, id) // only such names are read
+	return &history.Result{Version: history.Version, Run: history.About{ID: id, Suite: s.Title, Started: started}, SignOff: history.Unfinished, Findings: []history.Finding{{
 		Rule: history.Incomplete, Promise: history.Incomplete.Promise(), Count: 1,
 		Witnesses: []history.Witness{{Detail: []string{"The run was interrupted, or its reports could not be stored."}}},
 	}}}, false
@@ -76,52 +74,44 @@ func (s *Suite) read(id string) Run {
 		run.LagMS = new(result.Lag.P95)
 	}
 	for _, r := range result.Revocations {
-		if r.Refused && (run.DelayMS == nil || r.DelayMS > *run.DelayMS) {
+		if run.NeverRefused = run.NeverRefused || !r.Refused; run.DelayMS == nil || r.DelayMS > *run.DelayMS {
 			run.DelayMS = new(r.DelayMS)
 		}
 	}
-	for _, f := range result.Findings {
-		if check := (Check{f.Rule, f.Scenario}); f.Verdict == history.Fail && !slices.Contains(run.Broken, check) {
-			run.Broken = append(run.Broken, check)
-		}
+	if run.NeverRefused {
+		run.DelayMS = nil
 	}
-	for _, scenario := range result.Scenarios {
-		if scenario.Status == history.StatusPassed {
-			run.Held = append(run.Held, Check{Scenario: scenario.Name})
-			continue
-		}
-		for _, rule := range scenario.Rules {
-			if rule.Status == history.StatusPassed {
-				run.Held = append(run.Held, Check{rule.Rule, scenario.Name})
-			}
-		}
+	if len(result.Findings) > 0 {
+		run.Reason = printable.Cap(reports.Reason(result.Findings[0]), 400)
 	}
 	return run
 }
 
-// Changes compares the latest run with the last conclusive one before it. A
-// failure is fixed only if it was checked again and held.
-func Changes(runs []Run) (failing, fixed []Check) {
+// Changes compares the latest of the runs with the last conclusive one before it.
+func (s *Suite) Changes(runs []Run) history.Comparison {
 	if len(runs) == 0 {
-		return nil, nil
+		return history.Comparison{}
 	}
-	latest, before := runs[len(runs)-1], Run{}
-	for _, run := range runs[:len(runs)-1] {
+	before := &history.Result{}
+	for _, run := range slices.Backward(runs[:len(runs)-1]) {
 		if run.Verdict != history.Inconclusive {
-			before = run
+			before, _ = s.stored(run.ID)
+			break
 		}
 	}
-	for _, check := range latest.Broken {
-		if !slices.Contains(before.Broken, check) {
-			failing = append(failing, check)
+	latest, _ := s.stored(runs[len(runs)-1].ID)
+	return history.Compare(before, latest)
+}
+
+// FailingSince returns the first of the runs since the last pass, or the zero run.
+func FailingSince(runs []Run) (first Run) {
+	for _, run := range slices.Backward(runs) {
+		if run.Verdict == history.Pass {
+			break
 		}
+		first = run
 	}
-	for _, check := range before.Broken {
-		if check.Scenario == "" && latest.Verdict == history.Pass || slices.Contains(latest.Held, check) || slices.Contains(latest.Held, Check{Scenario: check.Scenario}) {
-			fixed = append(fixed, check)
-		}
-	}
-	return failing, fixed
+	return first
 }
 
 // A State says where a suite stands.

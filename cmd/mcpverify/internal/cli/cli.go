@@ -11,13 +11,16 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/joho/godotenv"
 	containerlog "github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/textfile"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -48,6 +51,9 @@ func couldNot(err error) error {
 }
 
 func complain(err error) {
+	soon, cancel := context.WithCancel(context.Background())
+	cancel()
+	stdout.flush(soon) // so that the two streams stay in order
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		fmt.Fprintln(os.Stderr, printable.Line(line))
 	}
@@ -55,19 +61,23 @@ func complain(err error) {
 
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
+	EnvFile []string         `placeholder:"FILE" sep:"none" help:"Read variables from this file of NAME=value lines. Those that are set already stay."`
 
-	Demo     demoCommand     `cmd:"" help:"Run a shipped suite against the built-in reference system."`
-	Init     initCommand     `cmd:"" help:"Write a first suite for your server and your audit table."`
-	Validate validateCommand `cmd:"" help:"Check a suite for mistakes, and start nothing."`
-	Run      runCommand      `cmd:"" help:"Run a suite and write its reports."`
-	Lock     lockCommand     `cmd:"" help:"Approve the tools that the server offers now."`
-	Check    checkCommand    `cmd:"" help:"Verify a run's folder and judge it again, offline."`
-	Sign     signCommand     `cmd:"" help:"Sign a run with an SSH key."`
-	Record   recordCommand   `cmd:"" help:"Stand between a real MCP client and the server, and judge its calls."`
-	Scenario scenarioCommand `cmd:"" help:"Print a recording as a scenario for a suite."`
-	Serve    serveCommand    `cmd:"" help:"Run suites on a schedule, with a status page, an API and metrics."`
-	MCP      mcpCommand      `cmd:"" name:"mcp" help:"Offer suites to an agent, as an MCP server on stdio."`
-	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of suite files."`
+	Demo       demoCommand       `cmd:"" help:"Run a shipped suite against the built-in reference system."`
+	Init       initCommand       `cmd:"" help:"Write a first suite for your server and your audit table."`
+	Validate   validateCommand   `cmd:"" help:"Check a suite for mistakes, and start nothing."`
+	Run        runCommand        `cmd:"" help:"Run a suite and write its reports."`
+	Lock       lockCommand       `cmd:"" help:"Approve the tools that the server offers now."`
+	Check      checkCommand      `cmd:"" help:"Verify a run's folder and judge it again, offline."`
+	Diff       diffCommand       `cmd:"" help:"Compare two runs: what is new, fixed, still there and not reached."`
+	Cleanup    cleanupCommand    `cmd:"" help:"Undo what a run that was killed has left behind."`
+	Sign       signCommand       `cmd:"" help:"Sign a run with an SSH key."`
+	Record     recordCommand     `cmd:"" help:"Stand between a real MCP client and the server, and judge its calls."`
+	Scenario   scenarioCommand   `cmd:"" help:"Print a recording as a scenario for a suite."`
+	Serve      serveCommand      `cmd:"" help:"Run suites on a schedule, with a status page, an API and metrics."`
+	MCP        mcpCommand        `cmd:"" name:"mcp" help:"Offer suites to an agent, as an MCP server on stdio."`
+	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of suite files."`
+	Completion completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 
 	Reference referenceCommand `cmd:"" hidden:""`
 }
@@ -82,6 +92,29 @@ Examples:
     mcpverify run suite.yaml --out nightly
 
 Exit status: 0 pass, 1 fail, 2 bad usage or a bad suite, 3 inconclusive.`
+
+// readEnvFiles lets a later file override an earlier one.
+func readEnvFiles(paths []string) error {
+	for _, path := range slices.Backward(paths) {
+		_, text, err := textfile.Read(path)
+		if err != nil {
+			return err
+		}
+		variables, err := godotenv.UnmarshalBytes(text)
+		if _, nameless := variables[""]; err != nil || nameless {
+			return fmt.Errorf("%s is not a list of NAME=value lines", path) // the parser's reason may quote a secret
+		}
+		for name, value := range variables {
+			if _, set := os.LookupEnv(name); !set {
+				err = errors.Join(err, os.Setenv(name, value))
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
+}
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
@@ -100,13 +133,18 @@ func Main(args []string) int {
 		complain(fmt.Errorf("%w\nSee mcpverify --help", err))
 		return int(misused)
 	}
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if err := readEnvFiles(all.EnvFile); err != nil {
+		complain(err)
+		return int(misused)
+	}
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
 	// Later signals are swallowed too: a clean-up that is cut short leaves keys live.
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
+	defer stdout.flush(ctx)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not leave issued keys live
 	command.BindTo(ctx, (*context.Context)(nil))
 	var exit status

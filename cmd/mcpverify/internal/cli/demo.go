@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/reports"
@@ -30,11 +29,11 @@ func (*demoCommand) Help() string {
 
 func (c *demoCommand) Run(ctx context.Context) (err error) {
 	if c.Fault == "list" {
-		fmt.Println(demo.List())
+		fmt.Fprintln(stdout, demo.List())
 		return nil
 	}
 	if c.DB == "container" {
-		fmt.Println("Starting MySQL in a container.")
+		fmt.Fprintln(stdout, "Starting MySQL in a container.")
 	}
 	system, err := demo.Start(ctx, demo.Config{Suite: c.Suite, Fault: c.Fault, DB: c.DB})
 	if errors.As(err, new(demo.UsageError)) {
@@ -59,7 +58,7 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 func (c *demoCommand) unstarted(cause error) error {
 	result, err := verifier.Unstarted("demo", cause, verifier.Options{Out: c.Out, Language: c.Lang, Allure: c.Allure, Reference: true})
 	if result != nil {
-		_ = reports.Text(os.Stdout, result) // a reader that has gone changes no verdict
+		_ = reports.Text(stdout, result) // it never fails
 	}
 	if err != nil {
 		complain(errors.Join(cause, err))

@@ -16,6 +16,7 @@ import (
 type checkCommand struct {
 	Dir             string `arg:"" help:"The run's folder."`
 	AllowedSigners  string `placeholder:"FILE" help:"An allowed-signers file of ssh-keygen. The run must then be signed, and by these alone."`
+	Approvers       uint8  `placeholder:"N" help:"How many different people of that file must have signed."`
 	RequireAccepted bool   `help:"Exit 1 unless the sign-off is accepted."`
 }
 
@@ -26,47 +27,58 @@ func (*checkCommand) Help() string {
 }
 
 func (c *checkCommand) Run() error {
+	if c.Approvers > 0 && c.AllowedSigners == "" {
+		return errors.New("--approvers needs --allowed-signers, which tells people apart")
+	}
 	e, err := verifier.Check(c.Dir, c.AllowedSigners)
 	if err != nil {
 		return err
 	}
 	for _, problem := range e.Problems {
-		fmt.Println(printable.Line(problem))
+		fmt.Fprintln(stdout, printable.Line(problem))
 	}
 	if e.Result == nil {
-		fmt.Println("\nINCONCLUSIVE  this folder cannot be trusted")
+		fmt.Fprintln(stdout, "\nINCONCLUSIVE  this folder cannot be trusted")
 		return inconclusive
 	}
 	if e.Stored != nil {
-		fmt.Println("Every file has the digest that statement.json gives it.")
+		fmt.Fprintln(stdout, "Every file has the digest that statement.json gives it.")
 	}
 	for _, s := range e.Signatures {
 		if s.Principal != "" {
-			fmt.Printf("Signed by %s (%s).\n", printable.Line(s.Principal), s.Fingerprint)
+			fmt.Fprintf(stdout, "Signed by %s (%s).\n", printable.Line(s.Principal), s.Fingerprint)
 		} else {
-			fmt.Printf("Signed with the key %s; --allowed-signers tells whose it is.\n", s.Fingerprint)
+			fmt.Fprintf(stdout, "Signed with the key %s; --allowed-signers tells whose it is.\n", s.Fingerprint)
 		}
 	}
 	if e.Signatures == nil {
-		fmt.Println("It is not signed, so whoever could edit the files could have edited the digests too.")
+		fmt.Fprintln(stdout, "It is not signed, so whoever could edit the files could have edited the digests too.")
 	}
 	if e.Stored != nil && (e.Stored.Verdict != e.Verdict || e.Stored.SignOff != e.Result.SignOff) {
 		showRejudged(e.Stored, e.Result)
 	}
-	_ = reports.Text(os.Stdout, e.Result) // a reader that has gone changes no verdict
+	_ = reports.Text(stdout, e.Result) // it never fails
+	people, keys := map[string]bool{}, map[string]bool{}
+	for _, s := range e.Signatures {
+		people[s.Principal], keys[s.Fingerprint] = true, true
+	}
+	if signed := min(len(people), len(keys)); signed < int(c.Approvers) {
+		fmt.Fprintf(stdout, "\nINCONCLUSIVE  %d of the %d approvers have signed\n", signed, c.Approvers)
+		return statusOf(e.Verdict.Worst(history.Inconclusive))
+	}
 	return gate(e.Result, c.RequireAccepted)
 }
 
 // showRejudged says why the rules of today come to another verdict than those of the run.
 func showRejudged(stored, now *history.Result) {
-	fmt.Println(printable.Line(fmt.Sprintf("The stored reports, by mcpverify %s, say %s and %s. Judged again by %s, the history says %s and %s.",
+	fmt.Fprintln(stdout, printable.Line(fmt.Sprintf("The stored reports, by mcpverify %s, say %s and %s. Judged again by %s, the history says %s and %s.",
 		stored.Run.Verifier, stored.Verdict, stored.SignOff, verifier.Version(), now.Verdict, now.SignOff)))
 	only := func(these, others []history.Finding, label string) {
 		for _, f := range these {
 			if !slices.ContainsFunc(others, func(o history.Finding) bool {
 				return o.Rule == f.Rule && o.StepID == f.StepID && o.Verdict == f.Verdict
 			}) {
-				fmt.Println(printable.Line(fmt.Sprintf("  %s: %s %s %s", label, f.Verdict, f.Rule, f.Place)))
+				fmt.Fprintln(stdout, printable.Line(fmt.Sprintf("  %s: %s %s %s", label, f.Verdict, f.Rule, f.Place)))
 			}
 		}
 	}
@@ -108,7 +120,7 @@ func (c *signCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("%w; to sign it all the same, add --unaccepted", err)
 	}
 	if err == nil {
-		fmt.Println("Wrote", printable.Line(path))
+		fmt.Fprintln(stdout, "Wrote", printable.Line(path))
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 	options := verifier.InitOptions{
 		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool,
 		Source: verifier.InitSource{File: c.File, HTTP: c.AuditURL, Records: c.Records, Headers: auditHeaders, Exec: c.Exec, Output: c.Output, Webhook: c.Webhook, OTLP: c.OTLP, Port: c.Port},
-		Trial:  func(result *history.Result) { _ = reports.Text(os.Stdout, result) }, // a reader that has gone changes nothing
+		Trial:  func(result *history.Result) { _ = reports.Text(stdout, result) }, // a reader that has gone changes nothing
 	}
 	for _, owner := range c.Owner {
 		if strings.Contains(owner, "@") {
@@ -83,16 +83,16 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	out := printable.Line(c.Out)
-	fmt.Printf("\nWrote %s. Next:\n  Check what it marks GUESSED, and complete what it marks FILL IN:\n", out)
+	fmt.Fprintf(stdout, "\nWrote %s. Next:\n  Check what it marks GUESSED, and complete what it marks FILL IN:\n", out)
 	text, _ := os.ReadFile(c.Out) // it has just been written
 	for n, line := range strings.Split(string(text), "\n")[1:] {
 		if _, task, found := strings.Cut(line, "FILL IN"); found {
-			fmt.Printf("    line %d: %s\n", n+2, printable.Line(strings.TrimLeft(task, ":, ")))
+			fmt.Fprintf(stdout, "    line %d: %s\n", n+2, printable.Line(strings.TrimLeft(task, ":, ")))
 		}
 	}
 	if unset != nil {
-		fmt.Printf("  Set %s: the suite holds no secret itself.\n", strings.Join(unset, " and "))
+		fmt.Fprintf(stdout, "  Set %s: the suite holds no secret itself.\n", strings.Join(unset, " and "))
 	}
-	fmt.Printf("  mcpverify run %s\n", out)
+	fmt.Fprintf(stdout, "  mcpverify run %s\n", out)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -38,12 +37,7 @@ func (c *referenceCommand) serve(ctx context.Context) error {
 	}
 	if c.Attached {
 		// Ctrl-C reaches this process too, and the verifier still needs it to revoke keys.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-		go func() {
-			defer cancel()
-			_, _ = io.Copy(io.Discard, os.Stdin) // any end of it will do
-		}()
+		ctx = untilStdinCloses(context.WithoutCancel(ctx))
 	}
 	server := &http.Server{ReadHeaderTimeout: time.Minute}
 	if c.Part == "mcp" {

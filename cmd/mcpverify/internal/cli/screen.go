@@ -38,6 +38,7 @@ func (s *screen) progress(p history.Progress) {
 	defer s.mu.Unlock()
 	step := printable.Line(p.Step)
 	switch {
+	case stdout.behind():
 	case p.Note != "":
 		s.transient(p.Note + "…")
 	case p.Total > 0 && s.live:
@@ -46,7 +47,7 @@ func (s *screen) progress(p history.Progress) {
 	case p.Total > 0:
 		if tenth := 10 * p.Done / p.Total; tenth != s.tenth {
 			s.tenth = tenth
-			fmt.Printf("        %d/%d calls\n", p.Done, p.Total)
+			fmt.Fprintf(stdout, "        %d/%d calls\n", p.Done, p.Total)
 		}
 	case p.Status == "":
 		s.transient(fmt.Sprintf("  …     %s", step))
@@ -56,14 +57,14 @@ func (s *screen) progress(p history.Progress) {
 			s.scenario, heading = p.Scenario, printable.Line(p.Scenario)+"\n"
 		}
 		// "done", not "ok": the audit rules have yet to speak.
-		fmt.Printf("%s  %s  %s (%s)\n", heading, labels[p.Status], step, p.Took.Round(time.Millisecond))
+		fmt.Fprintf(stdout, "%s  %s  %s (%s)\n", heading, labels[p.Status], step, p.Took.Round(time.Millisecond))
 	}
 }
 
 // transient shows a line until the next one replaces it. Wrapping is off meanwhile, so that it stays one line.
 func (s *screen) transient(line string) {
 	if s.live {
-		fmt.Print("\r\x1b[K\x1b[?7l", line, "\x1b[?7h")
+		fmt.Fprint(stdout, "\r\x1b[K\x1b[?7l", line, "\x1b[?7h")
 	}
 }
 
@@ -78,6 +79,7 @@ func (s *screen) asker() func(context.Context, string, bool) (string, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.clear()
+		stdout.flush(ctx)
 		return ask(ctx, question, hidden)
 	}
 }

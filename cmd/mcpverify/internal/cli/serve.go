@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/agentapi"
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/archive"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/notify"
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/serve"
 	"github.com/mcpverify/mcpverify/reports"
 )
@@ -23,16 +25,19 @@ type archiveFlags struct {
 	Approve []string         `placeholder:"TOOL" help:"Allow calls of this destructive tool. Can be repeated."`
 }
 
-func (f archiveFlags) open() (*archive.Archive, error) {
+func (f archiveFlags) open(notifier *notify.Notifier, publicURL string) (*archive.Archive, error) {
 	return archive.Open(archive.Config{
+		Notifier: notifier, PublicURL: strings.TrimSuffix(publicURL, "/"),
 		Suites: f.Suites, Dir: f.Data, Keep: int(f.Keep), Language: f.Lang, Approve: f.Approve, Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	})
 }
 
 type serveCommand struct {
 	archiveFlags
-	Listen   string `default:"127.0.0.1:8787" placeholder:"ADDR" help:"Where to listen (default: 127.0.0.1:8787). Beyond loopback, MCPVERIFY_TOKEN must be set."`
-	Schedule string `placeholder:"CRON" help:"When to run every suite, in local time. Without it, suites run only on request."`
+	Listen    string `default:"127.0.0.1:8787" placeholder:"ADDR" help:"Where to listen (default: 127.0.0.1:8787). Beyond loopback, MCPVERIFY_TOKEN must be set."`
+	Schedule  string `placeholder:"CRON" help:"When to run every suite, in local time. Without it, suites run only on request."`
+	PublicURL string `placeholder:"URL" help:"Where people reach it, if that is through a proxy, such as https://ci.example.test/mcpverify."`
+	notifyFlag
 }
 
 func (*serveCommand) Help() string {
@@ -42,12 +47,16 @@ func (*serveCommand) Help() string {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	runs, err := c.open()
+	notifier, err := c.notifier()
+	if err != nil {
+		return err
+	}
+	runs, err := c.open(notifier, c.PublicURL)
 	if err != nil {
 		return err
 	}
 	config := serve.Config{Listen: c.Listen, Schedule: c.Schedule, Token: os.Getenv("MCPVERIFY_TOKEN")}
-	return serve.Serve(ctx, runs, config, func(url string) { fmt.Println("Listening on", url) })
+	return serve.Serve(ctx, runs, config, func(url string) { fmt.Fprintln(stdout, "Listening on", url) })
 }
 
 type mcpCommand struct {
@@ -59,7 +68,7 @@ func (*mcpCommand) Help() string {
 }
 
 func (c *mcpCommand) Run(ctx context.Context) error {
-	runs, err := c.open()
+	runs, err := c.open(nil, "")
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ type validateCommand struct {
 func (c *validateCommand) Run() error {
 	suite, err := verifier.Load(c.Suite, nil)
 	if err == nil {
-		fmt.Printf("%s is valid: %s.\n", printable.Line(c.Suite), printable.Count(len(suite.Scenarios()), "scenario"))
+		fmt.Fprintf(stdout, "%s is valid: %s.\n", printable.Line(c.Suite), printable.Count(len(suite.Scenarios()), "scenario"))
 	}
 	return err
 }
@@ -38,10 +37,10 @@ func (c *lockCommand) Run(ctx context.Context) error {
 		return couldNot(err)
 	}
 	for _, line := range locked.Changes {
-		fmt.Println(printable.Line(line))
+		fmt.Fprintln(stdout, printable.Line(line))
 	}
 	for _, subject := range slices.Sorted(maps.Keys(locked.Tools)) {
-		fmt.Printf("%s: %s\n", printable.Line(subject), printable.Count(locked.Tools[subject], "tool"))
+		fmt.Fprintf(stdout, "%s: %s\n", printable.Line(subject), printable.Count(locked.Tools[subject], "tool"))
 	}
 	if c.Access != "" {
 		access, err := verifier.LockAccess(c.Suite, c.Access)
@@ -49,10 +48,10 @@ func (c *lockCommand) Run(ctx context.Context) error {
 			return err
 		}
 		for _, identity := range slices.Sorted(maps.Keys(access)) {
-			fmt.Println(printable.Line(identity + " may call " + strings.Join(access[identity], ", ")))
+			fmt.Fprintln(stdout, printable.Line(identity+" may call "+strings.Join(access[identity], ", ")))
 		}
 	}
-	fmt.Printf("Wrote %s. Review it, and commit it with the suite.\n", printable.Line(locked.Path))
+	fmt.Fprintf(stdout, "Wrote %s. Review it, and commit it with the suite.\n", printable.Line(locked.Path))
 	return nil
 }
 
@@ -61,7 +60,7 @@ type schemaCommand struct{}
 func (*schemaCommand) Run() error {
 	schema, err := verifier.Schema()
 	if err == nil {
-		_, err = os.Stdout.Write(schema)
+		_, err = stdout.Write(schema)
 	}
 	return err
 }

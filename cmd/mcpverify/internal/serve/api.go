@@ -54,7 +54,7 @@ type ticket struct {
 
 func (s *service) start(w http.ResponseWriter, _ *http.Request, suite *archive.Suite) {
 	id, _, err := s.archive.Start(s.life, suite)
-	w.Header().Set("Location", "/api/suites/"+url.PathEscape(suite.Name)+"/runs/"+id)
+	w.Header().Set("Location", s.public.EscapedPath()+"/api/suites/"+url.PathEscape(suite.Name)+"/runs/"+id)
 	switch {
 	case errors.Is(err, archive.ErrBusy):
 		refuse(w, http.StatusConflict, err.Error())
@@ -89,5 +89,9 @@ func (s *service) file(w http.ResponseWriter, r *http.Request, suite *archive.Su
 		return
 	}
 	w.Header().Set("Content-Type", fileTypes[name]+"; charset=utf-8")
+	if name == "report.html" {
+		s.report(w, r, suite, files)
+		return
+	}
 	http.ServeFileFS(w, r, files, name)
 }

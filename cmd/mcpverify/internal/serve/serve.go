@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ type service struct {
 	Config
 	archive  *archive.Archive
 	schedule cron.Schedule
+	// public is where people reach the service. Its path is the prefix of ours.
+	public *url.URL
 	// life bounds the runs, which outlast the requests that start them.
 	life context.Context
 }
@@ -39,13 +42,14 @@ type service struct {
 func Serve(ctx context.Context, runs *archive.Archive, config Config, listening func(url string)) error {
 	s := &service{Config: config, archive: runs, life: ctx}
 	if config.Schedule != "" {
-		err := errors.New("it has a zone and no times") // the parser would panic
-		if !strings.Contains(config.Schedule, "TZ=") || strings.Contains(config.Schedule, " ") {
-			s.schedule, err = cron.ParseStandard(config.Schedule)
-		}
-		if err != nil {
+		var err error
+		if s.schedule, err = parseSchedule(config.Schedule); err != nil {
 			return fmt.Errorf(`the schedule is not a cron expression such as "0 2 * * *": %w`, err)
 		}
+	}
+	var err error
+	if s.public, err = url.Parse(runs.PublicURL); err != nil || runs.PublicURL != "" && (s.public.Host == "" || config.Token == "") {
+		return errors.New("--public-url takes a whole URL, and needs a token in MCPVERIFY_TOKEN")
 	}
 	if host, _, err := net.SplitHostPort(config.Listen); err == nil && !isLoopback(host) && config.Token == "" {
 		return fmt.Errorf("%s can be reached from other machines, so it needs a token: set MCPVERIFY_TOKEN, or listen on 127.0.0.1", config.Listen)
@@ -54,6 +58,7 @@ func Serve(ctx context.Context, runs *archive.Archive, config Config, listening 
 	if err != nil {
 		return err
 	}
+	runs.CleanUp(ctx)
 	listening("http://" + listener.Addr().String())
 	defer runs.Wait()
 	if s.schedule != nil {
@@ -88,6 +93,7 @@ func (s *service) handler() http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET /{$}", s.page)
 	private.HandleFunc("POST /suites/{suite}/runs", s.withSuite(s.startFromPage))
+	private.HandleFunc("GET /suites/{suite}/runs", s.withSuite(s.runsPage))
 	private.HandleFunc("GET /suites/{suite}/runs/{run}/{file}", s.withSuite(s.file))
 	private.HandleFunc("GET /api/suites", s.listSuites)
 	private.HandleFunc("GET /api/suites/{suite}/runs", s.withSuite(s.listRuns))
@@ -98,14 +104,23 @@ func (s *service) handler() http.Handler {
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
-	all.Handle("/", s.guard(http.NewCrossOriginProtection().Handler(private)))
-	return all
+	protection := http.NewCrossOriginProtection()
+	_ = protection.AddTrustedOrigin(s.public.Scheme + "://" + s.public.Host) // there need be none
+	all.Handle("/", s.guard(protection.Handler(private)))
+	if s.public.Path == "" {
+		return all
+	}
+	// A proxy may strip the prefix, or pass it on.
+	outer := http.NewServeMux()
+	outer.Handle(s.public.Path+"/", http.StripPrefix(s.public.Path, all))
+	outer.Handle("/", all)
+	return outer
 }
 
 func (s *service) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
-		h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'")
+		h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'; connect-src 'self'; script-src "+refreshHash())
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Cache-Control", "no-store")
@@ -115,8 +130,10 @@ func (s *service) guard(next http.Handler) http.Handler {
 		}
 		// A browser asks for Basic credentials by itself; the token is the password.
 		_, token, basic := r.BasicAuth()
-		if !basic {
-			token, _ = strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
+			token = strings.TrimSpace(credential)
+		} else if !basic {
+			token = r.Header.Get("Authorization")
 		}
 		switch {
 		case s.Token == "" && !isLoopback(host):
@@ -124,7 +141,7 @@ func (s *service) guard(next http.Handler) http.Handler {
 			refuse(w, http.StatusForbidden, "without a token, this service answers only as localhost")
 		case s.Token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) != 1:
 			h.Set("WWW-Authenticate", `Basic realm="mcpverify: the token is the password"`)
-			refuse(w, http.StatusUnauthorized, "this needs the token")
+			refuse(w, http.StatusUnauthorized, "this needs the token in MCPVERIFY_TOKEN: in a browser, give any user name and the token as the password; otherwise send Authorization: Bearer TOKEN")
 		default:
 			next.ServeHTTP(w, r)
 		}

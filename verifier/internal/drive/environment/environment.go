@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/mcpverify/mcpverify/containers"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -35,11 +36,13 @@ type Environment struct {
 	progress func(history.Progress)
 	services map[string]*service
 	exits    []func()
+	runID    string
+	spawned  atomic.Bool
 }
 
 // New starts nothing yet.
 func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history.Progress)) *Environment {
-	e := &Environment{journal: j, suite: s, progress: progress}
+	e := &Environment{journal: j, suite: s, progress: progress, runID: runID}
 	e.Secret = "made-up-" + strings.ToLower(rand.Text())
 	if s.Uses("run") || s.Explores() {
 		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
@@ -55,6 +58,9 @@ func (e *Environment) OnExit(stop func()) { e.exits = append(e.exits, stop) }
 func (e *Environment) ShutDown() {
 	for _, stop := range slices.Backward(e.exits) {
 		stop()
+	}
+	if e.spawned.Load() {
+		proc.EndTagged(e.runID)
 	}
 }
 
@@ -150,9 +156,15 @@ func (e *Environment) CheckTap() {
 	}
 }
 
+// Spawned notes that a program may have been started, whose descendants have to be looked for at the end.
+func (e *Environment) Spawned() { e.spawned.Store(true) }
+
 // Command evaluates a command and its environment.
 func (e *Environment) Command(args []expr.Template, env map[string]expr.Template, scope *expr.Scope) (c proc.Command, err error) {
-	c.Dir = e.suite.Dir
+	c.Dir, c.Tag = e.suite.Dir, e.runID
+	if args != nil {
+		e.Spawned()
+	}
 	if c.Args, err = expr.RenderList(args, scope); err != nil {
 		return c, err
 	}

@@ -36,8 +36,11 @@ type Journal struct {
 
 	mu      sync.Mutex
 	history history.History
-	out     *bufio.Writer
-	encoder *json.Encoder
+	// alike counts other people's rows since the history had this much work in it.
+	alike         map[look]int
+	work, omitted int
+	out           *bufio.Writer
+	encoder       *json.Encoder
 }
 
 // New returns a journal that writes to out. Relative paths in secrets start at dir.

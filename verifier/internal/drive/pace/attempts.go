@@ -33,7 +33,7 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 	}
 	l.note(activity{key: key, end: latest(call.End, call.Due.Add(-l.settle())), open: true, attempt: true})
 	seen, reads, lastRow, arrived := 0, 0, call.End, false
-	read, _ := l.poll(ctx, call.Start, latest(call.Due, call.End.Add(l.settle())), func() bool {
+	read, _ := l.poll(ctx, forRows, call.Start, latest(call.Due, call.End.Add(l.settle())), func() bool {
 		reads++
 		if n := l.named(key, firstRow); n > seen {
 			if seen, lastRow = n, l.readAt; reads > 1 && call.Outcome != history.OutcomeUnknown {
@@ -59,7 +59,7 @@ func agrees(call *history.Call, row *history.Row) bool {
 func (l *Pacer) AfterOutage(ctx context.Context, end time.Time) {
 	if l != nil {
 		l.note(activity{end: end, open: true})
-		l.poll(ctx, end, end.Add(l.settle()), nil)
+		l.poll(ctx, forEarlier, end, end.Add(l.settle()), nil)
 	}
 }
 

@@ -28,7 +28,7 @@ func (l *Pacer) waitOut(ctx context.Context, key *history.Key, matters func(acti
 	}
 	unlock()
 	if !latest.IsZero() {
-		l.poll(ctx, latest, latest.Add(l.settle()), nil)
+		l.poll(ctx, forEarlier, latest, latest.Add(l.settle()), nil)
 	}
 }
 
@@ -70,7 +70,7 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	open := call.Rows.Open || call.Outcome != history.OutcomeOK || !wait
 	end := latest(call.End, call.Due.Add(-l.settle()))
 	l.note(activity{key: key, end: end, open: open})
-	l.poll(ctx, call.Start, end.Add(l.settle()), func() bool {
+	l.poll(ctx, forRows, call.Start, end.Add(l.settle()), func() bool {
 		if l.byWindow {
 			return !wait || l.named(key, firstRow) >= call.Rows.Min
 		}

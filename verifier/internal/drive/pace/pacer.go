@@ -5,6 +5,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -43,6 +44,7 @@ type Pacer struct {
 	unsettled []activity
 	// quiet says, for each routine that has been watched, whether it left no rows.
 	quiet map[routine]bool
+	waits map[string]float64
 	// slowest is the longest that an attempt's rows have taken.
 	slowest time.Duration
 	// unwatched is set once a session has closed in a hurry, before any was watched closing.
@@ -69,7 +71,7 @@ type activity struct {
 func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
 	return &Pacer{
 		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
-		marked: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, rereadAt: j.Now().Add(run.Audit.Settle),
+		marked: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
 	}
 }
 
@@ -168,9 +170,29 @@ func (l *Pacer) Position() int {
 	return len(l.rows)
 }
 
+// What a run waits for.
+const (
+	forRows     = "calls' rows"
+	forEarlier  = "earlier work to settle"
+	forLateRows = "late rows at the end"
+)
+
+// Waits returns the seconds that have been spent waiting, by what for.
+func (l *Pacer) Waits() map[string]float64 {
+	if l == nil {
+		return nil
+	}
+	defer l.lock()()
+	return maps.Clone(l.waits)
+}
+
 // poll reads until done holds, or until a read has started after the deadline.
 // It returns the last read, and whether that worked.
-func (l *Pacer) poll(ctx context.Context, since, deadline time.Time, done func() bool) (history.Interval, bool) {
+func (l *Pacer) poll(ctx context.Context, why string, since, deadline time.Time, done func() bool) (history.Interval, bool) {
+	defer func(began time.Time) {
+		defer l.lock()()
+		l.waits[why] += time.Since(began).Seconds()
+	}(time.Now())
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
 		// Before a row is given up or work counts as settled, one read looks everywhere.
 		last := l.rec.Now().After(deadline)
@@ -204,7 +226,7 @@ func (l *Pacer) FinalRead(ctx context.Context, last time.Time) bool {
 	if l == nil {
 		return false
 	}
-	read, ok := l.poll(ctx, last, last.Add(l.settle()), nil)
+	read, ok := l.poll(ctx, forLateRows, last, last.Add(l.settle()), nil)
 	if ok {
 		l.rec.Add(history.Event{FinalRead: &read})
 	}

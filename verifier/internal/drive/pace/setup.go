@@ -71,7 +71,7 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 		l.note(activity{key: s.Key, end: p.End, open: true, routine: r, keyed: s.Keyed, telling: telling, firstRow: firstRow})
 	}
 	if watched {
-		l.poll(ctx, p.Start, p.End.Add(l.settle()), nil)
+		l.poll(ctx, forEarlier, p.Start, p.End.Add(l.settle()), nil)
 	}
 	defer l.lock()()
 	l.acted = l.acted || s.Kind == history.PhaseAction

@@ -61,6 +61,10 @@ func (r *Run) Perform(ctx context.Context, actions suite.KeyActions, k *Key, id 
 
 var loginName = regexp.MustCompile(`(?i)jwt|session|bearer|auth`)
 
+func isLogin(name string) bool {
+	return secret.IsName(name) || secret.IsArgument(name) || loginName.MatchString(name)
+}
+
 func (r *Run) save(spec *suite.KeyAction, done *Deed, identity map[string]any) (err error) {
 	vars := map[string]any{}
 	if earlier, ok := identity["vars"].(map[string]any); ok {
@@ -75,7 +79,7 @@ func (r *Run) save(spec *suite.KeyAction, done *Deed, identity map[string]any) (
 			done.keyID, identity[name] = value, value
 		default:
 			vars[name], identity["vars"] = value, vars
-			if text, isText := value.(string); isText && (secret.IsName(name) || secret.IsArgument(name) || loginName.MatchString(name)) {
+			if text, isText := value.(string); isText && isLogin(name) {
 				r.Secrets.Add(text)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"unique"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -273,13 +274,12 @@ func (t *Turn) describeCall(x *Exchange) {
 	if !t.IsStated(call.Tool) {
 		call.Tool = t.Text(call.Tool)
 	}
-	// A load's successful calls are too many to keep their texts.
-	if call.Concurrent && call.Outcome == history.OutcomeOK && !t.Plan.Recorded {
-		return
-	}
-	call.Text = t.Text(cmp.Or(reply.Trouble, reply.Text, reply.Structured))
 	if len(x.Args) > 0 {
-		call.Args = t.Text(expr.JSON(x.Args))
+		call.Args = unique.Make(t.Text(expr.JSON(x.Args))).Value() // a load repeats them
+	}
+	// A load's successful calls are too many to keep their replies.
+	if !call.Concurrent || call.Outcome != history.OutcomeOK || t.Plan.Recorded {
+		call.Text = t.Text(cmp.Or(reply.Trouble, reply.Text, reply.Structured))
 	}
 }
 

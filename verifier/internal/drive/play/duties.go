@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -12,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -152,6 +155,8 @@ func (r *Run) Undo(ctx context.Context) {
 		for _, d := range r.duties {
 			switch {
 			case d.Kind != kind || d.tried || d.Done:
+			case strings.Contains(d.Vars, secret.Mask) && d.key.Ref == 0 && r.needsSaved(kind):
+				r.settle(d, false, "its action needs a token that the run had saved, and that is not stored; let the action log in itself")
 			case kind == history.LiveKey && r.Suite.Keys.Revoke == nil && (d.key.grant == nil || !d.key.grant.Disposable()):
 				r.settle(d, false, "the suite has no way to revoke it, so it lives until it expires")
 			default:
@@ -182,6 +187,12 @@ func (r *Run) Undo(ctx context.Context) {
 			break
 		}
 	}
+}
+
+// needsSaved reports whether the action that undoes a duty reads what only another action saves.
+func (r *Run) needsSaved(kind history.DutyKind) bool {
+	actions := map[history.DutyKind]suite.KeyActions{history.LiveKey: r.Suite.Keys.Revoke, history.DisabledPerson: r.Suite.Keys.Enable}[kind]
+	return len(actions) > 0 && slices.ContainsFunc(actions[0].Reads("identity", "vars"), isLogin)
 }
 
 // A harmlessCall is one of a tool that says it only reads.

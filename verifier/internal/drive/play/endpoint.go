@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,6 +56,7 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	var fixed map[string]string
 	if server.Client != nil {
 		entry := server.Client.Entry
+		sc.Spawned()
 		command.Args, command.Dir, e.URL, fixed = entry.Command, entry.Dir, entry.URL, entry.Headers
 		for name, value := range entry.Env {
 			command.Env[name] = value
@@ -149,15 +149,13 @@ func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, 
 		if program, err := e.Command.Program(); err == nil {
 			server.Digest = t.digestOf(program)
 		}
+		t.noteScripts(e.Command)
 	case e.SSE:
 		server.Transport, server.Address = "sse", e.URL
 	case server.Transport == "":
 		server.Transport, server.Address = "http", e.URL
 	}
-	if u, err := url.Parse(server.Address); err == nil && u.Host != "" {
-		u.User, u.RawQuery = nil, ""
-		server.Address = u.String()
-	}
+	server.Address = withoutCredentials(server.Address)
 	server.Name, server.Version, server.Address = t.Text(server.Name), t.Text(server.Version), t.Text(server.Address)
 	t.Add(history.Event{Session: &history.Session{Step: t.Step.ID, Key: k.Ref, Server: server, Capabilities: t.Texts(capabilities)}})
 }

@@ -201,7 +201,7 @@ func (t *Turn) RecordEvents(k *Key, events session.Events) {
 			t.Leaked(leaks, "", "The server's output")
 			detail = append(detail, printable.Cap(t.Secrets.Mask(v.Frame), 400))
 		}
-		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: history.Fail, Detail: detail})
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: map[bool]history.Verdict{false: history.Fail}[v.Undecided], Detail: detail})
 	}
 	t.Leaked(events.Told, "", "A message from the server")
 	for _, capability := range events.Asked {

@@ -1,7 +1,7 @@
 package play
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -51,14 +51,22 @@ func (r *Run) makePlan() *history.Run {
 			ID: item.ID, Title: item.Title, TitleZH: item.TitleZH, Rules: item.Rules, Optional: item.Optional, Summary: item.Summary,
 		})
 	}
+	titles := map[string]string{}
 	for _, scenario := range s.Scenarios {
 		plan.Scenarios = append(plan.Scenarios, r.planScenario(scenario))
+		titles[r.Text(scenario.Name)] = r.Text(scenario.NameZH)
+		for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
+			titles[r.Text(step.Title())] = cmp.Or(r.Text(step.NameZH), titles[r.Text(step.Title())])
+		}
+	}
+	if maps.DeleteFunc(titles, func(_, title string) bool { return title == "" }); len(titles) > 0 {
+		plan.Titles = titles
 	}
 	return plan
 }
 
 func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
-	place := func(at suite.Place) string { return fmt.Sprintf("%s:%d", filepath.Base(r.Suite.File), at.Line) }
+	place := func(at suite.Place) string { return r.Suite.Where(at) }
 	planned := history.PlannedScenario{Name: r.Text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
 	for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
 		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.Text(step.Title()), Verb: step.Verb, Place: place(step.Place())})

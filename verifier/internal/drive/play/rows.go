@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 )
 
@@ -40,8 +41,10 @@ func (r *Run) judgeRows() {
 		}
 		scope := d.scope.With("rows", rows)
 		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call}
-		switch {
-		case !d.condition.Holds(scope):
+		switch holds, err := d.condition.Decide(r.life, scope, r.Suite.Timeout); {
+		case err != nil:
+			o.Verdict, o.Detail = history.Inconclusive, []string{journal.Sentence(err.Error())}
+		case !holds:
 			o.Verdict, o.Detail = history.Fail, failed(d.condition, scope)
 		case len(rows) == 0 && d.condition.Vacuous(scope):
 			o.Verdict, o.Detail = history.Inconclusive, []string{"The call has no rows, so this shows nothing: " + d.condition.Source}
@@ -66,7 +69,11 @@ func (r *Run) judgeValues(shares []auditrow.Share) {
 			for _, condition := range r.Suite.Audit.Expect {
 				if !share.Exact && condition.Uses("call") {
 					continue
-				} else if condition.Holds(scope) {
+				}
+				if holds, err := condition.Decide(r.life, scope, r.Suite.Timeout); err != nil {
+					r.Trouble(journal.Sentence(err.Error()))
+					return
+				} else if holds {
 					held[call.Step]++
 				} else if broken[call.Step]++; broken[call.Step] <= mostShown || r.Plan.Waivers != nil {
 					r.Observe(history.Observation{Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Detail: failed(condition, scope)})

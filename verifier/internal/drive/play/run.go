@@ -41,6 +41,8 @@ type Options struct {
 	Recordings []*Recording
 	Version    string
 	Reference  bool
+	// Labels say what was tested, in the words of whoever started the run.
+	Labels map[string]string
 	// Share says which rows are whose, for the conditions that read them.
 	Share func(*history.History) []auditrow.Share
 	// System and Table, if set, stand in for all that is outside this process.
@@ -87,6 +89,8 @@ type Run struct {
 	browser    *browser.Browser
 	Schemas    protocol.Schemas
 
+	// life ends at the first signal.
+	life context.Context
 	// era counts the starts and ends of restarts.
 	era atomic.Int64
 
@@ -98,6 +102,7 @@ type Run struct {
 	listed   map[string]string
 	hints    map[*suite.Server]string
 	digests  map[string]string
+	noted    sync.Map
 	deferred []deferred
 	earlier  *audit.Snapshot
 	// Approving lets one question at a time reach the operator.
@@ -106,6 +111,7 @@ type Run struct {
 
 // Restart kills a service, as a crash would, and starts it again.
 func (r *Run) Restart(ctx context.Context, step *suite.Step) error {
+	r.Add(history.Event{Notice: &history.Notice{Step: step.ID, At: r.Now(), Text: r.Text(step.Restart), Restart: true}})
 	r.era.Add(1)
 	defer r.era.Add(1)
 	return r.System.Restart(ctx, step)
@@ -114,7 +120,7 @@ func (r *Run) Restart(ctx context.Context, step *suite.Step) error {
 // New plans a run, and starts nothing.
 func New(s *suite.Suite, o Options) *Run {
 	r := &Run{
-		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, browser: browser.New(s.Chromium, s.Env),
+		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, life: context.Background(), browser: browser.New(s.Chromium, s.Env),
 		given: map[string]*Key{}, clients: map[string]*oauth.Client{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
 	}
 	if r.Progress == nil {
@@ -133,6 +139,7 @@ func New(s *suite.Suite, o Options) *Run {
 
 // Around brings the environment up for work, and leaves nothing behind.
 func (r *Run) Around(ctx context.Context, work func()) (*history.History, error) {
+	r.life = ctx
 	r.Add(history.Event{Run: r.Plan})
 	if err := r.Flush(); err != nil {
 		return r.End()
@@ -159,13 +166,19 @@ func (r *Run) bringUp(ctx context.Context) error {
 		return err
 	}
 	// A recording must not wait for the database, and a tool list needs none.
-	if err := r.StartServices(ctx); err != nil || r.Plan.Recorded || r.Plan.Audit == nil {
+	if err := r.StartServices(ctx); err != nil {
+		return err
+	}
+	if err := r.identify(ctx); err != nil || r.Plan.Recorded || r.Plan.Audit == nil {
 		return err
 	}
 	return r.ConnectAudit(ctx)
 }
 
 func (r *Run) cleanUp(ctx context.Context) {
+	if waits := r.Pacer.Waits(); len(waits) > 0 {
+		r.Add(history.Event{Waits: &waits})
+	}
 	r.Undo(ctx)
 	r.ShutDown()
 }

@@ -128,6 +128,9 @@ func (t *Turn) Timeout() time.Duration { return cmp.Or(t.Step.Timeout, t.Suite.T
 // ScopeFor returns what an expression of this scenario can read; k may be nil.
 func (sc *Scenario) ScopeFor(k *Key, id string) *expr.Scope {
 	scope := sc.Scope.With("vars", sc.vars).With("call", callScope(id))
+	if sc.Last != nil && sc.Last.Item != nil {
+		scope = scope.With("item", sc.Last.Item)
+	}
 	if k != nil {
 		scope = scope.With("identity", k.identity())
 	}
@@ -167,12 +170,16 @@ func failed(condition *expr.Expr, scope *expr.Scope) []string {
 // Assess evaluates a step's expect, and then its save.
 func (t *Turn) Assess(step *suite.Step, scope *expr.Scope, call string) {
 	for _, condition := range step.Expect {
-		switch {
-		case condition.Uses("rows"):
+		if condition.Uses("rows") {
 			t.state.Lock()
 			t.deferred = append(t.deferred, deferred{step.ID, call, condition, scope})
 			t.state.Unlock()
-		case !condition.Holds(scope):
+			continue
+		}
+		switch holds, err := condition.Decide(t.life, scope, t.Timeout()); {
+		case err != nil:
+			t.Doubt(err)
+		case !holds:
 			t.Fail(history.Expectation, call, failed(condition, scope)...)
 		case condition.Vacuous(scope):
 			if source := t.Text(condition.Source); !slices.Contains(t.Record.Vacuous, source) {

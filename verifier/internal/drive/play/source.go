@@ -2,7 +2,9 @@ package play
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -22,7 +24,7 @@ func (r *Run) ConnectAudit(ctx context.Context) (err error) {
 	case a == nil:
 		return nil
 	case r.Table != nil:
-		r.Pacer = pace.New(r.Journal, r.Plan, r.Table)
+		r.Pacer = pace.New(r.Journal, r.Plan, triaged{r.Table, r.Journal})
 		return nil
 	case r.Spool != nil:
 		r.Spool.Begin()
@@ -43,15 +45,27 @@ func (r *Run) ConnectAudit(ctx context.Context) (err error) {
 	return err
 }
 
+// triaged gives a stand-in for the table what the real sources do as they read.
+type triaged struct {
+	pace.Table
+	journal *journal.Journal
+}
+
+func (t triaged) Read(ctx context.Context, complete bool, since time.Time) (audit.Batch, error) {
+	batch, err := t.Table.Read(ctx, complete, since)
+	batch.Rows = slices.DeleteFunc(batch.Rows, func(row *history.Row) bool { return !t.journal.Triage(row) })
+	return batch, err
+}
+
 func (r *Run) noteStore() {
 	store := r.Source.Store()
-	store.Address = r.Text(store.Address)
+	store.Address, store.Omitted = r.Text(store.Address), r.Omitted()
 	r.Add(history.Event{Store: &store})
 }
 
 func (r *Run) records() source.Config {
 	var reported sync.Map
-	return source.Config{Audit: r.Suite.Audit, Now: r.Now, Inspect: r.inspect, Other: func(line string) {
+	return source.Config{Audit: r.Suite.Audit, Now: r.Now, Inspect: r.inspect, Triage: r.Triage, Other: func(line string) {
 		_, keys := r.Secrets.Scan(line)
 		for _, ref := range keys {
 			if _, again := reported.LoadOrStore(ref, true); !again && r.Suite.Audit.Kind != "output" { // a program's output is watched anyway
@@ -95,7 +109,7 @@ func (r *Run) Connect(ctx context.Context, address expr.Template, config audit.C
 
 func (r *Run) openTable(ctx context.Context) (err error) {
 	a := r.Suite.Audit
-	if r.Database, err = r.Connect(ctx, a.DSN, audit.Config{From: a.From, Where: a.Where, Columns: a.Mapping, Inspect: r.inspect}); err != nil {
+	if r.Database, err = r.Connect(ctx, a.DSN, audit.Config{From: a.From, Where: a.Where, Columns: a.Mapping, Inspect: r.inspect, Triage: r.Triage}); err != nil {
 		return err
 	}
 	if r.Source, err = r.Database.Follow(ctx); err == nil && r.Suite.Explores() && !r.Plan.Recorded {
@@ -106,7 +120,7 @@ func (r *Run) openTable(ctx context.Context) (err error) {
 
 // sumUpSource notes how much was skipped. A source that gave nothing at all shows nothing of the system.
 func (r *Run) sumUpSource() {
-	if r.Source == nil || !r.Source.Store().Stream {
+	if r.Source == nil {
 		return
 	}
 	r.noteStore()

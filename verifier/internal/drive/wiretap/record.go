@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/relay"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -88,10 +89,10 @@ func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) 
 	if err != nil {
 		return err
 	}
-	patience, abandon := context.WithCancel(signalled)
+	waiting, abandon := context.WithCancel(signalled)
 	defer abandon()
 	w := &wiretap{
-		abandoned: patience.Done(), Turn: t, link: &play.Link{Key: k, Subject: k.Identity}, endpoint: endpoint, out: out,
+		Turn: t, link: &play.Link{Key: k, Subject: k.Identity}, endpoint: endpoint, out: newOutbox(out),
 		watcher: protocol.NewWatcher(&t.Schemas), pending: map[string]*relayed{}, tasks: map[string]*relayed{}, opened: t.Now(),
 	}
 	if w.upstream, err = relay.Dial(ctx, endpoint, w.fromServer); err != nil {
@@ -100,15 +101,24 @@ func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) 
 	stopFollowing := w.follow(ctx)
 	defer stopFollowing()
 	ended := make(chan error, 1)
-	go func() { ended <- relay.Lines(in, func(line string) { w.fromClient(ctx, line) }) }()
+	go func() { ended <- relay.Lines(in, shallow, func(line string) { w.fromClient(ctx, line) }) }()
 	select {
 	case err = <-ended:
 		defer time.AfterFunc(t.Suite.Timeout, abandon).Stop()
-		w.awaitReplies(patience)
+		w.awaitReplies(waiting)
+	case <-w.out.full:
+		err = errors.New("the client has stopped reading")
 	case <-signalled.Done():
 	case <-w.upstream.Gone():
 	}
 	return errors.Join(err, w.close())
+}
+
+func shallow(line string) error {
+	if nesting.TooDeep(line) {
+		return errors.New("a message of the client is " + nesting.Excess)
+	}
+	return nil
 }
 
 // follow reads the table while calls are settling, and all of it once they

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -32,16 +31,15 @@ type wiretap struct {
 	endpoint session.Endpoint
 	upstream relay.Upstream
 	watcher  *protocol.Watcher
-	// abandoned ends the wait for a client that has stopped reading.
-	abandoned <-chan struct{}
 
 	// wire guards what follows, and the turn.
 	wire    sync.Mutex
-	out     io.Writer
+	out     *outbox
 	pending map[string]*relayed
 	// tasks are the calls that the server works on in the background, by task id.
-	tasks map[string]*relayed
-	pages []history.Tool
+	tasks  map[string]*relayed
+	pages  []history.Tool
+	listed int
 	// opened is when the server was started, until its first reply.
 	opened, last    time.Time
 	greeted, closed bool
@@ -110,6 +108,9 @@ func (w *wiretap) blocked(ctx context.Context, tool string, messages []gjson.Res
 	}
 	w.wire.Lock()
 	defer w.wire.Unlock()
+	if w.closed {
+		return true
+	}
 	if violation {
 		w.Fail(history.PolicyRule, "", why+".")
 	} else {
@@ -158,6 +159,12 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 	request.x = &play.Exchange{Step: step, Key: w.link.Key, Args: args, Scope: w.ScopeFor(w.link.Key, callID), Call: &history.Call{
 		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: step.Call, Concurrent: true,
 	}}
+	// If we are killed before the reply, the call's rows must not look like nobody's.
+	w.Add(history.Event{Sent: &history.Call{
+		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: w.Text(step.Call), Concurrent: true, Interval: history.Interval{Start: request.start, End: request.start},
+		Outcome: history.OutcomeUnknown, Rows: history.Count{Open: true}, Usual: w.Suite.RowsFor(step).Count, Text: "the recording ended before the reply",
+	}})
+	_ = w.Flush() // the error stays, and the run's end reports it
 }
 
 func (w *wiretap) fromServer(frame string) {
@@ -253,7 +260,12 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 		return
 	}
 	if !request.params.Get("cursor").Exists() {
-		w.pages = []history.Tool{}
+		w.pages, w.listed = []history.Tool{}, 0
+	}
+	if w.listed += len(result.Raw); w.listed > session.MaxListSize {
+		w.pages = nil
+		w.Doubt(fmt.Errorf("the tool list goes on past the limit of %d MiB", session.MaxListSize>>20))
+		return
 	}
 	if w.pages = append(w.pages, session.ParseTools(result.Get("tools").Array())...); result.Get("nextCursor").Str == "" {
 		w.watcher.Tools(w.pages)
@@ -291,16 +303,7 @@ func (w *wiretap) drain() {
 
 func (w *wiretap) write(frame string) {
 	// An HTTP body may span lines, and in JSON a line break is only ever space.
-	frame = strings.NewReplacer("\r", "", "\n", "").Replace(frame)
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		_, _ = io.WriteString(w.out, frame+"\n") // a client that has gone shows in the end of its input
-	}()
-	select {
-	case <-written:
-	case <-w.abandoned:
-	}
+	w.out.put(strings.NewReplacer("\r", "", "\n", "").Replace(frame) + "\n")
 }
 
 // activity returns when a request last ended, and whether one is awaited.
@@ -333,6 +336,7 @@ func (w *wiretap) close() error {
 	closing.End = w.Now()
 	w.wire.Lock()
 	defer w.wire.Unlock()
+	defer w.out.close()
 	w.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.Step.ID, Key: w.link.Key.Ref, Interval: closing}})
 	for _, request := range slices.AppendSeq(slices.Collect(maps.Values(w.pending)), maps.Values(w.tasks)) {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})

@@ -1,0 +1,140 @@
+// Package notify posts to a webhook when a suite's verdict changes.
+package notify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+const attempts = 4
+
+// A Notifier posts in one format to one URL, which is a secret. A nil one posts nothing.
+type Notifier struct {
+	format, secret string
+	url            *url.URL
+	// pause is the wait before the second attempt.
+	pause time.Duration
+}
+
+// New returns nil for an empty format. The secret, if any, signs messages to Feishu and DingTalk.
+func New(format, address, secret string) (*Notifier, error) {
+	if format == "" {
+		return nil, nil
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return nil, errors.New("--notify needs the webhook's URL in MCPVERIFY_NOTIFY_URL")
+	}
+	return &Notifier{format, secret, u, time.Second}, nil
+}
+
+// Changed posts if the verdict differs from the earlier one or, without one, is no pass. Link may be empty.
+func (n *Notifier) Changed(ctx context.Context, before, after *history.Result, link string) (err error) {
+	if before = cmp.Or(before, &history.Result{Verdict: history.Pass}); n == nil || before.Verdict == after.Verdict {
+		return nil
+	}
+	for attempt := range attempts {
+		if attempt > 0 {
+			select {
+			case <-ctx.Done():
+				return fmt.Errorf("the notification was not delivered: %w", err)
+			case <-time.After(n.pause << (attempt - 1)):
+			}
+		}
+		if err = n.post(context.WithoutCancel(ctx), before, after, link); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("the notification was not delivered in %d attempts: %w", attempts, err)
+}
+
+// message is what the json format sends.
+type message struct {
+	Suite    string          `json:"suite"`
+	Run      string          `json:"run"`
+	Verdict  history.Verdict `json:"verdict"`
+	Previous history.Verdict `json:"previous"`
+	SignOff  history.SignOff `json:"signoff"`
+	Findings []string        `json:"findings"`
+	URL      string          `json:"url,omitempty"`
+}
+
+// inert keeps a server's text from mentioning people or making links. All three chats read <…> as markup, or @ as a mention.
+var inert = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "&", "＆", "://", ":∕∕")
+
+func (n *Notifier) body(before, after *history.Result, link string, address *url.URL) any {
+	m := message{after.Run.Suite, after.Run.ID, after.Verdict, before.Verdict, after.SignOff, []string{}, link}
+	for _, f := range after.Findings[:min(len(after.Findings), 5)] {
+		m.Findings = append(m.Findings, printable.Cap(reports.Reason(f), 300))
+	}
+	lines := append([]string{printable.Line(fmt.Sprintf("mcpverify: %s went from %s to %s.", m.Suite, m.Previous, m.Verdict))}, m.Findings...)
+	text, now := strings.TrimSpace(inert.Replace(strings.Join(lines, "\n"))+"\n"+link), time.Now()
+	sign := func(key, content string) string {
+		mac := hmac.New(sha256.New, []byte(key))
+		mac.Write([]byte(content))
+		return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	}
+	switch n.format {
+	case "slack":
+		return map[string]any{"text": text, "mrkdwn": false, "unfurl_links": false}
+	case "feishu":
+		body := map[string]any{"msg_type": "text", "content": map[string]any{"text": text}}
+		if stamp := fmt.Sprint(now.Unix()); n.secret != "" {
+			body["timestamp"], body["sign"] = stamp, sign(stamp+"\n"+n.secret, "")
+		}
+		return body
+	case "dingtalk":
+		if stamp, query := fmt.Sprint(now.UnixMilli()), address.Query(); n.secret != "" {
+			query.Set("timestamp", stamp)
+			query.Set("sign", sign(n.secret, stamp+"\n"+n.secret))
+			address.RawQuery = query.Encode()
+		}
+		return map[string]any{"msgtype": "text", "text": map[string]any{"content": text}}
+	}
+	return m
+}
+
+// post returns an error that holds nothing of the URL.
+func (n *Notifier) post(ctx context.Context, before, after *history.Result, link string) error {
+	address := *n.url
+	body, err := json.Marshal(n.body(before, after, link, &address))
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the URL cannot be used")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	client := &http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return errors.New("the webhook did not answer")
+	}
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status may have to do
+	// Feishu and DingTalk answer 200 with a code of their own.
+	code := gjson.GetBytes(reply, map[string]string{"feishu": "code", "dingtalk": "errcode"}[n.format]).Int()
+	if response.StatusCode/100 != 2 || code != 0 {
+		return fmt.Errorf("the webhook answered HTTP %d, code %d", response.StatusCode, code)
+	}
+	return nil
+}

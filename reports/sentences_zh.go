@@ -1,0 +1,3 @@
+package reports
+
+var chineseSentences = map[string]string{}

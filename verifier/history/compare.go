@@ -1,0 +1,111 @@
+package history
+
+import "slices"
+
+// A Comparison says what has changed from one run of a suite to another.
+type Comparison struct {
+	// New and Still are findings of the later run. Waived are those of the earlier one that it sets aside.
+	New, Still, Waived []Finding
+	// Fixed were examined again and found right. NotReached were not examined again.
+	Fixed, NotReached []Finding
+	// AddedTools and RemovedTools are about what is offered, Verified and Unverified about whose rows were.
+	AddedTools, RemovedTools, Verified, Unverified []string
+}
+
+// A place is where a finding is, by what survives an edit of the suite: names, and the count among steps of one name.
+type place struct {
+	scenario, step string
+	nth            int
+}
+
+func (r *Result) places() map[int]place {
+	places, seen := map[int]place{}, map[place]int{}
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			p := place{scenario: scenario.Name, step: step.Name}
+			places[step.ID] = place{p.scenario, p.step, seen[p]}
+			seen[p]++
+		}
+	}
+	return places
+}
+
+// Compare holds a result against an earlier one.
+func Compare(before, after *Result) (c Comparison) {
+	then, now := before.places(), after.places()
+	same := func(old Finding) func(Finding) bool {
+		return func(f Finding) bool {
+			return f.Rule == old.Rule && f.Verdict == old.Verdict && now[f.StepID] == then[old.StepID]
+		}
+	}
+	for _, f := range after.Findings {
+		// One step of explore makes many calls, and a known fault in one must not hide a new one in another.
+		if slices.ContainsFunc(before.Findings, func(old Finding) bool {
+			return same(old)(f) && (old.About == nil || !slices.ContainsFunc(f.About, func(about string) bool { return !slices.Contains(old.About, about) }))
+		}) {
+			c.Still = append(c.Still, f)
+		} else {
+			c.New = append(c.New, f)
+		}
+	}
+	for _, old := range before.Findings {
+		switch waived := slices.IndexFunc(after.Waived, same(old)); {
+		case slices.ContainsFunc(after.Findings, same(old)):
+		case waived >= 0:
+			c.Waived = append(c.Waived, after.Waived[waived])
+		case after.foundRight(old.Rule, then[old.StepID], now):
+			c.Fixed = append(c.Fixed, old)
+		default:
+			c.NotReached = append(c.NotReached, old)
+		}
+	}
+	c.compareTools(before.Coverage, after.Coverage)
+	return c
+}
+
+func (r *Result) foundRight(rule Rule, at place, places map[int]place) bool {
+	if slices.ContainsFunc(slices.Concat(r.Findings, r.Waived), func(f Finding) bool { return (f.Rule == rule || f.Rule == Incomplete) && places[f.StepID] == at }) {
+		return false
+	}
+	passed := func(results []RuleResult) bool {
+		return slices.ContainsFunc(results, func(result RuleResult) bool { return result.Rule == rule && result.Status == StatusPassed })
+	}
+	if at == (place{}) {
+		return rule == Incomplete || passed(r.Rules)
+	}
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if places[step.ID] != at || step.Started.IsZero() {
+				continue
+			}
+			// An older result does not say what each step examined.
+			whole := step.Status == StatusPassed && (rule == Expectation || rule == Incomplete || step.Examined == nil && passed(scenario.Rules))
+			return whole || rule != Expectation && slices.Contains(step.Examined, rule)
+		}
+	}
+	return false
+}
+
+func (c *Comparison) compareTools(before, after []ToolCoverage) {
+	if len(before) == 0 || len(after) == 0 {
+		return // a run that listed no tools says nothing of them
+	}
+	find := func(list []ToolCoverage, tool string) int {
+		return slices.IndexFunc(list, func(t ToolCoverage) bool { return t.Tool == tool })
+	}
+	for _, tool := range after {
+		switch i := find(before, tool.Tool); {
+		case i < 0:
+			c.AddedTools = append(c.AddedTools, tool.Tool)
+		case before[i].Verified == 0 && tool.Verified > 0:
+			c.Verified = append(c.Verified, tool.Tool)
+		case before[i].Verified > 0 && tool.Verified == 0:
+			c.Unverified = append(c.Unverified, tool.Tool)
+		}
+	}
+	for _, tool := range before {
+		if find(after, tool.Tool) < 0 {
+			c.RemovedTools = append(c.RemovedTools, tool.Tool)
+		}
+	}
+}
