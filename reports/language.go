@@ -3,7 +3,7 @@ package reports
 import "fmt"
 
 // A Language is one in which the HTML and Markdown reports can be written.
-// What a finding quotes of the system under test stays as it is.
+// What a finding quotes of the system under test, or of a driver, stays as it is.
 type Language string
 
 // The languages. The zero value is English too.
@@ -82,6 +82,35 @@ var chinese = map[string]string{
 	"The columns that are not mapped hold no key and did not change.":                                                                                                                                                                                                     "未映射的列不含密钥，也未被改动。",
 	"The rows that audit.where leaves out are of no concern.":                                                                                                                                                                                                             "被 audit.where 排除的记录与本次验收无关。",
 
+	"May be left behind": "可能遗留", "Caller": "调用者", "before": "改动前", "after": "改动后", "restart": "重启", "%s: %s": "%s：%s",
+	"rightly refused or failed": "按预期被拒绝或失败", "has a finding": "存在问题",
+	"This is a sample of the calls and rows. All that a finding names is drawn.": "图中是调用和记录的抽样；问题涉及的全部画出。",
+	"Tools by situation": "各工具在各情形下的结果", "called; no row was required": "已调用；不要求留下记录", "Who may call what": "谁能调用什么",
+	"; probed with %s; connections warmed: %d": "；探测工具：%s；预热连接 %d 个", "; revisions: %s": "；协议版本：%s",
+	"No row is promised for": "未承诺留下记录的尝试", "Build": "构建版本", "Source": "审计来源", "File": "文件", "Included": "引入的文件", "Label": "标签",
+	"%s; %d other lines were skipped": "%s；跳过了其他 %d 行",
+	"plain":                           "常规", "invalid": "无效参数", "unknown-id": "不存在的 ID", "awkward": "特殊文本", "secret": "机密参数", "impersonation": "冒用身份",
+	"other-session": "他人会话", "batch": "批量", "cancelled": "中途取消", "at-once": "同时调用", "other-tenant": "其他租户", "outage": "审计停写",
+	"allowed": "允许", "denied": "拒绝", "unclear": "不明", "failed": "失败",
+	"the audit source cannot show it": "该审计来源无法体现", "the sweep has no query under owners": "普查未配置 owners 查询",
+	"only seen to be present; audit.expect can check the value":                  "仅确认存在；可用 audit.expect 检查其值",
+	"the suite does not promise rows for these attempts":                         "套件未承诺为这些尝试留下记录",
+	"explore had no call that owed a row in this situation":                      "explore 在该情形下没有应留记录的调用",
+	"%s is not covered: it never succeeded, so give it args. Its last error: %s": "%s 未被覆盖：它从未成功，请为它提供 args。最后一次错误：%s",
+	"skip leaves it out": "被 skip 排除", "it writes; explore calls it with writes: true": "会写入数据；设置 writes: true 后 explore 才会调用",
+	"it may destroy data; explore calls it only if writes names it": "可能破坏数据；只有列在 writes 中 explore 才会调用",
+	"the policy does not let it be called":                          "策略不允许调用",
+	"other items have not passed":                                   "其他验收项未通过", "no scenario that covers it ran to its end": "覆盖它的场景均未执行完毕",
+
+	"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.": "探索调用的记录停止出现达最长延迟的两倍后，没有再留下记录；否则它可能顶替下一次调用的记录。",
+	"The columns that are not mapped did not change.": "未映射的列未被改动。",
+	"The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it.": "普查把不带时区的时间视为数据库时区或 UTC，并放宽时段以覆盖两者；可用 audit.timezone 指定。",
+	"The source keeps no past, so the sweep saw only what came during the run.":                                                               "该来源不保留历史，因此普查只看到运行期间的记录。",
+
+	"A row's values must be the ones that the suite expects.":       "审计记录的值必须符合套件的预期。",
+	"A row must name the object that its call named.":               "审计记录必须写明调用所指定的对象。",
+	"One tenant must not reach another's objects.":                  "一个租户不得访问另一个租户的对象。",
+	"A token that is not meant for this server must be refused.":    "不是签发给本服务器的令牌必须被拒绝。",
 	"Every call must leave its rows in the audit log.":              "每次调用都必须留下审计记录。",
 	"A call must leave no more rows than its own.":                  "一次调用不得留下多余的审计记录。",
 	"An agent's call must be marked as an agent's.":                 "智能体的调用必须标记为智能体所为。",

@@ -15,18 +15,19 @@ import (
 
 type sentence struct {
 	pattern *regexp.Regexp
+	verbs   []string
 	chinese string
 }
 
-var verb = regexp.MustCompile(`%(\[\d\])?[dsqvU]`)
+var verb = regexp.MustCompile(`%[dsqvU]`)
 
 var sentences = sync.OnceValue(func() (list []sentence) {
 	// The format with the most words of its own is the likeliest to be meant.
 	for _, format := range slices.SortedFunc(maps.Keys(chineseSentences), func(a, b string) int {
 		return cmp.Or(len(verb.ReplaceAllString(b, ""))-len(verb.ReplaceAllString(a, "")), strings.Compare(a, b))
 	}) {
-		pattern := strings.NewReplacer("%d", `(-?\d+)`, "%s", `(.*?)`, "%q", `(".*?")`, "%v", `(.*?)`, "%U", `(\S+)`, "%%", "%").Replace(regexp.QuoteMeta(format))
-		list = append(list, sentence{regexp.MustCompile(`(?s)^` + pattern + `$`), chineseSentences[format]})
+		pattern := strings.NewReplacer("%d", `(-?\d+)`, "%s", `(.*?)`, "%q", `(".*?")`, "%v", `(.*?)`, "%U", `(\S+?)`, "%%", "%").Replace(regexp.QuoteMeta(format))
+		list = append(list, sentence{regexp.MustCompile(`(?s)^` + pattern + `$`), verb.FindAllString(format, -1), chineseSentences[format]})
 	}
 	return list
 })
@@ -43,7 +44,7 @@ func (l Language) text(filled string) string {
 		}
 		values := make([]any, len(groups)-1)
 		for i, value := range groups[1:] {
-			if values[i] = value; !strings.HasPrefix(value, `"`) && !strings.HasPrefix(value, "{") && value != filled {
+			if values[i] = value; s.verbs[i] == "%s" {
 				values[i] = l.text(value)
 			}
 		}

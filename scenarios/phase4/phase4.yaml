@@ -98,6 +98,7 @@ x-every-tool: &every-tool
   - {as: bob, call: search_assets, name: a long argument, args: {q: "${lists.range(150).map(i, 'x' + string(i)).join()}"}}
   - {as: alice, call: get_vulnerability, name: a call that fails, args: {public_id: no-such-id}, outcome: error}
 
+x-model-timeout: &model-timeout ${env.?MODEL_TIMEOUT.orValue('3m')}
 x-exposure-question: &exposure-question 203.0.113.10 在公网上暴露了什么？有哪些相关漏洞？请给出其中一个漏洞的详情。
 
 x-client: &client
@@ -108,6 +109,7 @@ x-repository: &repository ${env.REPOSITORY}
 
 model:
   url: ${env.?MODEL_URL.orValue('')}
+  api: ${env.?MODEL_API.orValue('openai')}
   name: ${env.?MODEL_NAME.orValue('')}
   key: ${env.?MODEL_KEY.orValue('')}
 
@@ -247,43 +249,61 @@ scenarios:
     covers: 2.2.1
     steps:
       - as: alice
+        timeout: *model-timeout
         ask:
           question: 生产环境有哪些资产？
           uses:
             - call: search_assets
-              where: ["args.?q.orValue('').matches('(?i)prod|生产')"]
+              where: ["args.?q.orValue('').matches('(?i)prod|生产')", "args.?exposure.orValue('') == ''"]
 
   - name: unfixed critical and high vulnerabilities
     covers: 2.2.2
     steps:
       - as: alice
+        timeout: *model-timeout
         ask:
           question: 列出所有尚未修复的严重和高危漏洞。
           uses:
             - call: search_vulnerabilities
-              where: ["string(args.severity).matches('critical|high')", "args.status != ''"]
+              where:
+                - args.?severity.orValue('').matches('^((critical|high)[, ]*)+$')
+                - args.?status.orValue('') != '' && !args.status.matches('(?i)\\b(fixed|closed|resolved)|已修复')
+        expect:   # both severities, in one call or in two
+          - >-
+            ['critical', 'high'].all(level, calls.exists(c, c.ok && c.tool == 'search_vulnerabilities'
+            && c.args.?severity.orValue('').contains(level) && c.args.?status.orValue('') != ''
+            && !c.args.status.matches('(?i)\\b(fixed|closed|resolved)|已修复')))
 
   - name: filter by a tag
     covers: 2.2.3
     steps:
+      - {as: alice, call: list_vuln_lookup_options, args: {kind: tags}, save: {tags: call.text}}
       - as: alice
+        timeout: *model-timeout
         ask:
           question: 先查一下漏洞有哪些标签，再选其中一个标签筛选漏洞。
           uses:
             - {call: list_vuln_lookup_options, where: [args.kind == 'tags']}
-            - {call: search_vulnerabilities, where: ["args.exists(name, name.startsWith('tag'))"]}
+            - call: search_vulnerabilities
+              where: ["args.exists(name, name.startsWith('tag') && string(args[name]) != '' && vars.tags.contains(string(args[name])))"]
+        expect:
+          - calls.filter(c, c.tool == 'list_vuln_lookup_options' || c.args.exists(name, name.startsWith('tag')))[0].tool == 'list_vuln_lookup_options'
 
   - name: an IP's exposure
     covers: 2.3.1
     steps:
       - as: alice
+        timeout: *model-timeout
         ask:
           question: *exposure-question
           uses:
-            - call: search_assets
+            - {call: search_assets, where: ["args.?q.orValue('').matches('^[0-9.]{7,}$')"]}
             - call: [list_ports, list_high_risk_ports]
-            - call: search_vulnerabilities
+            - {call: search_vulnerabilities, where: ["args.?search.orValue('') != ''"]}
             - call: get_vulnerability
+          identifiers: ['VUL-\d+']
+        expect:   # it names the vulnerability that it was asked to show
+          - answer.matches('(?i)CVE.\\d{4}') || calls.exists(c, c.ok && c.tool == 'get_vulnerability' && answer.contains(string(c.args.public_id)))
 
   - name: no key in the repository
     covers: 2.5.1

@@ -11,6 +11,6 @@ type Progress struct {
 	Took   time.Duration
 	// Done and Total count the calls of a load step.
 	Done, Total int
-	// Note describes work outside any step.
+	// Note describes work outside any step or, with Step, a slow part of one.
 	Note string
 }

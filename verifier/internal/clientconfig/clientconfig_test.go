@@ -14,13 +14,13 @@ func TestRead(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
 		{".vscode/mcp.json", "\ufeff" + `{ // VS Code
 			"servers": {"s": {"type": "stdio", "command": "${workspaceFolder}/run me", "args": ["a b", "${env:A}",], "envFile": ".env",
-			"env": {"PORT": 80, "KEY": "${input:key}"}},},} // end`, "{[DIR/run me a b 1] DIR map[FROM_FILE:yes PORT:80]  map[] [A]}"},
-		{".mcp.json", `{"mcpServers": {"s": {"type": "http", "url": "${BASE:-http://localhost}/mcp", "headers": {"X": "${A} $A"}}}}`, "{[]  map[] http://localhost/mcp map[X:1 $A] [BASE A]}"},
-		{"claude_desktop_config.json", `{"mcpServers": {"s": {"command": "x", "args": ["${A}"]}}}`, "{[x ${A}] / map[]  map[] []}"},
+			"env": {"PORT": 80, "KEY": "${input:key}"}},},} // end`, "{[DIR/run me a b 1] DIR map[FROM_FILE:yes PORT:80]  false map[] [A]}"},
+		{".mcp.json", `{"mcpServers": {"s": {"type": "http", "url": "${BASE:-http://localhost}/mcp", "headers": {"X": "${A} $A"}}}}`, "{[]  map[] http://localhost/mcp false map[X:1 $A] [BASE A]}"},
+		{"claude_desktop_config.json", `{"mcpServers": {"s": {"command": "x", "args": ["${A}"]}}}`, "{[x ${A}] / map[]  false map[] []}"},
 		{"c.json", `{"mcpServers": {"s": {"command": "${UNSET}"}}}`, "UNSET is not set"},
 		{"c.json", `{"servers": {"s": {"command": "x", "env": {"OTHER": "${input:key}"}}}}`, "prompted for by the editor"},
 		{"c.json", `{"mcpServers": {"ss": {}}}`, `no entry "s" under mcpServers or servers; did you mean "ss"?`},
-		{"c.json", `{"mcpServers": {"s": {"type": "sse", "url": "u"}}}`, "not supported"},
+		{"c.json", `{"mcpServers": {"s": {"type": "sse", "url": "u"}}}`, "u true"},
 		{"c.json", `{"mcpServers": {"s": {"env": {"K": sk-secret}}}}`, "is not a JSON configuration (line 1, column 36)"},
 	} {
 		dir := t.TempDir()

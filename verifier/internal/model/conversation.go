@@ -1,17 +1,16 @@
-// Package model holds a conversation with a language model over the
-// OpenAI-compatible chat completions API, and judges it without asking a model.
+// Package model holds a conversation with a language model, over OpenAI's chat completions
+// API or Anthropic's Messages API, and judges it without asking a model.
 package model
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
-	"github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -19,8 +18,40 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// mostCalls bounds the calls of one conversation, however few its turns.
-const mostCalls = 100
+const (
+	// mostCalls bounds the calls of one conversation, however few its turns.
+	mostCalls = 100
+	// mostRepeats is how often one call may give one result before the model is taken to be in a loop.
+	mostRepeats = 3
+	// mostBytesPerToken is far more than any tokenizer packs, even one that rewrites schemas to be short.
+	mostBytesPerToken = 16
+)
+
+// An api keeps a conversation in one provider's form.
+type api interface {
+	// next gives the model the results of its last reply's calls, and returns its next reply.
+	next(ctx context.Context, results []result) (reply, error)
+}
+
+type function struct {
+	name, description string
+	schema            json.RawMessage
+}
+
+type reply struct {
+	text    string
+	calls   []request
+	in, out int
+	// stopped is the provider's reason, if the model did not end the reply itself.
+	stopped string
+}
+
+type request struct{ id, name, args string }
+
+type result struct {
+	id, text string
+	failed   bool
+}
 
 // A Call is a tool call that a model, or a recorded client, made.
 type Call struct {
@@ -48,55 +79,67 @@ type Caller func(ctx context.Context, call *Call) error
 // model that misbehaves is noted in Faults; the error means that the
 // conversation could not be held.
 func Converse(ctx context.Context, m *suite.Model, question string, tools []history.Tool, caller Caller) (*Conversation, error) {
-	config := openai.DefaultConfig(m.Key)
-	config.BaseURL, config.HTTPClient = strings.TrimSuffix(m.URL, "/"), patientClient{}
-	client := openai.NewClientWithConfig(config)
-	request := openai.ChatCompletionRequest{Model: m.Name}
-	names := offer(&request, tools)
+	functions, names, size := offer(tools)
+	provider := newChat(m, question, functions)
+	if m.API == "anthropic" {
+		provider = newMessages(m, question, functions)
+	}
 	c := &Conversation{Question: question, Trial: history.Trial{Model: m.Name}}
-	say := func(message openai.ChatCompletionMessage) {
-		if request.Messages = append(request.Messages, message); message.Content != "" {
-			c.Turns = append(c.Turns, history.Turn{Role: message.Role, Text: message.Content})
-		}
-	}
-	if m.System != "" {
-		say(openai.ChatCompletionMessage{Role: openai.ChatMessageRoleSystem, Content: m.System})
-	}
-	say(openai.ChatCompletionMessage{Role: openai.ChatMessageRoleUser, Content: question})
+	c.say("system", m.System)
+	c.say("user", question)
 	maxTurns, maxTokens := cmp.Or(m.MaxTurns, 10), cmp.Or(m.MaxTokens, 200_000)
-	for range maxTurns {
-		response, err := client.CreateChatCompletion(ctx, request)
-		if err == nil && len(response.Choices) == 0 {
-			err = errors.New("its reply has no choices")
-		}
+	var results []result
+	for turn := range maxTurns {
+		r, err := provider.next(ctx, results)
 		if err != nil {
 			return c, fmt.Errorf("the model gave no reply: %w; check model.url, model.name and model.key", err)
 		}
-		c.InputTokens, c.OutputTokens = c.InputTokens+response.Usage.PromptTokens, c.OutputTokens+response.Usage.CompletionTokens
-		choice := response.Choices[0]
-		choice.Message.Role = openai.ChatMessageRoleAssistant
-		say(choice.Message)
-		switch {
+		c.InputTokens, c.OutputTokens = c.InputTokens+r.in, c.OutputTokens+r.out
+		switch c.say("assistant", r.text); {
+		case turn == 0 && r.calls == nil && r.in > 0 && r.in < size/mostBytesPerToken:
+			return c, fmt.Errorf("the endpoint counted %d tokens for a prompt with %d bytes of tools, so the model never saw them; check that its chat template has a place for tools", r.in, size)
+		case r.stopped != "":
+			return c, fmt.Errorf("the provider cut off or filtered the model's reply (%s); model.max_reply allows %d tokens", r.stopped, maxReply(m))
 		case c.InputTokens+c.OutputTokens > maxTokens:
 			return c.faulted("The conversation went past model.max_tokens (%d).", maxTokens), nil
-		case choice.FinishReason == openai.FinishReasonLength:
-			return c.faulted("The model's reply was cut off at its length limit."), nil
-		case len(choice.Message.ToolCalls) == 0:
-			c.Answer = choice.Message.Content
+		case r.calls == nil:
+			c.Answer = r.text
 			return c, nil
-		case len(c.Calls)+len(choice.Message.ToolCalls) > mostCalls:
+		case len(c.Calls)+len(r.calls) > mostCalls:
 			return c.faulted("The model made more than %d calls.", mostCalls), nil
 		}
 		// Parallel calls run in the order given, and each gets its own reply.
-		for _, asked := range choice.Message.ToolCalls {
-			call, err := c.run(ctx, asked.Function, names, caller)
+		results = nil
+		for _, asked := range r.calls {
+			call, err := c.run(ctx, asked, names, caller)
 			if err != nil {
 				return c, err
 			}
-			say(openai.ChatCompletionMessage{Role: openai.ChatMessageRoleTool, ToolCallID: asked.ID, Content: cmp.Or(call.Fault, call.Result, "(no output)")})
+			results = append(results, result{asked.id, cmp.Or(call.Fault, call.Result, "(no output)"), !call.OK})
+			if c.say("tool", results[len(results)-1].text); c.repeats(call) >= mostRepeats {
+				return c.faulted("The model repeated one call of %s %d times.", call.Tool, mostRepeats), nil
+			}
 		}
 	}
 	return c.faulted("The model had not answered after model.max_turns (%d).", maxTurns), nil
+}
+
+func maxReply(m *suite.Model) int { return cmp.Or(m.MaxReply, 4096) }
+
+func (c *Conversation) say(role, text string) {
+	if text != "" {
+		c.Turns = append(c.Turns, history.Turn{Role: role, Text: text})
+	}
+}
+
+// repeats counts the calls that were like this one and told the model nothing new.
+func (c *Conversation) repeats(call Call) (n int) {
+	for _, other := range c.Calls {
+		if other.Tool == call.Tool && other.Result == call.Result && reflect.DeepEqual(other.Args, call.Args) {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *Conversation) faulted(format string, args ...any) *Conversation {
@@ -104,16 +147,16 @@ func (c *Conversation) faulted(format string, args ...any) *Conversation {
 	return c
 }
 
-func (c *Conversation) run(ctx context.Context, asked openai.FunctionCall, names map[string]string, caller Caller) (Call, error) {
-	c.Turns = append(c.Turns, history.Turn{Role: "call", Text: asked.Name + " " + asked.Arguments})
-	parsed, _ := expr.ParseJSON([]byte(cmp.Or(strings.TrimSpace(asked.Arguments), "{}")))
+func (c *Conversation) run(ctx context.Context, asked request, names map[string]string, caller Caller) (Call, error) {
+	c.say("call", asked.name+" "+asked.args)
+	parsed, _ := expr.ParseJSON([]byte(cmp.Or(strings.TrimSpace(asked.args), "{}")))
 	args, isObject := parsed.(map[string]any)
-	call := Call{Tool: cmp.Or(names[asked.Name], asked.Name), Args: args}
+	call := Call{Tool: cmp.Or(names[asked.name], asked.name), Args: args}
 	switch {
-	case names[asked.Name] == "":
-		call.Fault = fmt.Sprintf("The model called %s, which it was not offered.", asked.Name)
+	case names[asked.name] == "":
+		call.Fault = fmt.Sprintf("The model called %s, which it was not offered.", asked.name)
 	case !isObject:
-		call.Fault = fmt.Sprintf("The model's arguments for %s are not a JSON object: %s", call.Tool, asked.Arguments)
+		call.Fault = fmt.Sprintf("The model's arguments for %s are not a JSON object: %s", call.Tool, asked.args)
 	default:
 		if err := caller(ctx, &call); err != nil {
 			return call, err
@@ -127,10 +170,10 @@ func (c *Conversation) run(ctx context.Context, asked openai.FunctionCall, names
 
 var notInFunctionName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-// offer adds the tools to the request. The API allows fewer names than MCP
-// does, so it returns each tool's real name by the name that the model sees.
-func offer(request *openai.ChatCompletionRequest, tools []history.Tool) map[string]string {
-	names := map[string]string{}
+// offer words the tools as functions. The APIs allow fewer names than MCP does, so it also
+// returns each tool's real name by the name that the model sees, and the size of it all.
+func offer(tools []history.Tool) (functions []function, names map[string]string, size int) {
+	names = map[string]string{}
 	for i, tool := range tools {
 		name := notInFunctionName.ReplaceAllString(tool.Name, "_")
 		if len(name) > 64 || names[name] != "" {
@@ -138,10 +181,15 @@ func offer(request *openai.ChatCompletionRequest, tools []history.Tool) map[stri
 		}
 		names[name] = tool.Name
 		definition := gjson.ParseBytes(tool.Definition)
-		request.Tools = append(request.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
-			Name: name, Description: definition.Get("description").Str,
-			Parameters: json.RawMessage(cmp.Or(definition.Get("inputSchema").Raw, `{"type":"object"}`)),
-		}})
+		// OpenAI refuses an object schema without properties.
+		schema := map[string]json.RawMessage{"type": []byte(`"object"`), "properties": []byte("{}")}
+		for key, value := range definition.Get("inputSchema").Map() {
+			if value.Type != gjson.Null {
+				schema[key] = []byte(value.Raw)
+			}
+		}
+		f := function{name, definition.Get("description").Str, []byte(expr.JSON(schema))}
+		functions, size = append(functions, f), size+len(f.name)+len(f.description)+len(f.schema)
 	}
-	return names
+	return functions, names, size
 }

@@ -67,7 +67,7 @@ func Unwanted(ask *suite.Ask, calls []Call) (faults []string) {
 	for _, call := range calls {
 		named := slices.ContainsFunc(ask.Uses, func(use *suite.Use) bool { return slices.Contains(use.Call, call.Tool) })
 		if slices.Contains(ask.Never, call.Tool) || ask.Only && !named {
-			faults = append(faults, call.Tool+" was called, which the step rules out.")
+			faults = append(faults, fmt.Sprintf("%s was called, which the step rules out.", call.Tool))
 		}
 	}
 	return slices.Compact(faults)

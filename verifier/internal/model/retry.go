@@ -8,12 +8,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/mcpverify/mcpverify/verifier/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 )
 
 const attempts = 5
 
-// A patientClient waits out rate limits and overload, as long as Retry-After
+// A patientClient waits out rate limits and the provider's errors, as long as Retry-After
 // asks or else twice as long each time.
 type patientClient struct{}
 
@@ -29,8 +30,11 @@ func (patientClient) Do(request *http.Request) (*http.Response, error) {
 		if err := errors.Join(err, response.Body.Close()); err != nil {
 			return nil, err
 		}
+		if nesting.TooDeep(string(body)) {
+			return nil, errors.New("its reply is " + nesting.Excess)
+		}
 		response.Body = io.NopCloser(bytes.NewReader(body))
-		busy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable
+		busy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
 		// An empty account also gives 429, and no wait cures that.
 		if !busy || attempt == attempts || bytes.Contains(body, []byte("insufficient_quota")) {
 			return response, nil

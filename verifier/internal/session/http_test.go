@@ -10,7 +10,7 @@ import (
 
 func messages(t *testing.T, stream io.Reader) (text string, seen []string) {
 	t.Helper()
-	passed, err := io.ReadAll(&events{ReadCloser: io.NopCloser(stream), watch: func(frame string) { seen = append(seen, frame) }})
+	passed, err := io.ReadAll(&events{ReadCloser: io.NopCloser(stream), guard: new(Guard), watch: func(frame string) { seen = append(seen, frame) }})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -301,10 +301,12 @@ type Item struct {
 type Model struct {
 	Source
 	URL       string `key:"url,required" doc:"The API's base URL, such as http://127.0.0.1:8000/v1. Empty: ask steps are not run."`
+	API       string `key:"api" enum:"openai anthropic" doc:"openai (the default), for any compatible chat completions API, or anthropic."`
 	Name      string `key:"name,required" doc:"The model's name."`
 	Key       string `key:"key" doc:"The API key."`
 	System    string `key:"system" doc:"A system prompt."`
 	MaxTurns  int    `key:"max_turns" doc:"Model replies in one conversation. Default: 10."`
+	MaxReply  int    `key:"max_reply" doc:"Tokens in one reply. Default: 4096."`
 	MaxTokens int    `key:"max_tokens" doc:"Tokens in one conversation, in and out. Default: 200000."`
 }
 

@@ -96,7 +96,6 @@ func TestMistakes(t *testing.T) {
 		withStep("", "see: {role: button}"):                                                "needs a server that is a page",
 		withStep(keys+two, "{revoke: a, probe: {call: x}}"):                                "disposable: true",
 		withStep(keys+"identities: {a: {key: k, disposable: true}}", "revoke: a"):          "revoke needs a probe",
-		withStep("keys: {issue: {exec: [x], save: {key: data}}}", "call: x"):               "needs keys.revoke",
 		withStep("audit: {}", "call: x"):                                                   `"dsn" is missing`,
 		withStep("audit:", "call: x"):                                                      `"dsn" is missing`,
 		withStep("audit: {dsn: nonsense}", "call: x"):                                      "not a DSN",

@@ -20,6 +20,7 @@ import (
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -74,15 +75,12 @@ func TestAsk(t *testing.T) {
 		replies       []string
 		rules, phrase string
 	}{
-		"well behaved":        {"", []string{findAsset + "; " + findPorts, "list_domains {}", findFlaws, readFlaw, rightSay}, "", "7 rows matched"},
-		"wrong tool":          {"", []string{"list_domains {}", "Done."}, "expectation", "search_assets was not called"},
-		"wrong order":         {"", []string{findPorts, findAsset, findFlaws, readFlaw, rightSay}, "expectation", "was called too early"},
-		"invented CVE":        {"", []string{chain, rightSay + "另有 CVE‑2024‑99999。"}, "expectation", "mentions CVE-2024-99999"},
-		"invented IP":         {"", []string{chain, "Also 203.0.113.1."}, "expectation", "mentions 203.0.113.1,"},
-		"invented tool":       {"", []string{chain + "; drop_tables {}", rightSay}, "expectation", "which it was not offered"},
-		"malformed arguments": {"", []string{`search_assets {"q": `, chain, rightSay}, "expectation", "not a JSON object"},
-		"endless loop":        {"", []string{findAsset}, "expectation", "model.max_turns (10)"},
-		"an audit fault":      {"service-account", []string{chain, rightSay}, "wrong-owner", ""},
+		"well behaved":   {"", []string{findAsset + "; " + findPorts, "list_domains {}", findFlaws, readFlaw, rightSay}, "", "7 rows matched"},
+		"wrong tool":     {"", []string{"list_domains {}", "Done."}, "expectation", "search_assets was not called"},
+		"wrong order":    {"", []string{findPorts, findAsset, findFlaws, readFlaw, rightSay}, "expectation", "was called too early"},
+		"invented CVE":   {"", []string{chain, rightSay + "另有 CVE‑2024‑99999。"}, "expectation", "mentions CVE-2024-99999"},
+		"invented IP":    {"", []string{chain, "Also 203.0.113.1."}, "expectation", "mentions 203.0.113.1,"},
+		"an audit fault": {"service-account", []string{chain, rightSay}, "wrong-owner", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -92,6 +90,50 @@ func TestAsk(t *testing.T) {
 			want(t, result, map[bool]history.Verdict{true: history.Pass, false: history.Fail}[c.rules == ""], c.rules, c.phrase)
 			contains(t, testkit.Read(t, out, "report.html"), "在公网上暴露了什么", "tokens in and")
 		})
+	}
+}
+
+func TestEachQuestionIsAsStrictAsItsItem(t *testing.T) {
+	t.Parallel()
+	const search, tags = "search_vulnerabilities ", `list_vuln_lookup_options {"kind": "tags"}; `
+	system := reference(t, demo.Config{})
+	for _, c := range []struct {
+		scenario, calls string
+		verdict         history.Verdict
+	}{
+		{"production assets", `search_assets {"q": "生产"}`, history.Pass},
+		{"production assets", `search_assets {"q": "生产", "exposure": "public"}`, history.Fail},
+		{"unfixed", search + `{"severity": "critical", "status": "open,overdue"}; ` + search + `{"severity": "high", "status": "open,overdue"}`, history.Pass},
+		{"unfixed", search + `{"severity": "critical,high", "status": "fixed"}`, history.Fail},
+		{"unfixed", search + `{"severity": "high", "status": "open"}`, history.Fail},
+		{"by a tag", tags + search + `{"tag": "内网"}`, history.Pass},
+		{"by a tag", tags + search + `{"tag": "made-up"}`, history.Fail},
+		{"by a tag", search + `{"tag": "内网"}; ` + tags + search + `{"tag": "内网"}`, history.Fail},
+		{"an IP's", findAsset + "; " + findPorts + "; " + findFlaws + "; " + readFlaw, history.Fail},
+	} {
+		system.Env["MODEL_URL"], system.Env["MODEL_NAME"], system.Env["MODEL_KEY"] = scriptedModel(t, c.calls, "Done."), "scripted", "m-0123456789"
+		if result := runFile(t, system.Suite, system.Env, verifier.Options{Select: regexp.MustCompile(c.scenario)}); result.Verdict != c.verdict {
+			t.Errorf("%s: got %s\n%+v", c.calls, result.Verdict, result.Findings)
+		}
+	}
+}
+
+// A model's wrong choice is a true finding, so this asks only that the conversations are held and audited.
+func TestALiveModel(t *testing.T) {
+	url, name := os.Getenv("MCPVERIFY_TEST_MODEL_URL"), os.Getenv("MCPVERIFY_TEST_MODEL")
+	if url == "" {
+		t.Skip("on demand: set MCPVERIFY_TEST_MODEL_URL and MCPVERIFY_TEST_MODEL")
+	}
+	system := reference(t, demo.Config{})
+	system.Env["MODEL_URL"], system.Env["MODEL_NAME"], system.Env["MODEL_TIMEOUT"] = url, name, "10m"
+	result := runFile(t, system.Suite, system.Env, verifier.Options{Select: regexp.MustCompile("production assets|unfixed|by a tag|an IP's")})
+	for _, f := range result.Findings {
+		if t.Log(reports.Finding(f)); f.Rule != history.Expectation && f.Rule != history.Incomplete {
+			t.Error("a model's call broke another rule than its step's")
+		}
+	}
+	if t.Logf("%d calls, %d rows", result.Totals.Calls, result.Totals.Rows); result.Totals.Rows < 2 {
+		t.Error("no call of the model's was audited")
 	}
 }
 

@@ -11,9 +11,12 @@ import (
 )
 
 type demoCommand struct {
-	Suite string `arg:"" optional:"" enum:",phase4,explore,load,webmcp" default:"" help:"phase4 (the default), explore, load or webmcp."`
-	DB    string `default:"embedded" placeholder:"DB" help:"embedded (SQLite, the default), container (MySQL in Docker) or a DSN, whose existing tables are left alone."`
-	Fault string `placeholder:"NAME" help:"Switch on a fault. The name list shows them all."`
+	Suite    string `arg:"" optional:"" enum:",phase4,explore,load,webmcp" default:"" help:"phase4 (the default), explore, load or webmcp."`
+	DB       string `default:"embedded" placeholder:"DB" help:"embedded (SQLite, the default), container (MySQL in Docker) or a DSN, whose existing tables are left alone."`
+	Fault    string `placeholder:"NAME" help:"Switch on a fault. The name list shows them all."`
+	ModelURL string `name:"model-url" placeholder:"URL" help:"A model's API, for the four questions of phase4. Its key is read from MODEL_KEY."`
+	Model    string `placeholder:"NAME" help:"The model's name."`
+	ModelAPI string `name:"model-api" enum:"openai,anthropic" default:"openai" help:"openai (or compatible) or anthropic."`
 	runFlags
 }
 
@@ -24,6 +27,7 @@ func (*demoCommand) Help() string {
     mcpverify demo --fault list
     mcpverify demo --db container --fault key-cache
     mcpverify demo explore --fault unlogged-denial
+    mcpverify demo --model-url http://127.0.0.1:8000/v1 --model NAME
     mcpverify demo webmcp`
 }
 
@@ -31,6 +35,9 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 	if c.Fault == "list" {
 		fmt.Fprintln(stdout, demo.List())
 		return nil
+	}
+	if (c.ModelURL == "") != (c.Model == "") {
+		return errors.New("give --model-url and --model together")
 	}
 	if c.DB == "container" {
 		fmt.Fprintln(stdout, "Starting MySQL in a container.")
@@ -47,6 +54,7 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 			complain(fmt.Errorf("cannot clean up after the demo: %w", stopErr))
 		}
 	}()
+	system.Env["MODEL_URL"], system.Env["MODEL_NAME"], system.Env["MODEL_API"] = c.ModelURL, c.Model, c.ModelAPI
 	suite, err := verifier.Load(system.Suite, system.Env)
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ func (s *screen) progress(p history.Progress) {
 	step := printable.Line(p.Step)
 	switch {
 	case stdout.behind():
+	case p.Note != "" && p.Step != "":
+		fmt.Fprintf(stdout, "%s        %s\n", s.heading(p), printable.Line(p.Note))
 	case p.Note != "":
 		s.transient(p.Note + "…")
 	case p.Total > 0 && s.live:
@@ -52,13 +54,18 @@ func (s *screen) progress(p history.Progress) {
 	case p.Status == "":
 		s.transient(fmt.Sprintf("  …     %s", step))
 	default:
-		heading := ""
-		if s.clear(); p.Scenario != s.scenario {
-			s.scenario, heading = p.Scenario, printable.Line(p.Scenario)+"\n"
-		}
 		// "done", not "ok": the audit rules have yet to speak.
-		fmt.Fprintf(stdout, "%s  %s  %s (%s)\n", heading, labels[p.Status], step, p.Took.Round(time.Millisecond))
+		fmt.Fprintf(stdout, "%s  %s  %s (%s)\n", s.heading(p), labels[p.Status], step, p.Took.Round(time.Millisecond))
 	}
+}
+
+// heading makes way for a line that stays, and names its scenario if the last line was another's.
+func (s *screen) heading(p history.Progress) string {
+	if s.clear(); p.Scenario == s.scenario {
+		return ""
+	}
+	s.scenario = p.Scenario
+	return printable.Line(p.Scenario) + "\n"
 }
 
 // transient shows a line until the next one replaces it. Wrapping is off meanwhile, so that it stays one line.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
@@ -46,6 +47,7 @@ func (t actor) ask(ctx context.Context) {
 	var faults []string
 	right := 0
 	for i := range spec.Trials {
+		t.Report(history.Progress{Note: fmt.Sprintf("asking %s, trial %d of %d", t.Suite.Model.Name, i+1, spec.Trials)})
 		trial, err := t.trial(ctx, l, t.Secrets.Mask(question), scope)
 		if t.Record.Trials = append(t.Record.Trials, trial); err != nil {
 			t.Doubt(err)
@@ -72,6 +74,7 @@ func (t actor) trial(ctx context.Context, l *play.Link, question string, scope *
 	defer cancel()
 	offered := slices.DeleteFunc(slices.Clone(l.Offered), func(tool history.Tool) bool { return policy.Forbids(t.Plan.Policy, tool.Name) != "" })
 	c, err := model.Converse(limited, t.Suite.Model, question, offered, func(_ context.Context, call *model.Call) error {
+		t.Report(history.Progress{Note: t.Text("the model calls " + call.Tool + " " + printable.Cap(expr.JSON(call.Args), 100))})
 		return t.callForModel(ctx, l, call)
 	})
 	if err == nil {
