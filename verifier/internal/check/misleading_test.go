@@ -28,6 +28,14 @@ func TestMisleadingHistories(t *testing.T) {
 				b.loaded("read", 2)
 			}
 		}, "fail extra-row"},
+		{"a later call's spare row stands in for a cancelled call's", history.ByKey, func(b *builder) {
+			x := b.call(alice, "read", history.OutcomeUnknown, 1)
+			x.Excused = true
+			b.wait(2 * settle)
+			later := b.call(alice, "read", ok, 1)
+			later.Rows.Open = true
+			b.read(b.rowOf(later), b.rowOf(later))
+		}, "fail missing-row"},
 		{"a load's rows come ten settles late", history.ByKey, func(b *builder) {
 			var rows []*history.Row
 			for range 100 {

@@ -204,7 +204,8 @@ func (s *solution) claimAllowed(w *Writer, hasRow bool) {
 
 func (s *solution) claimFor(c claim, most int) int {
 	window := c.window
-	if c.Call.Outcome == history.OutcomeUnknown || s.byMarker && c.role != owed && (c.role != accused || s.owes(c.Writer) == 0) {
+	// What a call owes is due in its window. Only what it may leave besides can come at any time.
+	if c.role != owed && (c.Call.Outcome == history.OutcomeUnknown || s.byMarker && (c.role != accused || s.owes(c.Writer) == 0)) {
 		window.to = forever
 	} else if !c.Call.Due.IsZero() && (c.role == owed || c.role == prompt) {
 		window.to = s.since(c.Call.Due)

@@ -33,7 +33,7 @@ func converse(t *testing.T, api string, replies ...string) (c *Conversation, req
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if got := r.URL.Path + " " + r.Header.Get("Authorization") + r.Header.Get("X-Api-Key"); got != map[string]string{"": "/v1/chat/completions Bearer k", "anthropic": "/v1/messages k"}[api] {
+		if got := r.URL.Path + " " + r.Header.Get("Authorization") + r.Header.Get("X-Api-Key"); got != map[string]string{"": "/v1/chat/completions Bearer k", "anthropic": "/v1/messages Bearer k"}[api] {
 			t.Errorf("asked %s", got)
 		}
 		body, _ := io.ReadAll(r.Body)

@@ -30,7 +30,8 @@ func WithExtras(ctx context.Context, e Extras) context.Context {
 	return context.WithValue(ctx, extrasKey{}, e)
 }
 
-func extrasOf(ctx context.Context) Extras {
+// ExtrasOf returns what WithExtras has added.
+func ExtrasOf(ctx context.Context) Extras {
 	e, _ := ctx.Value(extrasKey{}).(Extras)
 	return e
 }

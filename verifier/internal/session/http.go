@@ -121,7 +121,7 @@ func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error)
 		request.Header = original.Header.Clone()
 		SetHeaders(request, headers)
 	}
-	if extra := extrasOf(ctx).Headers; extra != nil {
+	if extra := ExtrasOf(ctx).Headers; extra != nil {
 		request.Header = request.Header.Clone()
 		SetHeaders(request, extra)
 	}

@@ -99,7 +99,7 @@ func (s *Session) build(ctx context.Context, id, method string, params map[strin
 			meta[name] = value
 		}
 	}
-	maps.Copy(meta, extrasOf(ctx).Meta)
+	maps.Copy(meta, ExtrasOf(ctx).Meta)
 	if s.modern() {
 		meta[mcp.MetaKeyProtocolVersion] = s.info.Protocol
 		meta[mcp.MetaKeyClientInfo] = s.clientInfo()

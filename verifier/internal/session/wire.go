@@ -58,7 +58,7 @@ func (w *wire) exchange(ctx context.Context, request transport.JSONRPCRequest, r
 	} else {
 		ctx = WithTrip(ctx, trip)
 	}
-	if extrasOf(ctx).Batch {
+	if ExtrasOf(ctx).Batch {
 		send = s.inBatch
 	}
 	response, err := send(ctx, request)

@@ -56,11 +56,14 @@ var faults = []fault{
 // blindSpot returns the assumption of a report that the fault has broken, or "".
 func (w *world) blindSpot(h *history.History) string {
 	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
-	if i < 0 || w.mode == history.ByMarker {
+	if i < 0 {
 		return ""
 	}
 	call := h.Calls[i]
 	switch {
+	case call.Situation != "" && (w.fault.name == "doubles a row" || call.Tool == "both" && (w.fault.name == "loses a row" || w.fault.name == "writes a row late")):
+		return "one-row"
+	case w.mode == history.ByMarker:
 	case w.struck.kind == refusal && w.strangers:
 		return "anonymous"
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
@@ -79,5 +82,9 @@ func (w *world) harmless(h *history.History) bool {
 		return !slices.ContainsFunc(h.Revocations, func(r *history.Revocation) bool { return h.Keys[r.Key-1].ID == w.struck.key.id })
 	}
 	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
-	return i < 0 || h.Calls[i].Outcome == history.OutcomeUnknown || h.Calls[i].Excused
+	if i < 0 {
+		return true
+	}
+	call := h.Calls[i]
+	return call.Rows.Min == 0 && (call.Outcome == history.OutcomeUnknown || call.Excused)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
@@ -94,7 +95,12 @@ type connection struct {
 	life int
 }
 
-func (c *connection) Call(_ context.Context, id, tool string, _ map[string]any) *session.Reply {
+func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any) *session.Reply {
+	if other := session.ExtrasOf(ctx).Headers["Key"]; other != "" {
+		c.mu.Lock()
+		c = &connection{c.world, c.keys[other], c.life}
+		c.mu.Unlock()
+	}
 	c.work()
 	life, accepted := c.state(c.key)
 	switch {
@@ -102,6 +108,14 @@ func (c *connection) Call(_ context.Context, id, tool string, _ map[string]any) 
 		return &session.Reply{ID: id, Trouble: "the session is gone"}
 	case !accepted:
 		return c.refuse(c.key, id)
+	case tool == "slow":
+		// It logs even if it is cancelled.
+		pace.Sleep(ctx, 200*ms)
+		c.log(event{success, c.key, id, "read"})
+		if ctx.Err() != nil {
+			return &session.Reply{ID: id, Trouble: "it was cancelled"}
+		}
+		return &session.Reply{ID: id, Answered: true, OK: true}
 	case tool == "fail":
 		if c.logsFailures {
 			c.log(event{failure, c.key, id, "read"})
@@ -141,7 +155,7 @@ func (c *connection) Close() {
 
 func (c *connection) Tools(context.Context) (tools []history.Tool, _ *session.Reply) {
 	c.work()
-	for _, name := range []string{"read", "list", "both", "pages", "fail"} {
+	for _, name := range []string{"read", "list", "both", "pages", "fail", "slow"} {
 		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(`{"annotations":{"readOnlyHint":true}}`)})
 	}
 	return tools, nil

@@ -42,7 +42,7 @@ func (w *world) drawSuite() string {
 	}
 	actions := ""
 	if w.listed {
-		actions = "read: read, list: list, both: [read, list], pages: page, fail: read"
+		actions = "read: read, list: list, both: [read, list], pages: page, fail: read, slow: read"
 	}
 	text := fmt.Sprintf(head, w.grace, settle, w.refusals, actions, strings.Join(columns, ", "))
 	for scenario := range 1 + w.random.IntN(2) {
@@ -56,7 +56,9 @@ func (w *world) drawSuite() string {
 
 func (w *world) drawStep(as string) string {
 	step := func(format string, args ...any) string { return "  - {" + fmt.Sprintf(format, args...) + "}\n" }
-	switch n := w.random.IntN(20); {
+	switch n := w.random.IntN(21); {
+	case n == 20:
+		return step("explore: {as: %s, skip: [pages, %s]}", pick(w.random, as, "[alice, bob]"), map[bool]string{true: "list", false: "fail"}[w.logsFailures])
 	case n < 9:
 		return step("call: %s, as: %s", pick(w.random, "read", "read", "list", "both"), as)
 	case n < 10 && w.mode != history.ByOwner:

@@ -101,8 +101,8 @@ func TestEachQuestionIsAsStrictAsItsItem(t *testing.T) {
 		scenario, calls string
 		verdict         history.Verdict
 	}{
-		{"production assets", `search_assets {"q": "生产"}`, history.Pass},
-		{"production assets", `search_assets {"q": "生产", "exposure": "public"}`, history.Fail},
+		{"in production", `search_assets {"q": "生产"}`, history.Pass},
+		{"in production", `search_assets {"q": "生产", "exposure": "public"}`, history.Fail},
 		{"unfixed", search + `{"severity": "critical", "status": "open,overdue"}; ` + search + `{"severity": "high", "status": "open,overdue"}`, history.Pass},
 		{"unfixed", search + `{"severity": "critical,high", "status": "fixed"}`, history.Fail},
 		{"unfixed", search + `{"severity": "high", "status": "open"}`, history.Fail},
@@ -126,7 +126,7 @@ func TestALiveModel(t *testing.T) {
 	}
 	system := reference(t, demo.Config{})
 	system.Env["MODEL_URL"], system.Env["MODEL_NAME"], system.Env["MODEL_TIMEOUT"] = url, name, "10m"
-	result := runFile(t, system.Suite, system.Env, verifier.Options{Select: regexp.MustCompile("production assets|unfixed|by a tag|an IP's")})
+	result := runFile(t, system.Suite, system.Env, verifier.Options{Select: regexp.MustCompile("in production|unfixed|by a tag|an IP's")})
 	for _, f := range result.Findings {
 		if t.Log(reports.Finding(f)); f.Rule != history.Expectation && f.Rule != history.Incomplete {
 			t.Error("a model's call broke another rule than its step's")

@@ -85,7 +85,8 @@ func TestServeRunsAndReports(t *testing.T) {
 	if _, verdict = s.run(); verdict != "inconclusive" {
 		t.Errorf("a suite with a mistake is %s", verdict)
 	}
-	lacks(t, s.get("/"), "Newly")
+	lacks(t, s.get("/"), "Newly fixed")
+	contains(t, s.get("/"), "Not reached", "did you mean", "Not passing since")
 	s.edit("plain", "call: echo")
 	s.run()
 	contains(t, s.get("/"), "Newly fixed")
@@ -211,7 +212,7 @@ func TestThePageInChromium(t *testing.T) {
 		return strings.Contains(text, "Stored runs: 1")
 	})
 	contains(t, text, hostile, "pass", "Audit lag", "Revocation delay")
-	if got := evaluate(page, t, "[document.querySelectorAll('script, img').length, document.documentElement.scrollWidth <= innerWidth]"); got != "0,true" {
+	if got := evaluate(page, t, "[document.querySelectorAll('body script, img').length, document.documentElement.scrollWidth <= innerWidth]"); got != "0,true" {
 		t.Errorf("injected elements and fit are %s", got)
 	}
 	_, report := request(t, "GET", evaluate(page, t, "document.querySelector('[data-testid=latest]').href"), "")

@@ -56,10 +56,8 @@ func (l *Pacer) CatchUp(ctx context.Context) {
 }
 
 func (l *Pacer) note(a activity) {
-	if l.byWindow || a.kind != "" {
-		defer l.lock()()
-		l.unsettled = append(l.unsettled, a)
-	}
+	defer l.lock()()
+	l.unsettled = append(l.unsettled, a)
 }
 
 // AfterCall goes on as soon as the call's rows are there, or are overdue.
