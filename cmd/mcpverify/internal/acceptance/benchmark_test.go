@@ -4,16 +4,22 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 // The benchmarks of docs/benchmarks.md. They report figures and check verdicts; none fails for being slow.
@@ -32,31 +38,109 @@ func BenchmarkBesideMcpAssert(b *testing.B) {
 		// Both assert the same. The second makes each step's condition a new one to compile.
 		for _, form := range [][2]string{{"shared", "args.text"}, {"distinct", "'WORD'"}} {
 			b.Run(transport.name+" "+form[0], func(b *testing.B) {
-				dir, calls := b.TempDir(), []string{}
-				for i := range 1000 {
-					word := strings.NewReplacer("WORD", fmt.Sprint("word-", i))
-					calls = append(calls, word.Replace(`{call: echo, args: {text: WORD}, expect: ["call.text.contains(`+form[1]+`)"]}`))
-					testkit.Write(b, dir, fmt.Sprintf("%04d.yaml", i), "server: "+transport.theirs+
-						word.Replace("\nname: WORD\nassert: {tool: echo, args: {text: WORD}, expect: {not_error: true, contains: [WORD]}}\n"))
+				var commands [][]string
+				for _, n := range []int{1000, 10_000} {
+					dir, calls := b.TempDir(), []string{}
+					for i := range n {
+						word := strings.NewReplacer("WORD", fmt.Sprint("word-", i))
+						calls = append(calls, word.Replace(`{call: echo, args: {text: WORD}, expect: ["call.text.contains(`+form[1]+`)"]}`))
+						testkit.Write(b, dir, fmt.Sprintf("%04d.yaml", i), "server: "+transport.theirs+
+							word.Replace("\nname: WORD\nassert: {tool: echo, args: {text: WORD}, expect: {not_error: true, contains: [WORD]}}\n"))
+					}
+					commands = append(commands, []string{program, "run", writeSuite(b, "server: "+transport.ours+"\n"+steps(calls...))},
+						[]string{peers[0], "run", "--suite", dir, "--reuse-server", "--junit", "junit.xml", "--markdown", "summary.md"})
 				}
-				compare(b, []string{program, "run", writeSuite(b, "server: "+transport.ours+"\n"+steps(calls...))},
-					[]string{peers[0], "run", "--suite", dir, "--reuse-server", "--junit", "junit.xml", "--markdown", "summary.md"})
+				compare(b, commands)
 			})
 		}
 	}
 }
 
-// compare runs the two in turn, so that both meet the same noise.
-func compare(b *testing.B, us, them []string) {
-	var ours, theirs costs
+// compare runs our command and the peer's, for 1,000 calls and for 10,000, in turn, so that all meet the same noise.
+func compare(b *testing.B, commands [][]string) {
+	runs := make([]costs, len(commands))
 	for b.Loop() {
-		ours, theirs = append(ours, measure(b, nil, 0, us[0], us[1:]...)), append(theirs, measure(b, nil, 0, them[0], them[1:]...))
+		for i, c := range commands {
+			runs[i] = append(runs[i], measure(b, nil, 0, c[0], c[1:]...))
+		}
 	}
-	contains(b, ours[0].output, "1000 calls")
-	contains(b, theirs[0].output, "1000 passed")
-	b.ReportMetric(ours.cpu(), "cpu-s")
-	b.ReportMetric(theirs.cpu(), "peer-cpu-s")
-	b.ReportMetric(ours.cpu()/theirs.cpu(), "ratio")
+	contains(b, runs[2][0].output, "10000 calls")
+	contains(b, runs[3][0].output, "10000 passed")
+	further, peers := runs[2].cpu()-runs[0].cpu(), runs[3].cpu()-runs[1].cpu()
+	b.ReportMetric(runs[0].cpu(), "first-cpu-s")
+	b.ReportMetric(runs[0].cpu()/runs[1].cpu(), "first-ratio")
+	b.ReportMetric(further/9000*1e6, "further-µs")
+	b.ReportMetric(further/peers, "further-ratio")
+}
+
+func BenchmarkBesideABareLoop(b *testing.B) {
+	const calls, connections = 100_000, 16
+	program, url := buildMcpverify(b), background(b, exec.Command(build(b, "./testdata/trivial"), "127.0.0.1:0"))
+	suite := writeSuite(b, "server: {url: "+url+"}\n"+steps(fmt.Sprintf("load: {sessions: %d, calls: %d, mix: [{call: echo, args: {text: hello}}]}", connections, calls)))
+	var ours, bare costs
+	for b.Loop() {
+		ours = append(ours, measure(b, nil, 0, program, "run", suite))
+		start, client := time.Now(), http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
+		var group sync.WaitGroup
+		for range connections {
+			group.Go(func() {
+				for range calls / connections {
+					response, err := client.Post(url, "application/json", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":{"text":"hello"}}}`))
+					if err != nil {
+						b.Error(err)
+						return
+					}
+					_, _ = io.Copy(io.Discard, response.Body)
+					response.Body.Close()
+				}
+			})
+		}
+		group.Wait()
+		bare = append(bare, cost{wall: time.Since(start).Seconds()})
+	}
+	b.ReportMetric(calls/ours.wall(), "calls/s")
+	b.ReportMetric(ours.cpu()/calls*1e6, "cpu-µs")
+	b.ReportMetric(bare.wall()/ours.wall(), "ratio")
+}
+
+// trailSuite reads the log of the trivial server.
+const trailSuite = `server: {url: "${env.URL}", headers: {X-Request-Id: "${call.id}"}}
+identities: {alice: {owner: {id: 1}}}
+audit:
+  file: ${env.LOG}
+  columns: {time: record.ts, actor_type: record.actor, user_id: record.user, action: record.action, metadata: record.context, marker: metadata.request_id}
+`
+
+func BenchmarkAMillionCalls(b *testing.B) {
+	program, trivial := buildMcpverify(b), build(b, "./testdata/trivial")
+	var loads, sweeps costs
+	for b.Loop() {
+		env := map[string]string{"LOG": filepath.Join(b.TempDir(), "audit.jsonl")}
+		env["URL"] = background(b, exec.Command(trivial, "127.0.0.1:0", env["LOG"]))
+		loads = append(loads, measure(b, env, 1, program, "run", writeSuite(b, trailSuite+steps("load: {sessions: 16, calls: 1000000, mix: [{call: echo, args: {text: hello}}]}"))))
+		contains(b, loads[0].output, "FAIL  wrong-owner", "1000000 calls", " 1 finding")
+		sweeps = append(sweeps, measure(b, env, 0, program, "run", writeSuite(b, trailSuite+steps("sweep: {since: 24h}"))))
+	}
+	b.ReportMetric(loads.wall(), "wall-s")
+	b.ReportMetric(loads.peakMiB(), "peak-MiB")
+	b.ReportMetric(sweeps.cpu(), "sweep-cpu-s")
+	b.ReportMetric(sweeps.peakMiB(), "sweep-MiB")
+}
+
+func BenchmarkWaiting(b *testing.B) {
+	system := reference(b, demo.Config{})
+	system.Env["MCP_URL"] = listen(b, securitycenter.NewMCPHandler(system.Env["BASE_URL"], ""))
+	scenarios := "scenarios:\n"
+	for i := range 10 {
+		scenarios += fmt.Sprintf("- {name: s%d, steps: [%s%s]}\n", i, strings.Repeat("{as: alice, call: list_ports}, ", 5), map[int]string{5: aliceRevoke}[i])
+	}
+	suite := regexp.MustCompile(`(?s)server:.*?identities:`).ReplaceAllLiteralString(strings.Replace(referenceSuite(byKey, scenarios), "300ms", "2s", 1),
+		`server: {url: "${env.MCP_URL}", headers: {X-API-Key: "${identity.key}"}}`+"\nidentities:")
+	for b.Loop() {
+		result := runText(b, suite, system.Env)
+		want(b, result, history.Pass, "")
+		b.ReportMetric(result.Seconds/2, "settles")
+	}
 }
 
 // fill adds correct rows of an agent of carol's, a thousand times as many as asked, from the last hours.

@@ -1,9 +1,11 @@
 // Trivial is an MCP server that costs next to nothing, so that a benchmark
-// measures its client. With an argument it serves HTTP at that address.
+// measures its client. With an argument it serves HTTP at that address, and with a
+// second it logs each call to that file, the 5,000th under a wrong name.
 package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +13,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
+	"time"
 )
 
 func answer(w io.Writer, message []byte) {
@@ -48,10 +52,22 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	var calls atomic.Int64
+	var trail *os.File
+	if len(os.Args) > 2 {
+		if trail, err = os.Create(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+	}
 	fmt.Printf("http://%s/mcp\n", listener.Addr())
 	http.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) {
 		message, _ := io.ReadAll(r.Body)
 		w.Header().Set("Content-Type", "application/json")
+		if len(os.Args) > 2 && bytes.Contains(message, []byte("tools/call")) {
+			user := map[bool]int{false: 1, true: 2}[calls.Add(1) == 5000]
+			fmt.Fprintf(trail, `{"ts":%q,"actor":"agent","user":%d,"action":"echo","context":{"agent_id":"k1","agent_name":"nightly","auth_method":"api_key","request_id":%q}}`+"\n",
+				time.Now().Format(time.RFC3339Nano), user, r.Header.Get("X-Request-Id"))
+		}
 		answer(w, message)
 	})
 	log.Fatal(http.Serve(listener, nil))
