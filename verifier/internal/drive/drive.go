@@ -4,6 +4,7 @@ package drive
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,7 +23,7 @@ func Run(ctx context.Context, s *suite.Suite, o play.Options) (*history.History,
 }
 
 func scenarios(ctx context.Context, r *play.Run) {
-	var selected []*play.Scenario
+	var selected, lingering []*play.Scenario
 	for i, spec := range r.Suite.Scenarios {
 		if r.Plan.Scenarios[i].Skipped == "" {
 			selected = append(selected, r.NewScenario(spec))
@@ -36,7 +37,7 @@ func scenarios(ctx context.Context, r *play.Run) {
 			running.Wait()
 			sc.Play(ctx, steps.Take)
 			if !last {
-				sc.Close(ctx)
+				lingering = slices.DeleteFunc(append(lingering, sc), func(sc *play.Scenario) bool { return sc.CloseUnlessThatWaits(ctx) })
 			}
 			continue
 		}

@@ -25,7 +25,8 @@ func (o *output) Write(p []byte) (int, error) {
 	defer o.mu.Unlock()
 	if o.pending = append(o.pending, p...); o.idle == nil {
 		o.idle = make(chan struct{})
-		go o.drain()
+		// Lines that come close together go out in one write.
+		time.AfterFunc(5*time.Millisecond, o.drain)
 	}
 	return len(p), nil
 }

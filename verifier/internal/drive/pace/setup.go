@@ -33,6 +33,21 @@ type routine struct {
 	purpose           int
 }
 
+func (s SetUp) routine() routine {
+	r := routine{kind: s.Kind, variant: s.Variant, purpose: s.Purpose}
+	if s.Key != nil {
+		r.identity = s.Key.Identity
+	}
+	return r
+}
+
+// WouldWait reports whether set-up with a key might have to wait for earlier work now.
+func (l *Pacer) WouldWait(s SetUp) bool {
+	return l != nil && l.byWindow && l.holds(func() bool {
+		return !l.quiet[s.routine()] && slices.ContainsFunc(l.unsettled, func(a activity) bool { return a.key == nil || auditrow.Alike(l.run.Audit, a.key, s.Key) })
+	})
+}
+
 func (r routine) ofSession() bool {
 	return r.kind == history.PhaseOpen || r.kind == history.PhaseList || r.kind == history.PhaseClose
 }
@@ -45,10 +60,7 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 		return
 	}
 	p := &history.Phase{Kind: s.Kind, Variant: s.Variant, Step: s.Step, Keyed: s.Keyed}
-	r := routine{kind: s.Kind, variant: s.Variant, purpose: s.Purpose}
-	if s.Key != nil {
-		r.identity = s.Key.Identity
-	}
+	r := s.routine()
 	quiet, known := l.knows(r)
 	// By marker, a row that names an issued key and no call is extra, unless the
 	// server writes such rows as it starts. One start apart from all else shows whether it does.

@@ -213,9 +213,15 @@ func (t *Turn) RecordEvents(k *Key, events session.Events) {
 
 func (t *Turn) Leaked(refs []int, call, where string) { t.LeakedAt(t.Step.ID, refs, call, where) }
 
-func (t *Turn) HangUp(ctx context.Context, l *Link) {
+func (t *Turn) closing(l *Link) pace.SetUp {
 	s := t.SetUpFor(history.PhaseClose, l.Key)
-	s.Hurried, s.Variant = s.Hurried || ctx.Err() != nil, s.Variant+l.Opening.Revision
+	s.Variant += l.Opening.Revision
+	return s
+}
+
+func (t *Turn) HangUp(ctx context.Context, l *Link) {
+	s := t.closing(l)
+	s.Hurried = s.Hurried || ctx.Err() != nil
 	t.Pacer.Phase(ctx, s, func() bool {
 		l.Close()
 		return l.era == t.era.Load() // what a server does at the end of a session that it forgot shows nothing

@@ -102,6 +102,23 @@ func (sc *Scenario) Close(ctx context.Context) {
 	}
 }
 
+// CloseUnlessThatWaits is Close, and reports true, unless that would have to wait for rows and the sessions are
+// in nobody's way: they are with a server that is not our child, and no other scenario has their keys.
+func (sc *Scenario) CloseUnlessThatWaits(ctx context.Context) bool {
+	waits := false
+	for name, l := range sc.Links {
+		if !sc.Spec.Server.Remote() || l.Page != nil || sc.held[name] != l.Key {
+			waits = false
+			break
+		}
+		waits = waits || sc.Pacer.WouldWait(sc.NewTurn(sc.Last).closing(l))
+	}
+	if !waits {
+		sc.Close(ctx)
+	}
+	return !waits
+}
+
 // A Turn is one step being carried out. It belongs to one goroutine.
 type Turn struct {
 	*Scenario
