@@ -163,6 +163,7 @@ var chineseSentences = map[string]string{
 	"The step was interrupted.":                                                                    "该步骤被中断。",
 	"The service %v exited during the run, with status %d. Its output: %v":                         "服务 %s 在运行期间退出，状态码 %s。其输出：%s",
 	"Rows are counted by backend request, but no request came through the tap; give the server ${tap.url} as its backend.": "记录按后端请求计数，但没有请求经过 tap；请把 ${tap.url} 设为服务器的后端。",
+	"The tools cannot be listed: %v": "无法列出工具：%s",
 	"No session could be opened: %v": "无法建立会话：%s",
 	"Cannot read %v: %v":             "无法读取 %s：%s",
 	"Cannot read %v any more: %v":    "无法继续读取 %s：%s",

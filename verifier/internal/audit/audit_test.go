@@ -1,8 +1,10 @@
 package audit
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -244,4 +246,45 @@ func FuzzParseTime(f *testing.F) {
 			t.Errorf("%q gives %v, which a history cannot hold", text, at)
 		}
 	})
+}
+
+func TestAFileThatIsReplacedIsOpenedAgain(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.db")
+	dsn, db := open(t, "sqlite:"+path)
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action)")
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
+	wantRead(t, f, true, "")
+	testkit.Must(t, os.Rename(testkit.Write(t, "", path+".copy", testkit.Read(t, path)), path))
+	_, db = open(t, "sqlite:"+path)
+	db.MustExec("INSERT INTO log VALUES (1, 'after')")
+	wantRead(t, f, false, "after")
+}
+
+func FuzzRow(f *testing.F) {
+	f.Add([]byte(`"{\"a\":{\"b\":7}}"`), []byte("\x00\xff"), "BINARY")
+	f.Add([]byte(strings.Repeat("[", 1000)), []byte(`"7"`), "JSON")
+	f.Fuzz(func(t *testing.T, metadata, id []byte, kind string) {
+		table := &Table{selected: []history.Field{history.FieldMetadata, history.FieldUserID}, types: []string{"TEXT", kind}, derived: []history.Field{history.FieldKeyID}}
+		table.Columns, table.session = columns{history.FieldKeyID: "metadata.a.b"}, time.UTC
+		var first, second history.Row
+		table.decode([]sql.RawBytes{metadata, id}, &first)
+		table.decode([]sql.RawBytes{metadata, id}, &second)
+		if changed := table.differences(&first, &second); changed != nil {
+			t.Errorf("a row differs from itself in %v", changed)
+		}
+	})
+}
+
+func TestAFrozenDatabaseIsNoted(t *testing.T) {
+	t.Parallel()
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "audit.db"))
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action)")
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
+	wantRead(t, f, true, "")
+	db.SetMaxOpenConns(1)
+	db.MustExec("BEGIN EXCLUSIVE")
+	time.AfterFunc(2*time.Second, func() { db.MustExec("COMMIT") })
+	if gaps := wantRead(t, f, true, "").Gaps; len(gaps) != 1 || !strings.Contains(gaps[0].Why, "did not answer for") {
+		t.Errorf("the gaps are %v", gaps)
+	}
 }

@@ -79,6 +79,15 @@ func TestRules(t *testing.T) {
 			row.Outcome = ""
 			b.read(row)
 		}, "inconclusive wrong-outcome"},
+		"a row is lacking while the store was frozen": {func(b *builder) {
+			b.call(alice, "read", ok, 1)
+			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: "it did not answer"}}
+		}, "inconclusive incomplete"},
+		"a row is lacking long before it was": {func(b *builder) {
+			b.call(alice, "read", ok, 1)
+			b.wait(2 * settle)
+			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: "it did not answer"}}
+		}, "fail missing-row"},
 		"a row that is gone": {func(b *builder) { b.logged(alice, nil); b.Changes = []*history.Change{{Ref: 1}} }, "fail row-changed"},
 		"somebody else's row is gone": {func(b *builder) {
 			b.read(bystander(b.now))

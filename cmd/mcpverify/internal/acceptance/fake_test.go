@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -84,6 +85,15 @@ func fakeTools(quirk string) string {
 		tools[1] = tool("fail", `,"description":"Fails.\udb40\udc41"`)
 	case "hostile-text":
 		tools = append(tools, tool(hostile, ""))
+	case "exponential-schema":
+		defs := `"d40":{}`
+		for i := range 40 {
+			defs += fmt.Sprintf(`,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1)
+		}
+		tools[0] = tool("echo", `,"outputSchema":{"type":"object","$ref":"#/$defs/d0","$defs":{`+defs+`}}`)
+	case "huge-pages":
+		page := rand.Text()
+		return fmt.Sprintf(`{"tools":[%s],"nextCursor":%q}`, tool(page, `,"description":"`+strings.Repeat("x", 4<<20)+`"`), page)
 	case "endless-pages":
 		return `{"tools":[],"nextCursor":"again"}`
 	}
@@ -102,6 +112,12 @@ func fakeCall(quirk, id string, params gjson.Result, send func(string, ...any)) 
 		os.Exit(2)
 	case "huge-reply":
 		fmt.Println(strings.Repeat("x", 17<<20))
+	case "deep-reply":
+		send(`"id":%s,"result":{"content":[],"structuredContent":{"a":%s}}`, id, strings.Repeat("[", 7_000_000)+strings.Repeat("]", 7_000_000))
+	case "pings":
+		for i := 0; ; i++ {
+			send(`"id":%d,"method":"ping"`, i)
+		}
 	case "stray-reply":
 		send(`"id":987654,"result":{}`)
 	case "undeclared-logging":

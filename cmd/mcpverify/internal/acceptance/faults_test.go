@@ -2,6 +2,8 @@ package acceptance
 
 import (
 	"cmp"
+	"fmt"
+	"html/template"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -12,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	sc "github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -62,6 +65,16 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[str
 			t.Errorf("item %s is %s, want failed", item.ID, item.Status)
 		}
 	}
+	if suite == demo.Load {
+		wantTimeline(t, v, result)
+	}
+	var chinese strings.Builder
+	testkit.Must(t, reports.HTML(&chinese, result, reports.Chinese, nil))
+	for _, f := range result.Findings[:min(len(result.Findings), 5)] {
+		if line := f.Witnesses[0].Detail[0]; strings.Contains(chinese.String(), "<bdi>"+template.HTMLEscapeString(line)) {
+			t.Errorf("the Chinese report has: %s", line)
+		}
+	}
 	evidence, err := verifier.Check(out, "")
 	testkit.Must(t, err)
 	if evidence.Result == nil || render(evidence.Result) != render(result) {
@@ -72,6 +85,21 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[str
 		if key := realKey.FindString(text); key != "" || strings.Contains(text, system.Env["ADMIN_TOKEN"]) {
 			t.Errorf("%s holds a secret: %s", name, key)
 		}
+	}
+}
+
+// wantTimeline checks that a sample still shows what a finding names, and that correct refusals are not red.
+func wantTimeline(t *testing.T, v demo.Variant, result *history.Result) {
+	t.Helper()
+	kinds := map[string]bool{}
+	for _, timeline := range result.Timelines {
+		for _, mark := range timeline.Marks {
+			kinds[fmt.Sprint(mark.Kind, " ", mark.Faulty)] = true
+		}
+	}
+	named := v.Name == "one-bad-row" || v.Name == sc.KeyCache
+	if named && !kinds["ok true"] || v.Rule == "" && kinds["ok true"] || kinds["refused true"] || !kinds["restart false"] || !result.Timelines[0].Sampled {
+		t.Errorf("the marks are %v", kinds)
 	}
 }
 

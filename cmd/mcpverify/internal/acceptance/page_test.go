@@ -2,12 +2,15 @@ package acceptance
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"image/jpeg"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +21,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -193,5 +197,26 @@ func TestReportsInChromium(t *testing.T) {
 				t.Errorf("at width %d: injected elements and fit are %s", width, got)
 			}
 		}
+	}
+}
+
+func TestAReportOnAPhoneAndOnPaper(t *testing.T) {
+	t.Parallel()
+	needChromium(t)
+	system, out := reference(t, demo.Config{Fault: "hours-off"}), filepath.Join(t.TempDir(), "run")
+	suite := referenceSuite(byKey, "checklist: [{id: "+strings.Repeat("LONG", 20)+", title: t, title_zh: 每次调用都有记录}]\n"+
+		strings.Replace(steps(aliceCalls), "name: s", "name: s\n    name_zh: 审计场景\n    covers: "+strings.Repeat("LONG", 20), 1))
+	runFile(t, writeSuite(t, suite), system.Env, verifier.Options{Out: out, Language: reports.Chinese})
+	tab := visit(t, "file://"+out+"/report.html", 375)
+	contains(t, evaluate(tab, t, "document.querySelector(document.querySelector('.checklist a').getAttribute('href')).innerText"), "wrong-time", "审计场景", "相差", "alice")
+	if evaluate(tab, t, "document.documentElement.scrollWidth <= innerWidth") != "true" {
+		t.Error("the page is wider than the phone")
+	}
+	pdf := filepath.Join(out, "report.pdf")
+	testkit.Must(t, exec.Command(cmp.Or(os.Getenv("MCPVERIFY_CHROMIUM"), "chromium"), "--headless", "--no-sandbox", "--user-data-dir="+t.TempDir(), "--no-pdf-header-footer", "--print-to-pdf="+pdf, "file://"+out+"/report.html").Run())
+	text, err := exec.Command(testkit.Program(t, "pdftotext"), pdf, "-").Output()
+	testkit.Must(t, err)
+	if contains(t, string(text), "small"); !regexp.MustCompile(`(?m)^1 ?/ ?\d$`).Match(text) {
+		t.Errorf("the pages have no numbers:\n%s", text)
 	}
 }

@@ -75,7 +75,7 @@ func TestServeRunsAndReports(t *testing.T) {
 	contains(t, verdict+s.get("/suites/nightly/runs/"+id+"/report.html"), "pass<!doctype html>")
 	mcpverify(t, nil, 0, "check", filepath.Join(s.data, "nightly", id))
 
-	s.edit("plain", "call: fail")
+	s.edit("plain", "{name: x, call: fail}")
 	s.run()
 	contains(t, s.get("/"), "Newly failing", "<code>expectation</code>")
 	contains(t, s.get("/metrics"), `mcpverify_verdict{suite="nightly",verdict="fail"} 1`, `verdict="pass"} 0`)
@@ -87,7 +87,7 @@ func TestServeRunsAndReports(t *testing.T) {
 	}
 	lacks(t, s.get("/"), "Newly fixed")
 	contains(t, s.get("/"), "Not reached", "did you mean", "Not passing since")
-	s.edit("plain", "call: echo")
+	s.edit("plain", "{name: x, call: echo}")
 	s.run()
 	contains(t, s.get("/"), "Newly fixed")
 	if got := gjson.Get(s.get("/api/suites/nightly/runs"), "#.verdict").Raw; got != `["pass","inconclusive","fail","pass"]` {
@@ -215,6 +215,13 @@ func TestThePageInChromium(t *testing.T) {
 	if got := evaluate(page, t, "[document.querySelectorAll('body script, img').length, document.documentElement.scrollWidth <= innerWidth]"); got != "0,true" {
 		t.Errorf("injected elements and fit are %s", got)
 	}
+	if got := evaluate(page, t, "[...document.querySelectorAll('table a')].map(a => a.getBoundingClientRect().right <= innerWidth)"); got != "true" {
+		t.Errorf("the report's link is on the screen: %s", got)
+	}
+	evaluate(page, t, "document.querySelector('[data-testid=latest]').focus()")
+	request(t, "POST", evaluate(page, t, "document.querySelector('form').action"), "")
+	eventually(t, "the page to refresh", func() bool { return strings.Contains(evaluate(page, t, "document.body.innerText"), "Stored runs: 2") })
+	contains(t, evaluate(page, t, "document.activeElement.id"), "latest")
 	_, report := request(t, "GET", evaluate(page, t, "document.querySelector('[data-testid=latest]').href"), "")
 	contains(t, report, "Matched rows")
 }

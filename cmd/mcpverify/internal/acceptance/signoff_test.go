@@ -77,6 +77,9 @@ func TestSignatures(t *testing.T) {
 		}
 	}
 	contains(t, mcpverify(t, nil, 0, "check", dir, "--allowed-signers", both), "Signed by ed25519@example.test", "Signed by rsa@example.test")
+	mcpverify(t, nil, 0, "check", dir, "--allowed-signers", both, "--approvers", "2")
+	mcpverify(t, nil, 3, "check", dir, "--allowed-signers", both, "--approvers", "3")
+	mcpverify(t, nil, 3, "check", dir, "--allowed-signers", signers(plainLine+strings.Replace(lockedLine, "rsa@", "ed25519@", 1)), "--approvers", "2")
 	for _, option := range []string{`namespaces="git"`, `valid-before="20200101"`} {
 		restricted := signers(plainLine + strings.Replace(lockedLine, " ", " "+option+" ", 1))
 		contains(t, mcpverify(t, nil, 3, "check", dir, "--allowed-signers", restricted), "not an allowed signer's")

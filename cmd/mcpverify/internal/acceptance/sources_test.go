@@ -108,12 +108,18 @@ func TestTheOldTransportAndClientCertificates(t *testing.T) {
 	server.TLS, server.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequireAnyClientCert}, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	testkit.Must(t, err)
-	file := testkit.Write(t, t.TempDir(), "both.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	file := pemOf(t, server)
 	suite := fmt.Sprintf("server: {url: %s, transport: sse, headers: {X-Key: \"${identity.key}\"}}\nidentities: {good: {key: good}, bad: {key: bad}}\n", server.URL) +
 		steps(addStep+", as: good, expect: [data.total == 1]}", addStep+", as: bad, outcome: refused}")
 	want(t, runText(t, fmt.Sprintf("tls: {ca: %q, cert: %[1]q}\n", file)+suite, nil), history.Pass, "", "(sse, ")
 	want(t, runText(t, fmt.Sprintf("tls: {ca: %q}\n", file)+suite, nil), history.Inconclusive, "incomplete")
 	want(t, runText(t, suite, nil), history.Inconclusive, "incomplete", "unknown authority")
+}
+
+// pemOf writes a server's certificate and its key to one file.
+func pemOf(t *testing.T, server *httptest.Server) string {
+	t.Helper()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	testkit.Must(t, err)
+	return testkit.Write(t, t.TempDir(), "both.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 }
