@@ -6,14 +6,17 @@
 #
 # A stdio server, and Chromium for suites with pages, go in an image built on this one.
 
-FROM golang:1.26 AS build
+ARG BUILDER=golang:1.26
+ARG BASE=debian:stable-slim
+
+FROM $BUILDER AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -o /mcpverify ./cmd/mcpverify
 
-FROM debian:stable-slim
+FROM $BASE
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates git tini tzdata \
  && rm -rf /var/lib/apt/lists/* \

@@ -104,7 +104,7 @@ func wantTimeline(t *testing.T, v demo.Variant, result *history.Result) {
 }
 
 func runTable(t *testing.T, db func(testing.TB) string, include func(v demo.Variant, suite string) bool) {
-	t.Helper()
+	t.Parallel()
 	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Explore, demo.Load, demo.WebMCP}}
 	for _, v := range append([]demo.Variant{plain}, demo.Variants...) {
 		for _, suite := range v.ShownBy() {
@@ -123,12 +123,20 @@ func TestFaultsOnSQLite(t *testing.T) {
 }
 
 func TestFaultsOnMySQL(t *testing.T) {
-	runTable(t, mysqlDSN, func(_ demo.Variant, suite string) bool { return suite != demo.WebMCP })
+	runTable(t, mysqlDSN, func(v demo.Variant, suite string) bool {
+		return suite != demo.WebMCP && (suite != demo.Explore || sampled(v))
+	})
+}
+
+// sampled picks one variant of explore for each way in which a row can be wrong.
+func sampled(v demo.Variant) bool {
+	return *all || slices.Contains([]sc.Switch{"", sc.UnloggedCancel, sc.NULDropsRow, "unlogged-denial", "actor-from-session", "secret-argument", "wrong-tenant"}, v.Name)
 }
 
 func TestExploreByKey(t *testing.T) {
+	t.Parallel()
 	for _, v := range append([]demo.Variant{{Suites: []string{demo.Explore}}}, demo.Variants...) {
-		if slices.Contains(v.ShownBy(), demo.Explore) {
+		if slices.Contains(v.ShownBy(), demo.Explore) && sampled(v) {
 			t.Run(cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
 				t.Parallel()
 				runVariant(t, v, demo.Explore, "embedded", map[string]string{"AUDIT_MARKER": ""})
@@ -139,7 +147,7 @@ func TestExploreByKey(t *testing.T) {
 
 // readDifferently picks the variants that depend on how a database writes values out.
 func readDifferently(v demo.Variant, suite string) bool {
-	return suite != demo.WebMCP && slices.Contains([]sc.Switch{
+	return suite != demo.WebMCP && (suite != demo.Explore || v.Name == "") && slices.Contains([]sc.Switch{
 		"", sc.ActorTypeCase, sc.EmptyOwner, sc.MetadataNull, sc.HoursOff, sc.RowRewritten, sc.RowDeleted, sc.QueueDrop,
 		sc.BigIDs, sc.UnorderedIDs, sc.OtherTimezone,
 	}, v.Name)

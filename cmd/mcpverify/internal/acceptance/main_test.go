@@ -30,6 +30,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated files that tests compare with")
 
+var all = flag.Bool("all", false, "explore every variant by key, on MySQL and through every source, rather than a sample")
+
 // self is the test binary, which also stands in for mcpverify and for test servers.
 var self, _ = os.Executable()
 
@@ -39,7 +41,7 @@ const repository = "../../../.."
 var sharedMySQL *containers.MySQL
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") && os.Args[1] != "-update" {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") && os.Args[1] != "-update" && os.Args[1] != "-all" {
 		status := 0
 		switch os.Args[1] {
 		case "fake-server":
@@ -52,8 +54,12 @@ func TestMain(m *testing.M) {
 		syscall.Exit(status) // os.Exit would idle for a second under the race detector
 	}
 	// These tests mostly wait, so more of them than there are cores can run at once.
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
+	}
+	if flag.Parse(); testing.Short() {
+		fmt.Println("skipping the tests of whole processes: -short")
+		return
 	}
 	status := m.Run()
 	if sharedMySQL != nil {

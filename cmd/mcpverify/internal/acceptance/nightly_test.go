@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
@@ -130,4 +131,23 @@ http {
 		return link != nil
 	})
 	contains(t, fetch("GET", link[1], token), "200 /audit/suites/nightly/runs/", `href="../../../../"`)
+}
+
+// Only GitHub can run the whole action. This is its script, as the runner calls it.
+func TestTheActionsScript(t *testing.T) {
+	t.Parallel()
+	var action struct {
+		Runs struct{ Steps []struct{ ID, Run string } }
+	}
+	testkit.Must(t, yaml.Unmarshal([]byte(testkit.Read(t, repository, "action.yml")), &action))
+	dir := t.TempDir()
+	testkit.Must(t, os.Symlink(self, filepath.Join(dir, "mcpverify")))
+	cmd := exec.Command(testkit.Program(t, "bash"), "-eo", "pipefail", "-c", action.Runs.Steps[2].Run)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "RUNNER_TEMP="+dir, "GITHUB_OUTPUT=output", "GITHUB_STEP_SUMMARY=summary", "GITHUB_SHA=abc123",
+		"MCPVERIFY_SUITE="+writeSuite(t, fakeSuite("plain", "", "call: fail")), "MCPVERIFY_OUT=my run", "MCPVERIFY_ARGS=--label\nticket=$(a) b\n")
+	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 {
+		t.Fatalf("%s", out)
+	}
+	contains(t, testkit.Read(t, dir, "output")+testkit.Read(t, dir, "summary"), "status=1", "abc123", "expectation")
+	contains(t, testkit.Read(t, dir, "my run", "report.html"), "ticket: $(a) b")
 }

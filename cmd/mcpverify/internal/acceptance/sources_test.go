@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -25,8 +24,6 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-var everySource = flag.Bool("every-source", false, "run each variant through every source, rather than through one in turn")
-
 // sources says, for each, how the suite reads it and where the backend copies its rows.
 var sources = []struct{ name, audit, mirror, root string }{
 	{"file", `file: "${env.LOG}*"`, "${env.LOG}", "record"},
@@ -38,6 +35,7 @@ var sources = []struct{ name, audit, mirror, root string }{
 }
 
 func TestFaultsThroughEverySource(t *testing.T) {
+	t.Parallel()
 	// These need another suite's steps, a column that is not mapped, or a row that changes.
 	rules := []history.Rule{history.RowChanged, history.Expectation, history.ToolDrift, history.PolicyRule, history.Protocol, history.Incomplete, history.WrongAction, history.WrongValue, history.UnloggedRefusal, history.ExtraRow}
 	names := []sc.Switch{sc.PartialAudit, sc.LostWhileBusy, sc.StaleKeyID, sc.Refusal500, sc.SessionKeepsKey, "committed-key", sc.NoisyStderr, sc.PagedTools}
@@ -48,7 +46,7 @@ func TestFaultsThroughEverySource(t *testing.T) {
 		}
 		turn++
 		for i, s := range sources {
-			if !*everySource && (v.Name != "" && (turn%3 > 0 || i != turn/3%len(sources))) {
+			if !*all && v.Name != "" && (turn%8 > 0 || i != turn/8%len(sources)) {
 				continue
 			}
 			t.Run(s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {

@@ -1,0 +1,18 @@
+version: 2
+project_name: mcpverify
+builds:
+  - main: ./cmd/mcpverify
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: [-s -w]   # Go itself stamps the version, from the tag
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+archives:
+  - files: [LICENSE, README.md, suite.schema.json, docs/*]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+checksum:
+  name_template: checksums.txt
+changelog:
+  disable: true
