@@ -14,5 +14,7 @@ archives:
         formats: [zip]
 checksum:
   name_template: checksums.txt
+release:
+  github: {owner: mcpverify, name: mcpverify}
 changelog:
   disable: true

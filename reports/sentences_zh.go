@@ -173,6 +173,12 @@ var chineseSentences = map[string]string{
 	"None of the load's calls ended as expected.":                                 "负载中没有任何调用按预期结束。",
 	"None of the load's calls of %v ended as expected.":                           "负载中对 %s 的调用没有一次按预期结束。",
 
+	// Pages.
+	"The page still shows the %v.":      "页面上仍显示 %s。",
+	"The page shows no %v.":             "页面上没有 %s。",
+	"The page shows more than one %v.":  "页面上有不止一个 %s。",
+	"The page answered with status %d.": "页面返回了状态码 %s。",
+
 	// Tools, policy and explore.
 	"No tool list was read, so audit.min_coverage cannot be judged.":       "没有读取工具列表，因此无法判定 audit.min_coverage。",
 	"%d of %d tools had their rows verified, and the suite asks for %d%%.": "%[2]s 个工具中有 %[1]s 个的记录经过核实，而套件要求 %[3]s%%。",

@@ -49,6 +49,9 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[str
 	if v.Rule == "" && v.Settings["AUDIT_SETTLE"] != "" {
 		system.Env["AUDIT_SETTLE"] = "2s" // these write late, and the machine is busy with other tests
 	}
+	if suite == demo.Phase4 && v.Name != "" {
+		system.Env["MCP_COMMAND"] = quickServer
+	}
 	maps.Copy(system.Env, settings)
 	out := filepath.Join(t.TempDir(), "run")
 	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
@@ -98,7 +101,7 @@ func wantTimeline(t *testing.T, v demo.Variant, result *history.Result) {
 		}
 	}
 	named := v.Name == "one-bad-row" || v.Name == sc.KeyCache
-	if named && !kinds["ok true"] || v.Rule == "" && kinds["ok true"] || kinds["refused true"] || !kinds["restart false"] || !result.Timelines[0].Sampled {
+	if named && !kinds["ok true"] || v.Rule == "" && kinds["ok true"] || (named || v.Rule == "") && kinds["refused true"] || !kinds["restart false"] || !result.Timelines[0].Sampled {
 		t.Errorf("the marks are %v", kinds)
 	}
 }

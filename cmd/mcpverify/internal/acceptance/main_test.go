@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,9 @@ var self, _ = os.Executable()
 // repository is the way from this package to the top of the module.
 const repository = "../../../.."
 
+// quickServer is testdata/stdio, built.
+var quickServer string
+
 var sharedMySQL *containers.MySQL
 
 func TestMain(m *testing.M) {
@@ -61,7 +65,18 @@ func TestMain(m *testing.M) {
 		fmt.Println("skipping the tests of whole processes: -short")
 		return
 	}
+	dir, err := os.MkdirTemp("", "mcpverify-test-")
+	if err != nil {
+		panic(err)
+	}
+	quickServer = filepath.Join(dir, "stdio")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", quickServer, "./testdata/stdio").CombinedOutput(); err != nil {
+		panic(string(out))
+	}
 	status := m.Run()
+	if err := os.RemoveAll(dir); err != nil {
+		panic(err)
+	}
 	if sharedMySQL != nil {
 		if err := sharedMySQL.Stop(); err != nil {
 			fmt.Println(err)

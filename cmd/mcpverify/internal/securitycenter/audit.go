@@ -22,7 +22,7 @@ func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error
 		row.metadata["request_id"] = id
 	}
 	if id := r.PathValue("id"); id != "" && code == 0 {
-		row.metadata["resource_id"] = id
+		row.metadata["resource_id"] = strings.ReplaceAll(id, "\x00", "\ufffd") // PostgreSQL refuses a NUL
 	}
 	if b.loses(r, e, who, code) {
 		return nil
