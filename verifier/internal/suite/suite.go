@@ -146,7 +146,7 @@ type Audit struct {
 	DSN         expr.Template      `key:"dsn" doc:"The database. A SELECT-only account is enough. Default: ${database.dsn}."`
 	File        expr.Template      `key:"file" doc:"Files of JSON lines, as a glob pattern."`
 	Output      string             `key:"output" doc:"The service whose output holds the records, or server for a stdio server's stderr."`
-	HTTP        *Feed              `key:"http" scope:"after paging" doc:"An API that lists the records."`
+	HTTP        *Feed              `key:"http" scope:"after paging vars" doc:"An API that lists the records."`
 	Exec        []expr.Template    `key:"exec" scope:"after paging" doc:"A command that prints the records."`
 	Webhook     *Receiver          `key:"webhook" doc:"A receiver at ${audit.url} to which the system posts records."`
 	OTLP        *Receiver          `key:"otlp" doc:"An OTLP/HTTP receiver at ${audit.url} for spans and logs."`
@@ -183,6 +183,7 @@ type Feed struct {
 	HTTP        `key:",inline"`
 	Records     *expr.Expr `key:"records" scope:"data response" doc:"The list of records in the reply. Default: data."`
 	Next        *expr.Expr `key:"next" scope:"data response" doc:"The next page's token, which becomes ${paging.next}."`
+	Login       KeyActions `key:"login" scope:"identity call" doc:"Actions that run first, and again after a 401. What they save becomes ${vars.NAME}."`
 	NewestFirst bool       `key:"newest_first" doc:"The list starts with the newest record."`
 }
 

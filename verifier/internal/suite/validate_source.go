@@ -46,6 +46,10 @@ func (v *validator) source(a *Audit) {
 		} else if server := v.suite.Server; v.suite.Services[a.Output] == nil && (server == nil || server.Remote() || server.Page.IsSet()) {
 			v.add(a.entry("output").value, "the server has no stderr to read: it is not a command")
 		}
+	case "http":
+		if a.HTTP != nil {
+			v.actions(&a.HTTP.Source, "login", a.HTTP.Login)
+		}
 	case "exec":
 		v.notEmpty(&a.Source, "exec", len(a.Exec))
 	case "otlp":

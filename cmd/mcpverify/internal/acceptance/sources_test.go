@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -120,4 +121,36 @@ func pemOf(t *testing.T, server *httptest.Server) string {
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	testkit.Must(t, err)
 	return testkit.Write(t, t.TempDir(), "both.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+}
+
+func TestAnAuditAPIIsLoggedInToAgain(t *testing.T) {
+	t.Parallel()
+	var logins, calls atomic.Int32
+	url := gate(t, func(w http.ResponseWriter, r *http.Request, method string) bool {
+		switch token := fmt.Sprint("token-0123456789-", calls.Load()); {
+		case method == "tools/call":
+			calls.Add(1) // which also ends the session of the log's reader
+			return false
+		case r.URL.Path == "/login":
+			logins.Add(1)
+			fmt.Fprintf(w, `{"token": %q}`, token)
+		case r.URL.Path != "/log":
+			return false
+		case r.Header.Get("Authorization") != token:
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			fmt.Fprint(w, []string{`[]`, `[{"id": 1, "user": "alice"}]`}[calls.Load()])
+		}
+		return true
+	})
+	result := runText(t, fmt.Sprintf(`server: {url: %s}
+identities: {me: {owner: {id: alice}}}
+audit:
+  http: {url: %[1]s/log, headers: {Authorization: "${vars.token}"}, login: {http: {url: %[1]s/login}, save: {token: data.token}}}
+  settle: 200ms
+  columns: {id: record.id, user_id: record.user}
+`, url)+steps(addStep+"}"), nil)
+	if want(t, result, history.Pass, "", "1 row matched"); logins.Load() != 2 {
+		t.Errorf("it logged in %d times", logins.Load())
+	}
 }

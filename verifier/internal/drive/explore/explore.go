@@ -87,7 +87,7 @@ func Run(ctx context.Context, t *play.Turn) {
 		e.foreignTokens, e.outage, e.destroy,
 	}
 	for i, phase := range phases {
-		t.Report(history.Progress{Note: fmt.Sprintf("exploring, part %d of %d: %s so far", i+1, len(phases), printable.Count(e.calls, "call"))})
+		t.Progress(history.Progress{Note: fmt.Sprintf("exploring, part %d of %d: %s so far", i+1, len(phases), printable.Count(e.calls, "call"))})
 		phase(ctx)
 	}
 	for _, l := range []*play.Link{batches, shared} {

@@ -2,6 +2,8 @@ package play
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -34,15 +36,33 @@ func (r *Run) ConnectAudit(ctx context.Context) (err error) {
 	case a.Kind == "dsn":
 		err = r.openTable(ctx)
 	default:
-		r.Source, err = source.StartPolling(ctx, r.records(), r.Scope, func(ctx context.Context, request *suite.Action, scope *expr.Scope) (action.Result, error) {
-			return r.actions.Run(ctx, request, scope, r.Suite.Timeout, action.Ordinary)
-		})
+		r.Source, err = source.StartPolling(ctx, r.records(), r.Scope, r.fetcher())
 	}
 	if err == nil {
 		r.noteStore()
 		r.Pacer = pace.New(r.Journal, r.Plan, r.Source)
 	}
 	return err
+}
+
+// fetcher returns the way to ask the audit API or command. It logs in first where the suite says how, and again when it is refused.
+func (r *Run) fetcher() func(context.Context, *suite.Action, *expr.Scope) (action.Result, error) {
+	var vars any
+	return func(ctx context.Context, request *suite.Action, scope *expr.Scope) (action.Result, error) {
+		feed := r.Suite.Audit.HTTP
+		if feed == nil || feed.Login == nil || vars != nil {
+			result, err := r.actions.Run(ctx, request, scope.With("vars", vars), r.Suite.Timeout, action.Ordinary)
+			if vars == nil || result.Status != http.StatusUnauthorized {
+				return result, err
+			}
+		}
+		reader := &Key{scope: map[string]any{"vars": map[string]any{}}}
+		if _, err := r.Perform(ctx, feed.Login, reader, r.NewID(), action.Issuing); err != nil {
+			return action.Result{Status: http.StatusUnauthorized}, fmt.Errorf("audit.http.login failed: %w", err)
+		}
+		vars = reader.scope["vars"]
+		return r.actions.Run(ctx, request, scope.With("vars", vars), r.Suite.Timeout, action.Ordinary)
+	}
 }
 
 // triaged gives a stand-in for the table what the real sources do as they read.
