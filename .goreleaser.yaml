@@ -5,8 +5,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags: [-s -w]   # Go itself stamps the version, from the tag
-    goos: [linux, darwin, windows]
-    goarch: [amd64, arm64]
+    targets: [linux_amd64, linux_arm64, darwin_arm64, windows_amd64]
 archives:
   - files: [LICENSE, README.md, suite.schema.json, docs/*]
     format_overrides:

@@ -1,5 +1,7 @@
 # ContextForge before the notes server, with two people who may call its tools. The other files here include this one.
 # WORK is an empty folder, and ADMIN_PASSWORD a strong password of your choice.
+version: 1
+
 services:
   notes:
     command: [../fastmcp/start, "${services.notes.port}"]

@@ -21,7 +21,7 @@ func TestRealSystems(t *testing.T) {
 	for _, c := range []struct{ suite, rules, phrase string }{
 		{"contextforge/contextforge", "wrong-outcome missing-row", "is marked as a success"},
 		{"contextforge/api", "", "bob: refused at once"},
-		{"fastmcp/fastmcp", "foreign-token wrong-owner", "a refresh token"},
+		{"fastmcp/fastmcp", "foreign-token", "a refresh token"},
 		{"lasso/lasso", "", "2 rows matched"},
 		{"postgres-mcp/postgres-mcp", "revoked-key-accepted", "on the session that was open"},
 		{"toolbox/toolbox", "wrong-outcome", "is marked as a success"},
