@@ -148,11 +148,13 @@ checklist:
 
 scenarios:
   - name: the tool list
+    name_zh: 工具列表
     covers: A1
     steps:
       - {as: alice, tools: {names: *tools}}
 
   - name: exposure to vulnerability
+    name_zh: 从暴露面到漏洞
     covers: [A2, 2.3.2, 2.4.1]
     steps:
       - call: search_assets
@@ -190,6 +192,7 @@ scenarios:
           - "[data.vulnerability, data.events, data.comments] == requests.map(r, r.reply.data)"
 
   - name: no key
+    name_zh: 没有密钥
     covers: A3
     steps:
       - start: {env: {SECURITY_CENTER_API_KEY: null}}
@@ -199,6 +202,7 @@ scenarios:
           - process.stderr.contains('SECURITY_CENTER_API_KEY is required')
 
   - name: an invalid key
+    name_zh: 无效密钥
     covers: A4
     steps:
       - call: search_assets
@@ -208,6 +212,7 @@ scenarios:
         expect: [call.is_error, data.error.code == 401]
 
   - name: a missing argument
+    name_zh: 缺少参数
     covers: A5
     steps:
       - call: get_vulnerability
@@ -219,6 +224,7 @@ scenarios:
           - size(requests) == 0
 
   - name: from a client's configuration
+    name_zh: 通过客户端配置启动
     covers: [2.1.1, 2.1.2, 2.1.3]
     server:
       client: *client
@@ -234,10 +240,12 @@ scenarios:
       - {as: alice, name: the right key, call: search_assets, args: {q: web}}
 
   - name: every tool is audited
+    name_zh: 每个工具都有审计记录
     covers: 2.4.1
     steps: *every-tool
 
   - name: a revoked key is refused
+    name_zh: 已吊销的密钥被拒绝
     covers: [2.4.1, 2.4.2]
     steps:
       - revoke: alice
@@ -246,6 +254,7 @@ scenarios:
       - {as: alice, call: search_assets, args: {q: web}}
 
   - name: assets in production
+    name_zh: 生产环境的资产
     covers: 2.2.1
     steps:
       - as: alice
@@ -257,6 +266,7 @@ scenarios:
               where: ["args.?q.orValue('').matches('(?i)prod|生产')", "args.?exposure.orValue('') == ''"]
 
   - name: unfixed critical and high vulnerabilities
+    name_zh: 未修复的严重和高危漏洞
     covers: 2.2.2
     steps:
       - as: alice
@@ -275,6 +285,7 @@ scenarios:
             && !c.args.status.matches('(?i)\\b(fixed|closed|resolved)|已修复')))
 
   - name: filter by a tag
+    name_zh: 按标签筛选
     covers: 2.2.3
     steps:
       - {as: alice, call: list_vuln_lookup_options, args: {kind: tags}, save: {tags: call.text}}
@@ -290,6 +301,7 @@ scenarios:
           - calls.filter(c, c.tool == 'list_vuln_lookup_options' || c.args.exists(name, name.startsWith('tag')))[0].tool == 'list_vuln_lookup_options'
 
   - name: an IP's exposure
+    name_zh: 某个 IP 的暴露面
     covers: 2.3.1
     steps:
       - as: alice
@@ -306,6 +318,7 @@ scenarios:
           - answer.matches('(?i)CVE.\\d{4}') || calls.exists(c, c.ok && c.tool == 'get_vulnerability' && answer.contains(string(c.args.public_id)))
 
   - name: no key in the repository
+    name_zh: 代码仓库中没有密钥
     covers: 2.5.1
     steps:
       - scan:

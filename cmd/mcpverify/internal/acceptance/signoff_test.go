@@ -160,6 +160,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	contains(t, mcpverify(t, nil, 1, "check", runs[0], "--allowed-signers", filepath.Join(data, "allowed-signers")),
 		"Signed by approver@example.test", "FAIL  wrong-owner", "alice: refused at once")
 	contains(t, mcpverify(t, nil, 0, "check", filepath.Join(data, "recording")), "1 row matched")
+	contains(t, mcpverify(t, nil, 1, "check", filepath.Join(data, "misjudged")), "Every file has the digest", "say pass and accepted", "found now: fail extra-row")
 
 	system := reference(t, demo.Config{})
 	suite := writeSuite(t, referenceSuite(byKey, steps(aliceCalls)))
