@@ -103,8 +103,8 @@ var chinese = map[string]string{
 	"other items have not passed":                                   "其他验收项未通过", "no scenario that covers it ran to its end": "覆盖它的场景均未执行完毕",
 
 	"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.": "探索调用的记录停止出现达最长延迟的两倍后，没有再留下记录；否则它可能顶替下一次调用的记录。",
-	"One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.": "探索调用有一条记录即可：explore 可能发现不了重复记录，或多条记录中丢失的一条。",
-	"The columns that are not mapped did not change.": "未映射的列未被改动。",
+	"One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.":                             "探索调用有一条记录即可：explore 可能发现不了重复记录，或多条记录中丢失的一条。",
+	"The columns that are not mapped did not change.":                                                                                         "未映射的列未被改动。",
 	"The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it.": "普查把不带时区的时间视为数据库时区或 UTC，并放宽时段以覆盖两者；可用 audit.timezone 指定。",
 	"The source keeps no past, so the sweep saw only what came during the run.":                                                               "该来源不保留历史，因此普查只看到运行期间的记录。",
 

@@ -221,7 +221,7 @@ func (s *solution) accepts(c claim, r *shape) bool {
 	case k.outcome == history.OutcomeOK && r.nearFailure:
 	case k.outcome == history.OutcomeRefused && !s.byMarker && !k.tolerant && r.outcome != history.RowFailure:
 	case r.unsure && s.wary && (r.keys == nil || r.outcome != history.RowFailure):
-	case !r.ours && c.role != owed && c.sort != noSuccess && !(k.tolerant && !r.unsure):
+	case !r.ours && c.role != owed && c.sort != noSuccess && (!k.tolerant || r.unsure):
 	default:
 		return s.points(k, r) && s.broken(k, r) == nil
 	}

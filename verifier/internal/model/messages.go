@@ -29,7 +29,7 @@ func newMessages(m *suite.Model, question string, functions []function) api {
 		option.WithRequestTimeout(24*time.Hour),
 	)}
 	c.params = anthropic.MessageNewParams{
-		Model: anthropic.Model(m.Name), MaxTokens: int64(maxReply(m)),
+		Model: m.Name, MaxTokens: int64(maxReply(m)),
 		Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(question))},
 	}
 	if m.System != "" {

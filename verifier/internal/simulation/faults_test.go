@@ -15,9 +15,7 @@ type fault struct {
 	damage func(row, copied *stored) []*stored
 }
 
-func of(kind eventKind) func(*world, *event) bool {
-	return func(_ *world, e *event) bool { return e.kind == kind }
-}
+func succeeded(_ *world, e *event) bool { return e.kind == success }
 
 func edit(change func(*stored)) func(_, _ *stored) []*stored {
 	return func(row, _ *stored) []*stored {
@@ -35,18 +33,18 @@ func owed(kind eventKind) func(*world, *event) bool {
 }
 
 var faults = []fault{
-	{"loses a row", of(success), lose},
-	{"doubles a row", of(success), func(row, copied *stored) []*stored { return []*stored{row, copied} }},
-	{"writes a row late", of(success), edit(func(row *stored) { row.at = row.Time.Add(4 * settle) })},
-	{"logs a call as the person's", of(success), edit(func(row *stored) { row.ActorType = "user" })},
-	{"adds a copy as the person's", of(success), func(row, copied *stored) []*stored {
+	{"loses a row", succeeded, lose},
+	{"doubles a row", succeeded, func(row, copied *stored) []*stored { return []*stored{row, copied} }},
+	{"writes a row late", succeeded, edit(func(row *stored) { row.at = row.Time.Add(4 * settle) })},
+	{"logs a call as the person's", succeeded, edit(func(row *stored) { row.ActorType = "user" })},
+	{"adds a copy as the person's", succeeded, func(row, copied *stored) []*stored {
 		copied.ActorType = "user"
 		return []*stored{row, copied}
 	}},
-	{"names another owner", of(success), edit(underAnother)},
-	{"drops the metadata", of(success), edit(func(row *stored) { row.Metadata = "{}" })},
-	{"stamps a row an hour off", of(success), edit(func(row *stored) { row.Time = row.Time.Add(time.Hour) })},
-	{"deletes a row", of(success), edit(func(row *stored) { row.goneAt = row.at })},
+	{"names another owner", succeeded, edit(underAnother)},
+	{"drops the metadata", succeeded, edit(func(row *stored) { row.Metadata = "{}" })},
+	{"stamps a row an hour off", succeeded, edit(func(row *stored) { row.Time = row.Time.Add(time.Hour) })},
+	{"deletes a row", succeeded, edit(func(row *stored) { row.goneAt = row.at })},
 	{"logs a failure as a success", func(w *world, e *event) bool { return e.kind == failure && w.outcome }, edit(func(row *stored) { row.Outcome = history.RowSuccess })},
 	{"loses a refusal's row", owed(refusal), lose},
 	{"logs a refusal under another", owed(refusal), edit(underAnother)},

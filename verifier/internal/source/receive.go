@@ -25,7 +25,7 @@ func (s *Spool) Receive(port int, otlp bool) (url string, stop func(), _ error) 
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot listen for audit records: %w", err)
 	}
-	decode := posted
+	decode := func(_ *http.Request, body []byte) ([]string, error) { return split(string(body)), nil }
 	if otlp {
 		decode = (&exports{seen: map[string]bool{}}).decode
 	}
@@ -72,8 +72,6 @@ func unpack(r *http.Request) (body []byte, err error) {
 	}
 	return body, err
 }
-
-func posted(_ *http.Request, body []byte) ([]string, error) { return split(string(body)), nil }
 
 // split returns the lines of a text that is one record, an array of them, or lines.
 func split(text string) (records []string) {

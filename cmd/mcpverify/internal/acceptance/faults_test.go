@@ -55,12 +55,13 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[str
 	maps.Copy(system.Env, settings)
 	out := filepath.Join(t.TempDir(), "run")
 	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
-	if v.Rule == "" {
+	switch v.Rule {
+	case "":
 		want(t, result, history.Pass, "")
-	} else if v.Rule == history.Incomplete {
+	case history.Incomplete:
 		want(t, result, history.Inconclusive, "incomplete", "this token may not revoke keys", "May be left  alice's key 101")
 		return
-	} else {
+	default:
 		want(t, result, history.Fail, string(v.Rule)+" "+alsoBreaks[suite+" "+string(v.Name)])
 	}
 	for _, item := range result.Checklist {

@@ -40,11 +40,12 @@ func (c *referenceCommand) serve(ctx context.Context) error {
 		ctx = untilStdinCloses(context.WithoutCancel(ctx))
 	}
 	server := &http.Server{ReadHeaderTimeout: time.Minute}
-	if c.Part == "mcp" {
+	switch c.Part {
+	case "mcp":
 		server.Handler = securitycenter.NewMCPHandler(backendURL, c.Switch)
-	} else if c.Part == "full-mcp" {
+	case "full-mcp":
 		server.Handler = securitycenter.NewFullHandler(backendURL, c.Switch)
-	} else {
+	default:
 		store, err := securitycenter.OpenStore(os.Getenv("DSN"), os.Getenv("TABLE_PREFIX"))
 		if err != nil {
 			return err

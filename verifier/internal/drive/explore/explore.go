@@ -229,10 +229,10 @@ func (e *explorer) demand(a attempt, x *play.Exchange) {
 	if call.Outcome != history.OutcomeRefused {
 		a.admitted.Store(true)
 	}
-	switch {
-	case call.Outcome == history.OutcomeRefused:
+	switch call.Outcome {
+	case history.OutcomeRefused:
 		call.Denied = true
-	case call.Outcome == history.OutcomeError:
+	case history.OutcomeError:
 		kind := play.FailureKind(reply)
 		call.Denied, kinds = kind == "denied", append(kinds, kind, "failed")
 		reached = !reply.Foreign || reply.HTTPStatus == http.StatusForbidden
@@ -240,7 +240,7 @@ func (e *explorer) demand(a attempt, x *play.Exchange) {
 		if a.situation == history.Batch || a.situation == history.OtherSession {
 			reached, call.Excused = false, true
 		}
-	case call.Outcome == history.OutcomeUnknown:
+	case history.OutcomeUnknown:
 		reached = call.Excused
 		call.Excused = call.Excused || reply.NeedsInput || a.situation == history.Batch
 	}

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="small" tests="13" failures="0" errors="0" time="0.624">
-  <testsuite name="small › s" tests="13" failures="0" errors="0" time="0.314" skipped="2" timestamp="2026-12-27T11:42:17">
+<testsuites name="small" tests="13" failures="0" errors="0" time="0.633">
+  <testsuite name="small › s" tests="13" failures="0" errors="0" time="0.327" skipped="2" timestamp="2026-12-27T11:43:53">
     <properties>
       <property name="verdict" value="pass"></property>
       <property name="signoff" value="accepted"></property>
@@ -9,7 +9,7 @@
       <property name="assumes.cancel" value="A lost row and a duplicate of the same key did not cancel out."></property>
       <property name="assumes.columns" value="The columns that are not mapped hold no key and did not change."></property>
     </properties>
-    <testcase name="step 1: search_assets" classname="small › s" time="0.314"></testcase>
+    <testcase name="step 1: list_domains" classname="small › s" time="0.327"></testcase>
     <testcase name="rule missing-row" classname="small › s" time="0.000"></testcase>
     <testcase name="rule extra-row" classname="small › s" time="0.000"></testcase>
     <testcase name="rule wrong-actor-type" classname="small › s" time="0.000"></testcase>
