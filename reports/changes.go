@@ -35,7 +35,10 @@ func Changes(w io.Writer, before, after *history.Result, c history.Comparison) e
 			if group.label == "New" {
 				line = printable.Cap(Reason(f), 400)
 			}
-			fmt.Fprintf(&b, "%-12s %s\n", group.label, printable.Line(strings.TrimSpace(line)))
+			if line = strings.TrimSpace(line); f.About != nil {
+				line += " (" + few(f.About, English) + ")"
+			}
+			fmt.Fprintf(&b, "%-12s %s\n", group.label, printable.Line(line))
 		}
 	}
 	for _, group := range []struct {

@@ -104,6 +104,9 @@ var chinese = map[string]string{
 
 	"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.": "探索调用的记录停止出现达最长延迟的两倍后，没有再留下记录；否则它可能顶替下一次调用的记录。",
 	"One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.":                             "探索调用有一条记录即可：explore 可能发现不了重复记录，或多条记录中丢失的一条。",
+	"Where a failed call has a row that says so, its rows of successes are of work that was done before it failed.":                           "失败的调用若已有一条记录写明失败，其余标为成功的记录视为失败之前已完成的工作。",
+	"Rows name the right object where they hold ids of another kind than calls give.":                                                         "记录中的对象 ID 与调用参数不是同一种时，视为记录的对象正确。",
+	"no row's resource_id is an argument of its call":                                                                                         "没有记录的 resource_id 与其调用的参数一致",
 	"The columns that are not mapped did not change.":                                                                                         "未映射的列未被改动。",
 	"The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it.": "普查把不带时区的时间视为数据库时区或 UTC，并放宽时段以覆盖两者；可用 audit.timezone 指定。",
 	"The source keeps no past, so the sweep saw only what came during the run.":                                                               "该来源不保留历史，因此普查只看到运行期间的记录。",

@@ -1,6 +1,9 @@
 package history
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Comparison says what has changed from one run of a suite to another.
 type Comparison struct {
@@ -39,13 +42,21 @@ func Compare(before, after *Result) (c Comparison) {
 		}
 	}
 	for _, f := range after.Findings {
-		// One step of explore makes many calls, and a known fault in one must not hide a new one in another.
-		if slices.ContainsFunc(before.Findings, func(old Finding) bool {
-			return same(old)(f) && (old.About == nil || !slices.ContainsFunc(f.About, func(about string) bool { return !slices.Contains(old.About, about) }))
-		}) {
-			c.Still = append(c.Still, f)
-		} else {
+		i := slices.IndexFunc(before.Findings, func(old Finding) bool { return same(old)(f) })
+		if i < 0 {
 			c.New = append(c.New, f)
+			continue
+		}
+		// A step of explore or load makes many calls, and a known fault in one must not hide a new one in another.
+		known := func(about string) bool {
+			return before.Findings[i].About == nil || slices.Contains(before.Findings[i].About, about)
+		}
+		fresh := f.only(func(about string) bool { return !known(about) })
+		if len(fresh.About) > 0 {
+			c.New = append(c.New, fresh)
+		}
+		if len(fresh.About) == 0 || slices.ContainsFunc(f.About, known) {
+			c.Still = append(c.Still, f.only(known))
 		}
 	}
 	for _, old := range before.Findings {
@@ -53,7 +64,7 @@ func Compare(before, after *Result) (c Comparison) {
 		case slices.ContainsFunc(after.Findings, same(old)):
 		case waived >= 0:
 			c.Waived = append(c.Waived, after.Waived[waived])
-		case after.foundRight(old.Rule, then[old.StepID], now):
+		case after.foundRight(old.Rule, then[old.StepID], now) && after.asksAsMuch(before, old):
 			c.Fixed = append(c.Fixed, old)
 		default:
 			c.NotReached = append(c.NotReached, old)
@@ -61,6 +72,31 @@ func Compare(before, after *Result) (c Comparison) {
 	}
 	c.compareTools(before.Coverage, after.Coverage)
 	return c
+}
+
+// only narrows a finding to some of what it is about.
+func (f Finding) only(wanted func(about string) bool) Finding {
+	if f.About != nil {
+		f.About = slices.DeleteFunc(slices.Clone(f.About), func(about string) bool { return !wanted(about) })
+		f.Witnesses = slices.DeleteFunc(slices.Clone(f.Witnesses), func(w Witness) bool { return w.Call != nil && !wanted(w.Call.About()) })
+	}
+	return f
+}
+
+// asksAsMuch reports whether the run looked where the old finding was, with no column or promise less.
+func (r *Result) asksAsMuch(before *Result, old Finding) bool {
+	if was, is := before.Audit, r.Audit; was != nil && is != nil && old.Rule != Expectation && old.Rule != Incomplete &&
+		(!includes(is.Mapped, was.Mapped) || !includes(is.Metadata, was.Metadata) || !includes(was.Unlogged, is.Unlogged)) {
+		return false
+	}
+	return !slices.ContainsFunc(old.About, func(about string) bool {
+		tool, situation, explored := strings.Cut(about, " ")
+		return explored && !slices.ContainsFunc(r.Explored, func(e Explored) bool { return e.Name == tool && e.Situations[Situation(situation)] == StatusPassed })
+	})
+}
+
+func includes[T comparable](all, some []T) bool {
+	return !slices.ContainsFunc(some, func(one T) bool { return !slices.Contains(all, one) })
 }
 
 func (r *Result) foundRight(rule Rule, at place, places map[int]place) bool {

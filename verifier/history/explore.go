@@ -1,5 +1,7 @@
 package history
 
+import "strings"
+
 // A Situation is a way in which explore calls a tool.
 type Situation string
 
@@ -58,3 +60,6 @@ type Explored struct {
 	// LastError is set if it was called, and never succeeded.
 	LastError string `json:"last_error,omitempty"`
 }
+
+// About names the call's tool and situation, as a finding's About does.
+func (c *Call) About() string { return strings.TrimSpace(c.Tool + " " + string(c.Situation)) }

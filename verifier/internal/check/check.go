@@ -25,10 +25,12 @@ type plannedStep struct {
 
 // A judge holds what the rules share while they go over one history.
 type judge struct {
-	h     *history.History
-	audit *history.Audit
-	keys  map[int]*history.Key
-	plan  map[int]plannedStep
+	// partlyDone is set if a failed call has rows of successes too.
+	partlyDone bool
+	h          *history.History
+	audit      *history.Audit
+	keys       map[int]*history.Key
+	plan       map[int]plannedStep
 
 	*match.Matching
 	// faulty marks the writers that a finding is about, and explained the rows that one accounts for.

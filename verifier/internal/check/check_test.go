@@ -68,8 +68,20 @@ func TestRules(t *testing.T) {
 			row.Outcome = history.RowSuccess
 			b.read(row)
 		}, "fail wrong-outcome"},
+		"a failure that is logged both ways": {func(b *builder) {
+			call := b.call(alice, "read", failed, 0)
+			call.Usual.Min = 1
+			first := b.rowOf(call)
+			first.Outcome = history.RowSuccess
+			b.read(first, b.rowOf(call))
+		}, "fail wrong-outcome"},
+		"an object that no call named": {objects("T-777"), "inconclusive wrong-resource"},
+		"no object":                    {objects(""), "inconclusive wrong-resource"},
+		"another call's object":        {objects("T-1"), "fail wrong-resource"},
+		"the right object":             {objects("t-2"), "pass"},
 		"a failure on the second request": {func(b *builder) {
 			call := b.call(alice, "read", failed, 0)
+			call.Usual.Min = 2
 			first := b.rowOf(call)
 			first.Outcome = history.RowSuccess
 			b.read(first, b.rowOf(call))
@@ -447,5 +459,14 @@ func BenchmarkJudgeAMillionCalls(b *testing.B) {
 			}
 			b.ReportMetric(meter().Seconds()/float64(b.N), "cpu-s/op")
 		})
+	}
+}
+
+// objects reads T-1, which is logged rightly, and T-2, which is logged as second.
+func objects(second string) func(*builder) {
+	return func(b *builder) {
+		b.Run.Audit.Mapped = append(b.Run.Audit.Mapped, history.FieldResourceID)
+		b.logged(alice, func(r *history.Row) { r.ResourceID = "T-1" }).Args = `{"id": "T-1"}`
+		b.logged(alice, func(r *history.Row) { r.ResourceID = second }).Args = `{"id": "T-2"}`
 	}
 }

@@ -87,43 +87,66 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Write
 	}
 }
 
-// resources finds a call whose rows name another object than it did. Many logs use ids
-// that no caller sees, so that takes a row with an id which another call gave in the same argument.
+// An argument is a text or a number that a call gave. The name has no list index.
+type argument struct{ name, value string }
+
+func argumentsOf(call *history.Call) (list []argument) {
+	leaves(gjson.Parse(call.Args), "", func(path string, value gjson.Result) {
+		if (value.Type == gjson.String || value.Type == gjson.Number) && value.String() != "" {
+			list = append(list, argument{strings.TrimRight(path, ".0123456789"), value.String()})
+		}
+	})
+	return list
+}
+
+// resources finds a call whose rows name another object than it did. Many logs use ids that no caller sees,
+// so a failure takes an id which another call gave in the same argument. Short of that, it is in
+// doubt where other rows show that the argument is what the log holds.
 func (j *judge) resources() {
 	if !j.audit.Has(history.FieldResourceID) {
 		return
 	}
-	arguments := func(w *match.Writer, visit func(name, value string)) {
-		leaves(gjson.Parse(w.Call.Args), "", func(path string, value gjson.Result) {
-			if value.Type == gjson.String || value.Type == gjson.Number {
-				visit(strings.TrimRight(path, ".0123456789"), value.String())
+	// logged has the arguments that rows were seen to hold, by tool and, under "", for any.
+	given, logged := map[argument]bool{}, map[[2]string]bool{}
+	var unproven []*match.Writer
+	for _, w := range j.Calls {
+		right := false
+		for _, a := range argumentsOf(w.Call) {
+			if given[a] = true; slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return strings.EqualFold(r.ResourceID, a.value) }) {
+				right, logged[[2]string{w.Call.Tool, a.name}], logged[[2]string{"", a.name}] = true, true, true
 			}
-		})
-	}
-	given := map[[2]string]bool{}
-	for _, w := range j.Calls {
-		arguments(w, func(name, value string) { given[[2]string{name, value}] = true })
-	}
-	for _, w := range j.Calls {
-		if w.Call.Outcome != history.OutcomeOK || j.byTotals(w) {
-			continue
 		}
-		var wrong *match.Row
-		right, named := false, ""
-		for _, r := range w.Rows {
-			arguments(w, func(name, value string) {
-				if right = right || value != "" && r.ResourceID == value; r.ResourceID != "" && given[[2]string{name, r.ResourceID}] {
-					wrong, named = r, value
-				}
-			})
-		}
-		if right {
+		switch {
+		case w.Call.Outcome != history.OutcomeOK || j.byTotals(w):
+		case right:
 			j.tally(w.Step)[history.WrongResource]++
-		} else if wrong != nil {
+		default:
+			unproven = append(unproven, w)
+		}
+	}
+	for _, w := range unproven {
+		var wrong *match.Row
+		named, verdict := "", history.Inconclusive
+		for _, a := range argumentsOf(w.Call) {
+			for _, r := range w.Rows {
+				// An id in the result is that of something which the call made or found.
+				unusual := logged[[2]string{w.Call.Tool, a.name}] || r.ResourceID != "" && logged[[2]string{"", a.name}]
+				if given[argument{a.name, r.ResourceID}] {
+					wrong, named, verdict = r, a.value, history.Fail
+				} else if wrong == nil && unusual && w.Call.Situation != history.Awkward && w.Call.Situation != history.UnknownID && w.Call.Situation != history.Invalid &&
+					(r.ResourceID == "" || !strings.Contains(w.Call.Text, r.ResourceID)) {
+					wrong, named = r, a.value
+				}
+			}
+		}
+		if wrong != nil {
 			j.faulty[w] = true
-			j.fail(history.WrongResource, w.Step, func() history.Witness {
-				return witness(w.Call, []*history.Row{wrong.Row}, fmt.Sprintf("%s named the object %s.", w.Call.Tool, auditrow.Quote(named)),
-					fmt.Sprintf("%s names %s.", auditrow.Name(j.audit, wrong.Row), auditrow.Quote(wrong.ResourceID)))
+			j.report(history.WrongResource, verdict, w.Step, 1, func() history.Witness {
+				detail := []string{fmt.Sprintf("%s named the object %s.", w.Call.Tool, auditrow.Quote(named)), fmt.Sprintf("%s names %s.", auditrow.Name(j.audit, wrong.Row), auditrow.Quote(wrong.ResourceID))}
+				if verdict != history.Fail {
+					detail = append(detail, "Other rows hold that argument as it was given. If this is another name of the same object, leave resource_id unmapped.")
+				}
+				return witness(w.Call, []*history.Row{wrong.Row}, detail...)
 			})
 		}
 	}

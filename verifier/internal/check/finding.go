@@ -55,9 +55,9 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 			j.findings = append(j.findings, f)
 		}
 	}
-	if j.plan[step].Verb == "explore" {
-		if call := describe().Call; call != nil && !slices.Contains(f.About, call.Tool+" "+string(call.Situation)) {
-			f.About = append(f.About, call.Tool+" "+string(call.Situation))
+	if verb := j.plan[step].Verb; verb == "explore" || verb == "load" && f.Count < 100_000 {
+		if call := describe().Call; call != nil && !slices.Contains(f.About, call.About()) {
+			f.About = append(f.About, call.About())
 		}
 	}
 	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {

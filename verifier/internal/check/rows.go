@@ -110,17 +110,19 @@ func rowsOf(w *match.Writer) []*history.Row {
 	return rows
 }
 
-// outcomeRule finds a failed call none of whose rows says so. One is enough: a
-// tool may fail on its third request after two that worked.
+// outcomeRule finds a failed call none of whose rows says so. A tool may fail on its third request
+// after two that worked, but not after all of them, and one request cannot both work and fail.
 func (j *judge) outcomeRule(w *match.Writer) {
 	if len(w.Rows) == 0 || !w.Failed() || !j.audit.Has(history.FieldOutcome) {
 		return
 	}
 	rows := rowsOf(w)
 	success := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	says := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure })
 	switch {
-	case slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure }):
+	case says && !j.alsoASuccess(w, rows):
 		j.tally(w.Step)[history.WrongOutcome]++
+		j.partlyDone = j.partlyDone || success >= 0
 	case success >= 0:
 		j.faulty[w] = true
 		j.fail(history.WrongOutcome, w.Step, func() history.Witness {
@@ -132,6 +134,20 @@ func (j *judge) outcomeRule(w *match.Writer) {
 				"audit.columns.outcome must be a condition, such as status = 'ok' in SQL.")
 		})
 	}
+}
+
+// alsoASuccess reports whether a failed call has all the rows of a success, one of them just like the failure's.
+func (j *judge) alsoASuccess(w *match.Writer, rows []*history.Row) bool {
+	successes := slices.DeleteFunc(slices.Clone(rows), func(r *history.Row) bool { return r.Outcome != history.RowSuccess })
+	// Without a marker, rows of work at the same time can be mistaken. Explore does not know a tool's number of rows.
+	if usual := w.Call.Usual; j.byTotals(w) || usual.Open || usual.Min == 0 && !w.Denied() || len(successes) < usual.Min || w.Call.Situation != "" && !j.audit.Has(history.FieldAction) {
+		return false
+	}
+	return slices.ContainsFunc(rows, func(failure *history.Row) bool {
+		return failure.Outcome == history.RowFailure && slices.ContainsFunc(successes, func(r *history.Row) bool {
+			return r.Action == failure.Action && r.Resource == failure.Resource && r.ResourceID == failure.ResourceID
+		})
+	})
 }
 
 // explain says how a row breaks a rule.

@@ -40,6 +40,8 @@ func (j *judge) whyNot(rule history.Rule) history.Remark {
 		return history.Remark{Code: "stream", Text: "the audit source cannot show it"}
 	case rule == history.WrongOwner && len(j.h.Calls) == 0 && len(j.h.Steps) > 0 && slices.ContainsFunc(j.h.Steps, func(s *history.Step) bool { return j.plan[s.ID].Verb == "sweep" }):
 		return history.Remark{Code: "no-owners", Text: "the sweep has no query under owners"}
+	case rule == history.WrongResource && len(j.h.Rows) > 0:
+		return history.Remark{Code: "other-ids", Text: "no row's resource_id is an argument of its call"}
 	case rule == history.Coverage:
 		return history.Remark{Code: "partial", Text: "it is judged only in a whole run with no other finding"}
 	case rule == history.ToolDrift && j.h.Run.Lock == nil:

@@ -139,7 +139,7 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 		return nil, nil, err
 	}
 	t, scope := &trail{columns: map[*history.Row]record{}}, (*expr.Scope)(nil).With("env", env)
-	c := source.Config{Audit: spec.Audit, Now: time.Now, Inspect: t.inspect, Other: func(string) {}}
+	c := source.Config{Audit: spec.Audit, Now: time.Now, Inspect: t.inspect, Other: func(string, bool) {}}
 	switch st := s.Stream; {
 	case st.File != "":
 		files, err := source.OpenFiles(c, textfile.Resolve(s.Here, st.File))

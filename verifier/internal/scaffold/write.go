@@ -132,6 +132,9 @@ func (s *survey) writeAudit(d *document) {
 			d.line("    %s: null", field)
 		}
 	}
+	if s.columns[history.FieldOutcome] == "" {
+		d.line("    # Map outcome (true for a success), resource_id and tenant, if the trail has them, and more is checked.")
+	}
 	if s.marker != "" {
 		d.line(`    # marker: %s   # makes matching exact, if a header with "${call.id}" reaches it`, literal(s.marker))
 	}

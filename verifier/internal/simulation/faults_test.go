@@ -46,6 +46,12 @@ var faults = []fault{
 	{"stamps a row an hour off", succeeded, edit(func(row *stored) { row.Time = row.Time.Add(time.Hour) })},
 	{"deletes a row", succeeded, edit(func(row *stored) { row.goneAt = row.at })},
 	{"logs a failure as a success", func(w *world, e *event) bool { return e.kind == failure && w.outcome }, edit(func(row *stored) { row.Outcome = history.RowSuccess })},
+	{"logs a failure both ways", func(w *world, e *event) bool {
+		return (e.kind == failure || e.kind == refusal && !w.anonymous) && w.outcome && w.action
+	}, func(row, copied *stored) []*stored {
+		copied.Outcome = history.RowSuccess
+		return []*stored{row, copied}
+	}},
 	{"loses a refusal's row", owed(refusal), lose},
 	{"logs a refusal under another", owed(refusal), edit(underAnother)},
 	{"loses a revocation's row", owed(revocation), lose},
@@ -62,6 +68,8 @@ func (w *world) blindSpot(h *history.History) string {
 	case call.Situation != "" && (w.fault.name == "doubles a row" || call.Tool == "both" && (w.fault.name == "loses a row" || w.fault.name == "writes a row late")):
 		return "one-row"
 	case w.mode == history.ByMarker:
+	case call.Concurrent && w.fault.name == "logs a failure both ways":
+		return "partly"
 	case w.struck.kind == refusal && w.strangers:
 		return "anonymous"
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):

@@ -46,6 +46,8 @@ type tail struct {
 	head, mark []byte
 	// midLine is set while the offset is inside a line that was begun before the run.
 	midLine bool
+	// unended is where the file ended when it was last found to stop in the middle of a line.
+	unended int64
 }
 
 // OpenFiles starts at the end of each file that is there.
@@ -142,7 +144,7 @@ func (t *tail) continues(was *tail) bool {
 	return bytes.Equal(t.at(was.offset-int64(len(was.mark)), len(was.mark)), was.mark) && bytes.HasPrefix(t.at(0, headSize), was.head[:min(int64(len(was.head)), was.offset)])
 }
 
-// Read returns the records of the lines that have been completed.
+// Read returns the records of the lines that are complete.
 func (f *Files) Read(ctx context.Context, _ bool, _ time.Time) (batch audit.Batch, err error) {
 	batch.Start = f.Now()
 	for i := 0; i < len(f.tails) && err == nil; i++ {
@@ -200,12 +202,24 @@ func (f *Files) read(ctx context.Context, t *tail, batch *audit.Batch) error {
 	if t.midLine && t.at(t.offset, 1)[0] <= '\r' {
 		t.midLine = false
 	}
-	n, _, err := lines(ctx, io.NewSectionReader(t, t.offset, math.MaxInt64-t.offset), func(line string) {
+	visit := func(line string) {
 		if !t.midLine {
 			f.take(batch, line)
 		}
 		t.midLine = false
-	})
+	}
+	n, rest, err := lines(ctx, io.NewSectionReader(t, t.offset, math.MaxInt64-t.offset), visit)
+	switch end := t.offset + n + int64(len(rest)); {
+	case whole(rest):
+		visit(string(bytes.TrimSpace(rest)))
+		n += int64(len(rest))
+	case len(bytes.TrimSpace(rest)) == 0 || t.midLine:
+	case end == t.unended:
+		f.gap(batch, "the last line of "+filepath.Base(t.Name())+" had no end")
+	default:
+		t.unended = end
+		f.Other(string(rest), false)
+	}
 	t.seek(t.offset + n)
 	return err
 }

@@ -35,7 +35,7 @@ type Config struct {
 	Now func() time.Time
 	// Inspect is shown each new row's whole record, and Other each line that makes no row.
 	Inspect func(row *history.Row, column, value string)
-	Other   func(line string)
+	Other   func(line string, broken bool)
 	// Triage, if set, says whether a new row is to be kept, and may change it.
 	Triage func(*history.Row) bool
 }
@@ -149,7 +149,7 @@ func (r *reader) take(batch *audit.Batch, line string) {
 		if r.store.Skipped++; broken {
 			r.gap(batch, "a record could not be read, as it is cut off or "+nesting.Excess)
 		}
-		r.Other(line)
+		r.Other(line, broken)
 		return
 	}
 	if r.Inspect(row, "record", line); r.Triage != nil && !r.Triage(row) {
@@ -197,6 +197,12 @@ func unreadable(n int) error {
 		return nil
 	}
 	return fmt.Errorf("%s could not be read, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
+}
+
+// whole reports whether a line is complete without its end: nothing can follow a JSON object.
+func whole(unended []byte) bool {
+	unended = bytes.TrimSpace(unended)
+	return bytes.HasPrefix(unended, []byte("{")) && bytes.HasSuffix(unended, []byte("}")) && nesting.Valid(string(unended))
 }
 
 // lines gives each whole line to visit, and returns how many bytes those were.

@@ -35,7 +35,7 @@ func config(t testing.TB, audit string) Config {
 	t.Helper()
 	s, err := suite.Parse("s.yaml", []byte("version: 1\naudit: {"+audit+"}\nscenarios: [{name: s, steps: [exec: [x]]}]"), nil)
 	testkit.Must(t, err)
-	return Config{Audit: s.Audit, Now: time.Now, Inspect: func(*history.Row, string, string) {}, Other: func(string) {}}
+	return Config{Audit: s.Audit, Now: time.Now, Inspect: func(*history.Row, string, string) {}, Other: func(string, bool) {}}
 }
 
 const byAction = "columns: {action: record.a}, "
@@ -100,6 +100,21 @@ func TestFilesAreFollowedThroughRotation(t *testing.T) {
 		if f.Store().Skipped != 2 {
 			t.Errorf("skipped %d lines", f.Store().Skipped)
 		}
+	}
+}
+
+func TestALastLineWithoutAnEnd(t *testing.T) {
+	path := testkit.Write(t, t.TempDir(), "log", `{"a": "old"}`)
+	f, shown := follow(t, path), ""
+	f.Other = func(line string, _ bool) { shown += line }
+	for _, action := range []string{"first", "second"} {
+		appendTo(t, path, "\n"+strings.TrimSpace(line(action)))
+		wantRead(t, f, action)
+	}
+	appendTo(t, path, "\nkey=k")
+	wantRead(t, f, "")
+	if wantRead(t, f, "gap"); shown != "key=k" {
+		t.Errorf("%q was searched for keys", shown)
 	}
 }
 

@@ -112,6 +112,10 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 		end += len(w.pending) - len(p) + 1
 		w.spool.put(w.pending[:end], nil)
 		w.pending = slices.Clone(w.pending[end:])
+	}
+	if whole(w.pending) {
+		w.spool.put(append(w.pending, '\n'), nil)
+		w.pending = nil
 	} else if len(w.pending) > MaxLine {
 		w.spool.put(nil, errLongLine)
 		w.pending = nil

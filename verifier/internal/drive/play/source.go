@@ -85,7 +85,12 @@ func (r *Run) noteStore() {
 
 func (r *Run) records() source.Config {
 	var reported sync.Map
-	return source.Config{Audit: r.Suite.Audit, Now: r.Now, Inspect: r.inspect, Triage: r.Triage, Other: func(line string) {
+	return source.Config{Audit: r.Suite.Audit, Now: r.Now, Inspect: r.inspect, Triage: r.Triage, Other: func(line string, broken bool) {
+		if broken && auditrow.CallIDs(r.Plan, line) != nil {
+			if _, again := reported.LoadOrStore("broken", true); !again {
+				r.Trouble("A record with the id of a call could not be read: " + r.Text(line))
+			}
+		}
 		_, keys := r.Secrets.Scan(line)
 		for _, ref := range keys {
 			if _, again := reported.LoadOrStore(ref, true); !again && r.Suite.Audit.Kind != "output" { // a program's output is watched anyway
