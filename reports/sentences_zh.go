@@ -248,10 +248,11 @@ var chineseSentences = map[string]string{
 
 	// Conversations.
 	"Trial %d: %s": "第 %s 次尝试：%s",
-	"%d of %d conversations were right, and %d must be.": "%[2]s 次对话中有 %[1]s 次正确，要求 %[3]s 次。",
-	"The model's answer is empty.":                       "模型的回答为空。",
-	"In the recording %v: %s":                            "在录制 %s 中：%s",
-	"In the recording %v:":                               "在录制 %s 中：",
+	"%d of %d conversations were right, and %d must be.":       "%[2]s 次对话中有 %[1]s 次正确，要求 %[3]s 次。",
+	"The conversation was not over within the step's timeout.": "对话未能在该步骤的时限内结束。",
+	"The model's answer is empty.":                             "模型的回答为空。",
+	"In the recording %v: %s":                                  "在录制 %s 中：%s",
+	"In the recording %v:":                                     "在录制 %s 中：",
 	"In the conversation of recording %v this was asked: %q. The answer was right and invented nothing.": "在录制 %s 的对话中提出了这个问题：%s。回答正确，没有编造内容。",
 	"The operator, %v, said no to: %s":                                                           "操作人 %s 否认了：%s",
 	"The model made more than %d calls.":                                                         "模型的调用超过 %s 次。",

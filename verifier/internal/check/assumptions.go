@@ -37,7 +37,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow, "cancel", "A lost row and a duplicate of the same key did not cancel out.")
 	add(byWindow && slices.ContainsFunc(j.h.Phases, func(p *history.Phase) bool { return p.Quiet }), "quiet",
 		"Set-up work that left no row the first time left none later.")
-	add(exclusive && len(j.h.Phases) > 0, "set-up", "A row that came during set-up was set-up's, if it looks like no call's or no call was still settling.")
+	add((exclusive || byWindow) && len(j.h.Phases) > 0, "set-up", "A row that came during set-up was set-up's, if it looks like no call's or no call was still settling.")
 	add(byWindow && j.h.Run.Recorded, "client", "The client's handshake and listings left no row that a call could take for its own.")
 	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
 	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")

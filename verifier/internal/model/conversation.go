@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -91,7 +92,9 @@ func Converse(ctx context.Context, m *suite.Model, question string, tools []hist
 	var results []result
 	for turn := range maxTurns {
 		r, err := provider.next(ctx, results)
-		if err != nil {
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return c, errors.New("the conversation was not over within the step's timeout")
+		} else if err != nil {
 			return c, fmt.Errorf("the model gave no reply: %w; check model.url, model.name and model.key", err)
 		}
 		c.InputTokens, c.OutputTokens = c.InputTokens+r.in, c.OutputTokens+r.out

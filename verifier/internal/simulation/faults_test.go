@@ -69,7 +69,9 @@ func (w *world) blindSpot(h *history.History) string {
 		return "one-row"
 	case w.mode == history.ByMarker:
 	case call.Concurrent && w.fault.name == "logs a failure both ways":
-		return "partly"
+		return "totals"
+	case w.struck.kind == refusal && w.fault.name == "logs a failure both ways":
+		return "set-up" // probes open sessions, and no successful call has a refusal's action
 	case w.struck.kind == refusal && w.strangers:
 		return "anonymous"
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
