@@ -124,8 +124,12 @@ func (j *judge) outcomeRule(w *match.Writer) {
 		j.tally(w.Step)[history.WrongOutcome]++
 		j.partlyDone = j.partlyDone || success >= 0
 	case success >= 0:
+		verdict := history.Fail
+		if says && j.byTotals(w) {
+			verdict = history.Inconclusive // the row may be that of a call beside it
+		}
 		j.faulty[w] = true
-		j.fail(history.WrongOutcome, w.Step, func() history.Witness {
+		j.report(history.WrongOutcome, verdict, w.Step, 1, func() history.Witness {
 			return witness(w.Call, slices.Concat(rows[success:], rows[:success]), fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[success])+" is marked as a success.")
 		})
 	default:
@@ -139,11 +143,12 @@ func (j *judge) outcomeRule(w *match.Writer) {
 // alsoASuccess reports whether a failed call has all the rows of a success, one of them just like the failure's.
 func (j *judge) alsoASuccess(w *match.Writer, rows []*history.Row) bool {
 	successes := slices.DeleteFunc(slices.Clone(rows), func(r *history.Row) bool { return r.Outcome != history.RowSuccess })
-	// Without a marker, rows of work at the same time can be mistaken. Explore does not know a tool's number of rows.
-	if usual := w.Call.Usual; j.byTotals(w) || usual.Open || usual.Min == 0 && !w.Denied() || len(successes) < usual.Min || w.Call.Situation != "" && !j.audit.Has(history.FieldAction) {
+	// Explore does not know a tool's number of rows.
+	if usual := w.Call.Usual; usual.Open || usual.Min == 0 && !w.Denied() || len(successes) < usual.Min || w.Call.Situation != "" && !j.audit.Has(history.FieldAction) {
 		return false
 	}
-	return slices.ContainsFunc(rows, func(failure *history.Row) bool {
+	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.
+	return j.byTotals(w) && len(successes) > 0 || slices.ContainsFunc(rows, func(failure *history.Row) bool {
 		return failure.Outcome == history.RowFailure && slices.ContainsFunc(successes, func(r *history.Row) bool {
 			return r.Action == failure.Action && r.Resource == failure.Resource && r.ResourceID == failure.ResourceID
 		})

@@ -11,7 +11,7 @@ import (
 
 // conclude writes the solution into the writers and rows.
 func (s *solution) conclude() {
-	s.exact = nil
+	s.exact, s.done = nil, map[[2]string]bool{}
 	holders := make([]int32, len(s.Rows))
 	roles := make([]role, len(s.Rows))
 	for item, i := range s.Holder {
@@ -21,7 +21,9 @@ func (s *solution) conclude() {
 		r, c := s.items[item], s.claims[i]
 		r.Writer, c.Rows, roles[r.index] = c.Writer, append(c.Rows, r), c.role
 		r.Late = c.role == owed && r.arrival.from > c.window.to && c.Call.Outcome != history.OutcomeUnknown
-		holders[r.index]++
+		if holders[r.index]++; c.role == owed && c.Call != nil && !s.byMarker && len(s.done) < 1000 {
+			s.done[[2]string{r.Action, r.Resource}] = true
+		}
 	}
 	for _, i := range s.lacking() {
 		s.claims[i].Lacks += s.Lacks(i)
@@ -37,8 +39,13 @@ func (s *solution) conclude() {
 			s.extra(r)
 		case r.Writer == nil:
 			s.doubtOthers(r)
+		case r.Writer.Revocation != nil && s.saysWhatCallsDid(r):
+			s.doubtCopy(r, s.during(r))
 		case roles[r.index] == spare && !s.byMarker && r.Writer.Call.Situation == "":
 			s.doubtCopy(r, s.twin(r))
+		case !s.byMarker && r.Writer.Call != nil && r.Writer.Call.Outcome == history.OutcomeUnknown && r.arrival.from > r.Writer.window.to:
+			// A call without an answer may write at any time, but the call of this time may have written too.
+			s.doubtCopy(r, s.during(r))
 		}
 	}
 }
@@ -54,7 +61,7 @@ func (s *solution) excuse(r *Row) {
 		case twin != nil:
 			s.extra(r)
 			return
-		case s.mayBeDisplaced(r):
+		case s.mayBeDisplaced(r), !r.agent && s.saysWhatCallsDid(r):
 			s.doubtCopy(r, s.during(r))
 		}
 	}
@@ -63,6 +70,10 @@ func (s *solution) excuse(r *Row) {
 		s.SetUp = append(s.SetUp, r.setUp)
 	}
 	r.Writer, r.setUp.Rows = r.setUp, append(r.setUp.Rows, r)
+}
+
+func (s *solution) saysWhatCallsDid(r *Row) bool {
+	return r.Action != "" && s.done[[2]string{r.Action, r.Resource}]
 }
 
 // mayBeDisplaced reports whether the row may be a call's own, with a duplicate of another call's in its place.

@@ -219,8 +219,9 @@ func (m *Matching) place(r *Row, call *Writer) {
 	})
 	// A client's own requests cannot be watched apart from its calls.
 	unwatched := !m.h.Run.Recorded && slices.ContainsFunc(r.series, func(s *series) bool {
-		w := s.windows.at(r.arrival)
-		return s.asAgent && !s.watched && w != nil && (failure || m.working(s, w))
+		return s.asAgent && !s.watched && slices.ContainsFunc(s.windows.around(r.arrival), func(at mark[*Writer]) bool {
+			return at.overlaps(r.arrival) && (failure || m.working(s, at.value))
+		})
 	})
 	if r.habit.ofSetUp {
 		r.style = r.habit

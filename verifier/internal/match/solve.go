@@ -56,6 +56,8 @@ type solution struct {
 	pending []assign.Claim
 	// exact has the windows of the calls that twin looks for.
 	exact map[likeness]*timeline[*Writer]
+	// done has the actions and resources of calls' rows, by which a copy as the person's own is known.
+	done map[[2]string]bool
 }
 
 type fit struct {
@@ -205,7 +207,7 @@ func (s *solution) claimAllowed(w *Writer, hasRow bool) {
 func (s *solution) claimFor(c claim, most int) int {
 	window := c.window
 	// What a call owes is due in its window. Only what it may leave besides can come at any time.
-	if c.role != owed && (c.Call.Outcome == history.OutcomeUnknown || s.byMarker && (c.role != accused || s.owes(c.Writer) == 0)) {
+	if c.role != owed && (c.Call.Outcome == history.OutcomeUnknown && c.Call.Due.IsZero() || s.byMarker && (c.role != accused || s.owes(c.Writer) == 0)) {
 		window.to = forever
 	} else if !c.Call.Due.IsZero() && (c.role == owed || c.role == prompt) {
 		window.to = s.since(c.Call.Due)

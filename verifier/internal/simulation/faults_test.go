@@ -65,21 +65,23 @@ func (w *world) blindSpot(h *history.History) string {
 	}
 	call := h.Calls[i]
 	switch {
-	case call.Situation != "" && (w.fault.name == "doubles a row" || call.Tool == "both" && (w.fault.name == "loses a row" || w.fault.name == "writes a row late")):
+	case call.Situation != "" && (w.fault.name == "doubles a row" || w.fault.name == "logs a failure both ways" && w.mode != history.ByMarker || call.Tool == "both" && (w.fault.name == "loses a row" || w.fault.name == "writes a row late")):
 		return "one-row"
 	case w.mode == history.ByMarker:
 	case call.Concurrent && w.fault.name == "logs a failure both ways":
 		return "totals"
 	case w.struck.kind == refusal && w.fault.name == "logs a failure both ways":
 		return "set-up" // probes open sessions, and no successful call has a refusal's action
-	case w.struck.kind == refusal && w.strangers:
-		return "anonymous"
+	case !w.action && w.fault.name == "adds a copy as the person's" && w.mode == history.ByKey:
+		return "set-up" // without an action, the copy is just like the row of a revocation
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
 		return "owner"
 	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
-		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeError && !w.outcome)
+		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeError && (!w.outcome || c.Excused || w.struck.kind == refusal))
 	}):
 		return "totals"
+	case w.struck.kind == refusal && w.strangers:
+		return "anonymous"
 	}
 	return ""
 }

@@ -99,9 +99,7 @@ func (l *line) count(t *testing.T, seed int, tr trial, backend string) {
 			var b strings.Builder
 			_ = reports.Text(&b, tr.result)
 			t.Logf("%+v\nstruck: %+v\n%s%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String())
-			for _, row := range match.Of(tr.history).Rows {
-				t.Logf("%s %s %s %s %s %s %t", row.Seen.Format("05.000"), row.ActorType, row.UserID, row.KeyID, row.Action, row.Outcome, row.Writer != nil && row.Writer.Call != nil)
-			}
+			t.Log("\n" + tr.timeline())
 		}
 	}
 	switch l.runs++; {
@@ -121,4 +119,30 @@ func (l *line) count(t *testing.T, seed int, tr trial, backend string) {
 		l.pass++
 		report(t.Error)
 	}
+}
+
+// timeline lists work and rows in order, with who holds each row and a star at what the fault hit.
+func (tr trial) timeline() string {
+	var lines []string
+	add := func(at time.Time, id string, words ...any) {
+		star := map[bool]string{true: "*", false: " "}[tr.struck != nil && id != "" && id == tr.struck.id]
+		lines = append(lines, fmt.Sprintf("%07.3f%s%s", at.Sub(tr.history.Run.Started).Seconds(), star, fmt.Sprintln(words...)))
+	}
+	for _, p := range tr.history.Phases {
+		add(p.Start, "", p.Kind, p.Key, map[bool]string{true: "quiet"}[p.Quiet], map[bool]string{true: "failed"}[p.Failed])
+	}
+	for _, c := range tr.history.Calls {
+		add(c.Start, c.ID, "call", c.Key, c.Tool, c.Outcome, c.Situation, c.Probe)
+	}
+	for _, row := range match.Of(tr.history).Rows {
+		holder := "nobody"
+		if w := row.Writer; w != nil && w.Call != nil {
+			holder = fmt.Sprintf("%s at %.3f", w.Call.Tool, w.Call.Start.Sub(tr.history.Run.Started).Seconds())
+		} else if w != nil {
+			holder = "set-up"
+		}
+		add(row.Seen, tr.visible[row.Ref-1].Marker, "  row", row.ActorType, row.UserID, row.KeyID, row.Action, row.Outcome, "held by", holder)
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
 }
