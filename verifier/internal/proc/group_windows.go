@@ -23,3 +23,6 @@ func KillGroup(p *os.Process) {
 }
 
 func terminateGroup(p *os.Process) { KillGroup(p) }
+
+// EndTagged has no way to find processes here.
+func EndTagged(string) {}
