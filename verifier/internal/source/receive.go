@@ -25,10 +25,7 @@ func (s *Spool) Receive(port int, otlp bool) (url string, stop func(), _ error) 
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot listen for audit records: %w", err)
 	}
-	decode := func(_ *http.Request, body []byte) ([]string, error) { return split(string(body)), nil }
-	if otlp {
-		decode = (&exports{seen: map[string]bool{}}).decode
-	}
+	exported := &exports{seen: map[string]bool{}}
 	server := &http.Server{ReadTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	server.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost && r.Method != http.MethodPut {
@@ -36,8 +33,10 @@ func (s *Spool) Receive(port int, otlp bool) (url string, stop func(), _ error) 
 		}
 		body, err := unpack(r)
 		var records []string
-		if err == nil {
-			records, err = decode(r, body)
+		if err == nil && otlp {
+			records, err = exported.decode(r, body)
+		} else if err == nil {
+			records = split(string(body))
 		}
 		if err != nil {
 			s.put(nil, err)
