@@ -138,7 +138,7 @@ type Call struct {
 	Text     string  `json:"text,omitempty"`
 	// Rows is how many rows the call, given its outcome, has to leave.
 	Rows Count `json:"rows"`
-	// Usual is how many rows a call that failed would have left by succeeding.
+	// Usual is how many rows a call that failed or was refused would have left by succeeding.
 	Usual Count `json:"usual,omitzero"`
 	// Allowed is how many rows a refused call may leave besides those that are
 	// marked as failures.

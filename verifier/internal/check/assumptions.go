@@ -43,7 +43,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")
 	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work, and no call left a further row as a person's: without a key id, neither can be told.")
 	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, a row that was less than three settling times late, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
-	add(j.partlyDone, "partly", "Where a failed call has a row that says so, its rows of successes are of work that was done before it failed.")
+	add(j.partlyDone, "partly", "Where a failed call has a row that says so, or was under way as its key stopped working, its rows of successes are of work that was done before it failed.")
 	add(j.audit.Has(history.FieldResourceID), "resource", "Rows name the right object where they hold ids of another kind than calls give.")
 	explored := slices.ContainsFunc(j.h.Calls, func(c *history.Call) bool { return c.Situation != "" })
 	add(explored, "one-row", "One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.")

@@ -234,12 +234,16 @@ func (j *judge) extraRow(x match.Extra) {
 	})
 }
 
+// echo reports whether the call's load has totals that do not add up. Rows that are left over say nothing more then.
+func (j *judge) echo(w *match.Writer) bool {
+	return j.byTotals(w) && slices.ContainsFunc(j.findings, func(f *history.Finding) bool {
+		return f.StepID == w.Step && f.Verdict == history.Fail && (f.Rule == history.MissingRow || f.Rule == history.WrongOutcome)
+	})
+}
+
 // doubtRows reports a writer whose rows can be read in two ways.
 func (j *judge) doubtRows(d match.Doubt) {
-	// Where totals do not add up, the rows that are left over are only an echo of that.
-	if d.Reason == match.Copy && j.byTotals(d.Writer) && slices.ContainsFunc(j.findings, func(f *history.Finding) bool {
-		return f.StepID == d.Step && f.Verdict == history.Fail && (f.Rule == history.MissingRow || f.Rule == history.WrongOutcome)
-	}) {
+	if d.Reason == match.Copy && j.echo(d.Writer) {
 		return
 	}
 	subject, event := "", "the revocation of "+keyName(d.Key)

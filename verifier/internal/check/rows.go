@@ -14,9 +14,12 @@ import (
 
 // auditRules applies the rules that read the audit table.
 func (j *judge) auditRules() {
+	var twoWays []*match.Writer
 	for _, w := range j.Calls {
 		j.rowRules(w)
-		j.outcomeRule(w)
+		if !j.outcomeRule(w) {
+			twoWays = append(twoWays, w)
+		}
 		if !w.Settled {
 			j.unsettled(w)
 		}
@@ -28,6 +31,12 @@ func (j *judge) auditRules() {
 	j.counts()
 	for _, x := range j.Extras {
 		j.extraRow(x)
+	}
+	for _, w := range twoWays {
+		if !j.echo(w) {
+			j.faulty[w] = true
+			j.doubt(history.WrongOutcome, w.Step, func() history.Witness { return j.asSuccess(w) })
+		}
 	}
 	for _, d := range j.Doubts {
 		j.doubtRows(d)
@@ -112,39 +121,60 @@ func rowsOf(w *match.Writer) []*history.Row {
 
 // outcomeRule finds a failed call none of whose rows says so. A tool may fail on its third request
 // after two that worked, but not after all of them, and one request cannot both work and fail.
-func (j *judge) outcomeRule(w *match.Writer) {
-	if len(w.Rows) == 0 || !w.Failed() || !j.audit.Has(history.FieldOutcome) {
-		return
+// It is not decided if the row of a success may be that of a call beside it.
+func (j *judge) outcomeRule(w *match.Writer) (decided bool) {
+	if len(w.Rows) == 0 || !w.Failed() {
+		return true
 	}
-	rows := rowsOf(w)
-	success := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	rows := sinceFailing(w)
+	if j.partlyDone = j.partlyDone || len(rows) < len(w.Rows); len(rows) == 0 || !j.audit.Has(history.FieldOutcome) {
+		return true
+	}
+	success := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
 	says := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure })
 	switch {
 	case says && !j.alsoASuccess(w, rows):
 		j.tally(w.Step)[history.WrongOutcome]++
-		j.partlyDone = j.partlyDone || success >= 0
-	case success >= 0:
-		verdict := history.Fail
-		if says && j.byTotals(w) {
-			verdict = history.Inconclusive // the row may be that of a call beside it
-		}
+		j.partlyDone = j.partlyDone || success
+	case says && j.byTotals(w):
+		return false
+	case success:
 		j.faulty[w] = true
-		j.report(history.WrongOutcome, verdict, w.Step, 1, func() history.Witness {
-			return witness(w.Call, slices.Concat(rows[success:], rows[:success]), fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[success])+" is marked as a success.")
-		})
+		j.fail(history.WrongOutcome, w.Step, func() history.Witness { return j.asSuccess(w) })
 	default:
 		j.doubt(history.WrongOutcome, w.Step, func() history.Witness {
 			return witness(w.Call, rows, auditrow.Name(j.audit, rows[0])+" has an outcome that is neither true nor false.",
 				"audit.columns.outcome must be a condition, such as status = 'ok' in SQL.")
 		})
 	}
+	return true
+}
+
+// sinceFailing returns a call's rows without those from before its key stopped working.
+func sinceFailing(w *match.Writer) (rows []*history.Row) {
+	for _, r := range w.Rows {
+		if !r.Begun {
+			rows = append(rows, r.Row)
+		}
+	}
+	return rows
+}
+
+func (j *judge) asSuccess(w *match.Writer) history.Witness {
+	rows := sinceFailing(w)
+	i := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	return witness(w.Call, slices.Concat(rows[i:], rows[:i]), fmt.Sprintf("%s %s.", w.Call.Tool, ending(w.Call)), auditrow.Name(j.audit, rows[i])+" is marked as a success.")
 }
 
 // alsoASuccess reports whether a failed call has all the rows of a success, one of them just like the failure's.
 func (j *judge) alsoASuccess(w *match.Writer, rows []*history.Row) bool {
 	successes := slices.DeleteFunc(slices.Clone(rows), func(r *history.Row) bool { return r.Outcome != history.RowSuccess })
+	usual := w.Call.Usual
+	if w.Call.Outcome == history.OutcomeRefused {
+		usual = history.Count{} // what it did before the refusal is not among these
+	}
 	// Explore does not know a tool's number of rows.
-	if usual := w.Call.Usual; usual.Open || usual.Min == 0 && !w.Denied() || len(successes) < usual.Min || w.Call.Situation != "" && !j.audit.Has(history.FieldAction) {
+	if usual.Open || usual.Min == 0 && !w.Denied() || len(successes) < usual.Min || w.Call.Situation != "" && !j.audit.Has(history.FieldAction) {
 		return false
 	}
 	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.

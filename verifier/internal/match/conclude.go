@@ -20,6 +20,7 @@ func (s *solution) conclude() {
 		}
 		r, c := s.items[item], s.claims[i]
 		r.Writer, c.Rows, roles[r.index] = c.Writer, append(c.Rows, r), c.role
+		r.Begun = c.role == begun
 		r.Late = c.role == owed && r.arrival.from > c.window.to && c.Call.Outcome != history.OutcomeUnknown
 		if holders[r.index]++; c.role == owed && c.Call != nil && !s.byMarker && len(s.done) < 1000 {
 			s.done[[2]string{r.Action, r.Resource}] = true
@@ -41,7 +42,7 @@ func (s *solution) conclude() {
 			s.doubtOthers(r)
 		case r.Writer.Revocation != nil && s.saysWhatCallsDid(r):
 			s.doubtCopy(r, s.during(r))
-		case roles[r.index] == spare && !s.byMarker && r.Writer.Call.Situation == "":
+		case !s.byMarker && (roles[r.index] == spare && r.Writer.Call.Situation == "" || r.Begun && !r.Writer.Call.Concurrent):
 			s.doubtCopy(r, s.twin(r))
 		case !s.byMarker && r.Writer.Call != nil && r.Writer.Call.Outcome == history.OutcomeUnknown && r.arrival.from > r.Writer.window.to:
 			// A call without an answer may write at any time, but the call of this time may have written too.

@@ -27,8 +27,10 @@ type Writer struct {
 	// Settled is set if the table was read after its time was up.
 	Settled bool
 
-	window span
-	kind   *callKind
+	// cutShort is set for a refused call whose first requests may have been let in.
+	cutShort bool
+	window   span
+	kind     *callKind
 	// marked leads to the groups of rows that carry its id.
 	marked *marker
 }
@@ -42,6 +44,8 @@ type Row struct {
 	Changes []*history.Change
 	// Late is set if the row came after its writer's time was up.
 	Late bool
+	// Begun is set if it is of work that a refused call did while its key still worked.
+	Begun bool
 
 	shape
 	index int
@@ -170,6 +174,7 @@ func (m *Matching) addWriters() {
 		w := m.writer(r.Step, r.Key, r.Interval, time.Time{})
 		w.Revocation, m.Revocations = r, append(m.Revocations, &w)
 	}
+	m.findCutShort()
 	m.addSetUp()
 	all := slices.Concat(m.Calls, m.SetUp)
 	slices.SortStableFunc(all, byStart)

@@ -20,6 +20,7 @@ type role uint8
 const (
 	owed    role = iota // it has to leave them
 	allowed             // it is known to leave that many
+	begun               // it was refused, but not from its first request on
 	prompt              // they came before the run went on
 	spare               // nothing says that it cannot
 	accused             // it failed, and none of its rows says so
@@ -110,6 +111,11 @@ func (m *Matching) solve(wary bool) *solution {
 	s.each(func(i int, w *Writer) {
 		if hasRow(i) || s.claims[logged[i]].role != accused {
 			s.claimAllowed(w, hasRow(i))
+		}
+		if usual := w.Call.Usual; w.cutShort && usual.Open {
+			s.claimFor(claim{w, begun, anyRow}, many)
+		} else if w.cutShort && usual.Min > 1 {
+			s.claimFor(claim{w, begun, anyRow}, usual.Min-1)
 		}
 	})
 	if !wary {
@@ -218,7 +224,11 @@ func (s *solution) claimFor(c claim, most int) int {
 // accepts reports whether the claim's call could rightly have written rows of the shape.
 func (s *solution) accepts(c claim, r *shape) bool {
 	k := c.kind
+	if c.role == begun {
+		k = &callKind{traits: traits{key: k.key, tool: k.tool, outcome: history.OutcomeOK}, actions: k.actions}
+	}
 	switch {
+	case c.role == begun && r.outcome == history.RowFailure:
 	case c.sort == noSuccess && r.outcome == history.RowSuccess, c.sort == failure && r.outcome != history.RowFailure:
 	case k.outcome == history.OutcomeOK && r.nearFailure:
 	case k.outcome == history.OutcomeRefused && !s.byMarker && !k.tolerant && r.outcome != history.RowFailure:

@@ -77,7 +77,8 @@ func (w *world) blindSpot(h *history.History) string {
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
 		return "owner"
 	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
-		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeError && (!w.outcome || c.Excused || w.struck.kind == refusal))
+		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeRefused && c.Tool == "both" ||
+			c.Outcome == history.OutcomeError && (!w.outcome || c.Excused || w.struck.kind == refusal))
 	}):
 		return "totals"
 	case w.struck.kind == refusal && w.strangers:

@@ -131,7 +131,14 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 	if actions == nil {
 		actions = []string{tool}
 	}
-	for _, action := range actions {
+	for i, action := range actions {
+		// Each is a request of its own, and the key may stop working between two.
+		if i > 0 {
+			c.work()
+			if _, accepted := c.state(c.key); !accepted {
+				return c.refuse(c.key, id)
+			}
+		}
 		c.log(event{kind, c.key, id, action})
 	}
 	// A crash may come between the row and the reply.

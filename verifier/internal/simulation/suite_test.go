@@ -68,11 +68,14 @@ func (w *world) drawStep(as string) string {
 	case n < 13:
 		return step("tools: {}, as: %s", as)
 	case n < 16:
-		return step("revoke: %s, probe: {call: read}", as) + step("issue: %s", as)
+		return step("revoke: %s, probe: {call: %s}", as, pick(w.random, "read", "read", "both")) + step("issue: %s", as)
 	}
 	mix, during, after := "{call: read, weight: 8}, {call: list, weight: 2}", "", ""
 	if w.chance(30) {
 		mix += ", {call: fail, outcome: error}"
+	}
+	if w.chance(30) {
+		mix += ", {call: both, weight: 4}"
 	}
 	switch w.random.IntN(5) {
 	case 0:

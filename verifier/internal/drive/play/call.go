@@ -227,7 +227,7 @@ func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
 	default:
 		call.Outcome = history.OutcomeError
 	}
-	if call.Outcome == history.OutcomeError || call.Outcome == history.OutcomeUnknown {
+	if call.Outcome != history.OutcomeOK {
 		call.Usual = history.Count{Min: count.Min, Open: count.Open || count.PerRequest && len(requests) == 0}
 	}
 	if call.Outcome == history.OutcomeError && !call.Handshake && !x.Step.Outage && (!reply.Foreign || turnedAway(reply)) {
