@@ -10,7 +10,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -118,7 +117,7 @@ func readEnvFiles(paths []string) error {
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
-	defer runtime.KeepAlive(paceCollector())
+	paceCollector()
 	containerlog.SetDefault(log.New(io.Discard, "", 0)) // it would describe the Docker engine on stderr
 	var all commands
 	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),

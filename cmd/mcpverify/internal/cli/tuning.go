@@ -4,21 +4,23 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// paceCollector lets the heap grow by half, plus 12 MiB, between collections.
+// paceCollector lets the heap grow by half, plus 6 MiB, between collections.
 // Go's default of doubling has a short run spend a quarter of its CPU on
-// collecting, and a large load hold twice its history. The ballast, which the
-// caller keeps alive, counts as heap but is never touched, so it takes no memory.
-func paceCollector() (ballast []byte) {
+// collecting, and a large load hold twice its history.
+func paceCollector() {
 	if os.Getenv("GOGC") != "" {
-		return nil
+		return
 	}
-	debug.SetGCPercent(50)
-	return make([]byte, 24<<20)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(50 + int(100*(6<<20)/max(live[0].Value.Uint64(), 2<<20)))
+	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{}) // after the next collection
 }
 
 // oneThreadUntilLoad has a run use one thread until a load reports progress.
