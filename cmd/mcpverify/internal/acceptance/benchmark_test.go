@@ -221,7 +221,7 @@ scenarios:
       - sweep:
           since: 24h
           users: SELECT id, email FROM ${env.TABLE_PREFIX}users
-          revoked: SELECT 1, UTC_TIMESTAMP()
+          revoked: SELECT 1, UTC_TIMESTAMP() UNION SELECT 900000, NULL
           patterns: ['\bsc_[A-Za-z0-9]{20,}']`)
 	var sweeps, raw costs
 	out := filepath.Join(b.TempDir(), "run")
