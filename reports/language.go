@@ -104,6 +104,7 @@ var chinese = map[string]string{
 
 	"No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's.":                    "探索调用的记录停止出现达最长延迟的两倍后，没有再留下记录；否则它可能顶替下一次调用的记录。",
 	"One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.":                                                "探索调用有一条记录即可：explore 可能发现不了重复记录，或多条记录中丢失的一条。",
+	"A call that was under way as its key stopped working left no row that made up for a lost one.":                                                              "密钥失效时正在进行的调用，没有留下恰好抵补某条丢失记录的记录。",
 	"Where a failed call has a row that says so, or was under way as its key stopped working, its rows of successes are of work that was done before it failed.": "失败的调用若已有一条记录写明失败，或在密钥失效时正在进行，其标为成功的记录视为失败之前已完成的工作。",
 	"Rows name the right object where they hold ids of another kind than calls give.":                                                                            "记录中的对象 ID 与调用参数不是同一种时，视为记录的对象正确。",
 	"no row's resource_id is an argument of its call":                                                                                                            "没有记录的 resource_id 与其调用的参数一致",

@@ -26,11 +26,11 @@ type Writer struct {
 	Lacks int
 	// Settled is set if the table was read after its time was up.
 	Settled bool
+	// CutShort is set for a refused call whose first requests may have been let in.
+	CutShort bool
 
-	// cutShort is set for a refused call whose first requests may have been let in.
-	cutShort bool
-	window   span
-	kind     *callKind
+	window span
+	kind   *callKind
 	// marked leads to the groups of rows that carry its id.
 	marked *marker
 }

@@ -51,7 +51,8 @@ func (m *Matching) findCutShort() {
 			}
 		}
 		for _, w := range refused {
-			w.cutShort = w.cutShort || !w.Call.Handshake && w.Call.Start.Before(until)
+			several := w.Call.Usual.Open || w.Call.Usual.Min > 1
+			w.CutShort = w.CutShort || several && !w.Call.Handshake && w.Call.Start.Before(until)
 		}
 	}
 }

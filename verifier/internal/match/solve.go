@@ -112,9 +112,9 @@ func (m *Matching) solve(wary bool) *solution {
 		if hasRow(i) || s.claims[logged[i]].role != accused {
 			s.claimAllowed(w, hasRow(i))
 		}
-		if usual := w.Call.Usual; w.cutShort && usual.Open {
+		if usual := w.Call.Usual; w.CutShort && usual.Open {
 			s.claimFor(claim{w, begun, anyRow}, many)
-		} else if w.cutShort && usual.Min > 1 {
+		} else if w.CutShort {
 			s.claimFor(claim{w, begun, anyRow}, usual.Min-1)
 		}
 	})

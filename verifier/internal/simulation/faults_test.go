@@ -57,6 +57,10 @@ var faults = []fault{
 	{"loses a revocation's row", owed(revocation), lose},
 }
 
+func (w *world) withholds() bool {
+	return w.fault.name == "loses a row" || w.fault.name == "writes a row late"
+}
+
 // blindSpot returns the assumption of a report that the fault has broken, or "".
 func (w *world) blindSpot(h *history.History) string {
 	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
@@ -65,7 +69,7 @@ func (w *world) blindSpot(h *history.History) string {
 	}
 	call := h.Calls[i]
 	switch {
-	case call.Situation != "" && (w.fault.name == "doubles a row" || w.fault.name == "logs a failure both ways" && w.mode != history.ByMarker || call.Tool == "both" && (w.fault.name == "loses a row" || w.fault.name == "writes a row late")):
+	case call.Situation != "" && (w.fault.name == "doubles a row" || w.fault.name == "logs a failure both ways" && w.mode != history.ByMarker || call.Tool == "both" && w.withholds()):
 		return "one-row"
 	case w.mode == history.ByMarker:
 	case call.Concurrent && w.fault.name == "logs a failure both ways":
@@ -81,6 +85,10 @@ func (w *world) blindSpot(h *history.History) string {
 			c.Outcome == history.OutcomeError && (!w.outcome || c.Excused || w.struck.kind == refusal))
 	}):
 		return "totals"
+	case w.withholds() && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
+		return c.Step == call.Step && c.Tool == "both" && c.Outcome == history.OutcomeRefused
+	}):
+		return "cut-short"
 	case w.struck.kind == refusal && w.strangers:
 		return "anonymous"
 	}
@@ -97,5 +105,5 @@ func (w *world) harmless(h *history.History) bool {
 		return true
 	}
 	call := h.Calls[i]
-	return call.Rows.Min == 0 && (call.Outcome == history.OutcomeUnknown || call.Excused)
+	return call.Rows.Min == 0 && (call.Outcome == history.OutcomeUnknown || call.Excused || call.Outcome == history.OutcomeRefused && w.withholds())
 }

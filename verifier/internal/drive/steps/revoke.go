@@ -171,7 +171,7 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, open []*p
 					t.Stop(history.StatusFailed)
 					refusals[i] = w.needed
 				case !refused:
-					pace.Sleep(ctx, min(max(t.Suite.Keys.Grace/50, 10*time.Millisecond), time.Second, deadline.Sub(t.Now())))
+					pace.Sleep(ctx, min(t.pauseAfter(call), deadline.Sub(t.Now())))
 				default:
 					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
 					pace.Sleep(ctx, deadline.Sub(t.Now()))
@@ -181,6 +181,16 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, open []*p
 			}
 		}
 	}
+}
+
+// pauseAfter returns how long to leave a key that still works. A tool of several requests
+// gets a longer pause, so that the key seldom stops working in the middle of a call.
+func (t actor) pauseAfter(call *history.Call) time.Duration {
+	pause := max(t.Suite.Keys.Grace/50, 10*time.Millisecond)
+	if call.Rows.Min > 1 || call.Rows.Open {
+		pause = max(pause, 10*call.Duration())
+	}
+	return min(pause, time.Second)
 }
 
 // probe makes a call with a revoked key.
