@@ -74,10 +74,13 @@ func (j *judge) count(w *match.Writer, s *shortfall) {
 		return
 	}
 	s.owed, s.open = s.owed+w.Call.Rows.Min, s.open || w.Call.Rows.Open
+	if j.Blurred(w) {
+		return
+	}
 	if !w.Call.Rows.Open && w.Call.Outcome != history.OutcomeRefused {
 		tally[history.ExtraRow]++
 	}
-	if w.Call.Rows.Min > 0 && lacks == 0 && !j.Blurred(w) {
+	if w.Call.Rows.Min > 0 && lacks == 0 {
 		tally[history.MissingRow]++
 	}
 }
@@ -254,6 +257,9 @@ func (j *judge) doubtRows(d match.Doubt) {
 	switch {
 	case d.Reason == match.Copy:
 		rule, line = history.ExtraRow, "A row is either one too many for "+subject+", or that of set-up or of a failed call at the same time."
+	case d.Reason == match.StillWorking:
+		rule, line = history.RevokedKeyAccepted, subject+" was refused, but work was logged under its key until then, and no later refusal shows that this stopped."
+		advice = "With a keys.grace of 0s and a marker, any such row is a failure."
 	case d.Reason == match.StandIn && rule == history.UnloggedRefusal:
 		line, advice = "Nothing ties the rows in its window to "+event+".", "Map audit.columns.outcome or marker."
 	case d.Reason == match.StandIn:

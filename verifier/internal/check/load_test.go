@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -96,54 +97,6 @@ func TestReconnectionsNeitherAccuseNorCoverALoad(t *testing.T) {
 	})
 }
 
-func TestACallThatARevocationCutsShort(t *testing.T) {
-	// cut makes a refused call of a tool that leaves three rows, with so many of successes.
-	cut := func(b *builder, successes int) {
-		call := b.call(alice, "read", refused, 0)
-		call.Usual.Min = 3
-		for range successes {
-			row := b.rowOf(call)
-			row.Outcome = history.RowSuccess
-			b.read(row)
-		}
-	}
-	for name, c := range map[string]struct {
-		grace time.Duration
-		build func(*builder)
-		want  history.Verdict
-	}{
-		"two of three requests were let in": {time.Minute, func(b *builder) { cut(b, 2) }, history.Pass},
-		"all three are successes":           {time.Minute, func(b *builder) { cut(b, 3) }, history.Fail},
-		"it began after the grace period":   {0, func(b *builder) { cut(b, 1) }, history.Fail},
-		"it began after another's refusal":  {time.Minute, func(b *builder) { cut(b, 0); b.wait(2 * settle); cut(b, 1) }, history.Fail},
-	} {
-		for _, mode := range []history.Matching{history.ByMarker, history.ByKey} {
-			t.Run(name+" by "+string(mode), func(t *testing.T) {
-				b := newBuilder(mode)
-				b.Run.Grace = c.grace
-				b.logged(alice, nil)
-				b.wait(2 * settle)
-				b.revoke(alice)
-				b.wait(2 * settle)
-				c.build(b)
-				if result := Judge(b.finish()); result.Verdict != c.want {
-					t.Errorf("got %s, want %s: %+v", summary(result), c.want, result.Findings)
-				}
-			})
-		}
-	}
-}
-
-func TestACopyDoesNotPassForACallThatWasCutShort(t *testing.T) {
-	b := newBuilder(history.ByKey)
-	b.Run.Grace = time.Minute
-	b.revoke(alice)
-	doubled := b.logged(alice, nil)
-	b.call(alice, "read", refused, 0).Usual.Min = 2
-	b.read(b.rowOf(doubled))
-	wantSummary(t, b.finish(), "inconclusive extra-row")
-}
-
 func TestASuccessLeftOverInALoadIsDoubtedOnlyIfTotalsAddUp(t *testing.T) {
 	for want, copies := range map[string]int{"inconclusive wrong-outcome": 1, "fail missing-row": 0} {
 		b := newBuilder(history.ByKey)
@@ -158,4 +111,30 @@ func TestASuccessLeftOverInALoadIsDoubtedOnlyIfTotalsAddUp(t *testing.T) {
 		b.read(b.rowOf(call), success)
 		wantSummary(t, b.finish(), want)
 	}
+}
+
+func TestALoadSaysWhenAnOpenToolCouldCoverForAnother(t *testing.T) {
+	for _, listed := range []bool{false, true} {
+		b := newBuilder(history.ByKey)
+		if !listed {
+			b.Run.Audit.Actions = nil
+		}
+		open := b.twoAtOnce(true)
+		b.read(b.rowOf(open), b.rowOf(b.Calls[1]))
+		result := wantSummary(t, b.finish(), "pass")
+		if stated := slices.ContainsFunc(result.Assumptions, func(r history.Remark) bool { return r.Code == "blurred" }); stated == listed {
+			t.Errorf("with audit.actions: %t; the assumption is stated: %t", listed, stated)
+		}
+	}
+}
+
+func TestASessionThatARestartMayHaveEndedAccusesNoCall(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	b.loaded("read", 1)
+	b.wait(2 * settle)
+	b.loaded("read", 1)
+	b.hangUp()
+	b.Phases[0].Failed = true
+	b.read(b.unmarked("read"))
+	wantSummary(t, b.finish(), "inconclusive extra-row")
 }

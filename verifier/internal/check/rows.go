@@ -133,7 +133,7 @@ func (j *judge) outcomeRule(w *match.Writer) (decided bool) {
 	success := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
 	says := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure })
 	switch {
-	case says && !j.alsoASuccess(w, rows):
+	case says && !j.alsoASuccess(w, rows) && (w.Standing != match.Dead || !slices.ContainsFunc(w.Rows, w.Worked)):
 		j.tally(w.Step)[history.WrongOutcome]++
 		j.partlyDone = j.partlyDone || success
 	case says && j.byTotals(w):

@@ -49,6 +49,7 @@ func (s *solution) conclude() {
 			s.doubtCopy(r, s.during(r))
 		}
 	}
+	s.doubtRefusals(roles)
 }
 
 // excuse gives a row to set-up, unless a call has one like it.

@@ -26,8 +26,8 @@ type Writer struct {
 	Lacks int
 	// Settled is set if the table was read after its time was up.
 	Settled bool
-	// CutShort is set for a refused call whose first requests may have been let in.
-	CutShort bool
+	// Standing is set for a refused call with a revoked key.
+	Standing Standing
 
 	window span
 	kind   *callKind
@@ -83,6 +83,8 @@ const (
 	Copy
 	// Misnamed: the row is somebody else's, unless it is the writer's under a wrong name.
 	Misnamed
+	// StillWorking: the writer is a tool's last refusal, and the row is of work that may have gone on until then.
+	StillWorking
 )
 
 // A Matching is the rows of a history, shared out.
@@ -102,6 +104,7 @@ type Matching struct {
 	markers      map[string]*marker
 	spareMarkers []marker
 	series       []*series
+	withdrawals  []withdrawal
 	// refusedAt says when each revoked key was first refused.
 	refusedAt map[*history.Key]time.Duration
 	// work has every window, and calls those of each key's calls.
@@ -174,7 +177,7 @@ func (m *Matching) addWriters() {
 		w := m.writer(r.Step, r.Key, r.Interval, time.Time{})
 		w.Revocation, m.Revocations = r, append(m.Revocations, &w)
 	}
-	m.findCutShort()
+	m.addWithdrawals()
 	m.addSetUp()
 	all := slices.Concat(m.Calls, m.SetUp)
 	slices.SortStableFunc(all, byStart)

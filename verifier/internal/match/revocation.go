@@ -29,30 +29,3 @@ func (m *Matching) records(w *Writer, r *Row) (may, sure bool) {
 	may = strings.Contains(strings.ToLower(r.Action), "revok") && !slices.ContainsFunc(m.h.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.audit, r.Row, k) })
 	return may, may && m.audit.Refusals && !r.habit.ofOthers
 }
-
-// findCutShort marks the refused calls that were under way as their key stopped working: within
-// the grace period, and before the first of the refusals that lasted had ended.
-func (m *Matching) findCutShort() {
-	for _, r := range m.Revocations {
-		if m.calls[r.Key] == nil {
-			continue
-		}
-		graceEnd := r.Revocation.End.Add(m.h.Run.Grace)
-		var refused []*Writer
-		until := graceEnd
-		for _, at := range *m.calls[r.Key] {
-			switch call := at.value.Call; {
-			case call.Outcome == history.OutcomeOK:
-				until = graceEnd
-			case call.Outcome == history.OutcomeRefused && call.End.After(r.Revocation.Start):
-				if refused = append(refused, at.value); call.End.Before(until) {
-					until = call.End
-				}
-			}
-		}
-		for _, w := range refused {
-			several := w.Call.Usual.Open || w.Call.Usual.Min > 1
-			w.CutShort = w.CutShort || several && !w.Call.Handshake && w.Call.Start.Before(until)
-		}
-	}
-}

@@ -220,7 +220,9 @@ func (m *Matching) place(r *Row, call *Writer) {
 	// A client's own requests cannot be watched apart from its calls.
 	unwatched := !m.h.Run.Recorded && slices.ContainsFunc(r.series, func(s *series) bool {
 		return s.asAgent && !s.watched && slices.ContainsFunc(s.windows.around(r.arrival), func(at mark[*Writer]) bool {
-			return at.overlaps(r.arrival) && (failure || m.working(s, at.value))
+			// A session that a restart may have ended is closed in vain, or as usual.
+			p := s.phases[at.value]
+			return at.overlaps(r.arrival) && (failure || m.working(s, at.value) || p.Failed && p.Kind == history.PhaseClose)
 		})
 	})
 	if r.habit.ofSetUp {

@@ -112,16 +112,13 @@ func (m *Matching) solve(wary bool) *solution {
 		if hasRow(i) || s.claims[logged[i]].role != accused {
 			s.claimAllowed(w, hasRow(i))
 		}
-		if usual := w.Call.Usual; w.CutShort && usual.Open {
-			s.claimFor(claim{w, begun, anyRow}, many)
-		} else if w.CutShort {
-			s.claimFor(claim{w, begun, anyRow}, usual.Min-1)
-		}
+		s.claimBegun(w, Dying)
 	})
 	if !wary {
 		s.claimQuotas()
 	}
 	s.claimExcused(func(e excuse) bool { return e >= likely })
+	s.each(func(_ int, w *Writer) { s.claimBegun(w, Refusing) })
 	s.each(func(i int, w *Writer) {
 		if hasRow(i) && w.Call.Outcome != history.OutcomeOK && (m.byMarker || w.Call.Outcome != history.OutcomeRefused) {
 			s.claimFor(claim{w, spare, anyRow}, many)
@@ -207,6 +204,17 @@ func (s *solution) claimAllowed(w *Writer, hasRow bool) {
 	}
 	if hasRow && most > 0 {
 		s.claimFor(claim{w, allowed, anyRow}, most)
+	}
+}
+
+// claimBegun gives a call that was cut short all the rows of a success but one.
+func (s *solution) claimBegun(w *Writer, standing Standing) {
+	switch usual := w.Call.Usual; {
+	case w.Standing != standing || !w.CutShort():
+	case usual.Open:
+		s.claimFor(claim{w, begun, anyRow}, many)
+	default:
+		s.claimFor(claim{w, begun, anyRow}, usual.Min-1)
 	}
 }
 

@@ -32,6 +32,9 @@ func owed(kind eventKind) func(*world, *event) bool {
 	return func(w *world, e *event) bool { return e.kind == kind && w.refusals }
 }
 
+// worksOn is the one fault that strikes every time.
+const worksOn = "works on with a revoked key"
+
 var faults = []fault{
 	{"loses a row", succeeded, lose},
 	{"doubles a row", succeeded, func(row, copied *stored) []*stored { return []*stored{row, copied} }},
@@ -55,6 +58,7 @@ var faults = []fault{
 	{"loses a refusal's row", owed(refusal), lose},
 	{"logs a refusal under another", owed(refusal), edit(underAnother)},
 	{"loses a revocation's row", owed(revocation), lose},
+	{name: worksOn},
 }
 
 func (w *world) withholds() bool {
@@ -64,14 +68,18 @@ func (w *world) withholds() bool {
 // blindSpot returns the assumption of a report that the fault has broken, or "".
 func (w *world) blindSpot(h *history.History) string {
 	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
-	if i < 0 {
+	if i < 0 || w.fault.name == worksOn {
 		return ""
 	}
 	call := h.Calls[i]
 	switch {
 	case call.Situation != "" && (w.fault.name == "doubles a row" || w.fault.name == "logs a failure both ways" && w.mode != history.ByMarker || call.Tool == "both" && w.withholds()):
 		return "one-row"
+	case w.mode == history.ByMarker && w.struck.kind == refusal && w.fault.name == "logs a failure both ways" && w.grace > 0 && (call.Usual.Open || call.Usual.Min > 1):
+		return "partly"
 	case w.mode == history.ByMarker:
+	case call.Concurrent && !w.listed && slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.Step == call.Step && c.Key == call.Key && c.Tool == "pages" }):
+		return "blurred"
 	case call.Concurrent && w.fault.name == "logs a failure both ways":
 		return "totals"
 	case w.struck.kind == refusal && w.fault.name == "logs a failure both ways":
@@ -97,6 +105,12 @@ func (w *world) blindSpot(h *history.History) string {
 
 // harmless reports whether the fault hit something that the run holds nobody to.
 func (w *world) harmless(h *history.History) bool {
+	if w.fault.name == worksOn {
+		// Cleaning up tries keys too, and proves nothing by it.
+		return !slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
+			return c.Outcome == history.OutcomeRefused && !c.Handshake && slices.Contains(w.heedless, c.Tool)
+		})
+	}
 	if w.struck.kind == revocation {
 		return !slices.ContainsFunc(h.Revocations, func(r *history.Revocation) bool { return h.Keys[r.Key-1].ID == w.struck.key.id })
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -107,6 +108,7 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 	case life != c.life:
 		return &session.Reply{ID: id, Trouble: "the session is gone"}
 	case !accepted:
+		c.workAnyway(id, tool)
 		return c.refuse(c.key, id)
 	case tool == "slow":
 		// It logs even if it is cancelled.
@@ -146,6 +148,19 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 		return &session.Reply{ID: id, Trouble: "the connection broke"}
 	}
 	return &session.Reply{ID: id, Answered: true, OK: true}
+}
+
+// workAnyway is the fault of a tool that goes on working, and logging, whatever it answers.
+func (c *connection) workAnyway(id, tool string) {
+	// By marker, only its outcome tells a row of work from that of the refusal.
+	if c.fault.name != worksOn || !slices.Contains(c.heedless, tool) || c.mode == history.ByMarker && !c.outcome {
+		return
+	}
+	e := event{success, c.key, id, cmp.Or(map[string]string{"both": "read", "pages": "page"}[tool], tool)}
+	c.log(e)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.struck = &e
 }
 
 func (c *connection) crashed() bool {

@@ -56,26 +56,29 @@ func (w *world) drawSuite() string {
 
 func (w *world) drawStep(as string) string {
 	step := func(format string, args ...any) string { return "  - {" + fmt.Sprintf(format, args...) + "}\n" }
+	// By owner, a tool of any number of rows is inconclusive whenever others are at work.
+	open := map[bool]string{true: "read", false: "pages"}[w.mode == history.ByOwner]
 	switch n := w.random.IntN(21); {
 	case n == 20:
 		return step("explore: {as: %s, skip: [pages, %s]}", pick(w.random, as, "[alice, bob]"), map[bool]string{true: "list", false: "fail"}[w.logsFailures])
 	case n < 9:
 		return step("call: %s, as: %s", pick(w.random, "read", "read", "list", "both"), as)
-	case n < 10 && w.mode != history.ByOwner:
-		return step("call: pages, as: %s", as)
+	case n < 10:
+		return step("call: %s, as: %s", open, as)
 	case n < 12:
 		return step("call: fail, outcome: error, as: %s", as)
 	case n < 13:
 		return step("tools: {}, as: %s", as)
 	case n < 16:
-		return step("revoke: %s, probe: {call: %s}", as, pick(w.random, "read", "read", "both")) + step("issue: %s", as)
+		probe := pick(w.random, "{call: read}", "{call: read}", "{call: both}", "[{call: both}, {call: list}]", "{call: "+open+"}")
+		return step("revoke: %s, probe: %s", as, probe) + step("issue: %s", as)
 	}
 	mix, during, after := "{call: read, weight: 8}, {call: list, weight: 2}", "", ""
 	if w.chance(30) {
 		mix += ", {call: fail, outcome: error}"
 	}
 	if w.chance(30) {
-		mix += ", {call: both, weight: 4}"
+		mix += ", {call: " + pick(w.random, "both", "both", "both", open) + ", weight: 4}"
 	}
 	switch w.random.IntN(5) {
 	case 0:

@@ -34,6 +34,8 @@ type world struct {
 	fault fault
 	// skip is how many chances the fault lets pass.
 	skip int
+	// heedless are the tools that work on, under that fault.
+	heedless []string
 	// struck is what the fault hit, once it has.
 	struck *event
 }
@@ -97,6 +99,7 @@ func newWorld(seed uint64, mode history.Matching, f fault) *world {
 	}
 	w.listed, w.refusals = w.action && w.chance(40), w.action && w.outcome && w.logsKeys && w.chance(70)
 	w.linger = time.Duration(r.Float64() * 0.7 * float64(w.grace))
+	w.heedless = pick(r, []string{"read"}, []string{"list"}, []string{"both", "pages"}, []string{"read", "list", "both", "pages"})
 	return w
 }
 

@@ -158,30 +158,53 @@ func (t actor) hire(ctx context.Context, c *crowd) (workers []*worker) {
 // direct runs the stages.
 func (t actor) direct(ctx context.Context, c *crowd) {
 	for _, s := range c.stages {
-		select {
-		case <-c.aborted.Done():
-			return
-		case <-s.due:
-		}
 		inner := actor{t.NewTurn(s.step)}
 		inner.Hurried = true
-		if s.step.Verb == "revoke" || s.step.Verb == "issue" {
-			Take(ctx, inner.Turn)
-			if s.step.Verb == "revoke" {
-				pace.Sleep(ctx, t.Suite.Keys.Grace)
-			}
-		} else {
-			c.disturbances.Add(1)
-			if Take(ctx, inner.Turn); s.step.Verb == "restart" {
-				c.restarts.Add(1)
-			}
-			c.disturbances.Add(1)
+		if !inner.runStage(ctx, c, s) {
+			return
 		}
 		if t.absorb(inner.Turn); inner.Status != history.StatusPassed {
 			c.abort()
 		}
 		close(s.over)
 	}
+}
+
+// runStage takes the stage's step when it is due, and reports whether it came to that.
+func (t actor) runStage(ctx context.Context, c *crowd, s *stage) bool {
+	var own *play.Link
+	if t.Step.Verb == "revoke" && t.Suite.Audit != nil && t.several(c.spec.Mix) && slices.Contains(c.spec.As, t.Step.As) {
+		// If the server will not have one more session, the load's own refusals have to do.
+		if l, failure := t.Dial(ctx, t.Current(t.Step.As), play.Opening{For: play.ForLoad}); failure == nil {
+			own = l
+			defer t.HangUp(ctx, l)
+		}
+	}
+	select {
+	case <-c.aborted.Done():
+		return false
+	case <-s.due:
+	}
+	switch t.Step.Verb {
+	case "issue":
+		Take(ctx, t.Turn)
+	case "revoke":
+		Take(ctx, t.Turn)
+		if pace.Sleep(ctx, t.Suite.Keys.Grace); own != nil {
+			ways := t.lastWays(c.spec.Mix, own)
+			for i := range ways {
+				ways[i].concurrent = true
+			}
+			t.probeUntilRefused(ctx, &play.Revoked{Key: own.Key, Step: t.Step}, ways, time.Time{})
+		}
+	default:
+		c.disturbances.Add(1)
+		if Take(ctx, t.Turn); t.Step.Verb == "restart" {
+			c.restarts.Add(1)
+		}
+		c.disturbances.Add(1)
+	}
+	return true
 }
 
 func (t actor) showProgress(c *crowd, group *sync.WaitGroup) {

@@ -51,7 +51,7 @@ func (t actor) revoke(ctx context.Context) {
 	if t.Step.Verb == "revoke" {
 		t.Revoked = append(t.Revoked, r)
 	}
-	t.probeUntilRefused(ctx, r, open, end.Add(t.Suite.Keys.Grace))
+	t.probeUntilRefused(ctx, r, append(t.ways(r, open), t.lastWays(r.Probes, open[0])...), end.Add(t.Suite.Keys.Grace))
 	t.ProvedDead(r.Key, t.Status == history.StatusPassed)
 	if t.Step.Verb == "revoke" {
 		t.ProveRefreshDead(ctx, r.Key)
@@ -128,6 +128,10 @@ type way struct {
 	door  play.Opening
 	// needed is how many refusals in a row it takes.
 	needed int
+	// last is set if it waits for all other ways, and for their rows.
+	last bool
+	// concurrent is set if a load goes on beside it.
+	concurrent bool
 }
 
 // ways lists the probes of a key. Each open session may be with another replica,
@@ -153,13 +157,38 @@ func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 	return ways
 }
 
+// several reports whether any of the calls may leave more than one row.
+func (t actor) several(calls []*suite.Step) bool {
+	return slices.ContainsFunc(calls, func(call *suite.Step) bool {
+		rows := t.Suite.RowsFor(call)
+		return rows.Min > 1 || rows.Open || rows.PerRequest
+	})
+}
+
+// lastWays lists each probe once more, if one may leave several rows. Until those
+// have come, work that is done in spite of a refusal could pass for theirs.
+func (t actor) lastWays(probes []*suite.Step, l *play.Link) (ways []way) {
+	if t.Suite.Audit == nil || !t.several(probes) {
+		return nil
+	}
+	for _, probe := range probes {
+		ways = append(ways, way{probe: probe, link: l, needed: 1, last: true})
+	}
+	return ways
+}
+
 // probeUntilRefused has each way give its refusals in a row, so that a balancer that
 // alternates between two replicas cannot always send one way to the good one.
-func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, open []*play.Link, deadline time.Time) {
-	ways := t.ways(r, open)
+func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) {
 	refusals, refused := make([]int, len(ways)), false
+	firstRow := t.Pacer.Position() // of those read since the key last worked
 	for _, confirming := range []bool{false, true} {
 		for i, w := range ways {
+			if w.last && (!confirming || t.Status != history.StatusPassed) {
+				break
+			} else if w.last && (i == 0 || !ways[i-1].last) {
+				t.Pacer.AfterRefusals(ctx, &r.Key.Key, firstRow, deadline)
+			}
 			for (refusals[i] == 0 || confirming && refusals[i] < w.needed) && ctx.Err() == nil {
 				switch call := t.probe(ctx, r, w); {
 				case call == nil || call.Outcome == history.OutcomeUnknown:
@@ -172,10 +201,12 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, open []*p
 					refusals[i] = w.needed
 				case !refused:
 					pace.Sleep(ctx, min(t.pauseAfter(call), deadline.Sub(t.Now())))
+					t.Pacer.CatchUp(ctx)
+					firstRow = t.Pacer.Position()
 				default:
 					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
 					pace.Sleep(ctx, deadline.Sub(t.Now()))
-					t.probeUntilRefused(ctx, r, open, time.Time{})
+					t.probeUntilRefused(ctx, r, ways, time.Time{})
 					return
 				}
 			}
@@ -201,6 +232,7 @@ func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call 
 		return nil
 	}
 	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = t.Step.ID, history.ProbeOpen, "", t.Pacer.Position()
+	x.Call.Concurrent = w.concurrent
 	l := w.link
 	if l == nil {
 		var failure *play.FailedOpen
