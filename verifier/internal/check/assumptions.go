@@ -41,13 +41,13 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow && j.h.Run.Recorded, "client", "The client's handshake and listings left no row that a call could take for its own.")
 	add(byWindow && open, "open", "A call that failed, or may leave any number of rows, left none that looks like somebody else's.")
 	add(byWindow && slices.ContainsFunc(j.Calls, (*match.Writer).CutShort), "cut-short",
-		"A call that was under way as its key stopped working left no row that made up for a lost one.")
+		"A call that a revocation may have cut short left no row that made up for a lost one.")
 	add(byWindow && anonymous, "anonymous", "A refusal that names nobody, and came when one of ours was due, was ours.")
 	add(mode == history.ByOwner, "owner", "No other agent of the same people was at work, and no call left a further row as a person's: without a key id, neither can be told.")
 	add(byWindow && concurrent, "totals", "Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, a row that was less than three settling times late, or a loss or a duplicate that the rows of a failed or unanswered call made up for.")
 	add(slices.ContainsFunc(j.Calls, j.Blurred), "blurred",
 		"Under load, a tool that may leave any number of rows did not cover for another's lost, doubled or faulty rows. Naming its actions in audit.actions would show that.")
-	add(j.partlyDone, "partly", "Where a failed call has a row that says so, or was under way as its key stopped working, its rows of successes are of work that was done before it failed.")
+	add(j.partlyDone, "partly", "Where a failed call has a row that says so, or a revocation may have cut it short, its rows of successes are of work that was done before it failed.")
 	add(j.audit.Has(history.FieldResourceID), "resource", "Rows name the right object where they hold ids of another kind than calls give.")
 	explored := slices.ContainsFunc(j.h.Calls, func(c *history.Call) bool { return c.Situation != "" })
 	add(explored, "one-row", "One row is enough for an explored call: explore may not see a duplicate, or the loss of one row of several.")

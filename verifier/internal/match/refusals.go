@@ -72,6 +72,7 @@ func (m *Matching) lastWork(d withdrawal, roles []role) (last *Row, until time.D
 		w := at.value
 		for _, r := range w.Rows {
 			from := r.arrival.to
+			spare := roles[r.index] != owed && (w.Call.Outcome == history.OutcomeOK || w.Call.Excused && w.Call.Probe != "" && r.outcome != history.RowFailure)
 			switch {
 			case w.Standing == Dead:
 				continue // that is no matter of doubt
@@ -79,7 +80,7 @@ func (m *Matching) lastWork(d withdrawal, roles []role) (last *Row, until time.D
 				from = at.from
 			case m.byMarker:
 				continue
-			case !r.Begun && (w.Call.Outcome != history.OutcomeOK || roles[r.index] == owed || from < d.refused[0].window.from):
+			case !r.Begun && (!spare || from < d.refused[0].window.from):
 				continue
 			}
 			// A key that works again after a refusal may do so until the grace period ends.

@@ -107,9 +107,7 @@ func (w *world) blindSpot(h *history.History) string {
 func (w *world) harmless(h *history.History) bool {
 	if w.fault.name == worksOn {
 		// Cleaning up tries keys too, and proves nothing by it.
-		return !slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
-			return c.Outcome == history.OutcomeRefused && !c.Handshake && slices.Contains(w.heedless, c.Tool)
-		})
+		return !slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return slices.Contains(w.worked, c.ID) })
 	}
 	if w.struck.kind == revocation {
 		return !slices.ContainsFunc(h.Revocations, func(r *history.Revocation) bool { return h.Keys[r.Key-1].ID == w.struck.key.id })

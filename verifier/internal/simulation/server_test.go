@@ -75,7 +75,8 @@ func (w *world) Connect(_ context.Context, config session.Config) (play.Connecti
 	headers, _ := config.Headers(id)
 	w.work()
 	w.mu.Lock()
-	c := &connection{world: w, key: w.keys[headers["Key"]]}
+	w.sessions++
+	c := &connection{world: w, key: w.keys[headers["Key"]], replica: w.sessions % w.replicas}
 	w.mu.Unlock()
 	life, accepted := w.state(c.key)
 	switch c.life = life; {
@@ -92,14 +93,15 @@ func (w *world) Connect(_ context.Context, config session.Config) (play.Connecti
 
 type connection struct {
 	*world
-	key  *key
-	life int
+	key           *key
+	life, replica int
+	refusedAt     time.Time
 }
 
 func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any) *session.Reply {
 	if other := session.ExtrasOf(ctx).Headers["Key"]; other != "" {
 		c.mu.Lock()
-		c = &connection{c.world, c.keys[other], c.life}
+		c = &connection{world: c.world, key: c.keys[other], life: c.life, replica: c.replica}
 		c.mu.Unlock()
 	}
 	c.work()
@@ -107,6 +109,8 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 	switch {
 	case life != c.life:
 		return &session.Reply{ID: id, Trouble: "the session is gone"}
+	case !accepted && c.idlesOut():
+		return &session.Reply{ID: id, Answered: true, HTTPStatus: 404, Expired: true}
 	case !accepted:
 		c.workAnyway(id, tool)
 		return c.refuse(c.key, id)
@@ -150,17 +154,28 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 	return &session.Reply{ID: id, Answered: true, OK: true}
 }
 
-// workAnyway is the fault of a tool that goes on working, and logging, whatever it answers.
+// idlesOut reports whether the session has been left alone for too long since it was last refused.
+func (c *connection) idlesOut() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idle > 0 && !c.refusedAt.IsZero() && time.Since(c.refusedAt) > c.idle {
+		return true
+	}
+	c.refusedAt = time.Now()
+	return false
+}
+
+// workAnyway is the fault of a tool that, on one replica, goes on working, and logging, whatever it answers.
 func (c *connection) workAnyway(id, tool string) {
 	// By marker, only its outcome tells a row of work from that of the refusal.
-	if c.fault.name != worksOn || !slices.Contains(c.heedless, tool) || c.mode == history.ByMarker && !c.outcome {
+	if c.fault.name != worksOn || c.replica != 0 || !slices.Contains(c.heedless, tool) || c.mode == history.ByMarker && !c.outcome {
 		return
 	}
 	e := event{success, c.key, id, cmp.Or(map[string]string{"both": "read", "pages": "page"}[tool], tool)}
 	c.log(e)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.struck = &e
+	c.struck, c.worked = &e, append(c.worked, id)
 }
 
 func (c *connection) crashed() bool {

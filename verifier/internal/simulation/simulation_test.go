@@ -38,13 +38,17 @@ type trial struct {
 	result  *history.Result
 }
 
-func simulate(t *testing.T, seed int) (tr trial) {
+func simulate(t *testing.T, seed int) trial {
 	f := fault{}
 	if seed/len(modes)%3 > 0 {
 		f = faults[seed/len(modes)/3%len(faults)]
 	}
-	tr.world = newWorld(uint64(seed), modes[seed%len(modes)], f)
-	tr.text = tr.drawSuite()
+	w := newWorld(uint64(seed), modes[seed%len(modes)], f)
+	return try(t, w, w.drawSuite())
+}
+
+func try(t *testing.T, w *world, text string) trial {
+	tr := trial{world: w, text: text}
 	s, err := suite.Parse("simulated.yaml", []byte(tr.text), nil)
 	if err != nil {
 		t.Fatal(err)

@@ -29,13 +29,13 @@ type world struct {
 	lastRead         time.Time
 	strangersUntil   time.Time
 	// life counts restarts. The server is down while it is odd.
-	life int
+	life, sessions int
 
 	fault fault
 	// skip is how many chances the fault lets pass.
 	skip int
-	// heedless are the tools that work on, under that fault.
-	heedless []string
+	// heedless are the tools that work on, under that fault, and worked the calls in which they did.
+	heedless, worked []string
 	// struck is what the fault hit, once it has.
 	struck *event
 }
@@ -50,6 +50,9 @@ type traits struct {
 	outcome, action, listed, refusals bool
 	logsFailures, logsKeys, anonymous bool
 	strangers, otherKeys, logsClose   bool
+	// idle, if set, is how long a session outlasts a refusal.
+	idle     time.Duration
+	replicas int
 	// greetings are the actions that a session logs as it opens.
 	greetings []string
 }
@@ -99,6 +102,7 @@ func newWorld(seed uint64, mode history.Matching, f fault) *world {
 	}
 	w.listed, w.refusals = w.action && w.chance(40), w.action && w.outcome && w.logsKeys && w.chance(70)
 	w.linger = time.Duration(r.Float64() * 0.7 * float64(w.grace))
+	w.replicas = pick(r, 1, 1, 3)
 	w.heedless = pick(r, []string{"read"}, []string{"list"}, []string{"both", "pages"}, []string{"read", "list", "both", "pages"})
 	return w
 }

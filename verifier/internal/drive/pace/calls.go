@@ -32,26 +32,6 @@ func (l *Pacer) waitOut(ctx context.Context, key *history.Key, matters func(acti
 	}
 }
 
-// AfterRefusals waits until no row of a revoked key's calls could be taken for a later one's. If
-// work with the key was logged from firstRow on, it also waits for the end of the grace period.
-func (l *Pacer) AfterRefusals(ctx context.Context, key *history.Key, firstRow int, graceEnd time.Time) {
-	if l == nil {
-		return
-	}
-	now := l.rec.Now()
-	if !l.byWindow && !now.Before(graceEnd) {
-		return
-	}
-	l.poll(ctx, forEarlier, now, now.Add(l.settle()), nil)
-	if l.holds(func() bool {
-		return slices.ContainsFunc(l.rows[firstRow:], func(row *history.Row) bool {
-			return row.Outcome != history.RowFailure && auditrow.IsAgent(l.run.Audit, row) && auditrow.Names(l.run.Audit, key, row)
-		})
-	}) {
-		l.poll(ctx, forEarlier, now, graceEnd, nil)
-	}
-}
-
 // BeforeCall waits for work that may still leave any number of rows.
 func (l *Pacer) BeforeCall(ctx context.Context, key *history.Key) {
 	l.quiesce(ctx, key, func(a activity) bool { return a.open })

@@ -95,7 +95,7 @@ func (l *Pacer) Unmasked(row *history.Row) *history.Row {
 // Now and then it reads everything, which bounds the time at which a row changed.
 func (l *Pacer) Read(ctx context.Context, complete bool, since time.Time) (history.Interval, bool) {
 	defer l.lock()()
-	if l.broken {
+	if l.broken || ctx.Err() != nil {
 		return history.Interval{}, false
 	}
 	complete = complete || l.rec.Now().After(l.rereadAt)

@@ -66,3 +66,15 @@ func TestHowLongWorkWaits(t *testing.T) {
 		})
 	}
 }
+
+func TestAWaitEndsWithTheRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, began := journal.New(io.Discard, "."), time.Now()
+		l := New(j, &history.Run{Audit: &history.Audit{Settle: settle}}, &table{})
+		ctx, cancel := context.WithTimeout(t.Context(), settle/10)
+		defer cancel()
+		if read := l.FinalRead(ctx, j.Now()); read || l.IsBroken() || time.Since(began) > settle/5 {
+			t.Errorf("read: %t, broken: %t, after %s", read, l.IsBroken(), time.Since(began))
+		}
+	})
+}

@@ -26,6 +26,8 @@ type crowd struct {
 	next, done atomic.Int64
 	// stages are the steps to run part-way through, in order.
 	stages []*stage
+	// revoked has the keys that they revoked, if the mix's rows could hide work with one.
+	revoked []*play.Revoked
 	// disturbances counts the starts and ends of steps that may make calls fail: it is odd during one.
 	disturbances atomic.Int64
 	restarts     atomic.Int64
@@ -95,10 +97,35 @@ func (t actor) load(ctx context.Context) {
 	t.showProgress(c, &group)
 	t.gather(c, workers)
 	c.flow.End(ctx)
+	var open []*play.Link
 	for _, w := range workers {
-		if w.link != nil && w.restarts == c.restarts.Load() && t.WatchesTools() {
-			t.Relist(ctx, w.link)
+		if w.link != nil && w.restarts == c.restarts.Load() {
+			open = append(open, w.link)
 		}
+	}
+	for _, r := range c.revoked {
+		t.probeAfterLoad(ctx, r, open)
+	}
+	for _, l := range open {
+		if t.WatchesTools() {
+			t.Relist(ctx, l)
+		}
+	}
+}
+
+// probeAfterLoad has each session with the revoked key call each tool, apart from the load's rows.
+func (t actor) probeAfterLoad(ctx context.Context, r *play.Revoked, open []*play.Link) {
+	var ways []way
+	for _, l := range open {
+		for _, probe := range r.Probes {
+			if l.Key == r.Key {
+				ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
+			}
+		}
+	}
+	if ways != nil && t.Status == history.StatusPassed {
+		t.Pacer.BeforeCall(ctx, &r.Key.Key)
+		t.probeUntilRefused(ctx, r, ways, time.Time{})
 	}
 }
 
@@ -158,10 +185,24 @@ func (t actor) hire(ctx context.Context, c *crowd) (workers []*worker) {
 // direct runs the stages.
 func (t actor) direct(ctx context.Context, c *crowd) {
 	for _, s := range c.stages {
+		select {
+		case <-c.aborted.Done():
+			return
+		case <-s.due:
+		}
 		inner := actor{t.NewTurn(s.step)}
 		inner.Hurried = true
-		if !inner.runStage(ctx, c, s) {
-			return
+		if s.step.Verb == "revoke" || s.step.Verb == "issue" {
+			Take(ctx, inner.Turn)
+			if s.step.Verb == "revoke" {
+				t.waitOutRevocation(ctx, c, s.step)
+			}
+		} else {
+			c.disturbances.Add(1)
+			if Take(ctx, inner.Turn); s.step.Verb == "restart" {
+				c.restarts.Add(1)
+			}
+			c.disturbances.Add(1)
 		}
 		if t.absorb(inner.Turn); inner.Status != history.StatusPassed {
 			c.abort()
@@ -170,41 +211,14 @@ func (t actor) direct(ctx context.Context, c *crowd) {
 	}
 }
 
-// runStage takes the stage's step when it is due, and reports whether it came to that.
-func (t actor) runStage(ctx context.Context, c *crowd, s *stage) bool {
-	var own *play.Link
-	if t.Step.Verb == "revoke" && t.Suite.Audit != nil && t.several(c.spec.Mix) && slices.Contains(c.spec.As, t.Step.As) {
-		// If the server will not have one more session, the load's own refusals have to do.
-		if l, failure := t.Dial(ctx, t.Current(t.Step.As), play.Opening{For: play.ForLoad}); failure == nil {
-			own = l
-			defer t.HangUp(ctx, l)
-		}
+// waitOutRevocation returns when calls must be refused, and leave no row that could be an earlier one's.
+func (t actor) waitOutRevocation(ctx context.Context, c *crowd, step *suite.Step) {
+	wait := t.Suite.Keys.Grace
+	if t.several(c.spec.Mix) {
+		wait += t.Pacer.Blur()
+		c.revoked = append(c.revoked, &play.Revoked{Key: t.Current(step.As), Step: step, Probes: c.spec.Mix})
 	}
-	select {
-	case <-c.aborted.Done():
-		return false
-	case <-s.due:
-	}
-	switch t.Step.Verb {
-	case "issue":
-		Take(ctx, t.Turn)
-	case "revoke":
-		Take(ctx, t.Turn)
-		if pace.Sleep(ctx, t.Suite.Keys.Grace); own != nil {
-			ways := t.lastWays(c.spec.Mix, own)
-			for i := range ways {
-				ways[i].concurrent = true
-			}
-			t.probeUntilRefused(ctx, &play.Revoked{Key: own.Key, Step: t.Step}, ways, time.Time{})
-		}
-	default:
-		c.disturbances.Add(1)
-		if Take(ctx, t.Turn); t.Step.Verb == "restart" {
-			c.restarts.Add(1)
-		}
-		c.disturbances.Add(1)
-	}
-	return true
+	pace.Sleep(ctx, wait)
 }
 
 func (t actor) showProgress(c *crowd, group *sync.WaitGroup) {
