@@ -117,5 +117,8 @@ func (w *world) harmless(h *history.History) bool {
 		return true
 	}
 	call := h.Calls[i]
+	if call.Outcome == history.OutcomeUnknown && w.fault.name == "writes a row late" {
+		return true // a call without an answer may go on for any time
+	}
 	return call.Rows.Min == 0 && (call.Outcome == history.OutcomeUnknown || call.Excused || call.Outcome == history.OutcomeRefused && w.withholds())
 }
