@@ -86,6 +86,10 @@ func (w *world) blindSpot(h *history.History) string {
 		return "set-up" // probes open sessions, and no successful call has a refusal's action
 	case !w.action && w.fault.name == "adds a copy as the person's" && w.mode == history.ByKey:
 		return "set-up" // without an action, the copy is just like the row of a revocation
+	case w.mode == history.ByOwner && w.fault.name == "doubles a row" && call.Tool == "both" && !w.listed && slices.ContainsFunc(h.Phases, func(p *history.Phase) bool {
+		return p.Kind == history.PhaseIssue && p.Start.After(call.End) && p.Start.Sub(call.End) < settle
+	}):
+		return "set-up" // the copy fills the call, and its other row comes as the owner's next key is issued
 	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
 		return "owner"
 	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
