@@ -118,6 +118,8 @@ func (j *judge) resources() {
 		}
 		switch {
 		case w.Call.Outcome != history.OutcomeOK || j.byTotals(w):
+		case j.faulty[w] && !j.audit.Has(history.FieldMarker):
+			// A row that breaks a rule is only the nearest miss, and may be another call's.
 		case right:
 			j.tally(w.Step)[history.WrongResource]++
 		default:

@@ -187,3 +187,23 @@ func TestRefusalsThatAreNotAs401s(t *testing.T) {
 	b.read(row)
 	wantSummary(t, b.finish(), "inconclusive unlogged-refusal")
 }
+
+func TestOnlyASureRowNamesTheWrongObject(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode  history.Matching
+		email string
+		want  string
+	}{
+		"a sound row by key":     {history.ByKey, "alice@example.test", "fail wrong-resource"},
+		"a faulty row by marker": {history.ByMarker, "bob@example.test", "fail wrong-owner wrong-resource"},
+		"a faulty row by key":    {history.ByKey, "bob@example.test", "fail wrong-owner"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(c.mode)
+			b.Run.Audit.Mapped = append(b.Run.Audit.Mapped, history.FieldResourceID)
+			b.logged(alice, func(r *history.Row) { r.ResourceID = "A-100" }).Args = `{"id":"A-100"}`
+			b.logged(alice, func(r *history.Row) { r.ResourceID, r.Email = "A-100", c.email }).Args = `{"id":"A-200"}`
+			wantSummary(t, b.finish(), c.want)
+		})
+	}
+}
