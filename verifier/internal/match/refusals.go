@@ -39,6 +39,7 @@ type withdrawal struct {
 
 // addWithdrawals gives its standing to each refusal that a key's first revocation may have caused.
 func (m *Matching) addWithdrawals() {
+	m.refusedAt = map[*history.Key]time.Duration{}
 	for _, r := range m.Revocations {
 		if m.calls[r.Key] == nil || slices.ContainsFunc(m.withdrawals, func(d withdrawal) bool { return d.key == r.Key }) {
 			continue
@@ -57,6 +58,9 @@ func (m *Matching) addWithdrawals() {
 			default:
 				w.Standing = Dying
 			}
+			if _, seen := m.refusedAt[r.Key]; !seen && at.from > r.window.from {
+				m.refusedAt[r.Key] = at.from
+			}
 			d.refused, firstEnd = append(d.refused, w), min(firstEnd, m.since(w.Call.End))
 		}
 		if d.refused != nil {
@@ -65,30 +69,31 @@ func (m *Matching) addWithdrawals() {
 	}
 }
 
-// lastWork returns the last row that a refused call may have left by doing its work,
-// and the time from which a refusal shows that this has stopped.
+// mayBeWork reports whether a row that w holds on that ground may be of work
+// which a refused call did, and the time by which that call had begun.
+func (m *Matching) mayBeWork(d withdrawal, w *Writer, r *Row, ground role) (by time.Duration, may bool) {
+	switch {
+	case w.Standing == Dead:
+		return 0, false // that is no matter of doubt
+	case m.byMarker:
+		return w.window.from, w.Standing != 0 && w.Worked(r) && ground != accused
+	}
+	unowed := ground != owed && (w.Call.Outcome == history.OutcomeOK || w.Call.Excused && w.Call.Probe != "" && r.outcome != history.RowFailure)
+	return r.arrival.to, r.Begun || unowed && r.arrival.to >= d.refused[0].window.from
+}
+
+// lastWork returns the last such row, and the time from which a refusal shows that the work has stopped.
 func (m *Matching) lastWork(d withdrawal, roles []role) (last *Row, until time.Duration) {
 	for _, at := range *m.calls[d.key] {
 		w := at.value
 		for _, r := range w.Rows {
-			from := r.arrival.to
-			spare := roles[r.index] != owed && (w.Call.Outcome == history.OutcomeOK || w.Call.Excused && w.Call.Probe != "" && r.outcome != history.RowFailure)
-			switch {
-			case w.Standing == Dead:
-				continue // that is no matter of doubt
-			case m.byMarker && w.Standing != 0 && w.Worked(r) && roles[r.index] != accused:
-				from = at.from
-			case m.byMarker:
-				continue
-			case !r.Begun && (!spare || from < d.refused[0].window.from):
-				continue
-			}
+			by, may := m.mayBeWork(d, w, r, roles[r.index])
 			// A key that works again after a refusal may do so until the grace period ends.
 			if w.Standing == Refusing {
-				from = max(from, d.graceEnd)
+				by = max(by, d.graceEnd)
 			}
-			if last == nil || from > until {
-				last, until = r, from
+			if may && (last == nil || by > until) {
+				last, until = r, by
 			}
 		}
 	}

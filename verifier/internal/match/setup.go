@@ -119,7 +119,6 @@ func (m *Matching) classify() {
 			}
 		}
 	}
-	m.findFirstRefusals()
 	for _, s := range m.series {
 		m.learn(s)
 	}
@@ -156,20 +155,6 @@ func (m *Matching) observe(r *Row, call *Writer) {
 }
 
 func (s span) overlaps(o span) bool { return s.from <= o.to && o.from <= s.to }
-
-func (m *Matching) findFirstRefusals() {
-	at := map[*history.Key]time.Duration{}
-	for _, r := range m.Revocations {
-		for _, k := range m.kinds {
-			for _, w := range k.windows {
-				if first, seen := at[k.key]; k.key == r.Key && k.outcome == history.OutcomeRefused && w.from > r.window.from && (!seen || w.from < first) {
-					at[k.key] = w.from
-				}
-			}
-		}
-	}
-	m.refusedAt = at
-}
 
 // working reports whether set-up got to its end, with a key that was still accepted.
 func (m *Matching) working(s *series, w *Writer) bool {

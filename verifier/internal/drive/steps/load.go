@@ -117,10 +117,11 @@ func (t actor) load(ctx context.Context) {
 func (t actor) probeAfterLoad(ctx context.Context, r *play.Revoked, open []*play.Link) {
 	var ways []way
 	for _, l := range open {
+		if l.Key != r.Key {
+			continue
+		}
 		for _, probe := range r.Probes {
-			if l.Key == r.Key {
-				ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
-			}
+			ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
 		}
 	}
 	if ways != nil && t.Status == history.StatusPassed {

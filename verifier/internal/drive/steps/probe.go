@@ -84,7 +84,7 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []wa
 	for _, confirming := range []bool{false, true} {
 		for i, w := range ways {
 			for (refusals[i] == 0 || confirming && refusals[i] < w.needed) && ctx.Err() == nil {
-				if !refused {
+				if !refused && t.several(r.Probes) {
 					t.Pacer.CatchUp(ctx)
 					all.FirstRow = t.Pacer.Position()
 				}
