@@ -36,6 +36,8 @@ type auditLog struct {
 	waiting atomic.Int64
 	down    atomic.Bool
 	written int64
+	// successes is counted for OneBadRow, whose row must not be a failed call's by chance.
+	successes int
 	// mirror, if set, is where each row goes besides the table.
 	mirror string
 }
@@ -114,8 +116,10 @@ func (l *auditLog) insert(ctx context.Context, batch []entry) error {
 		if l.written++; l.mode == QueueDrop && l.written%1000 == 500 {
 			continue
 		}
-		if l.mode == OneBadRow && l.written == 777 {
-			e.email = "carol@example.test"
+		if l.mode == OneBadRow && e.metadata["success"] == true {
+			if l.successes++; l.successes == 777 {
+				e.email = "carol@example.test"
+			}
 		}
 		metadata, err := json.Marshal(e.metadata)
 		if err != nil {
