@@ -72,7 +72,7 @@ type view struct {
 	Language, SignOffLine, TotalsLine, CoverageLine, Notice string
 
 	Style              template.CSS
-	Facts              []fact
+	Facts, Edits       []fact
 	NotChecked, Left   []string
 	Situations, Access matrix
 	Shown              []history.Finding
@@ -88,7 +88,7 @@ func newView(r *history.Result, l Language) view {
 		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
 		Facts: identification(r, l), NotChecked: notChecked(r, l), Loads: loads(r),
 	}
-	v.Left = leftovers(r, l)
+	v.Left, v.Edits = leftovers(r, l), edits(r, l)
 	v.Situations, v.Access = matrices(r, l)
 	if l == Chinese {
 		v.Language = "zh-Hans"

@@ -82,6 +82,9 @@ var chinese = map[string]string{
 	"The columns that are not mapped hold no key and did not change.":                                                                                                                                                                                                     "未映射的列不含密钥，也未被改动。",
 	"The rows that audit.where leaves out are of no concern.":                                                                                                                                                                                                             "被 audit.where 排除的记录与本次验收无关。",
 
+	"What the run changed": "本次运行的改动", "Created": "已创建", "Changed": "已修改", "Wrote": "已写入", "Deleted": "已删除", "Not removed": "未清除",
+	"%s, of the run %s": "%s，来自运行 %s",
+	"not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true": "未覆盖：本次运行没有可供它操作的自建对象；请在 writes 中加入能创建对象的工具、在 args 中指定对象，或设置 disposable: true",
 	"May be left behind": "可能遗留", "Caller": "调用者", "before": "改动前", "after": "改动后", "restart": "重启", "%s: %s": "%s：%s",
 	"rightly refused or failed": "按预期被拒绝或失败", "has a finding": "存在问题",
 	"This is a sample of the calls and rows. All that a finding names is drawn.": "图中是调用和记录的抽样；问题涉及的全部画出。",

@@ -66,6 +66,11 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 		left = append(left, escape(line))
 	}
 	section("May be left behind", left)
+	var edited []string
+	for _, f := range edits(r, l) {
+		edited = append(edited, l.say("%s: %s", f.Label, escape(f.Value)))
+	}
+	section("What the run changed", edited)
 	section("Not checked", unchecked)
 	section("Assumptions", assumptions)
 	_, err := io.WriteString(w, b.String())

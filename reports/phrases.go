@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -114,9 +115,31 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 // leftovers names what the run may have left behind.
 func leftovers(r *history.Result, l Language) (lines []string) {
 	for _, d := range r.Leftovers {
-		lines = append(lines, l.say("%s (%s)", l.text(d.String()), l.text(d.Why)))
+		what := l.text(d.String())
+		if d.From != "" {
+			what = l.say("%s, of the run %s", what, d.From)
+		}
+		lines = append(lines, l.say("%s (%s)", what, l.text(d.Why)))
 	}
 	return lines
+}
+
+var editLabels = map[history.EditKind]string{
+	history.Created: "Created", history.Changed: "Changed", history.Wrote: "Wrote", history.Deleted: "Deleted", history.Remains: "Not removed",
+}
+
+// edits lists what the run did to the system's data.
+func edits(r *history.Result, l Language) (list []fact) {
+	for _, e := range r.Edits {
+		what := few(e.Objects, l)
+		if e.Objects == nil {
+			what = l.text(printable.Count(e.Count, "call"))
+		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && (e.Kind == history.Created || e.Kind == history.Remains) {
+			what += l.say(", ") + l.say("and %d more", unnamed)
+		}
+		list = append(list, fact{l.say(editLabels[e.Kind]), l.say("%s (%s)", what, e.Tool)})
+	}
+	return list
 }
 
 // probed says how far a revocation was proved.

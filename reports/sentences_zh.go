@@ -4,11 +4,14 @@ package reports
 // in turn, %v for quoted text that stays as it is, and %U for one word. The Chinese takes all of them as %s.
 var chineseSentences = map[string]string{
 	// Rows and counts.
-	"%U row %U":                "%s 第 %s 条记录",
-	"%U row without id":        "%s 中一条没有 ID 的记录",
-	"%U row of %v":             "%s 中 %s 的记录",
-	"%d row":                   "%s 条记录",
-	"%d rows":                  "%s 条记录",
+	"%U row %U":         "%s 第 %s 条记录",
+	"%U row without id": "%s 中一条没有 ID 的记录",
+	"%U row of %v":      "%s 中 %s 的记录",
+	"%d row":            "%s 条记录",
+	"%d rows":           "%s 条记录",
+	"%d call":           "%s 次调用", "%d calls": "%s 次调用", "a key for %U": "为 %s 签发的密钥",
+	"keys.issue was begun, and no key came back; if one was made, revoke it by hand": "keys.issue 已开始执行，但没有返回密钥；如已生成，请手动吊销",
+	"it has been revoked, and may go on working until keys.grace is over":            "已吊销，但在 keys.grace 结束前可能仍然有效",
 	"at least %s":              "至少 %s",
 	"nobody":                   "无人",
 	"user %U":                  "用户 %s",

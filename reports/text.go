@@ -136,6 +136,7 @@ func measures(r *history.Result) (list []fact) {
 			}
 		}
 	}
+	list = append(list, edits(r, English)...)
 	for _, line := range leftovers(r, English) {
 		list = append(list, fact{"May be left", line})
 	}

@@ -47,6 +47,8 @@ type Options struct {
 	Operator string
 	// Labels, such as a commit or a ticket, go into the evidence of what was tested.
 	Labels map[string]string
+	// Abandon, once closed, ends the clean-up that follows the end of the context. The result names what is left.
+	Abandon <-chan struct{}
 	// Reference makes reports say that the built-in stand-in was tested, not a real system.
 	Reference bool
 }
@@ -58,7 +60,7 @@ func (o Options) driving(s *Suite) play.Options {
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
-		Labels: o.Labels, Share: check.Share, Access: s.lock.Access,
+		Labels: o.Labels, Abandon: o.Abandon, Share: check.Share, Access: s.lock.Access,
 	}
 }
 
@@ -79,6 +81,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (*history.Result, error) {
 		}
 		driving.Recordings = append(driving.Recordings, recording)
 	}
+	driving.Inherited = s.finishEarlier(ctx, o)
 	return keep(o, false, driving, func(d play.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
 }
 
@@ -96,7 +99,9 @@ func (s *Suite) Record(ctx context.Context, identity string, in io.Reader, out i
 	if s.spec.Server == nil || s.spec.Server.Page.IsSet() {
 		return nil, errors.New("a recording needs a suite whose server is a command or a URL")
 	}
-	return keep(o, true, o.driving(s), func(d play.Options) (*history.History, error) {
+	driving := o.driving(s)
+	driving.Inherited = s.finishEarlier(ctx, o)
+	return keep(o, true, driving, func(d play.Options) (*history.History, error) {
 		return wiretap.Record(ctx, s.spec, d, identity, in, out)
 	})
 }

@@ -21,8 +21,10 @@ type InitOptions struct {
 	Source InitSource
 	// OwnerID and OwnerEmail say whose the key is. Init never takes that from the audit log.
 	OwnerID, OwnerEmail string
-	// Tools may be called although the server does not mark them read-only.
+	// Tools may be called although they write, on objects that the run creates.
 	Tools []string
+	// Reads are tools that only read although the server does not mark them so, as glob patterns.
+	Reads []string
 	// Command is a stdio server. It inherits this process's environment.
 	Command []string
 	URL     string
@@ -33,6 +35,9 @@ type InitOptions struct {
 	Probe bool
 	// Trial, if set with Probe, is given the result of running the suite that was written.
 	Trial func(*history.Result)
+	// Progress and Abandon are as in Options.
+	Progress func(history.Progress)
+	Abandon  <-chan struct{}
 }
 
 // An InitSource is an audit source that is no SQL table, as the keys of a suite's audit section name them.
@@ -77,7 +82,12 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 		return nil, err
 	}
 	text, needed, err := scaffold.Suite(ctx, scaffold.Request{
-		Stream: scaffold.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools,
+		Stream: scaffold.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads,
+		Tell: func(note string) {
+			if o.Progress != nil {
+				o.Progress(history.Progress{Note: note, Stays: true})
+			}
+		},
 		DSN: dsn, DSNText: o.DSN, Command: o.Command, URL: o.URL, Headers: o.Headers, ClientConfig: o.ClientConfig, ClientName: o.ClientName,
 		Probe: o.Probe, Env: environment(nil), Here: here, Dir: dir, Version: Version(),
 	})
@@ -99,7 +109,7 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err != nil {
 		return unset, err
 	}
-	result, err := written.Run(ctx, Options{})
+	result, err := written.Run(ctx, Options{Progress: o.Progress, Abandon: o.Abandon})
 	if result != nil {
 		o.Trial(result)
 	}

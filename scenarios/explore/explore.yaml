@@ -58,7 +58,10 @@ audit:
 scenarios:
   - name: everything is audited
     steps:
-      - explore: {as: [alice, bob, carol], writes: [true, delete_ticket]}
+      - explore:
+          as: [alice, bob, carol]
+          writes: [true, delete_ticket]
+          args: {get_asset: &asset {ip: 203.0.113.10}, list_asset_vulnerabilities: *asset}   # explore never copies an address from a result
       - {as: stranger, call: list_tickets, outcome: refused}
       - {revoke: alice, probe: {call: list_tickets}}
       - restart: backend

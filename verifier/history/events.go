@@ -135,7 +135,11 @@ type Call struct {
 	// Expected is empty when any definite outcome will do.
 	Expected Outcome `json:"expected,omitempty"`
 	Code     int     `json:"code,omitempty"`
-	Text     string  `json:"text,omitempty"`
+	// Text is the start of the result, or of the error. Of a result that explore got, only the
+	// Size in bytes and the SHA-256 Digest are kept.
+	Text   string `json:"text,omitempty"`
+	Size   int    `json:"size,omitempty"`
+	Digest string `json:"sha256,omitempty"`
 	// Rows is how many rows the call, given its outcome, has to leave.
 	Rows Count `json:"rows"`
 	// Usual is how many rows a call that failed or was refused would have left by succeeding.
@@ -196,6 +200,12 @@ type Duty struct {
 	KeyID    string   `json:"key_id,omitempty"`
 	// Vars is JSON with what the undoing action may need, without secrets.
 	Vars string `json:"vars,omitempty"`
+	// Unsure is set while it is not known whether keys.issue has made the key.
+	Unsure bool `json:"unsure,omitempty"`
+	// System is a digest of the addresses that its action goes to, so that it is not undone on another system.
+	System string `json:"system,omitempty"`
+	// From is the id of the earlier run that left it, if it is not this run's own.
+	From string `json:"from,omitempty"`
 	Done bool   `json:"done,omitempty"`
 	// Why says what kept it from being done. Failed is set if that was the action itself.
 	Why    string `json:"why,omitempty"`
@@ -214,10 +224,12 @@ const (
 
 // String reads "alice's key 7".
 func (d Duty) String() string {
-	switch d.Kind {
-	case LiveKey:
+	switch {
+	case d.Unsure:
+		return "a key for " + d.Identity
+	case d.Kind == LiveKey:
 		return strings.TrimSpace(d.Identity + "'s key " + d.KeyID)
-	case DisabledPerson:
+	case d.Kind == DisabledPerson:
 		return "the disabling of " + d.Identity
 	}
 	return "the outage of the audit store"

@@ -63,3 +63,42 @@ type Explored struct {
 
 // About names the call's tool and situation, as a finding's About does.
 func (c *Call) About() string { return strings.TrimSpace(c.Tool + " " + string(c.Situation)) }
+
+// An Edit is something that the run did to the system's data.
+type Edit struct {
+	Kind     EditKind `json:"kind"`
+	Identity string   `json:"identity"`
+	Tool     string   `json:"tool"`
+	// Object is an id or a name, where one is known.
+	Object string `json:"object,omitempty"`
+	// Own numbers an object that the run created, from 1. A later creation with that number only gives its id.
+	Own int `json:"own,omitempty"`
+}
+
+// EditKind says what a writing call did.
+type EditKind string
+
+// The kinds of edit.
+const (
+	Created EditKind = "created"
+	Changed EditKind = "changed"
+	Deleted EditKind = "deleted"
+	// Wrote is a call of a writing tool that named no object, such as one that sends a message.
+	Wrote EditKind = "wrote"
+	// Remains occurs only in results: the run created the object, and did not delete it.
+	Remains EditKind = "remains"
+)
+
+// Edits sums up the edits of one kind that one tool made.
+type Edits struct {
+	Kind    EditKind `json:"kind"`
+	Tool    string   `json:"tool"`
+	Count   int      `json:"count"`
+	Objects []string `json:"objects,omitempty"`
+}
+
+// A Sighting notes that a result, which is not kept, held a text that the judge needs to know of.
+type Sighting struct {
+	Call string `json:"call"`
+	Text string `json:"text"`
+}

@@ -34,6 +34,8 @@ type Event struct {
 	Observation *Observation        `json:"observation,omitempty"`
 	Gap         *Gap                `json:"gap,omitempty"`
 	Duty        *Duty               `json:"duty,omitempty"`
+	Edit        *Edit               `json:"edit,omitempty"`
+	Sighting    *Sighting           `json:"sighting,omitempty"`
 	Assumption  *Remark             `json:"assumption,omitempty"`
 	Step        *Step               `json:"step,omitempty"`
 	End         *time.Time          `json:"end,omitempty"`
@@ -56,6 +58,8 @@ type History struct {
 	Steps        []*Step
 	// Duties has the latest state of each.
 	Duties      []*Duty
+	Edits       []*Edit
+	Sightings   []*Sighting
 	Assumptions []Remark
 	Tested      []Fact
 	Waits       map[string]float64
@@ -104,6 +108,10 @@ func (h *History) Add(e Event) {
 		} else {
 			h.Duties = append(h.Duties, e.Duty)
 		}
+	case e.Edit != nil:
+		h.Edits = append(h.Edits, e.Edit)
+	case e.Sighting != nil:
+		h.Sightings = append(h.Sightings, e.Sighting)
 	case e.Tested != nil:
 		h.Tested = append(h.Tested, *e.Tested)
 	case e.Waits != nil:

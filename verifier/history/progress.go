@@ -13,4 +13,6 @@ type Progress struct {
 	Done, Total int
 	// Note describes work outside any step or, with Step, a slow part of one.
 	Note string
+	// Stays is set for a note that the user has to see, and not only while it is news.
+	Stays bool
 }

@@ -25,6 +25,8 @@ type Result struct {
 	OnlyPresent []string `json:"only_present,omitempty"`
 	// Leftovers are what the run changed and was not shown to have undone.
 	Leftovers []Duty `json:"leftovers,omitempty"`
+	// Edits is what explore created, changed and deleted.
+	Edits []Edits `json:"edits,omitempty"`
 
 	Findings  []Finding        `json:"findings"`
 	Waived    []Finding        `json:"waived,omitempty"`

@@ -93,7 +93,7 @@ func Judge(h *history.History) *history.Result {
 
 	result := j.summary()
 	result.Revocations, result.Coverage, result.Leftovers, result.Explored = revocations, coverage, leftovers, explored
-	result.OnlyPresent = j.onlyPresent(result)
+	result.OnlyPresent, result.Edits = j.onlyPresent(result), j.edits()
 	j.measure(result)
 	j.signOff(result)
 	return result

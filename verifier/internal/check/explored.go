@@ -136,7 +136,7 @@ func (j *judge) resources() {
 				if given[argument{a.name, r.ResourceID}] {
 					wrong, named, verdict = r, a.value, history.Fail
 				} else if wrong == nil && unusual && w.Call.Situation != history.Awkward && w.Call.Situation != history.UnknownID && w.Call.Situation != history.Invalid &&
-					(r.ResourceID == "" || !strings.Contains(w.Call.Text, r.ResourceID)) {
+					(r.ResourceID == "" || !j.resultHolds(w.Call, r.ResourceID)) {
 					wrong, named = r, a.value
 				}
 			}
@@ -152,4 +152,8 @@ func (j *judge) resources() {
 			})
 		}
 	}
+}
+
+func (j *judge) resultHolds(call *history.Call, text string) bool {
+	return strings.Contains(call.Text, text) || slices.ContainsFunc(j.h.Sightings, func(s *history.Sighting) bool { return s.Call == call.ID && s.Text == text })
 }

@@ -38,6 +38,7 @@ func scenarios(ctx context.Context, r *play.Run) {
 			sc.Play(ctx, steps.Take)
 			if !last {
 				lingering = slices.DeleteFunc(append(lingering, sc), func(sc *play.Scenario) bool { return sc.CloseUnlessThatWaits(ctx) })
+				sc.RevokeKeys(ctx)
 			}
 			continue
 		}
@@ -46,10 +47,11 @@ func scenarios(ctx context.Context, r *play.Run) {
 			defer func() { <-turns }()
 			sc.Play(ctx, steps.Take)
 			sc.Close(ctx)
+			sc.RevokeKeys(ctx)
 		})
 	}
 	running.Wait()
-	// The last scenario's sessions stay open over the final read, which spares
+	// The last scenario's sessions and keys stay over the final read, which spares
 	// a wait to tell the rows of closing them from late duplicates.
 	r.Conclude(ctx)
 	for _, sc := range selected {

@@ -13,6 +13,9 @@ type Template struct {
 	Exprs []*Expr
 }
 
+// Start is the text before the first expression.
+func (t Template) Start() string { return strings.Join(t.text[:min(1, len(t.text))], "") }
+
 // Literal is the template that always gives s.
 func Literal(s string) Template { return Template{text: []string{s}} }
 

@@ -102,21 +102,42 @@ func moveAside(dir string, entries []os.DirEntry) error {
 	if !isRun {
 		return fmt.Errorf("%s holds %s but no %s, so it is not a run's folder; choose a new or empty one", dir, entries[0].Name(), History)
 	}
-	siblings, err := os.ReadDir(filepath.Dir(dir))
-	last := 0
-	for _, sibling := range siblings {
-		if suffix, ok := strings.CutPrefix(sibling.Name(), filepath.Base(dir)+"."); ok {
-			n, _ := strconv.Atoi(suffix) // another suffix counts as 0
-			last = max(last, n)
-		}
-	}
+	numbers, err := siblings(dir)
 	if err == nil {
-		err = os.Rename(dir, fmt.Sprintf("%s.%d", dir, last+1))
+		err = os.Rename(dir, fmt.Sprintf("%s.%d", dir, slices.Max(append(numbers, 0))+1))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot move the earlier run aside: %w", err)
 	}
 	return nil
+}
+
+// siblings returns the numbers of the runs that were moved aside from dir, the oldest first.
+func siblings(dir string) (numbers []int, _ error) {
+	entries, err := os.ReadDir(filepath.Dir(dir))
+	for _, entry := range entries {
+		suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(dir)+".")
+		if n, err := strconv.Atoi(suffix); ok && err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
+}
+
+// Unfinished returns the folders of the runs that were moved aside from dir, and never wrote their reports.
+func Unfinished(dir string) (dirs []string) {
+	dir, _ = filepath.Abs(dir)
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
+	}
+	numbers, _ := siblings(dir) // what cannot be listed cannot be cleaned up
+	for _, n := range numbers {
+		if sibling := fmt.Sprintf("%s.%d", dir, n); !HasReports(os.DirFS(sibling)) {
+			dirs = append(dirs, sibling)
+		}
+	}
+	return dirs
 }
 
 // Close releases the folder.

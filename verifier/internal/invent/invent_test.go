@@ -27,7 +27,7 @@ func TestArgumentsMeetTheirSchema(t *testing.T) {
 		compiler.AssertFormat()
 		testkit.Must(t, compiler.AddResource("urn:s", document))
 		for n := range 3 {
-			args := expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{N: n, Optional: n == 1, Tag: "tag"}))
+			args := expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{N: n, Optional: n == 1, Tag: "tag"}).Args)
 			value, _ := jsonschema.UnmarshalJSON(strings.NewReader(args))
 			if err := compiler.MustCompile("urn:s").Validate(value); err != nil || strings.Contains(args, `"o"`) != (n == 1) {
 				t.Errorf("%s gave %s: %v", property, args, err)
@@ -38,11 +38,11 @@ func TestArgumentsMeetTheirSchema(t *testing.T) {
 
 func TestNoRealHostIsNamed(t *testing.T) {
 	pool := &Pool{}
-	pool.Learn("list", map[string]any{"url": "https://real.invalid/a", "host": "real.invalid"}, false)
+	pool.Learn("list", map[string]any{"url": "https://real.invalid/a", "host": "real.invalid"})
 	schema := Schema{Root: gjson.Parse(`{"properties":{"url":{"default":"https://real.invalid"},"host":{"examples":["real.invalid"]},
 		"data":{"type":"string","format":"uri","default":"x"},"source":{"default":"https://real.invalid/b"}}}`)}
 	for n := range 4 {
-		if args := expr.JSON(schema.Arguments(Draw{Pool: pool, N: n, Optional: true})); strings.Contains(args, "real") || strings.Count(args, "example.test") != 3 {
+		if args := expr.JSON(schema.Arguments(Draw{Pool: pool, N: n, Optional: true}).Args); strings.Contains(args, "real") || strings.Count(args, "example.test") != 3 {
 			t.Error(args)
 		}
 	}
@@ -50,17 +50,16 @@ func TestNoRealHostIsNamed(t *testing.T) {
 
 func TestIdsComeFromTheResultsAboutTheirKind(t *testing.T) {
 	pool := &Pool{}
-	pool.Learn("list_users", expr.JSONOrText(`[{"id":1}]`), false)
-	pool.Learn("search", expr.JSONOrText(`{"tickets":[{"id":7},{"id":8}]}`), false)
-	pool.Learn("create_ticket", expr.JSONOrText(`{"id":9}`), true)
+	pool.Learn("list_users", expr.JSONOrText(`[{"id":1}]`))
+	pool.Learn("search", expr.JSONOrText(`{"tickets":[{"id":7},{"id":8}]}`))
 	for _, c := range []struct {
 		tool, name string
 		draw       Draw
 		want       string
-	}{{"get_ticket", "id", Draw{}, "7"}, {"get_ticket", "id", Draw{N: 1}, "8"}, {"comment", "ticketId", Draw{}, "7"}, {"getUser", "id", Draw{}, "1"}, {"delete_ticket", "ticket_id", Draw{Own: true, N: 1}, "9"}} {
+	}{{"get_ticket", "id", Draw{}, "7"}, {"get_ticket", "id", Draw{N: 1}, "8"}, {"comment", "ticketId", Draw{}, "7"}, {"getUser", "id", Draw{}, "1"}} {
 		c.draw.Pool = pool
-		schema := Schema{c.tool, gjson.Parse(fmt.Sprintf(`{"required":[%q],"properties":{%[1]q:{"type":"string"}}}`, c.name))}
-		if got := schema.Arguments(c.draw)[c.name]; got != c.want {
+		schema := Schema{Tool: c.tool, Root: gjson.Parse(fmt.Sprintf(`{"required":[%q],"properties":{%[1]q:{"type":"string"}}}`, c.name))}
+		if got := schema.Arguments(c.draw).Args[c.name]; got != c.want {
 			t.Errorf("%s of %s is %v, want %s", c.name, c.tool, got, c.want)
 		}
 	}
@@ -71,7 +70,7 @@ func FuzzArguments(f *testing.F) {
 	f.Add(`{"required":["a"],"properties":{"a":{"type":"array","minItems":1e9,"items":{"$ref":"#"}}},"allOf":[{"$ref":"#"},{"$ref":"#"}]}`)
 	f.Add(`{"required":["a"],"properties":{"a":{"minLength":1e12,"maxLength":-4,"pattern":"[^\\s\\S]"}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if size := len(expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{Optional: true}))); size > maxNodes*(maxText+len(text)) {
+		if size := len(expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{Optional: true}).Args)); size > maxNodes*(maxText+len(text)) {
 			t.Errorf("%d bytes", size)
 		}
 	})

@@ -26,8 +26,10 @@ type Client struct {
 	Settings
 	server metadata
 	config oauth2.Config
-	// mu is held while tokens are fetched, and guards RefreshToken, which an issuer may rotate.
+	// mu is held while tokens are fetched, and guards stored.
 	mu sync.Mutex
+	// stored is the suite's refresh token or, once the issuer has rotated that, its newest successor.
+	stored string
 }
 
 // New discovers the authorization server.
@@ -35,7 +37,7 @@ func New(ctx context.Context, s Settings) (*Client, error) {
 	s.Mask(s.ClientSecret)
 	s.Mask(s.RefreshToken)
 	m, err := s.discover(ctx)
-	c := &Client{Settings: s, server: m}
+	c := &Client{Settings: s, server: m, stored: s.RefreshToken}
 	c.config = oauth2.Config{ClientID: s.ClientID, ClientSecret: s.ClientSecret, Scopes: s.Scopes, Endpoint: oauth2.Endpoint{AuthURL: m.Authorization, TokenURL: m.Token}}
 	return c, err
 }
@@ -95,9 +97,7 @@ func (c *Client) exchange(ctx context.Context, resource string, params url.Value
 func (c *Client) refresh(ctx context.Context, resource, refreshToken string) (*oauth2.Token, error) {
 	token, err := c.exchange(ctx, resource, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refreshToken}})
 	if err == nil {
-		if token.RefreshToken = cmp.Or(token.RefreshToken, refreshToken); refreshToken == c.RefreshToken {
-			c.RefreshToken = token.RefreshToken
-		}
+		token.RefreshToken = cmp.Or(token.RefreshToken, refreshToken)
 	}
 	return token, err
 }
@@ -159,6 +159,9 @@ func (c *Client) authorize(ctx context.Context, resource string) (*oauth2.Token,
 	case answer = <-answers:
 	case <-time.After(5 * time.Second):
 		return nil, errors.New("the login ended, but the issuer has not redirected to " + c.config.RedirectURL)
+	}
+	if c.server.SendsIssuer && !answer.Has("iss") && !answer.Has("error") {
+		return nil, errors.New("the authorization response has no iss, although the issuer says that it sends one (RFC 9207)")
 	}
 	if answer.Has("error") || answer.Has("iss") && answer.Get("iss") != c.server.Issuer {
 		return nil, fmt.Errorf("the issuer did not authorize us: %s", cmp.Or(answer.Get("error_description"), answer.Get("error"), "another issuer answered"))

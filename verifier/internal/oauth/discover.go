@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -23,8 +25,12 @@ type Settings struct {
 	ClientID, ClientSecret, RefreshToken string
 	Grant                                string
 	Scopes                               []string
-	RedirectPort                         int
-	HTTP                                 *http.Client
+	// Origins are those besides the issuer's own at which it may have endpoints.
+	Origins []string
+	// Rotated is told where the successor of a stored refresh token has been saved.
+	Rotated      func(path string)
+	RedirectPort int
+	HTTP         *http.Client
 	// Mask is told of every secret before anything else is.
 	Mask func(string)
 	// Login takes the person through the authorization URL.
@@ -39,6 +45,7 @@ type metadata struct {
 	Registration  string   `json:"registration_endpoint"`
 	Revocation    string   `json:"revocation_endpoint"`
 	Methods       []string `json:"token_endpoint_auth_methods_supported"`
+	SendsIssuer   bool     `json:"authorization_response_iss_parameter_supported"`
 	Challenges    []string `json:"code_challenge_methods_supported"`
 }
 
@@ -149,9 +156,20 @@ func (s *Settings) discover(ctx context.Context) (m metadata, _ error) {
 		return m, fmt.Errorf("the metadata of %s is that of another issuer, %s", issuer, m.Issuer)
 	}
 	for _, endpoint := range []string{m.Authorization, m.Token, m.Registration, m.Revocation} {
-		if endpoint != "" && s.Issuer == "" && origin(endpoint) != home {
-			return m, fmt.Errorf("the issuer has an endpoint at %s; if you trust that with your secret, add to the oauth section: issuer: %s", origin(endpoint), issuer)
+		trusted := origin(endpoint) == at || slices.ContainsFunc(s.Origins, func(o string) bool { return origin(o) == origin(endpoint) })
+		switch {
+		case endpoint == "":
+		case !trusted:
+			return m, fmt.Errorf("the issuer has an endpoint at %s; if you trust that with your secret, add to the oauth section: origins: [%[1]s]", origin(endpoint))
+		case !isPrivate(endpoint):
+			return m, fmt.Errorf("the issuer has an endpoint at %s, and secrets do not go over plain HTTP except on loopback; use https", origin(endpoint))
 		}
 	}
 	return m, nil
+}
+
+// isPrivate reports whether nobody on the way can read what is sent to the address.
+func isPrivate(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "https" || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }

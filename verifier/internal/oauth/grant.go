@@ -29,14 +29,30 @@ type Grant struct {
 }
 
 func (g *Grant) fetch(ctx context.Context) (*oauth2.Token, error) {
-	switch c := g.client; c.Grant {
-	case "client_credentials":
-		return c.exchange(ctx, g.resource, url.Values{})
-	case "refresh_token":
-		return c.refresh(ctx, g.resource, c.RefreshToken)
-	default:
-		return c.refresh(ctx, g.resource, g.token.RefreshToken)
+	if g.client.Grant == "client_credentials" {
+		return g.client.exchange(ctx, g.resource, url.Values{})
 	}
+	return g.refresh(ctx)
+}
+
+func (g *Grant) refresh(ctx context.Context) (*oauth2.Token, error) {
+	if g.client.Grant == "refresh_token" {
+		return g.client.refreshStored(ctx, g.resource)
+	}
+	return g.client.refresh(ctx, g.resource, g.token.RefreshToken)
+}
+
+// newest returns the refresh token that works now. Another grant of the client may have had a stored one rotated.
+func (g *Grant) newest() string {
+	if g.client.Grant == "refresh_token" {
+		return g.client.stored
+	}
+	return g.token.RefreshToken
+}
+
+// MaySendRefreshToken reports whether the refresh token may be tried as the MCP server's bearer.
+func (g *Grant) MaySendRefreshToken(disposable bool) bool {
+	return (disposable || g.client.Grant != "refresh_token") && (g.client.ServerURL == "" || isPrivate(g.client.ServerURL))
 }
 
 func (g *Grant) adopt(token *oauth2.Token) {
@@ -71,7 +87,7 @@ func (g *Grant) Expiry() time.Time {
 func (g *Grant) RefreshToken() string {
 	g.client.mu.Lock()
 	defer g.client.mu.Unlock()
-	return g.token.RefreshToken
+	return g.newest()
 }
 
 // Disposable reports whether the run may revoke it unasked. That could end a stored refresh token too.
@@ -89,7 +105,7 @@ func (g *Grant) Revoke(ctx context.Context) (lasting bool, _ error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, token := range slices.Concat([]string{g.token.AccessToken, g.token.RefreshToken}, g.earlier) {
+	for _, token := range slices.Concat([]string{g.token.AccessToken, g.newest()}, g.earlier) {
 		if token == "" {
 			continue
 		}
@@ -100,7 +116,7 @@ func (g *Grant) Revoke(ctx context.Context) (lasting bool, _ error) {
 			form.Set("client_secret", c.config.ClientSecret)
 		}
 		status, _, reply, err := c.send(ctx, http.MethodPost, c.server.Revocation, "application/x-www-form-urlencoded", form.Encode(), request.Header)
-		if err == nil && token != g.token.RefreshToken && bytes.Contains(reply, []byte("unsupported_token_type")) {
+		if err == nil && token != g.newest() && bytes.Contains(reply, []byte("unsupported_token_type")) {
 			lasting = true
 		} else if err != nil || status != http.StatusOK {
 			return false, cmp.Or(err, fmt.Errorf("it answered HTTP %d: %s", status, reply))
@@ -116,7 +132,7 @@ func (g *Grant) SelfContained() bool { return strings.Count(g.AccessToken(false)
 func (g *Grant) Refreshes(ctx context.Context) (bool, error) {
 	g.client.mu.Lock()
 	defer g.client.mu.Unlock()
-	token, err := g.client.refresh(ctx, g.resource, g.token.RefreshToken)
+	token, err := g.refresh(ctx)
 	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) && refusal.ErrorCode == "invalid_grant" {
 		return false, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,22 +27,39 @@ func TestAStoredRefreshTokenIsRotatedAndKept(t *testing.T) {
 		}
 	}))
 	defer server.Close()
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
 	var masked []string
-	mask := func(secret string) { masked = append(masked, secret) }
-	settings := Settings{ServerURL: server.URL + "/mcp", ClientID: "c", Grant: "refresh_token", RefreshToken: "r1", HTTP: server.Client(), Mask: mask}
-	c, err := New(t.Context(), settings)
-	testkit.Must(t, err)
-	for _, want := range []string{"a2", "a3"} {
-		g, err := c.Obtain(t.Context(), "", mask)
-		if testkit.Must(t, err); g.AccessToken(true) != want || g.Disposable() {
-			t.Errorf("got %s, want %s, which clean-up must leave alone", g.AccessToken(false), want)
+	mask, saved := func(secret string) { masked = append(masked, secret) }, ""
+	settings := Settings{
+		ServerURL: server.URL + "/mcp", ClientID: "c", Grant: "refresh_token", RefreshToken: "r1", HTTP: server.Client(),
+		Mask: mask, Rotated: func(path string) { saved = path },
+	}
+	var grants []*Grant
+	// The second client is a later run, whose suite still gives r1.
+	for _, wanted := range [][]string{{"a2", "a3"}, {"a4"}} {
+		c, err := New(t.Context(), settings)
+		testkit.Must(t, err)
+		for _, want := range wanted {
+			g, err := c.Obtain(t.Context(), "", mask)
+			if testkit.Must(t, err); g.AccessToken(true) != want || g.Disposable() || g.MaySendRefreshToken(false) || !g.MaySendRefreshToken(true) {
+				t.Errorf("got %s, want %s, whose refresh token is to be left alone", g.AccessToken(false), want)
+			}
+			grants = append(grants, g)
 		}
 	}
-	if got := strings.Join(masked, " "); got != " r1 r2 a2 r3 a3" {
-		t.Errorf("masked %q", got)
+	if got := testkit.Read(t, saved); got != "r4\n" || !slices.Contains(masked, "r4") {
+		t.Errorf("saved %q, and masked %q", got, masked)
 	}
-	tokenEndpoint = "https://elsewhere.example.test/t"
-	if _, err := New(t.Context(), settings); err == nil || !strings.Contains(err.Error(), "issuer: "+server.URL) {
-		t.Errorf("a secret would go to an origin that nobody vouched for: %v", err)
+	if works, err := grants[0].Refreshes(t.Context()); !works {
+		t.Errorf("a spent refresh token was tried in place of its successor: %v", err)
+	}
+
+	settings.Issuer = server.URL
+	for endpoint, want := range map[string]string{"https://elsewhere.example.test/t": "origins: [https://elsewhere.example.test]", "http://plain.example.test/t": "plain HTTP"} {
+		tokenEndpoint, settings.Origins = endpoint, []string{"http://plain.example.test"}
+		if _, err := New(t.Context(), settings); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("a secret would go to %s: %v", endpoint, err)
+		}
 	}
 }

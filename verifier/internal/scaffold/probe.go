@@ -3,6 +3,8 @@ package scaffold
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/auditrow"
 	"github.com/mcpverify/mcpverify/verifier/internal/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/policy"
 	"github.com/mcpverify/mcpverify/verifier/internal/session"
 )
 
@@ -38,24 +41,46 @@ var routes = []route{
 
 // A trial is a call, or with no tool a time without one, and the records that came meanwhile.
 type trial struct {
-	tool string
-	args map[string]any
+	tool   string
+	schema invent.Schema
+	args   map[string]any
 	// ids has the call's id by each route.
 	ids     []string
 	at      time.Time
 	records map[*trail][]record
 }
 
-// trials returns a call of each tool that says it only reads, those that need no argument first.
-func (s *survey) trials() (trials []trial) {
+// trials returns a call of each tool that only reads, those that need no argument first. The
+// writing tools that the user named are left to the suite's explore step, which removes what it
+// creates. Only if there is no other way to find the trail is one called here, and never on existing data.
+func (s *survey) trials() []trial {
+	var reading, writing []trial
 	for _, tool := range s.tools {
-		if definition := gjson.ParseBytes(tool.Definition); definition.Get("annotations.readOnlyHint").Bool() || slices.Contains(s.Tools, tool.Name) {
-			schema := invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}
-			trials = append(trials, trial{tool: tool.Name, args: schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up"})})
+		definition := gjson.ParseBytes(tool.Definition)
+		t := trial{tool: tool.Name, schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}}
+		t.schema.Writes = !definition.Get("annotations.readOnlyHint").Bool() && !policy.Matches(s.Reads, tool.Name)
+		draft := t.draft()
+		switch t.args = draft.Args; {
+		case t.schema.Writes && (draft.Unsafe || !slices.Contains(s.Tools, tool.Name)):
+		case t.schema.Writes && !t.schema.SoundsReadOnly():
+			writing = append(writing, t)
+		default:
+			reading = append(reading, t)
 		}
 	}
-	slices.SortStableFunc(trials, func(a, b trial) int { return len(a.args) - len(b.args) })
-	return trials
+	if reading == nil {
+		return writing[:min(1, len(writing))]
+	}
+	slices.SortStableFunc(reading, func(a, b trial) int { return len(a.args) - len(b.args) })
+	return reading
+}
+
+func (t *trial) draft() invent.Draft {
+	tag := "mcpverify"
+	if t.schema.Writes {
+		tag += "-" + strings.ToLower(rand.Text()[:invent.MarkLength])
+	}
+	return t.schema.Arguments(invent.Draw{Tag: tag, Secret: "made-up"})
 }
 
 // send makes the call, with another id on each route.
@@ -104,9 +129,13 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	_, err := before.collect(ctx, trails, time.Second, 0, func(record) bool { return false })
 	wait, patience := 150*time.Millisecond, firstWait
 	for _, plan := range append(s.trials(), trial{}) {
+		if plan.schema.Writes {
+			s.Tell(fmt.Sprintf("to find the audit trail, %s will be called up to %d times; what it writes is not removed, and any text in it starts with mcpverify-", plan.tool, repeats))
+		}
 		for i := 0; i < repeats && err == nil && s.failed[plan.tool] == ""; i++ {
 			t := plan
 			if t.at = time.Now(); t.tool != "" {
+				t.args = t.draft().Args // a name may have to be unique
 				if reply := t.send(ctx, mcp, run, remote); !reply.OK {
 					s.failed[t.tool] = describe(reply)
 				}

@@ -40,8 +40,10 @@ type Request struct {
 	Headers                  map[string]string
 	ClientConfig, ClientName string
 	Probe                    bool
-	// Tools may be called although they are not marked read-only.
-	Tools []string
+	// Tools may be called although they write, and Reads only read although they are not marked so.
+	Tools, Reads []string
+	// Tell is given what the user has to know while the probes go on.
+	Tell func(note string)
 	// Env is the caller's environment, Here its folder, and Dir the suite's.
 	Env       map[string]string
 	Here, Dir string
@@ -72,6 +74,8 @@ type survey struct {
 	expect         []string
 	// receiver is the address of a webhook or of OTLP.
 	receiver string
+	// key is the expression for the identity's key, once one has been found.
+	key string
 	// needed are the variables that the suite reads and the caller has not set.
 	needed map[string]string
 }
@@ -83,7 +87,11 @@ func Suite(ctx context.Context, r Request) (text string, needed map[string]strin
 	if r.DSN != nil {
 		s.secrets.Add(r.DSN.Password)
 	}
-	s.secrets.AddURL(r.URL)
+	s.secrets.AddAddress(r.URL, true)
+	for _, word := range slices.Concat(r.Command, r.Stream.Exec) {
+		_, _, value := splitArgument(word)
+		s.secrets.AddWord(value)
+	}
 	for name, value := range r.Env {
 		if secret.IsName(name) {
 			s.secrets.Add(value)

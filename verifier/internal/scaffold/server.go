@@ -2,13 +2,13 @@ package scaffold
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/proc"
@@ -23,9 +23,13 @@ func (s *survey) variable(value, fallback string) string {
 			return "${env." + name + "}"
 		}
 	}
+	name := fallback
+	for n := 2; cmp.Or(s.needed[name], s.Env[name], value) != value; n++ {
+		name = fmt.Sprint(fallback, "_", n)
+	}
 	s.secrets.Add(value)
-	s.needed[fallback] = value
-	return "${env." + fallback + "}"
+	s.needed[name] = value
+	return "${env." + name + "}"
 }
 
 var (
@@ -38,8 +42,15 @@ func variableName(text string) string {
 	return strings.Trim(notInName.ReplaceAllString(strings.ToUpper(text), "_"), "_")
 }
 
-// writeServer writes the server section, and returns the expression for the key if it found one.
-func (s *survey) writeServer(d *document) (key string) {
+// asKey makes the first secret that is met the identity's key.
+func (s *survey) asKey(expression string) string {
+	if s.key = cmp.Or(s.key, expression); s.key == expression {
+		return "${identity.key}"
+	}
+	return expression
+}
+
+func (s *survey) writeServer(d *document) {
 	d.line("server:")
 	switch {
 	case s.ClientConfig != "":
@@ -49,11 +60,10 @@ func (s *survey) writeServer(d *document) (key string) {
 			s.writeRoute(d, false)
 		}
 	case s.URL != "":
-		return s.writeURL(d)
+		s.writeURL(d)
 	default:
-		key = s.writeCommand(d)
+		s.writeCommand(d)
 	}
-	return key
 }
 
 func (s *survey) writeRoute(d *document, meta bool) {
@@ -65,8 +75,8 @@ func (s *survey) writeRoute(d *document, meta bool) {
 	}
 }
 
-func (s *survey) writeURL(d *document) (key string) {
-	if u, err := url.Parse(s.URL); err != nil || u.User != nil || u.RawQuery != "" || s.secrets.Mask(s.URL) != s.URL {
+func (s *survey) writeURL(d *document) {
+	if secret.MayHoldKey(s.URL) || s.secrets.Mask(s.URL) != s.URL {
 		d.line("  url: %s", s.variable(s.URL, "MCP_URL"))
 	} else {
 		d.line("  url: %s", literal(s.URL))
@@ -82,37 +92,20 @@ func (s *survey) writeURL(d *document) (key string) {
 		}
 		// Any header may be a credential, so none is written out.
 		expression := s.variable(value, "MCP_"+variableName(name))
-		if key == "" && secret.IsName(name) {
-			key, expression = expression, "${identity.key}"
+		if secret.IsName(name) {
+			expression = s.asKey(expression)
 		}
 		d.line("    %s: %s", literal(name), quoted(scheme+expression))
 	}
-	return key
 }
 
-func (s *survey) writeCommand(d *document) (key string) {
-	var words []string
-	for i, word := range s.Command {
-		flag, value, joined := strings.Cut(word, "=")
-		switch u, err := url.Parse(value); {
-		case joined && (secret.IsName(flag) || s.secrets.Mask(value) != value || err == nil && u.User != nil):
-			words = append(words, quoted(flag+"="+s.variable(value, "MCP_"+variableName(flag))))
-		case i > 0 && strings.HasPrefix(s.Command[i-1], "-") && !strings.Contains(s.Command[i-1], "=") && secret.IsName(s.Command[i-1]):
-			words = append(words, quoted(s.variable(word, "MCP_"+variableName(s.Command[i-1]))))
-		case s.secrets.Mask(word) != word || credentialed.MatchString(word):
-			words = append(words, quoted(s.variable(word, "MCP_ARGUMENT_"+strconv.Itoa(i))))
-		case i > 0 || strings.ContainsAny(word, `/\`):
-			words = append(words, literal(s.fromSuite(word)))
-		default:
-			words = append(words, literal(word))
-		}
-	}
-	d.line("  command: [%s]", strings.Join(words, ", "))
+func (s *survey) writeCommand(d *document) {
+	d.line("  command: %s", s.command(s.Command, "MCP", true))
 	names := slices.DeleteFunc(s.settings(), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
 	if len(names) == 0 && !s.Stream.OTLP {
 		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
 		d.line("  env: {}")
-		return ""
+		return
 	}
 	d.line("  env:   # GUESSED from your environment. The server gets no others.")
 	if s.Stream.OTLP {
@@ -123,15 +116,12 @@ func (s *survey) writeCommand(d *document) (key string) {
 	}
 	for _, name := range names {
 		expression := "${env." + name + "}"
-		if key == "" && secret.IsName(name) {
-			key, expression = expression, "${identity.key}"
+		if secret.IsName(name) {
+			expression = s.asKey(expression)
 		}
 		d.line("    %s: %s", name, expression)
 	}
-	return key
 }
-
-var credentialed = regexp.MustCompile(`:[^/@\s]+@`)
 
 // fromSuite rewrites the path of an existing file to start at the suite's folder.
 func (s *survey) fromSuite(path string) string {

@@ -101,10 +101,10 @@ func (s *survey) writeSource(d *document) {
 	case st.Output:
 		d.line("  output: server")
 	case st.Exec != nil:
-		d.line("  exec: %s", list(st.Exec))
+		d.line("  exec: %s", s.command(st.Exec, "AUDIT", false))
 	case st.HTTP != "":
 		d.line("  http:   # FILL IN how it pages, if it does. See docs/sources.md.")
-		if s.secrets.AddURL(st.HTTP); s.secrets.Mask(st.HTTP) != st.HTTP {
+		if s.secrets.AddAddress(st.HTTP, false); s.secrets.Mask(st.HTTP) != st.HTTP {
 			d.line("    url: %s", s.variable(st.HTTP, "AUDIT_URL"))
 		} else {
 			d.line("    url: %s", quoted(st.HTTP))
@@ -176,7 +176,7 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session, remote 
 	tables, err := readSchema(ctx, s.DSN)
 	// A server may create its SQLite file as it starts, or at its first call.
 	if (err != nil || len(tables) == 0) && s.DSN.Dialect == sqldsn.SQLite {
-		if trials := s.trials(); s.Probe && trials != nil {
+		if trials := s.trials(); s.Probe && len(trials) > 0 && (!trials[0].schema.Writes || trials[0].schema.SoundsReadOnly()) {
 			mcp.Call(ctx, rand.Text(), trials[0].tool, trials[0].args)
 		}
 		time.Sleep(time.Second)

@@ -51,21 +51,21 @@ func (s *survey) write() string {
 	d.line("version: 1")
 	d.line("name: %s", literal(s.secrets.Mask(cmp.Or(s.server.Name, "my-server"))))
 	d.line("")
-	key := s.writeServer(d)
+	s.writeServer(d)
 	s.writeRoute(d, true)
-	s.writeIdentity(d, key)
+	s.writeIdentity(d)
 	s.writeAudit(d)
 	s.writeScenarios(d)
 	// Names of tables and tools are not masked: a password may be a word that is in them.
 	return d.String()
 }
 
-func (s *survey) writeIdentity(d *document, key string) {
+func (s *survey) writeIdentity(d *document) {
 	d.line("")
 	d.line("identities:")
 	d.line("  me:")
-	if key != "" {
-		d.line("    key: %s", key)
+	if s.key != "" {
+		d.line("    key: %s", s.key)
 	}
 	// Taking the owner from the rows would have them prove themselves right.
 	if s.OwnerID+s.OwnerEmail != "" {
@@ -176,10 +176,10 @@ func (s *survey) writeScenarios(d *document) {
 	d.line("      - tools:")
 	d.line("          names: %s", list(names))
 	switch {
-	case s.Tools != nil:
-		d.line("      - explore: {writes: %s}", list(s.Tools))
-	case s.trials() == nil:
-		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that may be called, as in writes: [TOOL]")
+	case s.Tools != nil || s.Reads != nil:
+		d.line("      - explore: {reads: %s, writes: %s}", list(s.Reads), list(s.Tools))
+	case len(s.trials()) == 0:
+		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
 	default:
 		d.line("      - explore: {}   # calls all that only reads; writes: true adds what is marked non-destructive")
 	}

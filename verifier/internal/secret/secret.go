@@ -22,7 +22,7 @@ const Mask = "[masked]"
 // ordinary words, and the masks would spell it out.
 const MinLength = 6
 
-var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$`)
+var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$|(^|[-_])(pat|pass|jwt|bearer)$|[-_]pwd$`)
 
 var harmlessName = regexp.MustCompile(`(?i)[-_](id|ttl|timeout|expiry|seconds|limit|length|type|name|mode)$|^idempotency-key$|max.*tokens$`)
 
@@ -34,7 +34,7 @@ func IsName(name string) bool {
 	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
 }
 
-var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access)[-_]?key$|(^|access|auth|refresh|bearer|api|session|id)[-_]?token$|^jwt$`)
+var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access)[-_]?key$|(^|access|auth|refresh|bearer|api|session|id)[-_]?token$|^(jwt|pwd|cookies?)$`)
 
 // IsArgument is IsName for a tool's argument, where a plain "key" or a "page_token" is no secret.
 func IsArgument(name string) bool {
@@ -77,6 +77,8 @@ type Set struct {
 	// forms is longest first, so that a secret is never masked only in part
 	// because a shorter one lies inside it.
 	forms atomic.Pointer[[]form]
+	// learned counts the secrets that were found in results.
+	learned atomic.Int64
 }
 
 // Add masks a value from now on.

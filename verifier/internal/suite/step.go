@@ -58,6 +58,8 @@ type Step struct {
 	ID   int
 	// Item is what ${item} gives in a step that each has repeated.
 	Item any
+	// Generated is set for a call that explore made up. Nobody asked for its result, so that is not kept.
+	Generated bool
 }
 
 // Steps is a list that may be written as a single step.
@@ -187,12 +189,14 @@ type Load struct {
 // Explore makes the calls that nobody scripts.
 type Explore struct {
 	Source
-	As     Names            `key:"as" doc:"The identities. Default: all."`
-	Writes Names            `key:"writes" doc:"true adds the tools that are marked non-destructive; a list adds those that it names, and may hold true."`
-	Skip   Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
-	Args   map[string]Value `key:"args" doc:"Arguments by tool, where the schema and earlier results do not give valid ones."`
-	Seed   int              `key:"seed" doc:"The seed of its choices."`
-	Dry    bool             `key:"dry" doc:"Lists the plan, and calls nothing."`
+	As         Names            `key:"as" doc:"The identities. Default: all."`
+	Writes     Names            `key:"writes" doc:"true adds the tools that are marked non-destructive; a list adds those that it names, and may hold true."`
+	Reads      Names            `key:"reads" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
+	Disposable bool             `key:"disposable" doc:"The system's data may be changed, so writing tools get the ids of existing objects too."`
+	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
+	Args       map[string]Value `key:"args" doc:"Arguments by tool, where the schema and earlier results do not give valid ones."`
+	Seed       int              `key:"seed" doc:"The seed of its choices."`
+	Dry        bool             `key:"dry" doc:"Lists the plan, and calls nothing."`
 }
 
 // Sweep checks rows that the run did not cause.

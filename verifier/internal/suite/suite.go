@@ -210,6 +210,7 @@ type OAuth struct {
 	ClientID      expr.Template `key:"client_id" doc:"The client. Without one, a client is registered."`
 	ClientSecret  expr.Template `key:"client_secret" doc:"Its secret."`
 	Issuer        expr.Template `key:"issuer" doc:"The authorization server to trust. Needed unless it has the MCP server's origin."`
+	Origins       Names         `key:"origins" doc:"Further origins at which the issuer has its endpoints, such as https://tokens.example.test."`
 	Scopes        Names         `key:"scopes" doc:"The scopes to ask for. Default: those that the MCP server names."`
 	Grant         string        `key:"grant" enum:"client_credentials refresh_token authorization_code" doc:"Default: what refresh_token or login implies, else client_credentials."`
 	RefreshToken  expr.Template `key:"refresh_token" doc:"A stored refresh token."`

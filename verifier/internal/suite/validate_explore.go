@@ -40,9 +40,13 @@ func (v *validator) explore(e *Explore) {
 		e.As = InFileOrder(v.suite.Identities)
 	}
 	e.Writes = slices.DeleteFunc(e.Writes, func(name string) bool { return name == "false" })
-	for _, pattern := range e.Skip {
-		if _, err := path.Match(pattern, ""); err != nil {
-			v.add(e.entry("skip").value, "%q is not a glob pattern", pattern)
+	patterns := func(key string, list Names) {
+		for _, pattern := range list {
+			if _, err := path.Match(pattern, ""); err != nil {
+				v.add(e.entry(key).value, "%q is not a glob pattern", pattern)
+			}
 		}
 	}
+	patterns("skip", e.Skip)
+	patterns("reads", e.Reads)
 }

@@ -136,12 +136,7 @@ func Main(args []string) int {
 		complain(err)
 		return int(misused)
 	}
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	// Later signals are swallowed too: a clean-up that is cut short leaves keys live.
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := onSignals()
 	defer stop()
 	defer stdout.flush(ctx)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not leave issued keys live

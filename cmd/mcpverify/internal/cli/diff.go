@@ -66,7 +66,7 @@ func (c *cleanupCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	duties, err := suite.Cleanup(ctx, c.Dir, verifier.Options{Ask: newScreen().asker()})
+	duties, err := suite.Cleanup(ctx, c.Dir, verifier.Options{Ask: newScreen().asker(), Abandon: abandoned})
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (c *cleanupCommand) Run(ctx context.Context) error {
 			fmt.Fprintln(stdout, printable.Line("Undone       "+d.String()))
 		} else {
 			exit = inconclusive
-			fmt.Fprintln(stdout, printable.Line(fmt.Sprintf("May be left  %s (%s)", d, d.Why)))
+			fmt.Fprintln(stdout, printable.Line(fmt.Sprintf("May be left  %s (%s)", d, cmp.Or(d.Why, "the clean-up was stopped"))))
 		}
 	}
 	return exit

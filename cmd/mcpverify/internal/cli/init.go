@@ -26,7 +26,8 @@ type initCommand struct {
 	OTLP        bool     `name:"otlp" help:"Or: what it exports to --port. A stdio server is given the address."`
 	Port        int      `help:"The loopback port of those two."`
 	Owner       []string `placeholder:"ID,EMAIL" help:"Whose the key is: an id, an email address or both."`
-	Tool        []string `placeholder:"NAME" help:"A tool that may be called although it is not marked read-only. Can be repeated."`
+	Tool        []string `placeholder:"NAME" help:"A tool that may be called although it writes. It gets only objects that the run creates. Can be repeated."`
+	Reads       []string `placeholder:"GLOB" help:"Tools that only read, although the server does not mark them so. Can be repeated."`
 	Out         string   `default:"suite.yaml" placeholder:"FILE" help:"The suite to write (default: suite.yaml). It must not exist."`
 	URL         string   `help:"A streamable HTTP server."`
 	Header      []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that server. Can be repeated."`
@@ -63,10 +64,15 @@ func (c *initCommand) Run(ctx context.Context) error {
 	if err := cmp.Or(err, auditErr); err != nil {
 		return err
 	}
+	screen := newScreen()
 	options := verifier.InitOptions{
-		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool,
+		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool, Reads: c.Reads,
+		Progress: screen.progress, Abandon: abandoned,
 		Source: verifier.InitSource{File: c.File, HTTP: c.AuditURL, Records: c.Records, Headers: auditHeaders, Exec: c.Exec, Output: c.Output, Webhook: c.Webhook, OTLP: c.OTLP, Port: c.Port},
-		Trial:  func(result *history.Result) { _ = reports.Text(stdout, result) }, // a reader that has gone changes nothing
+		Trial: func(result *history.Result) {
+			screen.clear()
+			_ = reports.Text(stdout, result) // a reader that has gone changes nothing
+		},
 	}
 	for _, owner := range c.Owner {
 		if strings.Contains(owner, "@") {

@@ -41,7 +41,7 @@ func (f runFlags) run(ctx context.Context, suite *verifier.Suite, options verifi
 // carryOut returns an error only without a result.
 func (f runFlags) carryOut(ctx context.Context, suite *verifier.Suite, options verifier.Options) (*history.Result, error) {
 	screen := newScreen()
-	options.Out, options.Language, options.Allure = f.Out, f.Lang, f.Allure
+	options.Out, options.Language, options.Allure, options.Abandon = f.Out, f.Lang, f.Allure, abandoned
 	options.Progress, options.Ask = oneThreadUntilLoad(screen.progress), screen.asker()
 	if f.Only != nil {
 		options.Select = f.Only

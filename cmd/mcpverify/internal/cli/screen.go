@@ -41,6 +41,9 @@ func (s *screen) progress(p history.Progress) {
 	case stdout.behind():
 	case p.Note != "" && p.Step != "":
 		fmt.Fprintf(stdout, "%s        %s\n", s.heading(p), printable.Line(p.Note))
+	case p.Stays:
+		s.clear()
+		fmt.Fprintln(stdout, printable.Line(p.Note))
 	case p.Note != "":
 		s.transient(p.Note + "…")
 	case p.Total > 0 && s.live:

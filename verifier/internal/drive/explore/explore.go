@@ -41,6 +41,10 @@ type explorer struct {
 	random  *rand.Rand
 	callers []*caller
 	targets []*target
+	// ledger has the objects that the step has created.
+	ledger invent.Ledger
+	// numbers has the number of each in the history.
+	numbers map[*invent.Object]int
 
 	// mu guards what follows, and the turn, while several identities call at once.
 	mu                sync.Mutex
@@ -60,7 +64,7 @@ type caller struct {
 // Run carries out the turn's explore step.
 func Run(ctx context.Context, t *play.Turn) {
 	spec := t.Step.Explore
-	e := &explorer{Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), misses: map[history.Situation]int{}}
+	e := &explorer{Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), misses: map[history.Situation]int{}, numbers: map[*invent.Object]int{}}
 	t.Record.Survey = &history.Survey{}
 	if e.meet(ctx); t.Status == history.StatusPassed {
 		e.survey(ctx)
@@ -72,13 +76,14 @@ func Run(ctx context.Context, t *play.Turn) {
 		t.Doubt(errors.New("the server refuses every identity"))
 		return
 	case len(e.targets) == 0:
-		t.Doubt(errors.New("there is nothing that explore may call: no tool is marked read-only; name tools under writes"))
+		t.Doubt(errors.New("there is nothing that explore may call: no tool is marked read-only; name tools under reads or writes"))
 		return
 	case spec.Dry:
 		e.plan()
 		return
 	}
 	t.ExploredAt = t.Step.ID
+	e.announceWrites()
 	batches, shared := e.otherDoors(ctx)
 	phases := []func(context.Context){
 		func(ctx context.Context) { e.plain(ctx, reads) }, func(ctx context.Context) { e.plain(ctx, writes) },
@@ -90,6 +95,8 @@ func Run(ctx context.Context, t *play.Turn) {
 		t.Progress(history.Progress{Note: fmt.Sprintf("exploring, part %d of %d: %s so far", i+1, len(phases), printable.Count(e.calls, "call"))})
 		phase(ctx)
 	}
+	e.removeOwn(ctx)
+	e.noteUncovered()
 	for _, l := range []*play.Link{batches, shared} {
 		if l != nil {
 			t.HangUp(ctx, l)
@@ -163,12 +170,17 @@ type attempt struct {
 	target    *target
 	situation history.Situation
 	args      map[string]any
+	// own are the run's objects that the arguments name.
+	own []*invent.Object
 	// adjust, if set, changes the step, and link replaces the caller's session.
 	adjust func(*suite.Step)
 	link   *play.Link
 }
 
 func (e *explorer) prepare(a attempt) *play.Exchange {
+	if a.target.effect != reads {
+		a.args = e.withNewMark(a.args)
+	}
 	step := a.target.step(a.args)
 	step.ID, step.As, step.Timeout = e.Step.ID, a.key.Identity, e.Step.Timeout
 	if a.adjust != nil {
@@ -184,6 +196,11 @@ func (e *explorer) try(ctx context.Context, a attempt) *play.Exchange {
 	if e.over(ctx, a.situation) {
 		return nil
 	}
+	return e.call(ctx, a)
+}
+
+// call is try, also when exploring is over.
+func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
 	x, l := e.prepare(a), a.link
 	for renewed := false; ; renewed = true {
 		if a.link == nil {
@@ -202,6 +219,7 @@ func (e *explorer) try(ctx context.Context, a attempt) *play.Exchange {
 		x = e.prepare(a)
 	}
 	e.demand(a, x)
+	e.noteEdit(a, x)
 	arrived := e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow)
 	e.Add(history.Event{Call: x.Call})
 	if x.Reply.HTTPStatus == http.StatusTooManyRequests {
@@ -290,11 +308,15 @@ func (e *explorer) describe(step *suite.Step, args map[string]any, call *history
 func (e *explorer) plan() {
 	for _, g := range e.targets {
 		for _, c := range e.callers {
-			args := e.arguments(g, c, invent.Draw{})
-			step := g.step(args)
+			draft := e.draft(g, c, invent.Draw{})
+			if draft.Unsafe {
+				continue
+			}
+			step := g.step(draft.Args)
 			step.As = c.key.Identity
 			e.Record.Survey.Plan = append(e.Record.Survey.Plan, e.Text(e.describe(step, step.Args.JSON(), nil)))
 		}
 	}
+	e.announceWrites()
 	e.Doubt(errors.New("this was a dry run: explore called nothing"))
 }

@@ -48,49 +48,58 @@ func (e *explorer) eachWorking(visit func(*target, success)) {
 // vary calls a target with one change to arguments that have worked. A nil value leaves the argument out.
 func (e *explorer) vary(ctx context.Context, g *target, s success, situation history.Situation, changes map[string]any) *play.Exchange {
 	args := maps.Clone(s.args)
-	for name, value := range args {
-		if text, isText := value.(string); isText && tag.MatchString(text) {
-			args[name] = tag.ReplaceAllString(text, fmt.Sprintf("mcpverify-%s-%d", e.Prefix[2:], e.calls))
-		}
-	}
 	for name, value := range changes {
 		if args[name] = value; value == nil {
 			delete(args, name)
 		}
 	}
-	return e.try(ctx, attempt{caller: s.caller, target: g, situation: situation, args: args})
+	return e.try(ctx, attempt{caller: s.caller, target: g, situation: situation, args: args, own: s.own})
+}
+
+// variable drops the arguments that must stay as they are: without its id, or with a garbled one, a writing tool may act on anything.
+func (g *target) variable(fields []invent.Field) []invent.Field {
+	return slices.DeleteFunc(slices.Clone(fields), func(f invent.Field) bool { return g.effect != reads && f.Selects() })
 }
 
 // badArguments makes the calls that should fail.
 func (e *explorer) badArguments(ctx context.Context, g *target, s success) {
-	required := g.required()
-	if len(required) > 0 && g.name != "resources/read" && g.effect != destroys { // without its id, it may take all
-		e.vary(ctx, g, s, history.Invalid, map[string]any{required[0].Name: nil})
+	required := g.schema.Required()
+	for _, f := range g.variable(required) {
+		// A lax server creates the object all the same, and only our text in it lets us remove it again.
+		rest := maps.Clone(s.args)
+		delete(rest, f.Name)
+		if g.name != "resources/read" && g.effect != destroys && (g.schema.Effect() != invent.Creates || strings.Contains(expr.JSON(rest), e.mark(0))) {
+			e.vary(ctx, g, s, history.Invalid, map[string]any{f.Name: nil})
+			break
+		}
 	}
-	for _, f := range slices.Concat(required, g.schema.Fields()) {
-		if f.WrongType() != nil && g.feature == "tools" && g.effect != destroys {
-			e.vary(ctx, g, s, history.Invalid, map[string]any{f.Name: f.WrongType()})
+	for _, f := range g.variable(slices.Concat(required, g.schema.Fields())) {
+		if wrong := f.WrongType(e.tag()); wrong != nil && g.feature == "tools" && g.effect != destroys {
+			e.vary(ctx, g, s, history.Invalid, map[string]any{f.Name: wrong})
 			break
 		}
 	}
 	if i := slices.IndexFunc(required, invent.Field.IsID); i >= 0 {
-		e.vary(ctx, g, s, history.UnknownID, map[string]any{required[i].Name: invent.Unknown(s.args[required[i].Name])})
+		e.vary(ctx, g, s, history.UnknownID, map[string]any{required[i].Name: g.schema.Unknown(s.args[required[i].Name])})
 	}
 }
 
 func (e *explorer) oddArguments(ctx context.Context) {
 	e.eachWorking(func(g *target, s success) {
 		fields := g.schema.Fields()
-		if len(fields) > len(g.required()) {
-			all := e.arguments(g, s.caller, invent.Draw{Optional: true})
-			maps.DeleteFunc(all, func(name string, _ any) bool { return s.args[name] != nil })
-			e.vary(ctx, g, s, history.Optional, all)
+		if all := e.draft(g, s.caller, invent.Draw{Optional: true}); len(fields) > len(g.schema.Required()) && !all.Unsafe {
+			maps.DeleteFunc(all.Args, func(name string, _ any) bool { return s.args[name] != nil })
+			e.vary(ctx, g, s, history.Optional, all.Args)
 		}
 		e.badArguments(ctx, g, s)
-		slices.SortStableFunc(fields, func(a, b invent.Field) int { return map[bool]int{true: 1}[a.IsID()] - map[bool]int{true: 1}[b.IsID()] })
+		texts := g.variable(fields)
+		slices.SortStableFunc(texts, func(a, b invent.Field) int { return map[bool]int{true: 1}[a.IsID()] - map[bool]int{true: 1}[b.IsID()] })
 		for _, text := range awkward {
-			if i := slices.IndexFunc(fields, func(f invent.Field) bool { return f.Admits(text) }); i >= 0 {
-				e.vary(ctx, g, s, history.Awkward, map[string]any{fields[i].Name: text})
+			if g.effect != reads {
+				text = e.tag() + " " + text // so that it names nothing real, even if it is cut at the NUL
+			}
+			if i := slices.IndexFunc(texts, func(f invent.Field) bool { return f.Admits(text) }); i >= 0 {
+				e.vary(ctx, g, s, history.Awkward, map[string]any{texts[i].Name: text})
 			}
 		}
 		for _, f := range fields {
@@ -118,9 +127,13 @@ func (e *explorer) impersonate(ctx context.Context) {
 		if other == nil || e.Links[s.key.Identity] != nil && e.Links[s.key.Identity].Page != nil {
 			return
 		}
+		// A backend that believes the claim acts as that person. Of writes, only one that is seen to make a new object is harmless then.
+		if g.effect != reads && !e.spec.Disposable && (s.own != nil || !slices.ContainsFunc(e.ledger.Objects, func(o *invent.Object) bool { return o.Tool == g.name && o.Confirmed() })) {
+			return
+		}
 		id, email := other.key.Owner()
 		id, email = cmp.Or(id, email), cmp.Or(email, id)
-		e.try(ctx, attempt{caller: s.caller, target: g, situation: history.Impersonation, args: s.args, adjust: func(step *suite.Step) {
+		e.try(ctx, attempt{caller: s.caller, target: g, situation: history.Impersonation, args: s.args, own: s.own, adjust: func(step *suite.Step) {
 			step.Meta = suite.Fixed(map[string]any{"user_id": id, "user": email, "on_behalf_of": email})
 			if e.Spec.Server.Remote() {
 				byID, byEmail := expr.Literal(expr.Text(id)), expr.Literal(expr.Text(email))
@@ -145,6 +158,9 @@ func (e *explorer) impersonate(ctx context.Context) {
 // otherTenants asks for objects that only another tenant's results have shown.
 func (e *explorer) otherTenants(ctx context.Context) {
 	for _, g := range e.targets {
+		if g.effect != reads && !e.spec.Disposable {
+			continue // where each tenant numbers its own objects, the id would name one of the caller's
+		}
 		tried := map[[2]*invent.Pool]bool{}
 		for _, s := range g.successes {
 			for _, c := range e.callers {
@@ -164,9 +180,9 @@ func (e *explorer) private(g *target, s success, c *caller) string {
 	if c.key.Tenant == "" || s.key.Tenant == "" || c.pool == s.pool {
 		return ""
 	}
-	for _, f := range g.required() {
+	for _, f := range g.schema.Required() {
 		value := s.args[f.Name]
-		if f.IsID() && !c.pool.Has(value) && slices.ContainsFunc(s.pool.For(g.schema.Tool, f.Name, false), func(found invent.Found) bool {
+		if f.IsID() && !c.pool.Has(value) && slices.ContainsFunc(s.pool.For(g.schema.Tool, f.Name), func(found invent.Found) bool {
 			return expr.Text(found.Value) == expr.Text(value) && slices.ContainsFunc(e.targets, func(source *target) bool {
 				return source.schema.Tool == found.Source && slices.ContainsFunc(source.successes, func(o success) bool { return o.pool == c.pool })
 			})
@@ -180,14 +196,14 @@ func (e *explorer) private(g *target, s success, c *caller) string {
 // reach finds fault if the object is as good as the caller's own. A tool that
 // answers for any id, as a search does, must have given what it gave the owner.
 func (e *explorer) reach(ctx context.Context, g *target, owner success, c *caller, field string) {
-	as := success{caller: c, args: owner.args}
+	as := success{caller: c, args: owner.args, own: owner.own}
 	x := e.vary(ctx, g, as, history.OtherTenant, nil)
 	if x == nil || x.Call.Outcome != history.OutcomeOK && x.Call.Outcome != history.OutcomeError {
 		return
 	}
 	o := history.Observation{Step: e.Step.ID, Rule: history.CrossTenant, Verdict: history.Pass}
 	if x.Call.Outcome == history.OutcomeOK {
-		id, unknown := expr.Text(owner.args[field]), invent.Unknown(owner.args[field])
+		id, unknown := expr.Text(owner.args[field]), g.schema.Unknown(owner.args[field])
 		control := e.vary(ctx, g, as, history.UnknownID, map[string]any{field: unknown})
 		if control == nil || control.Call.Outcome == history.OutcomeUnknown {
 			return
@@ -253,7 +269,7 @@ func (e *explorer) cancel(ctx context.Context) {
 			continue
 		}
 		s := g.quickest()
-		e.try(ctx, attempt{caller: s.caller, target: g, situation: history.Cancelled, args: s.args, adjust: func(step *suite.Step) { step.Cancel = (s.took / 2).Round(time.Millisecond) }})
+		e.try(ctx, attempt{caller: s.caller, target: g, situation: history.Cancelled, args: s.args, own: s.own, adjust: func(step *suite.Step) { step.Cancel = (s.took / 2).Round(time.Millisecond) }})
 	}
 }
 
@@ -307,7 +323,7 @@ func (e *explorer) outage(ctx context.Context) {
 	if e.Suite.Audit == nil || e.Suite.Audit.Outage == nil || e.over(ctx, history.Outage) {
 		return
 	}
-	calls, busy := map[*play.Exchange]*play.Link{}, map[*caller]bool{}
+	calls, attempts, busy := map[*play.Exchange]*play.Link{}, map[*play.Exchange]attempt{}, map[*caller]bool{}
 	targets := slices.Clone(e.targets)
 	slices.SortStableFunc(targets, func(a, b *target) int { return int(b.effect - a.effect) })
 	for _, g := range targets {
@@ -316,18 +332,21 @@ func (e *explorer) outage(ctx context.Context) {
 			continue
 		}
 		s := each[0]
-		args := s.args
-		if g.effect != reads {
-			args = e.arguments(g, s.caller, invent.Draw{})
-		}
-		x := e.prepare(attempt{caller: s.caller, target: g, situation: history.Outage, args: args, adjust: func(step *suite.Step) {
+		a := attempt{caller: s.caller, target: g, situation: history.Outage, args: s.args, own: s.own, adjust: func(step *suite.Step) {
 			step.Outage, step.Rows = true, &suite.Count{Count: history.Count{Min: 1, Open: true}}
 			step.Outcome, step.Timeout = history.OutcomeOK, min(e.Timeout(), 5*time.Second)
-		}})
+		}}
+		x := e.prepare(a)
+		attempts[x] = a
 		x.Call.Repeat, busy[s.caller], calls[x] = e.Text(e.describe(x.Step, x.Args, nil)), true, e.Links[s.key.Identity]
 		e.calls++
 	}
 	if len(calls) > 0 {
 		e.CallDuringOutage(ctx, calls)
+	}
+	for x, a := range attempts {
+		if x.Reply != nil {
+			e.noteEdit(a, x)
+		}
 	}
 }

@@ -46,12 +46,15 @@ type target struct {
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[*caller]bool
+	// unsafe is set once a call was left out because it could have touched other people's data.
+	unsafe bool
 }
 
 // A success is a plain call that worked.
 type success struct {
 	*caller
 	args  map[string]any
+	own   []*invent.Object
 	reply string
 	took  time.Duration
 }
@@ -88,30 +91,29 @@ func (e *explorer) survey(ctx context.Context) {
 			e.Doubt(fmt.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
 		}
 	}
-	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.required()) - len(b.required()) })
-}
-
-func (g *target) required() []invent.Field {
-	return slices.DeleteFunc(g.schema.Fields(), func(f invent.Field) bool { return !f.Required })
+	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.schema.Required()) - len(b.schema.Required()) })
 }
 
 func (e *explorer) addTool(ctx context.Context, tool history.Tool) {
 	definition := gjson.ParseBytes(tool.Definition)
-	g := &target{name: tool.Name, feature: "tools", schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}, effect: destroys}
-	g.step = func(args map[string]any) *suite.Step { return &suite.Step{Call: tool.Name, Args: suite.Fixed(args)} }
-	if definition.Get("annotations.readOnlyHint").Bool() {
-		g.effect = reads
-	} else if definition.Get("annotations.destructiveHint").Type == gjson.False {
+	g := &target{name: tool.Name, feature: "tools", schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}}
+	g.step = func(args map[string]any) *suite.Step {
+		return &suite.Step{Call: tool.Name, Args: suite.Fixed(args), Generated: true}
+	}
+	g.schema.Writes = !definition.Get("annotations.readOnlyHint").Bool() && !policy.Matches(e.spec.Reads, tool.Name)
+	if g.schema.Effect() == invent.Deletes {
+		g.effect = destroys
+	} else if g.schema.Writes {
 		g.effect = writes
 	}
-	skipped := ""
+	skipped, harmless := "", definition.Get("annotations.destructiveHint").Type == gjson.False
 	switch named := slices.Contains(e.spec.Writes, tool.Name); {
 	case policy.Matches(e.spec.Skip, tool.Name):
 		skipped = "skip leaves it out"
-	case !named && g.effect == writes && !slices.Contains(e.spec.Writes, "true"):
-		skipped = "it writes; explore calls it with writes: true"
-	case !named && g.effect == destroys:
+	case g.schema.Writes && !named && !harmless:
 		skipped = "it may destroy data; explore calls it only if writes names it"
+	case g.schema.Writes && !named && !slices.Contains(e.spec.Writes, "true"):
+		skipped = "it writes; explore calls it with writes: true"
 	default:
 		if why, _ := e.Veto(ctx, tool.Name); why != "" {
 			skipped = "the policy does not let it be called"
@@ -154,7 +156,7 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 		e.add(&target{
 			name: method, feature: feature, schema: invent.Schema{Tool: "get " + about, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
 			step: func(args map[string]any) *suite.Step {
-				return &suite.Step{Request: method, Args: suite.Fixed(params(args))}
+				return &suite.Step{Request: method, Args: suite.Fixed(params(args)), Generated: true}
 			},
 		}, map[bool]string{true: "skip leaves it out"}[policy.Matches(e.spec.Skip, method)])
 	}
@@ -188,96 +190,3 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 
 // hostVariable matches a template in which a made-up value would become a host's name.
 var hostVariable = regexp.MustCompile(`^(https?://[^/]*)?\{`)
-
-// arguments draws arguments for a caller, with those that the step gives.
-func (e *explorer) arguments(g *target, c *caller, d invent.Draw) map[string]any {
-	d.Pool, d.Secret, d.Tag, d.Own = c.pool, e.Secret, "mcpverify", g.effect != reads
-	if g.effect != reads {
-		d.Tag = fmt.Sprintf("mcpverify-%s-%d", e.Prefix[2:], e.calls) // a name may have to be unique
-	}
-	args := g.schema.Arguments(d)
-	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.NewID()))
-	if err != nil {
-		e.Doubt(fmt.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
-	}
-	object, _ := given.(map[string]any)
-	maps.Copy(args, object)
-	return args
-}
-
-// plain has every caller make each target of one effect succeed, on two objects where it
-// takes an id. It goes round again for as long as results show values that may help.
-func (e *explorer) plain(ctx context.Context, of effect) {
-	known := func() (n int) {
-		for _, c := range e.callers {
-			n += c.pool.Size()
-		}
-		return n
-	}
-	for round, before := 0, -1; round < 3 && known() > before; round++ {
-		before = known()
-		for _, g := range e.targets {
-			for _, c := range e.callers {
-				if g.effect == of {
-					e.succeed(ctx, g, c)
-				}
-			}
-		}
-	}
-}
-
-func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
-	wanted := 1
-	if g.effect == reads && slices.ContainsFunc(g.required(), invent.Field.IsID) {
-		wanted = 2
-	}
-	var choices []map[string]any
-	for _, s := range g.successes {
-		if s.caller == c {
-			wanted--
-		} else if s.pool == c.pool && g.effect == reads {
-			choices = append(choices, s.args)
-		}
-	}
-	for n := 0; n < mostTries && wanted > 0 && !g.denied[c]; n++ {
-		args := e.arguments(g, c, invent.Draw{N: max(0, n-len(choices))})
-		if n < len(choices) {
-			args = choices[n]
-		}
-		id := c.key.Identity + tag.ReplaceAllString(expr.JSON(args), "")
-		if g.tried[id] {
-			continue
-		}
-		g.tried[id] = true
-		x := e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: args})
-		if x == nil || x.Call.Outcome == history.OutcomeUnknown {
-			g.denied[c] = true
-		} else if g.denied[c] = x.Call.Denied || x.Call.Outcome == history.OutcomeRefused; x.Call.Outcome == history.OutcomeOK {
-			wanted--
-			g.successes = append(g.successes, success{c, args, x.Reply.Text, x.Call.Duration()})
-			if c.pool.Learn(g.schema.Tool, x.Reply.Data(), g.effect == writes); g.effect == writes {
-				e.Remember(x, true)
-			}
-		}
-	}
-}
-
-var tag = regexp.MustCompile(`mcpverify-\w+-\d+`)
-
-// destroy comes last, and once every row so far has been read: it may take some with it.
-func (e *explorer) destroy(ctx context.Context) {
-	if e.Pacer != nil && slices.ContainsFunc(e.targets, func(g *target) bool { return g.effect == destroys }) {
-		e.Pacer.Read(ctx, true, e.Now())
-	}
-	for _, g := range e.targets {
-		if g.effect != destroys {
-			continue
-		}
-		for _, c := range e.callers {
-			e.succeed(ctx, g, c)
-		}
-		if s, ok := e.someSuccess(g); ok {
-			e.badArguments(ctx, g, s)
-		}
-	}
-}

@@ -68,6 +68,19 @@ func (r *Journal) Now() time.Time {
 // Text masks before it caps: a secret cut in half would escape its mask.
 func (r *Journal) Text(s string) string { return printable.Cap(r.Secrets.Mask(s), maxText) }
 
+// Content is Text for what a server or an action answered, which may hold secrets that the run knows nothing of.
+func (r *Journal) Content(s string) string {
+	r.Secrets.AddFields(s)
+	return printable.Cap(secret.MaskNamed(printable.Cap(r.Secrets.Mask(s), 4*maxText)), maxText)
+}
+
+// AddEdit writes an edit down at once, so that a run which is killed still says what it did.
+func (r *Journal) AddEdit(edit history.Edit) {
+	edit.Object = r.Text(edit.Object)
+	r.Add(history.Event{Edit: &edit})
+	_ = r.Flush() // the error stays, and the run's end reports it
+}
+
 func (r *Journal) Texts(lines []string) []string {
 	masked := make([]string, len(lines))
 	for i, line := range lines {

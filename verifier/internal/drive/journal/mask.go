@@ -17,6 +17,9 @@ func (r *Journal) MaskVariable(name, value string) {
 	if secret.IsName(name) && !strings.Contains(value, "://") && !isFile(value) {
 		r.Secrets.Add(value)
 	}
+	if strings.HasPrefix(value, "http") {
+		r.Secrets.AddAddress(value, false)
+	}
 	if !strings.Contains(value, "@") && !strings.Contains(value, "?") {
 		return
 	}
@@ -42,13 +45,18 @@ func (r *Journal) MaskArguments(args []string, own string) {
 		case i == 0 || own != "" && strings.HasSuffix(word, own):
 		case isHeader && secret.IsName(header) && !strings.Contains(header, "="):
 			r.Secrets.AddHeader(header, strings.TrimSpace(credential))
+		case isHeader && strings.HasPrefix(credential, " "):
+			r.Secrets.AddWord(strings.TrimSpace(credential))
 		case joined && name != "" && !strings.ContainsAny(name, ":/") && !secret.IsName(args[i-1]):
 			r.MaskVariable(name, value)
+			r.Secrets.AddWord(value)
 		case strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(word, "--"):
 			r.MaskVariable(args[i-1], word)
+			r.Secrets.AddWord(word)
 		default:
 			r.MaskVariable(name, value)
 			r.MaskVariable("", word)
+			r.Secrets.AddWord(word)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package play
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -260,6 +261,9 @@ func FailureKind(reply *session.Reply) string {
 	return "failed"
 }
 
+// mostOfAnError is how many bytes of an explored call's error are kept.
+const mostOfAnError = 300
+
 // describeCall keeps the call's texts, and notes keys in its result.
 func (t *Turn) describeCall(x *Exchange) {
 	call, reply := x.Call, x.Reply
@@ -277,9 +281,17 @@ func (t *Turn) describeCall(x *Exchange) {
 	if len(x.Args) > 0 {
 		call.Args = unique.Make(t.Text(expr.JSON(x.Args))).Value() // a load repeats them
 	}
-	// A load's successful calls are too many to keep their replies.
-	if !call.Concurrent || call.Outcome != history.OutcomeOK || t.Plan.Recorded {
-		call.Text = t.Text(cmp.Or(reply.Trouble, reply.Text, reply.Structured))
+	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
+	case x.Step.Generated && reply.OK:
+		call.Size, call.Digest = len(text), fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		t.results.Store(call.ID, printable.Cap(text, 4096))
+	case x.Step.Generated:
+		call.Text = printable.Cap(t.Content(text), mostOfAnError)
+	case !call.Concurrent || call.Outcome != history.OutcomeOK || t.Plan.Recorded: // a load's successes are too many to keep
+		t.Secrets.AddFields(reply.Structured)
+		call.Text = t.Content(text)
+	case len(x.Step.Expect) > 0: // a condition that fails shows what it read
+		t.Secrets.AddFields(cmp.Or(reply.Structured, text))
 	}
 }
 

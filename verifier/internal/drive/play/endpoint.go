@@ -78,7 +78,7 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 		return e, errors.New("the server's command or URL is empty")
 	}
 	if !server.URL.Uses("identity") {
-		sc.Secrets.AddURL(e.URL)
+		sc.Secrets.AddAddress(e.URL, server.URL.Uses("env") || server.Client != nil)
 	}
 	if e.Headers = perRequest(server.Headers, fixed); k.bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
 		e.Headers = adding(e.Headers, "Authorization", func(string) (string, error) { return "Bearer " + k.Value(), nil })

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/action"
@@ -128,10 +129,12 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 	if t.given[name] != nil {
 		t.given[name] = k // the given key may be revoked, and later scenarios need one
 	} else {
-		t.held[name] = k
+		t.held[name], t.issued = k, append(t.issued, k)
 	}
 	return k, nil
 }
+
+const unsureWhy = "keys.issue was begun, and no key came back; if one was made, revoke it by hand"
 
 func (t *Turn) mint(ctx context.Context, k *Key) error {
 	actions := t.Suite.Keys.Issue
@@ -142,8 +145,12 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		ctx = context.WithoutCancel(ctx)
+		var stop context.CancelFunc
+		ctx, stop = t.Lasting(ctx)
+		defer stop()
 	}
+	// A run that is killed while the backend makes the key must leave a trace of it.
+	intent := t.owe(history.Duty{Kind: history.LiveKey, Unsure: true, Why: unsureWhy}, k)
 	done, err := t.Perform(ctx, actions, k, t.NewID(), action.Issuing)
 	t.KeepEvidence(done.Evidence)
 	if pasted, ok := done.Data.(map[string]any); ok && manual && done.key == nil {
@@ -152,11 +159,13 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 	value, _ := done.key.(string)
 	if value != "" || done.keyID != nil {
 		t.register(k, value, done.keyID) // whatever else is wrong, it has to be revoked
-		k.duty = t.owe(history.LiveKey, k)
+		k.duty, intent.Unsure = intent, false
+		t.describeDuty(intent)
+		t.settle(intent, false, "")
+	} else if err != nil && (manual || done.Status/100 == 4 || errors.Is(err, syscall.ECONNREFUSED)) {
+		t.settle(intent, true, "") // the backend was not reached, or said no
 	}
 	switch {
-	case err != nil && k.duty == nil && !manual:
-		return fmt.Errorf("%w; if a key was made all the same, revoke it by hand", err)
 	case err == nil && value == "":
 		return fmt.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
 	case err == nil && actions.Saves("key_id") && k.ID == "":

@@ -199,7 +199,9 @@ func (t *Turn) RecordEvents(k *Key, events session.Events) {
 		if v.Frame != "" {
 			_, leaks := t.Secrets.Scan(v.Frame)
 			t.Leaked(leaks, "", "The server's output")
-			detail = append(detail, printable.Cap(t.Secrets.Mask(v.Frame), 400))
+			if t.Step.Explore == nil || !gjson.Get(v.Frame, "result").Exists() { // explore keeps no result
+				detail = append(detail, printable.Cap(t.Content(v.Frame), 400))
+			}
 		}
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: map[bool]history.Verdict{false: history.Fail}[v.Undecided], Detail: detail})
 	}

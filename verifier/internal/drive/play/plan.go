@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -127,8 +128,13 @@ func (r *Run) planLock() map[string][]history.Tool {
 }
 
 // maskEnvironment masks what the suite reads from the environment, if its name
-// or its shape says that it is a secret.
+// or its shape says that it is a secret. A secret that it does not read may be part of a URL that it does.
 func (r *Run) maskEnvironment() {
+	for name, value := range r.Suite.Env {
+		if len(value) >= 8 && secret.IsName(name) && slices.ContainsFunc(r.Suite.EnvUsed, func(used string) bool { return strings.Contains(r.Suite.Env[used], value) }) {
+			r.MaskVariable(name, value)
+		}
+	}
 	for _, name := range r.Suite.EnvUsed {
 		r.MaskVariable(name, r.Suite.Env[name])
 	}

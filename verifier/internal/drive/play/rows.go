@@ -22,12 +22,14 @@ type deferred struct {
 
 // judgeRows judges the conditions on rows: those of steps, and audit.expect.
 func (r *Run) judgeRows() {
-	if len(r.deferred)+len(r.Suite.Audit.Expect) == 0 {
+	objects := r.ExploredAt != 0 && r.Plan.Audit.Has(history.FieldResourceID)
+	if len(r.deferred)+len(r.Suite.Audit.Expect) == 0 && !objects {
 		return
 	}
 	var shares []auditrow.Share
 	r.View(func(h *history.History) { shares = r.Share(h) })
 	r.judgeValues(shares)
+	r.noteSightings(shares)
 	matched := map[string][]*history.Row{}
 	for _, share := range shares {
 		if share.Exact && len(r.deferred) > 0 {
@@ -101,4 +103,16 @@ func rowValue(row *history.Row) map[string]any {
 		value["outcome"] = row.Outcome == history.RowSuccess
 	}
 	return value
+}
+
+// noteSightings records which rows name an object that their call's result showed, since the judge will not have that result.
+func (r *Run) noteSightings(shares []auditrow.Share) {
+	for _, share := range shares {
+		result, held := r.results.Load(share.Call.ID)
+		for _, row := range share.Rows {
+			if held && row.ResourceID != "" && strings.Contains(result.(string), row.ResourceID) {
+				r.Add(history.Event{Sighting: &history.Sighting{Call: share.Call.ID, Text: row.ResourceID}})
+			}
+		}
+	}
 }

@@ -45,6 +45,10 @@ type Options struct {
 	Labels map[string]string
 	// Share says which rows are whose, for the conditions that read them.
 	Share func(*history.History) []auditrow.Share
+	// Abandon, once closed, ends the clean-up too.
+	Abandon <-chan struct{}
+	// Inherited are the duties of an earlier run that could not be carried out before this one.
+	Inherited []history.Duty
 	// System and Table, if set, stand in for all that is outside this process.
 	System System
 	Table  pace.Table
@@ -93,6 +97,10 @@ type Run struct {
 	life context.Context
 	// era counts the starts and ends of restarts.
 	era atomic.Int64
+	// Marks numbers the texts and the objects that explore makes.
+	Marks atomic.Int64
+	// results has the start of each result that explore got, by call id. It is never written out.
+	results sync.Map
 
 	state    sync.Mutex
 	keys     []*Key
@@ -141,11 +149,15 @@ func New(s *suite.Suite, o Options) *Run {
 func (r *Run) Around(ctx context.Context, work func()) (*history.History, error) {
 	r.life = ctx
 	r.Add(history.Event{Run: r.Plan})
+	for i, d := range r.Inherited {
+		d.ID, d.Failed = -1-i, false
+		r.Add(history.Event{Duty: &d})
+	}
 	if err := r.Flush(); err != nil {
 		return r.End()
 	}
 	func() {
-		defer r.cleanUp(context.WithoutCancel(ctx)) // after a panic too
+		defer r.cleanUp(ctx) // after a panic too
 		if err := r.bringUp(ctx); err == nil {
 			work()
 		} else if ctx.Err() == nil {
@@ -175,7 +187,27 @@ func (r *Run) bringUp(ctx context.Context) error {
 	return r.ConnectAudit(ctx)
 }
 
+// Lasting returns a context for work that must outlast Ctrl-C. It ends only if the clean-up is abandoned.
+func (r *Run) Lasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	select {
+	case <-r.Abandon:
+		cancel()
+	default:
+		go func() {
+			select {
+			case <-r.Abandon:
+				cancel()
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, cancel
+}
+
 func (r *Run) cleanUp(ctx context.Context) {
+	ctx, stop := r.Lasting(ctx)
+	defer stop()
 	if waits := r.Pacer.Waits(); len(waits) > 0 {
 		r.Add(history.Event{Waits: &waits})
 	}

@@ -23,6 +23,8 @@ type Scenario struct {
 	vars map[string]any
 	// held has the keys that were issued for this scenario, by identity.
 	held map[string]*Key
+	// issued has those, and the ones that they replaced.
+	issued []*Key
 	// Links has each identity's open session.
 	Links map[string]*Link
 	// Revoked has the keys that its steps have revoked, and Wrote its successful writing calls.
@@ -64,8 +66,12 @@ func (sc *Scenario) Play(ctx context.Context, take func(context.Context, *Turn))
 		return
 	}
 	sc.enable(ctx)
+	lasting, stop := sc.Lasting(ctx)
+	defer stop()
 	for _, step := range sc.Spec.Finally {
-		sc.play(context.WithoutCancel(ctx), step, take)
+		if lasting.Err() == nil {
+			sc.play(lasting, step, take)
+		}
 	}
 	sc.NewTurn(sc.Last).lastLook(ctx)
 	_ = sc.Flush() // the error stays, and the run's end reports it

@@ -54,7 +54,7 @@ func (sc *Scenario) Remember(x *Exchange, explored bool) {
 	sc.Wrote = slices.DeleteFunc(sc.Wrote, func(w Write) bool {
 		return w.Step.As == x.Key.Identity && w.Step.Call == x.Step.Call && w.Explored == explored
 	})
-	sc.Wrote = append(sc.Wrote, Write{&suite.Step{As: x.Key.Identity, Call: x.Step.Call, Args: suite.Fixed(x.Args), Outcome: history.OutcomeOK}, explored})
+	sc.Wrote = append(sc.Wrote, Write{&suite.Step{As: x.Key.Identity, Call: x.Step.Call, Args: suite.Fixed(x.Args), Outcome: history.OutcomeOK, Generated: explored}, explored})
 }
 
 // deliver sends a call on the session that its step asks for, and records it.

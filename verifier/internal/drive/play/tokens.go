@@ -29,7 +29,10 @@ func (t *Turn) clientOf(ctx context.Context, k *Key) (*oauth.Client, error) {
 	}
 	spec, server := t.Suite.Identities[k.Identity].OAuth, t.Spec.Server
 	transport := session.Transport(t.Suite.TLSOf(k.Identity))
-	s := oauth.Settings{Grant: spec.Grant, Scopes: spec.Scopes, RedirectPort: spec.RedirectPort, Mask: t.Secrets.Add,
+	s := oauth.Settings{Grant: spec.Grant, Scopes: spec.Scopes, Origins: spec.Origins, RedirectPort: spec.RedirectPort, Mask: t.Secrets.Add,
+		Rotated: func(path string) {
+			t.AddEdit(history.Edit{Kind: history.Changed, Identity: k.Identity, Tool: "oauth.refresh_token", Object: k.Identity + " → " + path})
+		},
 		HTTP: &http.Client{Transport: transport, CheckRedirect: session.SameOrigin, Timeout: t.Suite.Timeout}}
 	templates := map[*string]expr.Template{&s.Issuer: spec.Issuer, &s.Resource: spec.Resource, &s.ClientID: spec.ClientID, &s.ClientSecret: spec.ClientSecret, &s.RefreshToken: spec.RefreshToken}
 	if server != nil && server.Client != nil {
@@ -84,7 +87,7 @@ func (t *Turn) obtain(ctx context.Context, k *Key, otherResource string) error {
 		}
 	})
 	if err == nil {
-		k.Issued, k.grant, k.duty = true, grant, t.owe(history.LiveKey, k)
+		k.Issued, k.grant, k.duty = true, grant, t.owe(history.Duty{Kind: history.LiveKey}, k)
 		t.Secrets.AddKey(grant.RefreshToken(), k.Ref)
 	}
 	return err
@@ -134,7 +137,8 @@ func (t *Turn) TryForeignTokens(ctx context.Context, k *Key, step *suite.Step, k
 		return
 	}
 	other, err := t.Suite.Identities[k.Identity].OAuth.OtherResource.Render(t.Scope)
-	if refresh := k.grant.RefreshToken(); refresh != "" && err == nil {
+	// A stored refresh token is the user's own, and is not ours to hand to the server under test.
+	if refresh := k.grant.RefreshToken(); refresh != "" && err == nil && k.grant.MaySendRefreshToken(t.Suite.Identities[k.Identity].Disposable) {
 		foreign, _ := t.describe(k.Identity) // it has been evaluated before
 		foreign.bearer = true
 		t.register(foreign, refresh, nil)

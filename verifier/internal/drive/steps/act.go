@@ -29,7 +29,7 @@ func (t actor) act(ctx context.Context) {
 	t.KeepEvidence(result.Evidence)
 	defer func() {
 		if len(t.Step.Save) == 0 { // or it may hold a token that was never saved, and so is not masked
-			t.Record.Reply = t.Text(result.Reply())
+			t.Record.Reply = t.Content(result.Reply())
 		}
 	}()
 	switch {

@@ -90,7 +90,7 @@ func (t actor) trial(ctx context.Context, l *play.Link, question string, scope *
 		}
 	}
 	for i, turn := range c.Turns {
-		c.Turns[i].Text = t.Text(turn.Text)
+		c.Turns[i].Text = t.Content(turn.Text)
 	}
 	if c.Faults != nil {
 		c.Faults = t.Texts(c.Faults)

@@ -1,0 +1,33 @@
+package secret
+
+import "testing"
+
+func TestValuesUnderTheNamesOfSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"password": "a b\"c", "id": 1}`:        `{"password": "[masked]", "id": 1}`,
+		`{"text":"{\"api_key\":\"abc\"}"}`:       `{"text":"{\"api_key\":\"[masked]\"}"}`,
+		"HOST=db\nSTRIPE_KEY=abc\nDB_PASS='x y'": "HOST=db\nSTRIPE_KEY=[masked]\nDB_PASS='[masked]'",
+		"cannot reach mysql://u:abc@db/app":      "cannot reach mysql://u:[masked]@db/app",
+		"Authorization: Bearer abc":              "Authorization: Bearer [masked]",
+		"invalid token: expired":                 "invalid token: expired",
+		`{"key":"PROJ-1","page_token":"abc"}`:    `{"key":"PROJ-1","page_token":"abc"}`,
+	} {
+		if got := MaskNamed(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAKeyInAnAddress(t *testing.T) {
+	for address, want := range map[string]string{
+		"https://h.example.test/mcp/s/Zm9vYmFy0123456789": "https://h.example.test/mcp/s/[masked]",
+		"https://h.example.test/opensesame/sse":           "https://h.example.test[masked]/sse",
+		"https://h.example.test/mcp?k=0123456789abcdef":   "https://h.example.test/mcp?k=[masked]",
+		"https://h.example.test/api/v1/mcp":               "https://h.example.test/api/v1/mcp",
+	} {
+		var s Set
+		if s.AddAddress(address, true); s.Mask(address) != want || MayHoldKey(address) != (address != want) {
+			t.Errorf("%s becomes %s", address, s.Mask(address))
+		}
+	}
+}
