@@ -95,7 +95,7 @@ func TestAllure(t *testing.T) {
 
 func TestEveryPhraseHasItsChinese(t *testing.T) {
 	source := reportTemplate
-	for _, file := range []string{"text.go", "phrases.go", "markdown.go", "changes.go", "explored.go", "../verifier/internal/check/summary.go"} {
+	for _, file := range []string{"text.go", "phrases.go", "markdown.go", "changes.go", "explored.go", "../verifier/internal/judge/summary.go"} {
 		text, err := os.ReadFile(file)
 		testkit.Must(t, err)
 		source += string(text)

@@ -10,10 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
-	"github.com/mcpverify/mcpverify/verifier/internal/folder"
-	"github.com/mcpverify/mcpverify/verifier/internal/proc"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/folder"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
 // Cleanup undoes what the run in dir left behind: keys, a disabled person, an outage and, on Linux,

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
-	"github.com/mcpverify/mcpverify/verifier/internal/folder"
-	"github.com/mcpverify/mcpverify/verifier/internal/signature"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/folder"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/signature"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
 // Evidence is what Check found in a run's folder.
@@ -65,7 +65,7 @@ func Check(dir, allowedSigners string) (*Evidence, error) {
 		e.Problems = nil
 	}
 	if e.signatures(fsys, signers); e.Problems == nil {
-		e.Result = check.Judge(e.history)
+		e.Result = judge.Judge(e.history)
 		e.Verdict = e.Result.Verdict
 	}
 	return e, nil

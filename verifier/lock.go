@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive"
-	"github.com/mcpverify/mcpverify/verifier/internal/lockfile"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/lockfile"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -32,14 +32,14 @@ func Lock(ctx context.Context, path string, env map[string]string, o Options) (*
 		return nil, err
 	}
 	locked := &Locked{Path: lockfile.Path(path), Tools: map[string]int{}}
-	lists, err := drive.Tools(ctx, spec, o.driving(&Suite{spec: spec}))
+	lists, err := run.Tools(ctx, spec, o.driving(&Suite{spec: spec}))
 	if err != nil {
 		return locked, err
 	}
 	before, _ := lockfile.Read(locked.Path) // one that cannot be read is what this replaces
 	for _, subject := range slices.Sorted(maps.Keys(lists)) {
 		locked.Tools[subject] = len(lists[subject])
-		if diff := check.Diff(before.Tools[subject], lists[subject]); before.Tools != nil && diff != nil {
+		if diff := judge.Diff(before.Tools[subject], lists[subject]); before.Tools != nil && diff != nil {
 			locked.Changes = append(append(locked.Changes, subject+":"), diff...)
 		}
 	}

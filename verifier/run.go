@@ -16,12 +16,12 @@ import (
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/wiretap"
-	"github.com/mcpverify/mcpverify/verifier/internal/folder"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/folder"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/wiretap"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -60,7 +60,7 @@ func (o Options) driving(s *Suite) play.Options {
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
-		Labels: o.Labels, Abandon: o.Abandon, Share: check.Share, Access: s.lock.Access,
+		Labels: o.Labels, Abandon: o.Abandon, Share: judge.Share, Access: s.lock.Access,
 	}
 }
 
@@ -82,7 +82,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (*history.Result, error) {
 		driving.Recordings = append(driving.Recordings, recording)
 	}
 	driving.Inherited = s.finishEarlier(ctx, o)
-	return keep(o, false, driving, func(d play.Options) (*history.History, error) { return drive.Run(ctx, s.spec, d) })
+	return keep(o, false, driving, func(d play.Options) (*history.History, error) { return run.Run(ctx, s.spec, d) })
 }
 
 // Record relays MCP between a client, on in and out, and the suite's server,
@@ -107,10 +107,10 @@ func (s *Suite) Record(ctx context.Context, identity string, in io.Reader, out i
 }
 
 // keep drives, judges, and stores the evidence.
-func keep(o Options, displace bool, driving play.Options, run func(play.Options) (*history.History, error)) (*history.Result, error) {
+func keep(o Options, displace bool, driving play.Options, carryOut func(play.Options) (*history.History, error)) (*history.Result, error) {
 	if o.Out == "" {
-		h, err := run(driving)
-		return check.Judge(h), err
+		h, err := carryOut(driving)
+		return judge.Judge(h), err
 	}
 	f, err := folder.Create(o.Out, displace)
 	if err != nil {
@@ -122,9 +122,9 @@ func keep(o Options, displace bool, driving play.Options, run func(play.Options)
 		return nil, err
 	}
 	driving.History, driving.Attach = file, f.Write
-	h, err := run(driving)
+	h, err := carryOut(driving)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		result := check.Judge(h)
+		result := judge.Judge(h)
 		if err = render(f, result, o); err == nil {
 			return result, nil
 		}
@@ -132,7 +132,7 @@ func keep(o Options, displace bool, driving play.Options, run func(play.Options)
 	err = fmt.Errorf("cannot store the evidence in %s: %w", o.Out, err)
 	h.Add(history.Event{Observation: &history.Observation{Rule: history.Incomplete, Detail: []string{"The evidence could not be stored."}}})
 	f.Discard()
-	return check.Judge(h), err
+	return judge.Judge(h), err
 }
 
 func render(f *folder.Folder, result *history.Result, o Options) (err error) {
@@ -167,5 +167,5 @@ func render(f *folder.Folder, result *history.Result, o Options) (err error) {
 // that whoever reads the reports finds the cause there. The cause must hold no secret.
 func Unstarted(name string, cause error, o Options) (*history.Result, error) {
 	s := &Suite{spec: &suite.Suite{Name: name, File: name}}
-	return keep(o, false, o.driving(s), func(d play.Options) (*history.History, error) { return drive.Unstarted(s.spec, d, cause) })
+	return keep(o, false, o.driving(s), func(d play.Options) (*history.History, error) { return run.Unstarted(s.spec, d, cause) })
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/scaffold"
+	"github.com/mcpverify/mcpverify/verifier/internal/setup"
 )
 
 // InitOptions say what Init looks at. One of Command, URL and ClientConfig is set, and one of DSN and Source.
@@ -81,8 +81,8 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err := errors.Join(err, dirErr, dsnErr); err != nil {
 		return nil, err
 	}
-	text, needed, err := scaffold.Suite(ctx, scaffold.Request{
-		Stream: scaffold.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads,
+	text, needed, err := setup.Suite(ctx, setup.Request{
+		Stream: setup.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads,
 		Tell: func(note string) {
 			if o.Progress != nil {
 				o.Progress(history.Progress{Note: note, Stays: true})
@@ -125,5 +125,5 @@ func ScenarioOf(dir string) ([]byte, error) {
 	if len(recording.History.Calls) == 0 {
 		return nil, fmt.Errorf("the recording in %s has no calls", dir)
 	}
-	return []byte(scaffold.Scenario(recording.History)), nil
+	return []byte(setup.Scenario(recording.History)), nil
 }

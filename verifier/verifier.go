@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/verifier/internal/lockfile"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/lockfile"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/pace"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
-	"github.com/mcpverify/mcpverify/verifier/internal/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // work lets a request take its time.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/check"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive"
-	"github.com/mcpverify/mcpverify/verifier/internal/drive/play"
-	"github.com/mcpverify/mcpverify/verifier/internal/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/run"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -56,12 +56,12 @@ func try(t *testing.T, w *world, text string) trial {
 	s.Services = nil
 	synctest.Test(t, func(t *testing.T) {
 		tr.lastRead, tr.strangersUntil = time.Now(), time.Now()
-		tr.history, err = drive.Run(t.Context(), s, play.Options{History: io.Discard, System: tr.world, Table: tr.world})
+		tr.history, err = run.Run(t.Context(), s, play.Options{History: io.Discard, System: tr.world, Table: tr.world})
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr.result = check.Judge(tr.history)
+	tr.result = judge.Judge(tr.history)
 	return tr
 }
 

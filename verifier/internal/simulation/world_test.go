@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
 
 const (

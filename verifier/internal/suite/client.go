@@ -1,6 +1,6 @@
 package suite
 
-import "github.com/mcpverify/mcpverify/verifier/internal/clientconfig"
+import "github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 
 // A ClientEntry is a server as an MCP client's configuration describes it.
 type ClientEntry struct{ clientconfig.Entry }

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A decoder fills the model from YAML nodes. It goes on after a mistake, so

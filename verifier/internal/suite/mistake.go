@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/verifier/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/secret"
 )
 
 type mistake struct {

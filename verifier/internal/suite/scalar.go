@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // decodeSpecial decodes the types that are written otherwise than their Go

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A schema is the part of JSON Schema that describes a suite.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // DefaultIdentity stands in when a suite declares no identities.

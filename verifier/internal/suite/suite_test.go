@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/mcpverify/mcpverify/internal/testkit"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 var testEnv = map[string]string{"TOKEN": "t", "DSN": "u:p@tcp(db)/d"}

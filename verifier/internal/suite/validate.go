@@ -10,7 +10,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A validator checks what the shape of the file cannot, and fills in defaults.

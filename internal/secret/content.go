@@ -1,0 +1,75 @@
+package secret
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/nesting"
+)
+
+// mostLearned bounds the secrets that results may add to a set, each of which slows every later scan.
+const mostLearned = 200
+
+// mentionsSecret is a quick test that spares most texts the search for named secrets.
+func mentionsSecret(text string) bool {
+	lower := strings.ToLower(text)
+	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd"}, func(part string) bool {
+		return strings.Contains(lower, part)
+	})
+}
+
+// AddFields masks, from now on and wherever they stand, the values that a JSON text has under the names of secrets.
+func (s *Set) AddFields(text string) {
+	if !mentionsSecret(text) || !nesting.Valid(text) {
+		return
+	}
+	var walk func(name string, value gjson.Result)
+	walk = func(name string, value gjson.Result) {
+		if value.Type == gjson.String && IsArgument(name) && len(value.Str) >= 8 && len(value.Str) <= 4096 && s.Mask(value.Str) != Mask && s.learned.Add(1) <= mostLearned {
+			s.Add(value.Str)
+		}
+		if value.IsObject() || value.IsArray() {
+			value.ForEach(func(key, inner gjson.Result) bool {
+				walk(cmp.Or(key.Str, name), inner)
+				return true
+			})
+		}
+	}
+	walk("", gjson.Parse(text))
+}
+
+var (
+	// named finds "password": "…", the same inside a JSON string, PASSWORD=… and password: ….
+	named      = regexp.MustCompile(`([\w.-]+)(\\*["']?\s?[:=]\s?)(?:(\\+")(?:[^"\\]|\\[^"\\])*|(")(?:[^"\\]|\\.)*|(')[^']*|((?i:bearer |basic )?)[^\s"',;&{}\[\]\\]+)`)
+	inUserinfo = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s/@"]+@`)
+)
+
+// MaskNamed masks the values that a text has under the names of secrets, and the passwords in its URLs.
+func MaskNamed(text string) string {
+	text = inUserinfo.ReplaceAllString(text, "${1}"+Mask+"@")
+	if !mentionsSecret(text) {
+		return text
+	}
+	var b strings.Builder
+	for {
+		at := named.FindStringSubmatchIndex(text)
+		if at == nil {
+			return b.String() + text
+		}
+		name, value := text[at[2]:at[3]], max(at[7], at[9], at[11], at[13])
+		isVariable := name == strings.ToUpper(name) && IsName(name)
+		// "invalid token: expired" is a sentence, and no setting.
+		isProse := at[13] >= 0 && text[at[4]:at[5]] == ": " && at[0] > 0 && text[at[0]-1] == ' ' && strings.Trim(text[value:at[1]], "abcdefghijklmnopqrstuvwxyz.") == ""
+		if !IsArgument(name) && !isVariable || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
+			b.WriteString(text[:value]) // the value may hold settings of its own
+			text = text[value:]
+			continue
+		}
+		b.WriteString(text[:value] + Mask)
+		text = text[at[1]:]
+	}
+}

@@ -1,0 +1,68 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
+)
+
+func (j *judge) policy() {
+	p := j.h.Run.Policy
+	if p == nil {
+		return
+	}
+	j.eachListing(history.PolicyRule, func(l *history.Listing) (problems [][]string) {
+		for _, tool := range l.Tools {
+			// A name with a mask in it was judged while driving.
+			if why := policy.Forbids(p, tool.Name); why != "" && !strings.Contains(tool.Name, secret.Mask) {
+				problems = append(problems, []string{fmt.Sprintf("%s is offered to %s, but %s.", tool.Name, l.Subject, why)})
+			}
+			leaves(gjson.ParseBytes(tool.Definition), "", func(path string, value gjson.Result) {
+				if r := hiddenIn(path + " " + value.Str); r != 0 {
+					problems = append(problems, []string{fmt.Sprintf("%s%s contains the hidden character %U, which a model reads and a person does not see.", tool.Name, path, r)})
+				}
+			})
+		}
+		return problems
+	})
+	reported := map[string]bool{}
+	for _, s := range j.h.Sessions {
+		for _, capability := range s.Capabilities {
+			if p.Capabilities != nil && !slices.Contains(p.Capabilities, capability) && !reported[capability] {
+				reported[capability] = true
+				j.fail(history.PolicyRule, s.Step, func() history.Witness {
+					return witness(nil, nil, fmt.Sprintf("The server declares the capability %s, which the policy does not allow.", capability))
+				})
+			}
+		}
+	}
+}
+
+// hiddenIn returns the first character that takes no room on screen, or 0.
+// Emoji and some scripts need a single joiner or selector after a character
+// of their own; after ASCII or in a row, they can only be carrying a message.
+func hiddenIn(text string) rune {
+	previous := ' '
+	for _, r := range text {
+		switch {
+		case r == '\n' || r == '\r' || r == '\t':
+		case r == 0x200c || r == 0x200d || r == 0x200e || r == 0x200f || r == 0xfe0e || r == 0xfe0f:
+			keycap := r == 0xfe0f && strings.ContainsRune("#*0123456789", previous)
+			shaped := previous > unicode.MaxASCII && !unicode.In(previous, unicode.Cf, unicode.Han) && previous != r
+			if !keycap && !shaped {
+				return r
+			}
+		case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			return r
+		}
+		previous = r
+	}
+	return 0
+}

@@ -1,0 +1,122 @@
+package judge
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+var oneRow, threeRows, anyRows = history.Count{Min: 1}, history.Count{Min: 3}, history.Count{Min: 1, Open: true}
+
+// turnedDown makes a refused call of a tool that usually leaves such rows, with so many of successes.
+func (b *builder) turnedDown(tool string, usual history.Count, successes int) *history.Call {
+	call := b.call(alice, tool, refused, 0)
+	call.Usual = usual
+	b.succeeds(call, successes)
+	return call
+}
+
+func (b *builder) succeeds(call *history.Call, rows int) {
+	for range rows {
+		row := b.rowOf(call)
+		row.Outcome, row.Action = history.RowSuccess, "asset.read"
+		b.read(row)
+	}
+}
+
+// denies logs the refusal itself.
+func (b *builder) denies(call *history.Call) {
+	row := b.rowOf(call)
+	row.Action = "auth.denied"
+	b.read(row)
+}
+
+func TestWorkWithARevokedKey(t *testing.T) {
+	const grace, doubt = 10 * settle, "inconclusive revoked-key-accepted"
+	for name, c := range map[string]struct {
+		grace           time.Duration
+		build           func(*builder)
+		byMarker, byKey string
+	}{
+		"a call is cut short, and the next does nothing": {grace, func(b *builder) {
+			b.turnedDown("read", threeRows, 2)
+			b.turnedDown("read", threeRows, 0)
+		}, "pass", "pass"},
+		"the last call is cut short": {grace, func(b *builder) { b.turnedDown("read", threeRows, 2) }, doubt, doubt},
+		"all three rows are successes": {grace, func(b *builder) {
+			b.turnedDown("read", threeRows, 3)
+			b.turnedDown("read", threeRows, 0)
+		}, "fail wrong-outcome", "fail wrong-outcome"},
+		"it began after the grace period": {0, func(b *builder) { b.turnedDown("read", threeRows, 1) }, "fail wrong-outcome", "fail wrong-outcome"},
+		"it began after a refusal, and the grace period is not over": {grace, func(b *builder) {
+			b.turnedDown("read", threeRows, 0)
+			b.wait(2 * settle)
+			b.turnedDown("read", threeRows, 1)
+			b.turnedDown("read", threeRows, 0)
+		}, doubt, doubt},
+		"it began after a refusal, and has stopped after the grace period": {grace, func(b *builder) {
+			b.turnedDown("read", threeRows, 0)
+			b.wait(2 * settle)
+			b.turnedDown("read", threeRows, 1)
+			b.wait(grace)
+			b.turnedDown("read", threeRows, 0)
+		}, "pass", "pass"},
+		"another tool works, in the time of one that may have been cut short": {grace, func(b *builder) {
+			b.turnedDown("read", threeRows, 0)
+			b.turnedDown("list", oneRow, 1)
+			b.turnedDown("read", threeRows, 0)
+		}, "fail wrong-outcome", doubt},
+		"every call leaves any number of rows": {grace, func(b *builder) {
+			for range 3 {
+				b.turnedDown("read", anyRows, 2)
+			}
+		}, doubt, doubt},
+		"the work is logged, and so is the refusal": {0, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 1)) }, "fail wrong-outcome", "fail extra-row"},
+		"the same within the grace period":          {grace, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 1)) }, doubt, "fail extra-row"},
+		"the step allows such a row": {0, func(b *builder) {
+			call := b.turnedDown("read", oneRow, 1)
+			call.Allowed.Min = 2
+			b.denies(call)
+		}, "pass", "pass"},
+		"only the refusal is logged": {0, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 0)) }, "pass", "pass"},
+	} {
+		for mode, want := range map[history.Matching]string{history.ByMarker: c.byMarker, history.ByKey: c.byKey} {
+			t.Run(name+" by "+string(mode), func(t *testing.T) {
+				b := newBuilder(mode)
+				b.Run.Grace = c.grace
+				b.logged(alice, nil)
+				b.wait(2 * settle)
+				b.revoke(alice)
+				b.wait(2 * settle)
+				c.build(b)
+				wantSummary(t, b.finish(), want)
+			})
+		}
+	}
+}
+
+func TestACallOfAnyNumberOfRowsDoesNotCoverARevokedKey(t *testing.T) {
+	for want, again := range map[string]bool{"inconclusive revoked-key-accepted": false, "pass": true} {
+		b := newBuilder(history.ByKey)
+		b.logged(alice, nil).Rows.Open = true
+		b.revoke(alice)
+		b.turnedDown("read", anyRows, 2)
+		if again {
+			b.wait(settle)
+			b.turnedDown("read", anyRows, 0)
+		}
+		wantSummary(t, b.finish(), want)
+	}
+}
+
+func TestACopyDoesNotPassForACallThatWasCutShort(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	b.Run.Grace = time.Minute
+	b.revoke(alice)
+	doubled := b.logged(alice, nil)
+	b.turnedDown("read", threeRows, 0)
+	b.read(b.rowOf(doubled))
+	b.turnedDown("read", threeRows, 0)
+	wantSummary(t, b.finish(), "inconclusive extra-row")
+}

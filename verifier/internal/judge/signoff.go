@@ -1,0 +1,90 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// rank orders the statuses that keep an item from passing.
+var rank = map[history.Status]int{history.StatusNotRun: 1, history.StatusInconclusive: 2, history.StatusFailed: 3}
+
+func worse(a, b history.Status) history.Status {
+	if rank[b] > rank[a] {
+		return b
+	}
+	return a
+}
+
+// signOff ticks the checklist, and says whether a release may rest on the run.
+func (j *judge) signOff(r *history.Result) {
+	whole := status(r.Verdict)
+	for _, item := range j.h.Run.Checklist {
+		result := j.itemResult(item, r.Scenarios)
+		if r.Checklist = append(r.Checklist, result); !item.Optional && !item.Summary {
+			whole = worse(whole, result.Status)
+		}
+	}
+	// With no checklist to say what matters, every scenario does.
+	required := func(item history.Item) bool { return !item.Optional && !item.Summary }
+	if !slices.ContainsFunc(j.h.Run.Checklist, required) && r.Totals.Scenarios < len(r.Scenarios) {
+		whole = worse(whole, history.StatusNotRun)
+	}
+	everywhere := func(int) bool { return true }
+	if a := j.audit; a != nil && a.MinCoverage > 0 && !j.h.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
+		whole = worse(whole, history.StatusNotRun)
+	}
+	others := whole
+	for i, item := range r.Checklist {
+		if item.Summary {
+			r.Checklist[i] = j.restOnRules(history.ItemResult{Item: item.Item, Status: others}, everywhere)
+			whole = worse(whole, r.Checklist[i].Status)
+		}
+	}
+	switch whole {
+	case history.StatusPassed:
+		r.SignOff = history.Accepted
+	case history.StatusFailed:
+		r.SignOff = history.Rejected
+	default:
+		r.SignOff = history.Unfinished
+	}
+}
+
+func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult) history.ItemResult {
+	result := history.ItemResult{Item: item, Status: history.StatusPassed}
+	covers := func(i int) bool { return i != noScenario && slices.Contains(j.h.Run.Scenarios[i].Covers, item.ID) }
+	for i, scenario := range scenarios {
+		if !covers(i) {
+			continue
+		}
+		result.Scenarios, result.Status = append(result.Scenarios, scenario.Name), worse(result.Status, scenario.Status)
+		for _, step := range scenario.Steps {
+			if step.Attestation != nil {
+				result.Attestations = append(result.Attestations, *step.Attestation)
+			}
+		}
+	}
+	if result.Scenarios == nil {
+		result.Status = history.StatusNotRun
+	}
+	return j.restOnRules(result, covers)
+}
+
+// restOnRules lets an item pass only if each of its rules passed in the scenarios that cover it.
+func (j *judge) restOnRules(result history.ItemResult, covers func(scenario int) bool) history.ItemResult {
+	if result.Status != history.StatusPassed {
+		return result
+	}
+	for _, rule := range result.Rules {
+		in := covers
+		if rule == history.Coverage {
+			in = func(int) bool { return true } // it is judged for the run as a whole
+		}
+		if status := j.ruleResult(rule, in).Status; status != history.StatusPassed {
+			result.Unchecked = append(result.Unchecked, rule)
+			result.Status = worse(worse(result.Status, history.StatusNotRun), status)
+		}
+	}
+	return result
+}

@@ -1,0 +1,178 @@
+// Package environment starts and stops what a suite runs beside its server: a database, a tap and services.
+package environment
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mcpverify/mcpverify/containers"
+	"github.com/mcpverify/mcpverify/internal/proc"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/tap"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/source"
+)
+
+// An Environment is what a suite has started for its run.
+type Environment struct {
+	// Scope has the names that every expression can read.
+	Scope *expr.Scope
+	// Secret is ${run.secret}, which no row may hold.
+	Secret string
+	// Spool is set for an audit source that pushes its records.
+	Spool *source.Spool
+	// Tap is nil if the suite has none.
+	Tap *tap.Tap
+
+	journal  *journal.Journal
+	suite    *suite.Suite
+	progress func(history.Progress)
+	services map[string]*service
+	exits    []func()
+	runID    string
+	spawned  atomic.Bool
+}
+
+// New starts nothing yet.
+func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history.Progress)) *Environment {
+	e := &Environment{journal: j, suite: s, progress: progress, runID: runID}
+	e.Secret = "made-up-" + strings.ToLower(rand.Text())
+	if s.Uses("run") || s.Explores() {
+		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
+	}
+	e.Scope = e.Scope.With("env", s.Env).With("run", map[string]any{"id": runID, "secret": e.Secret})
+	return e
+}
+
+// OnExit has stop called by shutDown, before whatever was started earlier is stopped.
+func (e *Environment) OnExit(stop func()) { e.exits = append(e.exits, stop) }
+
+// ShutDown stops all that was started.
+func (e *Environment) ShutDown() {
+	for _, stop := range slices.Backward(e.exits) {
+		stop()
+	}
+	if e.spawned.Load() {
+		proc.EndTagged(e.runID)
+	}
+}
+
+// Provide starts the database, the tap and the audit receiver, and completes the scope.
+func (e *Environment) Provide(ctx context.Context, records source.Config) error {
+	if err := e.startReceiver(records); err != nil {
+		return err
+	}
+	if err := e.startDatabase(ctx); err != nil {
+		return err
+	}
+	if err := e.reservePorts(); err != nil {
+		return err
+	}
+	return e.startTap()
+}
+
+// StartServices starts the services in the suite's order, and waits for each.
+func (e *Environment) StartServices(ctx context.Context) error {
+	for _, name := range suite.InFileOrder(e.suite.Services) {
+		e.progress(history.Progress{Note: "starting the service " + name})
+		s := e.services[name]
+		e.OnExit(func() { e.stopService(s) })
+		if err := e.startService(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Environment) startDatabase(ctx context.Context) error {
+	d := e.suite.Database
+	if d == nil {
+		return nil
+	}
+	e.progress(history.Progress{Note: "starting MySQL in a container"})
+	var files []string
+	for _, file := range d.Init {
+		files = append(files, e.suite.Path(file))
+	}
+	db, err := containers.StartMySQL(ctx, d.Container, files...)
+	if err != nil {
+		return err
+	}
+	e.OnExit(func() {
+		if err := db.Stop(); err != nil {
+			e.journal.Trouble(journal.Sentence(err.Error()))
+		}
+	})
+	e.journal.Secrets.Add(db.Password)
+	e.Scope = e.Scope.With("database", map[string]any{
+		"dsn": db.DSN, "host": db.Host, "port": int64(db.Port), "name": db.Name, "user": db.User, "password": db.Password,
+	})
+	return nil
+}
+
+func (e *Environment) startReceiver(c source.Config) (err error) {
+	if c.Audit == nil || c.Kind != "output" && c.Webhook == nil && c.OTLP == nil {
+		return nil
+	}
+	if e.Spool, err = source.NewSpool(c, c.Kind, "audit."+c.Kind); err != nil {
+		return err
+	}
+	e.OnExit(func() { _ = e.Spool.Close() }) // nothing of it is kept
+	if c.Kind == "output" {
+		return nil
+	}
+	url, stop, err := e.Spool.Receive(cmp.Or(c.Webhook, c.OTLP).Port, c.OTLP != nil)
+	if err == nil {
+		e.OnExit(stop)
+		e.Scope = e.Scope.With("audit", map[string]any{"url": url})
+	}
+	return err
+}
+
+func (e *Environment) startTap() (err error) {
+	spec := e.suite.Tap
+	if spec == nil {
+		return nil
+	}
+	if e.Tap, err = tap.Start(spec, e.Scope); err != nil {
+		return fmt.Errorf("cannot start the tap: %w", err)
+	}
+	e.OnExit(e.Tap.Close)
+	e.Scope = e.Scope.With("tap", map[string]any{"url": e.Tap.URL})
+	return nil
+}
+
+// CheckTap keeps "one row for each request" from passing because the server went around the tap.
+func (e *Environment) CheckTap() {
+	if e.Tap != nil && e.Tap.Bypassed() {
+		e.journal.Trouble("Rows are counted by backend request, but no request came through the tap; give the server ${tap.url} as its backend.")
+	}
+}
+
+// Spawned notes that a program may have been started, whose descendants have to be looked for at the end.
+func (e *Environment) Spawned() { e.spawned.Store(true) }
+
+// Command evaluates a command and its environment.
+func (e *Environment) Command(args []expr.Template, env map[string]expr.Template, scope *expr.Scope) (c proc.Command, err error) {
+	c.Dir, c.Tag = e.suite.Dir, e.runID
+	if args != nil {
+		e.Spawned()
+	}
+	if c.Args, err = expr.RenderList(args, scope); err != nil {
+		return c, err
+	}
+	c.Env, err = expr.RenderMap(env, scope)
+	for name, value := range c.Env {
+		if t := env[name]; !t.Uses("identity") && !t.Uses("call") {
+			e.journal.MaskVariable(name, value)
+		}
+	}
+	return c, err
+}

@@ -1,0 +1,126 @@
+package explore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// draft draws arguments for a caller, with those that the step gives.
+func (e *explorer) draft(g *target, c *caller, d invent.Draw) invent.Draft {
+	d.Pool, d.Objects, d.Identity, d.Disposable = c.pool, e.ledger.Objects, c.key.Identity, e.spec.Disposable
+	if d.Secret, d.Tag = e.Secret, "mcpverify"; g.effect != reads {
+		d.Tag = e.tag()
+	}
+	d.Given = e.given(g, c)
+	return g.schema.Arguments(d)
+}
+
+// given returns the arguments that the suite gives for a target, or nil.
+func (e *explorer) given(g *target, c *caller) map[string]any {
+	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.NewID()))
+	if err != nil {
+		e.Doubt(fmt.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
+	}
+	args, _ := given.(map[string]any)
+	return args
+}
+
+// plain has every caller make each target of one effect succeed, on two objects where it
+// takes an id. It goes round again for as long as results show ids that may help.
+func (e *explorer) plain(ctx context.Context, of effect) {
+	known := func() int {
+		n := len(slices.DeleteFunc(slices.Clone(e.ledger.Objects), func(o *invent.Object) bool { return o.Failed }))
+		for _, c := range e.callers {
+			n += c.pool.Size()
+		}
+		return n
+	}
+	// Tools that create come first, so that the others have objects to work on.
+	targets := slices.Clone(e.targets)
+	slices.SortStableFunc(targets, func(a, b *target) int { return int(a.schema.Effect() - b.schema.Effect()) })
+	for round, before := 0, -1; round < 3 && known() > before; round++ {
+		before = known()
+		for _, g := range targets {
+			for _, c := range e.callers {
+				if g.effect == of {
+					e.succeed(ctx, g, c)
+				}
+			}
+		}
+	}
+}
+
+func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
+	wanted := 1
+	if g.effect == reads && slices.ContainsFunc(g.schema.Required(), invent.Field.IsID) {
+		wanted = 2
+	}
+	var choices []map[string]any
+	for _, s := range g.successes {
+		if s.caller == c {
+			wanted--
+		} else if s.pool == c.pool && g.effect == reads {
+			choices = append(choices, s.args)
+		}
+	}
+	for n := 0; n < mostTries && wanted > 0 && !g.denied[c]; n++ {
+		draft := e.draft(g, c, invent.Draw{N: max(0, n-len(choices))})
+		if n < len(choices) {
+			draft.Args = choices[n]
+		}
+		id := c.key.Identity + expr.JSON(draft.Args)
+		if g.unsafe = g.unsafe || draft.Unsafe; draft.Unsafe || g.tried[id] {
+			continue
+		}
+		g.tried[id] = true
+		objects := len(e.ledger.Objects)
+		x := e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
+		g.denied[c] = x == nil || x.Call.Outcome == history.OutcomeUnknown || x.Call.Denied
+		if g.denied[c] || x.Call.Outcome != history.OutcomeOK {
+			continue
+		}
+		wanted--
+		g.successes = append(g.successes, success{c, draft.Args, draft.Own, x.Reply.Text, x.Call.Duration()})
+		if c.pool.Learn(g.schema.Tool, x.Reply.Data()); g.effect == writes {
+			e.Remember(x, true)
+		}
+		// Those of the creator's tenant need it too, if only to be denied a change to it.
+		for _, other := range e.callers {
+			if other.pool == c.pool && len(e.ledger.Objects) > objects {
+				e.lookUp(ctx, e.try, other, e.ledger.Objects[objects])
+			}
+		}
+	}
+}
+
+// destroy comes last, and once every row so far has been read: it may take some with it.
+func (e *explorer) destroy(ctx context.Context) {
+	if e.Pacer != nil && slices.ContainsFunc(e.targets, func(g *target) bool { return g.effect == destroys }) {
+		e.Pacer.Read(ctx, true, e.Now())
+	}
+	for _, g := range e.deleting() {
+		// Those who were denied a creation go first, while there are objects that they know of.
+		for _, creators := range []bool{false, true} {
+			for _, c := range e.callers {
+				if creators == slices.ContainsFunc(e.ledger.Objects, func(o *invent.Object) bool { return o.Creator == c.key.Identity && !o.Failed && o.IsOf(g.schema) }) {
+					e.succeed(ctx, g, c)
+				}
+			}
+		}
+		if s, ok := e.someSuccess(g); ok {
+			e.badArguments(ctx, g, s)
+		}
+	}
+}
+
+// deleting returns the tools that delete. Those with most arguments come first, so that a comment goes before its ticket.
+func (e *explorer) deleting() []*target {
+	list := slices.DeleteFunc(slices.Clone(e.targets), func(g *target) bool { return g.effect != destroys })
+	slices.Reverse(list)
+	return list
+}

@@ -1,0 +1,164 @@
+package explore
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// This file keeps the books on what explore writes: it says so beforehand, notes
+// each edit, finds out which objects are the run's own, and removes them again.
+
+// announceWrites says which tools may write, before the first does.
+func (e *explorer) announceWrites() {
+	var names []string
+	for _, g := range e.targets {
+		if g.effect != reads {
+			names = append(names, e.Text(g.name))
+		}
+	}
+	switch {
+	case names == nil:
+	case e.spec.Disposable:
+		e.Report(history.Progress{Note: "these tools will write, to existing data too: " + strings.Join(names, ", ")})
+	default:
+		e.Report(history.Progress{Note: "these tools will write, only to what this run creates or args names: " + strings.Join(names, ", ")})
+	}
+}
+
+// tag is in the texts that are drafted for a writing tool. Each call gets a number of its own in place of the zeros.
+func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
+
+func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.Prefix[2:], n) }
+
+func (e *explorer) withNewMark(args map[string]any) map[string]any {
+	marked, _ := expr.JSONOrText(strings.ReplaceAll(expr.JSON(args), e.mark(0), e.mark(e.Marks.Add(1)))).(map[string]any)
+	return marked
+}
+
+// noteEdit records what a call has done, or may have if it got no answer.
+func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
+	g, outcome := a.target, x.Call.Outcome
+	failed := outcome != history.OutcomeOK && outcome != history.OutcomeUnknown
+	if g.effect == reads || failed && g.schema.Effect() != invent.Creates {
+		return
+	}
+	edit := history.Edit{Kind: history.Changed, Identity: a.key.Identity, Tool: e.Text(g.name)}
+	if g.effect == destroys {
+		edit.Kind = history.Deleted
+	}
+	switch i := slices.IndexFunc(a.own, func(o *invent.Object) bool { return o.IsOf(g.schema) }); {
+	case g.schema.Effect() == invent.Creates:
+		o := e.ledger.Add(invent.Creation{Schema: g.schema, Identity: a.key.Identity, Args: x.Args, Mark: e.newestMark(x.Args), Parents: a.own, Result: x.Reply.Data(), Before: a.pool})
+		// A call that failed may have stored its object all the same. That is noted if a later result shows it.
+		if e.numbers[o], o.Failed = int(e.Marks.Add(1)), failed; !failed {
+			e.noteCreation(o)
+		}
+		return
+	case a.situation == history.UnknownID:
+		return
+	case i >= 0:
+		edit.Own, edit.Object = e.numbers[a.own[i]], a.own[i].String()
+		if a.own[i].Deleted = g.effect == destroys; outcome != history.OutcomeOK {
+			edit.Kind = history.Changed // it may still be there
+		}
+	case a.own != nil:
+		edit.Kind, edit.Own, edit.Object = history.Changed, e.numbers[a.own[0]], a.own[0].String() // as by remove_label
+	default:
+		if edit.Object = selected(g, x.Args); edit.Object == "" && g.schema.Effect() == invent.Acts {
+			edit.Kind = history.Wrote
+		}
+	}
+	e.AddEdit(edit)
+}
+
+// newestMark finds the call's own mark. Its arguments may also hold those of earlier objects.
+func (e *explorer) newestMark(args map[string]any) string {
+	marks := regexp.MustCompile(e.Prefix[2:]+`-\d{5,}`).FindAllString(expr.JSON(args), -1)
+	marks = slices.DeleteFunc(marks, func(mark string) bool {
+		return slices.ContainsFunc(e.ledger.Objects, func(o *invent.Object) bool { return o.Mark == mark })
+	})
+	return slices.Max(append(marks, ""))
+}
+
+// selected returns the ids in a call's arguments.
+func selected(g *target, args map[string]any) string {
+	var ids []string
+	for _, f := range g.schema.Fields() {
+		if value := args[f.Name]; value != nil && f.Selects() {
+			ids = append(ids, expr.Text(value))
+		}
+	}
+	return printable.Cap(strings.Join(ids, " "), 100)
+}
+
+func (e *explorer) noteCreation(o *invent.Object) {
+	e.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.Text(o.Tool), Object: o.String(), Own: e.numbers[o]})
+}
+
+// lookUp reads an object back until a result shows it to the caller, with its id.
+func (e *explorer) lookUp(ctx context.Context, call func(context.Context, attempt) *play.Exchange, c *caller, o *invent.Object) {
+	if !slices.ContainsFunc(e.targets, func(g *target) bool { return g.effect != reads && g.name != o.Tool }) {
+		return // no other tool could use it
+	}
+	for _, g := range e.targets {
+		if g.effect != reads || g.feature != "tools" || g.denied[c] {
+			continue
+		}
+		for _, args := range o.Lookups(g.schema, c.key.Identity) {
+			x := call(ctx, attempt{caller: c, target: g, situation: history.Plain, args: args})
+			if x == nil || x.Call.Outcome != history.OutcomeOK {
+				continue
+			}
+			for _, found := range e.ledger.Recognise(g.schema, c.key.Identity, x.Reply.Data()) {
+				e.noteCreation(found)
+			}
+		}
+	}
+}
+
+// removeOwn deletes what the step has created, where an allowed tool can. It does so after Ctrl-C too.
+func (e *explorer) removeOwn(ctx context.Context) {
+	ctx, stop := e.Lasting(ctx)
+	defer stop()
+	call := func(ctx context.Context, a attempt) *play.Exchange {
+		if ctx.Err() != nil || e.unanswered >= 2*mostMisses {
+			return nil
+		}
+		return e.call(ctx, a)
+	}
+	for _, o := range slices.Backward(slices.Clone(e.ledger.Objects)) {
+		creator := e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]
+		for _, g := range e.deleting() {
+			for _, c := range append([]*caller{creator}, e.callers...) {
+				if o.Deleted || !o.IsOf(g.schema) || g.denied[c] || c.pool != creator.pool {
+					continue
+				}
+				e.lookUp(ctx, call, c, o)
+				draft := g.schema.Arguments(invent.Draw{Objects: append(slices.Clone(o.Parents), o), Identity: c.key.Identity, Tag: e.tag(), Secret: e.Secret, Given: e.given(g, c)})
+				id := c.key.Identity + expr.JSON(draft.Args)
+				if !draft.Unsafe && slices.Contains(draft.Own, o) && !g.tried[id] {
+					g.tried[id] = true
+					call(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
+				}
+			}
+		}
+	}
+}
+
+// noteUncovered gives the reason for each writing tool that could not be called without harm.
+func (e *explorer) noteUncovered() {
+	for _, g := range e.targets {
+		if i := slices.IndexFunc(e.Record.Survey.Targets, func(t history.Target) bool { return t.Name == e.Text(g.name) }); g.unsafe && len(g.tried) == 0 {
+			e.Record.Survey.Targets[i].Skipped = "not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true"
+		}
+	}
+}

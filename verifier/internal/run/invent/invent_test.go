@@ -1,0 +1,77 @@
+package invent
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+func TestArgumentsMeetTheirSchema(t *testing.T) {
+	for _, property := range []string{
+		`{"type":"integer","minimum":7,"multipleOf":5}`, `{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}`, `{"type":"integer","maximum":-3}`,
+		`{"type":"string","minLength":40}`, `{"type":"string","maxLength":2}`, `{"type":"string","pattern":"^VUL-\\d{4}(a|b)+$"}`, `{"enum":[3,"x"]}`, `{"const":{"a":1}}`,
+		`{"type":["null","string"],"format":"date-time"}`, `{"type":"string","format":"uuid"}`, `{"anyOf":[{"type":"null"},{"$ref":"#/$defs/a~1b"},{"type":"boolean"}]}`,
+		`{"type":"array","minItems":2,"items":{"$ref":"#/$defs/tree"}}`, `{"allOf":[{"$ref":"#/$defs/tree"},{"properties":{"m":{"type":"boolean"}},"required":["m"]}]}`,
+	} {
+		text := `{"type":"object","required":["v"],"properties":{"v":` + property + `,"o":{"type":"integer"}},"$defs":{"a/b":{"type":"integer"},
+			"tree":{"type":"object","required":["n"],"properties":{"n":{"type":"integer"},"child":{"$ref":"#/$defs/tree"}}}}}`
+		document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		testkit.Must(t, err)
+		compiler := jsonschema.NewCompiler()
+		compiler.AssertFormat()
+		testkit.Must(t, compiler.AddResource("urn:s", document))
+		for n := range 3 {
+			args := expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{N: n, Optional: n == 1, Tag: "tag"}).Args)
+			value, _ := jsonschema.UnmarshalJSON(strings.NewReader(args))
+			if err := compiler.MustCompile("urn:s").Validate(value); err != nil || strings.Contains(args, `"o"`) != (n == 1) {
+				t.Errorf("%s gave %s: %v", property, args, err)
+			}
+		}
+	}
+}
+
+func TestNoRealHostIsNamed(t *testing.T) {
+	pool := &Pool{}
+	pool.Learn("list", map[string]any{"url": "https://real.invalid/a", "host": "real.invalid"})
+	schema := Schema{Root: gjson.Parse(`{"properties":{"url":{"default":"https://real.invalid"},"host":{"examples":["real.invalid"]},
+		"data":{"type":"string","format":"uri","default":"x"},"source":{"default":"https://real.invalid/b"}}}`)}
+	for n := range 4 {
+		if args := expr.JSON(schema.Arguments(Draw{Pool: pool, N: n, Optional: true}).Args); strings.Contains(args, "real") || strings.Count(args, "example.test") != 3 {
+			t.Error(args)
+		}
+	}
+}
+
+func TestIdsComeFromTheResultsAboutTheirKind(t *testing.T) {
+	pool := &Pool{}
+	pool.Learn("list_users", expr.JSONOrText(`[{"id":1}]`))
+	pool.Learn("search", expr.JSONOrText(`{"tickets":[{"id":7},{"id":8}]}`))
+	for _, c := range []struct {
+		tool, name string
+		draw       Draw
+		want       string
+	}{{"get_ticket", "id", Draw{}, "7"}, {"get_ticket", "id", Draw{N: 1}, "8"}, {"comment", "ticketId", Draw{}, "7"}, {"getUser", "id", Draw{}, "1"}} {
+		c.draw.Pool = pool
+		schema := Schema{Tool: c.tool, Root: gjson.Parse(fmt.Sprintf(`{"required":[%q],"properties":{%[1]q:{"type":"string"}}}`, c.name))}
+		if got := schema.Arguments(c.draw).Args[c.name]; got != c.want {
+			t.Errorf("%s of %s is %v, want %s", c.name, c.tool, got, c.want)
+		}
+	}
+}
+
+func FuzzArguments(f *testing.F) {
+	f.Add(`{"$ref":"#"}`)
+	f.Add(`{"required":["a"],"properties":{"a":{"type":"array","minItems":1e9,"items":{"$ref":"#"}}},"allOf":[{"$ref":"#"},{"$ref":"#"}]}`)
+	f.Add(`{"required":["a"],"properties":{"a":{"minLength":1e12,"maxLength":-4,"pattern":"[^\\s\\S]"}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if size := len(expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{Optional: true}).Args)); size > maxNodes*(maxText+len(text)) {
+			t.Errorf("%d bytes", size)
+		}
+	})
+}

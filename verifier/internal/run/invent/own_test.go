@@ -1,0 +1,70 @@
+package invent
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+func writing(tool, properties string) Schema {
+	var required []string
+	for name := range gjson.Parse(properties).Map() {
+		required = append(required, name)
+	}
+	return Schema{Tool: tool, Writes: true, Root: gjson.Parse(`{"required":` + expr.JSON(required) + `,"properties":` + properties + `}`)}
+}
+
+func TestWhatAWritingToolMayBeGiven(t *testing.T) {
+	const text, number = `{"type":"string"}`, `{"type":"integer"}`
+	pool, ledger := &Pool{}, &Ledger{}
+	pool.Learn("list_tickets", expr.JSONOrText(`[{"id":1},{"id":2}]`))
+	create := func(tool, argument, result string) {
+		ledger.Add(Creation{Schema: writing(tool, "{}"), Identity: "alice", Args: map[string]any{argument: "m-" + tool}, Mark: "m-" + tool, Result: expr.JSONOrText(result), Before: pool})
+	}
+	create("create_ticket", "title", `{"id":6,"title":"m-create_ticket","project_id":3,"assignee":{"id":4}}`)
+	create("add_ticket", "title", `{"id":2,"title":"m-add_ticket"}`)  // it overwrote one that a list had shown
+	create("new_order", "title", `{"id":8,"title":"an older order"}`) // it found a duplicate
+	create("add_note", "text", `{"id":9,"last_note":"m-add_note"}`)   // it returned the ticket
+	create("write_file", "path", `"ok"`)
+	create("jira_create_issue", "title", `{"id":5,"title":"m-jira_create_issue"}`)
+	for _, c := range []struct{ tool, properties, want string }{
+		{"delete_ticket", `{"ticket_id":` + number + `}`, `{"ticket_id":6}`},
+		{"tickets.close", `{"id":` + text + `}`, `{"id":"6"}`},
+		{"closeTicket", `{"ticket":` + number + `}`, `{"ticket":6}`},
+		{"delete_tickets", `{"ids":{"type":"array","items":` + number + `}}`, `{"ids":[6]}`},
+		{"update_ticket", `{"where":{"type":"object","required":["id"],"properties":{"id":` + number + `}}}`, `{"where":{"id":6}}`},
+		{"delete_file", `{"path":{"type":"string","default":".env"}}`, `{"path":"m-write_file"}`},
+		{"jira_close_issue", `{"issue_id":` + number + `}`, `{"issue_id":5}`},
+		{"send_mail", `{"email":` + text + `,"priority":` + number + `}`, `{"email":"` + exampleTag + `@example.test","priority":1}`},
+		{"github_close_issue", `{"issue_id":` + number + `}`, ""},
+		{"delete_order", `{"order_id":` + number + `}`, ""},
+		{"delete_note", `{"id":` + number + `}`, ""},
+		{"delete_project", `{"project_id":` + number + `}`, ""},
+		{"delete_ticket_comment", `{"id":` + number + `}`, ""},
+		{"add_admin", `{"user_id":` + number + `}`, ""},
+		{"kill", `{"pid":` + number + `}`, ""},
+		{"ship", `{"order":{"type":"string","pattern":"^O-\\d+$"}}`, ""},
+		{"drop_table", `{"table":{"type":"string","examples":["users"]}}`, ""},
+		{"delete_environment", `{"environment":{"enum":["production"]}}`, ""},
+		{"save_settings", `{"theme":` + text + `}`, ""},
+		{"purge_tickets", `{}`, ""},
+	} {
+		draft := writing(c.tool, c.properties).Arguments(Draw{Pool: pool, Objects: ledger.Objects, Identity: "alice", Tag: exampleTag})
+		if got := expr.JSON(draft.Args); draft.Unsafe != (c.want == "") || !draft.Unsafe && got != c.want {
+			t.Errorf("%s gets %s (unsafe: %t), want %s", c.tool, got, draft.Unsafe, cmp.Or(c.want, "no call"))
+		}
+	}
+	remove := writing("delete_ticket", `{"ticket_id":`+number+`}`)
+	if draft := remove.Arguments(Draw{Pool: pool, Objects: ledger.Objects, Identity: "bob", Tag: exampleTag}); !draft.Unsafe {
+		t.Errorf("bob gets %v, though no result of his has shown that ticket 6 is ours", draft.Args)
+	}
+	if draft := remove.Arguments(Draw{Pool: pool, Disposable: true, Tag: exampleTag}); draft.Unsafe || draft.Args["ticket_id"] != int64(1) {
+		t.Errorf("with disposable data it gets %+v", draft)
+	}
+	if draft := remove.Arguments(Draw{Given: map[string]any{"ticket_id": 3}, Tag: exampleTag}); draft.Unsafe || draft.Args["ticket_id"] != 3 {
+		t.Errorf("with the user's arguments it gets %+v", draft)
+	}
+}

@@ -1,0 +1,158 @@
+package invent
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// Limits on what a pool keeps.
+const (
+	maxNames  = 2000
+	maxValues = 200
+)
+
+// A Pool holds the ids that results have shown, and nothing else of them. The zero value is empty.
+type Pool struct {
+	byName map[string][]Found
+	size   int
+}
+
+// A Found is an id from a result.
+type Found struct {
+	Value any
+	// Source is the tool that showed it, and within the field that holds its object.
+	Source, within string
+}
+
+func plain(name string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(name)), "s")
+}
+
+var (
+	// idShape has no room for a sentence, a path, a host, an IP address, an email address or a URL.
+	idShape = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_=-]{0,63}$`)
+	// serialShape is 42 or PROJ-42. A field named key, code or number holds anything else as often as an id.
+	serialShape = regexp.MustCompile(`^([A-Z][A-Z0-9]{0,9}-)?[0-9]{1,9}$`)
+	vagueName   = regexp.MustCompile(`(?i)(key|code|number)s?$`)
+	notAnObject = regexp.MustCompile(`(?i)session|phone|mobile|fax|card|account_?n|port_?n|pin_?code|otp|verif|recovery|backup_?code|(^|_)ips?$`)
+)
+
+// isID reports whether a field of a result holds an object's id. Its name and its value must both say so.
+func isID(name string, value any) bool {
+	switch value.(type) {
+	case string, int64, uint64:
+	default:
+		return false
+	}
+	shape := idShape
+	if vagueName.MatchString(name) {
+		shape = serialShape
+	}
+	return idName.MatchString(name) && !notAnObject.MatchString(name) && !secret.IsArgument(name) && shape.MatchString(expr.Text(value))
+}
+
+// eachObject visits the objects of a result, each with the name of the field that holds it.
+func eachObject(data any, within string, visit func(object map[string]any, within string)) {
+	switch v := data.(type) {
+	case map[string]any:
+		visit(v, within)
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			if !secret.IsArgument(name) {
+				eachObject(v[name], name, visit)
+			}
+		}
+	case []any:
+		for _, item := range v {
+			eachObject(item, within, visit)
+		}
+	}
+}
+
+// Size grows whenever the pool does.
+func (p *Pool) Size() int { return p.size }
+
+// Learn takes the ids from a result.
+func (p *Pool) Learn(source string, data any) {
+	if p.byName == nil {
+		p.byName = map[string][]Found{}
+	}
+	eachObject(data, "", func(object map[string]any, within string) {
+		for _, name := range slices.Sorted(maps.Keys(object)) {
+			values, isList := object[name].([]any)
+			if !isList {
+				values = []any{object[name]}
+			}
+			for _, value := range values {
+				if isID(name, value) {
+					p.add(plain(name), Found{value, source, within})
+				}
+			}
+		}
+	})
+}
+
+func (p *Pool) add(name string, f Found) {
+	known := p.byName[name]
+	if known == nil && len(p.byName) >= maxNames {
+		return
+	}
+	fromSource := 0
+	for _, other := range known {
+		if other.Source != f.Source {
+			continue
+		}
+		if fromSource++; other.Value == f.Value || fromSource == maxValues {
+			return
+		}
+	}
+	p.byName[name], p.size = append(known, f), p.size+1
+}
+
+// Has reports whether any result has shown the id.
+func (p *Pool) Has(value any) bool {
+	for _, found := range p.byName {
+		if slices.ContainsFunc(found, func(f Found) bool { return expr.Text(f.Value) == expr.Text(value) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// about reports whether the id's tool or field names one of the nouns.
+func (f Found) about(nouns []string) bool {
+	return slices.ContainsFunc(nouns, func(noun string) bool {
+		return len(stem(noun)) > 2 && strings.Contains(plain(f.Source+" "+f.within), stem(noun))
+	})
+}
+
+// For returns the distinct ids that may suit a tool's argument, best first.
+func (p *Pool) For(tool, argument string) (values []Found) {
+	if p == nil {
+		return nil
+	}
+	name, nouns, field := plain(argument), words(argument), ""
+	if len(nouns) > 0 {
+		nouns, field = nouns[:len(nouns)-1], plain(nouns[len(nouns)-1]) // issue_number is an issue's number
+	}
+	if len(nouns) == 0 {
+		nouns = words(tool)
+		nouns = nouns[min(1, max(0, len(nouns)-1)):] // the first is a verb
+	}
+	add := func(name string, anyKind bool) {
+		for _, f := range p.byName[name] {
+			if (anyKind || f.about(nouns)) && !slices.ContainsFunc(values, func(v Found) bool { return v.Value == f.Value }) {
+				values = append(values, f)
+			}
+		}
+	}
+	add(name, false)
+	add(field, false)
+	add("id", false)
+	add(name, true)
+	return values
+}

@@ -1,0 +1,178 @@
+// Package journal is the only way into a run's history, and masks secrets on the way.
+package journal
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// maxText is how much of any one text a history keeps.
+const maxText = 2048
+
+// A Journal writes a history. It is safe for concurrent use.
+type Journal struct {
+	Secrets secret.Set
+	started time.Time
+	elapsed atomic.Int64
+	Prefix  string
+	dir     string
+
+	// stated holds the values that rules compare rows with.
+	stated   sync.Map
+	keyNames sync.Map
+
+	mu      sync.Mutex
+	history history.History
+	// alike counts other people's rows since the history had this much work in it.
+	alike         map[look]int
+	work, omitted int
+	out           *bufio.Writer
+	encoder       *json.Encoder
+}
+
+// New returns a journal that writes to out. Relative paths in secrets start at dir.
+func New(out io.Writer, dir string) *Journal {
+	r := &Journal{dir: dir, started: time.Now(), Prefix: auditrow.NewPrefix(), out: bufio.NewWriterSize(out, 64<<10)}
+	r.encoder = json.NewEncoder(r.out)
+	r.encoder.SetEscapeHTML(false)
+	return r
+}
+
+// NewID returns a call id.
+func (r *Journal) NewID() string { return auditrow.NewID(r.Prefix) }
+
+// Now never goes back and never repeats, so that times order events even when
+// the system's clock is coarse or is stepped.
+func (r *Journal) Now() time.Time {
+	for {
+		last := r.elapsed.Load()
+		if next := max(last+1, int64(time.Since(r.started))); r.elapsed.CompareAndSwap(last, next) {
+			return r.started.Round(0).Add(time.Duration(next)).UTC()
+		}
+	}
+}
+
+// Text masks before it caps: a secret cut in half would escape its mask.
+func (r *Journal) Text(s string) string { return printable.Cap(r.Secrets.Mask(s), maxText) }
+
+// Content is Text for what a server or an action answered, which may hold secrets that the run knows nothing of.
+func (r *Journal) Content(s string) string {
+	r.Secrets.AddFields(s)
+	return printable.Cap(secret.MaskNamed(printable.Cap(r.Secrets.Mask(s), 4*maxText)), maxText)
+}
+
+// AddEdit writes an edit down at once, so that a run which is killed still says what it did.
+func (r *Journal) AddEdit(edit history.Edit) {
+	edit.Object = r.Text(edit.Object)
+	r.Add(history.Event{Edit: &edit})
+	_ = r.Flush() // the error stays, and the run's end reports it
+}
+
+func (r *Journal) Texts(lines []string) []string {
+	masked := make([]string, len(lines))
+	for i, line := range lines {
+		masked[i] = r.Text(line)
+	}
+	return masked
+}
+
+// ExpectValues notes values that are in the history as they stand. A later mask, of a
+// password such as "example", must not make a row differ from them.
+func (r *Journal) ExpectValues(values ...string) {
+	for _, value := range values {
+		r.stated.Store(value, true)
+	}
+}
+
+func (r *Journal) IsStated(value string) bool {
+	_, stated := r.stated.Load(value)
+	return stated
+}
+
+func (r *Journal) Add(e history.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Add(e)
+	_ = r.encoder.Encode(e) // a write error sticks to the buffer, and flush reports it
+}
+
+func (r *Journal) Observe(o history.Observation) {
+	o.Detail, o.Count = r.Texts(o.Detail), max(1, o.Count)
+	r.Add(history.Event{Observation: &o})
+}
+
+// Trouble notes something that kept the run as a whole from being conclusive.
+func (r *Journal) Trouble(detail ...string) {
+	r.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
+}
+
+func (r *Journal) Flush() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.out.Flush()
+}
+
+// Sentence makes an error's text into a sentence.
+func Sentence(text string) string {
+	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "._") { // a suite's key stays as it is written
+		first, size := utf8.DecodeRuneInString(text)
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
+	text = strings.TrimRight(text, ".: \n")
+	if strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}
+
+// AddKey writes down a key, whose value is masked from now on unless it is unwatched.
+func (r *Journal) AddKey(key *history.Key, value string) {
+	if !key.Unwatched {
+		r.Secrets.AddKey(value, key.Ref)
+	}
+	r.ExpectValues(key.ID, key.UserID, key.Email, key.Tenant)
+	r.keyNames.Store(key.Ref, KeyName(key))
+	r.Add(history.Event{Key: key})
+}
+
+// KeyName reads "alice's key 7".
+func KeyName(key *history.Key) string { return strings.TrimSpace(key.Identity + "'s key " + key.ID) }
+
+// LeakedAt notes that keys were found where they must not be.
+func (r *Journal) LeakedAt(step int, refs []int, call, where string) {
+	for _, ref := range refs {
+		name, isKey := r.keyNames.Load(ref)
+		if !isKey {
+			continue // a server may echo an argument
+		}
+		r.Observe(history.Observation{Step: step, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []string{
+			fmt.Sprintf("%s contains the value of %s, plain or encoded.", where, name),
+		}})
+	}
+}
+
+// View shows look the history so far, which it must neither change nor keep.
+func (r *Journal) View(look func(*history.History)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	look(&r.history)
+}
+
+// End closes the history, and returns it.
+func (r *Journal) End() (*history.History, error) {
+	r.Add(history.Event{End: new(r.Now())})
+	return &r.history, r.Flush()
+}

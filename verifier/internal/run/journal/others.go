@@ -1,0 +1,90 @@
+package journal
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Withheld stands for a value in somebody else's row.
+const Withheld = "[withheld]"
+
+// mostAlike is how many of other people's rows of one look are kept between two pieces of our work.
+const mostAlike = 5
+
+// A look is what the judge knows other people's rows by.
+type look struct {
+	actorType, action string
+	outcome           history.RowOutcome
+	keyless           bool
+}
+
+// Triage reports whether a new row is to be kept. Other people's rows are not our evidence: of
+// those that are plainly theirs, a few of each look are, without what they say about anybody.
+func (r *Journal) Triage(row *history.Row) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	run, audit := &r.history.Run, r.history.Run.Audit
+	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil || mayBeOurs(audit, r.history.Keys, row) {
+		return true
+	}
+	for _, field := range auditrow.Fields {
+		if _, keys := r.Secrets.Scan(*auditrow.Of(row, field)); keys != nil {
+			return true
+		}
+	}
+	if work := len(r.history.Calls) + len(r.history.Phases); r.alike == nil || work != r.work && !audit.Has(history.FieldMarker) {
+		r.alike, r.work = map[look]int{}, work
+	}
+	l := look{row.ActorType, row.Action, row.Outcome, row.KeyID == ""}
+	if len(r.alike) >= 20*mostAlike && r.alike[l] == 0 {
+		l.action = "" // some logs put an id in every action
+	}
+	if r.alike[l]++; r.alike[l] > mostAlike {
+		r.omitted++
+		return false
+	}
+	withhold(audit, row)
+	return true
+}
+
+func mayBeOurs(audit *history.Audit, keys []*history.Key, row *history.Row) bool {
+	if auditrow.Anonymous(row) && (row.Outcome != history.RowSuccess || auditrow.IsAgent(audit, row)) || strings.Contains(strings.ToLower(row.Action), "revok") {
+		return true
+	}
+	return slices.ContainsFunc(keys, func(key *history.Key) bool {
+		if byID, byEmail := auditrow.OwnerFields(audit, key); !byID && !byEmail && !auditrow.HasKeyID(audit, key) {
+			return !audit.Has(history.FieldMarker) && !key.Literal && auditrow.IsAgent(audit, row) || key.Literal && !slices.ContainsFunc(keys, func(k *history.Key) bool { return k.UserID+k.Email != "" })
+		} else if (byID || byEmail) && auditrow.NamesOwner(audit, key, row) {
+			return true
+		}
+		return auditrow.Names(audit, key, row) || auditrow.Mentions(audit, row, key)
+	})
+}
+
+// withhold keeps the ids, by which the row can be looked up, and which of its required fields have values.
+func withhold(audit *history.Audit, row *history.Row) {
+	fields, missing := map[string]any{}, auditrow.MissingFields(audit, row)
+	for _, name := range audit.Metadata {
+		if !slices.Contains(missing, name) {
+			fields[name] = Withheld
+		}
+	}
+	row.Metadata, row.Marker, row.Resource, row.ResourceID = expr.JSON(fields), "", "", ""
+	for _, field := range auditrow.Fields {
+		text := auditrow.Of(row, field)
+		if *text = strings.Clone(*text); (field == history.FieldEmail || strings.Contains(*text, "@")) && !auditrow.Nobody(*text) {
+			*text = Withheld
+		}
+	}
+}
+
+// Omitted is how many rows Triage has turned away.
+func (r *Journal) Omitted() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.omitted
+}

@@ -1,0 +1,102 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/steps"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// Tools returns the tool lists that a run of the suite would be offered, by
+// subject. Identities that the server refuses have none.
+func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]history.Tool, error) {
+	o.History, o.Lock = io.Discard, nil
+	r := play.New(s, o)
+	r.Plan.Audit = nil
+	h, err := r.Around(ctx, func() {
+		whole := r.NewScenario(&suite.Scenario{Server: s.Server})
+		for _, name := range suite.InFileOrder(s.Identities) {
+			visit(ctx, whole, &suite.Step{As: name})
+		}
+		for _, spec := range s.Scenarios {
+			visitPages(ctx, r.NewScenario(spec))
+		}
+		whole.Close(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range h.Observations {
+		if o.Rule == history.Incomplete {
+			return nil, errors.New(strings.Join(o.Detail, " "))
+		}
+	}
+	lists := map[string][]history.Tool{}
+	for _, listing := range h.Listings {
+		if listing.Tools != nil {
+			lists[listing.Subject] = listing.Tools
+		}
+	}
+	if len(lists) == 0 {
+		return nil, errors.New("no identity could list any tools")
+	}
+	return lists, nil
+}
+
+// visitPages lists what only this scenario is offered: by a server of its own, or on pages that it goes to.
+func visitPages(ctx context.Context, sc *play.Scenario) {
+	var visited []string
+	for _, step := range sc.Spec.Steps {
+		names := []string{step.As}
+		if step.Load != nil {
+			names = step.Load.As
+		}
+		for _, name := range names {
+			if name != "" && sc.Spec.Server != sc.Suite.Server && !slices.Contains(visited, name) {
+				visited = append(visited, name)
+				visit(ctx, sc, &suite.Step{As: name})
+			}
+		}
+		if step.Verb == "goto" && !step.Uses("vars") {
+			sc.Last = step
+			t := sc.NewTurn(step)
+			if steps.Take(ctx, t); t.Status == history.StatusPassed {
+				t.Relist(ctx, t.Links[step.As])
+			}
+		}
+	}
+	sc.Close(ctx)
+}
+
+func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
+	if sc.Spec.Server == nil {
+		return
+	}
+	sc.Last = step
+	t := sc.NewTurn(step)
+	k, err := t.KeyOf(ctx, step.As)
+	if err != nil {
+		t.Doubt(err)
+		return
+	}
+	l, failure := t.LinkOf(ctx, k)
+	if failure == nil {
+		ctx, cancel := context.WithTimeout(ctx, t.Timeout())
+		defer cancel()
+		reply := t.List(ctx, l)
+		if reply == nil {
+			return
+		}
+		failure = &play.FailedOpen{Reply: reply}
+	}
+	if !t.Refused(failure.Reply, t.ScopeFor(k, failure.ID)) {
+		t.Doubt(fmt.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
+	}
+}

@@ -1,0 +1,66 @@
+package pace
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// An attempt is a call that owes a row however it ends, and may leave more.
+// There are hundreds of them, so none waits out the settling time unless its
+// row is missing: by window, the next follows once rows have stopped coming.
+
+// BeforeAttempt waits for the key's earlier work of any other kind.
+func (l *Pacer) BeforeAttempt(ctx context.Context, key *history.Key) {
+	l.quiesce(ctx, key, func(a activity) bool { return !a.attempt })
+	l.CatchUp(ctx)
+}
+
+// AfterAttempt waits for the call's rows and sets when they were due. It reports
+// false if they were waited for in vain.
+func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *history.Key, firstRow int) bool {
+	if l == nil {
+		return true
+	}
+	if !l.byWindow {
+		if l.holds(func() bool { return l.rec.Now().Sub(l.readAt) > 20*time.Millisecond }) {
+			l.Read(ctx, false, call.Start)
+		}
+		return true
+	}
+	l.note(activity{key: key, end: latest(call.End, call.Due.Add(-l.settle())), open: true, attempt: true})
+	seen, reads, lastRow, arrived := 0, 0, call.End, false
+	read, _ := l.poll(ctx, forRows, call.Start, latest(call.Due, call.End.Add(l.settle())), func() bool {
+		reads++
+		if n := l.named(key, firstRow); n > seen {
+			if seen, lastRow = n, l.readAt; reads > 1 && call.Outcome != history.OutcomeUnknown {
+				l.slowest = max(l.slowest, lastRow.Sub(call.End))
+			}
+		}
+		arrived = seen >= call.Rows.Min && (call.Rows.Min == 0 || slices.ContainsFunc(l.rows[firstRow:], func(row *history.Row) bool {
+			return auditrow.Names(l.run.Audit, key, row) && agrees(call, row)
+		}))
+		return arrived && l.readAt.Sub(lastRow) >= 2*l.slowest
+	})
+	if arrived && call.Due.IsZero() {
+		call.Due = read.End
+	}
+	return arrived
+}
+
+func agrees(call *history.Call, row *history.Row) bool {
+	return call.Outcome == history.OutcomeUnknown || row.Outcome == "" || (row.Outcome == history.RowSuccess) == (call.Outcome == history.OutcomeOK)
+}
+
+// AfterOutage waits for the rows of the calls that were made during one.
+func (l *Pacer) AfterOutage(ctx context.Context, end time.Time) {
+	if l != nil {
+		l.note(activity{end: end, open: true})
+		l.poll(ctx, forEarlier, end, end.Add(l.settle()), nil)
+	}
+}
+
+func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

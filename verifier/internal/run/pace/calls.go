@@ -1,0 +1,77 @@
+package pace
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// quiesce waits until those activities have settled that might leave rows like the key's.
+func (l *Pacer) quiesce(ctx context.Context, key *history.Key, matters func(activity) bool) {
+	if l != nil && l.byWindow {
+		l.waitOut(ctx, key, matters)
+	}
+}
+
+// waitOut is quiesce, whichever way rows are matched.
+func (l *Pacer) waitOut(ctx context.Context, key *history.Key, matters func(activity) bool) {
+	var latest time.Time
+	unlock := l.lock()
+	for _, a := range slices.Backward(l.unsettled) {
+		if matters(a) && (key == nil || a.key == nil || auditrow.Alike(l.run.Audit, a.key, key)) {
+			latest = a.end
+			break
+		}
+	}
+	unlock()
+	if !latest.IsZero() {
+		l.poll(ctx, forEarlier, latest, latest.Add(l.settle()), nil)
+	}
+}
+
+// BeforeCall waits for work that may still leave any number of rows.
+func (l *Pacer) BeforeCall(ctx context.Context, key *history.Key) {
+	l.quiesce(ctx, key, func(a activity) bool { return a.open })
+}
+
+// BeforeOpenCall waits for the key's earlier calls: a call that may leave any
+// number of rows would take their late duplicates for its own.
+func (l *Pacer) BeforeOpenCall(ctx context.Context, key *history.Key) {
+	l.quiesce(ctx, key, func(a activity) bool { return !a.open })
+}
+
+// CatchUp reads the table unless that was the last thing that happened, so that
+// a row from before a call is not taken for one of its own. After an action it
+// reads everything: the table may have been emptied, and its ids be free again.
+func (l *Pacer) CatchUp(ctx context.Context) {
+	if l == nil {
+		return
+	}
+	if acted := l.holds(func() bool { return l.acted }); acted || l.byWindow && l.holds(func() bool { return l.rec.Now().Sub(l.readAt) > time.Millisecond }) {
+		l.Read(ctx, acted, l.rec.Now())
+	}
+}
+
+func (l *Pacer) note(a activity) {
+	defer l.lock()()
+	l.unsettled = append(l.unsettled, a)
+}
+
+// AfterCall goes on as soon as the call's rows are there, or are overdue.
+func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.Key, firstRow int, wait bool) {
+	if l == nil {
+		return
+	}
+	open := call.Rows.Open || call.Outcome != history.OutcomeOK || !wait
+	end := latest(call.End, call.Due.Add(-l.settle()))
+	l.note(activity{key: key, end: end, open: open})
+	l.poll(ctx, forRows, call.Start, end.Add(l.settle()), func() bool {
+		if l.byWindow {
+			return !wait || l.named(key, firstRow) >= call.Rows.Min
+		}
+		return !wait || l.marked[call.ID] >= call.Rows.Min
+	})
+}

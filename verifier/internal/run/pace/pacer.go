@@ -1,0 +1,244 @@
+// Package pace follows the audit table and paces the run, so that the rows of
+// one piece of work can be told from another's with as little waiting as may be.
+package pace
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// A Table gives the audit rows that are new. A complete read also finds those
+// that have changed. Work that began before since is over.
+type Table interface {
+	Read(ctx context.Context, complete bool, since time.Time) (audit.Batch, error)
+}
+
+// A Pacer paces one run. A nil one only carries out the work.
+type Pacer struct {
+	rec      *journal.Journal
+	run      *history.Run
+	table    Table
+	byWindow bool
+
+	// turn is a lock, which is held during reads. It guards what follows.
+	turn chan struct{}
+	// broken is set once the table cannot be read any more.
+	broken bool
+	readAt time.Time
+	// rereadAt is when the next complete read is due.
+	rereadAt time.Time
+	// acted is set from an action until the next complete read.
+	acted bool
+	// rows are those read so far, not masked, and marked counts them by call id.
+	rows   []*history.Row
+	marked map[string]int
+	// raw holds, by ref, the latest version of the rows that masking has changed.
+	raw       map[int]*history.Row
+	unsettled []activity
+	// quiet says, for each routine that has been watched, whether it left no rows.
+	quiet map[routine]bool
+	waits map[string]float64
+	// slowest is the longest that an attempt's rows have taken.
+	slowest time.Duration
+	// unwatched is set once a session has closed in a hurry, before any was watched closing.
+	unwatched bool
+	closed    []*history.Key
+}
+
+// An activity is work whose rows may still be on their way.
+type activity struct {
+	// key is nil if the work may have used any key.
+	key *history.Key
+	end time.Time
+	// open is set if there is no telling how many rows are to come.
+	open bool
+	// routine is zero for a call. Telling is set if the rows show what it writes.
+	routine
+	keyed, telling bool
+	// attempt is set for a call of explore.
+	attempt  bool
+	firstRow int
+}
+
+// New returns the pacer of a run that has an audit section.
+func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
+	return &Pacer{
+		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
+		marked: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
+	}
+}
+
+func (l *Pacer) lock() (unlock func()) {
+	l.turn <- struct{}{}
+	return func() { <-l.turn }
+}
+
+func (l *Pacer) settle() time.Duration { return l.run.Audit.Settle }
+
+// IsBroken reports whether the table cannot be read any more.
+func (l *Pacer) IsBroken() bool { return l != nil && l.holds(func() bool { return l.broken }) }
+
+// Unmasked returns a row of the history as the table has it.
+func (l *Pacer) Unmasked(row *history.Row) *history.Row {
+	defer l.lock()()
+	return cmp.Or(l.raw[row.Ref], row)
+}
+
+// Read records what is new in the table, and reports whether it could be read.
+// Now and then it reads everything, which bounds the time at which a row changed.
+func (l *Pacer) Read(ctx context.Context, complete bool, since time.Time) (history.Interval, bool) {
+	defer l.lock()()
+	if l.broken || ctx.Err() != nil {
+		return history.Interval{}, false
+	}
+	complete = complete || l.rec.Now().After(l.rereadAt)
+	batch, err := l.table.Read(ctx, complete, since)
+	if err != nil {
+		if l.broken = ctx.Err() == nil; l.broken {
+			l.rec.Trouble(journal.Sentence(err.Error()))
+		}
+		return batch.Interval, false
+	}
+	for _, row := range batch.Rows {
+		l.rows = append(l.rows, row)
+		for _, id := range auditrow.CallIDs(l.run, row.Marker) {
+			l.marked[id]++
+		}
+		l.rec.Add(history.Event{Row: l.mask(row)})
+	}
+	for _, gap := range batch.Gaps {
+		gap.Why = l.rec.Text(gap.Why)
+		l.rec.Add(history.Event{Gap: &gap})
+	}
+	for _, change := range batch.Changes {
+		if change.Now != nil {
+			change.Now = l.mask(change.Now)
+		}
+		l.rec.Add(history.Event{Change: &change})
+	}
+	if l.readAt = batch.End; complete {
+		l.acted, l.rereadAt = false, batch.End.Add(max(l.settle(), 20*batch.Duration()))
+	}
+	l.learn(batch.Start)
+	return batch.Interval, true
+}
+
+func (l *Pacer) mask(row *history.Row) *history.Row {
+	masked := l.rec.Row(l.run, row)
+	if delete(l.raw, row.Ref); masked != row {
+		l.raw[row.Ref] = row
+	}
+	return masked
+}
+
+// learn drops the activities that had settled by a read's start, and notes
+// whether each set-up among them left rows.
+func (l *Pacer) learn(read time.Time) {
+	// They end in order, so the first is the oldest.
+	for len(l.unsettled) > 0 && read.After(l.unsettled[0].end.Add(l.settle())) {
+		a := l.unsettled[0]
+		l.unsettled = l.unsettled[1:]
+		if a.telling {
+			wasQuiet, known := l.quiet[a.routine]
+			l.quiet[a.routine] = (wasQuiet || !known) && l.named(a.key, a.firstRow) == 0
+		}
+	}
+}
+
+func (l *Pacer) named(key *history.Key, firstRow int) (n int) {
+	for _, row := range l.rows[firstRow:] {
+		if auditrow.Names(l.run.Audit, key, row) && (l.byWindow || auditrow.CallIDs(l.run, row.Marker) == nil) {
+			n++
+		}
+	}
+	return n
+}
+
+// Position is the number of rows read so far.
+func (l *Pacer) Position() int {
+	if l == nil {
+		return 0
+	}
+	defer l.lock()()
+	return len(l.rows)
+}
+
+// What a run waits for.
+const (
+	forRows     = "calls' rows"
+	forEarlier  = "earlier work to settle"
+	forLateRows = "late rows at the end"
+)
+
+// Waits returns the seconds that have been spent waiting, by what for.
+func (l *Pacer) Waits() map[string]float64 {
+	if l == nil {
+		return nil
+	}
+	defer l.lock()()
+	return maps.Clone(l.waits)
+}
+
+// poll reads until done holds, or until a read has started after the deadline.
+// It returns the last read, and whether that worked.
+func (l *Pacer) poll(ctx context.Context, why string, since, deadline time.Time, done func() bool) (history.Interval, bool) {
+	defer func(began time.Time) {
+		defer l.lock()()
+		l.waits[why] += time.Since(began).Seconds()
+	}(time.Now())
+	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		// Before a row is given up or work counts as settled, one read looks everywhere.
+		last := l.rec.Now().After(deadline)
+		if read, ok := l.Read(ctx, last, since); !ok || last || done != nil && l.holds(done) {
+			return read, ok
+		}
+		if done == nil {
+			pause = 100 * time.Millisecond
+		}
+		Sleep(ctx, min(pause, deadline.Sub(l.rec.Now())))
+	}
+}
+
+func (l *Pacer) holds(condition func() bool) bool {
+	defer l.lock()()
+	return condition()
+}
+
+// Without keeps the table from being read during work. A new key must be known
+// before a row that leaks it is written to the history.
+func (l *Pacer) Without(work func()) {
+	if l != nil {
+		defer l.lock()()
+	}
+	work()
+}
+
+// FinalRead waits until the last call has settled and reads everything again,
+// which shows late duplicates and changed rows.
+func (l *Pacer) FinalRead(ctx context.Context, last time.Time) bool {
+	if l == nil {
+		return false
+	}
+	read, ok := l.poll(ctx, forLateRows, last, last.Add(l.settle()), nil)
+	if ok {
+		l.rec.Add(history.Event{FinalRead: &read})
+	}
+	return ok
+}
+
+// Sleep waits, unless the context ends first.
+func Sleep(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+}

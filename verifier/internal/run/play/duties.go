@@ -1,0 +1,171 @@
+package play
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// A duty is something that the run has changed, and undoes before it ends.
+type duty struct {
+	history.Duty
+	key *Key
+	// tried is set once the undoing action has run, and reply is what that answered.
+	tried bool
+	reply string
+	// proved is set once a step has shown the key to be dead.
+	proved bool
+}
+
+// owe writes a duty down at once, so that it outlasts a run that is killed.
+func (r *Run) owe(what history.Duty, k *Key) *duty {
+	d := &duty{Duty: what, key: k}
+	r.describeDuty(d)
+	r.state.Lock()
+	r.duties = append(r.duties, d)
+	d.ID = len(r.duties)
+	r.state.Unlock()
+	r.settle(d, false, what.Why)
+	return d
+}
+
+// describeDuty notes all that a later run needs in order to carry the duty out.
+func (r *Run) describeDuty(d *duty) {
+	if d.System = r.systemOf(d.Kind); d.key != nil {
+		k := d.key
+		d.Identity, d.KeyID = k.Identity, k.ID
+		d.Vars = r.Secrets.Mask(expr.JSON(map[string]any{"identity": k.scope["vars"], "scenario": k.vars, "key_id": k.scope["key_id"]}))
+	}
+}
+
+// undoing returns the actions that undo a kind of duty, and their name in the suite.
+func (r *Run) undoing(kind history.DutyKind) (name string, actions suite.KeyActions) {
+	switch a := r.Suite.Audit; {
+	case kind == history.LiveKey:
+		return "keys.revoke", r.Suite.Keys.Revoke
+	case kind == history.DisabledPerson:
+		return "keys.enable", r.Suite.Keys.Enable
+	case a != nil && a.Outage != nil:
+		actions = a.Outage.End
+	}
+	return "audit.outage.end", actions
+}
+
+func (r *Run) settle(d *duty, done bool, why string) {
+	d.Done, d.Why = done, r.Text(why)
+	r.Add(history.Event{Duty: new(d.Duty)})
+	_ = r.Flush() // the error stays, and the run's end reports it
+}
+
+// undo runs a duty's action. Whether a key is dead afterwards has yet to be seen.
+func (r *Run) undo(ctx context.Context, d *duty, id string) (ActionResult, error) {
+	name, actions := r.undoing(d.Kind)
+	done, err := r.Perform(ctx, actions, d.key, id, action.Ordinary)
+	if d.Kind == history.LiveKey && actions == nil {
+		name = "the issuer's revocation endpoint"
+		done, err = r.revokeGrant(ctx, d.key)
+	}
+	d.tried, d.reply, d.Failed = err == nil, r.Text(done.Reply()), err != nil || done.Suspect
+	switch {
+	case err != nil && ctx.Err() != nil:
+		d.Failed = false
+		r.settle(d, false, "")
+	case err != nil:
+		err = fmt.Errorf("%s failed for %s: %w", name, d.Duty, err)
+		r.settle(d, false, err.Error())
+	case !done.Expires.IsZero():
+		r.settle(d, false, "its issuer cannot revoke it, so it lives until it expires")
+	case done.Suspect:
+		r.settle(d, false, name+" answered "+d.reply)
+	default:
+		r.settle(d, true, "")
+	}
+	return done, err
+}
+
+// RevokeKey runs keys.revoke.
+func (r *Run) RevokeKey(ctx context.Context, k *Key, id string) (done ActionResult, err error) {
+	if k.duty != nil {
+		done, err = r.undo(ctx, k.duty, id)
+	} else if done, err = r.Perform(ctx, r.Suite.Keys.Revoke, k, id, action.Ordinary); err != nil {
+		err = fmt.Errorf("keys.revoke failed for %s: %w", journal.KeyName(&k.Key), err)
+	}
+	if err == nil {
+		k.Revoked.Store(true)
+	}
+	return done, err
+}
+
+// ProvedDead notes how a step's probes of a revoked key ended.
+func (r *Run) ProvedDead(k *Key, dead bool) {
+	if k.duty == nil || !k.duty.tried {
+		return
+	}
+	k.harmless.Store(nil)
+	k.duty.Failed, k.duty.proved = k.duty.Failed && !dead, dead
+	r.settle(k.duty, dead, map[bool]string{false: "it was not shown to be refused after its revocation"}[dead])
+}
+
+// Disable runs keys.disable. The person is enabled again when the scenario ends.
+func (t *Turn) Disable(ctx context.Context, k *Key, id string) (ActionResult, error) {
+	t.disabled = append(t.disabled, t.owe(history.Duty{Kind: history.DisabledPerson}, k))
+	ctx, stop := t.Lasting(ctx)
+	defer stop()
+	done, err := t.Perform(ctx, t.Suite.Keys.Disable, k, id, action.Ordinary)
+	if err != nil {
+		return done, fmt.Errorf("keys.disable failed for %s: %w", k.Identity, err)
+	}
+	k.Revoked.Store(true)
+	return done, nil
+}
+
+// enable undoes the scenario's disable steps. A key that the suite gave then begins a new life.
+func (sc *Scenario) enable(ctx context.Context) {
+	lasting, stop := sc.Lasting(ctx)
+	defer stop()
+	for _, d := range sc.disabled {
+		sc.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: sc.Last.ID, Hurried: ctx.Err() != nil}, func() bool {
+			_, err := sc.undo(lasting, d, sc.NewID())
+			return err == nil
+		})
+		if old := d.key; sc.Current(old.Identity) == old && !sc.Suite.Issues(old.Identity) {
+			k := &Key{Key: old.Key, scope: maps.Clone(old.scope), vars: old.vars, duty: old.duty}
+			sc.register(k, old.Value(), old.scope["key_id"])
+			sc.state.Lock()
+			sc.given[k.Identity] = k
+			sc.state.Unlock()
+		}
+	}
+}
+
+// DuringOutage keeps the audit store unwritable during work, and returns when that was over.
+// The store may be unreadable too, so work must not wait for rows.
+func (t *Turn) DuringOutage(ctx context.Context, work func()) (end time.Time, err error) {
+	t.Pacer.BeforeAttempt(ctx, nil)
+	t.Pacer.AfterOutage(ctx, t.Now()) // earlier rows must not get caught in it
+	d := t.owe(history.Duty{Kind: history.AuditOutage}, nil)
+	lasting, stop := t.Lasting(ctx)
+	defer stop()
+	t.Pacer.Without(func() {
+		var began ActionResult
+		if began, err = t.Perform(lasting, t.Suite.Audit.Outage.Begin, nil, t.NewID(), action.Ordinary); err != nil {
+			err = fmt.Errorf("audit.outage.begin failed: %w", err)
+		} else if began.Suspect {
+			err = fmt.Errorf("audit.outage.begin answered %s", began.Reply())
+		} else {
+			work()
+		}
+		_, endErr := t.undo(lasting, d, t.NewID())
+		err = cmp.Or(err, endErr)
+	})
+	return t.Now(), err
+}

@@ -1,0 +1,239 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// A workload is the workers of one load step.
+type workload struct {
+	spec *suite.Load
+	// draws holds, for each call, its step in the mix.
+	draws      []*suite.Step
+	next, done atomic.Int64
+	// stages are the steps to run part-way through, in order.
+	stages []*stage
+	// revoked has the keys that they revoked, if the mix's rows could hide work with one.
+	revoked []*play.Revoked
+	// disturbances counts the starts and ends of steps that may make calls fail: it is odd during one.
+	disturbances atomic.Int64
+	restarts     atomic.Int64
+	flow         *pace.Flow
+	// aborted ends the load early. Calls in flight still finish: cutting them
+	// off would make their outcomes unknown.
+	aborted context.Context
+	abort   context.CancelFunc
+}
+
+// A stage is a step that starts when the call numbered at is due. Calls from
+// gate on wait for it, so that a fast load cannot finish before it has had its effect.
+type stage struct {
+	step      *suite.Step
+	at, gate  int64
+	due, over chan struct{}
+}
+
+func newWorkload(spec *suite.Load) *workload {
+	c := &workload{spec: spec, draws: make([]*suite.Step, spec.Calls)}
+	total := 0
+	for _, step := range spec.Mix {
+		total += step.Weight
+	}
+	random := rand.New(rand.NewPCG(uint64(spec.Seed), 0))
+	for i := range c.draws {
+		ticket := random.IntN(total)
+		c.draws[i] = spec.Mix[slices.IndexFunc(spec.Mix, func(s *suite.Step) bool { ticket -= s.Weight; return ticket < 0 })]
+	}
+	during := slices.Clone(spec.During)
+	slices.SortStableFunc(during, func(a, b *suite.Step) int { return int(a.At - b.At) })
+	end := int64(spec.Calls)
+	for _, step := range slices.Backward(during) {
+		at := min(int64(spec.Calls)*int64(step.At)/100, int64(spec.Calls)-1)
+		c.stages = slices.Insert(c.stages, 0, &stage{step, at, (at + end) / 2, make(chan struct{}), make(chan struct{})})
+		end = at
+	}
+	return c
+}
+
+// load makes many calls at once.
+func (t actor) load(ctx context.Context) {
+	c := newWorkload(t.Step.Load)
+	workers := t.openSessions(ctx, c)
+	defer func() {
+		for _, w := range workers {
+			if w.link != nil {
+				t.HangUp(ctx, w.link)
+			}
+		}
+	}()
+	if t.Status != history.StatusPassed {
+		return
+	}
+	var keys []*history.Key
+	for _, w := range workers {
+		keys = append(keys, &w.link.Key.Key)
+	}
+	c.flow = t.Pacer.BeginLoad(ctx, keys, c.spec.Rate)
+	c.aborted, c.abort = context.WithCancel(ctx)
+	defer c.abort()
+	var group sync.WaitGroup
+	for i, w := range workers {
+		group.Go(func() { w.work(ctx, c, int64(i)) })
+	}
+	group.Go(func() { t.direct(ctx, c) })
+	t.showProgress(c, &group)
+	t.gather(c, workers)
+	c.flow.End(ctx)
+	var open []*play.Link
+	for _, w := range workers {
+		if w.link != nil && w.restarts == c.restarts.Load() {
+			open = append(open, w.link)
+		}
+	}
+	for _, r := range c.revoked {
+		t.probeAfterLoad(ctx, r, open)
+	}
+	for _, l := range open {
+		if t.WatchesTools() {
+			t.Relist(ctx, l)
+		}
+	}
+}
+
+// probeAfterLoad has each session with the revoked key call each tool, apart from the load's rows.
+func (t actor) probeAfterLoad(ctx context.Context, r *play.Revoked, open []*play.Link) {
+	var ways []way
+	for _, l := range open {
+		if l.Key != r.Key {
+			continue
+		}
+		for _, probe := range r.Probes {
+			ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
+		}
+	}
+	if ways != nil && t.Status == history.StatusPassed {
+		t.Pacer.BeforeCall(ctx, &r.Key.Key)
+		t.probeUntilRefused(ctx, r, ways, time.Time{})
+	}
+}
+
+// gather sums up the workers. A step of the mix that was only ever excused has shown nothing.
+func (t actor) gather(c *workload, workers []*worker) {
+	answered, excused := map[*suite.Step]bool{}, map[*suite.Step]bool{}
+	for _, w := range workers {
+		maps.Copy(answered, w.answered)
+		maps.Copy(excused, w.excused)
+		t.absorb(w.Turn)
+	}
+	if len(answered) == 0 {
+		t.Doubt(errors.New("none of the load's calls ended as expected"))
+	}
+	for _, step := range c.spec.Mix {
+		if excused[step] && !answered[step] {
+			t.Doubt(fmt.Errorf("none of the load's calls of %s ended as expected", step.Title()))
+		}
+	}
+}
+
+// absorb takes over what a part of the step has shown.
+func (t actor) absorb(part *play.Turn) {
+	t.Record.Asserted += part.Record.Asserted
+	t.Record.Attestation = cmp.Or(t.Record.Attestation, part.Record.Attestation)
+	t.Record.Vacuous = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Record.Vacuous, part.Record.Vacuous))))
+	if part.Status != history.StatusPassed {
+		t.Stop(part.Status)
+	}
+}
+
+// openSessions opens the sessions, in turn for each identity.
+func (t actor) openSessions(ctx context.Context, c *workload) (workers []*worker) {
+	for _, step := range c.spec.Mix {
+		if !t.Permitted(ctx, step.Call) {
+			return nil
+		}
+	}
+	for i := range min(c.spec.Sessions, max(c.spec.Calls, len(c.spec.As))) {
+		k, err := t.KeyOf(ctx, c.spec.As[i%len(c.spec.As)])
+		if err != nil {
+			t.Doubt(err)
+			break
+		}
+		l, failure := t.Dial(ctx, k, play.Opening{For: play.ForLoad})
+		if failure != nil {
+			t.Doubt(failure)
+			break
+		}
+		w := &worker{actor: actor{t.NewTurn(t.Step)}, link: l, known: l.Offered, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
+		w.Hurried, workers = true, append(workers, w)
+	}
+	c.next.Store(int64(len(workers)))
+	return workers
+}
+
+// direct runs the stages.
+func (t actor) direct(ctx context.Context, c *workload) {
+	for _, s := range c.stages {
+		select {
+		case <-c.aborted.Done():
+			return
+		case <-s.due:
+		}
+		inner := actor{t.NewTurn(s.step)}
+		inner.Hurried = true
+		if s.step.Verb == "revoke" || s.step.Verb == "issue" {
+			Take(ctx, inner.Turn)
+			if s.step.Verb == "revoke" {
+				t.waitOutRevocation(ctx, c, s.step)
+			}
+		} else {
+			c.disturbances.Add(1)
+			if Take(ctx, inner.Turn); s.step.Verb == "restart" {
+				c.restarts.Add(1)
+			}
+			c.disturbances.Add(1)
+		}
+		if t.absorb(inner.Turn); inner.Status != history.StatusPassed {
+			c.abort()
+		}
+		close(s.over)
+	}
+}
+
+// waitOutRevocation returns when calls must be refused, and leave no row that could be an earlier one's.
+func (t actor) waitOutRevocation(ctx context.Context, c *workload, step *suite.Step) {
+	wait := t.Suite.Keys.Grace
+	if t.several(c.spec.Mix) {
+		wait += t.Pacer.Overlap()
+		c.revoked = append(c.revoked, &play.Revoked{Key: t.Current(step.As), Step: step, Probes: c.spec.Mix})
+	}
+	pace.Sleep(ctx, wait)
+}
+
+func (t actor) showProgress(c *workload, group *sync.WaitGroup) {
+	finished := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(finished)
+	}()
+	for tick := time.Tick(200 * time.Millisecond); ; {
+		select {
+		case <-finished:
+			return
+		case <-tick:
+			t.Report(history.Progress{Done: int(c.done.Load()), Total: c.spec.Calls})
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package steps
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// confirmations is how many refusals in a row must follow the first.
+const confirmations = 3
+
+// A way is one kind of probe: a call, on an open session or on new ones.
+type way struct {
+	probe   *suite.Step
+	link    *play.Link
+	opening play.Opening
+	// needed is how many refusals in a row it takes.
+	needed int
+	// again is set once the key has been refused, when the probe is only to show that a refusal
+	// does no work. Its session may have idled out meanwhile, so its failure is no finding.
+	again bool
+}
+
+// ways lists the probes of a key. Each open session may be with another replica,
+// and so may each new connection to a server that is not our own child.
+func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
+	for i, probe := range r.Probes {
+		repeats, links := 1, open[1:min(len(open), len(r.Openings))]
+		if i == 0 {
+			repeats, links = 1+confirmations, open[1:]
+		}
+		fresh := way{probe: probe, opening: r.Openings[0], needed: repeats}
+		if i == 0 && t.Spec.Server.Remote() {
+			fresh.needed = max(repeats, t.Suite.Keys.Connections)
+		}
+		ways = append(ways, way{probe: probe, link: open[0], needed: repeats}, fresh)
+		for _, opening := range r.Openings[1:] {
+			ways = append(ways, way{probe: probe, opening: opening, needed: 1})
+		}
+		for _, l := range links {
+			ways = append(ways, way{probe: probe, link: l, needed: 1})
+		}
+	}
+	return ways
+}
+
+// several reports whether any of the calls may leave more than one row. Work
+// that is done in spite of a refusal could then pass for theirs.
+func (t actor) several(calls []*suite.Step) bool {
+	return t.Suite.Audit != nil && slices.ContainsFunc(calls, func(call *suite.Step) bool {
+		rows := t.Suite.RowsFor(call)
+		return rows.Min > 1 || rows.Open || rows.PerRequest
+	})
+}
+
+// proveRefused probes until the key is refused. While rows come that may be of work, it starts
+// over: once earlier calls' rows are out of the way, and once the grace period is.
+func (t actor) proveRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) {
+	last := t.probeUntilRefused(ctx, r, ways, deadline)
+	worked := func() bool {
+		return t.Status == history.StatusPassed && t.several(r.Probes) && t.Pacer.MayHaveWorked(ctx, &r.Key.Key, last)
+	}
+	for i := range ways {
+		ways[i].again = true
+	}
+	if t.Pacer.Overlap() > 0 && worked() {
+		last = t.probeUntilRefused(ctx, r, ways, deadline)
+	}
+	if last.Calls != nil && last.Calls[0].Start.Before(deadline) && worked() {
+		pace.Sleep(ctx, deadline.Sub(t.Now()))
+		t.probeUntilRefused(ctx, r, ways, deadline)
+	}
+}
+
+// probeUntilRefused has each way give its refusals in a row, so that a balancer that
+// alternates between two replicas cannot always send one way to the good one.
+func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) (all pace.Refusals) {
+	refusals, refused := make([]int, len(ways)), false
+	for _, confirming := range []bool{false, true} {
+		for i, w := range ways {
+			for (refusals[i] == 0 || confirming && refusals[i] < w.needed) && ctx.Err() == nil {
+				if !refused && t.several(r.Probes) {
+					t.Pacer.CatchUp(ctx)
+					all.FirstRow = t.Pacer.Position()
+				}
+				switch call := t.probe(ctx, r, w); {
+				case call != nil && call.Excused:
+					refusals[i] = w.needed
+				case call == nil || call.Outcome == history.OutcomeUnknown:
+					t.Stop(history.StatusInconclusive)
+					return all
+				case call.Outcome == history.OutcomeRefused:
+					if refusals[i], refused = refusals[i]+1, true; call.Allowed == (history.Count{}) {
+						all.Calls = append(all.Calls, call)
+					}
+				case !call.Start.Before(deadline):
+					t.Stop(history.StatusFailed)
+					refusals[i] = w.needed
+				case !refused && !w.again:
+					pace.Sleep(ctx, min(t.pauseAfter(call), deadline.Sub(t.Now())))
+				default:
+					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
+					pace.Sleep(ctx, deadline.Sub(t.Now()))
+					all.Calls = append(all.Calls, t.probeUntilRefused(ctx, r, ways, time.Time{}).Calls...)
+					return all
+				}
+			}
+		}
+	}
+	return all
+}
+
+// pauseAfter returns how long to leave a key that still works. A tool of several requests
+// gets a longer pause, so that the key seldom stops working in the middle of a call.
+func (t actor) pauseAfter(call *history.Call) time.Duration {
+	pause := max(t.Suite.Keys.Grace/50, 10*time.Millisecond)
+	if call.Rows.Min > 1 || call.Rows.Open {
+		pause = max(pause, 10*call.Duration())
+	}
+	return min(pause, time.Second)
+}
+
+// probe makes a call with a revoked key.
+func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call {
+	x, err := t.Prepare(w.probe, r.Key)
+	if err != nil {
+		t.Doubt(err)
+		return nil
+	}
+	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = t.Step.ID, history.ProbeOpen, "", t.Pacer.Position()
+	l := w.link
+	if l == nil {
+		var failure *play.FailedOpen
+		x.Call.Probe, x.Call.Revision = history.ProbeNew, w.opening.Revision
+		if l, failure = t.Dial(ctx, r.Key, w.opening); failure != nil {
+			t.StandIn(x, failure)
+		} else {
+			defer t.HangUp(ctx, l)
+		}
+	}
+	if l != nil {
+		x.Call.Revision = l.Server().Protocol
+		t.Send(ctx, l, x)
+	}
+	if r.Step.Rows != nil && x.Call.Outcome == history.OutcomeRefused {
+		x.Call.Allowed = r.Step.Rows.Count
+	}
+	x.Call.Excused = w.again && x.Call.Outcome != history.OutcomeRefused && x.Call.Outcome != history.OutcomeOK
+	t.Finish(ctx, x, false)
+	return x.Call
+}
+
+// probeAgain shows that a key which was revoked is still refused.
+func (t actor) probeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
+	hurried := t.Hurried
+	t.Hurried = true
+	defer func() { t.Hurried = hurried }()
+	ways := []way{{probe: r.Probes[0], link: l}}
+	for _, opening := range r.Openings {
+		ways = append(ways, way{probe: r.Probes[0], opening: opening})
+	}
+	for _, w := range ways[map[bool]int{true: 1}[l == nil]:] {
+		if call := t.probe(ctx, r, w); call != nil && call.Outcome != history.OutcomeRefused {
+			t.Stop(history.StatusFailed)
+			t.ProvedDead(r.Key, false)
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package steps
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+func (t actor) tools(ctx context.Context) {
+	l := t.OpenListed(ctx)
+	if l == nil {
+		return
+	}
+	if want := t.Step.Tools.Names; want != nil {
+		got := play.ToolNames(l.Offered)
+		var detail []string
+		if missing := without(want, got); missing != "" {
+			detail = append(detail, "The server does not offer "+missing+".")
+		}
+		if extra := without(got, want); extra != "" {
+			detail = append(detail, "The server also offers "+extra+".")
+		}
+		if detail != nil {
+			t.Fail(history.Expectation, "", detail...)
+		} else {
+			t.Record.Asserted++
+		}
+	}
+	tools := make([]any, len(l.Offered))
+	for i, tool := range l.Offered {
+		tools[i], _ = expr.ParseJSON(tool.Definition)
+	}
+	t.Assess(t.Step, t.ScopeFor(l.Key, t.NewID()).With("tools", tools), "")
+}
+
+func without(names, others []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }), ", ")
+}

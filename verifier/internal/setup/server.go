@@ -1,0 +1,160 @@
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/proc"
+	"github.com/mcpverify/mcpverify/internal/secret"
+)
+
+// variable returns an expression for a secret: the caller's variable that holds
+// it or, if there is none, one that is left to be set.
+func (s *survey) variable(value, fallback string) string {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if s.Env[name] == value && identifier.MatchString(name) && name != "_" {
+			return "${env." + name + "}"
+		}
+	}
+	name := fallback
+	for n := 2; cmp.Or(s.needed[name], s.Env[name], value) != value; n++ {
+		name = fmt.Sprint(fallback, "_", n)
+	}
+	s.secrets.Add(value)
+	s.needed[name] = value
+	return "${env." + name + "}"
+}
+
+var (
+	identifier  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	notInName   = regexp.MustCompile(`[^A-Z0-9]+`)
+	settingName = regexp.MustCompile(`KEY|TOKEN|SECRET|URL|HOST$|ENDPOINT`)
+)
+
+func variableName(text string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToUpper(text), "_"), "_")
+}
+
+// asKey makes the first secret that is met the identity's key.
+func (s *survey) asKey(expression string) string {
+	if s.key = cmp.Or(s.key, expression); s.key == expression {
+		return "${identity.key}"
+	}
+	return expression
+}
+
+func (s *survey) writeServer(d *document) {
+	d.line("server:")
+	switch {
+	case s.ClientConfig != "":
+		d.line("  client: {config: %s, name: %s}", literal(s.fromSuite(s.ClientConfig)), literal(s.ClientName))
+		if s.route != nil && !s.route.meta {
+			d.line("  headers:")
+			s.writeRoute(d, false)
+		}
+	case s.URL != "":
+		s.writeURL(d)
+	default:
+		s.writeCommand(d)
+	}
+}
+
+func (s *survey) writeRoute(d *document, meta bool) {
+	if r := s.route; r != nil && r.meta == meta {
+		if meta {
+			d.line("  meta:")
+		}
+		d.line("    %s: %s   # measured: this reaches the audit log", r.name, r.template)
+	}
+}
+
+func (s *survey) writeURL(d *document) {
+	if secret.MayHoldKey(s.URL) || s.secrets.Mask(s.URL) != s.URL {
+		d.line("  url: %s", s.variable(s.URL, "MCP_URL"))
+	} else {
+		d.line("  url: %s", literal(s.URL))
+	}
+	if len(s.Headers) > 0 || s.route != nil && !s.route.meta {
+		d.line("  headers:")
+	}
+	defer s.writeRoute(d, false)
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		value, scheme := s.Headers[name], ""
+		if word, credential, ok := strings.Cut(value, " "); ok && strings.EqualFold(name, "Authorization") {
+			scheme, value = word+" ", credential
+		}
+		// Any header may be a credential, so none is written out.
+		expression := s.variable(value, "MCP_"+variableName(name))
+		if secret.IsName(name) {
+			expression = s.asKey(expression)
+		}
+		d.line("    %s: %s", literal(name), quoted(scheme+expression))
+	}
+}
+
+func (s *survey) writeCommand(d *document) {
+	d.line("  command: %s", s.command(s.Command, "MCP", true))
+	names := slices.DeleteFunc(s.settings(), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
+	if len(names) == 0 && !s.Stream.OTLP {
+		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
+		d.line("  env: {}")
+		return
+	}
+	d.line("  env:   # GUESSED from your environment. The server gets no others.")
+	if s.Stream.OTLP {
+		d.line("    OTEL_EXPORTER_OTLP_ENDPOINT: ${audit.url}")
+		for _, name := range slices.Sorted(maps.Keys(otlpSettings)) {
+			d.line("    %s: %s", name, quoted(otlpSettings[name]))
+		}
+	}
+	for _, name := range names {
+		expression := "${env." + name + "}"
+		if secret.IsName(name) {
+			expression = s.asKey(expression)
+		}
+		d.line("    %s: %s", name, expression)
+	}
+}
+
+// fromSuite rewrites the path of an existing file to start at the suite's folder.
+func (s *survey) fromSuite(path string) string {
+	full := filepath.Join(s.Here, path)
+	if info, err := os.Stat(full); err != nil || info.IsDir() || filepath.IsAbs(path) || s.Here == s.Dir {
+		return path
+	}
+	relative, err := filepath.Rel(s.Dir, full)
+	if err != nil {
+		return full
+	}
+	return "./" + filepath.ToSlash(relative)
+}
+
+// settings guesses which of the caller's variables the server reads: those named
+// after it or, failing that, those whose names occur in its program.
+func (s *survey) settings() []string {
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Env)), func(name string) bool {
+		return !identifier.MatchString(name) || s.Env[name] == s.DSNText
+	})
+	prefix := strings.TrimSuffix(strings.TrimSuffix(variableName(s.server.Name), "_SERVER"), "_MCP") + "_"
+	if named := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool { return !strings.HasPrefix(name, prefix) }); len(named) > 0 && len(prefix) > 2 {
+		return named
+	}
+	program, _ := proc.Command{Args: s.Command, Dir: s.Here}.Program() // it has just been run
+	var code []byte
+	for _, file := range append([]string{program}, s.Command[1:]...) {
+		text, _ := os.ReadFile(file) // most arguments are not files
+		code = append(code, text...)
+	}
+	candidates = slices.DeleteFunc(candidates, func(name string) bool { return !settingName.MatchString(name) || !bytes.Contains(code, []byte(name)) })
+	if len(candidates) == 0 {
+		return nil
+	}
+	return candidates
+}

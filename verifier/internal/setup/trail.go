@@ -1,0 +1,224 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/textfile"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/source"
+)
+
+// A Stream names an audit source that is no table.
+type Stream struct {
+	// File is a glob, HTTP a URL, and Records where in its reply the list is.
+	File, HTTP, Records string
+	Headers             map[string]string
+	Exec                []string
+	// Output is the stdio server's stderr.
+	Output, Webhook, OTLP bool
+	Port                  int
+}
+
+// otlpSettings make an SDK export over HTTP, and soon.
+var otlpSettings = map[string]string{"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf", "OTEL_BSP_SCHEDULE_DELAY": "100", "OTEL_BLRP_SCHEDULE_DELAY": "100"}
+
+// A trail is a table or a stream that may be the audit log.
+type trail struct {
+	// table is "" for a stream.
+	table  string
+	source audit.Source
+	// columns collects each row's whole record as it is read.
+	columns map[*history.Row]record
+}
+
+// A record is the values of a row by their paths. A column that holds JSON is there whole, and field by field.
+type record map[string]string
+
+// A separator joins the parts of a path.
+const separator = "\x00"
+
+func (r record) add(path string, value gjson.Result) {
+	if value.Type == gjson.String && strings.HasPrefix(value.Str, "{") && nesting.Valid(value.Str) && !strings.Contains(path, separator) {
+		value = gjson.Parse(value.Str)
+	}
+	if path != "" {
+		r[path] = value.String()
+		path += separator
+	}
+	if value.IsObject() {
+		for name, inner := range value.Map() {
+			r.add(path+name, inner)
+		}
+	}
+}
+
+func (t *trail) inspect(row *history.Row, column, value string) {
+	if t.columns[row] == nil {
+		t.columns[row] = record{}
+	}
+	if t.table == "" {
+		t.columns[row].add("", gjson.Parse(row.Metadata))
+	} else {
+		t.columns[row].add(column, gjson.Result{Type: gjson.String, Str: value})
+	}
+}
+
+func (t *trail) read(ctx context.Context) (records []record, err error) {
+	batch, err := t.source.Read(ctx, false, time.Now())
+	for _, row := range batch.Rows {
+		records = append(records, t.columns[row])
+	}
+	clear(t.columns)
+	return records, err
+}
+
+// writeSource writes the key that names the stream.
+func (s *survey) writeSource(d *document) {
+	switch st := s.Stream; {
+	case st.File != "":
+		full := textfile.Resolve(s.Here, st.File)
+		if relative, err := filepath.Rel(s.Dir, full); err == nil && !filepath.IsAbs(st.File) {
+			full = relative
+		}
+		d.line("  file: %s", literal(filepath.ToSlash(full)))
+	case st.Output:
+		d.line("  output: server")
+	case st.Exec != nil:
+		d.line("  exec: %s", s.command(st.Exec, "AUDIT", false))
+	case st.HTTP != "":
+		d.line("  http:   # FILL IN how it pages, if it does. See docs/sources.md.")
+		if s.secrets.AddAddress(st.HTTP, false); s.secrets.Mask(st.HTTP) != st.HTTP {
+			d.line("    url: %s", s.variable(st.HTTP, "AUDIT_URL"))
+		} else {
+			d.line("    url: %s", quoted(st.HTTP))
+		}
+		d.line("    records: %s", quoted(cmp.Or(st.Records, "data")))
+		var headers []string
+		for _, name := range slices.Sorted(maps.Keys(st.Headers)) {
+			headers = append(headers, literal(name)+": "+quoted(s.variable(st.Headers[name], "AUDIT_"+variableName(name))))
+		}
+		d.line("    headers: {%s}", strings.Join(headers, ", "))
+	default:
+		d.line("  %s: {port: %d}", map[bool]string{true: "otlp", false: "webhook"}[st.OTLP], st.Port)
+	}
+}
+
+// jsonInLine finds a record behind a prefix of text, and on its own.
+const jsonInLine = `^(?P<prefix>[^{]*)(?P<json>\{.*\})$`
+
+// openStream reads the stream as a suite would, with each whole record as a row's metadata.
+func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail, stop func(), _ error) {
+	d := &document{}
+	d.WriteString("version: 1\nserver: {command: [x]}\nscenarios: [{name: s, steps: [exec: [x]]}]\naudit:\n  columns: {metadata: record}\n")
+	if s.writeSource(d); !s.Stream.OTLP {
+		d.line("  pattern: %s", quoted(jsonInLine))
+	} else {
+		d.line(`  where: "true"`)
+	}
+	env := maps.Clone(s.Env)
+	maps.Copy(env, s.needed)
+	spec, err := suite.Parse("audit", []byte(d.String()), env)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, scope := &trail{columns: map[*history.Row]record{}}, (*expr.Scope)(nil).With("env", env)
+	c := source.Config{Audit: spec.Audit, Now: time.Now, Inspect: t.inspect, Other: func(string, bool) {}}
+	switch st := s.Stream; {
+	case st.File != "":
+		files, err := source.OpenFiles(c, textfile.Resolve(s.Here, st.File))
+		t.source = files
+		return t, func() { _ = files.Close() }, err
+	case st.Exec != nil || st.HTTP != "":
+		runner := &action.Runner{Dir: s.Here, Env: s.Env, Secrets: &s.secrets}
+		t.source, err = source.StartPolling(ctx, c, scope, func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
+			return runner.Run(ctx, a, scope, timeout, action.Ordinary)
+		})
+		return t, func() {}, err
+	}
+	spool, err := source.NewSpool(c, "", "the source")
+	if t.source = spool; err != nil {
+		return nil, nil, err
+	}
+	end := func() {}
+	if s.Stream.Output {
+		e.Stderr = spool.Writer
+	} else if s.receiver, end, err = spool.Receive(s.Stream.Port, s.Stream.OTLP); err != nil {
+		return nil, nil, errors.Join(err, spool.Close())
+	}
+	if s.Stream.OTLP && e.Command != nil {
+		maps.Copy(e.Command.Env, otlpSettings)
+		e.Command.Env["OTEL_EXPORTER_OTLP_ENDPOINT"] = s.receiver
+	}
+	return t, func() { end(); _ = spool.Close() }, nil
+}
+
+// mostTables is how many of a database's tables are watched during the probes, the likeliest first.
+const mostTables = 40
+
+func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session, remote bool) error {
+	tables, err := readSchema(ctx, s.DSN)
+	// A server may create its SQLite file as it starts, or at its first call.
+	if (err != nil || len(tables) == 0) && s.DSN.Dialect == sqldsn.SQLite {
+		if trials := s.trials(); s.Probe && len(trials) > 0 && (!trials[0].schema.Writes || trials[0].schema.SoundsReadOnly()) {
+			mcp.Call(ctx, rand.Text(), trials[0].tool, trials[0].args)
+		}
+		time.Sleep(time.Second)
+		tables, err = readSchema(ctx, s.DSN)
+	}
+	if err != nil {
+		return err
+	}
+	s.tables = tables
+	var trails []*trail
+	for _, name := range rank(tables)[:min(len(tables), mostTables)] {
+		if !s.Probe {
+			break
+		}
+		t, columns := &trail{table: name, columns: map[*history.Row]record{}}, map[history.Field]string{history.FieldAction: "''"}
+		for _, field := range []history.Field{history.FieldID, history.FieldTime} {
+			if column := pickLoosely(tables[name], field); column != "" {
+				columns[field] = "(" + s.DSN.Dialect.Quote(column) + ")" // so that it is among the other columns too
+			}
+		}
+		table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.DSN.Dialect.Quote(name), Columns: columns, Settle: time.Second, Now: time.Now, Inspect: t.inspect})
+		if err != nil {
+			continue // the account need not be able to read every table
+		}
+		defer table.Close()
+		if t.source, err = table.Follow(ctx); err == nil {
+			clear(t.columns)
+			trails = append(trails, t)
+		}
+	}
+	if err := s.probe(ctx, mcp, trails, remote); err != nil || s.from != "" {
+		return err
+	}
+	if s.layout, err = guessLayout(tables, "", s.DSN.Dialect); err != nil {
+		return err
+	}
+	table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.from, Columns: maps.Clone(s.columns), Now: time.Now})
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	rows, err := table.Sample(ctx)
+	s.learnHabits(rows)
+	return err
+}

@@ -1,0 +1,212 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// A document is YAML that is written line by line, for the sake of its comments.
+type document struct{ strings.Builder }
+
+// line keeps what a server or a database said from starting a line of its own.
+func (d *document) line(format string, args ...any) {
+	d.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
+}
+
+var bare = regexp.MustCompile(`^[A-Za-z_./][\w./-]*$`)
+
+// literal writes text as a YAML string in which nothing is evaluated.
+func literal(text string) string {
+	if bare.MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
+		return text
+	}
+	return quoted(inert(text))
+}
+
+func inert(text string) string  { return strings.ReplaceAll(text, "${", "$${") }
+func quoted(text string) string { return expr.JSON(text) }
+
+func list(texts []string) string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = literal(text)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func (s *survey) write() string {
+	d := &document{}
+	d.line("# Written by mcpverify init. Check what is marked GUESSED, and complete what is marked FILL IN.")
+	d.line("version: 1")
+	d.line("name: %s", literal(s.secrets.Mask(cmp.Or(s.server.Name, "my-server"))))
+	d.line("")
+	s.writeServer(d)
+	s.writeRoute(d, true)
+	s.writeIdentity(d)
+	s.writeAudit(d)
+	s.writeScenarios(d)
+	// Names of tables and tools are not masked: a password may be a word that is in them.
+	return d.String()
+}
+
+func (s *survey) writeIdentity(d *document) {
+	d.line("")
+	d.line("identities:")
+	d.line("  me:")
+	if s.key != "" {
+		d.line("    key: %s", s.key)
+	}
+	// Taking the owner from the rows would have them prove themselves right.
+	if s.OwnerID+s.OwnerEmail != "" {
+		d.line("    owner: {id: %s, email: %s}", map[bool]string{true: "null", false: quoted(inert(s.OwnerID))}[s.OwnerID == ""], quoted(inert(s.OwnerEmail)))
+	} else {
+		d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
+		d.line("    # owner: {id: 1, email: me@example.test}")
+	}
+	if s.seen != nil && s.seen.UserID+s.seen.Email != "" {
+		d.line("    # The rows of the trial calls name the user %q, %q.", s.secrets.Mask(s.seen.UserID), s.secrets.Mask(s.seen.Email))
+	}
+	if s.columns[history.FieldKeyID] != "" {
+		d.line("    # key_id: 1   # FILL IN, to tell this key's rows from those of the owner's other agents")
+	}
+	d.line("")
+	d.line("# FILL IN, to prove revocation: keys.issue, keys.revoke and a revoke step. See docs/suite.md.")
+}
+
+func (s *survey) writeAudit(d *document) {
+	d.line("")
+	d.line("audit:")
+	switch {
+	case s.DSN == nil:
+		s.writeSource(d)
+	case s.measured:
+		d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
+		d.line("  from: %s   # measured: the trial calls left their rows here", literal(s.from))
+	default:
+		d.line("  dsn: %s", s.variable(s.DSNText, "AUDIT_DSN"))
+		d.line("  from: %s   # GUESSED%s", literal(s.from), strings.Join(append([]string{""}, s.others...), "; or "))
+	}
+	if s.pattern != "" {
+		d.line("  pattern: %s", quoted(s.pattern))
+	}
+	if s.where != "" {
+		d.line("  where: %s   # measured: a call leaves other records too", literal(s.where))
+	}
+	if s.measured && s.columns[history.FieldTime] != "" {
+		d.line(`  timezone: "%s"   # measured`, time.Now().In(time.FixedZone("", int(s.offset.Seconds()))).Format("-07:00"))
+	}
+	if s.settle > time.Second {
+		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
+	}
+	if s.all != nil {
+		d.line("  # Its columns: %s", strings.Join(s.all, ", "))
+	}
+	if s.Stream.OTLP && (!s.measured || s.route != nil && s.route.name == "traceparent" && strings.Contains(s.columns[history.FieldAction], "gen_ai.tool.name")) {
+		d.line("  # The columns are those of OpenTelemetry's conventions for MCP.")
+		return
+	}
+	d.line("  columns:   # GUESSED, where the trial calls did not show it. A rule whose column is null is not checked.")
+	if len(s.columns) == 0 {
+		d.line("    action: record.action   # FILL IN: no record of a call was seen. See docs/sources.md.")
+	}
+	for _, field := range []history.Field{
+		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
+		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker, history.FieldOutcome,
+	} {
+		if column := s.columns[field]; column != "" {
+			d.line("    %s: %s", field, literal(column))
+		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
+			d.line("    %s: null   # FILL IN, or email: without either, no row's owner is checked", field)
+		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {
+			d.line("    %s: null", field)
+		}
+	}
+	if s.columns[history.FieldOutcome] == "" {
+		d.line("    # Map outcome (true for a success), resource_id and tenant, if the trail has them, and more is checked.")
+	}
+	if s.marker != "" {
+		d.line(`    # marker: %s   # makes matching exact, if a header with "${call.id}" reaches it`, literal(s.marker))
+	}
+	if s.columns[history.FieldActorType] != "" {
+		d.line("  actor_type: %s   # GUESSED: the value that marks an agent", literal(cmp.Or(s.actorType, "agent")))
+	}
+	if s.metadata == nil {
+		s.metadata = []string{"agent_id", "agent_name", "auth_method"}
+	}
+	if s.columns[history.FieldMetadata] != "" {
+		d.line("  metadata: %s   # GUESSED: the fields that must have values", list(s.metadata))
+	}
+	if s.columns[history.FieldMetadata] != "" && s.expect != nil {
+		d.line("  expect: %s   # GUESSED. Add a condition for each field whose value you know.", list(s.expect))
+	} else if s.columns[history.FieldMetadata] != "" {
+		d.line(`  # expect: ["row.metadata.auth_method == 'api_key'"]   # FILL IN, or the fields are only seen to be present`)
+	}
+	d.line("  rows:   # what each successful call must leave")
+	d.line(`    "*": 1   # GUESSED`)
+	for _, tool := range s.tools {
+		// A count of 0 is what a missing audit trail looks like, so it is not adopted unasked.
+		if n, probed := s.rows[tool.Name]; probed && n == 0 {
+			d.line("    # %s: 0   # FILL IN: its trial call left no row. Keep this line only if that is intended.", literal(tool.Name))
+		} else if probed {
+			d.line("    %s: %d   # measured", literal(tool.Name), n)
+		}
+	}
+}
+
+func (s *survey) writeScenarios(d *document) {
+	var names []string
+	for _, tool := range s.tools {
+		names = append(names, tool.Name)
+	}
+	d.line("")
+	d.line("scenarios:")
+	d.line("  - name: calls are audited")
+	d.line("    steps:")
+	d.line("      - tools:")
+	d.line("          names: %s", list(names))
+	switch {
+	case s.Tools != nil || s.Reads != nil:
+		d.line("      - explore: {reads: %s, writes: %s}", list(s.Reads), list(s.Tools))
+	case len(s.trials()) == 0:
+		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
+	default:
+		d.line("      - explore: {}   # calls all that only reads; writes: true adds what is marked non-destructive")
+	}
+}
+
+// Scenario writes a recording's calls as an item of a suite's scenarios.
+func Scenario(h *history.History) string {
+	calls := slices.Clone(h.Calls)
+	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
+	d := &document{}
+	d.line("  - name: %s", literal("recorded on "+h.Run.Started.Format("2006-01-02 at 15:04:05")))
+	d.line("    steps:")
+	for _, call := range calls {
+		if call.Outcome == history.OutcomeUnknown || call.Args != "" && (!nesting.Valid(call.Args) || strings.Contains(call.Args, secret.Mask)) {
+			d.line("      # FILL IN: a call of %s got no answer, or its arguments were too long or held a secret.", call.Tool)
+			continue
+		}
+		d.line("      - call: %s", literal(call.Tool))
+		if identity := h.Keys[call.Key-1].Identity; identity != suite.DefaultIdentity {
+			d.line("        as: %s", literal(identity))
+		}
+		if call.Args != "" {
+			d.line("        args: %s", inert(call.Args))
+		}
+		if call.Outcome != history.OutcomeOK {
+			d.line("        outcome: %s", call.Outcome)
+		}
+	}
+	return d.String()
+}

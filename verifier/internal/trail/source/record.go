@@ -1,0 +1,236 @@
+// Package source reads audit records from what is no SQL table: files, a program's
+// output, an API, a command, a webhook and OTLP. Each gives lines, a line makes a
+// record, and the suite's CEL makes that a row.
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
+)
+
+// MaxLine is the size of the longest line, or record.
+const MaxLine = 4 << 20
+
+var errLongLine = fmt.Errorf("a line is longer than the limit of %d MiB", MaxLine>>20)
+
+// Config says how records become rows.
+type Config struct {
+	*suite.Audit
+	Now func() time.Time
+	// Inspect is shown each new row's whole record, and Other each line that makes no row.
+	Inspect func(row *history.Row, column, value string)
+	Other   func(line string, broken bool)
+	// Triage, if set, says whether a new row is to be kept, and may change it.
+	Triage func(*history.Row) bool
+}
+
+// A reader turns lines into rows.
+type reader struct {
+	Config
+	store    history.Store
+	rows     int
+	lastRead time.Time
+}
+
+func newReader(c Config, product, address string) reader {
+	return reader{Config: c, lastRead: c.Now(), store: history.Store{Product: product, Address: address, Whole: true, Stream: true}}
+}
+
+// Store describes the source.
+func (r *reader) Store() history.Store { return r.store }
+
+// record parses a line. Broken is set for one that was meant to be JSON, and cannot be read.
+func (r *reader) record(line string) (record map[string]any, broken bool) {
+	if r.Pattern == nil {
+		record, _ = expr.JSONOrText(line).(map[string]any)
+		// An OTLP log's body may be JSON as text.
+		if body, isText := record["body"].(string); isText && r.OTLP != nil && strings.HasPrefix(body, "{") {
+			record["body"] = expr.JSONOrText(body)
+		}
+		return record, record == nil && strings.HasPrefix(line, `{"`)
+	}
+	groups := r.Pattern.FindStringSubmatch(line)
+	if groups == nil {
+		return nil, false
+	}
+	record = map[string]any{}
+	for i, name := range r.Pattern.SubexpNames() {
+		if name == "" {
+			continue
+		}
+		if record[name] = groups[i]; strings.HasPrefix(groups[i], "{") {
+			record[name] = expr.JSONOrText(groups[i])
+		}
+	}
+	return record, false
+}
+
+// row returns nil for a line that is no audit record.
+func (r *reader) row(line string) (row *history.Row, broken bool) {
+	record, broken := r.record(line)
+	if record == nil {
+		return nil, broken
+	}
+	values := map[string]any{"record": record, "metadata": map[string]any{}}
+	row = &history.Row{}
+	if e := r.Fields[history.FieldMetadata]; e != nil {
+		row.Metadata = text(evaluate(e, values))
+		if values["metadata"] = expr.JSONOrText(row.Metadata); row.Metadata == "" {
+			values["metadata"] = map[string]any{}
+		}
+	}
+	if r.Filter != nil && evaluate(r.Filter, values) != true {
+		return nil, false
+	}
+	for field, e := range r.Fields {
+		if field != history.FieldMetadata {
+			audit.Set(row, field, text(evaluate(e, values)), cmp.Or(r.Zone, time.Local))
+		}
+	}
+	return row, false
+}
+
+func text(value any) string {
+	if value == nil {
+		return ""
+	}
+	return expr.Text(value)
+}
+
+// evaluate takes a field that is missing for an empty one.
+func evaluate(e *expr.Expr, values map[string]any) any {
+	for filled := false; ; filled = true {
+		value, err := e.Eval((*expr.Scope)(nil).With("record", values["record"]).With("metadata", values["metadata"]))
+		if err == nil || filled {
+			return value
+		}
+		for _, ref := range slices.Backward(e.Refs) { // a path comes after its prefixes
+			if !ref.Guarded {
+				values = with(values, ref.Path)
+			}
+		}
+	}
+}
+
+// with returns the object, or a copy of it that has an empty value at the path.
+func with(object map[string]any, path []string) map[string]any {
+	inner, isObject := object[path[0]].(map[string]any)
+	if object[path[0]] != nil && (len(path) == 1 || !isObject) {
+		return object
+	}
+	copied := map[string]any{}
+	maps.Copy(copied, object)
+	if copied[path[0]] = ""; len(path) > 1 {
+		copied[path[0]] = with(inner, path[1:])
+	}
+	return copied
+}
+
+// take adds a new line to a read.
+func (r *reader) take(batch *audit.Batch, line string) {
+	row, broken := r.row(line)
+	if row == nil {
+		if r.store.Skipped++; broken {
+			r.gap(batch, "a record could not be read, as it is cut off or "+nesting.Excess)
+		}
+		r.Other(line, broken)
+		return
+	}
+	if r.Inspect(row, "record", line); r.Triage != nil && !r.Triage(row) {
+		return
+	}
+	r.rows++
+	row.Ref, row.Absent, batch.Rows = r.rows, r.lastRead, append(batch.Rows, row)
+}
+
+func (r *reader) gap(batch *audit.Batch, why string) {
+	if !slices.ContainsFunc(batch.Gaps, func(g history.Gap) bool { return g.Why == why }) {
+		batch.Gaps = append(batch.Gaps, history.Gap{Interval: history.Interval{Start: r.lastRead, End: r.Now()}, Why: why})
+	}
+}
+
+func (r *reader) finish(batch *audit.Batch, err error) error {
+	batch.End, r.lastRead = r.Now(), batch.Start
+	for _, row := range batch.Rows {
+		row.Seen = batch.End
+	}
+	if err == nil && r.rows > audit.MaxRows {
+		err = fmt.Errorf("more than %d records have come; narrow them with audit.where", audit.MaxRows)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the audit records of %s: %w", r.store.Address, err)
+	}
+	return nil
+}
+
+// swept gives a line of a sweep to visit, and reports whether it is from before the period.
+func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (older bool, broken bool) {
+	row, broken := r.row(line)
+	if row == nil {
+		return false, broken
+	}
+	if older = !row.Time.IsZero() && row.Time.Before(from); !older {
+		r.Inspect(row, "record", line)
+		visit(row)
+	}
+	return older, false
+}
+
+func unreadable(n int) error {
+	if n == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s could not be read, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
+}
+
+// whole reports whether a line is complete without its end: nothing can follow a JSON object.
+func whole(unended []byte) bool {
+	unended = bytes.TrimSpace(unended)
+	return bytes.HasPrefix(unended, []byte("{")) && bytes.HasSuffix(unended, []byte("}")) && nesting.Valid(string(unended))
+}
+
+// lines gives each whole line to visit, and returns how many bytes those were.
+func lines(ctx context.Context, from io.Reader, visit func(string)) (n int64, rest []byte, _ error) {
+	scanner := bufio.NewScanner(from)
+	scanner.Buffer(nil, MaxLine)
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		end := bytes.IndexByte(data, '\n') + 1
+		if end == 0 {
+			if atEOF {
+				rest = data
+			}
+			return 0, nil, nil
+		}
+		return end, data[:end], nil
+	})
+	for scanner.Scan() && ctx.Err() == nil {
+		line := scanner.Bytes()
+		if bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff")) {
+			return n, nil, errors.New("it is UTF-16; have it written as UTF-8")
+		}
+		// A writer that goes on at its old offset after a truncation leaves NULs.
+		if n += int64(len(line)); len(bytes.TrimSpace(line)) > 0 {
+			visit(strings.TrimSpace(strings.TrimLeft(string(line), "\ufeff\x00")))
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return n, nil, errLongLine
+	}
+	return n, rest, cmp.Or(scanner.Err(), ctx.Err())
+}
