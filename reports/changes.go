@@ -70,7 +70,7 @@ func causes(r *history.Result, item history.ItemResult, l Language) (list []caus
 		if (item.Summary || f.Scenario == "" || slices.Contains(item.Scenarios, f.Scenario)) && !slices.Contains(rules, f.Rule) && item.Status != history.StatusNotRun {
 			text := l.say(f.Promise)
 			if f.Rule == history.Incomplete || f.Rule == history.Expectation {
-				text = printable.Cap(l.text(f.Witnesses[0].Detail[0]), 160)
+				text = printable.Cap(l.words(f.Witnesses[0].Messages)[0], 160)
 			}
 			rules, list = append(rules, f.Rule), append(list, cause{l.say("%s: %s", f.Rule, text), i})
 		}

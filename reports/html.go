@@ -38,7 +38,7 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 		"say": l.say, "status": l.status, "verdict": l.verdict, "title": l.title,
 		"text":       func(s string) string { return printable.Line(printable.Cap(s, 700)) },
 		"itemStatus": itemStatus, "where": func(f history.Finding) string { return l.where(r, f) }, "name": func(name string) string { return l.name(r, name) },
-		"causes": func(item history.ItemResult) []cause { return causes(r, item, l) }, "words": l.texts, "ticks": ticks,
+		"causes": func(item history.ItemResult) []cause { return causes(r, item, l) }, "words": l.words, "ticks": ticks,
 		"byVerdict": func(marks []history.Mark) []history.Mark { // what is faulty is drawn last, and so on top
 			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return map[bool]int{true: 1}[a.Faulty] - map[bool]int{true: 1}[b.Faulty] })
 		},

@@ -80,7 +80,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 func findingLines(r *history.Result, findings []history.Finding, l Language) (lines []string) {
 	const most = 10
 	for _, f := range findings[:min(len(findings), most)] {
-		parts := slices.DeleteFunc([]string{f.Place, l.where(r, f), l.say(f.Promise), strings.Join(l.texts(f.Witnesses[0].Detail), " "), f.Waiver}, func(s string) bool { return s == "" })
+		parts := slices.DeleteFunc([]string{f.Place, l.where(r, f), l.say(f.Promise), strings.Join(l.words(f.Witnesses[0].Messages), " "), f.Waiver}, func(s string) bool { return s == "" })
 		lines = append(lines, fmt.Sprintf("**%s** · %s", f.Rule, escape(printable.Cap(strings.Join(parts, " · "), 1000))))
 	}
 	if len(findings) > most {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -115,11 +114,11 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 // leftovers names what the run may have left behind.
 func leftovers(r *history.Result, l Language) (lines []string) {
 	for _, d := range r.Leftovers {
-		what := l.text(d.String())
+		what := l.say("%s", d.Name())
 		if d.From != "" {
 			what = l.say("%s, of the run %s", what, d.From)
 		}
-		lines = append(lines, l.say("%s (%s)", what, l.text(d.Why)))
+		lines = append(lines, l.say("%s (%s)", what, l.say(d.Why)))
 	}
 	return lines
 }
@@ -133,7 +132,7 @@ func edits(r *history.Result, l Language) (list []fact) {
 	for _, e := range r.Edits {
 		what := few(e.Objects, l)
 		if e.Objects == nil {
-			what = l.text(printable.Count(e.Count, "call"))
+			what = l.say("%d calls", e.Count)
 		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && (e.Kind == history.Created || e.Kind == history.Remains) {
 			what += l.say(", ") + l.say("and %d more", unnamed)
 		}

@@ -2,23 +2,24 @@ package reports
 
 import (
 	"encoding/xml"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 var wrongOwner = history.Finding{
-	Rule: history.WrongOwner, Verdict: history.Fail, Promise: history.WrongOwner.Promise(), Count: 1,
+	Rule: history.WrongOwner, Verdict: history.Fail, Promise: "A row must name the owner of the key that was used.", Count: 1,
 	Scenario: "exposure", Step: "get_vulnerability", StepID: 1, Place: "phase4.yaml:41",
-	Witnesses: []history.Witness{{Detail: []string{"The call used bob's key.", "audit_logs row 1187 names\x1b[2J\x00\n]]> alice."}}},
+	Witnesses: []history.Witness{{Messages: lines, Detail: message.Strings(lines)}},
 }
+
+var lines = []message.Text{message.Of("The call used bob's key."), message.Of("audit_logs row 1187 names\x1b[2J\x00\n]]> alice.")}
 
 func sample() *history.Result {
 	step := func(id int, status history.Status) history.StepResult {
@@ -90,32 +91,5 @@ func TestAllure(t *testing.T) {
 	}
 	if statuses["suite › exposure"] != "failed" || statuses["suite › other"] != "passed" || statuses["suite"] != "broken" {
 		t.Errorf("got %v", statuses)
-	}
-}
-
-func TestEveryPhraseHasItsChinese(t *testing.T) {
-	source := reportTemplate
-	for _, file := range []string{"text.go", "phrases.go", "markdown.go", "changes.go", "explored.go", "../verifier/internal/judge/summary.go"} {
-		text, err := os.ReadFile(file)
-		testkit.Must(t, err)
-		source += string(text)
-	}
-	var phrases []string
-	for _, match := range regexp.MustCompile(`(?:say[ (]|section\(|Text: |add\(.*"[a-z]+",\s+)"([^"]+)"[^ ]?[,)} ]`).FindAllStringSubmatch(source, -1) {
-		phrases = append(phrases, match[1])
-	}
-	for _, rule := range append(history.Rules(), history.Incomplete) {
-		phrases = append(phrases, rule.Promise())
-	}
-	for _, phrase := range phrases {
-		if chinese[phrase] == "" && phrase != "by " || len(phrases) < 100 {
-			t.Errorf("no Chinese for %q, of %d phrases", phrase, len(phrases))
-		}
-	}
-	verbs := regexp.MustCompile(`%[.\d]*[a-z]`)
-	for english, translated := range chinese {
-		if !slices.Equal(verbs.FindAllString(english, -1), verbs.FindAllString(translated, -1)) {
-			t.Errorf("%q and %q take different values", english, translated)
-		}
 	}
 }

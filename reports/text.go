@@ -90,7 +90,7 @@ func condense(findings []history.Finding) (texts []string) {
 			texts = append(texts, Finding(f))
 		}
 	}
-	for _, rule := range append(history.Rules(), history.Incomplete) {
+	for _, rule := range slices.Sorted(maps.Keys(seen)) {
 		if seen[rule] > each {
 			texts = append(texts, fmt.Sprintf("%s at %s in all; the report has the rest.", rule, printable.Count(seen[rule], "step")))
 		}

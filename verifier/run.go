@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -130,7 +131,7 @@ func keep(o Options, displace bool, driving play.Options, carryOut func(play.Opt
 		}
 	}
 	err = fmt.Errorf("cannot store the evidence in %s: %w", o.Out, err)
-	h.Add(history.Event{Observation: &history.Observation{Rule: history.Incomplete, Detail: []string{"The evidence could not be stored."}}})
+	h.Add(history.Event{Observation: &history.Observation{Rule: history.Incomplete, Detail: []message.Text{message.New("The evidence could not be stored.")}}})
 	f.Discard()
 	return judge.Judge(h), err
 }

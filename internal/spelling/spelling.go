@@ -11,16 +11,21 @@ import (
 
 // Nearest returns `; did you mean "x"?` if one of the names is close, else "".
 func Nearest(word string, names []string) string {
+	if best := Closest(word, names); best != "" {
+		return fmt.Sprintf("; did you mean %q?", best)
+	}
+	return ""
+}
+
+// Closest returns the name that the word may be a misspelling of, or "".
+func Closest(word string, names []string) string {
 	best, limit := "", min(3, max(1, len(word)/2))+1
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name)); d < limit {
 			best, limit = name, d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best
 }
 
 // Hint is Nearest or, where nothing is close, the list of names.

@@ -49,7 +49,7 @@ func Compare(before, after *Result) (c Comparison) {
 		}
 		// A step of explore or load makes many calls, and a known fault in one must not hide a new one in another.
 		known := func(about string) bool {
-			return before.Findings[i].About == nil || slices.Contains(before.Findings[i].About, about)
+			return slices.Contains(before.Findings[i].About, about)
 		}
 		fresh := f.only(func(about string) bool { return !known(about) })
 		if len(fresh.About) > 0 {
@@ -114,8 +114,7 @@ func (r *Result) foundRight(rule Rule, at place, places map[int]place) bool {
 			if places[step.ID] != at || step.Started.IsZero() {
 				continue
 			}
-			// An older result does not say what each step examined.
-			whole := step.Status == StatusPassed && (rule == Expectation || rule == Incomplete || step.Examined == nil && passed(scenario.Rules))
+			whole := step.Status == StatusPassed && (rule == Expectation || rule == Incomplete)
 			return whole || rule != Expectation && slices.Contains(step.Examined, rule)
 		}
 	}

@@ -1,8 +1,9 @@
 package history
 
 import (
-	"strings"
 	"time"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 )
 
 // Store describes the audit store that was reached.
@@ -23,7 +24,7 @@ type Store struct {
 // A Gap is a time in which the audit store was out of reach, or may have lost rows on their way to us.
 type Gap struct {
 	Interval
-	Why string `json:"why"`
+	Why Message `json:"why"`
 }
 
 // A Key is a credential that the run used, without its value. Refs start at 1.
@@ -93,87 +94,6 @@ type Phase struct {
 	Keyed bool `json:"keyed,omitempty"`
 }
 
-// Outcome is how a call ended.
-type Outcome string
-
-// The outcomes of a call.
-const (
-	OutcomeOK      Outcome = "ok"
-	OutcomeError   Outcome = "error"
-	OutcomeRefused Outcome = "refused"
-	// OutcomeUnknown means that no answer came: the call may have taken effect.
-	OutcomeUnknown Outcome = "unknown"
-)
-
-// A Count is a number of rows, or a least number.
-type Count struct {
-	Min  int  `json:"min"`
-	Open bool `json:"open,omitempty"`
-}
-
-// Probe says which part a call plays in proving a revocation.
-type Probe string
-
-// The probes of a revocation.
-const (
-	ProbeBefore Probe = "before" // shows that the key worked
-	ProbeWarm   Probe = "warm"   // lets another replica see the key while it works
-	ProbeOpen   Probe = "open"   // on the session that was already open
-	ProbeNew    Probe = "new"    // on a new session
-)
-
-// A Call is one request made for an identity.
-type Call struct {
-	ID   string `json:"id"`
-	Step int    `json:"step"`
-	Key  int    `json:"key"`
-	// Tool is the tool's name, or the method of a request that calls no tool.
-	Tool string `json:"tool"`
-	Args string `json:"args,omitempty"`
-	Interval
-	Outcome Outcome `json:"outcome"`
-	// Expected is empty when any definite outcome will do.
-	Expected Outcome `json:"expected,omitempty"`
-	Code     int     `json:"code,omitempty"`
-	// Text is the start of the result, or of the error. Of a result that explore got, only the
-	// Size in bytes and the SHA-256 Digest are kept.
-	Text   string `json:"text,omitempty"`
-	Size   int    `json:"size,omitempty"`
-	Digest string `json:"sha256,omitempty"`
-	// Rows is how many rows the call, given its outcome, has to leave.
-	Rows Count `json:"rows"`
-	// Usual is how many rows a call that failed or was refused would have left by succeeding.
-	Usual Count `json:"usual,omitzero"`
-	// Allowed is how many rows a refused call may leave besides those that are
-	// marked as failures.
-	Allowed Count `json:"allowed,omitzero"`
-	Probe   Probe `json:"probe,omitempty"`
-	// Revision is that of a probe's session.
-	Revision string `json:"revision,omitempty"`
-	// Due, if set, is when its rows are due in place of the settling time's end: later
-	// after an outage, and earlier where they were seen and the next call followed at once.
-	Due time.Time `json:"due,omitzero"`
-	// Situation is set for a call that explore made, and Repeat is the step that makes it again.
-	Situation Situation `json:"situation,omitempty"`
-	Repeat    string    `json:"repeat,omitempty"`
-	// Denied is set if such a call failed in a way that says the caller may not make it.
-	Denied bool `json:"denied,omitempty"`
-	// Concurrent is set when other calls were, or may have been, in flight.
-	Concurrent bool `json:"concurrent,omitempty"`
-	// Excused is set when the suite itself disturbed the call, or allows its failure.
-	Excused bool `json:"excused,omitempty"`
-	// Handshake is set when the session failed before the request could be sent.
-	Handshake bool      `json:"handshake,omitempty"`
-	Requests  []Request `json:"requests,omitempty"`
-}
-
-// A Request is a backend request that the tap saw during a call.
-type Request struct {
-	Method string `json:"method"`
-	URL    string `json:"url"`
-	Status int    `json:"status"`
-}
-
 // A Revocation is the revoking of a key by a step.
 type Revocation struct {
 	// ID is the call id of the revoking action.
@@ -222,18 +142,22 @@ const (
 	AuditOutage    DutyKind = "outage"
 )
 
-// String reads "alice's key 7".
-func (d Duty) String() string {
+// Name reads "alice's key 7".
+func (d Duty) Name() Message {
 	switch {
 	case d.Unsure:
-		return "a key for " + d.Identity
+		return message.New("a key for %s", d.Identity)
+	case d.Kind == LiveKey && d.KeyID == "":
+		return message.New("%s's key", d.Identity)
 	case d.Kind == LiveKey:
-		return strings.TrimSpace(d.Identity + "'s key " + d.KeyID)
+		return message.New("%s's key %s", d.Identity, d.KeyID)
 	case d.Kind == DisabledPerson:
-		return "the disabling of " + d.Identity
+		return message.New("the disabling of %s", d.Identity)
 	}
-	return "the outage of the audit store"
+	return message.New("the outage of the audit store")
 }
+
+func (d Duty) String() string { return d.Name().String() }
 
 // A Listing is the whole tool list that a session was offered.
 type Listing struct {
@@ -291,6 +215,8 @@ type Row struct {
 	Seen   time.Time `json:"seen,omitzero"`
 	// Leaks lists the keys that were found in the row, or MadeUpSecret.
 	Leaks []int `json:"leaks,omitempty"`
+	// Rest is a digest of the columns that are not mapped, without ids and times. It is set in runs that explore.
+	Rest uint64 `json:"rest,omitempty,string"`
 	// LeakedIn names the columns that are not mapped and held one of them.
 	LeakedIn []string `json:"leaked_in,omitempty"`
 }
@@ -308,6 +234,8 @@ type Change struct {
 	Found time.Time `json:"found,omitzero"`
 	// Fields are those that differ, compared before masking and capping.
 	Fields []Field `json:"fields,omitempty"`
+	// Columns are those that differ and are not mapped.
+	Columns []string `json:"columns,omitempty"`
 }
 
 // An Observation is a judgement that had to be made while driving, because it
@@ -317,10 +245,10 @@ type Observation struct {
 	Rule    Rule    `json:"rule"`
 	Verdict Verdict `json:"verdict"`
 	// Count is how many things were examined, for a pass, or found, otherwise.
-	Count  int      `json:"count"`
-	Detail []string `json:"detail,omitempty"`
-	Call   string   `json:"call,omitempty"`
-	Row    *Row     `json:"row,omitempty"`
+	Count  int       `json:"count"`
+	Detail []Message `json:"detail,omitempty"`
+	Call   string    `json:"call,omitempty"`
+	Row    *Row      `json:"row,omitempty"`
 	// Key is the key that leaked, for secret-leak.
 	Key int `json:"key,omitempty"`
 }

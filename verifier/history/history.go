@@ -11,7 +11,7 @@ import (
 )
 
 // Version is the format version of history.jsonl and result.json.
-const Version = 1
+const Version = 2
 
 // An Event is one line of history.jsonl. Exactly one field is set.
 type Event struct {

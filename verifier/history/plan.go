@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 )
 
 // Run opens a history. It states what was planned and every setting that the
@@ -91,8 +93,14 @@ type Audit struct {
 	ActorType string              `json:"actor_type"`
 	Metadata  []string            `json:"metadata,omitempty"`
 	Actions   map[string][]string `json:"actions,omitempty"`
-	Settle    time.Duration       `json:"settle_ns"`
-	Skew      time.Duration       `json:"skew_ns"`
+	// Rows is the rows of a successful call, by tool or under "*".
+	Rows map[string]Count `json:"rows,omitempty"`
+	// Attempts requires a row for each scripted call that fails.
+	Attempts bool `json:"attempts,omitempty"`
+	// NamesNobody is set if the suite says on purpose that no column names a row's owner.
+	NamesNobody bool          `json:"names_nobody,omitempty"`
+	Settle      time.Duration `json:"settle_ns"`
+	Skew        time.Duration `json:"skew_ns"`
 	// Expect holds the conditions on every row, and Compared the metadata fields that they
 	// read. A field that a column is taken from is there too, as key_id=agent_id.
 	Expect   []string `json:"expect,omitempty"`
@@ -131,9 +139,14 @@ type Tool struct {
 // A Waiver sets findings aside for a stated reason.
 type Waiver struct {
 	Rule Rule `json:"rule"`
-	// Match, if set, is text that the finding's detail must contain.
-	Match  string `json:"match,omitempty"`
-	Reason string `json:"reason"`
+	// Match, if set, is whole words that the finding's detail must contain.
+	Match string `json:"match,omitempty"`
+	// Tool, a glob pattern, and Situation are those of the finding's call, if set.
+	Tool      string    `json:"tool,omitempty"`
+	Situation Situation `json:"situation,omitempty"`
+	// Until is when it lapses, if it does.
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason"`
 }
 
 // An Item is one box of the sign-off checklist.
@@ -148,7 +161,7 @@ type Item struct {
 }
 
 // Why a scenario can be left out.
-const (
-	NotSelected = "not selected"
-	NoModel     = "needs a model or a recording"
+var (
+	NotSelected = message.Fixed("not selected")
+	NoModel     = message.Fixed("needs a model or a recording")
 )

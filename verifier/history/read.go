@@ -10,10 +10,11 @@ import (
 )
 
 // Read parses a history.jsonl. A last line without its newline, which is what
-// a killed writer leaves, is dropped; the history then has no End.
+// a killed writer leaves, is dropped; the history then has no End. An older format is migrated.
 func Read(r io.Reader) (*History, error) {
 	h := &History{}
 	var sent []*Call
+	var old *version1
 	lines := bufio.NewReaderSize(r, 1<<20)
 	for n := 1; ; n++ {
 		line, err := lines.ReadBytes('\n')
@@ -23,6 +24,9 @@ func Read(r io.Reader) (*History, error) {
 			}
 			if h.End.IsZero() {
 				h.Calls = append(h.Calls, sent...)
+			}
+			if old != nil {
+				old.finish(h)
 			}
 			return h, nil
 		}
@@ -36,8 +40,15 @@ func Read(r io.Reader) (*History, error) {
 		if (n == 1) != (e.Run != nil) {
 			return nil, fmt.Errorf("line %d: a history has one run event, on its first line", n)
 		}
-		if n == 1 && e.Run.Version != Version {
-			return nil, fmt.Errorf("the history has format version %d; this mcpverify reads version %d", e.Run.Version, Version)
+		if n == 1 && e.Run.Version == 1 {
+			old = &version1{}
+		} else if n == 1 && e.Run.Version != Version {
+			return nil, fmt.Errorf("the history has format version %d; this mcpverify reads versions 1 to %d", e.Run.Version, Version)
+		}
+		if old != nil {
+			if err := old.event(&e, line); err != nil {
+				return nil, fmt.Errorf("line %d: %w", n, err)
+			}
 		}
 		if h.Add(e); e.Sent != nil {
 			sent = append(sent, e.Sent)

@@ -1,6 +1,13 @@
 package history
 
-import "time"
+import (
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+)
+
+// A Message is a sentence as data: an id and its arguments. Its String method words it in English.
+type Message = message.Text
 
 // A Result is the judgement of a History. Every report is rendered from it.
 type Result struct {
@@ -91,7 +98,11 @@ type Finding struct {
 
 // A Witness is one occurrence of a finding.
 type Witness struct {
-	Detail []string `json:"detail"`
+	// Messages say what is wrong, and Detail is the same in English.
+	Messages []Message `json:"messages"`
+	Detail   []string  `json:"detail"`
+	// Tool is the tool that it is about, where there is no call.
+	Tool string `json:"tool,omitempty"`
 	// Caller is the identity that made the call.
 	Caller string `json:"caller,omitempty"`
 	Call   *Call  `json:"call,omitempty"`
@@ -113,6 +124,7 @@ const (
 // A RuleResult says what one rule concluded, in a scenario or in the run.
 type RuleResult struct {
 	Rule     Rule   `json:"rule"`
+	Promise  string `json:"promise,omitempty"`
 	Status   Status `json:"status"`
 	Examined int    `json:"examined"`
 	// Why says why the rule was not checked.

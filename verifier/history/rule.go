@@ -1,6 +1,10 @@
 package history
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+)
 
 // A Verdict is the conclusion about a run or a part of it. The zero value is
 // Inconclusive, so that nothing passes by being forgotten.
@@ -51,7 +55,7 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 // A Rule is a promise that the system under test has to keep.
 type Rule string
 
-// The rules. Incomplete is not one that a system can break: it names the
+// The names of rules that programs may want to refer to; the judge has the table of rules. Incomplete is not one that a system can break: it names the
 // findings that say why something could not be checked.
 const (
 	MissingRow         Rule = "missing-row"
@@ -80,41 +84,5 @@ const (
 	Incomplete         Rule = "incomplete"
 )
 
-// Rules lists the rules that a system can break, in the order of reports.
-func Rules() []Rule {
-	return []Rule{
-		MissingRow, ExtraRow, WrongActorType, WrongOwner, WrongKey, MissingMetadata, WrongValue,
-		WrongAction, WrongResource, WrongOutcome, WrongTime, RowChanged, SecretLeak, CrossTenant, RevokedKeyAccepted,
-		WrongRefusal, ForeignToken, UnloggedRefusal, Expectation, Protocol, ToolDrift, PolicyRule, Coverage,
-	}
-}
-
-// Promise restates the rule in a sentence.
-func (r Rule) Promise() string { return promises[r] }
-
-var promises = map[Rule]string{
-	MissingRow:         "Every call must leave its rows in the audit log.",
-	ExtraRow:           "A call must leave no more rows than its own.",
-	WrongActorType:     "An agent's call must be marked as an agent's.",
-	WrongOwner:         "A row must name the owner of the key that was used.",
-	WrongKey:           "A row must name the key that was used.",
-	MissingMetadata:    "A row's required metadata fields must have values.",
-	WrongValue:         "A row's values must be the ones that the suite expects.",
-	WrongAction:        "A row must say what was done.",
-	WrongResource:      "A row must name the object that its call named.",
-	CrossTenant:        "One tenant must not reach another's objects.",
-	WrongOutcome:       "A failed call must not be logged as a success.",
-	WrongTime:          "A row's time must be the time of its call.",
-	RowChanged:         "A row, once written, must stay as it is.",
-	SecretLeak:         "No key may appear in a row, a result, stderr or a repository.",
-	RevokedKeyAccepted: "A revoked key must stop working, on open sessions too.",
-	WrongRefusal:       "A revoked key must be refused in the agreed way.",
-	ForeignToken:       "A token that is not meant for this server must be refused.",
-	UnloggedRefusal:    "Refused calls and revocations must be logged.",
-	Expectation:        "A step must turn out as the suite expects.",
-	Protocol:           "The server must speak the MCP revision that it negotiated.",
-	ToolDrift:          "The tools must be the ones that were approved.",
-	PolicyRule:         "Only allowed tools and capabilities may be offered and used.",
-	Coverage:           "Enough of the offered tools must have their rows verified.",
-	Incomplete:         "What could not be checked does not pass.",
-}
+// IncompletePromise stands in a finding of Incomplete where that of a rule would.
+var IncompletePromise = message.Fixed("What could not be checked does not pass.")

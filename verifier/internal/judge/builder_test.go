@@ -25,7 +25,7 @@ type builder struct {
 func newBuilder(mode history.Matching) *builder {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	audit := &history.Audit{
-		Table: "audit_logs", ActorType: "agent", Metadata: []string{"agent_name"}, Settle: settle, Skew: time.Second,
+		Table: "audit_logs", ActorType: "agent", Metadata: []string{"agent_name"}, Settle: settle, Skew: time.Second, Rows: map[string]history.Count{},
 		Actions: map[string][]string{"read": {"asset.read"}, "list": {"asset.list"}},
 		Mapped: []history.Field{
 			history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
@@ -63,7 +63,10 @@ func (b *builder) wait(d time.Duration) { b.lastRead = b.pass(d).End }
 func (b *builder) call(key int, tool string, outcome history.Outcome, rows int) *history.Call {
 	call := &history.Call{
 		ID: fmt.Sprintf("mv%010d", len(b.Calls)), Step: 1, Key: key, Tool: tool, Interval: b.pass(ms), Outcome: outcome,
-		Rows: history.Count{Min: rows, Open: outcome == history.OutcomeError || outcome == history.OutcomeUnknown},
+		Asks: &history.Asks{},
+	}
+	if outcome == history.OutcomeOK || rows > 0 {
+		call.Asks = &history.Asks{Rows: &history.Count{Min: rows, Open: outcome != history.OutcomeOK}, RowsFor: outcome}
 	}
 	b.Calls = append(b.Calls, call)
 	return call
@@ -149,7 +152,7 @@ func (b *builder) unmarked(tool string) *history.Row {
 // twoAtOnce makes concurrent calls of two tools, and returns the first, whose row count may be open.
 func (b *builder) twoAtOnce(open bool) *history.Call {
 	read, list := b.call(alice, "read", history.OutcomeOK, 1), b.call(alice, "list", history.OutcomeOK, 1)
-	read.Concurrent, list.Concurrent, read.Rows.Open = true, true, open
+	read.Concurrent, list.Concurrent, read.Asks.Rows.Open = true, true, open
 	return read
 }
 

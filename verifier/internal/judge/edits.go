@@ -9,7 +9,7 @@ import (
 // edits sums up what the run did to the system's data, and which of its objects remain.
 func (j *judge) edits() (list []history.Edits) {
 	names, deleted := map[int]string{}, map[int]bool{}
-	for _, e := range j.h.Edits {
+	for _, e := range j.History.Edits {
 		names[e.Own], deleted[e.Own] = e.Object, deleted[e.Own] || e.Kind == history.Deleted
 	}
 	add := func(kind history.EditKind, e *history.Edit) {
@@ -26,7 +26,7 @@ func (j *judge) edits() (list []history.Edits) {
 		}
 	}
 	created := map[int]bool{}
-	for _, e := range j.h.Edits {
+	for _, e := range j.History.Edits {
 		switch {
 		case e.Kind != history.Created:
 			add(e.Kind, e)

@@ -1,13 +1,14 @@
 package judge
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -30,23 +31,34 @@ func (j *judge) doubt(rule history.Rule, step int, describe func() history.Witne
 	j.report(rule, history.Inconclusive, step, 1, describe)
 }
 
-func (j *judge) doubtText(step int, detail string) {
+func (j *judge) doubtText(step int, detail message.Text) {
 	j.doubt(history.Incomplete, step, func() history.Witness { return witness(nil, nil, detail) })
 }
 
-// report counts occurrences. It calls describe only for those that are shown
-// or might be waived, since a broken system has as many as it has rows.
-func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) {
+// reportDoubt reports work whose rows can be read in two ways. The row may be nil.
+func (j *judge) reportDoubt(rule history.Rule, w *match.Work, r *match.Row, line, advice message.Text) {
+	j.faulty[w] = true
+	j.doubt(rule, w.Step, func() history.Witness {
+		if r == nil {
+			return witness(w.Call, nil, line, advice)
+		}
+		return witness(w.Call, []*history.Row{r.Row}, line, j.says(r.Row), advice)
+	})
+}
+
+// report counts occurrences, and says whether they are waived. It calls describe only for those
+// that are shown or might be waived, since a broken system has as many as it has rows.
+func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) (waived bool) {
 	g := group{rule: rule, verdict: verdict, step: step}
-	if verdict == history.Fail {
-		g.waiver = policy.Waiver(j.h.Run.Waivers, rule, func() string { return strings.Join(describe().Detail, "\n") })
+	if verdict == history.Fail && j.waives(rule) {
+		g.waiver = waiverFor(&j.History.Run, rule, describe())
 	}
 	f := j.groups[g]
 	if f == nil {
-		f = &history.Finding{Rule: rule, Verdict: verdict, Promise: rule.Promise(), Waiver: g.waiver}
+		f = &history.Finding{Rule: rule, Verdict: verdict, Promise: promiseOf(rule), Waiver: g.waiver}
 		if planned, ok := j.plan[step]; ok {
 			f.StepID, f.Step, f.Place = step, planned.Name, planned.Place
-			f.Scenario = j.h.Run.Scenarios[planned.scenario].Name
+			f.Scenario = j.History.Run.Scenarios[planned.scenario].Name
 		}
 		j.groups[g] = f
 		if g.waiver != "" {
@@ -61,61 +73,74 @@ func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count i
 		}
 	}
 	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {
-		w := describe()
-		if w.Call != nil {
-			w.Caller, j.named[w.Call] = j.key(w.Call.Key).Identity, true
-		}
-		if w.Call != nil && w.Call.Repeat != "" {
-			w.Detail = append(slices.Clip(w.Detail), "To repeat it: - "+w.Call.Repeat)
-		}
-		if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
-			f.Witnesses = append(f.Witnesses, w)
-		}
+		j.addWitness(f, describe())
+	}
+	return g.waiver != ""
+}
+
+func (j *judge) addWitness(f *history.Finding, w history.Witness) {
+	w.Messages = slices.Clip(w.Messages)
+	if lapsed := lapsedWaiver(&j.History.Run, f.Rule, w); f.Waiver == "" && !lapsed.IsZero() {
+		w.Messages = append(w.Messages, message.New("A waiver covered this until %s.", lapsed.Add(-time.Second).Format(time.DateOnly)))
+	}
+	if w.Call != nil {
+		w.Caller, j.named[w.Call] = j.key(w.Call.Key).Identity, true
+	}
+	if w.Call != nil && w.Call.Repeat != "" {
+		w.Messages = append(w.Messages, message.New("To repeat it: %s", "- "+w.Call.Repeat))
+	}
+	w.Detail = message.Strings(w.Messages)
+	if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
+		f.Witnesses = append(f.Witnesses, w)
 	}
 }
 
-func witness(call *history.Call, rows []*history.Row, detail ...string) history.Witness {
-	return history.Witness{Detail: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
+func witness(call *history.Call, rows []*history.Row, detail ...message.Text) history.Witness {
+	return history.Witness{Messages: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
 }
 
-func keyName(key *history.Key) string {
-	if key.ID == "" {
-		return key.Identity + "'s key"
+// dropEchoes removes doubts about left-over rows from a load whose totals are known not to add up. They say nothing more.
+func (j *judge) dropEchoes() {
+	failed := map[int]bool{}
+	for _, f := range j.findings {
+		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && (f.Rule == history.MissingRow || f.Rule == history.WrongOutcome)
 	}
-	return fmt.Sprintf("%s's key %s", key.Identity, key.ID)
+	j.findings = slices.DeleteFunc(j.findings, func(f *history.Finding) bool {
+		call := f.Witnesses[0].Call
+		return failed[f.StepID] && f.Verdict != history.Fail && (f.Rule == history.ExtraRow || f.Rule == history.WrongOutcome) && call != nil && call.Concurrent
+	})
 }
 
 // says sums up a row for a reader who has to decide whose it is.
-func (j *judge) says(row *history.Row) string {
-	parts := []string{auditrow.Person(row.UserID, row.Email)}
+func (j *judge) says(row *history.Row) message.Text {
+	parts := []message.Text{auditrow.Person(row.UserID, row.Email)}
 	for _, field := range []history.Field{history.FieldActorType, history.FieldKeyID, history.FieldAction} {
-		if j.audit.Has(field) {
-			parts = append(parts, fmt.Sprintf("%s %s", field, auditrow.Quote(*auditrow.Of(row, field))))
+		if j.Audit.Has(field) {
+			parts = append(parts, message.Of(string(field)+" "+auditrow.Quote(*auditrow.Of(row, field))))
 		}
 	}
-	return fmt.Sprintf("%s: %s.", auditrow.Name(j.audit, row), strings.Join(parts, "; "))
+	return message.New("%s: %s.", auditrow.Name(j.Audit, row), message.Join(parts...))
 }
 
-// ending reads "was refused with code 401: …".
-func ending(call *history.Call) string {
-	if call.Outcome == history.OutcomeOK {
-		return "succeeded"
-	}
-	if call.Outcome == history.OutcomeUnknown {
-		return "got no answer: " + call.Text
-	}
-	text := "failed"
-	if call.Outcome == history.OutcomeRefused {
-		text = "was refused"
+// howItEnded reads "was refused with code 401: …".
+func howItEnded(call *history.Call) message.Text {
+	text := message.New("failed")
+	switch call.Outcome {
+	case history.OutcomeOK:
+		return message.New("succeeded")
+	case history.OutcomeUnknown:
+		text = message.New("got no answer")
+	case history.OutcomeRefused:
+		text = message.New("was refused")
 	}
 	if call.Handshake {
-		text += " in the handshake"
+		text = message.New("%s in the handshake", text)
 	}
 	if call.Code != 0 {
-		text += fmt.Sprintf(" with code %d", call.Code)
+		text = message.New("%s with code %d", text, call.Code)
 	}
 	if call.Text != "" {
-		text += ": " + printable.Cap(call.Text, 400)
+		text = message.New("%s: %s", text, strings.TrimSuffix(printable.Cap(call.Text, 400), "."))
 	}
 	return text
 }

@@ -4,14 +4,15 @@ package judge
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match/marker"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match/window"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -25,39 +26,40 @@ type plannedStep struct {
 
 // A judge holds what the rules share while they go over one history.
 type judge struct {
-	// partlyDone is set if a failed call has rows of successes too.
-	partlyDone bool
-	h          *history.History
-	audit      *history.Audit
-	keys       map[int]*history.Key
-	plan       map[int]plannedStep
+	*match.Result
+	keys map[int]*history.Key
+	plan map[int]plannedStep
 
-	*match.Matching
-	// faulty marks the writers that a finding is about, and explained the rows that one accounts for.
-	faulty    map[*match.Writer]bool
-	explained map[*match.Row]bool
-
-	findings []*history.Finding
-	waived   []*history.Finding
-	groups   map[group]*history.Finding
+	findings, waived []*history.Finding
+	groups           map[group]*history.Finding
 	// examined counts, by step and rule, the things that were looked at, and summed the same by scenario.
 	examined, summed map[int]map[history.Rule]int
+	// faulty marks the work that a finding is about, and faultyRows, by ref, the rows that break a rule that is not waived.
+	faulty     map[*match.Work]bool
+	faultyRows map[int]bool
+	// explained marks the left-over rows that a finding of a missing one accounts for.
+	explained map[*match.Row]bool
+	// observed has the ids of the calls that a finding names, other than for their rows, and named the calls that are witnesses.
+	observed map[string]bool
+	named    map[*history.Call]bool
 	// unaudited marks scenarios with calls whose rows could not be judged.
 	unaudited map[int]bool
-	uses      map[int]use
-	// observed has the ids of the calls that a finding names, other than for their rows.
-	observed map[string]bool
-	// named has the calls that are witnesses.
-	named map[*history.Call]bool
-	// failedBefore has the failures of keys that were revoked afterwards.
+
+	// What single rules keep for themselves, or leave for the result.
+	uses         map[int]use
 	failedBefore map[failure]bool
+	openTools    map[[2]int][]string
+	short        map[int]bool
+	partlyDone   bool
+	revocations  []history.RevocationResult
+	coverage     []history.ToolCoverage
 }
 
 func newJudge(h *history.History) *judge {
 	j := &judge{
-		h: h, audit: h.Run.Audit, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
+		Result: &match.Result{History: h}, keys: map[int]*history.Key{}, plan: map[int]plannedStep{},
 		groups: map[group]*history.Finding{}, examined: map[int]map[history.Rule]int{}, unaudited: map[int]bool{},
-		Matching: &match.Matching{}, faulty: map[*match.Writer]bool{}, explained: map[*match.Row]bool{},
+		faulty: map[*match.Work]bool{}, faultyRows: map[int]bool{}, explained: map[*match.Row]bool{},
 		failedBefore: map[failure]bool{}, observed: map[string]bool{}, named: map[*history.Call]bool{},
 	}
 	for _, key := range h.Keys {
@@ -68,31 +70,41 @@ func newJudge(h *history.History) *judge {
 			j.plan[step.ID] = plannedStep{step, i}
 		}
 	}
-	if j.audit != nil {
-		j.Matching = match.Of(h)
+	if h.Run.Audit != nil {
+		j.Result = Match(h)
 	}
 	return j
+}
+
+// Match says which rows of a history with an audit section are whose.
+func Match(h *history.History) *match.Result {
+	m := match.Prepare(h)
+	if m.Audit.Has(history.FieldMarker) {
+		marker.Match(m)
+	} else {
+		window.Match(m)
+	}
+	return m
 }
 
 // Judge applies every rule to the history.
 func Judge(h *history.History) *history.Result {
 	j := newJudge(h)
-	j.observations()
-	j.outcomes()
-	revocations := j.revocations()
-	if j.audit != nil {
-		j.auditRules()
+	if j.Audit != nil {
+		j.noteUnsettled()
+		j.checkRows()
 	}
-	j.leaks()
-	j.drift()
-	j.policy()
-	explored := j.explored()
-	coverage := j.coverage()
+	j.observations()
+	for _, r := range table {
+		if r.run != nil && (j.Audit != nil || !r.readsRows) {
+			r.run(j)
+		}
+	}
+	j.dropEchoes()
 	j.completeness()
 	leftovers := j.leftovers()
-
 	result := j.summary()
-	result.Revocations, result.Coverage, result.Leftovers, result.Explored = revocations, coverage, leftovers, explored
+	result.Revocations, result.Coverage, result.Leftovers, result.Explored = j.revocations, j.coverage, leftovers, j.explored()
 	result.OnlyPresent, result.Edits = j.onlyPresent(result), j.edits()
 	j.measure(result)
 	j.signOff(result)
@@ -103,10 +115,13 @@ func Judge(h *history.History) *history.Result {
 func Share(h *history.History) (shares []auditrow.Share) {
 	j := newJudge(h)
 	for _, w := range j.Calls {
-		sound := !w.Nameless() && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return j.Broken(w, r) != nil })
-		shares = append(shares, auditrow.Share{Call: w.Call, Rows: rowsOf(w), Exact: !j.byTotals(w), Sound: sound})
+		shares = append(shares, auditrow.Share{Call: w.Call, Rows: rowsOf(w), Exact: !j.byTotals(w), Named: !w.Nameless})
 	}
 	return shares
+}
+
+func (j *judge) hasStep(verb string) bool {
+	return slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return j.plan[s.ID].Verb == verb })
 }
 
 func (j *judge) key(ref int) *history.Key {
@@ -134,7 +149,7 @@ func (j *judge) tally(step int) map[history.Rule]int {
 // stepAt returns the step that had last started at a time.
 func (j *judge) stepAt(at time.Time) (id int) {
 	var latest time.Time
-	for _, step := range j.h.Steps {
+	for _, step := range j.History.Steps {
 		if !step.Start.After(at) && step.Start.After(latest) {
 			id, latest = step.ID, step.Start
 		}
@@ -144,7 +159,7 @@ func (j *judge) stepAt(at time.Time) (id int) {
 
 // observations takes over the judgements that were made while driving.
 func (j *judge) observations() {
-	for _, o := range j.h.Observations {
+	for _, o := range j.History.Observations {
 		if o.Verdict == history.Pass {
 			j.tally(o.Step)[o.Rule] += o.Count
 			continue
@@ -152,16 +167,19 @@ func (j *judge) observations() {
 		if o.Rule == history.SecretLeak && o.Key != 0 && !j.isSecret(o.Key) {
 			continue
 		}
+		if o.Rule == history.WrongValue && o.Row != nil && j.faultyRows[o.Row.Ref] {
+			continue // a condition on a field that is missing says nothing more
+		}
 		if o.Call != "" {
 			j.observed[o.Call] = true
 		}
 		j.report(o.Rule, o.Verdict, o.Step, max(1, o.Count), func() history.Witness {
-			w := history.Witness{Detail: o.Detail}
-			if i := slices.IndexFunc(j.h.Calls, func(c *history.Call) bool { return c.ID == o.Call }); i >= 0 {
-				w.Call = j.h.Calls[i]
+			w := history.Witness{Messages: o.Detail}
+			if i := slices.IndexFunc(j.History.Calls, func(c *history.Call) bool { return c.ID == o.Call }); i >= 0 {
+				w.Call = j.History.Calls[i]
 			}
-			if i := slices.IndexFunc(j.h.Steps, func(s *history.Step) bool { return s.ID == o.Step && s.Reply != "" }); i >= 0 {
-				w.Detail = append(slices.Clip(w.Detail), "The action answered: "+printable.Cap(j.h.Steps[i].Reply, 400))
+			if i := slices.IndexFunc(j.History.Steps, func(s *history.Step) bool { return s.ID == o.Step && s.Reply != "" }); i >= 0 {
+				w.Messages = append(slices.Clip(w.Messages), message.New("The action answered: %s", printable.Cap(j.History.Steps[i].Reply, 400)))
 			}
 			if o.Row != nil {
 				w.Rows = []*history.Row{o.Row}
@@ -169,61 +187,19 @@ func (j *judge) observations() {
 			return w
 		})
 	}
-	for _, step := range j.h.Steps {
-		j.tally(step.ID)[history.Expectation] += step.Asserted
-	}
-}
-
-// outcomes compares how each call ended with how it should have.
-func (j *judge) outcomes() {
-	revoked := j.revokedKeys()
-	for _, call := range j.h.Calls {
-		revocation := revoked[call.Key]
-		switch {
-		case call.Excused && call.Outcome != history.OutcomeOK && call.Outcome != history.OutcomeRefused:
-		case call.Outcome == history.OutcomeUnknown:
-			j.doubt(history.Incomplete, call.Step, func() history.Witness {
-				if call.Handshake {
-					return witness(call, nil, fmt.Sprintf("No session could be opened for %s: %s.", call.Tool, call.Text))
-				}
-				return witness(call, nil, fmt.Sprintf("Whether %s took effect is unknown: %s.", call.Tool, call.Text))
-			})
-		case call.Expected == "", revocation != nil && call.Concurrent && !call.End.Before(revocation.Start):
-		case call.Outcome == call.Expected:
-			j.tally(call.Step)[history.Expectation]++
-		default:
-			j.observed[call.ID] = true
-			j.fail(history.Expectation, call.Step, func() history.Witness {
-				w := witness(call, nil, fmt.Sprintf("%s should have %s, but it %s.", call.Tool, expected[call.Expected], ending(call)))
-				if offered := j.offered(); call.Outcome == history.OutcomeError && !slices.Contains(offered, call.Tool) {
-					if hint := spelling.Nearest(call.Tool, offered); hint != "" {
-						w.Detail = append(w.Detail, "The server offers no such tool"+hint)
-					}
-				}
-				if call.Probe == history.ProbeBefore {
-					w.Detail = append(w.Detail, "A probe that does not work before the revocation proves nothing after it.")
-				}
-				return w
-			})
-		}
-	}
-}
-
-var expected = map[history.Outcome]string{
-	history.OutcomeOK: "succeeded", history.OutcomeError: "failed with an error", history.OutcomeRefused: "been refused",
 }
 
 // leftovers returns what the run has not been shown to have undone.
 func (j *judge) leftovers() (left []history.Duty) {
-	for _, d := range j.h.Duties {
+	for _, d := range j.History.Duties {
 		if d.Done {
 			continue
 		}
 		duty := *d
-		duty.Vars, duty.Why = "", cmp.Or(d.Why, "the run ended before it was undone")
+		duty.Vars, duty.Why = "", cmp.Or(d.Why, message.Fixed("the run ended before it was undone"))
 		if left = append(left, duty); d.Failed {
 			j.doubt(history.Incomplete, 0, func() history.Witness {
-				return witness(nil, nil, "Not all that the run changed could be undone; mcpverify cleanup tries again.")
+				return witness(nil, nil, message.New("Not all that the run changed could be undone; mcpverify cleanup tries again."))
 			})
 		}
 	}
@@ -238,9 +214,9 @@ func (j *judge) onlyPresent(r *history.Result) (fields []string) {
 	if !examined(history.MissingMetadata) {
 		return nil
 	}
-	for _, name := range j.audit.Metadata {
+	for _, name := range j.Audit.Metadata {
 		compared := func(as string, rule history.Rule) bool {
-			return slices.Contains(j.audit.Compared, as+name) && examined(rule)
+			return slices.Contains(j.Audit.Compared, as+name) && examined(rule)
 		}
 		if !compared("", history.WrongValue) && !compared("key_id=", history.WrongKey) && !compared("user_id=", history.WrongOwner) && !compared("email=", history.WrongOwner) {
 			fields = append(fields, name)
@@ -251,15 +227,15 @@ func (j *judge) onlyPresent(r *history.Result) (fields []string) {
 
 // completeness keeps a run that stopped early from passing.
 func (j *judge) completeness() {
-	if j.h.End.IsZero() {
-		noun := "run"
-		if j.h.Run.Recorded {
-			noun = "recording"
+	if j.History.End.IsZero() {
+		line := message.New("The run was cut short: its history has no end.")
+		if j.History.Run.Recorded {
+			line = message.New("The recording was cut short: its history has no end.")
 		}
-		j.doubtText(0, fmt.Sprintf("The %s was cut short: its history has no end.", noun))
+		j.doubtText(0, line)
 	}
 	ran, explained := map[int]bool{}, map[int]bool{}
-	for _, step := range j.h.Steps {
+	for _, step := range j.History.Steps {
 		ran[step.ID] = true
 	}
 	for _, f := range j.findings {
@@ -268,18 +244,18 @@ func (j *judge) completeness() {
 	if explained[noScenario] {
 		return
 	}
-	for _, step := range j.h.Steps {
+	for _, step := range j.History.Steps {
 		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && slices.Contains([]string{"revoke", "disable", "load", "explore"}, p.Verb) {
-			j.doubtText(step.ID, "The step stopped at a finding. That is waived, but the rest of the step's work was not done.")
+			j.doubtText(step.ID, message.New("The step stopped at a finding. That is waived, but the rest of the step's work was not done."))
 		}
 	}
-	for i, scenario := range j.h.Run.Scenarios {
+	for i, scenario := range j.History.Run.Scenarios {
 		missed := slices.IndexFunc(scenario.Steps, func(s history.PlannedStep) bool { return !ran[s.ID] })
 		if missed >= 0 && scenario.Skipped == "" && !explained[i] {
-			j.doubtText(scenario.Steps[missed].ID, "The scenario stopped before this step.")
+			j.doubtText(scenario.Steps[missed].ID, message.New("The scenario stopped before this step."))
 		}
 	}
 	if len(ran) == 0 {
-		j.doubtText(0, "No step was run.")
+		j.doubtText(0, message.New("No step was run."))
 	}
 }

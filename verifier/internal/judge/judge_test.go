@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -70,7 +71,7 @@ func TestRules(t *testing.T) {
 		}, "fail wrong-outcome"},
 		"a failure that is logged both ways": {func(b *builder) {
 			call := b.call(alice, "read", failed, 0)
-			call.Usual.Min = 1
+			b.Run.Audit.Rows["read"] = history.Count{Min: 1}
 			first := b.rowOf(call)
 			first.Outcome = history.RowSuccess
 			b.read(first, b.rowOf(call))
@@ -81,7 +82,7 @@ func TestRules(t *testing.T) {
 		"the right object":             {objects("t-2"), "pass"},
 		"a failure on the second request": {func(b *builder) {
 			call := b.call(alice, "read", failed, 0)
-			call.Usual.Min = 2
+			b.Run.Audit.Rows["read"] = history.Count{Min: 2}
 			first := b.rowOf(call)
 			first.Outcome = history.RowSuccess
 			b.read(first, b.rowOf(call))
@@ -93,12 +94,12 @@ func TestRules(t *testing.T) {
 		}, "inconclusive wrong-outcome"},
 		"a row is lacking while the store was frozen": {func(b *builder) {
 			b.call(alice, "read", ok, 1)
-			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: "it did not answer"}}
+			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: message.Of("it did not answer")}}
 		}, "inconclusive incomplete"},
 		"a row is lacking long before it was": {func(b *builder) {
 			b.call(alice, "read", ok, 1)
 			b.wait(2 * settle)
-			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: "it did not answer"}}
+			b.Gaps = []*history.Gap{{Interval: b.pass(3 * settle), Why: message.Of("it did not answer")}}
 		}, "fail missing-row"},
 		"a row that is gone": {func(b *builder) { b.logged(alice, nil); b.Changes = []*history.Change{{Ref: 1}} }, "fail row-changed"},
 		"somebody else's row is gone": {func(b *builder) {
@@ -112,7 +113,7 @@ func TestRules(t *testing.T) {
 			b.Changes = []*history.Change{{Ref: 1, Now: b.rowOf(call), Fields: []history.Field{history.FieldMetadata}}}
 		}, "pass"},
 		"an unknown outcome":         {func(b *builder) { b.call(alice, "read", unknown, 0) }, "inconclusive incomplete"},
-		"one that the suite caused":  {func(b *builder) { b.call(alice, "read", unknown, 0).Excused = true }, "pass"},
+		"one that the suite caused":  {func(b *builder) { b.call(alice, "read", unknown, 0).Disturbed = true }, "pass"},
 		"not the expected outcome":   {func(b *builder) { b.call(alice, "read", failed, 0).Expected = refused }, "fail expectation"},
 		"refused after revocation":   {func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0) }, "pass"},
 		"another key still works":    {func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0); b.logged(bob, nil) }, "pass"},
@@ -163,7 +164,7 @@ func TestWindows(t *testing.T) {
 	}
 	atLeastOne := func(b *builder) {
 		call := b.call(alice, "read", ok, 1)
-		call.Rows.Open = true
+		call.Asks.Rows.Open = true
 		b.read(b.rowOf(call), bystander(b.now))
 	}
 	// reconnected has a session open during a load, after which rows of these tools come one by one.
@@ -269,7 +270,7 @@ func TestWindows(t *testing.T) {
 		"a background job logs no refusal": {history.ByKey, func(b *builder) {
 			b.Run.Audit.Refusals = true
 			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldOutcome })
-			b.call(alice, "read", refused, 0).Allowed.Open = true
+			b.call(alice, "read", refused, 0)
 			b.read(&history.Row{Time: b.now, ActorType: "system", Action: "job.tick"})
 		}, "inconclusive unlogged-refusal"},
 		"an owner whom no column can name": {history.ByKey, func(b *builder) {

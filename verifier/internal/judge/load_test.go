@@ -102,7 +102,7 @@ func TestASuccessLeftOverInALoadIsDoubtedOnlyIfTotalsAddUp(t *testing.T) {
 		b := newBuilder(history.ByKey)
 		b.loaded("list", copies)
 		call := b.call(alice, "read", failed, 0)
-		call.Concurrent, call.Usual.Min = true, 1
+		call.Concurrent, b.Run.Audit.Rows["read"] = true, oneRow
 		success := b.rowOf(call)
 		success.Outcome = history.RowSuccess
 		b.wait(2 * settle)

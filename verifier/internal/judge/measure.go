@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Limits that keep a result, and the report made from it, small.
@@ -58,7 +59,7 @@ func (j *judge) load(step int) *history.Load {
 	load := &history.Load{Outcomes: map[history.Outcome]int{}}
 	var latencies []time.Duration
 	var span history.Interval
-	for _, call := range j.h.Calls {
+	for _, call := range j.History.Calls {
 		if call.Step != step || !call.Concurrent {
 			continue
 		}
@@ -98,22 +99,22 @@ func (j *judge) matches() (matches []history.Match) {
 
 // timelines thins out calls and rows evenly, and keeps every event and all that a finding names.
 func (j *judge) timelines() (timelines []history.Timeline) {
-	every := len(j.h.Calls)/mostMarks + 1
+	every := len(j.History.Calls)/mostMarks + 1
 	add := func(key int, mark history.Mark, at time.Time) {
 		identity := j.key(key).Identity
 		i := slices.IndexFunc(timelines, func(t history.Timeline) bool { return t.Identity == identity })
 		if i < 0 {
 			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity, Sampled: every > 1})
 		}
-		mark.Seconds = milliseconds(at.Sub(j.h.Run.Started)) / 1000
+		mark.Seconds = milliseconds(at.Sub(j.History.Run.Started)) / 1000
 		timelines[i].Marks = append(timelines[i].Marks, mark)
 	}
 	faulty, shown := map[*history.Call]bool{}, 0
-	for w := range j.faulty {
-		faulty[w.Call] = true
+	for w, isFaulty := range j.faulty {
+		faulty[w.Call] = isFaulty
 	}
 	seen := map[history.Outcome]int{}
-	for _, call := range j.h.Calls {
+	for _, call := range j.History.Calls {
 		bad := faulty[call] || j.named[call] || len(j.observed) > 0 && j.observed[call.ID]
 		if bad {
 			shown++
@@ -123,23 +124,23 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 		}
 	}
 	for i, row := range j.Rows {
-		if w := row.Writer; w != nil && w.Call != nil && (i%every == 0 || j.named[w.Call]) {
+		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || j.named[w.Call]) {
 			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: j.faulty[w]}, row.Seen)
 		}
 	}
 	for _, x := range j.Extras[:min(len(j.Extras), mostMarks)] {
 		add(x.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(x.Action, x.ID), Faulty: true}, x.Seen)
 	}
-	for _, r := range j.h.Revocations {
-		add(r.Key, history.Mark{Kind: "revoke", Label: keyName(j.key(r.Key))}, r.End)
+	for _, r := range j.History.Revocations {
+		add(r.Key, history.Mark{Kind: "revoke", Label: auditrow.KeyName(j.key(r.Key)).String()}, r.End)
 	}
-	for _, n := range j.h.Notices[:min(len(j.h.Notices), 100)] {
+	for _, n := range j.History.Notices[:min(len(j.History.Notices), 100)] {
 		if !n.Restart {
 			add(n.Key, history.Mark{Kind: "notice", Label: n.Text}, n.At)
 			continue
 		}
 		for i := range timelines {
-			timelines[i].Marks = append(timelines[i].Marks, history.Mark{Kind: "restart", Label: n.Text, Seconds: milliseconds(n.At.Sub(j.h.Run.Started)) / 1000})
+			timelines[i].Marks = append(timelines[i].Marks, history.Mark{Kind: "restart", Label: n.Text, Seconds: milliseconds(n.At.Sub(j.History.Run.Started)) / 1000})
 		}
 	}
 	return timelines

@@ -22,7 +22,7 @@ func TestMisleadingHistories(t *testing.T) {
 		{"one excused call lets a load double every row", history.ByKey, func(b *builder) {
 			b.logged(bob, nil)
 			x := b.call(alice, "read", failed, 0)
-			x.Concurrent, x.Excused = true, true
+			x.Concurrent, x.Disturbed = true, true
 			for range 100 {
 				b.wait(100 * ms)
 				b.loaded("read", 2)
@@ -30,10 +30,10 @@ func TestMisleadingHistories(t *testing.T) {
 		}, "fail extra-row"},
 		{"a later call's spare row stands in for a cancelled call's", history.ByKey, func(b *builder) {
 			x := b.call(alice, "read", history.OutcomeUnknown, 1)
-			x.Excused = true
+			x.Disturbed = true
 			b.wait(2 * settle)
 			later := b.call(alice, "read", ok, 1)
-			later.Rows.Open = true
+			later.Asks.Rows.Open = true
 			b.read(b.rowOf(later), b.rowOf(later))
 		}, "fail missing-row"},
 		{"a load's rows come ten settles late", history.ByKey, func(b *builder) {
@@ -128,8 +128,8 @@ func TestMisleadingHistories(t *testing.T) {
 			call.End = b.pass(ms).End
 			b.wait(time.Minute)
 			now := b.rowOf(call)
-			now.Resource, now.Seen = "harmless", b.now
-			b.Changes = []*history.Change{{Ref: 1, Now: now, Fields: []history.Field{history.FieldResource}}}
+			now.Resource, now.Absent, now.Seen = "harmless", b.now, b.now
+			b.Changes = []*history.Change{{Ref: 1, Now: now, Found: b.Rows[0].Seen, Fields: []history.Field{history.FieldResource}}}
 		}, "fail row-changed"},
 		{"a probe within grace takes the revocation's row", history.ByKey, func(b *builder) {
 			b.Run.Audit.Actions, b.Run.Grace = nil, time.Minute

@@ -12,7 +12,7 @@ var oneRow, threeRows, anyRows = history.Count{Min: 1}, history.Count{Min: 3}, h
 // turnedDown makes a refused call of a tool that usually leaves such rows, with so many of successes.
 func (b *builder) turnedDown(tool string, usual history.Count, successes int) *history.Call {
 	call := b.call(alice, tool, refused, 0)
-	call.Usual = usual
+	b.Run.Audit.Rows[tool] = usual
 	b.succeeds(call, successes)
 	return call
 }
@@ -76,7 +76,7 @@ func TestWorkWithARevokedKey(t *testing.T) {
 		"the same within the grace period":          {grace, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 1)) }, doubt, "fail extra-row"},
 		"the step allows such a row": {0, func(b *builder) {
 			call := b.turnedDown("read", oneRow, 1)
-			call.Allowed.Min = 2
+			call.Asks.RefusalRows = &history.Count{Min: 2}
 			b.denies(call)
 		}, "pass", "pass"},
 		"only the refusal is logged": {0, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 0)) }, "pass", "pass"},
@@ -99,7 +99,7 @@ func TestWorkWithARevokedKey(t *testing.T) {
 func TestACallOfAnyNumberOfRowsDoesNotCoverARevokedKey(t *testing.T) {
 	for want, again := range map[string]bool{"inconclusive revoked-key-accepted": false, "pass": true} {
 		b := newBuilder(history.ByKey)
-		b.logged(alice, nil).Rows.Open = true
+		b.logged(alice, nil).Asks.Rows.Open = true
 		b.revoke(alice)
 		b.turnedDown("read", anyRows, 2)
 		if again {

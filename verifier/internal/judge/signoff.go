@@ -19,7 +19,7 @@ func worse(a, b history.Status) history.Status {
 // signOff ticks the checklist, and says whether a release may rest on the run.
 func (j *judge) signOff(r *history.Result) {
 	whole := status(r.Verdict)
-	for _, item := range j.h.Run.Checklist {
+	for _, item := range j.History.Run.Checklist {
 		result := j.itemResult(item, r.Scenarios)
 		if r.Checklist = append(r.Checklist, result); !item.Optional && !item.Summary {
 			whole = worse(whole, result.Status)
@@ -27,11 +27,11 @@ func (j *judge) signOff(r *history.Result) {
 	}
 	// With no checklist to say what matters, every scenario does.
 	required := func(item history.Item) bool { return !item.Optional && !item.Summary }
-	if !slices.ContainsFunc(j.h.Run.Checklist, required) && r.Totals.Scenarios < len(r.Scenarios) {
+	if !slices.ContainsFunc(j.History.Run.Checklist, required) && r.Totals.Scenarios < len(r.Scenarios) {
 		whole = worse(whole, history.StatusNotRun)
 	}
 	everywhere := func(int) bool { return true }
-	if a := j.audit; a != nil && a.MinCoverage > 0 && !j.h.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
+	if a := j.Audit; a != nil && a.MinCoverage > 0 && !j.History.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
 		whole = worse(whole, history.StatusNotRun)
 	}
 	others := whole
@@ -53,7 +53,9 @@ func (j *judge) signOff(r *history.Result) {
 
 func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult) history.ItemResult {
 	result := history.ItemResult{Item: item, Status: history.StatusPassed}
-	covers := func(i int) bool { return i != noScenario && slices.Contains(j.h.Run.Scenarios[i].Covers, item.ID) }
+	covers := func(i int) bool {
+		return i != noScenario && slices.Contains(j.History.Run.Scenarios[i].Covers, item.ID)
+	}
 	for i, scenario := range scenarios {
 		if !covers(i) {
 			continue

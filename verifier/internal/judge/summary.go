@@ -4,50 +4,23 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// needs maps each audit rule to the columns of which it needs one.
-var needs = map[history.Rule][]history.Field{
-	history.MissingRow: nil, history.ExtraRow: nil, history.RowChanged: nil, history.UnloggedRefusal: nil, history.Coverage: nil,
-	history.WrongActorType:  {history.FieldActorType},
-	history.WrongOwner:      {history.FieldUserID, history.FieldEmail},
-	history.WrongKey:        {history.FieldKeyID},
-	history.MissingMetadata: {history.FieldMetadata},
-	history.WrongAction:     {history.FieldAction},
-	history.WrongValue:      nil,
-	history.WrongResource:   {history.FieldResourceID},
-	history.WrongOutcome:    {history.FieldOutcome},
-	history.WrongTime:       {history.FieldTime},
-}
+var unmapped = history.Remark{Code: "unmapped", Text: message.Fixed("its column is not mapped")}
 
 // whyNot says why a rule examined nothing.
-func (j *judge) whyNot(rule history.Rule) history.Remark {
-	columns, readsRows := needs[rule]
+func (j *judge) whyNot(r *rule) (why history.Remark) {
 	switch {
-	case readsRows && j.audit == nil:
-		return history.Remark{Code: "no-audit", Text: "the suite has no audit section"}
-	case columns != nil && !slices.ContainsFunc(columns, j.audit.Has):
-		return history.Remark{Code: "unmapped", Text: "its column is not mapped"}
-	case rule == history.WrongAction && len(j.audit.Actions) == 0,
-		rule == history.MissingMetadata && len(j.audit.Metadata) == 0,
-		rule == history.WrongValue && len(j.audit.Expect) == 0,
-		rule == history.UnloggedRefusal && !j.audit.Refusals,
-		rule == history.Coverage && j.audit.MinCoverage == 0,
-		rule == history.PolicyRule && j.h.Run.Policy == nil:
-		return history.Remark{Code: "not-asked", Text: "the suite does not ask for it"}
-	case rule == history.RowChanged && j.h.Store != nil && j.h.Store.Stream:
-		return history.Remark{Code: "stream", Text: "the audit source cannot show it"}
-	case rule == history.WrongOwner && len(j.h.Calls) == 0 && len(j.h.Steps) > 0 && slices.ContainsFunc(j.h.Steps, func(s *history.Step) bool { return j.plan[s.ID].Verb == "sweep" }):
-		return history.Remark{Code: "no-owners", Text: "the sweep has no query under owners"}
-	case rule == history.WrongResource && len(j.h.Rows) > 0:
-		return history.Remark{Code: "other-ids", Text: "no row's resource_id is an argument of its call"}
-	case rule == history.Coverage:
-		return history.Remark{Code: "partial", Text: "it is judged only in a whole run with no other finding"}
-	case rule == history.ToolDrift && j.h.Run.Lock == nil:
-		return history.Remark{Code: "no-lock", Text: "there is no lock file"}
+	case r.readsRows && j.Audit == nil:
+		return history.Remark{Code: "no-audit", Text: message.Fixed("the suite has no audit section")}
+	case !r.isMapped(j.Audit):
+		return unmapped
+	case r.skipped != nil:
+		why = r.skipped(j)
 	}
-	return history.Remark{Code: "nothing", Text: "it had nothing to examine"}
+	return cmp.Or(why, history.Remark{Code: "nothing", Text: message.Fixed("it had nothing to examine")})
 }
 
 // byScenario sums up what was examined. It is for when the rules have been applied.
@@ -68,16 +41,19 @@ func (j *judge) byScenario() map[int]map[history.Rule]int {
 }
 
 // ruleResult concludes about a rule in the scenarios that in accepts.
-func (j *judge) ruleResult(rule history.Rule, in func(scenario int) bool) history.RuleResult {
-	result := history.RuleResult{Rule: rule, Status: history.StatusPassed}
+func (j *judge) ruleResult(name history.Rule, in func(scenario int) bool) history.RuleResult {
+	i := slices.IndexFunc(table, func(r *rule) bool { return r.Name == name })
+	if i < 0 {
+		return history.RuleResult{Rule: name, Status: history.StatusNotRun} // a stored run may name a rule of a later release
+	}
+	result := history.RuleResult{Rule: name, Promise: table[i].Promise, Status: history.StatusPassed}
 	for scenario, counts := range j.byScenario() {
 		if in(scenario) {
-			result.Examined += counts[rule]
+			result.Examined += counts[name]
 		}
 	}
-	concerns := func(f *history.Finding) bool { return f.Rule == rule && in(j.scenarioOf(f.StepID)) }
-	why := j.whyNot(rule)
-	_, readsRows := needs[rule]
+	concerns := func(f *history.Finding) bool { return f.Rule == name && in(j.scenarioOf(f.StepID)) }
+	why, readsRows := j.whyNot(table[i]), table[i].readsRows
 	unread := false
 	for scenario := range j.unaudited {
 		unread = unread || in(scenario)
@@ -122,19 +98,19 @@ func (j *judge) summary() *history.Result {
 		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID), late[a.Rule]-late[b.Rule])
 	})
 	r := &history.Result{
-		Version: history.Version, Verdict: history.Pass, Run: j.h.Run.About, Store: j.h.Store, Audit: j.audit,
+		Version: history.Version, Verdict: history.Pass, Run: j.History.Run.About, Store: j.History.Store, Audit: j.Audit,
 		Findings: []history.Finding{},
-		Totals:   history.Totals{Steps: len(j.h.Steps), Calls: len(j.h.Calls)},
+		Totals:   history.Totals{Steps: len(j.History.Steps), Calls: len(j.History.Calls)},
 	}
 	for _, row := range j.Rows {
-		if row.Writer != nil && row.Writer.Call != nil {
+		if row.Work != nil && row.Work.Call != nil {
 			r.Totals.Rows++
 		}
 	}
-	if r.Totals.OtherRows = len(j.h.Rows) - r.Totals.Rows; j.h.Store != nil {
-		r.Totals.OtherRows += j.h.Store.Omitted
+	if r.Totals.OtherRows = len(j.History.Rows) - r.Totals.Rows; j.History.Store != nil {
+		r.Totals.OtherRows += j.History.Store.Omitted
 	}
-	r.Tested, r.Titles, r.Waits = j.h.Tested, j.h.Run.Titles, j.h.Waits
+	r.Tested, r.Titles, r.Waits = j.History.Tested, j.History.Run.Titles, j.History.Waits
 	byStep := map[int]history.Verdict{}
 	for _, f := range j.findings {
 		r.Findings, r.Verdict = append(r.Findings, *f), r.Verdict.Worst(f.Verdict)
@@ -143,22 +119,22 @@ func (j *judge) summary() *history.Result {
 	for _, f := range j.waived {
 		r.Waived = append(r.Waived, *f)
 	}
-	if !j.h.End.IsZero() {
-		r.Seconds = j.h.End.Sub(j.h.Run.Started).Seconds()
+	if !j.History.End.IsZero() {
+		r.Seconds = j.History.End.Sub(j.History.Run.Started).Seconds()
 	}
-	for _, s := range j.h.Sessions {
+	for _, s := range j.History.Sessions {
 		if !slices.Contains(r.Servers, s.Server) {
 			r.Servers = append(r.Servers, s.Server)
 		}
 	}
-	for _, rule := range history.Rules() {
-		r.Rules = append(r.Rules, j.ruleResult(rule, func(int) bool { return true }))
+	for _, rule := range table {
+		r.Rules = append(r.Rules, j.ruleResult(rule.Name, func(int) bool { return true }))
 	}
-	steps := make(map[int]*history.Step, len(j.h.Steps))
-	for _, step := range j.h.Steps {
+	steps := make(map[int]*history.Step, len(j.History.Steps))
+	for _, step := range j.History.Steps {
 		steps[step.ID] = step
 	}
-	for i := range j.h.Run.Scenarios {
+	for i := range j.History.Run.Scenarios {
 		scenario := j.scenarioResult(i, steps, byStep)
 		if r.Scenarios = append(r.Scenarios, scenario); scenario.Status != history.StatusNotRun {
 			r.Totals.Scenarios++
@@ -169,7 +145,7 @@ func (j *judge) summary() *history.Result {
 }
 
 func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep map[int]history.Verdict) history.ScenarioResult {
-	planned := j.h.Run.Scenarios[index]
+	planned := j.History.Run.Scenarios[index]
 	result := history.ScenarioResult{Name: planned.Name, Place: planned.Place, Skipped: planned.Skipped, Status: history.StatusNotRun}
 	verdict, whole := history.Pass, !j.unaudited[index]
 	for _, p := range planned.Steps {
@@ -198,12 +174,11 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		verdict = verdict.Worst(history.Inconclusive)
 	}
 	result.Status = status(verdict)
-	for _, rule := range history.Rules() {
-		r := j.ruleResult(rule, func(scenario int) bool { return scenario == index })
+	for _, rule := range table {
+		r := j.ruleResult(rule.Name, func(scenario int) bool { return scenario == index })
 		// Every audit rule is listed, so that a reader sees which did not apply.
-		_, readsRows := needs[rule]
-		always := j.audit != nil && readsRows && !slices.Contains([]history.Rule{history.UnloggedRefusal, history.Coverage, history.WrongValue, history.WrongResource}, rule)
-		if rule != history.Expectation && (always || r.Status != history.StatusNotRun) {
+		always := j.Audit != nil && rule.readsRows && !slices.Contains([]history.Rule{history.UnloggedRefusal, history.Coverage, history.WrongValue, history.WrongResource}, rule.Name)
+		if r.Promise = ""; rule.Name != history.Expectation && (always || r.Status != history.StatusNotRun) {
 			result.Rules = append(result.Rules, r)
 		}
 	}

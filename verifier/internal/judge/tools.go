@@ -14,14 +14,14 @@ import (
 
 // eachListing applies a rule to every distinct tool list. A bad list is
 // reported where it was first offered, and counts as unexamined after that.
-func (j *judge) eachListing(rule history.Rule, problems func(*history.Listing) [][]string) {
+func (j *judge) eachListing(rule history.Rule, problems func(*history.Listing) []history.Witness) {
 	clean := map[string]bool{}
-	for _, l := range j.h.Listings {
+	for _, l := range j.History.Listings {
 		if l.Tools != nil {
 			found := problems(l)
 			clean[l.Subject] = len(found) == 0
-			for _, detail := range found {
-				j.fail(rule, l.Step, func() history.Witness { return witness(nil, nil, detail...) })
+			for _, w := range found {
+				j.fail(rule, l.Step, func() history.Witness { return w })
 			}
 		}
 		if clean[l.Subject] {
@@ -32,7 +32,7 @@ func (j *judge) eachListing(rule history.Rule, problems func(*history.Listing) [
 
 // offered returns the names of the tools in any list.
 func (j *judge) offered() (names []string) {
-	for _, l := range j.h.Listings {
+	for _, l := range j.History.Listings {
 		for _, tool := range l.Tools {
 			names = append(names, tool.Name)
 		}
@@ -40,50 +40,36 @@ func (j *judge) offered() (names []string) {
 	return names
 }
 
-func (j *judge) drift() {
-	if j.h.Run.Lock == nil {
-		return
-	}
-	j.eachListing(history.ToolDrift, func(l *history.Listing) [][]string {
-		approved, locked := j.h.Run.Lock[l.Subject]
-		if !locked && len(l.Tools) > 0 {
-			return [][]string{{fmt.Sprintf("The lock file has no tools for %s; review them and run mcpverify lock.", l.Subject)}}
-		}
-		diff := Diff(approved, l.Tools)
-		together := max(1, len(diff))
-		if slices.ContainsFunc(j.h.Run.Waivers, func(w history.Waiver) bool { return w.Rule == history.ToolDrift }) {
-			together = 1 // or a waiver for one line would cover all
-		}
-		var problems [][]string
-		for lines := range slices.Chunk(diff, together) {
-			problems = append(problems, append([]string{fmt.Sprintf("The tools of %s differ from the lock file:", l.Subject)}, lines...))
-		}
-		return problems
-	})
-}
-
 // Diff lists the differences between two tool lists, - for the old and + for the new.
 func Diff(before, after []history.Tool) (lines []string) {
-	const mostLines = 40
+	for _, d := range differences(before, after) {
+		lines = append(lines, d.line)
+	}
+	return lines
+}
+
+// mostDifferences is how many a finding shows.
+const mostDifferences = 40
+
+type difference struct{ tool, line string }
+
+func differences(before, after []history.Tool) (lines []difference) {
 	old, now := flatten(before), flatten(after)
 	for _, tool := range sortedUnion(old, now) {
 		switch {
 		case old[tool] == nil:
-			lines = append(lines, "+ "+tool)
+			lines = append(lines, difference{tool, "+ " + tool})
 		case now[tool] == nil:
-			lines = append(lines, "- "+tool)
+			lines = append(lines, difference{tool, "- " + tool})
 		default:
 			for _, field := range sortedUnion(old[tool], now[tool]) {
 				for i, side := range []map[string]string{old[tool], now[tool]} {
 					if old[tool][field] != now[tool][field] && side[field] != "" {
-						lines = append(lines, fmt.Sprintf("%c %s%s: %s", "-+"[i], tool, field, printable.Cap(side[field], 1000)))
+						lines = append(lines, difference{tool, fmt.Sprintf("%c %s%s: %s", "-+"[i], tool, field, printable.Cap(side[field], 1000))})
 					}
 				}
 			}
 		}
-	}
-	if len(lines) > mostLines {
-		lines = append(lines[:mostLines], fmt.Sprintf("and %d more", len(lines)-mostLines))
 	}
 	return lines
 }

@@ -3,11 +3,11 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/steps"
@@ -35,7 +35,7 @@ func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]hi
 	}
 	for _, o := range h.Observations {
 		if o.Rule == history.Incomplete {
-			return nil, errors.New(strings.Join(o.Detail, " "))
+			return nil, errors.New(strings.Join(message.Strings(o.Detail), " "))
 		}
 	}
 	lists := map[string][]history.Tool{}
@@ -45,7 +45,7 @@ func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]hi
 		}
 	}
 	if len(lists) == 0 {
-		return nil, errors.New("no identity could list any tools")
+		return nil, message.Errorf("no identity could list any tools")
 	}
 	return lists, nil
 }
@@ -97,6 +97,6 @@ func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
 		failure = &play.FailedOpen{Reply: reply}
 	}
 	if !t.Refused(failure.Reply, t.ScopeFor(k, failure.ID)) {
-		t.Doubt(fmt.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
+		t.Doubt(message.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/steps"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -63,5 +63,11 @@ func scenarios(ctx context.Context, r *play.Run) {
 // Unstarted writes the history of a run that could not be begun.
 func Unstarted(s *suite.Suite, o play.Options, cause error) (*history.History, error) {
 	r := play.New(s, o)
-	return r.Around(context.Background(), func() { r.Trouble(strings.Split(journal.Sentence(cause.Error()), "\n")...) })
+	return r.Around(context.Background(), func() {
+		var lines []message.Text
+		for line := range strings.SplitSeq(message.Sentence(cause).String(), "\n") {
+			lines = append(lines, message.Of(line))
+		}
+		r.Trouble(lines...)
+	})
 }

@@ -127,7 +127,7 @@ func (s *survey) writeAudit(d *document) {
 		if column := s.columns[field]; column != "" {
 			d.line("    %s: %s", field, literal(column))
 		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
-			d.line("    %s: null   # FILL IN, or email: without either, no row's owner is checked", field)
+			d.line(`    %s: ""   # FILL IN, or email. If the trail names nobody and you accept that, set both to null.`, field)
 		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {
 			d.line("    %s: null", field)
 		}

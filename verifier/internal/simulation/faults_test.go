@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 )
 
 // A fault damages the row of one event.
@@ -65,48 +66,6 @@ func (w *world) withholds() bool {
 	return w.fault.name == "loses a row" || w.fault.name == "writes a row late"
 }
 
-// blindSpot returns the assumption of a report that the fault has broken, or "".
-func (w *world) blindSpot(h *history.History) string {
-	i := slices.IndexFunc(h.Calls, func(c *history.Call) bool { return c.ID == w.struck.id })
-	if i < 0 || w.fault.name == worksOn {
-		return ""
-	}
-	call := h.Calls[i]
-	switch {
-	case call.Situation != "" && (w.fault.name == "doubles a row" || w.fault.name == "logs a failure both ways" && w.mode != history.ByMarker || call.Tool == "both" && w.withholds()):
-		return "one-row"
-	case w.mode == history.ByMarker && w.struck.kind == refusal && w.fault.name == "logs a failure both ways" && w.grace > 0 && (call.Usual.Open || call.Usual.Min > 1):
-		return "partly"
-	case w.mode == history.ByMarker:
-	case call.Concurrent && !w.listed && slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.Step == call.Step && c.Key == call.Key && c.Tool == "pages" }):
-		return "blurred"
-	case call.Concurrent && w.fault.name == "logs a failure both ways":
-		return "totals"
-	case w.struck.kind == refusal && w.fault.name == "logs a failure both ways":
-		return "set-up" // probes open sessions, and no successful call has a refusal's action
-	case !w.action && w.fault.name == "adds a copy as the person's" && w.mode == history.ByKey:
-		return "set-up" // without an action, the copy is just like the row of a revocation
-	case w.mode == history.ByOwner && w.fault.name == "doubles a row" && call.Tool == "both" && !w.listed && slices.ContainsFunc(h.Phases, func(p *history.Phase) bool {
-		return p.Kind == history.PhaseIssue && p.Start.After(call.End) && p.Start.Sub(call.End) < settle
-	}):
-		return "set-up" // the copy fills the call, and its other row comes as the owner's next key is issued
-	case w.mode == history.ByOwner && (w.fault.name == "adds a copy as the person's" || w.struck.kind == failure):
-		return "owner"
-	case call.Concurrent && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
-		return c.Step == call.Step && c.Key == call.Key && (c.Outcome == history.OutcomeUnknown || c.Outcome == history.OutcomeRefused && c.Tool == "both" ||
-			c.Outcome == history.OutcomeError && (!w.outcome || c.Excused || w.struck.kind == refusal))
-	}):
-		return "totals"
-	case w.withholds() && slices.ContainsFunc(h.Calls, func(c *history.Call) bool {
-		return c.Step == call.Step && c.Tool == "both" && c.Outcome == history.OutcomeRefused
-	}):
-		return "cut-short"
-	case w.struck.kind == refusal && w.strangers:
-		return "anonymous"
-	}
-	return ""
-}
-
 // harmless reports whether the fault hit something that the run holds nobody to.
 func (w *world) harmless(h *history.History) bool {
 	if w.fault.name == worksOn {
@@ -124,5 +83,6 @@ func (w *world) harmless(h *history.History) bool {
 	if call.Outcome == history.OutcomeUnknown && w.fault.name == "writes a row late" {
 		return true // a call without an answer may go on for any time
 	}
-	return call.Rows.Min == 0 && (call.Outcome == history.OutcomeUnknown || call.Excused || call.Outcome == history.OutcomeRefused && w.withholds())
+	should := outcome.RowsOf(h.Run.Audit, call, outcome.Of(call, outcome.OthersIn(h)))
+	return should.Least == 0 && (call.Outcome == history.OutcomeUnknown || outcome.Excused(call) || call.Outcome == history.OutcomeRefused && w.withholds())
 }

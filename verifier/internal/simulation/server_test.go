@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -116,7 +116,7 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 		return c.refuse(c.key, id)
 	case tool == "slow":
 		// It logs even if it is cancelled.
-		pace.Sleep(ctx, 200*ms)
+		retry.Sleep(ctx, 200*ms)
 		c.log(event{success, c.key, id, "read"})
 		if ctx.Err() != nil {
 			return &session.Reply{ID: id, Trouble: "it was cancelled"}

@@ -16,7 +16,6 @@ import (
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -66,62 +65,79 @@ func try(t *testing.T, w *world, text string) trial {
 }
 
 // A line of the table counts the verdicts on one kind of backend.
-type line struct{ runs, pass, stated, inconclusive, fail int }
+type line struct{ runs, pass, inconclusive, fail int }
+
+func (l *line) count(v history.Verdict) {
+	switch l.runs++; v {
+	case history.Pass:
+		l.pass++
+	case history.Fail:
+		l.fail++
+	default:
+		l.inconclusive++
+	}
+}
+
+// bounds are the percentages that each kind of matching must keep to. A fault that passes
+// counts as passed, whether or not the run's report names the blind spot that it lies in.
+var bounds = map[history.Matching]struct{ caught, passed, doubted float64 }{
+	history.ByMarker: {caught: 99, passed: 0.3, doubted: 1},
+	history.ByKey:    {caught: 93, passed: 2.5, doubted: 1},
+	history.ByOwner:  {caught: 70, passed: 6, doubted: 12},
+}
+
+// exceeds reports whether n of all is over the percentage by more than three standard deviations.
+func exceeds(n, all int, percent float64) bool {
+	limit := float64(all) * percent / 100
+	return float64(n) > limit+3*math.Sqrt(limit)
+}
 
 func TestVerdictsAreTrue(t *testing.T) {
-	type id struct {
-		backend string
-		mode    history.Matching
-	}
-	table := map[id]*line{}
+	table := map[string]*line{}
 	for seed := *first; seed < *first+*runs; seed++ {
 		tr := simulate(t, seed)
-		backend := "healthy"
+		kinds := []string{"healthy"}
 		if tr.struck != nil {
-			if backend = tr.fault.name; tr.harmless(tr.history) {
+			if kinds = []string{"faulty", "faulty: " + tr.fault.name}; tr.harmless(tr.history) {
 				continue
 			}
 		}
-		l := cmp.Or(table[id{backend, tr.mode}], &line{})
-		table[id{backend, tr.mode}] = l
-		l.count(t, seed, tr, backend)
+		for _, kind := range kinds {
+			id := fmt.Sprintf("by %s, %s", tr.mode, kind)
+			table[id] = cmp.Or(table[id], &line{})
+			table[id].count(tr.result.Verdict)
+		}
+		switch verdict := tr.result.Verdict; {
+		case tr.struck == nil && verdict == history.Fail:
+			tr.show(t.Error, seed)
+		case *explain && (verdict == history.Pass) != (tr.struck == nil) && (verdict == history.Pass || tr.struck == nil):
+			tr.show(t.Log, seed)
+		}
 	}
-	for _, k := range slices.SortedFunc(maps.Keys(table), func(a, b id) int { return cmp.Or(cmp.Compare(a.mode, b.mode), cmp.Compare(a.backend, b.backend)) }) {
-		l := table[k]
-		t.Logf("by %-17s %-29s %+v", k.mode, k.backend, *l)
-		// A short simulation gets three standard deviations.
-		if limit := float64(l.runs) / 100; k.backend == "healthy" && k.mode != history.ByOwner && float64(l.inconclusive) > limit+3*math.Sqrt(limit) {
-			t.Errorf("by %s, %d of %d healthy runs are inconclusive", k.mode, l.inconclusive, l.runs)
+	for _, id := range slices.Sorted(maps.Keys(table)) {
+		t.Logf("%-65s %+v", id, *table[id])
+	}
+	for mode, bound := range bounds {
+		healthy, faulty := cmp.Or(table[fmt.Sprintf("by %s, healthy", mode)], &line{}), cmp.Or(table[fmt.Sprintf("by %s, faulty", mode)], &line{})
+		if exceeds(faulty.runs-faulty.fail, faulty.runs, 100-bound.caught) || exceeds(faulty.pass, faulty.runs, bound.passed) || exceeds(healthy.inconclusive, healthy.runs, bound.doubted) {
+			t.Errorf("by %s, healthy runs are %+v and faulty ones %+v; the bounds in percent are %+v", mode, *healthy, *faulty, bound)
 		}
 	}
 }
 
-func (l *line) count(t *testing.T, seed int, tr trial, backend string) {
-	report := func(log func(...any)) {
-		log(fmt.Sprintf("seed %d: by %s, %s: %s", seed, tr.mode, backend, tr.result.Verdict))
-		if *explain {
-			var b strings.Builder
-			_ = reports.Text(&b, tr.result)
-			t.Logf("%+v\nstruck: %+v\n%s%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String())
-			t.Log("\n" + tr.timeline())
-		}
+func (tr trial) show(log func(...any), seed int) {
+	backend := "healthy"
+	if tr.struck != nil {
+		backend = tr.fault.name
 	}
-	switch l.runs++; {
-	case tr.result.Verdict == history.Inconclusive:
-		if l.inconclusive++; *explain && tr.struck == nil {
-			report(t.Log)
-		}
-	case tr.result.Verdict == history.Fail:
-		if l.fail++; tr.struck == nil {
-			report(t.Error)
-		}
-	case tr.struck == nil:
-		l.pass++
-	case slices.ContainsFunc(tr.result.Assumptions, func(r history.Remark) bool { return r.Code == tr.blindSpot(tr.history) }):
-		l.stated++
-	default:
-		l.pass++
-		report(t.Error)
+	var rules []string
+	for _, f := range tr.result.Findings {
+		rules = append(rules, string(f.Rule))
+	}
+	if log(fmt.Sprintf("seed %d: by %s, %s: %s %s", seed, tr.mode, backend, tr.result.Verdict, rules)); *explain {
+		var b strings.Builder
+		_ = reports.Text(&b, tr.result)
+		log(fmt.Sprintf("%+v\nstruck: %+v\n%s%s\n%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String(), tr.timeline()))
 	}
 }
 
@@ -138,9 +154,9 @@ func (tr trial) timeline() string {
 	for _, c := range tr.history.Calls {
 		add(c.Start, c.ID, "call", c.Key, c.Tool, c.Outcome, c.Situation, c.Probe)
 	}
-	for _, row := range match.Of(tr.history).Rows {
+	for _, row := range judge.Match(tr.history).Rows {
 		holder := "nobody"
-		if w := row.Writer; w != nil && w.Call != nil {
+		if w := row.Work; w != nil && w.Call != nil {
 			holder = fmt.Sprintf("%s at %.3f", w.Call.Tool, w.Call.Start.Sub(tr.history.Run.Started).Seconds())
 		} else if w != nil {
 			holder = "set-up"

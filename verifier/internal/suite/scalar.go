@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -59,7 +60,7 @@ func (d *decoder) decodeSpecial(n *yaml.Node, v reflect.Value) bool {
 
 func parseCount(s string) (Count, bool) {
 	if s == "requests" {
-		return Count{PerRequest: true}, true
+		return Count{history.Count{PerRequest: true}}, true
 	}
 	digits, open := strings.CutSuffix(s, "+")
 	n, err := strconv.Atoi(digits)
@@ -91,8 +92,8 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, enum []string) {
 }
 
 func ruleNames() (names []string) {
-	for _, rule := range history.Rules() {
-		names = append(names, string(rule))
+	for _, rule := range judge.Rules() {
+		names = append(names, string(rule.Name))
 	}
 	return names
 }

@@ -267,8 +267,6 @@ type Percent int
 // A Count is how many rows a call leaves.
 type Count struct {
 	history.Count
-	// PerRequest means one for each request that the tap saw.
-	PerRequest bool
 }
 
 // RowsFor says how many rows the step's call leaves when it succeeds.

@@ -159,7 +159,7 @@ type Audit struct {
 	Expect      []*expr.Expr       `key:"expect" scope:"row identity call" doc:"Conditions that every row of a call must meet."`
 	Rows        map[string]Count   `key:"rows" doc:"Rows for each successful call, by tool or \"*\": 3, 0, \"1+\" or requests. Default: 1."`
 	Actions     map[string]Names   `key:"actions" doc:"The actions that each tool's rows may have."`
-	Mutable     []string           `key:"mutable" enum:"time action resource metadata outcome" doc:"Fields that the backend fills in after it first wrote the row."`
+	Mutable     []string           `key:"mutable" doc:"What the backend fills in after it first wrote the row: time, action, resource, metadata, outcome, or a column that is not mapped."`
 	Settle      time.Duration      `key:"settle" doc:"How late a row may arrive. Default: 2s."`
 	Skew        time.Duration      `key:"skew" doc:"How far the database's clock may be off. Default: 2s."`
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
@@ -283,9 +283,15 @@ type ToolLists struct {
 // A Waiver sets findings aside.
 type Waiver struct {
 	Source
-	Rule   history.Rule `key:"rule,required" doc:"The rule."`
-	Match  string       `key:"match" doc:"Text that the finding must contain."`
-	Reason string       `key:"reason,required" doc:"Why it is acceptable. Reports show this."`
+	Rule      history.Rule      `key:"rule,required" doc:"The rule."`
+	Match     string            `key:"match" doc:"Whole words that the finding must contain."`
+	Tool      string            `key:"tool" doc:"The tool that the finding is about, as a glob pattern."`
+	Situation history.Situation `key:"situation" enum:"plain optional invalid unknown-id awkward secret impersonation other-session batch cancelled at-once other-tenant outage" doc:"The situation in which explore made the call."`
+	Until     string            `key:"until" doc:"The last day, in UTC, on which the waiver holds, as 2027-03-31."`
+	Reason    string            `key:"reason,required" doc:"Why it is acceptable. Reports show this."`
+
+	// Lapses is the end of that day.
+	Lapses time.Time
 }
 
 // An Item is a box of the checklist.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -214,6 +215,14 @@ func (v *validator) environment() {
 	}
 	for _, w := range s.Waivers {
 		v.notEmpty(&w.Source, "reason", len(strings.TrimSpace(w.Reason)))
+		if day, err := time.Parse(time.DateOnly, w.Until); err == nil {
+			w.Lapses = day.AddDate(0, 0, 1)
+		} else if w.has("until") {
+			v.add(w.entry("until").value, "until is a date, such as 2027-03-31")
+		}
+		if _, err := path.Match(w.Tool, ""); err != nil {
+			v.add(w.entry("tool").value, "%q is not a glob pattern", w.Tool)
+		}
 	}
 }
 

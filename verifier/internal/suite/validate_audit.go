@@ -3,6 +3,7 @@ package suite
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // audit.timezone must work where the system has no zone files
@@ -20,6 +21,13 @@ func DefaultColumns() map[history.Field]string {
 		history.FieldResource: "resource_type", history.FieldMetadata: "metadata",
 		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "", history.FieldResourceID: "", history.FieldTenant: "",
 	}
+}
+
+// NamesNobody reports whether the suite sets both user_id and email to null, and so gives attribution up on purpose.
+func (a *Audit) NamesNobody() bool {
+	id, hasID := a.Columns[string(history.FieldUserID)]
+	email, hasEmail := a.Columns[string(history.FieldEmail)]
+	return hasID && hasEmail && id == nil && email == nil
 }
 
 func columnNames() (names []string) {
@@ -56,6 +64,11 @@ func (v *validator) audit() {
 	}
 	for _, count := range a.Rows {
 		v.count(&a.Source, &count)
+	}
+	for _, name := range a.Mutable {
+		if slices.Contains([]string{"id", "actor_type", "user_id", "email", "key_id", "marker", "tenant", "resource_id"}, name) {
+			v.add(a.entry("mutable").value, "%s says whose a row is or what it is about, and may not change", name)
+		}
 	}
 	if a.MinCoverage > 100 {
 		v.add(a.entry("min_coverage").value, "min_coverage is a percentage, from 0 to 100")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -57,9 +58,10 @@ func (s *Suite) stored(id string) (result *history.Result, whole bool) {
 		return result, true
 	}
 	started, _ := time.Parse(idLayout, id) // only such names are read
+	why := message.New("The run was interrupted, or its reports could not be stored.")
 	return &history.Result{Version: history.Version, Run: history.About{ID: id, Suite: s.Title, Started: started}, SignOff: history.Unfinished, Findings: []history.Finding{{
-		Rule: history.Incomplete, Promise: history.Incomplete.Promise(), Count: 1,
-		Witnesses: []history.Witness{{Detail: []string{"The run was interrupted, or its reports could not be stored."}}},
+		Rule: history.Incomplete, Promise: history.IncompletePromise, Count: 1,
+		Witnesses: []history.Witness{{Messages: []history.Message{why}, Detail: []string{why.String()}}},
 	}}}, false
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -51,19 +52,16 @@ func (n *Notifier) Changed(ctx context.Context, before, after *history.Result, l
 	if before = cmp.Or(before, &history.Result{Verdict: history.Pass}); n == nil || before.Verdict == after.Verdict {
 		return nil
 	}
-	for attempt := range attempts {
-		if attempt > 0 {
-			select {
-			case <-ctx.Done():
-				return fmt.Errorf("the notification was not delivered: %w", err)
-			case <-time.After(n.pause << (attempt - 1)):
-			}
-		}
-		if err = n.post(context.WithoutCancel(ctx), before, after, link); err == nil {
-			return nil
-		}
+	tries := 0
+	retry.Policy{Pause: n.pause, Tries: attempts}.Do(ctx, func() (bool, time.Duration) {
+		tries++
+		err = n.post(context.WithoutCancel(ctx), before, after, link)
+		return err != nil, 0
+	})
+	if err != nil {
+		return fmt.Errorf("the notification was not delivered in %d attempts: %w", tries, err)
 	}
-	return fmt.Errorf("the notification was not delivered in %d attempts: %w", attempts, err)
+	return nil
 }
 
 // message is what the json format sends.

@@ -1,74 +1,80 @@
-// Package match says which work of a run wrote which audit row.
-//
-// Every call, revocation and piece of set-up is a writer, with a least and a
-// most number of rows, and may hold only rows that it could rightly have
-// written. The log is right if the run's rows can be shared out within those
-// bounds. Only where they cannot are rows paired with writers whose rules they
-// break, to give the fault a name.
+// Package match holds what both ways of matching start from and fill in: the work of a
+// run, the rows that came, and which rows are whose. The packages marker and window do the matching.
 package match
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// A Writer is work of the run: a call, a revocation or, with neither, set-up.
-type Writer struct {
+// Work is something that the run did and that may have written rows: a call, a revocation or set-up.
+type Work struct {
+	// One of these three is set.
 	Call       *history.Call
 	Revocation *history.Revocation
+	Phase      *history.Phase
 	Key        *history.Key
 	Step       int
-	Rows       []*Row
-	// Lacks is how many rows it owes and has not got.
-	Lacks int
-	// Settled is set if the table was read after its time was up.
+	// Window is when its rows may come. Settled is set if the trail was read after that.
+	Window  Span
 	Settled bool
-	// Standing is set for a refused call with a revoked key.
-	Standing Standing
 
-	window span
-	kind   *callKind
-	// marked leads to the groups of rows that carry its id.
-	marked *marker
+	// Ending and Should are set for a call. Nameless is set if its rows may name nobody, since its key was no good.
+	Ending   outcome.Ending
+	Should   outcome.Rows
+	Nameless bool
+	// Grace is set for a refused call with a revoked key.
+	Grace Grace
+	// Routine is set for set-up.
+	Routine *Routine
+
+	// Rows are those that were matched to it, in the order of their coming. Lacks is how many it is short of.
+	Rows  []*Row
+	Lacks int
 }
 
-// A Row is an audit row, in the version to be judged.
+// A Row is an audit row, in the version that is to be judged.
 type Row struct {
 	*history.Row
-	// Writer is nil for an extra row, and for somebody else's.
-	Writer *Writer
+	// Index is its place among the rows, and Arrival when it became visible.
+	Index   int
+	Arrival Span
 	// Changes are those that the suite does not allow.
 	Changes []*history.Change
-	// Late is set if the row came after its writer's time was up.
-	Late bool
+	// CallIDs are the run's ids that its marker holds. Keys are the run's keys that it names.
+	CallIDs []string
+	Keys    []*history.Key
+	Look    *Look
+	// During is a call with one of those keys in whose window it came, and SetUp the same for set-up.
+	During, SetUp *Work
+	Excuse        Excuse
+
+	// Work is what it was matched to. That is nil for an extra row, and for somebody else's.
+	Work *Work
+	// Late is set if it came after its call's window. Spare is set if the call did not need it.
+	Late, Spare bool
 	// Begun is set if it is of work that a refused call did while its key still worked.
 	Begun bool
-
-	shape
-	index int
-	// arrival is when the row became visible.
-	arrival span
-	markers []*marker
-	// setUp is set-up that was under way at the time.
-	setUp *Writer
-	habit *habit
 }
 
-// An Extra is a row of the run that no writer can hold.
+// An Extra is a row of the run that no work can have written.
 type Extra struct {
 	*Row
 	Key *history.Key
-	// Twin is a call with a row like this one, and During the call in whose time it came.
-	Twin, During *Writer
+	// Twin is a call with a row like this one, if there is one.
+	Twin *Work
 }
 
-// A Doubt is a writer whose rows may be right, but need not be.
+// A Doubt is work whose rows may be right, but need not be.
 type Doubt struct {
-	Reason
-	*Writer
+	Reason Reason
+	*Work
 	Row *Row
 }
 
@@ -77,114 +83,132 @@ type Reason int
 
 // The reasons for doubt.
 const (
-	// StandIn: the writer has its rows only if some count that may be other work's.
-	StandIn Reason = iota
-	// Copy: the row is the writer's duplicate, unless other work wrote it.
-	Copy
-	// Misnamed: the row is somebody else's, unless it is the writer's under a wrong name.
-	Misnamed
-	// StillWorking: the writer is a tool's last refusal, and the row is of work that may have gone on until then.
-	StillWorking
+	// Borrowed means that the work has enough rows only if one counts that other work may have written.
+	Borrowed Reason = iota
+	// MayBeCopy means that the row is the call's duplicate, unless other work wrote it.
+	MayBeCopy
+	// MayBeOurs means that the row is somebody else's, unless it is the call's under a wrong name.
+	MayBeOurs
 )
 
-// A Matching is the rows of a history, shared out.
-type Matching struct {
+// A Result is a history's work and rows.
+type Result struct {
+	History *history.History
+	Audit   *history.Audit
 	// Calls are in the order in which they began.
-	Calls, Revocations, SetUp []*Writer
-	Rows                      []*Row
-	Extras                    []Extra
-	Doubts                    []Doubt
+	Calls, Revocations, SetUps []*Work
+	Rows                       []*Row
+	Extras                     []Extra
+	Doubts                     []Doubt
 
-	h            *history.History
-	audit        *history.Audit
-	byMarker     bool
-	keys         map[int]*history.Key
-	worked       map[int]bool
-	kinds        []*callKind
-	markers      map[string]*marker
-	spareMarkers []marker
-	series       []*series
-	withdrawals  []withdrawal
+	keys   map[int]*history.Key
+	others *outcome.Others
+	looks  map[lookID]*Look
 	// refusedAt says when each revoked key was first refused.
 	refusedAt map[*history.Key]time.Duration
-	// work has every window, and calls those of each key's calls.
-	work, setUp timeline[*Writer]
-	calls       map[*history.Key]*timeline[*Writer]
+	// The windows of all work, and of each key's calls and set-up. Set-up that may use any key is under nil.
+	work              Timeline[*Work]
+	callsOf, setUpsOf map[*history.Key]*Timeline[*Work]
 }
 
-// Of matches the rows of a history that has an audit section.
-func Of(h *history.History) *Matching {
-	m := &Matching{
-		h: h, audit: h.Run.Audit, byMarker: h.Run.Audit.Has(history.FieldMarker),
-		keys: map[int]*history.Key{}, worked: map[int]bool{}, calls: map[*history.Key]*timeline[*Writer]{},
+// Prepare lists the work and the rows of a history that has an audit section. No row is matched yet.
+func Prepare(h *history.History) *Result {
+	m := &Result{
+		History: h, Audit: h.Run.Audit, keys: map[int]*history.Key{}, others: outcome.OthersIn(h),
+		callsOf: map[*history.Key]*Timeline[*Work]{}, setUpsOf: map[*history.Key]*Timeline[*Work]{},
 	}
-	m.addWriters()
+	for _, key := range h.Keys {
+		m.keys[key.Ref] = key
+	}
+	m.addCalls()
+	m.addRevocations()
+	m.addSetUps()
+	all := slices.Concat(m.Calls, m.SetUps)
+	slices.SortStableFunc(all, byStart)
+	for _, w := range all {
+		m.work.Add(w.Window, w)
+	}
 	m.addRows()
-	m.classify()
-	// A pass must hold even if set-up and other people wrote every row that they may
-	// have. A failure must hold even if they wrote none.
-	s := m.solve(true)
-	if wary := s; wary.debt() > 0 {
-		if trusting := m.solve(false); trusting.debt() < wary.debt() {
-			s = trusting
-			m.doubtStandIns(wary, trusting)
-		}
-	}
-	s.name()
-	s.conclude()
+	m.learnFromRows()
 	return m
 }
 
-func (m *Matching) since(t time.Time) time.Duration { return t.Sub(m.h.Run.Started) }
+// Since counts a time from the start of the run.
+func (m *Result) Since(t time.Time) time.Duration { return t.Sub(m.History.Run.Started) }
 
-func (m *Matching) key(ref int) *history.Key {
-	if m.keys[ref] == nil {
-		m.keys[ref] = &history.Key{Unwatched: true}
+func byStart(a, b *Work) int { return cmp.Compare(a.Window.From, b.Window.From) }
+
+func (m *Result) newWork(step, key int, start, due time.Time) Work {
+	if m.keys[key] == nil {
+		m.keys[key] = &history.Key{Unwatched: true}
 	}
-	return m.keys[ref]
+	last := m.History.FinalRead
+	return Work{Step: step, Key: m.keys[key], Window: Span{m.Since(start), m.Since(due)}, Settled: last != nil && !last.Start.Before(due)}
 }
 
-func (m *Matching) writer(step, key int, i history.Interval, due time.Time) Writer {
-	w := Writer{Step: step, Key: m.key(key), window: span{m.since(i.Start), m.since(i.End) + m.audit.Settle}}
-	if !due.IsZero() {
-		w.window.to = max(w.window.to, m.since(due))
-	}
-	w.Settled = m.h.FinalRead != nil && m.since(m.h.FinalRead.Start) >= w.window.to
-	return w
-}
-
-func (m *Matching) addWriters() {
-	for _, key := range m.h.Keys {
-		m.keys[key.Ref] = key
-	}
-	writers := make([]Writer, len(m.h.Calls))
-	m.Calls = make([]*Writer, len(writers))
-	for i, call := range m.h.Calls {
-		writers[i], m.Calls[i] = m.writer(call.Step, call.Key, call.Interval, call.Due), &writers[i]
-		if writers[i].Call = call; call.Outcome == history.OutcomeOK {
-			m.worked[call.Key] = true
-		}
+func (m *Result) addCalls() {
+	all := make([]Work, len(m.History.Calls)) // one allocation, for there may be a million
+	for i, call := range m.History.Calls {
+		ending := outcome.Of(call, m.others)
+		should := outcome.RowsOf(m.Audit, call, ending)
+		w := &all[i]
+		*w = m.newWork(call.Step, call.Key, call.Start, should.Due)
+		w.Call, w.Ending, w.Should = call, ending, should
+		w.Nameless = ending == outcome.Refused || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
+		m.Calls = append(m.Calls, w)
 	}
 	slices.SortStableFunc(m.Calls, byStart)
-	if m.byMarker {
-		m.markers, m.spareMarkers = make(map[string]*marker, len(m.Calls)), make([]marker, len(m.Calls))
-	}
-	kinds := map[traits]*callKind{}
 	for _, w := range m.Calls {
-		m.addCall(w, kinds)
-	}
-	for _, r := range m.h.Revocations {
-		w := m.writer(r.Step, r.Key, r.Interval, time.Time{})
-		w.Revocation, m.Revocations = r, append(m.Revocations, &w)
-	}
-	m.addWithdrawals()
-	m.addSetUp()
-	all := slices.Concat(m.Calls, m.SetUp)
-	slices.SortStableFunc(all, byStart)
-	m.work = make(timeline[*Writer], 0, len(all))
-	for _, w := range all {
-		m.work.add(w.window, w)
+		timelineOf(m.callsOf, w.Key).Add(w.Window, w)
 	}
 }
 
-func byStart(a, b *Writer) int { return cmp.Compare(a.window.from, b.window.from) }
+func timelineOf(byKey map[*history.Key]*Timeline[*Work], key *history.Key) *Timeline[*Work] {
+	if byKey[key] == nil {
+		byKey[key] = &Timeline[*Work]{}
+	}
+	return byKey[key]
+}
+
+// Failed reports whether the work is a call that is known to have failed, so that a row of its has to say so.
+func (w *Work) Failed() bool {
+	return w.Ending != outcome.Succeeded && w.Call.Outcome != history.OutcomeUnknown && !outcome.Excused(w.Call)
+}
+
+// Unanswered reports whether the work is a call that may still be going on.
+func (w *Work) Unanswered() bool { return w.Call != nil && w.Call.Outcome == history.OutcomeUnknown }
+
+// Give matches a row to the work.
+func (w *Work) Give(r *Row) { r.Work, w.Rows = w, append(w.Rows, r) }
+
+// CallsAround yields the key's calls in whose windows the row came.
+func (m *Result) CallsAround(key *history.Key, r *Row) iter.Seq[*Work] {
+	return timelineOf(m.callsOf, key).all(r.Arrival)
+}
+
+// WorkAround returns the time from the start of the first work that was under way when the row came
+// to the end of the last one's window. It is false if there was none.
+func (m *Result) WorkAround(r *Row) (Span, bool) {
+	work := m.work.around(r.Arrival)
+	if len(work) == 0 {
+		return Span{}, false
+	}
+	return Span{work[0].From, work[len(work)-1].reach}, true
+}
+
+// OwnKey returns the latest key that the row names and that only the run can have used, or nil.
+func (m *Result) OwnKey(r *Row) *history.Key {
+	for _, key := range slices.Backward(r.Keys) {
+		// An identity that was only ever refused must not be charged with everybody's rows.
+		if auditrow.Exclusive(m.Audit, key) && (auditrow.HasKeyID(m.Audit, key) || m.others.Worked(key.Ref)) {
+			return key
+		}
+	}
+	return nil
+}
+
+// IsOurs reports whether a row without a marker says that the run's key did something. A person's row
+// may name the key only because it is about the key, as when an administrator looks at it.
+func (m *Result) IsOurs(r *Row) bool {
+	return m.OwnKey(r) != nil && (r.Look.Agent || r.Look.OfCalls || r.During != nil && auditrow.NamesOwner(m.Audit, r.During.Key, r.Row))
+}

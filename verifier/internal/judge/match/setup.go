@@ -2,76 +2,64 @@ package match
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
-	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// An excuse says how well set-up explains a row that no call holds.
-type excuse uint8
+// Set-up writes rows too: a backend may log that a key was issued, or that a session opened. No suite
+// says which, so this file learns it from the rows that only one kind of work can have written.
 
+// A Look is a kind of row: what was done, whether it failed, and whether an agent did it.
+type Look struct {
+	Failure, Agent bool
+	// OfCalls is set if calls write such rows, OfSetUp if sessions do as they open or close, and OfOthers if other people do.
+	OfCalls, OfSetUp, OfOthers bool
+}
+
+// A Routine is set-up that does the same each time, such as one identity's opening of a session.
+type Routine struct {
+	// WithKey is set if it is done with an identity's key, and so may write rows just like a call's.
+	WithKey bool
+	// Watched is set once it has been seen with no other work near. Usual is what it wrote then.
+	Watched bool
+	Usual   map[*Look]int
+}
+
+// An Excuse says how well set-up explains a row that no call needs.
+type Excuse uint8
+
+// The excuses.
 const (
-	none     excuse = iota
-	possible        // it looks like a call's, but nobody has seen what this set-up writes
-	likely          // it looks like no call's, or came when no call could have written it
-	marked          // it carries an id that set-up sent
+	NoExcuse Excuse = iota
+	// MayBeSetUp is for a row that looks like a call's, and came during set-up that nobody has watched.
+	MayBeSetUp
+	// LikelySetUp is for a row that came during set-up, and looks like no call's or came when no call could have written it.
+	LikelySetUp
 )
 
-// A look is what kinds of row are known by. A person's row is a call's copy only with the same resource.
-type look struct {
-	action, resource string
-	failure          bool
-}
-
-// A habit is what is known about the rows of one look.
-type habit struct{ ofCalls, ofSetUp, ofOthers bool }
-
-// A routine is set-up that does the same each time: one identity's opening of sessions, say.
-type routine struct {
-	// asAgent is set for work that is done with an identity's key, and keyed if that is an action.
-	asAgent, keyed bool
-	// watched is set once it has been seen apart from other work. It then wrote the quota.
-	watched bool
-	quota   map[*habit]int
-}
-
-// A series is the times that a routine was carried out with one key.
-type series struct {
-	*routine
-	key     *history.Key
-	windows timeline[*Writer]
-	phases  map[*Writer]*history.Phase
-	// own are the rows that no other work may have written, and contested the arrivals of the rest.
-	own       []*Row
-	contested timeline[bool]
-}
-
-func (m *Matching) addSetUp() {
-	type routineID struct {
+func (m *Result) addSetUps() {
+	type sameness struct {
 		kind              history.PhaseKind
 		identity, variant string
 		keyed             bool
 	}
-	routines := map[routineID]*routine{}
-	for _, p := range m.h.Phases {
-		w := m.writer(p.Step, p.Key, p.Interval, time.Time{})
-		m.SetUp = append(m.SetUp, &w)
-		m.setUp.add(w.window, &w)
-		id := routineID{p.Kind, w.Key.Identity, p.Variant, p.Keyed}
-		r := cmp.Or(routines[id], &routine{asAgent: p.Keyed || ofSession(p), keyed: p.Keyed, quota: map[*habit]int{}})
-		if routines[id] = r; p.Quiet {
-			r.watched = true
-			continue
+	routines := map[sameness]*Routine{}
+	for _, p := range m.History.Phases {
+		w := new(m.newWork(p.Step, p.Key, p.Start, p.End.Add(m.Audit.Settle)))
+		same := sameness{p.Kind, w.Key.Identity, p.Variant, p.Keyed}
+		routines[same] = cmp.Or(routines[same], &Routine{WithKey: p.Keyed || ofSession(p), Usual: map[*Look]int{}})
+		w.Phase, w.Routine, m.SetUps = p, routines[same], append(m.SetUps, w)
+		switch {
+		case p.Quiet:
+			w.Routine.Watched = true // it wrote nothing, and so explains nothing
+		case p.Key == 0:
+			timelineOf(m.setUpsOf, nil).Add(w.Window, w)
+		default:
+			timelineOf(m.setUpsOf, w.Key).Add(w.Window, w)
 		}
-		i := slices.IndexFunc(m.series, func(s *series) bool { return s.routine == r && s.key == w.Key })
-		if i < 0 {
-			i, m.series = len(m.series), append(m.series, &series{routine: r, key: w.Key, phases: map[*Writer]*history.Phase{}})
-		}
-		m.series[i].windows.add(w.window, &w)
-		m.series[i].phases[&w] = p
 	}
 }
 
@@ -79,170 +67,185 @@ func ofSession(p *history.Phase) bool {
 	return p.Kind == history.PhaseOpen || p.Kind == history.PhaseList || p.Kind == history.PhaseClose
 }
 
-// during returns a call with a key that the row names, in whose time it came.
-func (m *Matching) during(r *Row) *Writer {
-	for _, key := range slices.Backward(r.keys) {
-		if calls := m.calls[key]; calls != nil {
-			if w := calls.at(r.arrival); w != nil {
-				return w
+// SetUpsAround yields the set-up in whose windows a row came, and whose key it names.
+func (m *Result) SetUpsAround(r *Row) iter.Seq[*Work] {
+	return func(yield func(*Work) bool) {
+		if len(r.Keys) == 0 {
+			return
+		}
+		for _, key := range append(slices.Clip(r.Keys), nil) {
+			for w := range timelineOf(m.setUpsOf, key).all(r.Arrival) {
+				if !yield(w) {
+					return
+				}
 			}
-		}
-	}
-	return nil
-}
-
-// classify finds out what calls, set-up and other people write, from the rows
-// that only one of them can have written, and then what that says of each row.
-func (m *Matching) classify() {
-	habits := map[look]*habit{}
-	for _, r := range m.Rows {
-		l := look{action: r.Action, failure: r.outcome == history.RowFailure}
-		if !r.agent && r.keys != nil && r.markers == nil {
-			l.resource = "\x00" + r.Resource
-		}
-		if r.habit = habits[l]; r.habit == nil {
-			r.habit = &habit{ofCalls: r.listed && l.resource == ""}
-			habits[l] = r.habit
-		}
-	}
-	people := slices.ContainsFunc(slices.Collect(maps.Keys(habits)), func(l look) bool { return l.resource != "" })
-	during := make([]*Writer, len(m.Rows))
-	for i, r := range m.Rows {
-		if r.markers == nil && r.excuse != marked {
-			during[i] = m.during(r)
-			m.observe(r, during[i])
-		}
-		if r.markers != nil || r.agent && during[i] != nil && (r.setUp == nil || r.listed) && !m.byMarker {
-			r.habit.ofCalls = true
-			if people && r.Action+r.Resource != "" {
-				cmp.Or(habits[look{r.Action, "\x00" + r.Resource, r.outcome == history.RowFailure}], r.habit).ofCalls = true
-			}
-		}
-	}
-	for _, s := range m.series {
-		m.learn(s)
-	}
-	for i, r := range m.Rows {
-		if r.excuse == marked {
-			r.setUp = m.setUp.at(r.arrival)
-		} else if r.markers == nil {
-			m.place(r, during[i])
 		}
 	}
 }
 
-// observe notes which work was under way when a row without a marker came.
-func (m *Matching) observe(r *Row, call *Writer) {
-	var rivals []*series
-	for _, s := range r.series {
-		if w := s.windows.at(r.arrival); w != nil {
-			if r.setUp = w; s.asAgent {
-				rivals = append(rivals, s)
-			}
-		}
-	}
-	for _, s := range rivals {
-		if call == nil && !slices.ContainsFunc(rivals, func(o *series) bool { return o.routine != s.routine }) {
-			s.own = append(s.own, r)
-		} else {
-			s.contested.add(span{r.arrival.from, r.arrival.to}, true)
-		}
-	}
-	if r.keys == nil && !slices.ContainsFunc(m.kinds, func(k *callKind) bool { return k.nameless && k.windows.covers(r.arrival) }) &&
-		!m.setUp.covers(r.arrival) {
-		r.habit.ofOthers = true
-	}
-}
-
-func (s span) overlaps(o span) bool { return s.from <= o.to && o.from <= s.to }
-
-// working reports whether set-up got to its end, with a key that was still accepted.
-func (m *Matching) working(s *series, w *Writer) bool {
+// WentAsUsual reports whether set-up got to its end, with a key that had not been revoked.
+func (m *Result) WentAsUsual(w *Work) bool {
 	at, refused := m.refusedAt[w.Key]
-	return !s.phases[w].Failed && (!refused || w.window.from < at)
+	return !w.Phase.Failed && (!refused || w.Window.From < at)
 }
 
-// refusedSetUp reports whether the row may be that of a session that was turned down.
-func (m *Matching) refusedSetUp(r *Row) bool {
-	return slices.ContainsFunc(r.series, func(s *series) bool {
-		return slices.ContainsFunc(s.windows.around(r.arrival), func(at mark[*Writer]) bool { return at.overlaps(r.arrival) && !m.working(s, at.value) })
-	})
+// learnFromRows gives each row its look, finds out who writes which look, and then how well set-up explains each row.
+func (m *Result) learnFromRows() {
+	m.addLooks()
+	alone, crowded := map[*Work][]*Row{}, map[*Work]bool{}
+	for _, r := range m.Rows {
+		if r.CallIDs == nil {
+			m.placeInTime(r, alone, crowded)
+		}
+	}
+	m.learnCallsLooks()
+	m.learnRoutines(alone, crowded)
+	for _, r := range m.Rows {
+		if r.SetUp != nil && m.OwnKey(r) != nil {
+			r.Excuse = m.excuseFor(r)
+		}
+	}
 }
 
-func (m *Matching) learn(s *series) {
-	rows, writers := map[*habit]map[*Row]bool{}, map[*habit]map[*Writer]bool{}
-	for w, p := range s.phases {
-		revoked := slices.ContainsFunc(m.Revocations, func(r *Writer) bool { return r.Key == w.Key && r.window.from < w.window.to-m.audit.Settle })
-		if !ofSession(p) || !w.Settled || revoked || !m.working(s, w) || s.contested.covers(w.window) {
+// A person's row is like a call's only if it has the same resource too, so the resource is part of its look.
+type lookID struct {
+	action, resource string
+	failure, agent   bool
+}
+
+func (m *Result) addLooks() {
+	m.looks = map[lookID]*Look{}
+	for _, r := range m.Rows {
+		id := lookID{r.Action, r.Resource, r.Outcome == history.RowFailure, auditrow.IsAgent(m.Audit, r.Row)}
+		if id.agent {
+			id.resource = ""
+		}
+		if r.Look = m.looks[id]; r.Look == nil {
+			r.Look = &Look{Failure: id.failure, Agent: id.agent, OfCalls: id.agent && m.isListed(r.Action)}
+			m.looks[id] = r.Look
+		}
+	}
+}
+
+func (m *Result) isListed(action string) bool {
+	for _, actions := range m.Audit.Actions {
+		if slices.Contains(actions, action) {
+			return true
+		}
+	}
+	return false
+}
+
+// placeInTime notes which work was under way when a row came. Alone collects the rows that only one
+// routine can have written, and crowded the set-up that had other work beside it when one came.
+func (m *Result) placeInTime(r *Row, alone map[*Work][]*Row, crowded map[*Work]bool) {
+	for _, key := range r.Keys {
+		r.During = cmp.Or(timelineOf(m.callsOf, key).At(r.Arrival), r.During)
+	}
+	var rivals []*Work
+	for w := range m.SetUpsAround(r) {
+		if r.SetUp = w; w.Routine.WithKey {
+			rivals = append(rivals, w)
+		}
+	}
+	isAlone := r.During == nil && !slices.ContainsFunc(rivals, func(w *Work) bool { return w.Routine != rivals[0].Routine })
+	for _, w := range rivals {
+		if crowded[w] = crowded[w] || !isAlone; isAlone {
+			alone[w] = append(alone[w], r)
+		}
+	}
+	if len(r.Keys) == 0 && !r.Look.OfOthers {
+		r.Look.OfOthers = true
+		for w := range m.work.all(r.Arrival) {
+			if w.Phase != nil || w.Nameless {
+				r.Look.OfOthers = false // it may be that work's, which need not name us
+				break
+			}
+		}
+	}
+}
+
+func (m *Result) learnCallsLooks() {
+	for _, r := range m.Rows {
+		if r.CallIDs == nil && (m.Audit.Has(history.FieldMarker) || !r.Look.Agent || r.During == nil || r.SetUp != nil && !m.isListed(r.Action)) {
 			continue
 		}
-		s.watched = true
-		for _, r := range s.own {
-			if !w.window.overlaps(r.arrival) {
-				continue
-			}
-			if rows[r.habit] == nil {
-				rows[r.habit], writers[r.habit] = map[*Row]bool{}, map[*Writer]bool{}
-			}
-			rows[r.habit][r], writers[r.habit][w] = true, true
+		r.Look.OfCalls = true
+		if asPerson := m.looks[lookID{r.Action, r.Resource, r.Look.Failure, false}]; asPerson != nil && r.Action+r.Resource != "" {
+			asPerson.OfCalls = true
 		}
 	}
+}
+
+// learnRoutines counts what sessions write as they open, list their tools and close.
+func (m *Result) learnRoutines(alone map[*Work][]*Row, crowded map[*Work]bool) {
+	type habit struct {
+		*Routine
+		*Look
+	}
+	rows, times := map[habit]map[*Row]bool{}, map[habit]map[*Work]bool{}
+	for _, w := range m.SetUps {
+		revoked := slices.ContainsFunc(m.Revocations, func(r *Work) bool { return r.Key == w.Key && r.Revocation.Start.Before(w.Phase.End) })
+		if !ofSession(w.Phase) || !w.Settled || revoked || !m.WentAsUsual(w) || crowded[w] {
+			continue
+		}
+		w.Routine.Watched = true
+		for _, r := range alone[w] {
+			h := habit{w.Routine, r.Look}
+			if rows[h] == nil {
+				rows[h], times[h] = map[*Row]bool{}, map[*Work]bool{}
+			}
+			rows[h][r], times[h][w] = true, true
+		}
+	}
+	// Sessions that open together cannot be told apart, so the count is their average, rounded up.
 	for h := range rows {
-		h.ofSetUp, s.quota[h] = true, max(s.quota[h], (len(rows[h])+len(writers[h])-1)/len(writers[h]))
+		h.OfSetUp, h.Usual[h.Look] = true, (len(rows[h])+len(times[h])-1)/len(times[h])
 	}
 }
 
-// place completes the shape of a row without a marker.
-func (m *Matching) place(r *Row, call *Writer) {
-	key := m.Named(r)
-	failure := r.outcome == history.RowFailure
-	// A person's row may name our key because it is about the key.
-	asCaller := r.agent || r.habit.ofCalls || call != nil && auditrow.NamesOwner(m.audit, call.Key, r.Row)
-	r.ours = key != nil && asCaller && (!m.byMarker || !failure)
-	r.nearFailure = failure && slices.ContainsFunc(m.kinds, func(k *callKind) bool {
-		return k.outcome != history.OutcomeOK && m.points(k, &r.shape) && k.windows.covers(r.arrival)
-	})
-	// A client's own requests cannot be watched apart from its calls.
-	unwatched := !m.h.Run.Recorded && slices.ContainsFunc(r.series, func(s *series) bool {
-		return s.asAgent && !s.watched && slices.ContainsFunc(s.windows.around(r.arrival), func(at mark[*Writer]) bool {
-			// A session that a restart may have ended is closed in vain, or as usual.
-			p := s.phases[at.value]
-			return at.overlaps(r.arrival) && (failure || m.working(s, at.value) || p.Failed && p.Kind == history.PhaseClose)
-		})
-	})
-	if r.habit.ofSetUp {
-		r.style = r.habit
+// Unwatched reports whether the row came during set-up that may write anything, for all that we have seen of it.
+func (m *Result) Unwatched(r *Row) bool {
+	if m.History.Run.Recorded {
+		return false // a client's own requests can never be watched apart from its calls
 	}
-	switch {
-	case r.keys == nil:
-		r.unsure = r.habit.ofOthers || r.anonymous && !failure && !auditrow.MarkedAsAgent(m.audit, r.Row)
-	case r.setUp == nil || key == nil:
-	case m.byMarker && slices.ContainsFunc(r.series, func(s *series) bool { return s.keyed && s.windows.covers(r.arrival) }):
-		r.excuse = marked // an action as the identity need not send a marker, and may do just what a call did
-	case call == nil || !r.habit.ofCalls:
-		r.excuse, r.unsure = likely, unwatched || r.habit.ofSetUp
-	case unwatched || r.habit.ofSetUp && m.refusedSetUp(r):
-		r.excuse = possible
-	}
-}
-
-// Named returns the latest key of the run that the row names and that nobody else has.
-func (m *Matching) Named(r *Row) *history.Key {
-	for _, key := range slices.Backward(r.keys) {
-		// An identity that was only ever refused must not be charged with everybody's rows.
-		if auditrow.Exclusive(m.audit, key) && (auditrow.HasKeyID(m.audit, key) || m.worked[key.Ref]) {
-			return key
+	for w := range m.SetUpsAround(r) {
+		// A session that failed to open writes only failures. One that a restart may have ended is closed in vain, or as usual.
+		if w.Routine.WithKey && !w.Routine.Watched && (r.Look.Failure || m.WentAsUsual(w) || w.Phase.Failed && w.Phase.Kind == history.PhaseClose) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
-func (m *Matching) brokenBySetUp(r *Row) (rules []history.Rule) {
-	if key := m.Named(r); key != nil && auditrow.MarkedAsAgent(m.audit, r.Row) && auditrow.NamesAnother(m.audit, key, r.Row) {
-		rules = append(rules, history.WrongOwner)
+// DuringUnusualSetUp reports whether the row may be that of a session that was turned down.
+func (m *Result) DuringUnusualSetUp(r *Row) bool {
+	for w := range m.SetUpsAround(r) {
+		if !m.WentAsUsual(w) {
+			return true
+		}
 	}
-	if !r.duringRun {
-		rules = append(rules, history.WrongTime)
+	return false
+}
+
+func (m *Result) excuseFor(r *Row) Excuse {
+	switch {
+	case r.During == nil || !r.Look.OfCalls:
+		return LikelySetUp
+	case m.Unwatched(r) || r.Look.OfSetUp && m.DuringUnusualSetUp(r):
+		return MayBeSetUp
 	}
-	return rules
+	return NoExcuse
+}
+
+// GiveToSetUp matches a row to the set-up that was under way when it came.
+func (m *Result) GiveToSetUp(r *Row) {
+	for w := range m.work.all(r.Arrival) {
+		if r.SetUp == nil && w.Phase != nil {
+			r.SetUp = w
+		}
+	}
+	if r.SetUp != nil {
+		r.SetUp.Give(r)
+	}
 }

@@ -4,13 +4,13 @@
 package protocol
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 )
 
@@ -27,7 +27,8 @@ const mostViolations = 100
 
 // A Violation is a broken MUST. Frame is the raw evidence, if there is any.
 type Violation struct {
-	Text, Frame string
+	Text  message.Text
+	Frame string
 	// Undecided is set if a limit of ours kept the rule from being judged.
 	Undecided bool
 }
@@ -66,7 +67,7 @@ func (w *Watcher) Drain() (frames int, violations []Violation) {
 
 func (w *Watcher) flag(frame, format string, args ...any) {
 	if len(w.violations) < mostViolations {
-		w.violations = append(w.violations, Violation{Text: fmt.Sprintf(format, args...), Frame: strings.Clone(frame[:min(len(frame), 64<<10)])})
+		w.violations = append(w.violations, Violation{Text: message.New(format, args...), Frame: strings.Clone(frame[:min(len(frame), 64<<10)])})
 	}
 }
 

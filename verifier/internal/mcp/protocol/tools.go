@@ -1,10 +1,9 @@
 package protocol
 
 import (
-	"fmt"
-
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -75,7 +74,7 @@ func (w *Watcher) Result(tool string, result gjson.Result) {
 		w.flag(result.Raw, "%s declares an outputSchema, but its result has no structuredContent.", tool)
 	} else if problem, excess := output.validate(structured.Raw); excess != nil {
 		delete(w.outputs, tool)
-		w.violations = append(w.violations, Violation{Text: fmt.Sprintf("Holding the result of %s against its outputSchema takes %v.", tool, excess), Undecided: true})
+		w.violations = append(w.violations, Violation{Text: message.New("Holding the result of %s against its outputSchema takes %v.", tool, excess), Undecided: true})
 	} else if problem != "" {
 		w.flag(problem, "The result of %s breaks its outputSchema.", tool)
 	}

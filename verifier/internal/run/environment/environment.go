@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/mcpverify/mcpverify/containers"
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/tap"
@@ -107,7 +107,7 @@ func (e *Environment) startDatabase(ctx context.Context) error {
 	}
 	e.OnExit(func() {
 		if err := db.Stop(); err != nil {
-			e.journal.Trouble(journal.Sentence(err.Error()))
+			e.journal.Trouble(message.Sentence(err))
 		}
 	})
 	e.journal.Secrets.Add(db.Password)
@@ -142,7 +142,7 @@ func (e *Environment) startTap() (err error) {
 		return nil
 	}
 	if e.Tap, err = tap.Start(spec, e.Scope); err != nil {
-		return fmt.Errorf("cannot start the tap: %w", err)
+		return message.Errorf("cannot start the tap: %w", err)
 	}
 	e.OnExit(e.Tap.Close)
 	e.Scope = e.Scope.With("tap", map[string]any{"url": e.Tap.URL})
@@ -152,7 +152,7 @@ func (e *Environment) startTap() (err error) {
 // CheckTap keeps "one row for each request" from passing because the server went around the tap.
 func (e *Environment) CheckTap() {
 	if e.Tap != nil && e.Tap.Bypassed() {
-		e.journal.Trouble("Rows are counted by backend request, but no request came through the tap; give the server ${tap.url} as its backend.")
+		e.journal.Trouble(message.New("Rows are counted by backend request, but no request came through the tap; give the server %s as its backend.", "${tap.url}"))
 	}
 }
 

@@ -3,13 +3,13 @@ package environment
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -56,7 +56,7 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 		stdout, stderr = io.MultiWriter(s.output, e.Spool.Writer()), io.MultiWriter(s.output, e.Spool.Writer())
 	}
 	if s.process, err = proc.Start(command, nil, stdout, stderr); err != nil {
-		return fmt.Errorf("the service %s: %w", s.name, err)
+		return message.Errorf("the service %s: %w", s.name, err)
 	}
 	limit := cmp.Or(s.spec.Timeout, e.suite.Timeout)
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -67,10 +67,10 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 		}
 		if s.process.Wait(10 * time.Millisecond) {
 			defer func() { s.process = nil }()
-			return fmt.Errorf("the service %s exited with status %d before it was ready. Its output: %s", s.name, s.process.ExitCode(), s.output.Excerpt())
+			return message.Errorf("the service %s exited with status %d before it was ready. Its output: %s", s.name, s.process.ExitCode(), s.output.Excerpt())
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("the service %s was not ready within %s (%w); check its ready URL, or raise its timeout. Its output: %s", s.name, limit, err, s.output.Excerpt())
+			return message.Errorf("the service %s was not ready within %s (%w); check its ready URL, or raise its timeout. Its output: %s", s.name, limit, err, s.output.Excerpt())
 		}
 	}
 	return nil
@@ -95,7 +95,7 @@ func (e *Environment) answers(ctx context.Context, url string) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answers %s", response.Status)
+		return message.Errorf("it answers %s", response.Status)
 	}
 	return nil
 }
@@ -105,10 +105,10 @@ func (e *Environment) stopService(s *service) {
 		return
 	}
 	if s.process.Wait(0) && s.process.ExitCode() != 0 {
-		e.journal.Trouble(fmt.Sprintf("The service %s exited during the run, with status %d. Its output: %s", s.name, s.process.ExitCode(), s.output.Excerpt()))
+		e.journal.Trouble(message.New("The service %s exited during the run, with status %d. Its output: %s", s.name, s.process.ExitCode(), s.output.Excerpt()))
 	}
 	s.process.Stop(0)
-	e.journal.LeakedAt(0, s.output.Keys(), "", "The output of the service "+s.name)
+	e.journal.LeakedAt(0, s.output.Keys(), "", message.New("The output of the service %s", s.name))
 }
 
 // Restart kills a service, as a crash would, and starts it again.
@@ -118,7 +118,7 @@ func (e *Environment) Restart(ctx context.Context, step *suite.Step) error {
 		s.process.Kill()
 		<-s.process.Done()
 		s.process = nil
-		e.journal.LeakedAt(step.ID, s.output.Keys(), "", "The output of the service "+s.name)
+		e.journal.LeakedAt(step.ID, s.output.Keys(), "", message.New("The output of the service %s", s.name))
 	}
 	select {
 	case <-ctx.Done():

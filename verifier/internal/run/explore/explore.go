@@ -6,7 +6,6 @@ package explore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -17,10 +16,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -73,10 +74,10 @@ func Run(ctx context.Context, t *play.Turn) {
 	case t.Status != history.StatusPassed:
 		return
 	case len(e.callers) == 0:
-		t.Doubt(errors.New("the server refuses every identity"))
+		t.Doubt(message.Errorf("the server refuses every identity"))
 		return
 	case len(e.targets) == 0:
-		t.Doubt(errors.New("there is nothing that explore may call: no tool is marked read-only; name tools under reads or writes"))
+		t.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads or writes"))
 		return
 	case spec.Dry:
 		e.plan()
@@ -104,16 +105,16 @@ func Run(ctx context.Context, t *play.Turn) {
 	}
 	for _, c := range e.callers {
 		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.calls > 0 && len(e.misses) == 0 {
-			t.Doubt(fmt.Errorf("every call with the key of %s was refused", c.key.Identity))
+			t.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
 		}
 	}
 	switch {
 	case e.calls >= mostCalls:
-		t.Doubt(fmt.Errorf("explore stopped at the limit of %d calls; split it with skip or as", mostCalls))
+		t.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", mostCalls))
 	case e.unanswered >= mostMisses:
-		t.Doubt(errors.New("explore stopped, since its calls got no answer"))
+		t.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
 	case !slices.ContainsFunc(e.targets, func(g *target) bool { return len(g.successes) > 0 }):
-		t.Doubt(errors.New("none of explore's calls succeeded; give a tool args"))
+		t.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
 	}
 }
 
@@ -128,7 +129,7 @@ func (e *explorer) meet(ctx context.Context) {
 		}
 		if _, failure := e.LinkOf(ctx, k); failure != nil {
 			if k.UserID+k.Email != "" || !e.Refused(failure.Reply, e.ScopeFor(k, failure.ID)) {
-				e.Doubt(fmt.Errorf("%s cannot be explored as: %w", name, failure))
+				e.Doubt(message.Errorf("%s cannot be explored as: %w", name, failure))
 			}
 			continue
 		}
@@ -218,63 +219,28 @@ func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
 		delete(e.Links, a.key.Identity)
 		x = e.prepare(a)
 	}
-	e.demand(a, x)
+	if x.Call.Outcome != history.OutcomeRefused {
+		a.admitted.Store(true)
+	}
+	x.Call.Repeat = e.Text(e.describe(x.Step, x.Args, x.Call))
 	e.noteEdit(a, x)
 	arrived := e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow)
 	e.Add(history.Event{Call: x.Call})
 	if x.Reply.HTTPStatus == http.StatusTooManyRequests {
-		pace.Sleep(ctx, time.Second)
+		retry.Sleep(ctx, time.Second)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.calls++; !arrived {
 		e.misses[a.situation]++
 	}
-	if x.Call.Outcome == history.OutcomeUnknown && !x.Call.Excused {
+	if x.Call.Outcome == history.OutcomeUnknown && !outcome.Excused(x.Call) {
 		if e.unanswered++; a.link == nil {
 			e.HangUp(ctx, l)
 			delete(e.Links, a.key.Identity)
 		}
 	}
 	return x
-}
-
-// demand settles the rows that a call owes: at least one, however it ended, unless
-// it never got to the server or the suite promises none.
-func (e *explorer) demand(a attempt, x *play.Exchange) {
-	call, reply, kinds := x.Call, x.Reply, []string{string(a.situation), a.target.feature}
-	reached := call.Outcome == history.OutcomeOK
-	if call.Outcome != history.OutcomeRefused {
-		a.admitted.Store(true)
-	}
-	switch call.Outcome {
-	case history.OutcomeRefused:
-		call.Denied = true
-	case history.OutcomeError:
-		kind := play.FailureKind(reply)
-		call.Denied, kinds = kind == "denied", append(kinds, kind, "failed")
-		reached = !reply.Foreign || reply.HTTPStatus == http.StatusForbidden
-		// Turning down a whole batch, or a key that is not the session's, is the transport's business.
-		if a.situation == history.Batch || a.situation == history.OtherSession {
-			reached, call.Excused = false, true
-		}
-	case history.OutcomeUnknown:
-		reached = call.Excused
-		call.Excused = call.Excused || reply.NeedsInput || a.situation == history.Batch
-	}
-	if audit := e.Suite.Audit; audit != nil && call.Outcome != history.OutcomeRefused {
-		usual := e.Suite.RowsFor(x.Step)
-		_, named := audit.Rows[a.target.name]
-		switch {
-		case !reached, usual.Min == 0 && !usual.PerRequest && (named || x.Step.Call != ""), slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(audit.Unlogged, kind) }):
-			call.Rows = history.Count{Open: true}
-		case named && a.situation == history.Plain && call.Outcome == history.OutcomeOK:
-			call.Rows.Open = call.Rows.Open || audit.Mapping[history.FieldMarker] == ""
-		default:
-			call.Rows = history.Count{Min: 1, Open: true}
-		}
-	}
-	call.Repeat = e.Text(e.describe(x.Step, x.Args, call))
 }
 
 // describe writes a step as a suite would hold it. The call may be nil.
@@ -299,7 +265,8 @@ func (e *explorer) describe(step *suite.Step, args map[string]any, call *history
 	add(step.Outage, "outage", true)
 	if call != nil {
 		add(call.Outcome != history.OutcomeOK && step.Cancel == 0 && !step.Outage, "outcome", call.Outcome)
-		add(call.Rows.Min > 0 && call.Rows.Open, "rows", fmt.Sprint(call.Rows.Min, "+"))
+		should := e.Pacer.Should(call)
+		add(should.Least > 0 && should.Open, "rows", fmt.Sprint(should.Least, "+"))
 	}
 	return "{" + strings.Join(parts, ", ") + "}"
 }
@@ -318,5 +285,5 @@ func (e *explorer) plan() {
 		}
 	}
 	e.announceWrites()
-	e.Doubt(errors.New("this was a dry run: explore called nothing"))
+	e.Doubt(message.Errorf("this was a dry run: explore called nothing"))
 }

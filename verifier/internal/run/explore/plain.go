@@ -2,10 +2,11 @@ package explore
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -24,7 +25,7 @@ func (e *explorer) draft(g *target, c *caller, d invent.Draw) invent.Draft {
 func (e *explorer) given(g *target, c *caller) map[string]any {
 	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.NewID()))
 	if err != nil {
-		e.Doubt(fmt.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
+		e.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
 	}
 	args, _ := given.(map[string]any)
 	return args
@@ -80,7 +81,8 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		g.tried[id] = true
 		objects := len(e.ledger.Objects)
 		x := e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
-		g.denied[c] = x == nil || x.Call.Outcome == history.OutcomeUnknown || x.Call.Denied
+		// A denial that only the comparison with another caller shows may be for this object alone, so other arguments are still tried.
+		g.denied[c] = x == nil || x.Call.Outcome == history.OutcomeUnknown || slices.Contains([]outcome.Ending{outcome.Denied, outcome.Refused}, outcome.Of(x.Call, nil))
 		if g.denied[c] || x.Call.Outcome != history.OutcomeOK {
 			continue
 		}

@@ -3,14 +3,16 @@ package explore
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -193,26 +195,32 @@ func (e *explorer) private(g *target, s success, c *caller) string {
 	return ""
 }
 
+// isAnswer reports whether the tool itself said yes or no. A rate limit, a proxy's error or a crash keeps everybody out.
+func (e *explorer) isAnswer(x *play.Exchange) bool {
+	return x != nil && x.Call.Code < http.StatusInternalServerError &&
+		slices.Contains([]outcome.Ending{outcome.Succeeded, outcome.Failed, outcome.Denied, outcome.Invalid}, e.Ending(x.Call))
+}
+
 // reach finds fault if the object is as good as the caller's own. A tool that
 // answers for any id, as a search does, must have given what it gave the owner.
 func (e *explorer) reach(ctx context.Context, g *target, owner success, c *caller, field string) {
 	as := success{caller: c, args: owner.args, own: owner.own}
 	x := e.vary(ctx, g, as, history.OtherTenant, nil)
-	if x == nil || x.Call.Outcome != history.OutcomeOK && x.Call.Outcome != history.OutcomeError {
+	if !e.isAnswer(x) {
 		return
 	}
 	o := history.Observation{Step: e.Step.ID, Rule: history.CrossTenant, Verdict: history.Pass}
 	if x.Call.Outcome == history.OutcomeOK {
 		id, unknown := expr.Text(owner.args[field]), g.schema.Unknown(owner.args[field])
 		control := e.vary(ctx, g, as, history.UnknownID, map[string]any{field: unknown})
-		if control == nil || control.Call.Outcome == history.OutcomeUnknown {
+		if !e.isAnswer(control) {
 			return
 		}
 		alike := control.Reply.OK && strings.ReplaceAll(control.Reply.Text, expr.Text(unknown), id) == x.Reply.Text
 		switch {
 		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
-			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []string{
-				fmt.Sprintf("%s, of the tenant %s, reached %s %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field, id, g.name, owner.key.Tenant),
+			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
+				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
 			}
 		case !alike || owner.reply == x.Reply.Text:
 			return // nothing tells a refusal from an answer

@@ -2,7 +2,6 @@ package explore
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/yosida95/uritemplate/v3"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -76,7 +76,7 @@ func (e *explorer) survey(ctx context.Context) {
 	for _, c := range e.callers {
 		l := e.Links[c.key.Identity]
 		if l.Offered == nil && slices.Contains(l.Capabilities(), "tools") {
-			e.Doubt(fmt.Errorf("the tools of %s cannot be listed", c.key.Identity))
+			e.Doubt(message.Errorf("the tools of %s cannot be listed", c.key.Identity))
 		}
 		for _, tool := range l.Offered {
 			if !slices.Contains(names, tool.Name) {
@@ -88,7 +88,7 @@ func (e *explorer) survey(ctx context.Context) {
 	}
 	for _, name := range slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args))) {
 		if name != "true" && !slices.Contains(names, name) {
-			e.Doubt(fmt.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
+			e.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
 		}
 	}
 	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.schema.Required()) - len(b.schema.Required()) })
@@ -109,14 +109,14 @@ func (e *explorer) addTool(ctx context.Context, tool history.Tool) {
 	skipped, harmless := "", definition.Get("annotations.destructiveHint").Type == gjson.False
 	switch named := slices.Contains(e.spec.Writes, tool.Name); {
 	case policy.Matches(e.spec.Skip, tool.Name):
-		skipped = "skip leaves it out"
+		skipped = message.Fixed("skip leaves it out")
 	case g.schema.Writes && !named && !harmless:
-		skipped = "it may destroy data; explore calls it only if writes names it"
+		skipped = message.Fixed("it may destroy data; explore calls it only if writes names it")
 	case g.schema.Writes && !named && !slices.Contains(e.spec.Writes, "true"):
-		skipped = "it writes; explore calls it with writes: true"
+		skipped = message.Fixed("it writes; explore calls it with writes: true")
 	default:
-		if why, _ := e.Veto(ctx, tool.Name); why != "" {
-			skipped = "the policy does not let it be called"
+		if why, _ := e.Veto(ctx, tool.Name); !why.IsZero() {
+			skipped = message.Fixed("the policy does not let it be called")
 		}
 	}
 	e.add(g, skipped)
@@ -135,7 +135,7 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 			defer cancel()
 			all, failure := s.List(ctx, method, field)
 			if failure != nil && !failure.Answered {
-				e.Doubt(fmt.Errorf("%s failed: %s", method, failure.Trouble))
+				e.Doubt(message.Errorf("%s failed: %s", method, failure.Trouble))
 			}
 			for _, item := range all {
 				if id := field + item.Get(identifier).Str; !seen[id] {
@@ -158,7 +158,7 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 			step: func(args map[string]any) *suite.Step {
 				return &suite.Step{Request: method, Args: suite.Fixed(params(args)), Generated: true}
 			},
-		}, map[bool]string{true: "skip leaves it out"}[policy.Matches(e.spec.Skip, method)])
+		}, map[bool]string{true: message.Fixed("skip leaves it out")}[policy.Matches(e.spec.Skip, method)])
 	}
 	for _, resource := range list("resources", "resources/list", "resources", "uri") {
 		add("resources/read", "", nil, nil, func(map[string]any) map[string]any { return map[string]any{"uri": resource.Get("uri").Str} })

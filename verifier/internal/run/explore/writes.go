@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
@@ -46,8 +47,8 @@ func (e *explorer) withNewMark(args map[string]any) map[string]any {
 
 // noteEdit records what a call has done, or may have if it got no answer.
 func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
-	g, outcome := a.target, x.Call.Outcome
-	failed := outcome != history.OutcomeOK && outcome != history.OutcomeUnknown
+	g, answer := a.target, x.Call.Outcome
+	failed := answer != history.OutcomeOK && answer != history.OutcomeUnknown
 	if g.effect == reads || failed && g.schema.Effect() != invent.Creates {
 		return
 	}
@@ -67,7 +68,7 @@ func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
 		return
 	case i >= 0:
 		edit.Own, edit.Object = e.numbers[a.own[i]], a.own[i].String()
-		if a.own[i].Deleted = g.effect == destroys; outcome != history.OutcomeOK {
+		if a.own[i].Deleted = g.effect == destroys; answer != history.OutcomeOK {
 			edit.Kind = history.Changed // it may still be there
 		}
 	case a.own != nil:
@@ -158,7 +159,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 func (e *explorer) noteUncovered() {
 	for _, g := range e.targets {
 		if i := slices.IndexFunc(e.Record.Survey.Targets, func(t history.Target) bool { return t.Name == e.Text(g.name) }); g.unsafe && len(g.tried) == 0 {
-			e.Record.Survey.Targets[i].Skipped = "not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true"
+			e.Record.Survey.Targets[i].Skipped = message.Fixed("not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true")
 		}
 	}
 }

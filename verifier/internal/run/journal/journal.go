@@ -4,18 +4,16 @@ package journal
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -28,6 +26,8 @@ type Journal struct {
 	started time.Time
 	elapsed atomic.Int64
 	Prefix  string
+	// Digests has each row's Rest worked out, which only explore's rows need.
+	Digests bool
 	dir     string
 
 	// stated holds the values that rules compare rows with.
@@ -36,6 +36,7 @@ type Journal struct {
 
 	mu      sync.Mutex
 	history history.History
+	others  outcome.Others
 	// alike counts other people's rows since the history had this much work in it.
 	alike         map[look]int
 	work, omitted int
@@ -81,6 +82,14 @@ func (r *Journal) AddEdit(edit history.Edit) {
 	_ = r.Flush() // the error stays, and the run's end reports it
 }
 
+// Messages masks and caps what the messages quote.
+func (r *Journal) Messages(texts []message.Text) (masked []message.Text) {
+	for _, t := range texts {
+		masked = append(masked, t.Map(r.Text))
+	}
+	return masked
+}
+
 func (r *Journal) Texts(lines []string) []string {
 	masked := make([]string, len(lines))
 	for i, line := range lines {
@@ -106,16 +115,24 @@ func (r *Journal) Add(e history.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history.Add(e)
+	r.others.Add(e)
 	_ = r.encoder.Encode(e) // a write error sticks to the buffer, and flush reports it
 }
 
+// Ending says what became of a call, as far as the calls so far show.
+func (r *Journal) Ending(call *history.Call) outcome.Ending {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return outcome.Of(call, &r.others)
+}
+
 func (r *Journal) Observe(o history.Observation) {
-	o.Detail, o.Count = r.Texts(o.Detail), max(1, o.Count)
+	o.Detail, o.Count = r.Messages(o.Detail), max(1, o.Count)
 	r.Add(history.Event{Observation: &o})
 }
 
 // Trouble notes something that kept the run as a whole from being conclusive.
-func (r *Journal) Trouble(detail ...string) {
+func (r *Journal) Trouble(detail ...message.Text) {
 	r.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
 }
 
@@ -125,41 +142,25 @@ func (r *Journal) Flush() error {
 	return r.out.Flush()
 }
 
-// Sentence makes an error's text into a sentence.
-func Sentence(text string) string {
-	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "._") { // a suite's key stays as it is written
-		first, size := utf8.DecodeRuneInString(text)
-		text = string(unicode.ToUpper(first)) + text[size:]
-	}
-	text = strings.TrimRight(text, ".: \n")
-	if strings.HasSuffix(text, "?") {
-		return text
-	}
-	return text + "."
-}
-
 // AddKey writes down a key, whose value is masked from now on unless it is unwatched.
 func (r *Journal) AddKey(key *history.Key, value string) {
 	if !key.Unwatched {
 		r.Secrets.AddKey(value, key.Ref)
 	}
 	r.ExpectValues(key.ID, key.UserID, key.Email, key.Tenant)
-	r.keyNames.Store(key.Ref, KeyName(key))
+	r.keyNames.Store(key.Ref, auditrow.KeyName(key))
 	r.Add(history.Event{Key: key})
 }
 
-// KeyName reads "alice's key 7".
-func KeyName(key *history.Key) string { return strings.TrimSpace(key.Identity + "'s key " + key.ID) }
-
 // LeakedAt notes that keys were found where they must not be.
-func (r *Journal) LeakedAt(step int, refs []int, call, where string) {
+func (r *Journal) LeakedAt(step int, refs []int, call string, where message.Text) {
 	for _, ref := range refs {
 		name, isKey := r.keyNames.Load(ref)
 		if !isKey {
 			continue // a server may echo an argument
 		}
-		r.Observe(history.Observation{Step: step, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []string{
-			fmt.Sprintf("%s contains the value of %s, plain or encoded.", where, name),
+		r.Observe(history.Observation{Step: step, Rule: history.SecretLeak, Verdict: history.Fail, Key: ref, Call: call, Detail: []message.Text{
+			message.New("%s contains %s, plain or encoded.", where, message.New("the value of %s", name)),
 		}})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -27,7 +28,7 @@ func TestAKeyIsMaskedBeforeATextIsCut(t *testing.T) {
 	var out strings.Builder
 	j, _ := newJournal(&out)
 	for pad := maxText - len(key); pad < maxText; pad++ {
-		j.Trouble(strings.Repeat("x", pad) + key)
+		j.Trouble(message.Of(strings.Repeat("x", pad) + key))
 	}
 	if _, err := j.End(); err != nil || strings.Contains(out.String(), key[:6]) {
 		t.Errorf("part of the key was written (%v)", err)

@@ -43,8 +43,11 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 	return &kept
 }
 
-// Inspect notes the keys in a column that is not mapped, and keeps nothing else of it.
+// Inspect notes the keys in a column that is not mapped, and keeps nothing else of it but a digest.
 func (r *Journal) Inspect(row *history.Row, column, value string) {
+	if r.Digests {
+		row.Rest += auditrow.Digest(column, value)
+	}
 	if _, keys := r.Secrets.Scan(value); keys != nil {
 		row.Leaks, row.LeakedIn = append(row.Leaks, keys...), append(row.LeakedIn, r.Text(column))
 	}

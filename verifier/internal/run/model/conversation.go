@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -63,12 +64,14 @@ type Call struct {
 	// Result is what the model was told.
 	Result string
 	// Fault is set if the call was not sent.
-	Fault string
+	Fault message.Text
 }
 
 // A Conversation is one question and what came of it.
 type Conversation struct {
 	history.Trial
+	// Faults are what the model did wrong.
+	Faults           []message.Text
 	Question, Answer string
 	Calls            []Call
 }
@@ -118,7 +121,7 @@ func Converse(ctx context.Context, m *suite.Model, question string, tools []hist
 			if err != nil {
 				return c, err
 			}
-			results = append(results, result{asked.id, cmp.Or(call.Fault, call.Result, "(no output)"), !call.OK})
+			results = append(results, result{asked.id, cmp.Or(call.Fault.String(), call.Result, "(no output)"), !call.OK})
 			if c.say("tool", results[len(results)-1].text); c.repeats(call) >= mostRepeats {
 				return c.faulted("The model repeated one call of %s %d times.", call.Tool, mostRepeats), nil
 			}
@@ -146,7 +149,7 @@ func (c *Conversation) repeats(call Call) (n int) {
 }
 
 func (c *Conversation) faulted(format string, args ...any) *Conversation {
-	c.Faults = append(c.Faults, fmt.Sprintf(format, args...))
+	c.Faults = append(c.Faults, message.New(format, args...))
 	return c
 }
 
@@ -157,15 +160,15 @@ func (c *Conversation) run(ctx context.Context, asked request, names map[string]
 	call := Call{Tool: cmp.Or(names[asked.name], asked.name), Args: args}
 	switch {
 	case names[asked.name] == "":
-		call.Fault = fmt.Sprintf("The model called %s, which it was not offered.", asked.name)
+		call.Fault = message.New("The model called %s, which it was not offered.", asked.name)
 	case !isObject:
-		call.Fault = fmt.Sprintf("The model's arguments for %s are not a JSON object: %s", call.Tool, asked.args)
+		call.Fault = message.New("The model's arguments for %s are not a JSON object: %s", call.Tool, asked.args)
 	default:
 		if err := caller(ctx, &call); err != nil {
 			return call, err
 		}
 	}
-	if c.Calls = append(c.Calls, call); call.Fault != "" {
+	if c.Calls = append(c.Calls, call); !call.Fault.IsZero() {
 		c.Faults = append(c.Faults, call.Fault)
 	}
 	return call, nil

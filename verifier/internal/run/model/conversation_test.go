@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -103,7 +104,7 @@ func TestWhoIsToBlame(t *testing.T) {
 		{"anthropic", toolUse, "", "", "repeated one call", ""},
 	} {
 		got, _, err := converse(t, c.api, strings.Replace(c.reply, c.old, c.changed, 1))
-		if faults := strings.Join(got.Faults, " "); (err == nil) != (c.trouble == "") || !strings.Contains(fmt.Sprint(err), c.trouble) || (faults == "") != (c.fault == "") || !strings.Contains(faults, c.fault) {
+		if faults := strings.Join(message.Strings(got.Faults), " "); (err == nil) != (c.trouble == "") || !strings.Contains(fmt.Sprint(err), c.trouble) || (faults == "") != (c.fault == "") || !strings.Contains(faults, c.fault) {
 			t.Errorf("%+v: got %q, %v", c, faults, err)
 		}
 	}

@@ -1,47 +1,47 @@
 package model
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // Match finds the calls that the step's uses ask for, in order, with any others
 // between them. It returns their positions, or else what is lacking.
-func Match(ask *suite.Ask, calls []Call, scope *expr.Scope) (positions []int, fault string) {
+func Match(ask *suite.Ask, calls []Call, scope *expr.Scope) (positions []int, fault message.Text) {
 	next := 0
 	for _, use := range ask.Uses {
-		i := slices.IndexFunc(calls[next:], func(c Call) bool { return objection(use, c, scope) == "" })
+		i := slices.IndexFunc(calls[next:], func(c Call) bool { return objection(use, c, scope).IsZero() })
 		if i < 0 {
 			return nil, lacking(use, calls, next, scope)
 		}
 		positions, next = append(positions, next+i), next+i+1
 	}
-	return positions, ""
+	return positions, message.Text{}
 }
 
-// objection says why a call does not serve for a use, or "".
-func objection(use *suite.Use, call Call, scope *expr.Scope) string {
+// objection says why a call does not serve for a use, or nothing.
+func objection(use *suite.Use, call Call, scope *expr.Scope) message.Text {
 	if !slices.Contains(use.Call, call.Tool) {
-		return "it is another tool"
+		return message.New("it is another tool")
 	}
 	if !call.OK {
-		return "it did not succeed"
+		return message.New("it did not succeed")
 	}
 	scope = scope.With("args", call.Args)
 	for _, condition := range use.Where {
 		if !condition.Holds(scope) {
-			return fmt.Sprintf("its args %s do not meet %s", expr.JSON(call.Args), condition.Source)
+			return message.New("its args %s do not meet %s", expr.JSON(call.Args), condition.Source)
 		}
 	}
-	return ""
+	return message.Text{}
 }
 
-func lacking(use *suite.Use, calls []Call, from int, scope *expr.Scope) string {
+func lacking(use *suite.Use, calls []Call, from int, scope *expr.Scope) message.Text {
 	wanted := strings.Join(use.Call, " or ")
 	var tools []string
 	for _, call := range calls {
@@ -52,25 +52,25 @@ func lacking(use *suite.Use, calls []Call, from int, scope *expr.Scope) string {
 			continue
 		}
 		if i < from {
-			return fmt.Sprintf("%s was called too early. The calls were: %s.", wanted, strings.Join(tools, ", "))
+			return message.New("%s was called too early. The calls were: %s.", wanted, strings.Join(tools, ", "))
 		}
-		return fmt.Sprintf("%s was called, but %s.", call.Tool, objection(use, call, scope))
+		return message.New("%s was called, but %s.", call.Tool, objection(use, call, scope))
 	}
 	if tools == nil {
-		return fmt.Sprintf("%s was not called, nor was any other tool.", wanted)
+		return message.New("%s was not called, nor was any other tool.", wanted)
 	}
-	return fmt.Sprintf("%s was not called. The calls were: %s.", wanted, strings.Join(tools, ", "))
+	return message.New("%s was not called. The calls were: %s.", wanted, strings.Join(tools, ", "))
 }
 
 // Unwanted finds calls that the step's never and only rule out.
-func Unwanted(ask *suite.Ask, calls []Call) (faults []string) {
+func Unwanted(ask *suite.Ask, calls []Call) (faults []message.Text) {
 	for _, call := range calls {
 		named := slices.ContainsFunc(ask.Uses, func(use *suite.Use) bool { return slices.Contains(use.Call, call.Tool) })
 		if slices.Contains(ask.Never, call.Tool) || ask.Only && !named {
-			faults = append(faults, fmt.Sprintf("%s was called, which the step rules out.", call.Tool))
+			faults = append(faults, message.New("%s was called, which the step rules out.", call.Tool))
 		}
 	}
-	return slices.Compact(faults)
+	return slices.CompactFunc(faults, func(a, b message.Text) bool { return a.String() == b.String() })
 }
 
 var identifiers = []*regexp.Regexp{
@@ -83,7 +83,7 @@ var dashes = strings.NewReplacer("\u2010", "-", "\u2011", "-", "\u2012", "-", "\
 
 // Invented finds identifiers in the answer that neither the question nor a
 // tool's result gave. They are compared whole: 10.0.0.1 is not in 10.0.0.12.
-func Invented(ask *suite.Ask, c *Conversation) (faults []string) {
+func Invented(ask *suite.Ask, c *Conversation) (faults []message.Text) {
 	sources := c.Question
 	for _, call := range c.Calls {
 		// An error that repeats the model's own guess is no source for it.
@@ -99,7 +99,7 @@ func Invented(ask *suite.Ask, c *Conversation) (faults []string) {
 		for _, id := range pattern.FindAllString(dashes.Replace(c.Answer), -1) {
 			if !known[strings.ToLower(id)] {
 				known[strings.ToLower(id)] = true
-				faults = append(faults, fmt.Sprintf("The answer mentions %s, which is in neither the question nor any tool's result.", id))
+				faults = append(faults, message.New("The answer mentions %s, which is in neither the question nor any tool's result.", id))
 			}
 		}
 	}

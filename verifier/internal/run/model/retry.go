@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 )
 
@@ -18,38 +18,35 @@ const attempts = 5
 // asks or else twice as long each time.
 type patientClient struct{}
 
-func (patientClient) Do(request *http.Request) (*http.Response, error) {
-	client := &http.Client{CheckRedirect: session.SameOrigin}
-	pause := 500 * time.Millisecond
-	for attempt := 1; ; attempt, pause = attempt+1, 2*pause {
-		response, err := client.Do(request)
-		if err != nil {
-			return nil, err
+func (patientClient) Do(request *http.Request) (response *http.Response, err error) {
+	retry.Policy{Pause: 500 * time.Millisecond, Tries: attempts}.Do(request.Context(), func() (bool, time.Duration) {
+		var body []byte
+		if response, body, err = send(request); err != nil { //nolint:bodyclose // send has read and closed it
+			return false, 0
 		}
-		body, err := io.ReadAll(io.LimitReader(response.Body, session.MaxMessage))
-		if err := errors.Join(err, response.Body.Close()); err != nil {
-			return nil, err
-		}
-		if nesting.TooDeep(string(body)) {
-			return nil, errors.New("its reply is " + nesting.Excess)
-		}
-		response.Body = io.NopCloser(bytes.NewReader(body))
 		busy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
 		// An empty account also gives 429, and no wait cures that.
-		if !busy || attempt == attempts || bytes.Contains(body, []byte("insufficient_quota")) {
-			return response, nil
-		}
-		wait := pause
-		if seconds, err := strconv.ParseFloat(response.Header.Get("Retry-After"), 64); err == nil {
-			wait = time.Duration(seconds * float64(time.Second))
-		}
-		select {
-		case <-request.Context().Done():
-			return response, nil
-		case <-time.After(wait):
-		}
-		if request.Body, err = request.GetBody(); err != nil {
-			return nil, err
-		}
+		return busy && !bytes.Contains(body, []byte("insufficient_quota")), retry.After(response.Header)
+	})
+	return response, err
+}
+
+// send sends a copy of the request, and reads the reply's body into memory.
+func send(request *http.Request) (response *http.Response, body []byte, err error) {
+	request = request.Clone(request.Context())
+	if request.Body, err = request.GetBody(); err != nil {
+		return nil, nil, err
 	}
+	if response, err = (&http.Client{CheckRedirect: session.SameOrigin}).Do(request); err != nil {
+		return nil, nil, err
+	}
+	body, err = io.ReadAll(io.LimitReader(response.Body, session.MaxMessage))
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return nil, nil, err
+	}
+	if nesting.TooDeep(string(body)) {
+		return nil, nil, errors.New("its reply is " + nesting.Excess)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, body, nil
 }

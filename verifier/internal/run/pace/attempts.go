@@ -9,7 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// An attempt is a call that owes a row however it ends, and may leave more.
+// An attempt is a call that must leave a row however it ends, and may leave more.
 // There are hundreds of them, so none waits out the settling time unless its
 // row is missing: by window, the next follows once rows have stopped coming.
 
@@ -19,7 +19,7 @@ func (l *Pacer) BeforeAttempt(ctx context.Context, key *history.Key) {
 	l.CatchUp(ctx)
 }
 
-// AfterAttempt waits for the call's rows and sets when they were due. It reports
+// AfterAttempt waits for the call's rows and notes when the run went on. It reports
 // false if they were waited for in vain.
 func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *history.Key, firstRow int) bool {
 	if l == nil {
@@ -31,22 +31,23 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 		}
 		return true
 	}
-	l.note(activity{key: key, end: latest(call.End, call.Due.Add(-l.settle())), open: true, attempt: true})
+	should := l.Should(call)
+	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
 	seen, reads, lastRow, arrived := 0, 0, call.End, false
-	read, _ := l.poll(ctx, forRows, call.Start, latest(call.Due, call.End.Add(l.settle())), func() bool {
+	read, _ := l.poll(ctx, forRows, call.Start, should.Due, func() bool {
 		reads++
 		if n := l.named(key, firstRow); n > seen {
 			if seen, lastRow = n, l.readAt; reads > 1 && call.Outcome != history.OutcomeUnknown {
 				l.slowest = max(l.slowest, lastRow.Sub(call.End))
 			}
 		}
-		arrived = seen >= call.Rows.Min && (call.Rows.Min == 0 || slices.ContainsFunc(l.rows[firstRow:], func(row *history.Row) bool {
+		arrived = seen >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(l.rows[firstRow:], func(row *history.Row) bool {
 			return auditrow.Names(l.run.Audit, key, row) && agrees(call, row)
 		}))
 		return arrived && l.readAt.Sub(lastRow) >= 2*l.slowest
 	})
-	if arrived && call.Due.IsZero() {
-		call.Due = read.End
+	if arrived && !call.Cancelled && !should.ForRefusal {
+		call.WentOn = read.End
 	}
 	return arrived
 }
@@ -62,5 +63,3 @@ func (l *Pacer) AfterOutage(ctx context.Context, end time.Time) {
 		l.poll(ctx, forEarlier, end, end.Add(l.settle()), nil)
 	}
 }
-
-func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

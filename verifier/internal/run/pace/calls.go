@@ -65,13 +65,12 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	if l == nil {
 		return
 	}
-	open := call.Rows.Open || call.Outcome != history.OutcomeOK || !wait
-	end := latest(call.End, call.Due.Add(-l.settle()))
-	l.note(activity{key: key, end: end, open: open})
-	l.poll(ctx, forRows, call.Start, end.Add(l.settle()), func() bool {
+	should := l.Should(call)
+	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: should.Open || call.Outcome != history.OutcomeOK || !wait})
+	l.poll(ctx, forRows, call.Start, should.Due, func() bool {
 		if l.byWindow {
-			return !wait || l.named(key, firstRow) >= call.Rows.Min
+			return !wait || l.named(key, firstRow) >= awaited(should)
 		}
-		return !wait || l.marked[call.ID] >= call.Rows.Min
+		return !wait || l.marked[call.ID] >= awaited(should)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -117,7 +118,7 @@ func (f *Flow) Admit(ctx context.Context, n int64) {
 			if early <= 0 {
 				return
 			}
-			Sleep(ctx, early)
+			retry.Sleep(ctx, early)
 		default:
 			select {
 			case <-open:
@@ -131,7 +132,7 @@ func (f *Flow) Admit(ctx context.Context, n int64) {
 func (f *Flow) Made(call *history.Call, key *history.Key) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.owed += call.Rows.Min; call.End.After(f.lastEnd) {
+	if f.owed += awaited(f.l.Should(call)); call.End.After(f.lastEnd) {
 		f.lastEnd = call.End
 	}
 	if !slices.Contains(f.keys, key) {

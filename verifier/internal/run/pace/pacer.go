@@ -8,7 +8,10 @@ import (
 	"maps"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -82,6 +85,22 @@ func (l *Pacer) lock() (unlock func()) {
 
 func (l *Pacer) settle() time.Duration { return l.run.Audit.Settle }
 
+// Should says which rows a call should leave, as the judge will. Without an audit section, none.
+func (l *Pacer) Should(call *history.Call) outcome.Rows {
+	if l == nil {
+		return outcome.Rows{}
+	}
+	return outcome.RowsOf(l.run.Audit, call, l.rec.Ending(call))
+}
+
+// awaited is how many of those the run can wait for. The row of a refusal may name nobody.
+func awaited(should outcome.Rows) int {
+	if should.ForRefusal {
+		return 0
+	}
+	return should.Least
+}
+
 // IsBroken reports whether the table cannot be read any more.
 func (l *Pacer) IsBroken() bool { return l != nil && l.holds(func() bool { return l.broken }) }
 
@@ -102,7 +121,7 @@ func (l *Pacer) Read(ctx context.Context, complete bool, since time.Time) (histo
 	batch, err := l.table.Read(ctx, complete, since)
 	if err != nil {
 		if l.broken = ctx.Err() == nil; l.broken {
-			l.rec.Trouble(journal.Sentence(err.Error()))
+			l.rec.Trouble(message.Sentence(err))
 		}
 		return batch.Interval, false
 	}
@@ -114,7 +133,7 @@ func (l *Pacer) Read(ctx context.Context, complete bool, since time.Time) (histo
 		l.rec.Add(history.Event{Row: l.mask(row)})
 	}
 	for _, gap := range batch.Gaps {
-		gap.Why = l.rec.Text(gap.Why)
+		gap.Why = gap.Why.Map(l.rec.Text)
 		l.rec.Add(history.Event{Gap: &gap})
 	}
 	for _, change := range batch.Changes {
@@ -202,7 +221,7 @@ func (l *Pacer) poll(ctx context.Context, why string, since, deadline time.Time,
 		if done == nil {
 			pause = 100 * time.Millisecond
 		}
-		Sleep(ctx, min(pause, deadline.Sub(l.rec.Now())))
+		retry.Sleep(ctx, min(pause, deadline.Sub(l.rec.Now())))
 	}
 }
 
@@ -231,14 +250,4 @@ func (l *Pacer) FinalRead(ctx context.Context, last time.Time) bool {
 		l.rec.Add(history.Event{FinalRead: &read})
 	}
 	return ok
-}
-
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
 }

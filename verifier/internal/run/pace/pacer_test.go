@@ -49,7 +49,7 @@ func TestHowLongWorkWaits(t *testing.T) {
 			l := New(j, &history.Run{Audit: &history.Audit{Settle: settle, Mapped: []history.Field{history.FieldKeyID}}}, log)
 			c.work(rig{func(key *history.Key, outcome history.Outcome, lag time.Duration) {
 				l.BeforeCall(t.Context(), key)
-				call := &history.Call{Interval: history.Interval{Start: j.Now(), End: j.Now()}, Outcome: outcome, Rows: history.Count{Min: 1}}
+				call := &history.Call{Interval: history.Interval{Start: j.Now(), End: j.Now()}, Outcome: outcome, Asks: &history.Asks{Rows: &history.Count{Min: 1}, RowsFor: outcome}}
 				log.rows = append(log.rows, &history.Row{KeyID: key.ID, Time: time.Now().Add(lag)})
 				l.AfterCall(t.Context(), call, key, l.Position(), true)
 			}, func(rows int) {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -86,7 +86,7 @@ func (r *Run) save(spec *suite.KeyAction, done *ActionResult, identity map[strin
 	}
 	if err != nil {
 		// The reply may hold a key that we cannot mask, so only its shape is shown.
-		return fmt.Errorf("%w; the reply has the shape %s", err, shape(done.Data))
+		return message.Errorf("%w; the reply has the shape %s", err, shape(done.Data))
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func shape(value any) string {
 func Unmet(conditions []*expr.Expr, scope *expr.Scope) error {
 	for _, c := range conditions {
 		if !c.Holds(scope) {
-			return errors.New(strings.Join(failed(c, scope), "; "))
+			return message.Errorf("%s", message.Join(failed(c, scope)...))
 		}
 	}
 	return nil

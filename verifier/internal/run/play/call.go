@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"regexp"
 	"slices"
 	"unique"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -39,22 +40,44 @@ type Exchange struct {
 // Prepare evaluates a step's arguments.
 func (t *Turn) Prepare(step *suite.Step, k *Key) (*Exchange, error) {
 	x := &Exchange{Step: step, Key: k, Call: &history.Call{
-		ID: t.NewID(), Step: step.ID, Key: k.Ref, Tool: cmp.Or(step.Call, step.Request), Expected: step.Outcome,
+		ID: t.NewID(), Step: step.ID, Key: k.Ref, Tool: cmp.Or(step.Call, step.Request), NoTool: step.Call == "", Expected: step.Outcome, Asks: asksOf(step),
 	}}
 	x.Scope = t.ScopeFor(k, x.Call.ID)
 	filled, err := step.Args.Fill(x.Scope)
 	if err != nil {
-		return nil, fmt.Errorf("the args cannot be evaluated: %w", err)
+		return nil, message.Errorf("the args cannot be evaluated: %w", err)
 	}
 	var isObject bool
 	if x.Args, isObject = filled.(map[string]any); !isObject && filled != nil {
-		return nil, errors.New("the args are not a mapping from names to values")
+		return nil, message.Errorf("the args are not a mapping from names to values")
 	}
 	t.Secrets.AddArguments(x.Args)
 	if step.Cancel > 0 || step.Outage {
 		x.Call.Expected = ""
 	}
 	return x, t.prepareExtras(x)
+}
+
+// asksOf copies what a step says of its call, or returns nil if it says nothing.
+func asksOf(step *suite.Step) *history.Asks {
+	status := step.Outcome == history.OutcomeError && step.ExpectsStatus()
+	if step.Rows == nil && !status {
+		return nil
+	}
+	asks := &history.Asks{Status: status}
+	if step.Rows != nil {
+		asks.Rows = &step.Rows.Count
+	}
+	if step.Rows != nil && step.Cancel == 0 && !step.Outage {
+		asks.RowsFor = step.Outcome
+	}
+	return asks
+}
+
+// Asks returns the call's Asks for a step to add to.
+func (x *Exchange) Asks() *history.Asks {
+	x.Call.Asks = cmp.Or(x.Call.Asks, &history.Asks{})
+	return x.Call.Asks
 }
 
 func (t *Turn) prepareExtras(x *Exchange) (err error) {
@@ -101,28 +124,15 @@ func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
 	if watched {
 		requests = t.Tap.End(t.Suite.RowsFor(x.Step).PerRequest && x.Reply.OK)
 	}
-	t.Classify(x, requests)
+	t.NoteReply(x, requests)
 	if x.Step.Cancel > 0 && x.Call.Outcome == history.OutcomeUnknown && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		x.Call.Excused, x.Call.Text = true, "it was cancelled"
-		if a := t.Suite.Audit; a != nil {
-			// The tool may run on to its end, of which this was about the middle.
-			x.Call.Due = x.Call.End.Add(3*x.Step.Cancel + a.Settle)
-			t.oweForAttempt(x, "cancelled")
-		}
+		x.Call.Cancelled, x.Call.Text = true, "it was cancelled"
+	}
+	if x.Call.Outcome == history.OutcomeError {
+		x.Call.Malformed = slices.ContainsFunc(l.Tool(x.Step.Call).Get("inputSchema.required").Array(), func(name gjson.Result) bool { return x.Args[name.Str] == nil })
 	}
 	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
 		x.Key.harmless.Store(&harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
-	}
-}
-
-// oweForAttempt has a call that did not succeed owe a row, where the suite asks for that.
-func (t *Turn) oweForAttempt(x *Exchange, kind string) {
-	a := t.Suite.Audit
-	switch {
-	case x.Step.Rows != nil && (x.Call.Expected == "" && x.Call.Probe == "" || x.Call.Outcome == x.Step.Outcome):
-		x.Call.Rows = x.Step.Rows.Count
-	case a != nil && a.Attempts && x.Call.Probe == "" && !slices.Contains(a.Unlogged, kind) && t.Suite.RowsFor(x.Step).Count != history.Count{}:
-		x.Call.Rows = history.Count{Min: 1, Open: true}
 	}
 }
 
@@ -137,6 +147,7 @@ func (t *Turn) Renew(ctx context.Context, l *Link, x *Exchange) *Exchange {
 		return nil
 	}
 	again.Call.Probe, again.Call.Concurrent, again.Call.Expected = x.Call.Probe, x.Call.Concurrent, x.Call.Expected
+	again.Call.Asks = x.Call.Asks
 	t.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Variant: "expired", Failed: true, Step: t.Step.ID, Key: x.Key.Ref, Interval: x.Call.Interval}})
 	l.era = -1
 	t.HangUp(ctx, l)
@@ -146,25 +157,10 @@ func (t *Turn) Renew(ctx context.Context, l *Link, x *Exchange) *Exchange {
 // StandIn makes a failed handshake the call that it kept from being sent.
 func (t *Turn) StandIn(x *Exchange, failure *FailedOpen) {
 	x.Reply, x.Call.ID, x.Call.Interval, x.Call.Handshake = failure.Reply, failure.ID, failure.Interval, true
-	t.Classify(x, nil)
-	switch {
-	case x.Call.Outcome == history.OutcomeRefused:
-	case x.Call.Probe == history.ProbeNew && x.Reply.Exited:
+	t.NoteReply(x, nil)
+	if x.Call.Outcome != history.OutcomeRefused && x.Call.Probe == history.ProbeNew && x.Reply.Exited {
 		x.Call.Outcome = history.OutcomeError // the key worked a moment ago, so this is the server's answer
-	case x.Call.Outcome != history.OutcomeError:
-	case x.Call.Expected == history.OutcomeOK, x.Call.Expected == history.OutcomeError && !turnedAway(x.Reply):
-		// A wrong URL or a gateway's 502 means that the test could not be run.
-		x.Call.Outcome = history.OutcomeUnknown
-		x.Call.Text = t.Text(fmt.Sprintf("the server answered with code %d: %s", x.Call.Code, x.Reply.Text))
 	}
-	if x.Call.Outcome != history.OutcomeRefused {
-		x.Call.Rows = history.Count{Open: true}
-	}
-}
-
-// turnedAway reports whether the reply is about the caller, whatever was called.
-func turnedAway(reply *session.Reply) bool {
-	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, reply.HTTPStatus)
 }
 
 func callValue(reply *session.Reply) map[string]any {
@@ -197,68 +193,31 @@ func (r *Run) Refused(reply *session.Reply, scope *expr.Scope) bool {
 	return (reply.Answered || reply.Exited) && r.Suite.Keys.Refused.Holds(withReply(scope, reply))
 }
 
-// Classify settles a call's outcome, and the rows that follow from it.
-func (t *Turn) Classify(x *Exchange, requests []tap.Request) {
+// NoteReply writes down what came back for a call.
+func (t *Turn) NoteReply(x *Exchange, requests []tap.Request) {
 	call, reply := x.Call, x.Reply
 	args := x.Args
 	if args == nil {
 		args = map[string]any{}
 	}
 	x.Scope = withReply(x.Scope, reply).With("args", args).With("requests", once(func() []any { return tap.Values(requests) }))
-	call.Code, call.Rows = reply.Code(), history.Count{Open: true}
-	count := t.Suite.RowsFor(x.Step)
-	if count.PerRequest {
-		count.Min = len(requests)
-	}
-	switch {
-	case t.Refused(reply, x.Scope) && x.Key.expired():
+	call.Code, call.Foreign, call.NeedsInput, call.Tapped = reply.Code(), reply.Foreign, reply.NeedsInput, len(requests)
+	switch refused := t.Refused(reply, x.Scope); {
+	case refused && x.Key.expired():
 		call.Outcome, reply.Trouble = history.OutcomeUnknown, "the token had expired, and could not be renewed"
-	case t.Refused(reply, x.Scope):
-		call.Outcome, call.Rows = history.OutcomeRefused, history.Count{}
-		if a := t.Suite.Audit; a != nil && a.Refusals && a.Mapping[history.FieldOutcome] == "" {
-			call.Allowed = history.Count{Open: true}
-		}
+	case refused:
+		call.Outcome = history.OutcomeRefused
 	case !reply.Answered:
 		call.Outcome = history.OutcomeUnknown
-	case reply.Foreign && !call.Handshake && call.Expected == history.OutcomeError && !turnedAway(reply) && !x.Step.ExpectsStatus():
-		call.Outcome = history.OutcomeUnknown
-		reply.Trouble = fmt.Sprintf("the answer, HTTP %d, is not the tool's: %s; if that status is the test, expect call.http_status", reply.HTTPStatus, printable.Cap(t.Secrets.Mask(reply.Text), 200))
 	case reply.OK:
-		call.Outcome, call.Rows = history.OutcomeOK, count.Count
+		call.Outcome = history.OutcomeOK
 	default:
 		call.Outcome = history.OutcomeError
-	}
-	if call.Outcome != history.OutcomeOK {
-		call.Usual = history.Count{Min: count.Min, Open: count.Open || count.PerRequest && len(requests) == 0}
-	}
-	if call.Outcome == history.OutcomeError && !call.Handshake && !x.Step.Outage && (!reply.Foreign || turnedAway(reply)) {
-		t.oweForAttempt(x, FailureKind(reply))
-	}
-	if x.Step.Rows != nil && call.Outcome == x.Step.Outcome {
-		call.Rows, call.Allowed = count.Count, count.Count
 	}
 	for _, request := range requests[:min(len(requests), 100)] {
 		call.Requests = append(call.Requests, history.Request{Method: request.Method, URL: t.Text(request.URL), Status: request.Status})
 	}
 	t.describeCall(x)
-}
-
-var (
-	denial    = regexp.MustCompile(`(?i)forbidden|denied|permission|not (allowed|authori[sz]ed|permitted)|unauthori[sz]ed|insufficient|无权|权限`)
-	objection = regexp.MustCompile(`(?i)invalid (param|arg|input)|validat|required`)
-)
-
-// FailureKind sorts a failure into the kinds that audit.unlogged names.
-func FailureKind(reply *session.Reply) string {
-	switch code := reply.Code(); {
-	case code == http.StatusForbidden || denial.MatchString(reply.Text):
-		return "denied"
-	case code == -32602 || code == http.StatusBadRequest || code == http.StatusUnprocessableEntity || objection.MatchString(reply.Text):
-		return "invalid"
-	case code == http.StatusNotFound:
-		return "unknown-id"
-	}
-	return "failed"
 }
 
 // mostOfAnError is how many bytes of an explored call's error are kept.
@@ -274,7 +233,7 @@ func (t *Turn) describeCall(x *Exchange) {
 		}
 	}
 	_, leaks := t.Secrets.Scan(reply.Raw)
-	t.Leaked(leaks, call.ID, "The result of "+call.Tool)
+	t.Leaked(leaks, call.ID, message.New("The result of %s", call.Tool))
 	if !t.IsStated(call.Tool) {
 		call.Tool = t.Text(call.Tool)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -40,9 +41,9 @@ func (r *Run) Undo(ctx context.Context) {
 			switch {
 			case d.Kind != kind || d.tried || d.Done || d.Unsure || ctx.Err() != nil:
 			case strings.Contains(d.Vars, secret.Mask) && d.key.Ref == 0 && r.needsSaved(kind):
-				r.settle(d, false, "its action needs a token that the run had saved, and that is not stored; let the action log in itself")
+				r.settle(d, false, message.Fixed("its action needs a token that the run had saved, and that is not stored; let the action log in itself"))
 			case kind == history.LiveKey && r.Suite.Keys.Revoke == nil && (d.key.grant == nil || !d.key.grant.Disposable()):
-				r.settle(d, false, "the suite has no way to revoke it, so it lives until it expires")
+				r.settle(d, false, message.Fixed("the suite has no way to revoke it, so it lives until it expires"))
 			default:
 				r.Progress(history.Progress{Note: "undoing " + d.String()})
 				_, _ = r.undo(ctx, d, r.NewID()) // the duty keeps the error
@@ -72,7 +73,7 @@ func (r *Run) confirmDead(ctx context.Context) {
 			proved[d.reply], d.Failed = true, false
 			r.settle(d, true, "")
 		case works && r.Suite.Keys.Grace > 0 && !d.Failed && d.Done:
-			r.settle(d, false, "it has been revoked, and may go on working until keys.grace is over")
+			r.settle(d, false, message.Fixed("it has been revoked, and may go on working until keys.grace is over"))
 		case works:
 			r.settle(d, false, fmt.Sprintf("%s still worked with it after its revocation was answered with %s", call.tool, cmp.Or(d.reply, "nothing")))
 		}
@@ -153,10 +154,10 @@ func (r *Run) Resume(ctx context.Context, open []history.Duty) (duties []history
 			d.Done, d.Why = true, "" // it ended with that run's own database
 		case d.Unsure:
 		case actions == nil || d.Kind != history.AuditOutage && r.Suite.Identities[d.Identity] == nil:
-			d.Why = cmp.Or(d.Why, "the suite does not say how to undo it")
+			d.Why = cmp.Or(d.Why, message.Fixed("the suite does not say how to undo it"))
 		case d.System != "" && d.System != r.systemOf(d.Kind):
 			// Key 17 of another system is somebody else's key.
-			d.Why = "the suite now points at another system; run cleanup with the variables of that run"
+			d.Why = message.Fixed("the suite now points at another system; run cleanup with the variables of that run")
 		default:
 			err := provide()
 			if err == nil {

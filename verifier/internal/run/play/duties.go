@@ -3,16 +3,16 @@ package play
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // A duty is something that the run has changed, and undoes before it ends.
@@ -80,10 +80,10 @@ func (r *Run) undo(ctx context.Context, d *duty, id string) (ActionResult, error
 		d.Failed = false
 		r.settle(d, false, "")
 	case err != nil:
-		err = fmt.Errorf("%s failed for %s: %w", name, d.Duty, err)
+		err = message.Errorf("%s failed for %s: %w", name, d.Duty, err)
 		r.settle(d, false, err.Error())
 	case !done.Expires.IsZero():
-		r.settle(d, false, "its issuer cannot revoke it, so it lives until it expires")
+		r.settle(d, false, message.Fixed("its issuer cannot revoke it, so it lives until it expires"))
 	case done.Suspect:
 		r.settle(d, false, name+" answered "+d.reply)
 	default:
@@ -97,7 +97,7 @@ func (r *Run) RevokeKey(ctx context.Context, k *Key, id string) (done ActionResu
 	if k.duty != nil {
 		done, err = r.undo(ctx, k.duty, id)
 	} else if done, err = r.Perform(ctx, r.Suite.Keys.Revoke, k, id, action.Ordinary); err != nil {
-		err = fmt.Errorf("keys.revoke failed for %s: %w", journal.KeyName(&k.Key), err)
+		err = message.Errorf("keys.revoke failed for %s: %w", auditrow.KeyName(&k.Key), err)
 	}
 	if err == nil {
 		k.Revoked.Store(true)
@@ -112,7 +112,7 @@ func (r *Run) ProvedDead(k *Key, dead bool) {
 	}
 	k.harmless.Store(nil)
 	k.duty.Failed, k.duty.proved = k.duty.Failed && !dead, dead
-	r.settle(k.duty, dead, map[bool]string{false: "it was not shown to be refused after its revocation"}[dead])
+	r.settle(k.duty, dead, map[bool]string{false: message.Fixed("it was not shown to be refused after its revocation")}[dead])
 }
 
 // Disable runs keys.disable. The person is enabled again when the scenario ends.
@@ -122,7 +122,7 @@ func (t *Turn) Disable(ctx context.Context, k *Key, id string) (ActionResult, er
 	defer stop()
 	done, err := t.Perform(ctx, t.Suite.Keys.Disable, k, id, action.Ordinary)
 	if err != nil {
-		return done, fmt.Errorf("keys.disable failed for %s: %w", k.Identity, err)
+		return done, message.Errorf("keys.disable failed for %s: %w", k.Identity, err)
 	}
 	k.Revoked.Store(true)
 	return done, nil
@@ -158,9 +158,9 @@ func (t *Turn) DuringOutage(ctx context.Context, work func()) (end time.Time, er
 	t.Pacer.Without(func() {
 		var began ActionResult
 		if began, err = t.Perform(lasting, t.Suite.Audit.Outage.Begin, nil, t.NewID(), action.Ordinary); err != nil {
-			err = fmt.Errorf("audit.outage.begin failed: %w", err)
+			err = message.Errorf("audit.outage.begin failed: %w", err)
 		} else if began.Suspect {
-			err = fmt.Errorf("audit.outage.begin answered %s", began.Reply())
+			err = message.Errorf("audit.outage.begin answered %s", began.Reply())
 		} else {
 			work()
 		}

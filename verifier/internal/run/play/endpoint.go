@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -75,7 +75,7 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 		return e, nil
 	}
 	if e.URL == "" && !server.Page.IsSet() {
-		return e, errors.New("the server's command or URL is empty")
+		return e, message.Errorf("the server's command or URL is empty")
 	}
 	if !server.URL.Uses("identity") {
 		sc.Secrets.AddAddress(e.URL, server.URL.Uses("env") || server.Client != nil)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
 	"syscall"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/oauth"
@@ -82,7 +82,7 @@ func (r *Run) loadGiven() error {
 		value, valueErr := spec.Key.Render(r.Scope)
 		id, idErr := spec.KeyID.Render(r.Scope)
 		if err := errors.Join(err, valueErr, idErr); err != nil {
-			return fmt.Errorf("the identity %s: %w", name, err)
+			return message.Errorf("the identity %s: %w", name, err)
 		}
 		k.Literal = len(spec.Key.Exprs) == 0
 		r.register(k, value, id)
@@ -122,7 +122,11 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 		return err == nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot issue a key for %s: %w; check %s", name, err, map[bool]string{true: "its oauth section", false: "keys.issue"}[k.bearer])
+		section := message.Of("keys.issue")
+		if k.bearer {
+			section = message.New("its oauth section")
+		}
+		return nil, message.Errorf("cannot issue a key for %s: %w; check %s", name, err, section)
 	}
 	t.state.Lock()
 	defer t.state.Unlock()
@@ -134,7 +138,7 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 	return k, nil
 }
 
-const unsureWhy = "keys.issue was begun, and no key came back; if one was made, revoke it by hand"
+var unsureWhy = message.Fixed("keys.issue was begun, and no key came back; if one was made, revoke it by hand")
 
 func (t *Turn) mint(ctx context.Context, k *Key) error {
 	actions := t.Suite.Keys.Issue
@@ -167,9 +171,9 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 	}
 	switch {
 	case err == nil && value == "":
-		return fmt.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
+		return message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
 	case err == nil && actions.Saves("key_id") && k.ID == "":
-		return errors.New("save.key_id gives no value")
+		return message.Errorf("save.key_id gives no value")
 	}
 	return err
 }

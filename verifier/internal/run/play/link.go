@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/browser"
@@ -183,7 +184,7 @@ func (t *Turn) collect(l *Link) (changed bool) {
 	for _, ref := range events.Leaks {
 		if !slices.Contains(l.leaked, ref) {
 			l.leaked = append(l.leaked, ref)
-			t.Leaked([]int{ref}, "", "The server's stderr")
+			t.Leaked([]int{ref}, "", message.New("The server's stderr"))
 		}
 	}
 	for _, text := range slices.Compact(events.Notices) {
@@ -195,25 +196,27 @@ func (t *Turn) collect(l *Link) (changed bool) {
 // RecordEvents records broken rules that need not end the scenario.
 func (t *Turn) RecordEvents(k *Key, events session.Events) {
 	for _, v := range events.Violations {
-		detail := []string{v.Text}
+		detail := []message.Text{v.Text}
 		if v.Frame != "" {
 			_, leaks := t.Secrets.Scan(v.Frame)
-			t.Leaked(leaks, "", "The server's output")
+			t.Leaked(leaks, "", message.New("The server's output"))
 			if t.Step.Explore == nil || !gjson.Get(v.Frame, "result").Exists() { // explore keeps no result
-				detail = append(detail, printable.Cap(t.Content(v.Frame), 400))
+				detail = append(detail, message.Of(printable.Cap(t.Content(v.Frame), 400)))
 			}
 		}
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: map[bool]history.Verdict{false: history.Fail}[v.Undecided], Detail: detail})
 	}
-	t.Leaked(events.Told, "", "A message from the server")
+	t.Leaked(events.Told, "", message.New("A message from the server"))
 	for _, capability := range events.Asked {
-		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []string{
-			fmt.Sprintf("The server asked %s's client for %s, which policy.grant does not give it.", k.Identity, capability),
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []message.Text{
+			message.New("The server asked %s's client for %s, which policy.grant does not give it.", k.Identity, capability),
 		}})
 	}
 }
 
-func (t *Turn) Leaked(refs []int, call, where string) { t.LeakedAt(t.Step.ID, refs, call, where) }
+func (t *Turn) Leaked(refs []int, call string, where message.Text) {
+	t.LeakedAt(t.Step.ID, refs, call, where)
+}
 
 func (t *Turn) closing(l *Link) pace.SetUp {
 	s := t.SetUpFor(history.PhaseClose, l.Key)

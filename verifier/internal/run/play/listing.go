@@ -2,11 +2,11 @@ package play
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -30,11 +30,11 @@ func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
 	listing := &history.Listing{Step: t.Step.ID, Key: l.Key.Ref, At: t.Now(), Subject: t.Text(l.lockSubject()), Tools: []history.Tool{}}
 	for _, tool := range tools {
 		masked, leaks := t.MaskTool(tool)
-		t.Leaked(leaks, "", "The definition of the tool "+tool.Name)
+		t.Leaked(leaks, "", message.New("The definition of the tool %s", tool.Name))
 		// A password may be a word such as "secret", and the policy's patterns cannot see through its mask.
-		if why := policy.Forbids(t.Plan.Policy, tool.Name); why != "" && strings.Contains(masked.Name, secret.Mask) {
-			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []string{
-				fmt.Sprintf("%s is offered to %s, but %s.", tool.Name, listing.Subject, why),
+		if why := policy.Forbids(t.Plan.Policy, tool.Name); !why.IsZero() && strings.Contains(masked.Name, secret.Mask) {
+			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.PolicyRule, Verdict: history.Fail, Detail: []message.Text{
+				message.New("%s is offered to %s, but %s.", tool.Name, listing.Subject, why),
 			}})
 		}
 		listing.Tools = append(listing.Tools, masked)
@@ -61,7 +61,7 @@ func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
 func (t *Turn) listQuietly(ctx context.Context, l *Link) bool {
 	failure := t.List(ctx, l)
 	if failure != nil && !t.Hurried && t.WatchesTools() && !t.Refused(failure, t.ScopeFor(l.Key, failure.ID)) {
-		t.Doubt(fmt.Errorf("the tools of %s cannot be listed: %s", l.Subject, failure.Trouble+failure.Text))
+		t.Doubt(message.Errorf("the tools of %s cannot be listed: %s", l.Subject, failure.Trouble+failure.Text))
 	}
 	return failure == nil
 }
@@ -119,9 +119,9 @@ func (t *Turn) OpenListed(ctx context.Context) *Link {
 	case failure == nil:
 		return l
 	case failure.Answered:
-		t.Fail(history.Expectation, "", fmt.Sprintf("tools/list failed with code %d: %s", failure.Code(), failure.Text))
+		t.Fail(history.Expectation, "", message.New("tools/list failed with code %d: %s", failure.Code(), failure.Text))
 	default:
-		t.Doubt(fmt.Errorf("the tools cannot be listed: %s", failure.Trouble))
+		t.Doubt(message.Errorf("the tools cannot be listed: %s", failure.Trouble))
 	}
 	return nil
 }

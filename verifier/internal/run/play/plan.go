@@ -29,7 +29,11 @@ func (r *Run) makePlan() *history.Run {
 		plan.Audit = &history.Audit{
 			Table: r.Text(a.From), Where: r.Text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: r.Text(a.ActorType),
 			Metadata: r.Texts(a.Metadata), Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
-			Actions: map[string][]string{},
+			Actions: map[string][]string{}, Rows: map[string]history.Count{}, Attempts: a.Attempts, NamesNobody: a.NamesNobody(),
+		}
+		for tool, count := range a.Rows {
+			plan.Audit.Rows[r.Text(tool)] = count.Count
+			r.ExpectValues(r.Text(tool))
 		}
 		for tool, actions := range a.Actions {
 			plan.Audit.Actions[r.Text(tool)] = r.Texts(actions)
@@ -45,7 +49,7 @@ func (r *Run) makePlan() *history.Run {
 		}
 	}
 	for _, w := range s.Waivers {
-		plan.Waivers = append(plan.Waivers, history.Waiver{Rule: w.Rule, Match: w.Match, Reason: r.Text(w.Reason)})
+		plan.Waivers = append(plan.Waivers, history.Waiver{Rule: w.Rule, Match: w.Match, Tool: w.Tool, Situation: w.Situation, Until: w.Lapses, Reason: r.Text(w.Reason)})
 	}
 	for _, item := range s.Checklist {
 		plan.Checklist = append(plan.Checklist, history.Item{

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -45,11 +45,11 @@ func (r *Run) judgeRows() {
 		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call}
 		switch holds, err := d.condition.Decide(r.life, scope, r.Suite.Timeout); {
 		case err != nil:
-			o.Verdict, o.Detail = history.Inconclusive, []string{journal.Sentence(err.Error())}
+			o.Verdict, o.Detail = history.Inconclusive, []message.Text{message.Sentence(err)}
 		case !holds:
 			o.Verdict, o.Detail = history.Fail, failed(d.condition, scope)
 		case len(rows) == 0 && d.condition.Vacuous(scope):
-			o.Verdict, o.Detail = history.Inconclusive, []string{"The call has no rows, so this shows nothing: " + d.condition.Source}
+			o.Verdict, o.Detail = history.Inconclusive, []message.Text{message.New("The call has no rows, so this shows nothing: %s", d.condition.Source)}
 		}
 		r.Observe(o)
 	}
@@ -60,7 +60,7 @@ func (r *Run) judgeValues(shares []auditrow.Share) {
 	held, broken, keys := map[int]int{}, map[int]int{}, r.AllKeys()
 	for _, share := range shares {
 		call := share.Call
-		if !share.Sound || len(r.Suite.Audit.Expect) == 0 {
+		if !share.Named || len(r.Suite.Audit.Expect) == 0 {
 			continue
 		}
 		outer := r.Scope.With("identity", keys[call.Key-1].scope).With("call", func() any {
@@ -73,7 +73,7 @@ func (r *Run) judgeValues(shares []auditrow.Share) {
 					continue
 				}
 				if holds, err := condition.Decide(r.life, scope, r.Suite.Timeout); err != nil {
-					r.Trouble(journal.Sentence(err.Error()))
+					r.Trouble(message.Sentence(err))
 					return
 				} else if holds {
 					held[call.Step]++

@@ -10,7 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/browser"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/oauth"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
@@ -136,6 +138,7 @@ func New(s *suite.Suite, o Options) *Run {
 	}
 	r.actions = &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &r.Secrets, Operator: o.Operator, Browser: r.browser, TLS: s.TLSOf("")}
 	r.maskEnvironment()
+	r.Digests = s.Explores()
 	r.Plan = r.makePlan()
 	r.Environment = environment.New(s, r.Journal, r.Plan.ID, r.Progress)
 	r.OnExit(r.browser.Close)
@@ -161,10 +164,10 @@ func (r *Run) Around(ctx context.Context, work func()) (*history.History, error)
 		if err := r.bringUp(ctx); err == nil {
 			work()
 		} else if ctx.Err() == nil {
-			r.Trouble(journal.Sentence(err.Error()))
+			r.Trouble(message.Sentence(err))
 		}
 		if ctx.Err() != nil {
-			r.Trouble("The run was interrupted.")
+			r.Trouble(message.New("The run was interrupted."))
 		}
 	}()
 	return r.End()
@@ -224,7 +227,7 @@ func (r *Run) Conclude(ctx context.Context) {
 	var last time.Time
 	r.View(func(h *history.History) {
 		for _, call := range h.Calls {
-			last = latest(last, latest(call.End, call.Due.Add(-r.Suite.Audit.Settle)))
+			last = latest(last, outcome.RowsOf(r.Plan.Audit, call, outcome.Unanswered).Due.Add(-r.Suite.Audit.Settle))
 		}
 		for _, revocation := range h.Revocations {
 			last = latest(last, revocation.End)

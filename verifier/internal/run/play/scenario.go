@@ -3,13 +3,12 @@ package play
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -88,7 +87,7 @@ func (sc *Scenario) play(ctx context.Context, step *suite.Step, take func(contex
 		t.Attend(ctx, l)
 	}
 	if ctx.Err() != nil {
-		t.Doubt(errors.New("the step was interrupted"))
+		t.Doubt(message.Errorf("the step was interrupted"))
 	}
 	if t.Record.End, t.Record.Stopped = sc.Now(), t.Status != history.StatusPassed; !t.Record.Stopped {
 		t.Record.Reply = ""
@@ -173,7 +172,7 @@ func (t *Turn) Stop(status history.Status) {
 }
 
 // Fail records a broken rule, and ends the scenario.
-func (t *Turn) Fail(rule history.Rule, call string, detail ...string) {
+func (t *Turn) Fail(rule history.Rule, call string, detail ...message.Text) {
 	t.Observe(history.Observation{Step: t.Step.ID, Rule: rule, Verdict: history.Fail, Call: call, Detail: detail})
 	t.Stop(history.StatusFailed)
 }
@@ -181,13 +180,13 @@ func (t *Turn) Fail(rule history.Rule, call string, detail ...string) {
 // Doubt records why the step could not be carried out, and ends the scenario.
 func (t *Turn) Doubt(err error) {
 	if t.Status == history.StatusPassed {
-		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Incomplete, Detail: []string{journal.Sentence(err.Error())}})
+		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Incomplete, Detail: []message.Text{message.Sentence(err)}})
 	}
 	t.Stop(history.StatusInconclusive)
 }
 
-func failed(condition *expr.Expr, scope *expr.Scope) []string {
-	return append([]string{"This does not hold: " + condition.Source}, condition.Explain(scope)...)
+func failed(condition *expr.Expr, scope *expr.Scope) []message.Text {
+	return append([]message.Text{message.New("This does not hold: %s", condition.Source)}, condition.Explain(scope)...)
 }
 
 // Assess evaluates a step's expect, and then its save.
@@ -219,7 +218,7 @@ func (t *Turn) Assess(step *suite.Step, scope *expr.Scope, call string) {
 	for name, e := range step.Save {
 		value, err := e.Eval(scope)
 		if err != nil {
-			t.Fail(history.Expectation, call, "There is nothing to save as "+name+".", err.Error())
+			t.Fail(history.Expectation, call, message.New("There is nothing to save as %s.", name), message.Of(err))
 		}
 		vars[name] = value
 		if text, ok := value.(string); ok {

@@ -3,12 +3,13 @@ package play
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -32,10 +33,10 @@ func (t *Turn) CallAs(ctx context.Context, step *suite.Step, probe history.Probe
 	if t.Status != history.StatusPassed {
 		return nil
 	}
-	switch outcome := x.Call.Outcome; {
-	case outcome == history.OutcomeUnknown && !x.Call.Excused:
+	switch {
+	case outcome.ShowsNothing(x.Call) && !outcome.Excused(x.Call):
 		t.Stop(history.StatusInconclusive)
-	case outcome == step.Outcome || x.Call.Expected == "":
+	case x.Call.Outcome == step.Outcome || x.Call.Expected == "":
 		t.RequireListed(ctx, l, x)
 	default:
 		t.Stop(history.StatusFailed)
@@ -105,7 +106,7 @@ func (t *Turn) linkFor(ctx context.Context, x *Exchange) (*Link, *FailedOpen) {
 	}
 	l, failure := t.Dial(ctx, k, Opening{For: ForLoad, Revision: map[bool]string{true: WithBatches, false: WithSessions}[x.Step.Batch]})
 	if failure == nil && x.Step.Batch && l.Server().Protocol != WithBatches {
-		t.Doubt(fmt.Errorf("only revision %s has batches, and the session is of %s", WithBatches, l.Server().Protocol))
+		t.Doubt(message.Errorf("only revision %s has batches, and the session is of %s", WithBatches, l.Server().Protocol))
 	}
 	return l, failure
 }
@@ -124,11 +125,7 @@ func (t *Turn) CallDuringOutage(ctx context.Context, calls map[*Exchange]*Link) 
 		if x.Reply == nil {
 			continue
 		}
-		x.Call.Due = end.Add(t.Suite.Audit.Settle)
-		// A backend may well hold a call until it can write the row.
-		if x.Call.Excused = x.Call.Outcome != history.OutcomeOK; x.Call.Excused || err != nil || slices.Contains(t.Suite.Audit.Unlogged, string(history.Outage)) {
-			x.Call.Rows = history.Count{Open: true}
-		}
+		x.Call.Outage = &history.StoreOutage{End: end, Failed: err != nil}
 		t.Add(history.Event{Call: x.Call})
 	}
 	if t.Pacer.AfterOutage(ctx, end); err != nil {
@@ -139,15 +136,17 @@ func (t *Turn) CallDuringOutage(ctx context.Context, calls map[*Exchange]*Link) 
 // RequireListed keeps a misspelled tool from passing for the error that was expected.
 func (t *Turn) RequireListed(ctx context.Context, l *Link, x *Exchange) {
 	listed := func() bool { return slices.Contains(ToolNames(l.Offered), x.Step.Call) }
-	if l == nil || x.Step.Call == "" || x.Step.Unlisted || x.Call.Outcome != history.OutcomeError || listed() || l.Offered == nil && turnedAway(x.Reply) {
+	if l == nil || x.Step.Call == "" || x.Step.Unlisted || x.Call.Outcome != history.OutcomeError || listed() || l.Offered == nil && x.Call.Foreign && t.Ending(x.Call) != outcome.Unanswered {
 		return
 	}
 	if t.Relist(ctx, l); l.Offered == nil {
-		t.Doubt(fmt.Errorf("the tools cannot be listed, so the error of %s may only mean that there is no such tool; if that is in order, add unlisted: true", x.Step.Call))
+		t.Doubt(message.Errorf("the tools cannot be listed, so the error of %s may only mean that there is no such tool; if that is in order, add unlisted: true", x.Step.Call))
 	} else if !listed() {
-		t.Fail(history.Expectation, x.Call.ID,
-			fmt.Sprintf("The server offers no tool %q%s", x.Step.Call, cmp.Or(spelling.Nearest(x.Step.Call, ToolNames(l.Offered)), ".")),
-			"Its error therefore shows nothing. If calling an unknown tool is the test, add unlisted: true.")
+		line := message.New("The server offers no tool %q.", x.Step.Call)
+		if nearest := spelling.Closest(x.Step.Call, ToolNames(l.Offered)); nearest != "" {
+			line = message.New("The server offers no tool %q; did you mean %q?", x.Step.Call, nearest)
+		}
+		t.Fail(history.Expectation, x.Call.ID, line, message.New("Its error therefore shows nothing. If calling an unknown tool is the test, add unlisted: true."))
 	}
 }
 

@@ -2,12 +2,12 @@ package play
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
@@ -58,7 +58,7 @@ func (r *Run) fetcher() func(context.Context, *suite.Action, *expr.Scope) (actio
 		}
 		reader := &Key{scope: map[string]any{"vars": map[string]any{}}}
 		if _, err := r.Perform(ctx, feed.Login, reader, r.NewID(), action.Issuing); err != nil {
-			return action.Result{Status: http.StatusUnauthorized}, fmt.Errorf("audit.http.login failed: %w", err)
+			return action.Result{Status: http.StatusUnauthorized}, message.Errorf("audit.http.login failed: %w", err)
 		}
 		vars = reader.scope["vars"]
 		return r.actions.Run(ctx, request, scope.With("vars", vars), r.Suite.Timeout, action.Ordinary)
@@ -88,13 +88,13 @@ func (r *Run) records() source.Config {
 	return source.Config{Audit: r.Suite.Audit, Now: r.Now, Inspect: r.inspect, Triage: r.Triage, Other: func(line string, broken bool) {
 		if broken && auditrow.CallIDs(r.Plan, line) != nil {
 			if _, again := reported.LoadOrStore("broken", true); !again {
-				r.Trouble("A record with the id of a call could not be read: " + r.Text(line))
+				r.Trouble(message.New("A record with the id of a call could not be read: %s", r.Text(line)))
 			}
 		}
 		_, keys := r.Secrets.Scan(line)
 		for _, ref := range keys {
 			if _, again := reported.LoadOrStore(ref, true); !again && r.Suite.Audit.Kind != "output" { // a program's output is watched anyway
-				r.LeakedAt(0, []int{ref}, "", "A line between the audit records")
+				r.LeakedAt(0, []int{ref}, "", message.New("A line between the audit records"))
 			}
 		}
 	}}
@@ -151,8 +151,8 @@ func (r *Run) sumUpSource() {
 	r.noteStore()
 	if s, ok := r.Source.(interface{ Silent() string }); ok && s.Silent() != "" {
 		why := r.Text(s.Silent())
-		r.Add(history.Event{Gap: &history.Gap{Interval: history.Interval{Start: r.Plan.Started, End: r.Now()}, Why: why}})
-		r.Trouble(journal.Sentence(why))
+		r.Add(history.Event{Gap: &history.Gap{Interval: history.Interval{Start: r.Plan.Started, End: r.Now()}, Why: message.Of(why)}})
+		r.Trouble(message.Sentence(why))
 	}
 }
 
@@ -172,7 +172,7 @@ func (r *Run) checkEarlierRows(ctx context.Context) {
 	}
 	lost, examined, err := r.earlier.Lost(ctx, r.Plan.Audit.Mutable)
 	if err != nil {
-		r.Trouble(journal.Sentence(err.Error()))
+		r.Trouble(message.Sentence(err))
 		return
 	}
 	if examined > 0 {
@@ -180,8 +180,8 @@ func (r *Run) checkEarlierRows(ctx context.Context) {
 	}
 	if len(lost) > 0 {
 		row := r.Row(r.Plan, lost[0])
-		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Fail, Count: len(lost), Row: row, Detail: []string{
-			auditrow.Name(r.Plan.Audit, row) + " was there before the run, and is gone or has changed now.",
+		r.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Fail, Count: len(lost), Row: row, Detail: []message.Text{
+			message.New("%s was there before the run, and is gone or has changed now.", auditrow.Name(r.Plan.Audit, row)),
 		}})
 	}
 }

@@ -2,13 +2,13 @@ package play
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/textfile"
@@ -36,11 +36,11 @@ func (r *Run) identify(ctx context.Context) error {
 	for _, pattern := range spec.Files {
 		paths, _ := filepath.Glob(r.Suite.Path(pattern)) // a bad pattern matches nothing
 		if len(paths) == 0 {
-			return fmt.Errorf("tested.files: no file matches %s", pattern)
+			return message.Errorf("tested.files: no file matches %s", pattern)
 		}
 		for _, path := range paths {
 			if r.noteFile(path) == "" {
-				return fmt.Errorf("tested.files: %s is no file that can be read", filepath.Base(path))
+				return message.Errorf("tested.files: %s is no file that can be read", filepath.Base(path))
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func (r *Run) identify(ctx context.Context) error {
 	nobody := &Key{scope: map[string]any{}}
 	done, err := r.Perform(ctx, spec.Version, nobody, r.NewID(), action.Ordinary)
 	if err != nil {
-		return fmt.Errorf("tested.version failed: %w", err)
+		return message.Errorf("tested.version failed: %w", err)
 	}
 	if e := spec.Version[len(spec.Version)-1].Save["version"]; e != nil {
 		done.Data, _ = e.Eval(done.Scope) // it has just been saved

@@ -3,12 +3,12 @@ package play
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/oauth"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -50,7 +50,7 @@ func (t *Turn) clientOf(ctx context.Context, k *Key) (*oauth.Client, error) {
 	s.Login = func(ctx context.Context, address string) error {
 		if spec.Login == nil {
 			yes, err := t.Operator.Confirm(ctx, fmt.Sprintf("Log in as %s at %s in a browser on this machine. Have you?", k.Identity, address))
-			return cmp.Or(err, map[bool]error{false: errors.New("the operator said no")}[yes])
+			return cmp.Or(err, map[bool]error{false: message.Errorf("the operator said no")}[yes])
 		}
 		jar, _ := cookiejar.New(nil) // it fails only for options
 		browser := &http.Client{Transport: transport, Jar: jar, CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -122,10 +122,10 @@ func (t *Turn) ProveRefreshDead(ctx context.Context, k *Key) {
 	}
 	switch works, err := k.grant.Refreshes(ctx); {
 	case err != nil:
-		t.Doubt(fmt.Errorf("whether the refresh token of %s is dead is unknown: %w", k.Identity, err))
+		t.Doubt(message.Errorf("whether the refresh token of %s is dead is unknown: %w", k.Identity, err))
 	case works:
 		k.duty.tried, k.duty.Done = false, false
-		t.Fail(history.RevokedKeyAccepted, "", fmt.Sprintf("After the revocation, the refresh token of %s still got a new access token.", k.Identity))
+		t.Fail(history.RevokedKeyAccepted, "", message.New("After the revocation, the refresh token of %s still got a new access token.", k.Identity))
 	default:
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.RevokedKeyAccepted, Verdict: history.Pass})
 	}
@@ -142,27 +142,28 @@ func (t *Turn) TryForeignTokens(ctx context.Context, k *Key, step *suite.Step, k
 		foreign, _ := t.describe(k.Identity) // it has been evaluated before
 		foreign.bearer = true
 		t.register(foreign, refresh, nil)
-		t.tryForeign(ctx, foreign, step, known, "a refresh token")
+		t.tryForeign(ctx, foreign, step, known, message.New("a refresh token"))
 	}
 	if other != "" {
 		foreign, _ := t.describe(k.Identity)
 		if t.Pacer.Without(func() { err = t.obtain(ctx, foreign, other) }); err == nil {
-			t.tryForeign(ctx, foreign, step, known, "a token for "+other)
+			t.tryForeign(ctx, foreign, step, known, message.New("a token for %s", other))
 		}
 	}
 	if err != nil {
-		t.Doubt(fmt.Errorf("cannot get a token for other_resource: %w", err))
+		t.Doubt(message.Errorf("cannot get a token for other_resource: %w", err))
 	}
 }
 
-func (t *Turn) tryForeign(ctx context.Context, k *Key, step *suite.Step, known []history.Tool, what string) {
+func (t *Turn) tryForeign(ctx context.Context, k *Key, step *suite.Step, known []history.Tool, what message.Text) {
 	x, err := t.Prepare(step, k)
 	if err != nil {
 		t.Doubt(err)
 		return
 	}
 	x.Call.Step, x.Call.Expected, x.Call.Probe = t.Step.ID, "", history.ProbeNew
-	k.Revoked.Store(true) // its sessions are not expected to go as usual
+	x.Call.Asks = &history.Asks{Rows: &history.Count{Open: true}, RowsFor: history.OutcomeOK} // a success is a finding anyway
+	k.Revoked.Store(true)                                                                     // its sessions are not expected to go as usual
 	if l, failure := t.Dial(ctx, k, Opening{For: ForProbe, Known: known}); failure != nil {
 		t.StandIn(x, failure)
 	} else {
@@ -170,18 +171,15 @@ func (t *Turn) tryForeign(ctx context.Context, k *Key, step *suite.Step, known [
 		t.MakeWay(ctx, x)
 		t.Send(ctx, l, x)
 	}
-	if x.Call.Outcome == history.OutcomeOK {
-		x.Call.Rows = history.Count{Open: true}
-	}
 	t.Finish(ctx, x, false)
 	o := history.Observation{Step: t.Step.ID, Rule: history.ForeignToken, Call: x.Call.ID}
 	switch {
 	case x.Call.Outcome == history.OutcomeOK:
-		o.Verdict, o.Detail = history.Fail, []string{fmt.Sprintf("%s succeeded with %s as the bearer.", x.Call.Tool, what)}
+		o.Verdict, o.Detail = history.Fail, []message.Text{message.New("%s succeeded with %s as the bearer.", x.Call.Tool, what)}
 	case x.Call.Outcome == history.OutcomeRefused || x.Call.Code == http.StatusForbidden:
 		o.Verdict = history.Pass
 	default:
-		o.Detail = []string{fmt.Sprintf("With %s as the bearer, %s neither succeeded nor was refused: %s", what, x.Call.Tool, x.Call.Text)}
+		o.Detail = []message.Text{message.New("With %s as the bearer, %s neither succeeded nor was refused: %s", what, x.Call.Tool, x.Call.Text)}
 	}
 	t.Observe(o)
 }

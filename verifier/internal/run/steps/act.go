@@ -3,9 +3,9 @@ package steps
 import (
 	"context"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
@@ -36,7 +36,7 @@ func (t actor) act(ctx context.Context) {
 	case err != nil:
 		t.Doubt(err)
 	case result.Rejection != "":
-		t.Fail(history.Expectation, "", journal.Sentence(result.Rejection))
+		t.Fail(history.Expectation, "", message.Sentence(result.Rejection))
 	default:
 		if result.Statement != "" {
 			t.attested(result.Statement)

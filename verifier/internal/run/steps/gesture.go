@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/browser"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 )
 
 // gestureTimeout is how long a gesture waits for the page by default.
@@ -45,7 +45,7 @@ func (t actor) gesture(ctx context.Context) {
 	}
 	switch {
 	case errors.As(err, new(browser.Mismatch)):
-		t.Fail(history.Expectation, "", journal.Sentence(err.Error()))
+		t.Fail(history.Expectation, "", message.Sentence(err))
 	case err != nil:
 		t.Doubt(err)
 	case t.Step.Read != nil:

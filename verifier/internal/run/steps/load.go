@@ -3,8 +3,6 @@ package steps
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -139,11 +139,11 @@ func (t actor) gather(c *workload, workers []*worker) {
 		t.absorb(w.Turn)
 	}
 	if len(answered) == 0 {
-		t.Doubt(errors.New("none of the load's calls ended as expected"))
+		t.Doubt(message.Errorf("none of the load's calls ended as expected"))
 	}
 	for _, step := range c.spec.Mix {
 		if excused[step] && !answered[step] {
-			t.Doubt(fmt.Errorf("none of the load's calls of %s ended as expected", step.Title()))
+			t.Doubt(message.Errorf("none of the load's calls of %s ended as expected", step.Title()))
 		}
 	}
 }
@@ -219,7 +219,7 @@ func (t actor) waitOutRevocation(ctx context.Context, c *workload, step *suite.S
 		wait += t.Pacer.Overlap()
 		c.revoked = append(c.revoked, &play.Revoked{Key: t.Current(step.As), Step: step, Probes: c.spec.Mix})
 	}
-	pace.Sleep(ctx, wait)
+	retry.Sleep(ctx, wait)
 }
 
 func (t actor) showProgress(c *workload, group *sync.WaitGroup) {

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -72,7 +75,7 @@ func (t actor) proveRefused(ctx context.Context, r *play.Revoked, ways []way, de
 		last = t.probeUntilRefused(ctx, r, ways, deadline)
 	}
 	if last.Calls != nil && last.Calls[0].Start.Before(deadline) && worked() {
-		pace.Sleep(ctx, deadline.Sub(t.Now()))
+		retry.Sleep(ctx, deadline.Sub(t.Now()))
 		t.probeUntilRefused(ctx, r, ways, deadline)
 	}
 }
@@ -89,23 +92,26 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []wa
 					all.FirstRow = t.Pacer.Position()
 				}
 				switch call := t.probe(ctx, r, w); {
-				case call != nil && call.Excused:
+				case call != nil && outcome.InTransit(call):
+					t.Doubt(message.Errorf("a probe got code %d, which says nothing about the key", call.Code))
+					return all
+				case call != nil && outcome.Excused(call):
 					refusals[i] = w.needed
 				case call == nil || call.Outcome == history.OutcomeUnknown:
 					t.Stop(history.StatusInconclusive)
 					return all
 				case call.Outcome == history.OutcomeRefused:
-					if refusals[i], refused = refusals[i]+1, true; call.Allowed == (history.Count{}) {
+					if refusals[i], refused = refusals[i]+1, true; t.Pacer.Should(call).Unmarked == (history.Count{}) {
 						all.Calls = append(all.Calls, call)
 					}
 				case !call.Start.Before(deadline):
 					t.Stop(history.StatusFailed)
 					refusals[i] = w.needed
 				case !refused && !w.again:
-					pace.Sleep(ctx, min(t.pauseAfter(call), deadline.Sub(t.Now())))
+					retry.Sleep(ctx, min(t.pauseAfter(call), deadline.Sub(t.Now())))
 				default:
 					// Replicas disagree. Trying on until a lucky streak would pass one that never revokes.
-					pace.Sleep(ctx, deadline.Sub(t.Now()))
+					retry.Sleep(ctx, deadline.Sub(t.Now()))
 					all.Calls = append(all.Calls, t.probeUntilRefused(ctx, r, ways, time.Time{}).Calls...)
 					return all
 				}
@@ -119,7 +125,7 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []wa
 // gets a longer pause, so that the key seldom stops working in the middle of a call.
 func (t actor) pauseAfter(call *history.Call) time.Duration {
 	pause := max(t.Suite.Keys.Grace/50, 10*time.Millisecond)
-	if call.Rows.Min > 1 || call.Rows.Open {
+	if should := t.Pacer.Should(call); should.Least > 1 || should.Open {
 		pause = max(pause, 10*call.Duration())
 	}
 	return min(pause, time.Second)
@@ -147,10 +153,9 @@ func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call 
 		x.Call.Revision = l.Server().Protocol
 		t.Send(ctx, l, x)
 	}
-	if r.Step.Rows != nil && x.Call.Outcome == history.OutcomeRefused {
-		x.Call.Allowed = r.Step.Rows.Count
+	if x.Call.Again = w.again; r.Step.Rows != nil {
+		x.Asks().RefusalRows = &r.Step.Rows.Count
 	}
-	x.Call.Excused = w.again && x.Call.Outcome != history.OutcomeRefused && x.Call.Outcome != history.OutcomeOK
 	t.Finish(ctx, x, false)
 	return x.Call
 }
@@ -165,7 +170,9 @@ func (t actor) probeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
 		ways = append(ways, way{probe: r.Probes[0], opening: opening})
 	}
 	for _, w := range ways[map[bool]int{true: 1}[l == nil]:] {
-		if call := t.probe(ctx, r, w); call != nil && call.Outcome != history.OutcomeRefused {
+		if call := t.probe(ctx, r, w); call != nil && outcome.InTransit(call) {
+			t.Doubt(message.Errorf("a probe got code %d, which says nothing about the key", call.Code))
+		} else if call != nil && call.Outcome != history.OutcomeRefused {
 			t.Stop(history.StatusFailed)
 			t.ProvedDead(r.Key, false)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/model"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -36,17 +37,17 @@ func (t actor) askRecordings(ctx context.Context, question string, scope *expr.S
 	}
 	t.Approving.Lock()
 	defer t.Approving.Unlock()
-	var faults []string
+	var faults []message.Text
 	for _, rec := range t.Recordings {
 		used, found := t.matchRecording(rec, scope)
 		for _, fault := range found {
-			faults = append(faults, fmt.Sprintf("In the recording %s: %s", rec.History.Run.ID, fault))
+			faults = append(faults, message.New("In the recording %s: %s", rec.History.Run.ID, fault))
 		}
 		if found != nil {
 			continue
 		}
 		if unclear := t.unclear(rec, used); unclear != nil {
-			t.Doubt(fmt.Errorf("in the recording %s, %s The call may belong to another question; record this one by itself", rec.History.Run.ID, unclear[0]))
+			t.Doubt(message.Errorf("in the recording %s, %s The call may belong to another question; record this one by itself", rec.History.Run.ID, unclear[0]))
 			return
 		}
 		rec.Spent = append(rec.Spent, used...)
@@ -59,7 +60,7 @@ func (t actor) askRecordings(ctx context.Context, question string, scope *expr.S
 		case yes:
 			t.attested(statement)
 		default:
-			t.Fail(history.Expectation, "", fmt.Sprintf("The operator, %s, said no to: %s", t.Operator.Name, statement))
+			t.Fail(history.Expectation, "", message.New("The operator, %s, said no to: %s", t.Operator.Name, statement))
 		}
 		return
 	}
@@ -69,11 +70,11 @@ func (t actor) askRecordings(ctx context.Context, question string, scope *expr.S
 // matchRecording returns the calls that meet the step's uses. A recording does
 // not show where a question begins, so only the calls from the first of those
 // to the last are surely the step's own.
-func (t actor) matchRecording(rec *play.Recording, scope *expr.Scope) (used, faults []string) {
+func (t actor) matchRecording(rec *play.Recording, scope *expr.Scope) (used []string, faults []message.Text) {
 	calls := unspent(rec)
 	positions, fault := model.Match(t.Step.Ask, calls, scope)
-	if fault != "" {
-		return nil, []string{fault}
+	if !fault.IsZero() {
+		return nil, []message.Text{fault}
 	}
 	for _, i := range positions {
 		used = append(used, calls[i].ID)
@@ -84,13 +85,13 @@ func (t actor) matchRecording(rec *play.Recording, scope *expr.Scope) (used, fau
 	faults = model.Unwanted(t.Step.Ask, calls)
 	onCalls := slices.DeleteFunc(slices.Clone(t.Step.Expect), func(e *expr.Expr) bool { return e.Uses("answer") })
 	if err := play.Unmet(onCalls, scope.With("calls", model.Values(calls))); err != nil {
-		faults = append(faults, err.Error())
+		faults = append(faults, message.Of(err))
 	}
 	return used, faults
 }
 
 // unclear finds calls that the step rules out and that no other question accounts for.
-func (t actor) unclear(rec *play.Recording, used []string) []string {
+func (t actor) unclear(rec *play.Recording, used []string) []message.Text {
 	calls := slices.DeleteFunc(unspent(rec), func(c model.Call) bool { return slices.Contains(used, c.ID) })
 	for _, scenario := range t.Suite.Scenarios {
 		for _, step := range scenario.Steps {
@@ -112,11 +113,11 @@ func (t actor) admit(rec *play.Recording) {
 	run := rec.History.Run
 	// The same file can still mean other rules, through the environment.
 	if run.SuiteDigest != t.Plan.SuiteDigest || expr.JSON(run.Policy) != expr.JSON(t.Plan.Policy) {
-		t.Doubt(fmt.Errorf("the recording %s was made with another suite or policy, or %s has been edited since; record again", run.ID, t.Plan.SuiteFile))
+		t.Doubt(message.Errorf("the recording %s was made with another suite or policy, or %s has been edited since; record again", run.ID, t.Plan.SuiteFile))
 		return
 	}
 	for _, f := range slices.Concat(rec.Result.Findings, rec.Result.Waived) {
-		detail := append([]string{fmt.Sprintf("In the recording %s:", run.ID)}, f.Witnesses[0].Detail...)
+		detail := append([]message.Text{message.New("In the recording %s:", run.ID)}, f.Witnesses[0].Messages...)
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: f.Rule, Verdict: f.Verdict, Count: f.Count, Detail: detail})
 	}
 	tested := false
@@ -127,7 +128,7 @@ func (t actor) admit(rec *play.Recording) {
 	case rec.Result.Verdict != history.Pass:
 		t.Stop(history.StatusInconclusive)
 	case !tested:
-		t.Doubt(fmt.Errorf("the recording %s is of another server, build or database; record again", run.ID))
+		t.Doubt(message.Errorf("the recording %s is of another server, build or database; record again", run.ID))
 	}
 }
 

@@ -2,10 +2,10 @@ package steps
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -40,7 +40,7 @@ func (t actor) revoke(ctx context.Context) {
 		return
 	}
 	for _, w := range t.Wrote {
-		if why, _ := t.Veto(ctx, w.Step.Call); why == "" && w.Step.As == t.Step.As && (w.Explored || t.Step.Writes) {
+		if why, _ := t.Veto(ctx, w.Step.Call); why.IsZero() && w.Step.As == t.Step.As && (w.Explored || t.Step.Writes) {
 			r.Probes = append(slices.Clip(r.Probes), w.Step)
 		}
 	}
@@ -70,7 +70,7 @@ func (t actor) warm(ctx context.Context, r *play.Revoked) (open []*play.Link) {
 		case failure == nil:
 			open, r.Openings = append(open, l), append(r.Openings, play.Opening{For: play.ForProbe, Revision: play.WithSessions, Known: own.Offered})
 		case !failure.Answered && !failure.Exited:
-			t.Doubt(fmt.Errorf("whether the server speaks revision %s too is unknown; if it does not, pin server.protocol: %w", play.WithSessions, failure))
+			t.Doubt(message.Errorf("whether the server speaks revision %s too is unknown; if it does not, pin server.protocol: %w", play.WithSessions, failure))
 		}
 	}
 	for len(open) < t.Suite.Keys.Connections && t.Status == history.StatusPassed {

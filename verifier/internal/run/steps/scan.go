@@ -3,9 +3,8 @@ package steps
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/gitscan"
@@ -25,7 +24,7 @@ func (t actor) scan(ctx context.Context) {
 		}
 	}
 	if watched+len(spec.Patterns) == 0 {
-		t.Doubt(errors.New("the run holds no key yet and the step has no patterns, so there is nothing to look for"))
+		t.Doubt(message.Errorf("the run holds no key yet and the step has no patterns, so there is nothing to look for"))
 		return
 	}
 	report, err := gitscan.Scan(ctx, t.Suite.Path(spec.Repository), gitscan.Needles{Keys: &keys, Patterns: spec.Patterns, Ignore: spec.Ignore})
@@ -36,15 +35,15 @@ func (t actor) scan(ctx context.Context) {
 	for _, hit := range report.Hits {
 		t.Secrets.Add(hit.Match)
 		if hit.Key != 0 {
-			t.Leaked([]int{hit.Key}, "", hit.Where)
+			t.Leaked([]int{hit.Key}, "", message.Of(hit.Where))
 		} else {
-			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.SecretLeak, Verdict: history.Fail, Detail: []string{
-				fmt.Sprintf("%s contains text that matches %s.", hit.Where, hit.Pattern),
+			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.SecretLeak, Verdict: history.Fail, Detail: []message.Text{
+				message.New("%s contains text that matches %s.", hit.Where, hit.Pattern),
 			}})
 		}
 	}
 	t.Observe(history.Observation{Step: t.Step.ID, Rule: history.SecretLeak, Verdict: history.Pass, Count: report.Scanned})
 	if report.Shallow {
-		t.Doubt(errors.New("the repository is a shallow clone, so its history cannot be searched; fetch all of it (git fetch --unshallow)"))
+		t.Doubt(message.Errorf("the repository is a shallow clone, so its history cannot be searched; fetch all of it (git fetch --unshallow)"))
 	}
 }

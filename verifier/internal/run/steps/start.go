@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -49,14 +50,14 @@ func (t actor) start(ctx context.Context) {
 		}
 		return err == nil
 	})
-	t.Leaked(stderr.Keys(), "", "The server's stderr")
+	t.Leaked(stderr.Keys(), "", message.New("The server's stderr"))
 	switch {
 	case err != nil || ctx.Err() != nil:
 		t.Doubt(errors.Join(err, ctx.Err()))
 	case !exited:
-		t.Fail(history.Expectation, "", fmt.Sprintf("The server should have refused to start, but it was still running after %s.", limit))
+		t.Fail(history.Expectation, "", message.New("The server should have refused to start, but it was still running after %s.", limit))
 	case len(t.Step.Expect) == 0 && process.ExitCode() == 0:
-		t.Fail(history.Expectation, "", "The server should have refused to start, but it exited with status 0.")
+		t.Fail(history.Expectation, "", message.New("The server should have refused to start, but it exited with status 0."))
 	default:
 		t.Record.Asserted++
 		t.Assess(t.Step, scope.With("process", map[string]any{"exit_code": int64(process.ExitCode()), "stderr": stderr.Tail()}), "")
@@ -69,7 +70,7 @@ func (t actor) changedCommand(k *play.Key, scope *expr.Scope) (proc.Command, err
 		return proc.Command{}, err
 	}
 	if e.Command == nil {
-		return proc.Command{}, errors.New("the server has no command to start")
+		return proc.Command{}, message.Errorf("the server has no command to start")
 	}
 	for name, value := range t.Step.Start.Env {
 		if value == nil {

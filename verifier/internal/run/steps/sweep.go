@@ -3,12 +3,12 @@ package steps
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/sweep"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -21,7 +21,7 @@ func (t actor) sweep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Step.Timeout, inspectionTimeout))
 	defer cancel()
 	spec, table := t.Step.Sweep, t.Database
-	rules := &sweep.Sweep{Audit: t.Plan.Audit, Grace: t.Plan.Grace, Patterns: spec.Patterns, Waivers: t.Plan.Waivers}
+	rules := &judge.Sweep{Run: t.Plan, Patterns: spec.Patterns}
 	var err error
 	if spec.DSN.IsSet() {
 		if table, err = t.Connect(ctx, spec.DSN, audit.Config{}); err != nil {
@@ -37,13 +37,13 @@ func (t actor) sweep(ctx context.Context) {
 			continue
 		}
 		if *q.into, err = table.Pairs(ctx, q.query); err != nil {
-			t.Doubt(fmt.Errorf("the query under %s failed: %w", q.name, err))
+			t.Doubt(message.Errorf("the query under %s failed: %w", q.name, err))
 			return
 		}
 	}
 	if spec.Revoked != "" {
 		if rules.Revoked, err = table.Revoked(ctx, spec.Revoked); err != nil {
-			t.Doubt(fmt.Errorf("the query under revoked failed: %w", err))
+			t.Doubt(message.Errorf("the query under revoked failed: %w", err))
 			return
 		}
 	}

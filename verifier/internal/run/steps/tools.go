@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -17,12 +18,12 @@ func (t actor) tools(ctx context.Context) {
 	}
 	if want := t.Step.Tools.Names; want != nil {
 		got := play.ToolNames(l.Offered)
-		var detail []string
+		var detail []message.Text
 		if missing := without(want, got); missing != "" {
-			detail = append(detail, "The server does not offer "+missing+".")
+			detail = append(detail, message.New("The server does not offer %s.", missing))
 		}
 		if extra := without(got, want); extra != "" {
-			detail = append(detail, "The server also offers "+extra+".")
+			detail = append(detail, message.New("The server also offers %s.", extra))
 		}
 		if detail != nil {
 			t.Fail(history.Expectation, "", detail...)

@@ -2,11 +2,11 @@ package steps
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -73,25 +73,25 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	}
 	call := x.Call
 	disturbed := disturbances%2 == 1 || c.disturbances.Load() != disturbances
-	if disturbed && call.Outcome != history.OutcomeOK && step.Rows == nil {
-		call.Rows.Min = 0 // it may never have reached the backend
+	if call.Disturbed = disturbed; call.Outcome != step.Outcome && c.spec.Allow != nil {
+		x.Asks().Allow = c.spec.Allow
 	}
-	call.Excused = call.Outcome != step.Outcome && (disturbed || slices.Contains(c.spec.Allow, call.Outcome))
+	excused := outcome.Excused(call)
 	w.Add(history.Event{Call: call})
 	c.flow.Made(call, &k.Key)
 	switch {
-	case call.Outcome == step.Outcome:
+	case outcome.ShowsNothing(call) && !excused:
+		w.Stop(history.StatusInconclusive)
+	case call.Outcome == step.Outcome && !outcome.ShowsNothing(call):
 		if !w.answered[step] {
 			w.RequireListed(ctx, w.link, x)
 		}
 		w.answered[step] = true
 		w.Assess(step, x.Scope, call.ID)
-	case call.Outcome == history.OutcomeUnknown && !call.Excused:
-		w.Stop(history.StatusInconclusive)
 	case disturbed:
-		pace.Sleep(ctx, 20*time.Millisecond) // or an outage would use up the calls at once
+		retry.Sleep(ctx, 20*time.Millisecond) // or an outage would use up the calls at once
 	}
-	if call.Excused && !disturbed {
+	if excused && !disturbed {
 		w.excused[step] = true
 	}
 	switch {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/relay"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -56,7 +56,7 @@ func converse(signalled context.Context, t *play.Turn, in io.Reader, out io.Writ
 	ctx := context.WithoutCancel(signalled)
 	limited, cancel := context.WithTimeout(ctx, connectLimit)
 	if err := t.ConnectAudit(limited); err != nil {
-		t.Trouble(journal.Sentence(err.Error()))
+		t.Trouble(message.Sentence(err))
 	}
 	cancel()
 	if err := pass(signalled, t, in, out); err != nil {
@@ -64,7 +64,7 @@ func converse(signalled context.Context, t *play.Turn, in io.Reader, out io.Writ
 	}
 	calls := 0
 	if t.View(func(h *history.History) { calls = len(h.Calls) }); calls == 0 {
-		t.Doubt(errors.New("the client called no tool"))
+		t.Doubt(message.Errorf("the client called no tool"))
 	}
 	t.Record.End = t.Now()
 	t.Add(history.Event{Step: t.Record})
@@ -107,7 +107,7 @@ func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) 
 		defer time.AfterFunc(t.Suite.Timeout, abandon).Stop()
 		w.awaitReplies(waiting)
 	case <-w.out.full:
-		err = errors.New("the client has stopped reading")
+		err = message.Errorf("the client has stopped reading")
 	case <-signalled.Done():
 	case <-w.upstream.Gone():
 	}
@@ -129,7 +129,7 @@ func (w *wiretap) follow(ctx context.Context) (stop func()) {
 	go func() {
 		defer close(done)
 		var judged time.Time
-		for ; ctx.Err() == nil; pace.Sleep(ctx, 50*time.Millisecond) {
+		for ; ctx.Err() == nil; retry.Sleep(ctx, 50*time.Millisecond) {
 			last, busy := w.activity()
 			switch {
 			case w.Pacer == nil || !busy && last.Equal(judged):

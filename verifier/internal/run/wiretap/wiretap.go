@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
@@ -103,7 +104,7 @@ func (w *wiretap) fromClient(ctx context.Context, line string) {
 // blocked enforces the policy, by answering in the server's place.
 func (w *wiretap) blocked(ctx context.Context, tool string, messages []gjson.Result) bool {
 	why, violation := w.Veto(ctx, tool)
-	if why == "" {
+	if why.IsZero() {
 		return false
 	}
 	w.wire.Lock()
@@ -112,20 +113,20 @@ func (w *wiretap) blocked(ctx context.Context, tool string, messages []gjson.Res
 		return true
 	}
 	if violation {
-		w.Fail(history.PolicyRule, "", why+".")
+		w.Fail(history.PolicyRule, "", message.Sentence(why))
 	} else {
-		w.Notice(w.link, why)
+		w.Notice(w.link, why.String())
 	}
 	for _, m := range messages {
 		if id := m.Get("id"); id.Exists() {
-			w.write(errorFrame(id.Raw, mcp.INVALID_REQUEST, "mcpverify: "+why))
+			w.write(errorFrame(id.Raw, mcp.INVALID_REQUEST, "mcpverify: "+why.String()))
 		}
 	}
 	return true
 }
 
-func errorFrame(id string, code int, message string) string {
-	return expr.JSON(map[string]any{"jsonrpc": "2.0", "id": json.RawMessage(id), "error": map[string]any{"code": code, "message": message}})
+func errorFrame(id string, code int, text string) string {
+	return expr.JSON(map[string]any{"jsonrpc": "2.0", "id": json.RawMessage(id), "error": map[string]any{"code": code, "message": text}})
 }
 
 // failureFrame tells a client on stdio what happened on HTTP.
@@ -139,7 +140,7 @@ func (w *wiretap) failureFrame(id string, reply *session.Reply) string {
 func (w *wiretap) note(m gjson.Result, callID string) {
 	method, id := m.Get("method").Str, m.Get("id")
 	if cancelled := w.pending[m.Get("params.requestId").Raw]; method == "notifications/cancelled" && cancelled != nil && cancelled.x != nil {
-		cancelled.x.Call.Excused = true // the person's doing, and a server need not reply
+		cancelled.x.Call.Disturbed = true // the person's doing, and a server need not reply
 	}
 	if method == "" || !id.Exists() || w.closed {
 		return
@@ -152,9 +153,6 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 		return
 	}
 	step := &suite.Step{ID: w.Step.ID, Call: request.params.Get("name").Str}
-	if w.Suite.RowsFor(step).PerRequest {
-		step.Outcome, step.Rows = history.OutcomeOK, &suite.Count{Count: history.Count{Min: 1, Open: true}} // overlapping calls share the tap
-	}
 	args, _ := expr.JSONOrText(request.params.Get("arguments").Raw).(map[string]any)
 	request.x = &play.Exchange{Step: step, Key: w.link.Key, Args: args, Scope: w.ScopeFor(w.link.Key, callID), Call: &history.Call{
 		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: step.Call, Concurrent: true,
@@ -162,7 +160,7 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 	// If we are killed before the reply, the call's rows must not look like nobody's.
 	w.Add(history.Event{Sent: &history.Call{
 		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: w.Text(step.Call), Concurrent: true, Interval: history.Interval{Start: request.start, End: request.start},
-		Outcome: history.OutcomeUnknown, Rows: history.Count{Open: true}, Usual: w.Suite.RowsFor(step).Count, Text: "the recording ended before the reply",
+		Outcome: history.OutcomeUnknown, Text: "the recording ended before the reply",
 	}})
 	_ = w.Flush() // the error stays, and the run's end reports it
 }
@@ -198,7 +196,7 @@ func (w *wiretap) read(m gjson.Result) bool {
 	request := w.pending[id]
 	if method != "" || request != nil && request.x == nil && request.method != string(mcp.MethodToolsList) {
 		_, keys := w.Secrets.Scan(m.Raw)
-		w.Leaked(keys, "", "A message from the server")
+		w.Leaked(keys, "", message.New("A message from the server"))
 	}
 	if request == nil || method != "" {
 		return true
@@ -264,7 +262,7 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 	}
 	if w.listed += len(result.Raw); w.listed > session.MaxListSize {
 		w.pages = nil
-		w.Doubt(fmt.Errorf("the tool list goes on past the limit of %d MiB", session.MaxListSize>>20))
+		w.Doubt(message.Errorf("the tool list goes on past the limit of %d MiB", session.MaxListSize>>20))
 		return
 	}
 	if w.pages = append(w.pages, session.ParseTools(result.Get("tools").Array())...); result.Get("nextCursor").Str == "" {
@@ -289,7 +287,7 @@ func (w *wiretap) settle(request *relayed, reply *session.Reply) {
 		return
 	}
 	x.Reply, x.Call.Start, x.Call.End = reply, request.start, interval.End
-	w.Classify(x, nil)
+	w.NoteReply(x, nil)
 	w.Add(history.Event{Call: x.Call})
 	_ = w.Flush() // the error stays, and the run's end reports it
 }
@@ -311,7 +309,7 @@ func (w *wiretap) activity() (last time.Time, busy bool) {
 	w.wire.Lock()
 	defer w.wire.Unlock()
 	for _, request := range w.pending {
-		busy = busy || request.method != string(mcp.MethodSubscriptionsListen) && (request.x == nil || !request.x.Call.Excused)
+		busy = busy || request.method != string(mcp.MethodSubscriptionsListen) && (request.x == nil || !request.x.Call.Disturbed)
 	}
 	return w.last, busy
 }
@@ -341,7 +339,7 @@ func (w *wiretap) close() error {
 	for _, request := range slices.AppendSeq(slices.Collect(maps.Values(w.pending)), maps.Values(w.tasks)) {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})
 	}
-	w.Leaked(leaks, "", "The server's stderr")
+	w.Leaked(leaks, "", message.New("The server's stderr"))
 	if w.drain(); w.link.Frames > 0 {
 		w.Observe(history.Observation{Step: w.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: w.link.Frames})
 	}

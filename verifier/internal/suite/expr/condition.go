@@ -13,6 +13,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 )
 
 // Holds reports whether the condition is true. One that cannot be evaluated is not.
@@ -25,30 +27,32 @@ func (e *Expr) Holds(scope *Scope) bool {
 func (e *Expr) Decide(ctx context.Context, scope *Scope, limit time.Duration) (bool, error) {
 	value, err := e.run(ctx, scope, limit)
 	if errors.Is(err, ErrUnfinished) {
-		return false, fmt.Errorf("the condition %s was not decided: %w", e.Source, err)
+		return false, message.Errorf("the condition %s was not decided: %w", e.Source, err)
 	}
 	return err == nil && value == types.True, nil
 }
 
 // Explain says why a condition does not hold, by showing the values, with
 // their types, of the part that is false: 7 == "7" is false without an error.
-func (e *Expr) Explain(scope *Scope) []string {
+func (e *Expr) Explain(scope *Scope) []message.Text {
 	value, err := e.run(context.Background(), scope, time.Second)
 	if errors.Is(err, ErrUnfinished) {
 		return nil
 	} else if err != nil {
-		return []string{"It cannot be evaluated: " + err.Error() + "."}
+		return []message.Text{message.New("It cannot be evaluated: %s.", err)}
 	}
 	if value.Type() != types.BoolType {
-		return []string{fmt.Sprintf("It is %s, not true or false.", describe(value))}
+		return []message.Text{message.New("It is %s, not true or false.", describe(value))}
 	}
-	var lines []string
+	var lines []message.Text
 	for _, operand := range e.operands(e.tree.NativeRep().Expr(), scope) {
-		if source, value := e.part(operand, scope); value != nil {
-			lines = append(lines, fmt.Sprintf("%s is %s", source, describe(value)))
+		if source, value := e.part(operand, scope); value != nil && source == "" {
+			lines = append(lines, message.New("the suite's value is %s", describe(value)))
+		} else if value != nil {
+			lines = append(lines, message.New("%s is %s", source, describe(value)))
 		}
 	}
-	return slices.Compact(lines)
+	return slices.CompactFunc(lines, func(a, b message.Text) bool { return a.String() == b.String() })
 }
 
 // Vacuous reports whether the condition, or a part that && joins, is an all() over nothing, which is true.
@@ -98,7 +102,7 @@ func (e *Expr) operands(node ast.Expr, scope *Scope) []ast.Expr {
 	return parts
 }
 
-// part evaluates one node on its own. The value is nil if that is not possible.
+// part evaluates one node on its own. The value is nil if that is not possible, and the source "" for a constant.
 func (e *Expr) part(node ast.Expr, scope *Scope) (string, ref.Val) {
 	source, err := cel.ExprToString(node, e.tree.NativeRep().SourceInfo())
 	if err != nil {
@@ -113,7 +117,7 @@ func (e *Expr) part(node ast.Expr, scope *Scope) (string, ref.Val) {
 		return "", nil
 	}
 	if len(sub.Refs) == 0 {
-		source = "the suite's value"
+		source = ""
 	}
 	return source, value
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 )
 
 func testScope() *Scope {
@@ -44,7 +46,7 @@ func TestExplain(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(e.Explain(testScope()), "; "); e.Holds(testScope()) || got != want {
+		if got := strings.Join(message.Strings(e.Explain(testScope())), "; "); e.Holds(testScope()) || got != want {
 			t.Errorf("%s: got %s", source, got)
 		}
 	}

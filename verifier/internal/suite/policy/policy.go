@@ -1,4 +1,4 @@
-// Package policy says what a suite allows: which tools, and which findings it sets aside.
+// Package policy says which tools a suite allows.
 package policy
 
 import (
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -19,30 +20,17 @@ func Matches(patterns []string, tool string) bool {
 	})
 }
 
-// Forbids returns why the policy does not allow a tool, or "".
-func Forbids(p *history.Policy, tool string) string {
-	if p == nil {
-		return ""
+// Forbids returns why the policy does not allow a tool, or the zero text.
+func Forbids(p *history.Policy, tool string) (why message.Text) {
+	switch {
+	case p == nil:
+	case Matches(p.Deny, tool):
+		why = message.New("the policy denies it")
+	case slices.ContainsFunc(p.Allow, func(allowed []string) bool { return !Matches(allowed, tool) }):
+		why = message.New("the policy does not allow it")
 	}
-	where := ""
-	if p.Environment != "" {
-		where = " in " + p.Environment
+	if !why.IsZero() && p.Environment != "" {
+		return message.New("%s in %s", why, p.Environment)
 	}
-	if Matches(p.Deny, tool) {
-		return "the policy denies it" + where
-	}
-	if slices.ContainsFunc(p.Allow, func(allowed []string) bool { return !Matches(allowed, tool) }) {
-		return "the policy does not allow it" + where
-	}
-	return ""
-}
-
-// Waiver returns the reason of the first waiver that covers an occurrence, or "".
-func Waiver(waivers []history.Waiver, rule history.Rule, detail func() string) string {
-	for _, w := range waivers {
-		if w.Rule == rule && strings.Contains(detail(), w.Match) {
-			return w.Reason
-		}
-	}
-	return ""
+	return why
 }

@@ -224,7 +224,7 @@ func TestMySQL(t *testing.T) {
 func TestALostConnectionIsRetriedAndAMistakeIsNot(t *testing.T) {
 	for failure, want := range map[error]int{mysql.ErrInvalidConn: 3, &mysql.MySQLError{Number: 1054}: 1} {
 		attempts := 0
-		err := retry(t.Context(), func() error {
+		err := whileConnectionFails(t.Context(), func() error {
 			if attempts++; attempts < 3 {
 				return failure
 			}
@@ -284,7 +284,7 @@ func TestAFrozenDatabaseIsNoted(t *testing.T) {
 	db.SetMaxOpenConns(1)
 	db.MustExec("BEGIN EXCLUSIVE")
 	time.AfterFunc(2*time.Second, func() { db.MustExec("COMMIT") })
-	if gaps := wantRead(t, f, true, "").Gaps; len(gaps) != 1 || !strings.Contains(gaps[0].Why, "did not answer for") {
+	if gaps := wantRead(t, f, true, "").Gaps; len(gaps) != 1 || !strings.Contains(gaps[0].Why.String(), "did not answer for") {
 		t.Errorf("the gaps are %v", gaps)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -68,7 +69,9 @@ type entry struct {
 	omitted bool
 	id      string
 	digest  uint64
-	twin    *entry
+	// others has a digest of each column that is not mapped.
+	others []uint32
+	twin   *entry
 	// first and read are the numbers of the first and the latest read that found it.
 	first, read int
 	gone        bool
@@ -80,7 +83,7 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 	f.lastRead = t.Now()
 	s, err := t.sample(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
+		return nil, message.Errorf("cannot read %s: %w", t.From, err)
 	}
 	switch {
 	case s.ordered():
@@ -107,7 +110,7 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 	complete = complete || !f.cursorUsable
 	var fresh []*entry
 	batch, began, reads := Batch{}, f.Now(), f.reads
-	err := retry(ctx, func() error {
+	err := whileConnectionFails(ctx, func() error {
 		f.reads++
 		fresh, batch.Start = nil, f.Now()
 		f.starts = append(f.starts, batch.Start)
@@ -122,11 +125,11 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 		})
 	})
 	if err != nil {
-		return batch, fmt.Errorf("cannot read %s any more: %w", f.From, err)
+		return batch, message.Errorf("cannot read %s any more: %w", f.From, err)
 	}
 	batch.End = f.Now()
 	if took := batch.End.Sub(began); f.begun && (f.reads > reads+1 || took > time.Second+10*max(f.usual[complete], f.usual[true])+time.Duration(len(fresh))*time.Millisecond) {
-		batch.Gaps = []history.Gap{{Interval: history.Interval{Start: f.lastRead, End: batch.End}, Why: "the audit database did not answer for " + printable.About(took).String()}}
+		batch.Gaps = []history.Gap{{Interval: history.Interval{Start: f.lastRead, End: batch.End}, Why: message.New("the audit database did not answer for %s", printable.About(took))}}
 	} else {
 		f.usual[complete] = took
 	}
@@ -192,6 +195,10 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 	f.decode(values, e.row)
 	if e.id = strings.Clone(e.row.ID); !f.begun || f.Triage != nil && !f.Triage(e.row) {
 		e.row, e.omitted = nil, f.begun
+		return e
+	}
+	for _, value := range values[len(f.selected):] {
+		e.others = append(e.others, uint32(maphash.Bytes(f.seed, value)))
 	}
 	return e
 }
@@ -259,8 +266,15 @@ func (f *Follower) predecessor(e *entry, missing []*entry) *entry {
 func (f *Follower) replace(old, e *entry, batch *Batch) {
 	old.gone = true
 	e.row.Ref, e.row.Absent = old.row.Ref, f.starts[old.read-1]
-	if fields := f.differences(old.row, e.row); fields != nil || len(e.row.Leaks) > len(old.row.Leaks) {
-		batch.Changes = append(batch.Changes, history.Change{Ref: e.row.Ref, Now: e.row, Found: f.starts[old.first-1], Fields: fields})
+	change := history.Change{Ref: e.row.Ref, Now: e.row, Found: f.starts[old.first-1], Fields: f.differences(old.row, e.row)}
+	// Any column can hide a row, as deleted_at does. Where a field changed too, that change decides, since updated_at goes with it.
+	for i, c := range f.unmapped {
+		if change.Fields == nil && old.others[i] != e.others[i] {
+			change.Columns = append(change.Columns, c.name)
+		}
+	}
+	if change.Fields != nil || change.Columns != nil || len(e.row.Leaks) > len(old.row.Leaks) {
+		batch.Changes = append(batch.Changes, change)
 	}
 }
 

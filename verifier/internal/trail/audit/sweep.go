@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -14,13 +15,13 @@ import (
 // Sweep gives every row from a time on to visit, which must not keep it. It
 // streams one query, bounded by the context, and returns what it had to assume.
 func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (assumed *history.Remark, _ error) {
-	if err := retry(ctx, func() error { _, err := t.sample(ctx); return err }); err != nil {
+	if err := whileConnectionFails(ctx, func() error { _, err := t.sample(ctx); return err }); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
 	}
 	// Applications write times without a zone in the database's, or in UTC. The period covers both.
 	if _, offset := from.In(t.session).Zone(); t.Zone == nil && t.unzoned {
 		from = from.Add(-time.Duration(max(0, offset)) * time.Second)
-		assumed = &history.Remark{Code: "zone", Text: "The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it."}
+		assumed = &history.Remark{Code: "zone", Text: message.Fixed("The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it.")}
 	}
 	var row history.Row
 	_, err := t.stream(ctx, t.selectRows(t.since(from)), func(values []sql.RawBytes) error {
@@ -68,7 +69,7 @@ func (t *Table) Revoked(ctx context.Context, query string) (map[string]time.Time
 }
 
 func (t *Table) pairs(ctx context.Context, query string, visit func(first, second, secondType string) error) error {
-	return retry(ctx, func() error {
+	return whileConnectionFails(ctx, func() error {
 		rows, err := t.db.QueryxContext(ctx, query)
 		if err != nil {
 			return err

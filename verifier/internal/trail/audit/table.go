@@ -21,6 +21,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jmoiron/sqlx"
 
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -86,13 +88,13 @@ func Connect(ctx context.Context, config Config) (*Table, error) {
 	}
 	slices.Sort(t.selected)
 	if err := t.identify(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot reach the audit database %s: %w; check audit.dsn and that the database is up", config.DSN.Address, err), db.Close())
+		return nil, errors.Join(message.Errorf("cannot reach the audit database %s: %w; check audit.dsn and that the database is up", config.DSN.Address, err), db.Close())
 	}
 	if len(config.Columns) == 0 {
 		return t, nil
 	}
 	if _, err := t.query(ctx, t.selectRows("1 = 0"), nil); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
+		return nil, errors.Join(message.Errorf("cannot read %s: %w; check audit.from and audit.columns, and write null for a field that the table lacks", config.From, err), db.Close())
 	}
 	t.findUnmapped(ctx)
 	return t, nil
@@ -240,20 +242,13 @@ func (t *Table) stream(ctx context.Context, query string, visit func([]sql.RawBy
 	return n, rows.Err()
 }
 
-// retry repeats read while the connection is what fails.
-func retry(ctx context.Context, read func() error) error {
-	deadline := time.Now().Add(retryFor)
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := read()
-		if err == nil || !lostConnection(err) || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+// whileConnectionFails repeats read for a while.
+func whileConnectionFails(ctx context.Context, read func() error) (err error) {
+	retry.Policy{Pause: 50 * time.Millisecond, Longest: time.Second, For: retryFor}.Do(ctx, func() (bool, time.Duration) {
+		err = read()
+		return err != nil && lostConnection(err), 0
+	})
+	return err
 }
 
 func lostConnection(err error) bool {

@@ -104,3 +104,9 @@ func Mentions(audit *history.Audit, row *history.Row, key *history.Key) bool {
 	return key.ID != "" && !MarkedAsAgent(audit, row) && (row.KeyID == key.ID || row.Resource == key.ID || row.ResourceID == key.ID ||
 		strings.Contains(row.Metadata, key.ID) && slices.ContainsFunc(gjson.Get(row.Metadata, "@values").Array(), func(v gjson.Result) bool { return v.String() == key.ID }))
 }
+
+// FitsTool reports whether the row has an action that the tool's rows may have.
+func FitsTool(audit *history.Audit, tool string, row *history.Row) bool {
+	actions := ActionsOf(audit, tool)
+	return actions == nil || slices.Contains(actions, row.Action)
+}

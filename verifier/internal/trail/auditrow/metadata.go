@@ -1,8 +1,6 @@
 package auditrow
 
 import (
-	"fmt"
-	"maps"
 	"math/bits"
 	"slices"
 	"strings"
@@ -10,7 +8,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -60,29 +57,4 @@ func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
 		}
 	}
 	return missing
-}
-
-// LacksMetadata says in a sentence what is wrong with the metadata.
-func LacksMetadata(audit *history.Audit, row *history.Row) string {
-	if nesting.TooDeep(row.Metadata) {
-		return fmt.Sprintf("%s has metadata that is %s.", Name(audit, row), nesting.Excess)
-	}
-	if !nesting.Valid(row.Metadata) {
-		return fmt.Sprintf("%s has metadata that is not JSON: %s.", Name(audit, row), Quote(row.Metadata))
-	}
-	var states []string
-	for _, name := range MissingFields(audit, row) {
-		state := "empty"
-		if value := MetadataField(row.Metadata, name); !value.Exists() {
-			state = "absent"
-		} else if value.Type == gjson.Null {
-			state = "null"
-		}
-		states = append(states, name+" is "+state)
-	}
-	text := fmt.Sprintf("In the metadata of %s, %s.", Name(audit, row), strings.Join(states, ", "))
-	if present := slices.Sorted(maps.Keys(gjson.Parse(row.Metadata).Map())); len(states) == len(audit.Metadata) && len(present) > 0 {
-		text += fmt.Sprintf(" It has %s; audit.metadata says which are required.", printable.Cap(strings.Join(present, ", "), 200))
-	}
-	return text
 }

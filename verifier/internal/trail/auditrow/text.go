@@ -43,7 +43,6 @@ func Of(r *history.Row, f history.Field) *string {
 type Share struct {
 	Call *history.Call
 	Rows []*history.Row
-	// Exact is set unless they may be those of a call beside it. Sound is set if
-	// they should name the caller, and break none of the fixed rules.
-	Exact, Sound bool
+	// Exact is set unless they may be those of a call beside it. Named is set if they should name the caller.
+	Exact, Named bool
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
@@ -149,7 +150,7 @@ func (f *Files) Read(ctx context.Context, _ bool, _ time.Time) (batch audit.Batc
 	batch.Start = f.Now()
 	for i := 0; i < len(f.tails) && err == nil; i++ {
 		if t := f.tails[i]; !t.continues(t) {
-			f.gap(&batch, filepath.Base(t.Name())+" was truncated")
+			f.gap(&batch, message.New("%s was truncated", filepath.Base(t.Name())))
 			if copied := f.copyOf(t); copied != nil {
 				f.tails = append(f.tails, copied)
 				err = f.read(ctx, copied, &batch)
@@ -215,7 +216,7 @@ func (f *Files) read(ctx context.Context, t *tail, batch *audit.Batch) error {
 		n += int64(len(rest))
 	case len(bytes.TrimSpace(rest)) == 0 || t.midLine:
 	case end == t.unended:
-		f.gap(batch, "the last line of "+filepath.Base(t.Name())+" had no end")
+		f.gap(batch, message.New("the last line of %s had no end", filepath.Base(t.Name())))
 	default:
 		t.unended = end
 		f.Other(string(rest), false)

@@ -10,12 +10,13 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidwall/pretty"
 
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -134,7 +135,7 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 		p.take(&batch, line)
 	}
 	if !overlaps && err == nil {
-		p.gap(&batch, "audit."+p.Kind+" gave none of the records that it had given before, so it may have left some out")
+		p.gap(&batch, message.New("audit.%s gave none of the records that it had given before, so it may have left some out", p.Kind))
 	}
 	p.lastEnd = time.Now()
 	return batch, p.finish(&batch, err)
@@ -223,33 +224,23 @@ func nextPage(spec *suite.HTTP, from *url.URL, link string) (*suite.Action, erro
 }
 
 // fetch waits out a rate limit, and an outage, which it notes.
-func (p *Poller) fetch(ctx context.Context, request *suite.Action, scope *expr.Scope, batch *audit.Batch) (action.Result, error) {
-	for deadline := time.Now().Add(patience); ; {
-		result, err := p.act(ctx, request, scope)
-		if err == nil && result.Rejection == "" {
-			return result, nil
-		}
-		err = cmp.Or(err, errors.New(result.Rejection))
-		pause := 250 * time.Millisecond
-		if seconds, parseErr := strconv.Atoi(result.Header("retry-after")); parseErr == nil {
-			pause = max(pause, time.Duration(seconds)*time.Second)
-		} else if at, parseErr := http.ParseTime(result.Header("retry-after")); parseErr == nil {
-			pause = max(pause, time.Until(at))
-		}
-		down := batch != nil && request.HTTP != nil && (result.Status == 0 || result.Status > http.StatusInternalServerError)
-		if !down && result.Status != http.StatusTooManyRequests || time.Now().Add(pause).After(deadline) {
-			return result, err
-		}
-		select {
-		case <-ctx.Done():
-			return result, err
-		case <-time.After(pause):
-		}
+func (p *Poller) fetch(ctx context.Context, request *suite.Action, scope *expr.Scope, batch *audit.Batch) (result action.Result, err error) {
+	const pause = 250 * time.Millisecond
+	deadline, down := time.Now().Add(patience), false
+	retry.Policy{}.Do(ctx, func() (bool, time.Duration) {
 		if down {
-			batch.Gaps = slices.DeleteFunc(batch.Gaps, func(g history.Gap) bool { return g.Why == apiDown })
+			batch.Gaps = slices.DeleteFunc(batch.Gaps, func(g history.Gap) bool { return g.Why.ID == apiDown.ID })
 			p.gap(batch, apiDown)
 		}
-	}
+		if result, err = p.act(ctx, request, scope); err == nil && result.Rejection == "" {
+			return false, 0
+		}
+		err = cmp.Or(err, errors.New(result.Rejection))
+		wait := max(pause, retry.After(http.Header{"Retry-After": {result.Header("retry-after")}}))
+		down = batch != nil && request.HTTP != nil && (result.Status == 0 || result.Status > http.StatusInternalServerError)
+		return (down || result.Status == http.StatusTooManyRequests) && time.Now().Add(wait).Before(deadline), wait
+	})
+	return result, err
 }
 
-const apiDown = "the audit API did not answer"
+var apiDown = message.New("the audit API did not answer")

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -147,7 +148,7 @@ func (r *reader) take(batch *audit.Batch, line string) {
 	row, broken := r.row(line)
 	if row == nil {
 		if r.store.Skipped++; broken {
-			r.gap(batch, "a record could not be read, as it is cut off or "+nesting.Excess)
+			r.gap(batch, message.New("a record could not be read, as it is cut off or %s", nesting.Excess))
 		}
 		r.Other(line, broken)
 		return
@@ -159,8 +160,8 @@ func (r *reader) take(batch *audit.Batch, line string) {
 	row.Ref, row.Absent, batch.Rows = r.rows, r.lastRead, append(batch.Rows, row)
 }
 
-func (r *reader) gap(batch *audit.Batch, why string) {
-	if !slices.ContainsFunc(batch.Gaps, func(g history.Gap) bool { return g.Why == why }) {
+func (r *reader) gap(batch *audit.Batch, why message.Text) {
+	if !slices.ContainsFunc(batch.Gaps, func(g history.Gap) bool { return g.Why.ID == why.ID }) {
 		batch.Gaps = append(batch.Gaps, history.Gap{Interval: history.Interval{Start: r.lastRead, End: r.Now()}, Why: why})
 	}
 }

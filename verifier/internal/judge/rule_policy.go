@@ -8,37 +8,49 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
 )
 
-func (j *judge) policy() {
-	p := j.h.Run.Policy
+var _ = register(rule{
+	Rule: Rule{
+		Name:    history.PolicyRule,
+		Promise: message.Fixed("Only allowed tools and capabilities may be offered and used."),
+		Needs:   "[`policy`](governance.md#policy)",
+	},
+	order:   210,
+	run:     checkPolicy,
+	skipped: unlessAsked(func(r *history.Run) bool { return r.Policy != nil }),
+})
+
+func checkPolicy(j *judge) {
+	p := j.History.Run.Policy
 	if p == nil {
 		return
 	}
-	j.eachListing(history.PolicyRule, func(l *history.Listing) (problems [][]string) {
+	j.eachListing(history.PolicyRule, func(l *history.Listing) (problems []history.Witness) {
 		for _, tool := range l.Tools {
 			// A name with a mask in it was judged while driving.
-			if why := policy.Forbids(p, tool.Name); why != "" && !strings.Contains(tool.Name, secret.Mask) {
-				problems = append(problems, []string{fmt.Sprintf("%s is offered to %s, but %s.", tool.Name, l.Subject, why)})
+			if why := policy.Forbids(p, tool.Name); !why.IsZero() && !strings.Contains(tool.Name, secret.Mask) {
+				problems = append(problems, history.Witness{Tool: tool.Name, Messages: []message.Text{message.New("%s is offered to %s, but %s.", tool.Name, l.Subject, why)}})
 			}
 			leaves(gjson.ParseBytes(tool.Definition), "", func(path string, value gjson.Result) {
 				if r := hiddenIn(path + " " + value.Str); r != 0 {
-					problems = append(problems, []string{fmt.Sprintf("%s%s contains the hidden character %U, which a model reads and a person does not see.", tool.Name, path, r)})
+					problems = append(problems, history.Witness{Tool: tool.Name, Messages: []message.Text{message.New("%s contains the hidden character %s, which a model reads and a person does not see.", tool.Name+path, fmt.Sprintf("%U", r))}})
 				}
 			})
 		}
 		return problems
 	})
 	reported := map[string]bool{}
-	for _, s := range j.h.Sessions {
+	for _, s := range j.History.Sessions {
 		for _, capability := range s.Capabilities {
 			if p.Capabilities != nil && !slices.Contains(p.Capabilities, capability) && !reported[capability] {
 				reported[capability] = true
 				j.fail(history.PolicyRule, s.Step, func() history.Witness {
-					return witness(nil, nil, fmt.Sprintf("The server declares the capability %s, which the policy does not allow.", capability))
+					return witness(nil, nil, message.New("The server declares the capability %s, which the policy does not allow.", capability))
 				})
 			}
 		}

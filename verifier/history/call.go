@@ -1,0 +1,120 @@
+package history
+
+import "time"
+
+// Outcome is what came back for a call.
+type Outcome string
+
+// The outcomes of a call.
+const (
+	OutcomeOK    Outcome = "ok"
+	OutcomeError Outcome = "error"
+	// OutcomeRefused is an answer that meets the suite's keys.refused.
+	OutcomeRefused Outcome = "refused"
+	// OutcomeUnknown means that no answer came: the call may have taken effect.
+	OutcomeUnknown Outcome = "unknown"
+)
+
+// A Count is a number of rows as a suite writes it: 3, "1+" or requests.
+type Count struct {
+	Min  int  `json:"min"`
+	Open bool `json:"open,omitempty"`
+	// PerRequest means one row for each backend request that the tap saw.
+	PerRequest bool `json:"per_request,omitempty"`
+}
+
+// Probe says which part a call plays in proving a revocation.
+type Probe string
+
+// The probes of a revocation.
+const (
+	ProbeBefore Probe = "before" // shows that the key worked
+	ProbeWarm   Probe = "warm"   // lets another replica see the key while it works
+	ProbeOpen   Probe = "open"   // on the session that was already open
+	ProbeNew    Probe = "new"    // on a new session
+)
+
+// A Call is one request made for an identity. It holds facts only. What became
+// of the call, and which rows it should leave, are worked out from these.
+type Call struct {
+	// What was sent, with which key, and when.
+	ID   string `json:"id"`
+	Step int    `json:"step"`
+	Key  int    `json:"key"`
+	// Tool is the tool's name or, with NoTool, the request's method.
+	Tool   string `json:"tool"`
+	NoTool bool   `json:"no_tool,omitempty"`
+	Args   string `json:"args,omitempty"`
+	// Malformed is set if the arguments lack one that the tool's schema requires.
+	Malformed bool `json:"malformed,omitempty"`
+	Interval
+
+	// What its step says. Expected is empty when any definite outcome will do.
+	Expected Outcome `json:"expected,omitempty"`
+	Asks     *Asks   `json:"asks,omitempty"`
+
+	// How it was sent.
+	Probe Probe `json:"probe,omitempty"`
+	// Again is set for a probe of a key that has been refused before.
+	Again bool `json:"again,omitempty"`
+	// Revision is that of a probe's session.
+	Revision string `json:"revision,omitempty"`
+	// Situation is set for a call that explore made, and Repeat is the step that makes it again.
+	Situation Situation `json:"situation,omitempty"`
+	Repeat    string    `json:"repeat,omitempty"`
+	// Concurrent is set when other calls were, or may have been, in flight.
+	Concurrent bool `json:"concurrent,omitempty"`
+	// Cancelled is set if we cancelled it half-way.
+	Cancelled bool `json:"cancelled,omitempty"`
+	// Disturbed is set if the suite restarted something meanwhile, or a recorded client gave the call up.
+	Disturbed bool `json:"disturbed,omitempty"`
+	// Outage is set if the suite had made the audit store unwritable.
+	Outage *StoreOutage `json:"outage,omitempty"`
+	// WentOn is when the run had seen a row for the call and made the next, if it did not wait out the settling time.
+	WentOn time.Time `json:"went_on,omitzero"`
+
+	// What came back.
+	Outcome Outcome `json:"outcome"`
+	Code    int     `json:"code,omitempty"`
+	// Foreign is set for an HTTP status that came without a JSON-RPC reply, and so may be a proxy's.
+	Foreign bool `json:"foreign,omitempty"`
+	// Handshake is set when the session failed before the request could be sent.
+	Handshake bool `json:"handshake,omitempty"`
+	// NeedsInput is set if the server asked for what only a person or a model can give.
+	NeedsInput bool `json:"needs_input,omitempty"`
+	// Text is the start of the result, or of the error. Of a result that explore got, only the
+	// Size in bytes and the SHA-256 Digest are kept.
+	Text   string `json:"text,omitempty"`
+	Size   int    `json:"size,omitempty"`
+	Digest string `json:"sha256,omitempty"`
+	// Tapped counts the backend requests that the tap saw, and Requests has the first hundred.
+	Tapped   int       `json:"tapped,omitempty"`
+	Requests []Request `json:"requests,omitempty"`
+}
+
+// Asks is what a step says of its call besides the outcome, copied from the suite.
+type Asks struct {
+	// Rows is the step's rows, which are for the outcome RowsFor or, if that is empty, for any.
+	Rows    *Count  `json:"rows,omitempty"`
+	RowsFor Outcome `json:"rows_for,omitempty"`
+	// RefusalRows is the rows of the revoke step that the call is a probe of.
+	RefusalRows *Count `json:"refusal_rows,omitempty"`
+	// Allow is the allow of the load that the call is part of.
+	Allow []Outcome `json:"allow,omitempty"`
+	// Status is set if the step's conditions name the HTTP status or the code.
+	Status bool `json:"status,omitempty"`
+}
+
+// A StoreOutage is the time for which the suite kept the audit store unwritable.
+type StoreOutage struct {
+	End time.Time `json:"end"`
+	// Failed is set if an action that begins or ends it did.
+	Failed bool `json:"failed,omitempty"`
+}
+
+// A Request is a backend request that the tap saw during a call.
+type Request struct {
+	Method string `json:"method"`
+	URL    string `json:"url"`
+	Status int    `json:"status"`
+}

@@ -1,0 +1,175 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// placeLeftovers decides on the rows that no claim got, and on those that a call got without needing them.
+func (m *matcher) placeLeftovers() {
+	twins := m.findTwins()
+	for _, r := range m.Rows {
+		switch w := r.Work; {
+		case w == nil && m.shapes[r.Index].ours:
+			m.placeOurs(r, twins)
+		case w == nil && r.Excuse != match.NoExcuse, w != nil && w.Revocation != nil:
+			if w == nil {
+				m.GiveToSetUp(r)
+			}
+			if twins.sameDeed(r) {
+				m.doubt(match.MayBeCopy, r.During, r) // as the person's own
+			}
+		case w == nil:
+			m.doubtStranger(r, twins)
+		case r.Begun && !w.Call.Concurrent:
+			m.doubt(match.MayBeCopy, twins.of(r), r)
+		case w.Unanswered() && r.Arrival.From > w.Window.To:
+			m.doubt(match.MayBeCopy, r.During, r) // a call without an answer may write at any time, but so may the call of this time
+		}
+	}
+}
+
+func (m *matcher) doubt(reason match.Reason, w *match.Work, r *match.Row) {
+	if w != nil {
+		m.Doubts = append(m.Doubts, match.Doubt{Reason: reason, Work: w, Row: r})
+	}
+}
+
+// placeOurs decides on a row with our key that no call can hold within its known bounds.
+func (m *matcher) placeOurs(r *match.Row, twins *twins) {
+	twin, failed, open := twins.of(r), (*match.Work)(nil), (*match.Work)(nil)
+	for _, key := range r.Keys {
+		for w := range m.CallsAround(key, r) {
+			if w.Should.Open && w.Ending != outcome.Succeeded && m.fits(m.kinds[w], &m.shapes[r.Index]) {
+				failed = w
+			} else if w.Should.Open && !w.Nameless || w.Ending == outcome.Refused && r.Outcome != "" && len(w.Rows) == 0 {
+				open = w
+			}
+		}
+	}
+	switch contested := m.shapes[r.Index].contested; {
+	case r.Excuse == match.LikelySetUp && (twin == nil || contested):
+		m.GiveToSetUp(r)
+		if twin != nil || m.mayBeDisplaced(r) || !r.Look.Agent && twins.sameDeed(r) {
+			m.doubt(match.MayBeCopy, cmp.Or(twin, r.During), r)
+		}
+	case failed != nil:
+		// Nothing says how many rows a failure leaves.
+		failed.Give(r)
+		r.Spare = true
+		m.doubt(match.MayBeCopy, twin, r)
+	case r.Excuse == match.MayBeSetUp:
+		m.GiveToSetUp(r)
+		m.doubt(match.MayBeCopy, cmp.Or(twin, r.During), r)
+	case open != nil && twin == nil:
+		// Such a call is never short of rows, so its faulty row has not been paired with it yet.
+		open.Give(r)
+		r.Spare = true
+	default:
+		m.Extras = append(m.Extras, match.Extra{Row: r, Key: m.OwnKey(r), Twin: twin})
+	}
+}
+
+// mayBeDisplaced reports whether the row may be that of a call of a load, with a duplicate of another call's in its place.
+func (m *matcher) mayBeDisplaced(r *match.Row) bool {
+	w := r.During
+	return w != nil && w.Call.Concurrent && !m.History.Run.Recorded && r.Look.Agent && !r.Look.OfSetUp && !r.Look.Failure && !m.DuringUnusualSetUp(r) &&
+		(len(m.Audit.Actions) == 0 || m.shapes[r.Index].action != "")
+}
+
+// doubtStranger looks at a row that does not name our key. It may still be ours: a copy that is logged as the
+// owner's own, or the faulty row of a call that may leave any number and so is never short of one.
+func (m *matcher) doubtStranger(r *match.Row, twins *twins) {
+	if w := twins.copiedAsPerson(r); w != nil {
+		m.doubt(match.MayBeCopy, w, r)
+		return
+	}
+	for _, key := range m.History.Keys {
+		if m.open[key] == nil {
+			continue
+		}
+		w := m.open[key].At(r.Arrival)
+		if w == nil {
+			continue
+		}
+		lacksKey := r.KeyID == "" && !auditrow.Anonymous(r.Row) && auditrow.MarkedAsAgent(m.Audit, r.Row) &&
+			auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row) && (!r.Look.Failure || w.Ending != outcome.Succeeded)
+		if byKey := auditrow.HasKeyID(m.Audit, key); byKey && lacksKey || !byKey && w.Should.Least > 0 && (!w.Call.Concurrent || m.History.Run.Recorded) {
+			m.doubt(match.MayBeOurs, w, r)
+			return
+		}
+	}
+}
+
+// twins finds the calls that a row may be a duplicate of: those with an exact number of rows, one of them like it.
+type twins struct {
+	*matcher
+	calls map[likeness]*match.Timeline[*match.Work]
+	// deeds has the actions and resources of calls' rows, and moments those rows by what they say and when.
+	deeds   map[[2]string]bool
+	moments map[moment]*match.Work
+}
+
+type likeness struct {
+	who     *history.Row
+	action  string
+	outcome history.RowOutcome
+}
+
+type moment struct {
+	userID, email, action, resource, metadata string
+	time                                      int64
+}
+
+func momentOf(r *match.Row) moment {
+	return moment{r.UserID, r.Email, r.Action, r.Resource, r.Metadata, r.Time.UnixMilli()}
+}
+
+func (m *matcher) findTwins() *twins {
+	t := &twins{m, map[likeness]*match.Timeline[*match.Work]{}, map[[2]string]bool{}, map[moment]*match.Work{}}
+	if !slices.ContainsFunc(m.Rows, func(r *match.Row) bool { return r.Work == nil || r.Spare || r.Work.Call == nil }) {
+		return t
+	}
+	for _, w := range m.Calls {
+		for _, r := range w.Rows {
+			if r.Spare {
+				continue
+			}
+			if t.deeds[[2]string{r.Action, r.Resource}] = true; !auditrow.HasKeyID(m.Audit, w.Key) {
+				t.moments[momentOf(r)] = w
+			}
+			if like := (likeness{m.shapes[r.Index].who, r.Action, r.Outcome}); !w.Should.Open && w.Ending != outcome.Refused {
+				t.calls[like] = cmp.Or(t.calls[like], &match.Timeline[*match.Work]{})
+				t.calls[like].Add(w.Window, w)
+			}
+		}
+	}
+	return t
+}
+
+// of returns a call that has such a row, and in whose window this one came.
+func (t *twins) of(r *match.Row) *match.Work {
+	if calls := t.calls[likeness{t.shapes[r.Index].who, r.Action, r.Outcome}]; calls != nil {
+		return calls.At(r.Arrival)
+	}
+	return nil
+}
+
+// sameDeed reports whether the row says that something was done which calls do.
+func (t *twins) sameDeed(r *match.Row) bool {
+	return r.Action != "" && t.deeds[[2]string{r.Action, r.Resource}]
+}
+
+// copiedAsPerson returns a call with a row that differs from this person's row only in the actor type, down
+// to the millisecond and to an agent's metadata.
+func (t *twins) copiedAsPerson(r *match.Row) *match.Work {
+	if r.Look.Agent || r.Metadata == "" || len(t.Audit.Metadata) == 0 {
+		return nil
+	}
+	return t.moments[momentOf(r)]
+}

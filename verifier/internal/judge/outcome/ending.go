@@ -1,0 +1,107 @@
+// Package outcome answers two questions from the facts that a history holds about a call: what
+// became of it, and which rows it should leave. The judge and the driver's pacing both ask here.
+//
+// It goes by codes, by what we know we sent, and by comparison with other calls. It never reads an
+// error's words: "admin role required" is a denial, though it sounds like a missing argument.
+package outcome
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// An Ending is what became of a call.
+type Ending uint8
+
+// The endings.
+const (
+	// Unanswered means that the tool gave no answer: nothing came, or a proxy's error did.
+	Unanswered Ending = iota
+	Succeeded
+	Failed
+	// Denied means that the key is good, and its owner may not make this call.
+	Denied
+	// Invalid means that the arguments were wrong.
+	Invalid
+	// Refused means that the key was not accepted.
+	Refused
+	Throttled
+)
+
+const invalidParams = -32602
+
+// Of says what became of a call. Others has what the run's other calls have shown.
+func Of(c *history.Call, others *Others) Ending {
+	switch {
+	case c.Outcome == history.OutcomeOK:
+		return Succeeded
+	case c.Outcome == history.OutcomeUnknown:
+		return Unanswered
+	case c.Outcome == history.OutcomeRefused && others.keyWasGood(c):
+		return Denied // some systems say 401 for a lack of rights too
+	case c.Outcome == history.OutcomeRefused:
+		return Refused
+	case c.Code == http.StatusTooManyRequests:
+		return Throttled
+	case c.Code == http.StatusForbidden || c.Code == http.StatusUnauthorized:
+		return Denied
+	case c.Foreign || c.Handshake:
+		return Unanswered
+	case c.Code == http.StatusNotFound:
+		return Failed
+	case others.workedForAnother(c):
+		return Denied
+	case c.Malformed || c.Situation == history.Invalid, c.Code == invalidParams || c.Code == http.StatusBadRequest || c.Code == http.StatusUnprocessableEntity:
+		return Invalid
+	}
+	return Failed
+}
+
+// Excused reports whether the suite itself caused the way in which the call ended, or allows it.
+func Excused(c *history.Call) bool {
+	switch {
+	case c.Outcome == history.OutcomeOK:
+		return c.Expected != history.OutcomeOK && allowed(c)
+	case c.Cancelled || c.Outage != nil:
+		return true // a backend may well hold a call until it can write the row
+	case (c.Outcome != c.Expected || ShowsNothing(c)) && allowed(c):
+		return true
+	case c.Outcome == history.OutcomeRefused:
+		return false
+	case c.Again:
+		return true // the session may have idled out since the key was first refused
+	case c.Outcome == history.OutcomeUnknown:
+		return c.Situation == history.Batch || c.Situation != "" && c.NeedsInput
+	}
+	// Turning down a whole batch, or a key that is not the session's, is the transport's business.
+	return c.Situation == history.Batch || c.Situation == history.OtherSession
+}
+
+func allowed(c *history.Call) bool {
+	return c.Disturbed || c.Asks != nil && slices.Contains(c.Asks.Allow, c.Outcome)
+}
+
+// ShowsNothing reports whether a call says nothing about the tool, though its step wanted to hear from
+// the tool: no answer came, or a proxy's error or a rate limit did and the step does not expect that status.
+func ShowsNothing(c *history.Call) bool {
+	if c.Outcome != history.OutcomeError {
+		return c.Outcome == history.OutcomeUnknown
+	}
+	ending := Of(c, nil)
+	switch notTheTools := ending == Unanswered || ending == Throttled; c.Expected {
+	case history.OutcomeOK:
+		return notTheTools || c.Handshake
+	case history.OutcomeError:
+		return notTheTools && (c.Asks == nil || !c.Asks.Status || c.Handshake && ending != Throttled)
+	case history.OutcomeRefused:
+		return InTransit(c) // any other answer is how the server takes a bad key
+	}
+	return false
+}
+
+// InTransit reports whether a call was turned back on its way, by a rate limit or for want of a server behind a gateway.
+func InTransit(c *history.Call) bool {
+	return c.Outcome == history.OutcomeError && (c.Code == http.StatusTooManyRequests || c.Foreign && c.Code >= http.StatusBadGateway && c.Code <= http.StatusGatewayTimeout)
+}

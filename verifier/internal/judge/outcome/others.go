@@ -1,0 +1,90 @@
+package outcome
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// Others holds what the calls of a run show about each other. The zero value, and nil, know of none.
+type Others struct {
+	keys map[int]*history.Key
+	// revoked is when the first revocation of each key began, and worked when its last success did.
+	revoked, worked map[int]time.Time
+	may             map[permission]bool
+	succeeded       map[request]bool
+}
+
+// A permission is a tool that has worked for an identity.
+type permission struct{ identity, tool string }
+
+// A request is a call apart from who made it. Another tenant has other objects, so its calls are not the same.
+type request struct{ tenant, tool, args string }
+
+// OthersIn returns all that a history's calls show.
+func OthersIn(h *history.History) *Others {
+	o := &Others{}
+	for _, key := range h.Keys {
+		o.Add(history.Event{Key: key})
+	}
+	for _, r := range h.Revocations {
+		o.Add(history.Event{Revocation: r})
+	}
+	for _, c := range h.Calls {
+		o.Add(history.Event{Call: c})
+	}
+	return o
+}
+
+// Add takes note of an event.
+func (o *Others) Add(e history.Event) {
+	if o.keys == nil {
+		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}}
+	}
+	switch c := e.Call; {
+	case e.Key != nil:
+		o.keys[e.Key.Ref] = e.Key
+	case e.Revocation != nil && o.revoked[e.Revocation.Key].IsZero():
+		o.revoked[e.Revocation.Key] = e.Revocation.Start
+	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:
+		o.may[permission{o.keys[c.Key].Identity, c.Tool}] = true
+		if c.Start.After(o.worked[c.Key]) {
+			o.worked[c.Key] = c.Start
+		}
+		if !c.Concurrent { // a load's calls are too many, and no identity is denied one
+			o.succeeded[o.requestOf(c)] = true
+		}
+	}
+}
+
+// ownText matches what explore makes up anew for each writing call.
+var ownText = regexp.MustCompile(`[0-9a-f]{6}-\d{5}`)
+
+func (o *Others) requestOf(c *history.Call) request {
+	args := c.Args
+	if c.Situation != "" {
+		args = ownText.ReplaceAllString(args, "")
+	}
+	return request{o.keys[c.Key].Tenant, c.Tool, args}
+}
+
+// Worked reports whether any call with the key has succeeded.
+func (o *Others) Worked(key int) bool { return !o.worked[key].IsZero() }
+
+// workedForAnother reports whether the same call succeeded for somebody else, and the tool never did for this identity.
+func (o *Others) workedForAnother(c *history.Call) bool {
+	return o != nil && o.keys[c.Key] != nil && !o.may[permission{o.keys[c.Key].Identity, c.Tool}] && o.succeeded[o.requestOf(c)]
+}
+
+// keyWasGood reports whether a call that came back as refused had a key that was alive. A key that
+// has stopped working with a tool, and is never seen to work again, may simply have expired.
+func (o *Others) keyWasGood(c *history.Call) bool {
+	if o == nil || !o.Worked(c.Key) || c.Situation == "" || c.Situation == history.OtherSession || c.Handshake {
+		return false // a scripted step says itself what it expects, and may have ended the key in ways that we cannot see
+	}
+	if at, revoked := o.revoked[c.Key]; revoked && at.Before(c.End) {
+		return false
+	}
+	return o.worked[c.Key].After(c.End) || !o.may[permission{o.keys[c.Key].Identity, c.Tool}]
+}

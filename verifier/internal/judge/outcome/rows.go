@@ -1,0 +1,152 @@
+package outcome
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// Rows says which rows a call should leave.
+type Rows struct {
+	// Least is how many it must leave. Unless Open is set, it must leave no more.
+	Least int
+	Open  bool
+	// ForRefusal is set if it is audit.refusals that asks for the row.
+	ForRefusal bool
+	// Usual is what the call would leave by succeeding.
+	Usual history.Count
+	// Unmarked is how many rows a refused call may leave besides those that are marked as failures.
+	Unmarked history.Count
+	// Due is when the last of them must have come.
+	Due time.Time
+}
+
+// RowsOf says which rows a call that ended so should leave.
+func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
+	r := Rows{Usual: usual(audit, c), Due: c.End.Add(audit.Settle)}
+	count, isAsked := asked(c)
+	switch {
+	case isAsked:
+	case ending == Refused:
+	case c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, string(history.Outage))):
+		count = history.Count{Open: true}
+	case c.Situation != "":
+		count = explored(audit, c, ending, r.Usual)
+	case ending == Succeeded:
+		count = r.Usual
+	case audit.Attempts && c.Probe == "" && r.Usual != (history.Count{}) && reached(c, ending) && !exempt(audit, c, ending):
+		count = history.Count{Min: 1, Open: true}
+	default:
+		count = history.Count{Open: true}
+	}
+	r.Least, r.Open = count.Min, count.Open
+
+	if ending == Refused {
+		r.Unmarked = count
+		if c.Asks != nil && c.Asks.RefusalRows != nil {
+			r.Unmarked = *c.Asks.RefusalRows
+		} else if !isAsked && audit.Refusals && !audit.Has(history.FieldOutcome) {
+			r.Unmarked.Open = true
+		}
+	}
+	if audit.Refusals && r.Least == 0 && (ending == Refused || c.Code == http.StatusForbidden && ending == Denied && c.Situation == "" && !Excused(c)) {
+		r.Least, r.ForRefusal = 1, true
+	}
+	if c.Outage != nil {
+		r.Due = c.Outage.End.Add(audit.Settle)
+	} else if c.Cancelled {
+		r.Due = r.Due.Add(3 * c.Duration()) // the tool may run on to its end, of which this was about the middle
+	}
+	return r
+}
+
+// usual returns the rows of a success.
+func usual(audit *history.Audit, c *history.Call) history.Count {
+	count, named := audit.Rows[c.Tool]
+	if !named && c.NoTool {
+		count = history.Count{Open: true} // "*" speaks of tools
+	} else if !named {
+		count = audit.Rows["*"]
+	}
+	if a := c.Asks; a != nil && a.Rows != nil && (a.RowsFor == history.OutcomeOK || a.RowsFor == "" || a.Rows.Min > count.Min) {
+		count = *a.Rows
+	}
+	if count.PerRequest && c.Concurrent {
+		return history.Count{Min: 1, Open: true} // calls that overlap share the tap
+	}
+	if count.PerRequest {
+		return history.Count{Min: c.Tapped, Open: c.Tapped == 0 && c.Outcome != history.OutcomeOK}
+	}
+	return count
+}
+
+// asked returns the rows that the call's own step gives for the way in which it ended.
+func asked(c *history.Call) (history.Count, bool) {
+	a := c.Asks
+	switch {
+	case a == nil || a.Rows == nil || c.Handshake && c.Outcome != history.OutcomeRefused:
+		return history.Count{}, false
+	case a.RowsFor == c.Outcome, a.RowsFor == "" && c.Outage == nil && (c.Outcome != history.OutcomeUnknown || c.Cancelled):
+		if a.Rows.PerRequest {
+			return history.Count{Min: c.Tapped}, true
+		}
+		return *a.Rows, true
+	}
+	return history.Count{}, false
+}
+
+// explored has every call that reached the system leave a row, unless the suite promises none.
+// It does not know how many more a tool leaves for arguments that nobody has tried.
+func explored(audit *history.Audit, c *history.Call, ending Ending, usual history.Count) history.Count {
+	given, named := audit.Rows[c.Tool]
+	if !named && !c.NoTool {
+		given = audit.Rows["*"]
+	}
+	switch promisesNone := given.Min == 0 && !given.PerRequest && (named || !c.NoTool); {
+	case promisesNone || !reached(c, ending) || exempt(audit, c, ending):
+		return history.Count{Open: true}
+	case named && c.Situation == history.Plain && ending == Succeeded:
+		return history.Count{Min: usual.Min, Open: usual.Open || !audit.Has(history.FieldMarker)}
+	}
+	return history.Count{Min: 1, Open: true}
+}
+
+// reached reports whether the call is known to have got to the system.
+func reached(c *history.Call, ending Ending) bool {
+	switch {
+	case ending == Succeeded || c.Cancelled:
+		return true
+	case ending == Unanswered || ending == Throttled && c.Foreign:
+		return false
+	}
+	return !Excused(c) && !c.Disturbed
+}
+
+// exempt reports whether audit.unlogged names the call's kind. A denial is a kind of its own: it is what an audit is for.
+func exempt(audit *history.Audit, c *history.Call, ending Ending) bool {
+	if audit.Unlogged == nil {
+		return false
+	}
+	kinds := []string{string(c.Situation)}
+	if feature, _, _ := strings.Cut(c.Tool, "/"); c.NoTool {
+		kinds = append(kinds, feature)
+	}
+	switch {
+	case c.Cancelled:
+		kinds = append(kinds, "cancelled")
+	case ending == Denied:
+		kinds = append(kinds, "denied")
+	case ending == Invalid:
+		kinds = append(kinds, "failed", "invalid")
+	case ending == Failed && c.Code == http.StatusNotFound:
+		kinds = append(kinds, "failed", "unknown-id")
+	case ending == Failed && c.Code == 0 && c.Situation != "" && c.Situation != history.UnknownID:
+		kinds = append(kinds, "failed", "invalid") // explore made the arguments up, and nothing shows that they were valid
+	case ending == Failed || ending == Throttled:
+		kinds = append(kinds, "failed")
+	}
+	return slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(audit.Unlogged, kind) })
+}

@@ -1,0 +1,118 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+var _ = register(rule{
+	Rule: Rule{
+		Name:     history.WrongOutcome,
+		Promise:  message.Fixed("A row must say whether its call succeeded or failed."),
+		Needs:    "`outcome`",
+		Controls: content,
+	},
+	order:     100,
+	readsRows: true,
+	columns:   []history.Field{history.FieldOutcome},
+	run:       checkOutcomes,
+})
+
+func checkOutcomes(j *judge) {
+	// Some servers word a failure in an ordinary result. One that does so for explore's unknown id does so for other calls too.
+	softErrors := slices.ContainsFunc(j.Calls, func(w *match.Work) bool {
+		return w.Ending == outcome.Succeeded && (w.Call.Situation == history.UnknownID || w.Call.Situation == history.Invalid) && allFailures(w)
+	})
+	for _, w := range j.Calls {
+		switch {
+		case len(w.Rows) == 0:
+		case w.Failed():
+			j.checkFailure(w)
+		case w.Ending != outcome.Succeeded || w.Call.Code != 0 || !j.Audit.Has(history.FieldOutcome):
+		case w.Call.Situation == "" || w.Call.Situation == history.Plain && (!softErrors || w.Call.Args == ""):
+			j.checkSuccess(w)
+		}
+	}
+}
+
+func allFailures(w *match.Work) bool {
+	return len(w.Rows) > 0 && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Outcome != history.RowFailure })
+}
+
+// checkSuccess finds a successful call that is logged only as a failure. One of several requests may well have failed.
+func (j *judge) checkSuccess(w *match.Work) {
+	if !allFailures(w) {
+		if slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Outcome == history.RowSuccess }) {
+			j.tally(w.Step)[history.WrongOutcome]++
+		}
+		return
+	}
+	verdict := history.Fail
+	if j.faulty[w] = true; j.byTotals(w) && w.Should.Least > 1 {
+		verdict = history.Inconclusive // the rows of its successes may be with the call beside it
+	}
+	j.report(history.WrongOutcome, verdict, w.Step, 1, func() history.Witness {
+		return witness(w.Call, rowsOf(w), message.New("%s %s.", w.Call.Tool, howItEnded(w.Call)), message.New("%s is marked as a failure.", auditrow.Name(j.Audit, w.Rows[0].Row)))
+	})
+}
+
+// checkFailure finds a failed call none of whose rows says so. A tool may fail on its third request
+// after two that worked, but not after all of them, and one request cannot both work and fail.
+func (j *judge) checkFailure(w *match.Work) {
+	var rows []*history.Row
+	for _, r := range w.Rows {
+		if !r.Begun { // that is from before its key stopped working
+			rows = append(rows, r.Row)
+		}
+	}
+	if j.partlyDone = j.partlyDone || len(rows) < len(w.Rows); len(rows) == 0 || !j.Audit.Has(history.FieldOutcome) {
+		return
+	}
+	success := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	says := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure })
+	workedOn := w.Grace == match.AfterGrace && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
+	verdict := history.Fail
+	switch {
+	case says && !j.alsoASuccess(w, rows) && !workedOn:
+		j.tally(w.Step)[history.WrongOutcome]++
+		j.partlyDone = j.partlyDone || success >= 0
+		return
+	case says && j.byTotals(w):
+		verdict = history.Inconclusive // the row of a success may be that of a call beside it
+	case success < 0:
+		j.doubt(history.WrongOutcome, w.Step, func() history.Witness {
+			return witness(w.Call, rows, message.New("%s has an outcome that is neither true nor false.", auditrow.Name(j.Audit, rows[0])),
+				message.New("audit.columns.outcome must be a condition, such as status = 'ok' in SQL."))
+		})
+		return
+	}
+	j.faulty[w] = true
+	j.report(history.WrongOutcome, verdict, w.Step, 1, func() history.Witness {
+		return witness(w.Call, slices.Concat(rows[success:], rows[:success]), message.New("%s %s.", w.Call.Tool, howItEnded(w.Call)),
+			message.New("%s is marked as a success.", auditrow.Name(j.Audit, rows[success])))
+	})
+}
+
+// alsoASuccess reports whether a failed call has all the rows of a success, one of them just like the failure's.
+func (j *judge) alsoASuccess(w *match.Work, rows []*history.Row) bool {
+	successes := slices.DeleteFunc(slices.Clone(rows), func(r *history.Row) bool { return r.Outcome != history.RowSuccess })
+	usual := w.Should.Usual
+	if w.Ending == outcome.Refused {
+		usual = history.Count{} // what it did before the refusal is not among these
+	}
+	// Explore does not know a tool's number of rows.
+	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes) < usual.Min || w.Call.Situation != "" && !j.Audit.Has(history.FieldAction) {
+		return false
+	}
+	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.
+	return j.byTotals(w) && len(successes) > 0 || slices.ContainsFunc(rows, func(failure *history.Row) bool {
+		return failure.Outcome == history.RowFailure && slices.ContainsFunc(successes, func(r *history.Row) bool {
+			return r.Action == failure.Action && r.Resource == failure.Resource && r.ResourceID == failure.ResourceID
+		})
+	})
+}

@@ -1,0 +1,17 @@
+package judge
+
+import (
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// The probes of a revocation show this too, so revoked-key-accepted reports it.
+var _ = register(rule{
+	Rule: Rule{
+		Name:     history.WrongRefusal,
+		Promise:  message.Fixed("A revoked key must be refused in the agreed way."),
+		Needs:    "a `revoke` step",
+		Controls: access,
+	},
+	order: 160,
+})
