@@ -157,6 +157,8 @@ func allowance(w *match.Work) int {
 		count = w.Should.Unmarked
 	}
 	switch {
+	case w.Call.Handshake && w.Ending != outcome.Refused:
+		return 0 // it was never sent
 	case count.Open || w.Ending == outcome.Succeeded || w.Call.Situation != "" && w.Ending != outcome.Refused:
 		return many
 	case w.Failed():

@@ -45,9 +45,9 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	twin, failed, open := twins.of(r), (*match.Work)(nil), (*match.Work)(nil)
 	for _, key := range r.Keys {
 		for w := range m.CallsAround(key, r) {
-			if w.Should.Open && w.Ending != outcome.Succeeded && m.fits(m.kinds[w], &m.shapes[r.Index]) {
+			if w.Should.Open && w.Ending != outcome.Succeeded && !w.Call.Handshake && m.fits(m.kinds[w], &m.shapes[r.Index]) {
 				failed = w
-			} else if w.Should.Open && !w.Nameless || w.Ending == outcome.Refused && r.Outcome != "" && len(w.Rows) == 0 {
+			} else if w.Should.Open && !w.Nameless && !w.Call.Handshake || w.Ending == outcome.Refused && r.Outcome != "" && len(w.Rows) == 0 {
 				open = w
 			}
 		}
@@ -55,7 +55,7 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	switch contested := m.shapes[r.Index].contested; {
 	case r.Excuse == match.LikelySetUp && (twin == nil || contested):
 		m.GiveToSetUp(r)
-		if twin != nil || m.mayBeDisplaced(r) || !r.Look.Agent && twins.sameDeed(r) {
+		if twin != nil || m.mayBeDisplaced(r) || !r.Look.OfSetUp && !r.Look.Failure && twins.sameDeed(r) {
 			m.doubt(match.MayBeCopy, cmp.Or(twin, r.During), r)
 		}
 	case failed != nil:
