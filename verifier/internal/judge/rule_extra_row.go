@@ -2,7 +2,6 @@ package judge
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -85,66 +84,96 @@ func samenessOf(r *match.Row) sameness {
 	return sameness{[9]string{r.ActorType, r.UserID, r.Email, r.Action, r.Resource, r.ResourceID, r.Tenant, r.KeyID, string(r.Outcome)}, auditrow.Digest("metadata", r.Metadata), r.Rest}
 }
 
+// A caller is a tool as one key calls it.
+type caller struct {
+	key  int
+	tool string
+}
+
 // findCopies finds rows that were written twice by calls of explore, which may leave several rows, but not the same one again.
-//
-// By window a call may hold its neighbour's row. So there it takes more such rows than there
-// are calls that could have written one: then some call has written two, whichever it was.
 func (j *judge) findCopies() {
-	type tally struct {
-		rows  []*match.Row
-		tools map[string]bool
-	}
-	var order []*tally
-	alike, calls := map[sameness]*tally{}, map[[2]string]int{}
+	var groups [][]*match.Row
+	index, calls, held := map[sameness]int{}, map[caller]int{}, map[caller]int{}
 	for _, w := range j.Calls {
 		if w.Call.Situation == "" {
 			continue
 		}
 		if j.Audit.Has(history.FieldMarker) {
-			clear(alike)
+			clear(index) // each call's rows are known, and are compared among themselves
 		}
-		calls[[2]string{w.Key.Identity, w.Call.Tool}]++
-		_, named := j.Audit.Rows[w.Call.Tool]
-		mayRepeat := named || w.Call.Asks != nil || j.Audit.Rows["*"] != history.Count{Min: 1}
+		calls[caller{w.Key.Ref, w.Call.Tool}]++
+		held[caller{w.Key.Ref, w.Call.Tool}] += len(w.Rows)
 		for _, r := range w.Rows {
 			same := samenessOf(r)
-			if alike[same] == nil {
-				alike[same] = &tally{tools: map[string]bool{}}
-				order = append(order, alike[same])
+			if _, known := index[same]; !known {
+				index[same], groups = len(groups), append(groups, nil)
 			}
-			alike[same].rows, alike[same].tools[w.Call.Tool] = append(alike[same].rows, r), mayRepeat
+			groups[index[same]] = append(groups[index[same]], r)
 		}
-		if !mayRepeat && len(w.Rows) > 0 {
+		if len(w.Rows) > 0 && j.promisedRows(w) == (history.Count{Min: 1}) {
 			j.tally(w.Step)[history.ExtraRow]++
 		}
 	}
-	for _, t := range order {
-		most := 1
-		if !j.Audit.Has(history.FieldMarker) {
-			most = 0
-			for tool := range t.tools {
-				most += calls[[2]string{t.rows[0].Work.Key.Identity, tool}]
-			}
-		}
-		if len(t.rows) > most && !slices.Contains(slices.Collect(maps.Values(t.tools)), true) {
-			j.reportCopy(t.rows)
+	for _, rows := range groups {
+		if most, sure := j.mostAlike(rows, calls, held); len(rows) > most {
+			j.reportCopy(rows, sure)
 		}
 	}
 }
 
-func (j *judge) reportCopy(rows []*match.Row) {
-	for i, r := range rows[1:] {
-		if first, w := rows[i], r.Work; w == first.Work {
-			verdict := history.Fail
-			if j.faulty[w] = true; auditrow.Mode(j.Audit, w.Key) == history.ByOwner {
-				verdict = history.Inconclusive
-			}
-			j.report(history.ExtraRow, verdict, w.Step, 1, func() history.Witness {
-				return witness(w.Call, []*history.Row{first.Row, r.Row},
-					message.New("%s left the same row twice: %s differs from %s only in its id and time.", w.Call.Tool, auditrow.Name(j.Audit, r.Row), auditrow.Name(j.Audit, first.Row)),
-					message.New("If the tool is meant to do that, give its number of rows in audit.rows."))
-			})
-			return
+// promisedRows is the number of rows that the suite gives for an explored call.
+func (j *judge) promisedRows(w *match.Work) history.Count {
+	if asks := w.Call.Asks; asks != nil && asks.Rows != nil && asks.RowsFor != "" {
+		return *asks.Rows
+	}
+	if count, named := j.Audit.Rows[w.Call.Tool]; named {
+		return count
+	}
+	return j.Audit.Rows["*"]
+}
+
+// mostAlike returns how many such rows their calls may have written.
+//
+// By window a call may hold its neighbour's row, so only the total counts: one for each call of the tools
+// that hold such rows. A tool for which the suite gives 3 rows may write as many as its other rows leave room for.
+// Those others may be a neighbour's too, so that bound is not sure.
+func (j *judge) mostAlike(rows []*match.Row, calls, held map[caller]int) (most int, sure bool) {
+	alike, promised := map[caller]int{}, map[caller]history.Count{}
+	for _, r := range rows {
+		c := caller{r.Work.Key.Ref, r.Work.Call.Tool}
+		alike[c], promised[c] = alike[c]+1, j.promisedRows(r.Work)
+	}
+	sure = true
+	for c, count := range promised {
+		switch {
+		case count.Open || count.PerRequest || count.Min == 0:
+			return len(rows), false
+		case j.Audit.Has(history.FieldMarker):
+			most += count.Min
+		case count.Min == 1:
+			most += calls[c]
+		default:
+			most, sure = most+max(calls[c], count.Min*calls[c]-(held[c]-alike[c])), false
 		}
+	}
+	return most, sure
+}
+
+func (j *judge) reportCopy(rows []*match.Row, sure bool) {
+	for i, r := range rows[1:] {
+		first, w := rows[i], r.Work
+		if w != first.Work {
+			continue
+		}
+		verdict := history.Fail
+		if j.faulty[w] = true; !sure || auditrow.Mode(j.Audit, w.Key) == history.ByOwner {
+			verdict = history.Inconclusive
+		}
+		j.report(history.ExtraRow, verdict, w.Step, 1, func() history.Witness {
+			return witness(w.Call, []*history.Row{first.Row, r.Row},
+				message.New("%s left the same row twice: %s differs from %s only in its id and time.", w.Call.Tool, auditrow.Name(j.Audit, r.Row), auditrow.Name(j.Audit, first.Row)),
+				message.New("If the tool is meant to do that, give its number of rows in audit.rows."))
+		})
+		return
 	}
 }
