@@ -3,6 +3,8 @@
 package proc
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpverify/mcpverify/internal/host"
 )
 
 // base names the variables that every child inherits. Programs need them to
@@ -52,13 +56,19 @@ func (c Command) Program() (string, error) {
 
 // A Process is a started child, in a process group of its own.
 type Process struct {
-	cmd     *exec.Cmd
-	done    chan struct{}
-	endOnce sync.Once
+	// terminate asks it to end, and kill ends it with all its children.
+	terminate, kill func()
+	exitCode        int
+	done            chan struct{}
+	endOnce         sync.Once
 }
 
 // Start starts the command. A nil stream is the null device.
-func Start(c Command, stdin io.Reader, stdout, stderr io.Writer) (*Process, error) {
+// The context says on which machine; the process outlasts it.
+func Start(ctx context.Context, c Command, stdin io.Reader, stdout, stderr io.Writer) (*Process, error) {
+	if program := host.ProgramFor(ctx, c.Args); program != nil {
+		return startStandIn(ctx, program, c, stdin, stdout, stderr), nil
+	}
 	program, err := c.Program()
 	if err != nil {
 		return nil, err
@@ -83,23 +93,61 @@ func Start(c Command, stdin io.Reader, stdout, stderr io.Writer) (*Process, erro
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
-	p := &Process{cmd: cmd, done: make(chan struct{})}
+	p := &Process{terminate: func() { terminateGroup(cmd.Process) }, kill: func() { KillGroup(cmd.Process) }, done: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // the exit code says how it went
+		p.exitCode = cmd.ProcessState.ExitCode()
 		p.Kill()
 		close(p.done)
 	}()
 	return p, nil
 }
 
+func startStandIn(ctx context.Context, program host.Program, c Command, stdin io.Reader, stdout, stderr io.Writer) *Process {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	p := &Process{terminate: cancel, kill: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		defer cancel()
+		p.exitCode = program(ctx, c.Env, cmp.Or[io.Reader](stdin, strings.NewReader("")), cmp.Or(stdout, io.Discard), cmp.Or(stderr, io.Discard))
+	}()
+	return p
+}
+
+// StartPiped starts the command with pipes to its stdin and from its stdout.
+func StartPiped(ctx context.Context, c Command, stderr io.Writer) (p *Process, stdin io.WriteCloser, stdout io.ReadCloser, err error) {
+	if program := host.ProgramFor(ctx, c.Args); program != nil {
+		theirIn, ourIn := io.Pipe()
+		ourOut, theirOut := io.Pipe()
+		return startStandIn(ctx, func(ctx context.Context, env map[string]string, in io.Reader, out, stderr io.Writer) int {
+			context.AfterFunc(ctx, func() { _, _ = theirIn.Close(), theirOut.Close() }) // as at a process's end
+			return program(ctx, env, in, out, stderr)
+		}, c, theirIn, theirOut, stderr), ourIn, ourOut, nil
+	}
+	theirIn, ourIn, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer theirIn.Close()
+	ourOut, theirOut, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, ourIn.Close())
+	}
+	defer theirOut.Close()
+	if p, err = Start(ctx, c, theirIn, theirOut, stderr); err != nil {
+		return nil, nil, nil, errors.Join(err, ourIn.Close(), ourOut.Close())
+	}
+	return p, ourIn, ourOut, nil
+}
+
 // Done is closed when the child has exited and its output has been copied.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
 // ExitCode is valid once Done is closed. It is -1 if a signal ended the child.
-func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
+func (p *Process) ExitCode() int { return p.exitCode }
 
 // Kill ends the child and its group at once, and does not wait.
-func (p *Process) Kill() { p.endOnce.Do(func() { KillGroup(p.cmd.Process) }) }
+func (p *Process) Kill() { p.endOnce.Do(p.kill) }
 
 // Wait waits up to limit for the child to exit, and reports whether it has.
 func (p *Process) Wait(limit time.Duration) bool {
@@ -123,7 +171,7 @@ func (p *Process) Stop(patience time.Duration) {
 	if p.Wait(patience) {
 		return
 	}
-	terminateGroup(p.cmd.Process)
+	p.terminate()
 	if !p.Wait(2 * time.Second) {
 		p.Kill()
 		<-p.done

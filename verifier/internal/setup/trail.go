@@ -159,7 +159,7 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 	end := func() {}
 	if s.Stream.Output {
 		e.Stderr = spool.Writer
-	} else if s.receiver, end, err = spool.Receive(s.Stream.Port, s.Stream.OTLP); err != nil {
+	} else if s.receiver, end, err = spool.Receive(ctx, s.Stream.Port, s.Stream.OTLP); err != nil {
 		return nil, nil, errors.Join(err, spool.Close())
 	}
 	if s.Stream.OTLP && e.Command != nil {

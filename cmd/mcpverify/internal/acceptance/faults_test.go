@@ -45,13 +45,17 @@ func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[str
 	case demo.Phase4:
 		testkit.Program(t, "git")
 	}
+	// The healthy system runs as whole processes, which shows that the table is about the real programs.
+	if suite == demo.WebMCP || v.Name == "" && settings == nil {
+		checkVariant(t, v, suite, db, settings)
+	} else {
+		onFakeClock(t, func(t *testing.T) { checkVariant(t, v, suite, db, settings) })
+	}
+}
+
+func checkVariant(t *testing.T, v demo.Variant, suite, db string, settings map[string]string) {
+	t.Helper()
 	system := reference(t, demo.Config{Suite: suite, Fault: string(v.Name), DB: db})
-	if v.Rule == "" && v.Settings["AUDIT_SETTLE"] != "" {
-		system.Env["AUDIT_SETTLE"] = "2s" // these write late, and the machine is busy with other tests
-	}
-	if suite == demo.Phase4 && v.Name != "" {
-		system.Env["MCP_COMMAND"] = quickServer
-	}
 	maps.Copy(system.Env, settings)
 	out := filepath.Join(t.TempDir(), "run")
 	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -39,9 +38,6 @@ var self, _ = os.Executable()
 // repository is the way from this package to the top of the module.
 const repository = "../../../.."
 
-// quickServer is testdata/stdio, built.
-var quickServer string
-
 var sharedMySQL *containers.MySQL
 
 func TestMain(m *testing.M) {
@@ -65,18 +61,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("skipping the tests of whole processes: -short")
 		return
 	}
-	dir, err := os.MkdirTemp("", "mcpverify-test-")
-	if err != nil {
-		panic(err)
-	}
-	quickServer = filepath.Join(dir, "stdio")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", quickServer, "./testdata/stdio").CombinedOutput(); err != nil {
-		panic(string(out))
-	}
 	status := m.Run()
-	if err := os.RemoveAll(dir); err != nil {
-		panic(err)
-	}
 	if sharedMySQL != nil {
 		if err := sharedMySQL.Stop(); err != nil {
 			fmt.Println(err)
@@ -114,7 +99,7 @@ func reference(t testing.TB, config demo.Config) *demo.System {
 	if config.DB == "" {
 		config.DB = "embedded"
 	}
-	system, err := demo.Start(t.Context(), config)
+	system, err := demo.Start(contextOf(t), config)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, system.Stop()) })
 	return system
@@ -124,7 +109,7 @@ func runFile(t testing.TB, path string, env map[string]string, options verifier.
 	t.Helper()
 	suite, err := verifier.Load(path, env)
 	testkit.Must(t, err)
-	result, err := suite.Run(t.Context(), options)
+	result, err := suite.Run(contextOf(t), options)
 	testkit.Must(t, err)
 	return result
 }

@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
 	"os"
-	"time"
+
+	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 )
@@ -19,7 +15,7 @@ type referenceCommand struct {
 	Part     string `arg:"" enum:"backend,mcp,full-mcp"`
 	Listen   string
 	Switch   securitycenter.Switch
-	Attached bool `help:"Exit when stdin closes, and at no signal."`
+	Attached bool `help:"Exit when stdin closes."`
 }
 
 func (c *referenceCommand) Run(ctx context.Context) error {
@@ -31,35 +27,16 @@ func (c *referenceCommand) Run(ctx context.Context) error {
 }
 
 func (c *referenceCommand) serve(ctx context.Context) error {
-	backendURL := os.Getenv("SECURITY_CENTER_BASE_URL")
-	if c.Part == "mcp" && c.Listen == "" {
-		return securitycenter.ServeStdio(ctx, backendURL, os.Getenv("SECURITY_CENTER_API_KEY"), c.Switch)
-	}
-	if c.Attached {
-		// Ctrl-C reaches this process too, and the verifier still needs it to revoke keys.
-		ctx = untilStdinCloses(context.WithoutCancel(ctx))
-	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute}
-	switch c.Part {
-	case "mcp":
-		server.Handler = securitycenter.NewMCPHandler(backendURL, c.Switch)
-	case "full-mcp":
-		server.Handler = securitycenter.NewFullHandler(backendURL, c.Switch)
-	default:
-		store, err := securitycenter.OpenStore(os.Getenv("DSN"), os.Getenv("TABLE_PREFIX"))
+	part := securitycenter.Part{Name: c.Part, Listen: c.Listen, Switch: c.Switch, Getenv: os.Getenv, Stdout: os.Stdout, Stderr: os.Stderr}
+	if part.IsStdio() {
+		s, err := part.NewStdioServer(ctx)
 		if err != nil {
 			return err
 		}
-		server.Handler = securitycenter.NewBackend(ctx, store, os.Getenv("ADMIN_TOKEN"), os.Getenv("AUDIT_MIRROR"), c.Switch)
+		return server.NewStdioServer(s).Listen(ctx, os.Stdin, os.Stdout)
 	}
-	listener, err := net.Listen("tcp", cmp.Or(c.Listen, "127.0.0.1:0"))
-	if err != nil {
-		return err
+	if c.Attached {
+		ctx = untilStdinCloses(ctx)
 	}
-	fmt.Printf("http://%s\n", listener.Addr())
-	context.AfterFunc(ctx, func() { _ = server.Close() }) // the process is ending
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return part.Serve(ctx)
 }

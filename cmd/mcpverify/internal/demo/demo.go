@@ -11,13 +11,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
 	"github.com/mcpverify/mcpverify/containers"
+	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/scenarios"
 )
@@ -99,7 +100,7 @@ func (s *System) start(ctx context.Context, variant Variant, suite, db string) e
 	if err := s.installTables(ctx, db); err != nil || suite == Load || suite == Explore {
 		return err // these suites start the backend themselves, so as to kill it
 	}
-	if err := s.startBackend(program, mode); err != nil || suite == WebMCP {
+	if err := s.startBackend(ctx, program, mode); err != nil || suite == WebMCP {
 		return err
 	}
 	return errors.Join(s.writeClientConfig(variant), s.makeRepository(ctx, variant))
@@ -139,25 +140,33 @@ func (s *System) installTables(ctx context.Context, db string) error {
 }
 
 // startBackend starts a backend that exits when its stdin closes, and so also if we are killed.
-func (s *System) startBackend(program, mode string) error {
-	cmd := exec.Command(program, "reference", "backend", "--listen=127.0.0.1:0", "--attached", mode)
-	cmd.Env = append(os.Environ(), "DSN="+s.Env["AUDIT_DSN"], "TABLE_PREFIX="+s.Env["TABLE_PREFIX"], "ADMIN_TOKEN="+s.Env["ADMIN_TOKEN"])
-	cmd.Stderr = os.Stderr
-	stdin, err := cmd.StdinPipe()
+// Its process group is its own, since after Ctrl-C the verifier still needs it to revoke keys.
+func (s *System) startBackend(ctx context.Context, program, mode string) error {
+	backend, stdin, stdout, err := proc.StartPiped(ctx, proc.Command{
+		Args: []string{program, "reference", "backend", "--listen=127.0.0.1:0", "--attached", mode},
+		Env:  s.backendEnv(),
+	}, os.Stderr)
 	if err != nil {
 		return err
 	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	s.stops = append(s.stops, func() error { return errors.Join(stdin.Close(), cmd.Wait()) })
+	s.stops = append(s.stops, func() error {
+		defer backend.Stop(time.Second)
+		return errors.Join(stdin.Close(), stdout.Close())
+	})
 	url, err := bufio.NewReader(stdout).ReadString('\n')
 	if s.Env["BASE_URL"] = strings.TrimSpace(url); err != nil {
 		return errors.New("the reference backend did not start")
 	}
 	return nil
+}
+
+// backendEnv has all of our environment, of which a database's driver may need some.
+func (s *System) backendEnv() map[string]string {
+	env := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	env["DSN"], env["TABLE_PREFIX"], env["ADMIN_TOKEN"] = s.Env["AUDIT_DSN"], s.Env["TABLE_PREFIX"], s.Env["ADMIN_TOKEN"]
+	return env
 }

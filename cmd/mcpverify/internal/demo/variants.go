@@ -58,7 +58,7 @@ var Variants = []Variant{
 	{sc.LateUnderLoad, history.MissingRow, "ten rows of a load come far too late, and there is no marker", underLoad, byKey},
 	{sc.CopyAsHuman, history.ExtraRow, "a call is logged twice, once as the human's", nil, nil},
 	{sc.DuplicateRow, history.ExtraRow, "a retry writes the row again, a little later", nil, nil},
-	{sc.LostWhileBusy, history.WrongActorType, "the row is lost while the same person is busy in the web UI", nil, nil},
+	{sc.LostWhileBusy, history.MissingRow, "the row is lost while the same person is busy in the web UI", nil, nil},
 	{sc.LoggedAsHuman, history.WrongActorType, "agent calls are logged as the human's own", alsoOnWeb, nil},
 	{sc.ActorTypeCase, history.WrongActorType, "the type is written Agent", nil, nil},
 	{sc.ServiceAccount, history.WrongOwner, "every row names one service account", nil, nil},

@@ -6,7 +6,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"log"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -40,11 +41,14 @@ type auditLog struct {
 	successes int
 	// mirror, if set, is where each row goes besides the table.
 	mirror string
+	part   Part
+	client *http.Client
+	ended  <-chan struct{}
 }
 
-func startAuditLog(ctx context.Context, store *Store, mode Switch, mirror string) *auditLog {
-	l := &auditLog{store: store, mode: mode, queue: make(chan entry, 1<<14), mirror: mirror}
-	if mode == UnorderedIDs || mode == BigIDs {
+func startAuditLog(ctx context.Context, store *Store, p Part) *auditLog {
+	l := &auditLog{store: store, mode: p.Switch, queue: make(chan entry, 1<<14), mirror: p.Getenv("AUDIT_MIRROR"), part: p, client: newClient(), ended: ctx.Done()}
+	if l.mode == UnorderedIDs || l.mode == BigIDs {
 		_ = store.db.GetContext(ctx, &l.written, store.statement("SELECT COUNT(*) FROM audit_logs")) // a failure shows at the first insert
 		l.written = (l.written + 3) &^ 3
 	}
@@ -71,7 +75,12 @@ func (l *auditLog) write(e entry) error {
 	defer l.waiting.Add(-1)
 	e.done = make(chan error, 1)
 	l.queue <- e
-	return <-e.done
+	select {
+	case err := <-e.done:
+		return err
+	case <-l.ended:
+		return errors.New("the backend is ending")
+	}
 }
 
 func (l *auditLog) run(ctx context.Context) {
@@ -84,6 +93,7 @@ func (l *auditLog) run(ctx context.Context) {
 			batch = append(batch, first)
 			time.Sleep(time.Until(first.at.Add(l.buffering())))
 		}
+		time.Sleep(100 * time.Microsecond) // a commit takes a while, on a fake clock too
 		for len(l.queue) > 0 && len(batch) < 2000 {
 			batch = append(batch, <-l.queue)
 		}
@@ -93,7 +103,7 @@ func (l *auditLog) run(ctx context.Context) {
 		}
 		err := l.insert(ctx, batch)
 		if err != nil {
-			log.Printf("audit: %v", err)
+			fmt.Fprintln(l.part.Stderr, "audit:", err)
 		}
 		for _, e := range batch {
 			if e.done != nil {

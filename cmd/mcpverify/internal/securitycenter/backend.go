@@ -35,11 +35,11 @@ type Backend struct {
 	staleAnswers int
 }
 
-// NewBackend returns the backend's handler. Mirror may be empty. Its background work ends with the context.
-func NewBackend(ctx context.Context, store *Store, adminToken, mirror string, mode Switch) http.Handler {
-	b := &Backend{store: store, mode: mode, adminToken: adminToken, cache: map[string]caller{}, firstKeys: map[int64]int64{}}
+// newBackend returns the backend's handler. Its background work ends with the context.
+func newBackend(ctx context.Context, store *Store, p Part) http.Handler {
+	b := &Backend{store: store, mode: p.Switch, adminToken: p.Getenv("ADMIN_TOKEN"), cache: map[string]caller{}, firstKeys: map[int64]int64{}}
 	b.tickets, b.disabled = firstTickets(), map[string]bool{}
-	b.log = startAuditLog(ctx, store, mode, mirror)
+	b.log = startAuditLog(ctx, store, p)
 	go b.bustle(ctx)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })

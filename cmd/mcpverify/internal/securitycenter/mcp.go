@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/mcpverify/mcpverify/internal/host"
 )
 
 // minKeyLength is the length below which a key cannot be one.
@@ -36,6 +37,10 @@ type mcpServer struct {
 	full bool
 }
 
+func newClient() *http.Client {
+	return &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64, DialContext: host.Dial, IdleConnTimeout: time.Minute}}
+}
+
 func newMCPServer(baseURL, key string, mode Switch) *mcpServer {
 	options := []server.ServerOption{server.WithToolCapabilities(true)}
 	if mode == PagedTools {
@@ -43,7 +48,7 @@ func newMCPServer(baseURL, key string, mode Switch) *mcpServer {
 	}
 	s := &mcpServer{
 		MCPServer: server.NewMCPServer("security-center-mcp", "1.0.0", options...), baseURL: baseURL, key: key, mode: mode,
-		session: rand.Text(), client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
+		session: rand.Text(), client: newClient(),
 	}
 	for _, t := range tools {
 		switch {
@@ -60,22 +65,23 @@ func newMCPServer(baseURL, key string, mode Switch) *mcpServer {
 	return s
 }
 
-// ServeStdio runs the MCP server until its input ends.
-func ServeStdio(ctx context.Context, baseURL, key string, mode Switch) error {
-	tolerated := mode == StartsWithoutKey || mode == AcceptsShortKey && key != ""
+// NewStdioServer starts the MCP server as it does before it reads its input.
+func (p Part) NewStdioServer(ctx context.Context) (*server.MCPServer, error) {
+	key := p.Getenv("SECURITY_CENTER_API_KEY")
+	tolerated := p.Switch == StartsWithoutKey || p.Switch == AcceptsShortKey && key != ""
 	if len(key) < minKeyLength && !tolerated {
-		return errors.New("SECURITY_CENTER_API_KEY is required")
+		return nil, errors.New("SECURITY_CENTER_API_KEY is required")
 	}
-	s := newMCPServer(baseURL, key, mode)
-	switch mode {
+	s := newMCPServer(p.Getenv("SECURITY_CENTER_BASE_URL"), key, p.Switch)
+	switch p.Switch {
 	case StdoutLogs:
-		fmt.Println("security-center-mcp: starting")
+		fmt.Fprintln(p.Stdout, "security-center-mcp: starting")
 	case NoisyStderr:
-		fmt.Fprint(os.Stderr, strings.Repeat("debug: loading the catalogue of tools\n", 100_000))
+		fmt.Fprint(p.Stderr, strings.Repeat("debug: loading the catalogue of tools\n", 100_000))
 	case SetUpRows:
 		_, _ = s.get(ctx, nil, "/whoami", nil) // a bad key shows at the first call
 	}
-	return server.NewStdioServer(s.MCPServer).Listen(ctx, os.Stdin, os.Stdout)
+	return s.MCPServer, nil
 }
 
 // NewMCPHandler returns the MCP server for streamable HTTP.

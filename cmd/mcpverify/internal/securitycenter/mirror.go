@@ -38,14 +38,14 @@ func (l *auditLog) copyOut(ctx context.Context, rows []record) error {
 	}
 	switch {
 	case l.mirror == "stdout":
-		_, err := body.WriteTo(os.Stdout)
+		_, err := body.WriteTo(l.part.Stdout)
 		return err
 	case strings.HasPrefix(l.mirror, "http://"):
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.mirror, &body)
 		if err != nil {
 			return err
 		}
-		response, err := http.DefaultClient.Do(request)
+		response, err := l.client.Do(request)
 		if err != nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func Dial(ctx context.Context, endpoint session.Endpoint, receive func(frame str
 	defer theirIn.Close()
 	output, theirOut := io.Pipe()
 	c := &child{stdin: ourIn, stderr: endpoint.Secrets.Stream(), gone: make(chan struct{})}
-	if c.process, err = proc.Start(*endpoint.Command, theirIn, theirOut, endpoint.Tee(c.stderr)); err != nil {
+	if c.process, err = proc.Start(ctx, *endpoint.Command, theirIn, theirOut, endpoint.Tee(c.stderr)); err != nil {
 		return nil, errors.Join(err, ourIn.Close())
 	}
 	go func() {

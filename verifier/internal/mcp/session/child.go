@@ -2,10 +2,10 @@ package session
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +17,8 @@ import (
 // after each line has been shown to the protocol's watcher.
 type child struct {
 	process *proc.Process
-	stdin   *os.File
-	stdout  *os.File
+	stdin   io.WriteCloser
+	stdout  io.ReadCloser
 	stderr  *secret.Stream
 
 	lines   *bufio.Scanner
@@ -28,22 +28,13 @@ type child struct {
 	writing atomic.Int32
 }
 
-func startChild(e Endpoint, guard *Guard, watch func(string)) (*child, error) {
-	theirIn, ourIn, err := os.Pipe()
-	if err != nil {
+func startChild(ctx context.Context, e Endpoint, guard *Guard, watch func(string)) (c *child, err error) {
+	c = &child{stderr: e.Secrets.Stream(), watch: watch, guard: guard}
+	if c.process, c.stdin, c.stdout, err = proc.StartPiped(ctx, *e.Command, e.Tee(c.stderr)); err != nil {
 		return nil, err
 	}
-	defer theirIn.Close()
-	ourOut, theirOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, ourIn.Close())
-	}
-	defer theirOut.Close()
-	c := &child{stdin: ourIn, stdout: ourOut, stderr: e.Secrets.Stream(), lines: bufio.NewScanner(ourOut), watch: watch, guard: guard}
+	c.lines = bufio.NewScanner(c.stdout)
 	c.lines.Buffer(nil, MaxMessage)
-	if c.process, err = proc.Start(*e.Command, theirIn, theirOut, e.Tee(c.stderr)); err != nil {
-		return nil, errors.Join(err, ourIn.Close(), ourOut.Close())
-	}
 	return c, nil
 }
 

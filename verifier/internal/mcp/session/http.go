@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 )
 
@@ -67,7 +68,7 @@ func NewHTTPClient(endpoint Endpoint, guard *Guard, watch func(frame string)) *h
 func Transport(settings *tls.Config) *http.Transport {
 	t := http.DefaultTransport.(*http.Transport).Clone()
 	t.IdleConnTimeout = 2 * time.Second // below servers' usual 5 s, so that no call meets a closing connection
-	t.TLSClientConfig = settings.Clone()
+	t.TLSClientConfig, t.DialContext = settings.Clone(), host.Dial
 	return t
 }
 

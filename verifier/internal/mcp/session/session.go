@@ -136,7 +136,7 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 	s.nextID.Store(100) // mcp-go numbers the handshake's requests from 1
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	if err := s.connect(); err != nil {
+	if err := s.connect(ctx); err != nil {
 		stop()
 		return s, &Reply{ID: config.NewID(), Trouble: err.Error()}
 	}
@@ -152,10 +152,10 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 	return s, failure
 }
 
-func (s *Session) connect() (err error) {
+func (s *Session) connect(ctx context.Context) (err error) {
 	s.wire = &wire{session: s}
 	if s.config.Command != nil {
-		if s.child, err = startChild(s.config.Endpoint, &s.guard, s.watch); err != nil {
+		if s.child, err = startChild(ctx, s.config.Endpoint, &s.guard, s.watch); err != nil {
 			return err
 		}
 		stdio := transport.NewIO(s.child, s.child, nil)

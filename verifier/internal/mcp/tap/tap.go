@@ -5,20 +5,20 @@ package tap
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"path"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -59,7 +59,7 @@ type mock struct {
 }
 
 // Start listens on loopback.
-func Start(spec *suite.Tap, scope *expr.Scope) (*Tap, error) {
+func Start(ctx context.Context, spec *suite.Tap, scope *expr.Scope) (*Tap, error) {
 	t := &Tap{}
 	for _, m := range spec.Mock {
 		body, err := m.Body.Fill(scope)
@@ -81,18 +81,20 @@ func Start(spec *suite.Tap, scope *expr.Scope) (*Tap, error) {
 		}
 		t.proxy = newProxy(target)
 	}
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", spec.Port))
+	listener, err := host.Listen(ctx, fmt.Sprintf("127.0.0.1:%d", spec.Port))
 	if err != nil {
 		return nil, err
 	}
 	t.URL = "http://" + listener.Addr().String()
-	t.server = &http.Server{Handler: http.HandlerFunc(t.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	t.server = host.Server(ctx, http.HandlerFunc(t.serve))
+	t.server.ErrorLog = log.New(io.Discard, "", 0)
 	go func() { _ = t.server.Serve(listener) }() // it ends with Close
 	return t, nil
 }
 
 func newProxy(target *url.URL) *httputil.ReverseProxy {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DialContext = host.Dial
 	transport.DisableKeepAlives = true // on a reused connection net/http may send a GET twice, and that would be logged twice
 	return &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),

@@ -224,7 +224,7 @@ func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *exp
 	}
 	var stdout capped
 	stderr := r.Secrets.Stream()
-	process, err := proc.Start(proc.Command{Args: args, Dir: r.Dir, Env: r.Env}, nil, &stdout, stderr)
+	process, err := proc.Start(ctx, proc.Command{Args: args, Dir: r.Dir, Env: r.Env}, nil, &stdout, stderr)
 	if err != nil {
 		return Result{}, err
 	}

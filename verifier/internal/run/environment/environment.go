@@ -66,16 +66,16 @@ func (e *Environment) ShutDown() {
 
 // Provide starts the database, the tap and the audit receiver, and completes the scope.
 func (e *Environment) Provide(ctx context.Context, records source.Config) error {
-	if err := e.startReceiver(records); err != nil {
+	if err := e.startReceiver(ctx, records); err != nil {
 		return err
 	}
 	if err := e.startDatabase(ctx); err != nil {
 		return err
 	}
-	if err := e.reservePorts(); err != nil {
+	if err := e.reservePorts(ctx); err != nil {
 		return err
 	}
-	return e.startTap()
+	return e.startTap(ctx)
 }
 
 // StartServices starts the services in the suite's order, and waits for each.
@@ -117,7 +117,7 @@ func (e *Environment) startDatabase(ctx context.Context) error {
 	return nil
 }
 
-func (e *Environment) startReceiver(c source.Config) (err error) {
+func (e *Environment) startReceiver(ctx context.Context, c source.Config) (err error) {
 	if c.Audit == nil || c.Kind != "output" && c.Webhook == nil && c.OTLP == nil {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (e *Environment) startReceiver(c source.Config) (err error) {
 	if c.Kind == "output" {
 		return nil
 	}
-	url, stop, err := e.Spool.Receive(cmp.Or(c.Webhook, c.OTLP).Port, c.OTLP != nil)
+	url, stop, err := e.Spool.Receive(ctx, cmp.Or(c.Webhook, c.OTLP).Port, c.OTLP != nil)
 	if err == nil {
 		e.OnExit(stop)
 		e.Scope = e.Scope.With("audit", map[string]any{"url": url})
@@ -136,12 +136,12 @@ func (e *Environment) startReceiver(c source.Config) (err error) {
 	return err
 }
 
-func (e *Environment) startTap() (err error) {
+func (e *Environment) startTap(ctx context.Context) (err error) {
 	spec := e.suite.Tap
 	if spec == nil {
 		return nil
 	}
-	if e.Tap, err = tap.Start(spec, e.Scope); err != nil {
+	if e.Tap, err = tap.Start(ctx, spec, e.Scope); err != nil {
 		return message.Errorf("cannot start the tap: %w", err)
 	}
 	e.OnExit(e.Tap.Close)

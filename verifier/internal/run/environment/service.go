@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -25,11 +26,11 @@ type service struct {
 }
 
 // reservePorts picks all ports first, so that services can name each other's.
-func (e *Environment) reservePorts() error {
+func (e *Environment) reservePorts(ctx context.Context) error {
 	e.services = map[string]*service{}
 	values := map[string]any{}
 	for name, spec := range e.suite.Services {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := host.Listen(ctx, "127.0.0.1:0")
 		if err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 	if a := e.suite.Audit; a != nil && a.Output == s.name {
 		stdout, stderr = io.MultiWriter(s.output, e.Spool.Writer()), io.MultiWriter(s.output, e.Spool.Writer())
 	}
-	if s.process, err = proc.Start(command, nil, stdout, stderr); err != nil {
+	if s.process, err = proc.Start(ctx, command, nil, stdout, stderr); err != nil {
 		return message.Errorf("the service %s: %w", s.name, err)
 	}
 	limit := cmp.Or(s.spec.Timeout, e.suite.Timeout)
@@ -78,7 +79,7 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 
 func (e *Environment) answers(ctx context.Context, url string) error {
 	if address, ok := strings.CutPrefix(url, "tcp://"); ok {
-		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		connection, err := host.Dial(ctx, "tcp", address)
 		if err != nil {
 			return err
 		}

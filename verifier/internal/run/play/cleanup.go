@@ -119,7 +119,7 @@ func (r *Run) systemOf(kind history.DutyKind) string {
 	_, actions := r.undoing(kind)
 	for _, a := range actions {
 		if a.HTTP != nil {
-			parts = append(parts, host.FindString(a.HTTP.URL.Start()))
+			parts = append(parts, origin.FindString(a.HTTP.URL.Start()))
 		}
 		for _, name := range a.Reads("env") {
 			if !secret.IsName(name) {
@@ -131,7 +131,7 @@ func (r *Run) systemOf(kind history.DutyKind) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(slices.Compact(parts), "\n"))))
 }
 
-var host = regexp.MustCompile(`^\w+://[^/]+`)
+var origin = regexp.MustCompile(`^\w+://[^/]+`)
 
 // Resume does the duties that an earlier run of the suite left open, and returns how each stands.
 func (r *Run) Resume(ctx context.Context, open []history.Duty) (duties []history.Duty) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
@@ -26,14 +26,6 @@ func (t actor) start(ctx context.Context) {
 		t.Doubt(err)
 		return
 	}
-	// Stdin stays open: a server that started well would exit at its end, and look like one that refused.
-	stdin, held, err := os.Pipe()
-	if err != nil {
-		t.Doubt(err)
-		return
-	}
-	defer held.Close()
-	defer stdin.Close()
 	stderr, exited := t.Secrets.Stream(), false
 	var process *proc.Process
 	limit := t.Step.Timeout
@@ -43,7 +35,12 @@ func (t actor) start(ctx context.Context) {
 	s := t.SetUpFor(history.PhaseOpen, k)
 	s.Variant = fmt.Sprint("step ", t.Step.ID)
 	t.Pacer.Phase(ctx, s, func() bool {
-		if process, err = proc.Start(command, stdin, nil, stderr); err == nil {
+		var stdin io.Closer
+		var stdout io.ReadCloser
+		if process, stdin, stdout, err = proc.StartPiped(ctx, command, stderr); err == nil {
+			defer stdin.Close() // only afterwards: a server that started well would exit at its end, and look like one that refused
+			defer stdout.Close()
+			go func() { _, _ = io.Copy(io.Discard, stdout) }() // it ends with the process
 			defer context.AfterFunc(ctx, process.Kill)()
 			exited = process.Wait(limit)
 			process.Stop(0)

@@ -2,10 +2,10 @@ package source
 
 import (
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 )
 
@@ -20,8 +21,8 @@ import (
 const maxBody = 16 << 20
 
 // Receive listens on loopback for a webhook's posts or, with otlp, for exports. It returns its URL.
-func (s *Spool) Receive(port int, otlp bool) (url string, stop func(), _ error) {
-	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+func (s *Spool) Receive(ctx context.Context, port int, otlp bool) (url string, stop func(), _ error) {
+	listener, err := host.Listen(ctx, fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot listen for audit records: %w", err)
 	}

@@ -226,7 +226,7 @@ func TestReceivers(t *testing.T) {
 		c := config(t, audit)
 		s, err := NewSpool(c, "", "")
 		testkit.Must(t, err)
-		url, stop, err := s.Receive(0, c.OTLP != nil)
+		url, stop, err := s.Receive(t.Context(), 0, c.OTLP != nil)
 		testkit.Must(t, err)
 		t.Cleanup(func() { stop(); testkit.Must(t, s.Close()) })
 		return s, func(path, kind, body string) {
