@@ -61,7 +61,10 @@ func (c *Catalogue) Word(t Text) string {
 		args[i] = worded(c.Word(arg))
 	}
 	if t.ID == sentence && len(args) == 1 {
-		phrase := worded(capitalise(strings.TrimRight(c.Word(t.Args[0]), ".:。 \n")))
+		phrase := worded(strings.TrimRight(c.Word(t.Args[0]), ".:。 \n"))
+		if !strings.HasPrefix(t.Args[0].ID, "%") { // a name keeps its case
+			phrase = worded(capitalise(string(phrase)))
+		}
 		if args[0] = phrase; strings.HasSuffix(string(phrase), "?") || strings.HasSuffix(string(phrase), "？") {
 			return string(phrase)
 		}

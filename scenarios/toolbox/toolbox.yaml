@@ -13,7 +13,7 @@ server:
 audit:
   otlp: {}
   settle: 6s
-  columns: {user_id: null}
+  columns: {user_id: null, email: null}
 
 scenarios:
   - name: everything is traced

@@ -99,15 +99,14 @@ func witness(call *history.Call, rows []*history.Row, detail ...message.Text) hi
 	return history.Witness{Messages: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
 }
 
-// dropEchoes removes doubts about left-over rows from a load whose totals are known not to add up. They say nothing more.
+// dropEchoes removes doubts about left-over rows from a step whose rows are known to be wrong. They say nothing more.
 func (j *judge) dropEchoes() {
 	failed := map[int]bool{}
 	for _, f := range j.findings {
-		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && (f.Rule == history.MissingRow || f.Rule == history.WrongOutcome)
+		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && slices.Contains([]history.Rule{history.MissingRow, history.WrongOutcome, history.WrongOwner, history.WrongKey, history.WrongActorType}, f.Rule)
 	}
 	j.findings = slices.DeleteFunc(j.findings, func(f *history.Finding) bool {
-		call := f.Witnesses[0].Call
-		return failed[f.StepID] && f.Verdict != history.Fail && (f.Rule == history.ExtraRow || f.Rule == history.WrongOutcome) && call != nil && call.Concurrent
+		return failed[f.StepID] && f.Verdict != history.Fail && (f.Rule == history.ExtraRow || f.Rule == history.WrongOutcome)
 	})
 }
 

@@ -1,8 +1,10 @@
 package acceptance
 
 import (
+	"bufio"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
+	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	sqlfiles "github.com/mcpverify/mcpverify/sql"
 	"github.com/mcpverify/mcpverify/verifier"
@@ -37,7 +40,7 @@ func TestMatchingByWindow(t *testing.T) {
 	}{
 		"by owner":                              {"", byOwner, steps(aliceCalls, bobCalls, aliceRevoke, "issue: alice", aliceCalls), pass, "", "by window and owner"},
 		"by owner, among other people":          {"busy-backend", byOwner, steps(aliceCalls, bobCalls), pass, "", ""},
-		"by owner, a service account":           {"service-account", byOwner, steps(aliceCalls), fail, "wrong-owner", "names user 99"},
+		"by owner, a service account":           {"service-account", byOwner, steps(aliceCalls, aliceCalls), fail, "wrong-owner", "names user 99"},
 		"by owner, a surplus is a doubt":        {"duplicate-row", byOwner, steps(aliceCalls, bobCalls), doubt, "extra-row", "another agent of the same person"},
 		"without ids":                           {"", "columns: {id: null}", steps(aliceCalls, aliceCalls), pass, "", "2 rows matched"},
 		"without ids, a duplicate":              {"duplicate-row", "columns: {id: null, key_id: metadata.agent_id}", steps(bobCalls), fail, "extra-row", ""},
@@ -74,8 +77,7 @@ func TestMatchingByWindow(t *testing.T) {
 		"an action that is turned down":         {"", byKey, steps(`http: {method: DELETE, url: "${env.BASE_URL}/api/v1/api-keys/1"}`), fail, "expectation", "401 Unauthorized"},
 		"a program's output":                    {"", byKey, steps(`{exec: [SELF, --version], expect: ["data.startsWith('mcpverify')"]}`), pass, "", ""},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, name, func(t *testing.T) {
 			config := demo.Config{Fault: c.fault}
 			system := reference(t, config)
 			if system.Env["BASE_URL"] == "" {
@@ -89,11 +91,17 @@ func TestMatchingByWindow(t *testing.T) {
 	}
 }
 
-// startBackend starts the backend that the load suite would start for itself.
 func startBackend(t *testing.T, system *demo.System) {
 	t.Helper()
-	cmd, _ := command(t, map[string]string{"DSN": system.Env["AUDIT_DSN"], "ADMIN_TOKEN": system.Env["ADMIN_TOKEN"]}, "reference", "backend", system.Env["REFERENCE_ARGS"])
-	system.Env["BASE_URL"] = background(t, cmd)
+	process, _, stdout, err := proc.StartPiped(contextOf(t), proc.Command{
+		Args: []string{self, "reference", "backend", system.Env["REFERENCE_ARGS"]},
+		Env:  map[string]string{"DSN": system.Env["AUDIT_DSN"], "ADMIN_TOKEN": system.Env["ADMIN_TOKEN"]},
+	}, io.Discard)
+	testkit.Must(t, err)
+	t.Cleanup(func() { process.Stop(0) })
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	testkit.Must(t, err)
+	system.Env["BASE_URL"] = strings.TrimSpace(line[strings.Index(line, "http"):])
 }
 
 func TestScenariosInParallel(t *testing.T) {

@@ -181,7 +181,7 @@ func TestInit(t *testing.T) {
 	quick := strings.Replace(testkit.Read(t, dir, "quiet.yaml"), "audit:\n", "audit:\n  settle: 200ms\n", 1)
 	contains(t, mcpverify(t, env, 1, "run", testkit.Write(t, dir, "quick.yaml", quick)), "no owner to compare", "ip is required")
 
-	contains(t, mcpverify(t, env, 0, args("probed.yaml", "--probe", "--owner", "1,alice@example.test", "--tool", "list_ports")...), "FILL IN:\n    line", "rows verified for 12 of 14 tools")
+	contains(t, mcpverify(t, env, 0, args("probed.yaml", "--probe", "--owner", "1,alice@example.test", "--tool", "list_ports")...), "FILL IN:\n    line", "rows verified for 13 of 14 tools")
 	text := testkit.Read(t, dir, "probed.yaml")
 	contains(t, text, "from: audit_logs   # measured", "user_id: actor_user_id", "time: created_at", "key_id: metadata.agent_id", "search_assets: 1   # measured",
 		"key: ${env.SECURITY_CENTER_API_KEY}", "dsn: ${env.AUDIT_DSN}", "- explore:", "row.metadata.auth_method == 'api_key'")

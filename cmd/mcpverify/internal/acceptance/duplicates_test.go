@@ -149,8 +149,7 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 		"ids that are used again":             {byMarker, 0, nil, once, empty, ""},
 		"a duplicate under such ids":          {byMarker, 0, nil, twice, empty, "extra-row"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, name, func(t *testing.T) {
 			l := startLogger(t, c.onOpen, c.onCall)
 			l.mu.Lock()
 			l.gap = c.gap

@@ -23,8 +23,7 @@ func exploreWith(t testing.TB, system *demo.System, audit string, options verifi
 func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []string{"unlogged-denial", "unlogged-batch", "unlogged-cancel", "nul-drops-row", "fails-open", "only-tools", "secret-argument", "actor-from-header", "actor-from-session"} {
-		t.Run(fault, func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, fault, func(t *testing.T) {
 			system := reference(t, demo.Config{Fault: fault})
 			found, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], writes: true, skip: [list_v*, get_*, list_a*]}")
 			if len(found.Findings) == 0 {
@@ -41,30 +40,34 @@ func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
 
 func TestExploreIsSafeByDefault(t *testing.T) {
 	t.Parallel()
-	system := reference(t, demo.Config{Suite: demo.Explore})
-	written := func() (n int) {
-		testkit.Must(t, openDB(t, system.Env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM audit_logs WHERE action IN ('ticket.create', 'ticket.delete')"))
-		return n
-	}
-	dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, writes: true, as: alice}")
-	want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "create_ticket"`, "0 calls")
-	result, _ := exploreWith(t, system, "policy: {destructive: [list_ports]}", verifier.Options{}, "explore: {skip: [search_*], args: {get_ticket: {ticket_id: none}}}")
-	want(t, result, history.Pass, "", "create_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
-	if written() != 0 {
-		t.Error("a tool that writes was called")
-	}
+	onFakeClock(t, func(t *testing.T) {
+		system := reference(t, demo.Config{Suite: demo.Explore})
+		written := func() (n int) {
+			testkit.Must(t, openDB(t, system.Env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM audit_logs WHERE action IN ('ticket.create', 'ticket.delete')"))
+			return n
+		}
+		dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, writes: true, as: alice}")
+		want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "create_ticket"`, "0 calls")
+		result, _ := exploreWith(t, system, "policy: {destructive: [list_ports]}", verifier.Options{}, "explore: {skip: [search_*], args: {get_ticket: {ticket_id: none}}}")
+		want(t, result, history.Pass, "", "create_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
+		if written() != 0 {
+			t.Error("a tool that writes was called")
+		}
+	})
 }
 
 func TestAttemptsThatNeedNoRow(t *testing.T) {
 	t.Parallel()
-	system := reference(t, demo.Config{Fault: "unlogged-invalid"})
-	const invalid = "{as: alice, call: get_asset, outcome: error}"
-	result, _ := exploreWith(t, system, "  unlogged: [invalid]\n  attempts: true", verifier.Options{}, "explore: {as: alice}", invalid)
-	want(t, result, history.Pass, "", "No row is promised for: invalid.")
-	result, _ = exploreWith(t, system, "", verifier.Options{}, invalid)
-	want(t, result, history.Pass, "")
-	result, _ = exploreWith(t, system, "  attempts: true", verifier.Options{}, invalid)
-	want(t, result, history.Fail, "missing-row")
+	onFakeClock(t, func(t *testing.T) {
+		system := reference(t, demo.Config{Fault: "unlogged-invalid"})
+		const invalid = "{as: alice, call: get_asset, outcome: error}"
+		result, _ := exploreWith(t, system, "  unlogged: [invalid]\n  attempts: true", verifier.Options{}, "explore: {as: alice}", invalid)
+		want(t, result, history.Pass, "", "No row is promised for: invalid.")
+		result, _ = exploreWith(t, system, "", verifier.Options{}, invalid)
+		want(t, result, history.Pass, "")
+		result, _ = exploreWith(t, system, "  attempts: true", verifier.Options{}, invalid)
+		want(t, result, history.Fail, "missing-row")
+	})
 }
 
 func TestAccessCanBeLocked(t *testing.T) {
@@ -84,15 +87,17 @@ func TestAccessCanBeLocked(t *testing.T) {
 
 func TestRowsFromBeforeTheRunMustStay(t *testing.T) {
 	t.Parallel()
-	system := reference(t, demo.Config{Suite: demo.Explore})
-	openDB(t, system.Env["AUDIT_DSN"]).MustExec(`INSERT INTO audit_logs (actor_type, action, resource_type, created_at)
+	onFakeClock(t, func(t *testing.T) {
+		system := reference(t, demo.Config{Suite: demo.Explore})
+		openDB(t, system.Env["AUDIT_DSN"]).MustExec(`INSERT INTO audit_logs (actor_type, action, resource_type, created_at)
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500) SELECT 'user', 'old', 'x', '2020-01-01 00:00:00' FROM n`)
-	run := func(id int) *history.Result {
-		result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: alice, skip: ['[gslb]*']}", fmt.Sprintf(`sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE id = %d"}`, id))
-		return result
-	}
-	want(t, run(400), history.Pass, "")
-	want(t, run(900), history.Fail, "row-changed", "row 900 was there before the run")
+		run := func(id int) *history.Result {
+			result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: alice, skip: ['[gslb]*']}", fmt.Sprintf(`sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE id = %d"}`, id))
+			return result
+		}
+		want(t, run(400), history.Pass, "")
+		want(t, run(900), history.Fail, "row-changed", "row 900 was there before the run")
+	})
 }
 
 func BenchmarkExplore(b *testing.B) {

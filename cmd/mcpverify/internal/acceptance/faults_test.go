@@ -24,6 +24,7 @@ var realKey = regexp.MustCompile(`sc_[a-z2-7]{26}`)
 // alsoBreaks lists the further rules that a fault breaks by its nature.
 var alsoBreaks = map[string]string{
 	"phase4 test-tool":           "expectation tool-drift", // the list is neither the 14 names nor the locked one
+	"phase4 stale-key-id":        "extra-row",              // a failed call needs no row, so its row under the other key is left over
 	"webmcp test-tool":           "tool-drift",
 	"phase4 missing-tool":        "tool-drift",
 	"phase4 english-description": "tool-drift",

@@ -37,6 +37,7 @@ func contextOf(t testing.TB) context.Context {
 func onFakeClock(t *testing.T, test func(*testing.T)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
 		machines.Store(testing.TB(t), host.With(t.Context(), &testkit.Machine{Programs: referencePrograms}))
 		t.Cleanup(func() {
 			machines.Delete(testing.TB(t))
@@ -70,6 +71,7 @@ func referencePrograms(args []string) host.Program {
 		return nil
 	}
 	return func(ctx context.Context, env map[string]string, stdin io.Reader, stdout, stderr io.Writer) int {
+		time.Sleep(20 * time.Millisecond) // a process takes a while to start
 		part := sc.Part{Name: args[2], Getenv: func(name string) string { return env[name] }, Stdout: stdout, Stderr: stderr}
 		flags := flag.NewFlagSet("reference", flag.PanicOnError)
 		flags.StringVar(&part.Listen, "listen", "", "")

@@ -41,7 +41,7 @@ func serveSDK() { _ = newSDKServer().Run(context.Background(), &sdk.StdioTranspo
 
 func sdkHandler(stateless bool) http.Handler {
 	server := newSDKServer()
-	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless})
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless, SessionTimeout: 30 * time.Minute})
 }
 
 var revisions = []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"}

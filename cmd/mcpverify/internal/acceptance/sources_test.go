@@ -50,8 +50,7 @@ func TestFaultsThroughEverySource(t *testing.T) {
 			if !*all && v.Name != "" && (turn%8 > 0 || i != turn/8%len(sources)) {
 				continue
 			}
-			t.Run(s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
-				t.Parallel()
+			runOnFakeClock(t, s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
 				testkit.Program(t, "cat")
 				system := reference(t, demo.Config{Suite: demo.Explore})
 				maps.Copy(system.Env, v.Settings)
@@ -80,7 +79,7 @@ func TestASourceThatShowsNothingAccusesNobody(t *testing.T) {
 	for audit, phrase := range map[string]string{
 		"file: none.log": "No file matches none.log", "otlp: {}": "Nothing at all came", "output: server": "Nothing at all came", "exec: [SELF, no-such-command]": "exited with status 2",
 	} {
-		want(t, runText(t, fakeSuite("plain", "audit: {settle: 50ms, columns: {action: record.tool}, "+audit+"}", "call: echo"), nil), history.Inconclusive, "incomplete", phrase)
+		want(t, runText(t, fakeSuite("plain", "audit: {settle: 50ms, columns: {action: record.tool, user_id: null, email: null}, "+audit+"}", "call: echo"), nil), history.Inconclusive, "incomplete", phrase)
 	}
 }
 
