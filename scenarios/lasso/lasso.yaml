@@ -9,7 +9,7 @@ server:
 audit:
   file: ${env.WORK}/logs/*
   pattern: '^[^{]*(?P<event>\{.*\})$'
-  columns: {action: record.event.capability_name}
+  columns: {action: record.event.capability_name, user_id: null, email: null}   # the log names nobody
   actions: {notes_list_notes: list_notes, notes_get_note: get_note}
 
 scenarios:

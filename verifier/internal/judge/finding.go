@@ -103,7 +103,7 @@ func witness(call *history.Call, rows []*history.Row, detail ...message.Text) hi
 func (j *judge) dropEchoes() {
 	failed := map[int]bool{}
 	for _, f := range j.findings {
-		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && slices.Contains([]history.Rule{history.MissingRow, history.WrongOutcome, history.WrongOwner, history.WrongKey, history.WrongActorType}, f.Rule)
+		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && f.Waiver == "" && slices.Contains([]history.Rule{history.MissingRow, history.WrongOutcome, history.WrongOwner, history.WrongKey, history.WrongActorType}, f.Rule)
 	}
 	j.findings = slices.DeleteFunc(j.findings, func(f *history.Finding) bool {
 		return failed[f.StepID] && f.Verdict != history.Fail && (f.Rule == history.ExtraRow || f.Rule == history.WrongOutcome)
