@@ -29,6 +29,7 @@ func checkTime(l logged) result {
 	w, r, skew := l.work, l.matched, l.audit.Skew
 	when, known := w.Window, true
 	switch {
+	case w.Revocation != nil:
 	case w.Call == nil || w.Unanswered(): // a call without an answer may go on for any time
 		when = match.Span{To: r.Arrival.To + l.audit.Settle}
 	case !l.audit.Has(history.FieldMarker) || len(r.CallIDs) > 1: // the row may be that of other work at the same time

@@ -76,6 +76,7 @@ func (m *Result) placeRefusals(revocation *Work) {
 
 var (
 	endingVerb = regexp.MustCompile(`(?i)revo[kc]|delet|remov|disabl|destroy|deactiv|invalidat|吊销|撤销|删除|禁用|停用|作废`)
+	aboutAKey  = regexp.MustCompile(`(?i)key|token|credential|agent|密钥|令牌|^revoked? ?$`)
 	otherVerb  = regexp.MustCompile(`(?i)(^|[^a-z])(view|list|get|read|show|fetch|search|creat|issu|generat|us(e|ed|age)\b)|(?-i:View|List|Get|Read|Creat)|查看|查询|创建|签发`)
 )
 
@@ -83,11 +84,12 @@ var (
 // A row that names the key does not say that it was revoked: an administrator may have looked at it.
 func (m *Result) recordsRevocation(w *Work, r *Row) (may, sure bool) {
 	ends := endingVerb.MatchString(r.Action)
+	mentionsAKey := slices.ContainsFunc(m.History.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.Audit, r.Row, k) })
 	switch {
 	case r.Look.Failure || !ends && otherVerb.MatchString(r.Action):
 		return false, false
 	case strings.Contains(r.Marker, w.Revocation.ID):
-		return true, true
+		return auditrow.Mentions(m.Audit, r.Row, w.Key) || !mentionsAKey, true
 	case auditrow.Mentions(m.Audit, r.Row, w.Key):
 		// An action such as key.update will do if the row of the key's issue, which mentions it too, is another.
 		afterIssue := w.Key.Issued && !slices.ContainsFunc(m.SetUps, func(s *Work) bool {
@@ -96,8 +98,8 @@ func (m *Result) recordsRevocation(w *Work, r *Row) (may, sure bool) {
 		unlikeIssue := slices.ContainsFunc(m.Rows[:r.Index], func(o *Row) bool { return o.Look != r.Look && auditrow.Mentions(m.Audit, o.Row, w.Key) })
 		return !r.Look.OfCalls || r.Action == "", !r.Look.OfCalls && (ends || endingVerb.MatchString(r.Metadata) || afterIssue || w.Key.Issued && unlikeIssue)
 	}
-	may = strings.Contains(strings.ToLower(r.Action), "revok") && !slices.ContainsFunc(m.History.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.Audit, r.Row, k) })
-	return may, may && m.Audit.Refusals && !r.Look.OfOthers
+	may = strings.Contains(strings.ToLower(r.Action), "revok") && !mentionsAKey
+	return may, may && m.Audit.Refusals && !r.Look.OfOthers && aboutAKey.MatchString(r.Action+" "+r.Resource)
 }
 
 // MatchRevocations gives each revocation the row that records it, from those that no call has.

@@ -1,4 +1,5 @@
 // Package marker matches rows to calls where the backend logs an id of each request. That is a lookup.
+// Only the rows that have no call's id need a second look, for which see placeUnmarked.
 package marker
 
 import (
@@ -78,10 +79,12 @@ func markBegun(w *match.Work) {
 // placeUnmarked looks at a row that has no call's id. Nearly all are other people's. But nobody else
 // has a key that the run issued, so a success with such a key is set-up's, or else is one too many.
 func placeUnmarked(m *match.Result, r *match.Row) {
-	sentBySetUp := r.CallIDs != nil
+	// Requests other than calls, such as a handshake or a stream's reconnection, have ids of the run too.
+	hasOtherID := r.CallIDs != nil
+	sentBySetUp := hasOtherID && !r.Look.OfCalls && !(m.IsOurs(r) && auditrow.NamesAnother(m.Audit, m.OwnKey(r), r.Row))
 	for w := range m.SetUpsAround(r) {
 		// An action that is carried out as an identity need not send a marker, and may do just what a call did.
-		sentBySetUp = sentBySetUp || w.Phase.Keyed || w.Routine.Usual[r.Look] > 0 && m.WentAsUsual(w)
+		sentBySetUp = sentBySetUp || hasOtherID || w.Phase.Keyed || w.Routine.Usual[r.Look] > 0 && m.WentAsUsual(w)
 	}
 	switch {
 	case sentBySetUp || r.Excuse == match.LikelySetUp:

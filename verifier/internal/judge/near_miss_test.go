@@ -1,0 +1,72 @@
+package judge
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+func TestRowsThatOnlyResembleTheRightOne(t *testing.T) {
+	revoked := func(b *builder, action, key, marker string) *history.Row {
+		b.Run.Audit.Refusals = true
+		b.revoke(alice)
+		row := bystander(b.now)
+		row.Action, row.KeyID, row.Marker = action, key, marker
+		b.read(row)
+		b.read(b.rowOf(b.call(alice, "read", refused, 0)))
+		return row
+	}
+	for name, c := range map[string]struct {
+		build func(*builder)
+		want  string
+	}{
+		"a revocation":                       {func(b *builder) { revoked(b, "key.revoke", "k1", "") }, "pass"},
+		"a look at the key":                  {func(b *builder) { revoked(b, "key.view", "k1", "") }, "fail unlogged-refusal"},
+		"the revocation of a certificate":    {func(b *builder) { revoked(b, "cert.revoke", "", "") }, "inconclusive unlogged-refusal"},
+		"the revocation of another key":      {func(b *builder) { revoked(b, "key.revoke", "k2", "mvrevocation") }, "fail extra-row unlogged-refusal"},
+		"a revocation that is an hour early": {func(b *builder) { b.wait(time.Hour); revoked(b, "key.revoke", "k1", "").Time = b.Run.Started }, "fail wrong-time"},
+		"an id of no call, under another name": {func(b *builder) {
+			row := b.unmarked("delete")
+			row.Marker, row.UserID = "mv9999999999", "2"
+			b.read(row)
+		}, "fail extra-row"},
+		"a failure with the last call's object": {func(b *builder) {
+			b.Run.Audit.Mapped = append(b.Run.Audit.Mapped, history.FieldResourceID)
+			b.logged(alice, func(r *history.Row) { r.ResourceID = "T-1" }).Args = `{"id":"T-1"}`
+			call := b.call(alice, "read", failed, 1)
+			call.Args = `{"id":"T-2"}`
+			row := b.rowOf(call)
+			row.ResourceID = "T-1"
+			b.read(row)
+		}, "fail wrong-resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.logged(alice, nil)
+			c.build(b)
+			wantSummary(t, b.finish(), c.want)
+		})
+	}
+}
+
+func TestAWaiverNamesItsToolInFull(t *testing.T) {
+	for name, c := range map[string]struct {
+		waiver history.Waiver
+		want   string
+	}{
+		"the tool":            {history.Waiver{Tool: "export_tickets"}, "pass"},
+		"a part of its name":  {history.Waiver{Match: "export"}, "fail missing-row"},
+		"another situation":   {history.Waiver{Tool: "export_tickets", Situation: history.Batch}, "fail missing-row"},
+		"one that has lapsed": {history.Waiver{Tool: "export_tickets", Until: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)}, "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			c.waiver.Rule, c.waiver.Reason = history.MissingRow, "known"
+			b.Run.Waivers = []history.Waiver{c.waiver}
+			b.logged(alice, nil)
+			b.call(alice, "export_tickets", ok, 1)
+			wantSummary(t, b.finish(), c.want)
+		})
+	}
+}

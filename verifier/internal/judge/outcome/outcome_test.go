@@ -1,0 +1,49 @@
+package outcome
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+func TestWhatBecameOfACall(t *testing.T) {
+	const alice, bob, carol = 1, 2, 3
+	others := OthersIn(&history.History{
+		Keys:  []*history.Key{{Ref: alice, Identity: "alice"}, {Ref: bob, Identity: "bob"}, {Ref: carol, Identity: "carol", Tenant: "south"}},
+		Calls: []*history.Call{{Key: alice, Tool: "purge", Outcome: history.OutcomeOK}, {Key: bob, Tool: "list", Outcome: history.OutcomeOK, Interval: history.Interval{Start: time.Unix(1, 0)}}},
+	})
+	failure := history.OutcomeError
+	for name, c := range map[string]struct {
+		call history.Call
+		want Ending
+	}{
+		"it worked for another":       {history.Call{Key: bob, Tool: "purge", Outcome: failure, Text: "admin role required"}, Denied},
+		"only in another tenant":      {history.Call{Key: carol, Tool: "purge", Outcome: failure}, Failed},
+		"words that sound like 403":   {history.Call{Key: bob, Tool: "get", Outcome: failure, Text: "permission denied"}, Failed},
+		"401 with a key that works":   {history.Call{Key: bob, Tool: "purge", Outcome: history.OutcomeRefused, Code: 401, Situation: history.Plain}, Denied},
+		"401 with one that never did": {history.Call{Key: carol, Tool: "purge", Outcome: history.OutcomeRefused, Code: 401, Situation: history.Plain}, Refused},
+		"an argument left out":        {history.Call{Key: alice, Tool: "get", Outcome: failure, Malformed: true}, Invalid},
+		"a rate limit":                {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 429}, Throttled},
+		"a proxy's 502":               {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 502, Foreign: true}, Unanswered},
+		"the tool's own 502":          {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 502}, Failed},
+	} {
+		if got := Of(&c.call, others); got != c.want {
+			t.Errorf("%s: got ending %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestAnExemptionCoversOnlyItsKind(t *testing.T) {
+	call := &history.Call{Tool: "purge", Situation: history.Plain, Outcome: history.OutcomeError, Code: 1}
+	for _, c := range []struct {
+		unlogged string
+		ending   Ending
+		least    int
+	}{{"failed", Failed, 0}, {"failed", Denied, 1}, {"invalid", Denied, 1}, {"denied", Denied, 0}, {"invalid", Invalid, 0}, {"invalid", Failed, 1}} {
+		audit := &history.Audit{Rows: map[string]history.Count{"*": {Min: 1}}, Unlogged: []string{c.unlogged}}
+		if got := RowsOf(audit, call, c.ending).Least; got != c.least {
+			t.Errorf("unlogged %s, ending %d: %d rows are owed, want %d", c.unlogged, c.ending, got, c.least)
+		}
+	}
+}
