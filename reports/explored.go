@@ -41,6 +41,9 @@ func matrices(r *history.Result, l Language) (situations, access matrix) {
 			if status == history.StatusNotRun {
 				c.Title = l.say("called; no row was required")
 			}
+			if why := e.Omitted[s]; status == "" && why != "" {
+				c.Mark, c.Title = "–", l.say(why)
+			}
 			byStatus.Cells = append(byStatus.Cells, c)
 		}
 		for _, identity := range access.Columns {
@@ -58,6 +61,9 @@ func notExplored(r *history.Result, l Language, add func(reason, name string)) (
 		for s, status := range e.Situations {
 			met[s] = met[s] || status != history.StatusNotRun
 		}
+		if e.RowsVary {
+			add("its number of rows varies, so the loss of one of several would not be seen", e.Name)
+		}
 		if e.Skipped != "" {
 			add(e.Skipped, e.Name)
 		} else if e.LastError != "" {
@@ -69,5 +75,47 @@ func notExplored(r *history.Result, l Language, add func(reason, name string)) (
 			add("explore had no call that owed a row in this situation", l.say(string(s)))
 		}
 	}
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Survey != nil {
+				lines = append(lines, l.words(step.Survey.Omitted)...)
+			}
+		}
+	}
 	return lines
+}
+
+// exemptions says what keeps explore's tools from being covered, and what the suite lets off.
+func exemptions(r *history.Result, l Language) (sentences []string) {
+	var uncovered, exempt, public, unlogged []string
+	for _, e := range r.Explored {
+		switch {
+		case e.Covered:
+		case e.Exempt:
+			exempt = append(exempt, e.Name)
+		default:
+			uncovered = append(uncovered, e.Name)
+		}
+		if e.Public {
+			public = append(public, e.Name)
+		}
+	}
+	if r.Audit != nil {
+		unlogged = slices.Clone(r.Audit.Unlogged)
+		for _, tool := range slices.Sorted(maps.Keys(r.Audit.Rows)) {
+			if count := r.Audit.Rows[tool]; count.Min == 0 && !count.PerRequest {
+				unlogged = append(unlogged, tool)
+			}
+		}
+	}
+	add := func(names []string, sentence string) {
+		if names != nil {
+			sentences = append(sentences, sentence)
+		}
+	}
+	add(uncovered, l.say("Not covered: %s. Cover each, or name it under explore's skip.", few(uncovered, l)))
+	add(exempt, l.say("Left out by the suite: %s.", few(exempt, l)))
+	add(public, l.say("Open without a key: %s.", few(public, l)))
+	add(unlogged, l.say("%s: %s.", l.say("No row is promised for"), few(unlogged, l)))
+	return sentences
 }

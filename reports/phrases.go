@@ -37,6 +37,14 @@ func loads(r *history.Result) (steps []history.StepResult) {
 }
 
 func revocationOutcome(r history.RevocationResult, l Language) string {
+	switch r.Way {
+	case "rotate":
+		r.Way = ""
+		return l.say("the old key of a rotation: %s", revocationOutcome(r, l))
+	case "expire":
+		r.Way = ""
+		return l.say("an expired key: %s", revocationOutcome(r, l))
+	}
 	switch {
 	case !r.Refused:
 		return l.say("not shown to be refused")
@@ -190,9 +198,7 @@ func signOffLine(r *history.Result, l Language) string {
 	if len(parts) == 1 && r.SignOff == history.Unfinished && slices.ContainsFunc(r.Scenarios, func(s history.ScenarioResult) bool { return s.Skipped != "" }) {
 		parts = append(parts, l.say("Some scenarios were not run."))
 	}
-	if r.Audit != nil && r.Audit.Unlogged != nil {
-		parts = append(parts, l.say("%s: %s.", l.say("No row is promised for"), few(r.Audit.Unlogged, l)))
-	}
+	parts = append(parts, exemptions(r, l)...)
 	if text := caveat(r, l); text != "" {
 		parts = append(parts, text)
 	}

@@ -73,7 +73,7 @@ func Text(w io.Writer, r *history.Result) error {
 		totals += ", " + printable.Count(len(r.Findings), "finding")
 	}
 	fmt.Fprintf(&b, "\n%s  %s in %.1fs\n", strings.ToUpper(r.Verdict.String()), totals, r.Seconds)
-	if len(r.Checklist)+len(r.Waived) > 0 || caveat(r, English) != "" || r.Audit != nil && r.Audit.Unlogged != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
+	if len(r.Checklist)+len(r.Waived) > 0 || caveat(r, English) != "" || exemptions(r, English) != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
 		b.WriteString(printable.Line(signOffLine(r, English)) + "\n")
 	}
 	_, err := io.WriteString(w, b.String())

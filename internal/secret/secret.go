@@ -34,14 +34,17 @@ func IsName(name string) bool {
 	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
 }
 
-var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access)[-_]?key$|(^|access|auth|refresh|bearer|api|session|id)[-_]?token$|^(jwt|pwd|cookies?)$`)
+var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access|signing|encryption|master|ssh|licen[cs]e)[-_]?key$|token$|(^|[-_])(jwt|pwd|cookies?|bearer|t?otp|cvv)$`)
+
+// positionToken matches the tokens that say where a list goes on.
+var positionToken = regexp.MustCompile(`(?i)(pag(e|in)|next|prev|continu|cursor|sync|start|resum|progress|request|idempot|^(client|base|quote|from|to)_?token)\w*$`)
 
 // IsArgument is IsName for a tool's argument, where a plain "key" or a "page_token" is no secret.
 func IsArgument(name string) bool {
 	if known, ok := arguments.Load(name); ok {
 		return known.(bool)
 	}
-	is := secretArgument.MatchString(name) && !harmlessName.MatchString(name)
+	is := secretArgument.MatchString(name) && !positionToken.MatchString(name) && !harmlessName.MatchString(name)
 	arguments.Store(name, is)
 	return is
 }

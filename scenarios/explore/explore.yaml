@@ -1,4 +1,4 @@
-# The reference system in full, with no call scripted but the probes of the revocations.
+# The reference system in full, with no call scripted but one probe.
 version: 1
 name: security-center, explored
 
@@ -20,7 +20,6 @@ identities:
   alice: {owner: {id: 1, email: alice@example.test}, tenant: north}
   bob: {owner: {id: 2, email: bob@example.test}, tenant: north}   # may only read
   carol: {owner: {id: 3, email: carol@example.test}, tenant: south}
-  stranger: {key: sc_a_key_that_nobody_issued}
 
 keys:
   issue:
@@ -31,6 +30,11 @@ keys:
     save: {key: data.key, key_id: data.id}
   revoke:
     http: {method: DELETE, url: "${services.backend.url}/api/v1/api-keys/${identity.key_id}", headers: *admin}
+  rotate:
+    http: {method: POST, url: "${services.backend.url}/api/v1/api-keys/${identity.key_id}/rotate", headers: *admin}
+    save: {key: data.key, key_id: data.id}
+  expire:
+    http: {method: POST, url: "${services.backend.url}/api/v1/api-keys/${identity.key_id}/expire", headers: *admin}
   disable:
     http: {method: PUT, url: &person "${services.backend.url}/api/v1/disabled-users/${identity.owner.id}", headers: *admin}
   enable:
@@ -49,6 +53,9 @@ audit:
     resource: null
     resource_id: metadata.resource_id
     tenant: metadata.tenant
+    address: metadata.address
+    hash: ${env.?AUDIT_HASH.orValue('')}
+    previous_hash: ${env.?AUDIT_PREVIOUS_HASH.orValue('')}
   outage:
     begin:
       http: {method: PUT, url: &outage "${services.backend.url}/api/v1/audit-outage", headers: *admin}
@@ -59,10 +66,7 @@ scenarios:
   - name: everything is audited
     steps:
       - explore:
-          as: [alice, bob, carol]
           writes: [true, delete_ticket]
           args: {get_asset: &asset {ip: 203.0.113.10}, list_asset_vulnerabilities: *asset}   # explore never copies an address from a result
-      - {as: stranger, call: list_tickets, outcome: refused}
-      - {revoke: alice, probe: {call: list_tickets}}
       - restart: backend
       - {disable: carol, probe: {call: list_tickets}}

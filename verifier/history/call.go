@@ -62,6 +62,16 @@ type Call struct {
 	// Situation is set for a call that explore made, and Repeat is the step that makes it again.
 	Situation Situation `json:"situation,omitempty"`
 	Repeat    string    `json:"repeat,omitempty"`
+	// With is a second situation that it was crossed with, as an invalid call in a batch is.
+	With Situation `json:"with,omitempty"`
+	// RepeatOf is the id of the call that it repeats, to see whether a finding does too.
+	RepeatOf string `json:"repeat_of,omitempty"`
+	// Mark is the text that is unique to a writing call of explore.
+	Mark string `json:"mark,omitempty"`
+	// Stdio is set if the server runs on the caller's side.
+	Stdio bool `json:"stdio,omitempty"`
+	// Hidden is set if explore called a tool that its identity was not offered.
+	Hidden bool `json:"hidden,omitempty"`
 	// Concurrent is set when other calls were, or may have been, in flight.
 	Concurrent bool `json:"concurrent,omitempty"`
 	// Cancelled is set if we cancelled it half-way.

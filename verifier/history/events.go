@@ -36,6 +36,8 @@ type Key struct {
 	Email    string `json:"email,omitempty"`
 	Tenant   string `json:"tenant,omitempty"`
 	Issued   bool   `json:"issued,omitempty"`
+	// Bogus is set for a key that explore made up, or for the lack of one.
+	Bogus bool `json:"bogus,omitempty"`
 	// Literal is set when the value is written out in the suite.
 	Literal bool `json:"literal,omitempty"`
 	// Wordlike is set for a literal value that a row may hold by chance, such as "invalid-key".
@@ -101,6 +103,8 @@ type Revocation struct {
 	Step int    `json:"step"`
 	Key  int    `json:"key"`
 	Interval
+	// Way is "rotate" or "expire" if the key was ended so.
+	Way string `json:"way,omitempty"`
 	// Disabled is set if the key's owner was disabled, and the key itself left alone.
 	Disabled bool `json:"disabled,omitempty"`
 	// Reply is what the action answered. Suspect is set if that reads like an error.
@@ -209,6 +213,10 @@ type Row struct {
 	KeyID      string     `json:"key_id,omitempty"`
 	Marker     string     `json:"marker,omitempty"`
 	Outcome    RowOutcome `json:"outcome,omitempty"`
+	// Address is where the call came from. Hash and PreviousHash are the links of a log that is a chain.
+	Address      string `json:"address,omitempty"`
+	Hash         string `json:"hash,omitempty"`
+	PreviousHash string `json:"previous_hash,omitempty"`
 	// The row became visible between Absent and Seen. Absent is the start of the
 	// last read that would have found it.
 	Absent time.Time `json:"absent,omitzero"`

@@ -1,6 +1,9 @@
 package history
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // A Situation is a way in which explore calls a tool.
 type Situation string
@@ -20,16 +23,24 @@ const (
 	AtOnce        Situation = "at-once"
 	OtherTenant   Situation = "other-tenant"
 	Outage        Situation = "outage"
+	Choice        Situation = "choice"
+	NoKey         Situation = "no-key"
+	MadeUpKey     Situation = "made-up-key"
 )
 
 // Situations lists them in the order of reports.
 func Situations() []Situation {
-	return []Situation{Plain, Optional, Invalid, UnknownID, Awkward, Secret, Impersonation, OtherSession, Batch, Cancelled, AtOnce, OtherTenant, Outage}
+	return []Situation{Plain, Optional, Choice, Invalid, UnknownID, Awkward, Secret, Impersonation, OtherSession, Batch, Cancelled, AtOnce, OtherTenant, Outage, NoKey, MadeUpKey}
 }
+
+// ClaimedAddress is where explore claims to call from, in the headers that proxies use.
+const ClaimedAddress = "203.0.113.9"
 
 // A Survey is what an explore step found to call.
 type Survey struct {
 	Targets []Target `json:"targets"`
+	// Omitted names further cases that were not made, each with the reason.
+	Omitted []Message `json:"omitted,omitempty"`
 	// Plan has the steps that a dry run would have begun with.
 	Plan []string `json:"plan,omitempty"`
 }
@@ -39,6 +50,11 @@ type Target struct {
 	Name string `json:"name"`
 	// Skipped says why it was not called.
 	Skipped string `json:"skipped,omitempty"`
+	// Exempt is set if the suite leaves it out by name. Public is set if it says that no key is needed.
+	Exempt bool `json:"exempt,omitempty"`
+	Public bool `json:"public,omitempty"`
+	// Omitted says, for each situation, why it was not called in it or not in full.
+	Omitted map[Situation]string `json:"omitted,omitempty"`
 }
 
 // Access is how an identity's plain calls of a tool ended.
@@ -57,12 +73,17 @@ type Explored struct {
 	Target
 	Situations map[Situation]Status `json:"situations,omitempty"`
 	Access     map[string]Access    `json:"access,omitempty"`
+	// Covered is set if a call of it succeeded, in any step. RowsVary is set if like calls left different rows.
+	Covered  bool `json:"covered,omitempty"`
+	RowsVary bool `json:"rows_vary,omitempty"`
 	// LastError is set if it was called, and never succeeded.
 	LastError string `json:"last_error,omitempty"`
 }
 
 // About names the call's tool and situation, as a finding's About does.
-func (c *Call) About() string { return strings.TrimSpace(c.Tool + " " + string(c.Situation)) }
+func (c *Call) About() string {
+	return strings.TrimSpace(c.Tool + " " + string(cmp.Or(c.With, c.Situation)))
+}
 
 // An Edit is something that the run did to the system's data.
 type Edit struct {

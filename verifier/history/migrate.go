@@ -57,6 +57,12 @@ func (v *version1) event(e *Event, line []byte) error {
 
 // finish says when each changed row was last seen as it was, which the first release did not record.
 func (*version1) finish(h *History) {
+	// A sign-off did not depend on what explore covered, and no suite had to name what it left out.
+	for _, step := range h.Steps {
+		for i := 0; step.Survey != nil && i < len(step.Survey.Targets); i++ {
+			step.Survey.Targets[i].Exempt = true
+		}
+	}
 	for _, c := range h.Changes {
 		i := slices.IndexFunc(h.Rows, func(r *Row) bool { return r.Ref == c.Ref })
 		if c.Now == nil || !c.Found.IsZero() || i < 0 {

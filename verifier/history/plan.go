@@ -69,19 +69,22 @@ type Field string
 
 // The fields that a suite can map to columns.
 const (
-	FieldID         Field = "id"
-	FieldTime       Field = "time"
-	FieldActorType  Field = "actor_type"
-	FieldUserID     Field = "user_id"
-	FieldEmail      Field = "email"
-	FieldAction     Field = "action"
-	FieldResource   Field = "resource"
-	FieldResourceID Field = "resource_id"
-	FieldTenant     Field = "tenant"
-	FieldMetadata   Field = "metadata"
-	FieldKeyID      Field = "key_id"
-	FieldMarker     Field = "marker"
-	FieldOutcome    Field = "outcome"
+	FieldID           Field = "id"
+	FieldTime         Field = "time"
+	FieldActorType    Field = "actor_type"
+	FieldUserID       Field = "user_id"
+	FieldEmail        Field = "email"
+	FieldAction       Field = "action"
+	FieldResource     Field = "resource"
+	FieldResourceID   Field = "resource_id"
+	FieldTenant       Field = "tenant"
+	FieldMetadata     Field = "metadata"
+	FieldKeyID        Field = "key_id"
+	FieldMarker       Field = "marker"
+	FieldOutcome      Field = "outcome"
+	FieldAddress      Field = "address"
+	FieldHash         Field = "hash"
+	FieldPreviousHash Field = "previous_hash"
 )
 
 // Audit is what the suite says about the audit table.

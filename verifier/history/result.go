@@ -209,6 +209,8 @@ type RevocationResult struct {
 	Refused bool    `json:"refused"`
 	DelayMS float64 `json:"delay_ms"`
 	GraceMS float64 `json:"grace_ms"`
+	// Way is "rotate" or "expire" if the key was ended so.
+	Way string `json:"way,omitempty"`
 	// Disabled is set if the person was disabled, rather than the key revoked.
 	Disabled bool    `json:"disabled,omitempty"`
 	Probed   *Probed `json:"probed,omitempty"`

@@ -81,6 +81,11 @@ const (
 	ToolDrift          Rule = "tool-drift"
 	PolicyRule         Rule = "policy"
 	Coverage           Rule = "coverage"
+	KeylessAccess      Rule = "keyless-access"
+	HiddenToolRuns     Rule = "hidden-tool-runs"
+	DeniedWriteApplied Rule = "denied-write-applied"
+	ForgedAddress      Rule = "forged-address"
+	BrokenChain        Rule = "broken-chain"
 	Incomplete         Rule = "incomplete"
 )
 

@@ -51,7 +51,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(j.partlyDone, "partly", message.Fixed("Where a failed call has a row that says so, or a revocation may have cut it short, its rows of successes are of work that was done before it failed."))
 	add(j.Audit.Has(history.FieldResourceID), "resource", message.Fixed("Rows name the right object where they hold ids of another kind than calls give."))
 	explored := slices.ContainsFunc(j.History.Calls, func(c *history.Call) bool { return c.Situation != "" })
-	add(explored, "one-row", message.Fixed("One row is enough for an explored call: explore may not see the loss of one row of several."))
+	add(explored && byWindow, "one-row", message.Fixed("One row is enough for an explored call: explore may not see the loss of one row of several."))
 	add(byWindow && explored, "explored",
 		message.Fixed("No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's."))
 	whole := j.History.Store != nil && j.History.Store.Whole

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -29,12 +30,18 @@ func (j *judge) explored() (lines []history.Explored) {
 	for _, w := range j.Calls {
 		work[w.Call] = w
 	}
+	calls := map[string][]*history.Call{}
+	for _, call := range j.History.Calls {
+		calls[call.Tool] = append(calls[call.Tool], call)
+	}
 	for i := range lines {
-		for _, call := range j.History.Calls {
-			if call.Situation != "" && call.Tool == lines[i].Name {
+		for _, call := range calls[lines[i].Name] {
+			if call.Situation != "" {
 				j.enter(&lines[i], call, work[call], others)
 			}
+			lines[i].Covered = lines[i].Covered || call.Outcome == history.OutcomeOK
 		}
+		lines[i].RowsVary = j.rowsVary[lines[i].Name]
 		if slices.Contains(slices.Collect(maps.Values(lines[i].Access)), history.Allowed) {
 			lines[i].LastError = ""
 		}
@@ -52,15 +59,15 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work,
 		status = history.StatusFailed
 	case w != nil && !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call):
 		status = history.StatusInconclusive
-	case w != nil && (w.Should.Least > 0 || call.Situation == history.Outage):
+	case w != nil && (w.Should.Least > 0 || call.Situation == history.Outage), j.key(call.Key).Bogus:
 		status = history.StatusPassed
 	}
 	order := []history.Status{"", history.StatusNotRun, history.StatusPassed, history.StatusInconclusive, history.StatusFailed}
-	if slices.Index(order, status) > slices.Index(order, line.Situations[call.Situation]) {
-		line.Situations[call.Situation] = status
+	if s := cmp.Or(call.With, call.Situation); slices.Index(order, status) > slices.Index(order, line.Situations[s]) {
+		line.Situations[s] = status
 	}
 	identity := j.key(call.Key).Identity
-	if call.Situation != history.Plain || line.Access[identity] == history.Allowed {
+	if call.Situation != history.Plain || call.With != "" || outcome.InTransit(call) && line.Access[identity] != "" || line.Access[identity] == history.Allowed {
 		return
 	}
 	if call.Outcome != history.OutcomeOK {

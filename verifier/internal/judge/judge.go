@@ -51,6 +51,7 @@ type judge struct {
 	openTools    map[[2]int][]string
 	short        map[int]bool
 	partlyDone   bool
+	rowsVary     map[string]bool
 	revocations  []history.RevocationResult
 	coverage     []history.ToolCoverage
 }
@@ -101,6 +102,7 @@ func Judge(h *history.History) *history.Result {
 		}
 	}
 	j.dropEchoes()
+	j.countRepeats()
 	j.completeness()
 	leftovers := j.leftovers()
 	result := j.summary()
@@ -245,7 +247,7 @@ func (j *judge) completeness() {
 		return
 	}
 	for _, step := range j.History.Steps {
-		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && slices.Contains([]string{"revoke", "disable", "load", "explore"}, p.Verb) {
+		if p := j.plan[step.ID]; step.Stopped && !explained[p.scenario] && slices.Contains([]string{"revoke", "rotate", "expire", "disable", "load", "explore"}, p.Verb) {
 			j.doubtText(step.ID, message.New("The step stopped at a finding. That is waived, but the rest of the step's work was not done."))
 		}
 	}

@@ -13,4 +13,20 @@ var _ = register(rule{
 		Controls: access,
 	},
 	order: 140,
+	run:   checkCrossedTexts,
 })
+
+// checkCrossedTexts finds what one tenant wrote in another's result. Asking for another tenant's
+// object by its id is checked by the run, which has the results.
+func checkCrossedTexts(j *judge) {
+	seen := map[[2]string]bool{}
+	for _, t := range j.traces() {
+		writer, reader := j.key(t.write.Key), j.key(t.read.Key)
+		if id := [2]string{t.read.Tool, reader.Tenant}; writer.Tenant != "" && reader.Tenant != "" && writer.Tenant != reader.Tenant && !seen[id] {
+			seen[id], j.observed[t.read.ID] = true, true
+			j.report(history.CrossTenant, history.Fail, t.read.Step, 1, func() history.Witness {
+				return witness(t.read, nil, message.New("%s showed %s, of the tenant %s, a text that the tenant %s had written with %s.", t.read.Tool, reader.Identity, reader.Tenant, writer.Tenant, t.write.Tool))
+			})
+		}
+	}
+}

@@ -22,6 +22,7 @@ var _ = register(rule{
 	readsRows: true,
 	run: func(j *judge) {
 		j.checkCounts(history.MissingRow, slices.DeleteFunc(slices.Clone(j.Calls), isForRefusal))
+		j.checkUsualRows()
 	},
 })
 

@@ -18,7 +18,7 @@ var _ = register(rule{
 	Rule: Rule{
 		Name:     history.RevokedKeyAccepted,
 		Promise:  message.Fixed("A revoked key must stop working, on open sessions too."),
-		Needs:    "a `revoke` or `disable` step",
+		Needs:    "a step that [ends a key](#revocation), or `explore` with `keys.issue`",
 		Controls: access,
 	},
 	order: 150,
@@ -64,7 +64,7 @@ func checkRevocations(j *judge) {
 func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history.RevocationResult {
 	slices.SortStableFunc(calls, func(a, b *history.Call) int { return a.Start.Compare(b.Start) })
 	key, grace := j.key(r.Key), j.History.Run.Grace
-	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace), Disabled: r.Disabled}
+	result := history.RevocationResult{Identity: key.Identity, At: r.End, GraceMS: milliseconds(grace), Disabled: r.Disabled, Way: r.Way}
 	probed := history.Probed{Connections: r.Connections}
 	// Once a key has worked again after a refusal, only refusals after the grace period count.
 	held, wavered, outlived := false, false, false
@@ -115,8 +115,13 @@ func (j *judge) revocation(r *history.Revocation, calls []*history.Call) history
 func (j *judge) reportAccepted(r *history.Revocation, call *history.Call, elapsed time.Duration, refusedOnce bool) {
 	name, verdict := history.RevokedKeyAccepted, history.Fail
 	event, action := message.New("%s was revoked", auditrow.KeyName(j.key(r.Key))), "keys.revoke"
-	if r.Disabled {
+	switch {
+	case r.Disabled:
 		event, action = message.New("%s was disabled", j.key(r.Key).Identity), "keys.disable"
+	case r.Way == "rotate":
+		event, action = message.New("%s was rotated", auditrow.KeyName(j.key(r.Key))), "keys.rotate"
+	case r.Way == "expire":
+		event, action = message.New("%s expired", auditrow.KeyName(j.key(r.Key))), "keys.expire"
 	}
 	if j.observed[call.ID] = true; r.Suspect && !refusedOnce {
 		verdict = history.Inconclusive

@@ -10,7 +10,7 @@ var _ = register(rule{
 	Rule: Rule{
 		Name:     history.WrongRefusal,
 		Promise:  message.Fixed("A revoked key must be refused in the agreed way."),
-		Needs:    "a `revoke` step",
+		Needs:    "the same",
 		Controls: access,
 	},
 	order: 160,

@@ -96,7 +96,7 @@ func (j *judge) checkObject(w *match.Work, given map[argument]bool, isLogged map
 	var wrong *match.Row
 	named, verdict := "", history.Inconclusive
 	objects, quantities := argumentsOf(w.Call)
-	garbled := slices.Contains([]history.Situation{history.Awkward, history.UnknownID, history.Invalid}, w.Call.Situation)
+	garbled := w.Ending != outcome.Succeeded || slices.Contains([]history.Situation{history.Awkward, history.UnknownID, history.Invalid}, w.Call.Situation)
 	for _, a := range objects {
 		for _, r := range w.Rows {
 			isQuantity := idArgument.MatchString(a.name) && isNumber(a.value) && slices.ContainsFunc(quantities, func(q argument) bool { return q.value == r.ResourceID })

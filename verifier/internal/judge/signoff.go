@@ -34,6 +34,9 @@ func (j *judge) signOff(r *history.Result) {
 	if a := j.Audit; a != nil && a.MinCoverage > 0 && !j.History.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
 		whole = worse(whole, history.StatusNotRun)
 	}
+	if slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
+		whole = worse(whole, history.StatusNotRun)
+	}
 	others := whole
 	for i, item := range r.Checklist {
 		if item.Summary {

@@ -38,6 +38,8 @@ type Step struct {
 	Tools    *Tools                   `key:"tools" doc:"Lists every page of tools."`
 	Start    *Start                   `key:"start" doc:"Starts the server, to see it refuse to start."`
 	Revoke   string                   `key:"revoke" doc:"Revokes this identity's key, and proves it with the probe."`
+	Rotate   string                   `key:"rotate" doc:"Replaces this identity's key, and proves with the probe that the old one stops working."`
+	Expire   string                   `key:"expire" doc:"Lets this identity's key expire, and proves it with the probe."`
 	Disable  string                   `key:"disable" doc:"Disables this identity's owner, and proves with the probe that the key stops working."`
 	Probe    Steps                    `key:"probe" doc:"The calls that must work before the revocation and be refused after it."`
 	Writes   bool                     `key:"writes" doc:"Also probes the writing calls that the identity made earlier in the scenario."`
@@ -81,7 +83,7 @@ func (s *Step) title() string {
 	if s.Name != "" {
 		return s.Name
 	}
-	if object := cmp.Or(s.Revoke, s.Disable, s.Issue, s.Restart); object != "" {
+	if object := cmp.Or(s.Revoke, s.Rotate, s.Expire, s.Disable, s.Issue, s.Restart); object != "" {
 		return s.Verb + " " + object
 	}
 	return cmp.Or(s.Call, s.Request, s.Verb)
@@ -192,6 +194,7 @@ type Explore struct {
 	As         Names            `key:"as" doc:"The identities. Default: all."`
 	Writes     Names            `key:"writes" doc:"true adds the tools that are marked non-destructive; a list adds those that it names, and may hold true."`
 	Reads      Names            `key:"reads" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
+	Public     Names            `key:"public" doc:"Tools and methods that may answer without a key, as glob patterns."`
 	Disposable bool             `key:"disposable" doc:"The system's data may be changed, so writing tools get the ids of existing objects too."`
 	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
 	Args       map[string]Value `key:"args" doc:"Arguments by tool, where the schema and earlier results do not give valid ones."`

@@ -121,6 +121,8 @@ type Keys struct {
 	Source
 	Issue       KeyActions    `key:"issue" doc:"Makes a key for ${identity}; a save must give key, and should give key_id."`
 	Revoke      KeyActions    `key:"revoke" doc:"Revokes the key of ${identity}. Leave it out for tokens that only expire."`
+	Rotate      KeyActions    `key:"rotate" doc:"Replaces the key of ${identity}; a save must give its successor as key."`
+	Expire      KeyActions    `key:"expire" doc:"An action after which the key of ${identity} has expired."`
 	Disable     KeyActions    `key:"disable" doc:"Disables the owner of ${identity}."`
 	Enable      KeyActions    `key:"enable" doc:"Enables that person again."`
 	Connections int           `key:"connections" doc:"How many connections use a key before a step revokes it, so that every replica has seen it. Default: 19."`
@@ -165,7 +167,7 @@ type Audit struct {
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
 	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
 	Attempts    bool               `key:"attempts" doc:"Requires a row for each scripted call that fails too, as explore does."`
-	Unlogged    []string           `key:"unlogged" enum:"failed denied invalid unknown-id awkward cancelled batch outage resources prompts" doc:"The attempts that need no row."`
+	Unlogged    []string           `key:"unlogged" enum:"failed denied throttled invalid unknown-id awkward cancelled batch outage resources prompts" doc:"The attempts that need no row."`
 	Outage      *Outage            `key:"outage" scope:"identity vars call" doc:"How to make the audit store unwritable for a while."`
 	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
 
@@ -340,4 +342,9 @@ func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
 		return cmp.Or(q.Line/fileLines-p.Line/fileLines, p.Line-q.Line, p.Column-q.Column, cmp.Compare(a, b))
 	})
 	return names
+}
+
+// Ending returns the actions of a way to end a key: "revoke", "rotate", "expire" or "disable".
+func (k *Keys) Ending(way string) KeyActions {
+	return map[string]KeyActions{"revoke": k.Revoke, "rotate": k.Rotate, "expire": k.Expire, "disable": k.Disable}[way]
 }

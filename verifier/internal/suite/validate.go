@@ -107,10 +107,10 @@ func (v *validator) server(s *Server) {
 
 func (v *validator) keys() {
 	k := &v.suite.Keys
-	for name, actions := range map[string]KeyActions{"issue": k.Issue, "revoke": k.Revoke, "disable": k.Disable, "enable": k.Enable} {
+	for name, actions := range map[string]KeyActions{"issue": k.Issue, "revoke": k.Revoke, "rotate": k.Rotate, "expire": k.Expire, "disable": k.Disable, "enable": k.Enable} {
 		v.actions(&k.Source, name, actions)
-		if name != "issue" && (actions.Saves("key") || actions.Saves("key_id")) {
-			v.add(k.entry(name).key, "only keys.issue can save key and key_id")
+		if name != "issue" && name != "rotate" && (actions.Saves("key") || actions.Saves("key_id")) {
+			v.add(k.entry(name).key, "only keys.issue and keys.rotate can save key and key_id")
 		}
 	}
 	switch at := k.entry("issue").key; {
@@ -119,6 +119,9 @@ func (v *validator) keys() {
 		v.add(at, "keys.issue must say where the key is, such as save: {key: data.key}")
 	case !k.Issue.Saves("key_id") && slices.ContainsFunc(k.Revoke, func(a *KeyAction) bool { return a.needs("identity", "key_id") }):
 		v.add(at, "keys.revoke uses ${identity.key_id}, so keys.issue must save key_id")
+	}
+	if k.Rotate != nil && !k.Rotate.Saves("key") && !k.Rotate[len(k.Rotate)-1].Manual.IsSet() {
+		v.add(k.entry("rotate").key, "keys.rotate must say where the new key is, such as save: {key: data.key}")
 	}
 	if k.Disable != nil && k.Enable == nil {
 		v.add(k.entry("disable").key, "keys.disable needs keys.enable, so that nobody stays disabled")

@@ -20,6 +20,7 @@ func DefaultColumns() map[history.Field]string {
 		history.FieldUserID: "actor_user_id", history.FieldEmail: "actor_email", history.FieldAction: "action",
 		history.FieldResource: "resource_type", history.FieldMetadata: "metadata",
 		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "", history.FieldResourceID: "", history.FieldTenant: "",
+		history.FieldAddress: "", history.FieldHash: "", history.FieldPreviousHash: "",
 	}
 }
 
@@ -51,6 +52,9 @@ func (v *validator) audit() {
 		a.Skew = 2 * time.Second
 	}
 	v.columns(a)
+	if (a.Mapping[history.FieldHash] == "") != (a.Mapping[history.FieldPreviousHash] == "") {
+		v.add(a.entry("columns").key, "a chain needs both hash and previous_hash")
+	}
 	if o := a.Outage; o != nil {
 		v.actions(&o.Source, "begin", o.Begin)
 		v.actions(&o.Source, "end", o.End)

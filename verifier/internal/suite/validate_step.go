@@ -31,6 +31,8 @@ var verbs = map[string]verb{
 	"fill":    {"as", "", true},
 	"read":    {"as expect save", "data", true},
 	"revoke":  {"probe writes rows expect", "data", false},
+	"rotate":  {"probe writes rows expect", "data", false},
+	"expire":  {"probe writes rows expect", "data", false},
 	"disable": {"probe writes rows expect", "data", false},
 	"issue":   {"expect save", "", false},
 	"http":    {"as expect save", "data response", false},
@@ -106,8 +108,8 @@ func (v *validator) step(sc *scenarioState, s *Step, at position) {
 // actor settles which identity a step acts as.
 func (v *validator) actor(sc *scenarioState, s *Step, spec verb) {
 	switch {
-	case s.Verb == "revoke" || s.Verb == "disable" || s.Verb == "issue":
-		s.As = cmp.Or(s.Revoke, s.Disable, s.Issue)
+	case slices.Contains([]string{"revoke", "rotate", "expire", "disable", "issue"}, s.Verb):
+		s.As = cmp.Or(s.Revoke, s.Rotate, s.Expire, s.Disable, s.Issue)
 		v.identity(s.As, s.entry(s.Verb).value)
 	case s.has("as") || s.As != "":
 		v.identity(s.As, s.entry("as").value)
@@ -185,7 +187,7 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 		if sc.Server != nil && sc.Server.Command == nil && (sc.Server.Client == nil || sc.Server.Client.Entry.remote()) {
 			v.add(s.entry("start").key, "start needs a server that is a command")
 		}
-	case "revoke":
+	case "revoke", "rotate", "expire":
 		v.revoke(sc, s)
 		v.probes(sc, s, at)
 	case "disable":
@@ -218,12 +220,12 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 }
 
 func (v *validator) revoke(sc *scenarioState, s *Step) {
-	identity := v.suite.Identities[s.Revoke]
-	if v.suite.Keys.Revoke == nil && (identity == nil || identity.OAuth == nil) {
-		v.add(s.entry("revoke").key, "revoke needs keys.revoke")
+	identity := v.suite.Identities[s.As]
+	if v.suite.Keys.Ending(s.Verb) == nil && (identity == nil || identity.OAuth == nil || s.Verb != "revoke") {
+		v.add(s.entry(s.Verb).key, "%[1]s needs keys.%[1]s", s.Verb)
 	}
-	if identity != nil && (!v.suite.Issues(s.Revoke) || identity.OAuth != nil && identity.OAuth.RefreshToken.IsSet()) && !identity.Disposable && !slices.Contains(sc.issued, s.Revoke) {
-		v.add(s.entry("revoke").value, "the run did not issue this key; to let it be revoked, give %q disposable: true", s.Revoke)
+	if identity != nil && (!v.suite.Issues(s.As) || identity.OAuth != nil && identity.OAuth.RefreshToken.IsSet()) && !identity.Disposable && !slices.Contains(sc.issued, s.As) {
+		v.add(s.entry(s.Verb).value, "the run did not issue this key; to let it be revoked, give %q disposable: true", s.As)
 	}
 }
 

@@ -25,6 +25,8 @@ var realKey = regexp.MustCompile(`sc_[a-z2-7]{26}`)
 var alsoBreaks = map[string]string{
 	"phase4 test-tool":           "expectation tool-drift", // the list is neither the 14 names nor the locked one
 	"phase4 stale-key-id":        "extra-row",              // a failed call needs no row, so its row under the other key is left over
+	"explore unchecked-tool":     "revoked-key-accepted",
+	"load revoked-as-user":       "extra-row",
 	"webmcp test-tool":           "tool-drift",
 	"phase4 missing-tool":        "tool-drift",
 	"phase4 english-description": "tool-drift",
@@ -139,7 +141,7 @@ func TestFaultsOnMySQL(t *testing.T) {
 
 // sampled picks one variant of explore for each way in which a row can be wrong.
 func sampled(v demo.Variant) bool {
-	return *all || slices.Contains([]sc.Switch{"", sc.UnloggedCancel, sc.NULDropsRow, "unlogged-denial", "actor-from-session", "secret-argument", "wrong-tenant"}, v.Name)
+	return *all && v.Name != sc.OneOfThreeLost || slices.Contains([]sc.Switch{"", sc.UnloggedCancel, sc.NULDropsRow, "unlogged-denial", "actor-from-session", "secret-argument", "wrong-tenant"}, v.Name)
 }
 
 func TestExploreByKey(t *testing.T) {

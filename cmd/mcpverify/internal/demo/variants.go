@@ -44,6 +44,7 @@ var (
 	alsoOnWeb     = []string{Phase4, WebMCP}
 	alsoUnderLoad = []string{Phase4, Load}
 	byKey         = map[string]string{"AUDIT_MARKER": "", "LOAD_SETTLE": "500ms"}
+	chained       = map[string]string{"AUDIT_HASH": "metadata.hash", "AUDIT_PREVIOUS_HASH": "metadata.previous_hash"}
 	patient       = map[string]string{"AUDIT_SETTLE": "1s"}
 )
 
@@ -130,6 +131,33 @@ var Variants = []Variant{
 	{sc.DisabledWorks, history.RevokedKeyAccepted, "a disabled person's key goes on working", explored, nil},
 	{sc.WritesTakeRevoked, history.RevokedKeyAccepted, "reads refuse a revoked key, and writes take it", explored, nil},
 
+	{sc.UnloggedRevocation, history.UnloggedRefusal, "a revocation leaves no row, though an administrator's look at the key does", nil, nil},
+	{sc.RevokedAsUser, history.RevokedKeyAccepted, "a revoked key is in use, in rows that pass for the person's own", underLoad, nil},
+	{sc.SuccessAsFailure, history.WrongOutcome, "a successful call is logged as a failure", nil, nil},
+	{sc.SoftDeleted, history.RowChanged, "rows get a deleted_at a little later", nil, nil},
+	{sc.FirstObject, history.WrongResource, "a row names the page of a list as its object", explored, nil},
+	{sc.UnloggedDenial401, history.MissingRow, "a good key is denied with code 401, and that leaves no row", explored, nil},
+	{sc.EveryRowTwice, history.ExtraRow, "every row of a success is written twice", explored, nil},
+	{sc.NestedSecret, history.SecretLeak, "a password inside a nested argument is logged", explored, nil},
+	{sc.CookieLogged, history.SecretLeak, "an argument named cookie is logged", explored, nil},
+	{sc.UnloggedThrottle, history.MissingRow, "a call that meets the rate limit leaves no row", explored, nil},
+	{sc.UnloggedFilter, history.MissingRow, "one value of a filter takes a path with no audit call", explored, nil},
+	{sc.OneOfThreeLost, history.MissingRow, "one of a tool's three rows is lost when a header is there", explored, nil},
+	{sc.HiddenToolRuns, history.HiddenToolRuns, "a tool that is hidden from bob runs for him", explored, nil},
+	{sc.SharedAccount, history.KeylessAccess, "a call with no key runs under a shared account", explored, nil},
+	{sc.UncheckedTool, history.KeylessAccess, "one tool takes any key", explored, nil},
+	{sc.DeniedCreateStored, history.DeniedWriteApplied, "a denied create is stored all the same", explored, nil},
+	{sc.DeniedUpdateApplied, history.DeniedWriteApplied, "a denied update is applied all the same", explored, nil},
+	{sc.ListsAllTenants, history.CrossTenant, "a list shows every tenant's objects", explored, nil},
+	{sc.ChainForks, history.BrokenChain, "the log's chain of hashes forks under concurrent calls", explored, chained},
+	{sc.ForwardedAddress, history.ForgedAddress, "the caller's X-Forwarded-For is logged as its address", explored, nil},
+	{sc.OldKeyOutlives, history.RevokedKeyAccepted, "the old key outlives a rotation", explored, nil},
+	{sc.ExpiredWorks, history.RevokedKeyAccepted, "an expired key goes on working", explored, nil},
+	{sc.AdminKeyOutlives, history.RevokedKeyAccepted, "one person's keys outlive their revocation", explored, nil},
+
+	{sc.RateLimited, "", "the backend allows 20 calls a second, and logs the rest", explored, nil},
+	{sc.LimitedByAddress, "", "a proxy allows 10 requests a second", explored, nil},
+	{sc.ChainedLog, "", "each row holds the hash of the one before", explored, chained},
 	{sc.LateRows, "", "rows are written late", nil, patient},
 	{sc.BatchedRows, "", "rows are written in batches", nil, patient},
 	{sc.UnorderedIDs, "", "rows commit out of id order", nil, nil},

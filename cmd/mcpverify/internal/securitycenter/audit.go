@@ -24,6 +24,9 @@ func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error
 	if id := r.PathValue("id"); id != "" && code == 0 {
 		row.metadata["resource_id"] = strings.ReplaceAll(id, "\x00", "\ufffd") // PostgreSQL refuses a NUL
 	}
+	if row.metadata["address"] = "127.0.0.1"; b.mode == ForwardedAddress {
+		row.metadata["address"] = cmp.Or(r.Header.Get("X-Forwarded-For"), "127.0.0.1")
+	}
 	if b.loses(r, e, who, code) {
 		return nil
 	}
@@ -38,6 +41,9 @@ func (b *Backend) audit(r *http.Request, e endpoint, who caller, code int) error
 	}
 	if b.mode == DuplicateRow && e.action == "domain.list" {
 		time.AfterFunc(30*time.Millisecond, func() { _ = b.log.write(row) }) // as a retry that nobody waits for
+	}
+	if b.mode == EveryRowTwice && code == 0 {
+		return errors.Join(b.log.write(row), b.log.write(row))
 	}
 	if b.mode == CopyAsHuman && e.action == "domain.list" {
 		copied := row
@@ -59,6 +65,14 @@ func (b *Backend) auditAdmin(action string, keyID int64) error {
 	}
 	if b.mode == SetUpRows || b.mode == LoggedGrace {
 		row.metadata["agent_id"] = keyID
+	}
+	if b.mode == UnloggedRevocation && action == "api_key.revoke" {
+		row.action, row.metadata["agent_id"] = "api_key.view", keyID
+	}
+	if b.mode == RevokedAsUser && action == "api_key.revoke" {
+		// A job that still holds the key goes on, and its rows pass for the person's own.
+		use := entry{actorType: "user", userID: 2, email: "bob@example.test", action: "asset.export", resource: "asset", at: time.Now().UTC().Add(time.Minute), metadata: record{"agent_id": keyID, "success": true}}
+		return errors.Join(b.log.write(row), b.log.write(use))
 	}
 	return b.log.write(row)
 }
@@ -82,6 +96,14 @@ func (b *Backend) loses(r *http.Request, e endpoint, who caller, code int) bool 
 		return code == http.StatusNotFound
 	case UnloggedDenial:
 		return code == http.StatusForbidden
+	case UnloggedDenial401:
+		return code == http.StatusUnauthorized && who.KeyID != 0 && !who.Revoked
+	case UnloggedThrottle:
+		return code == http.StatusTooManyRequests
+	case UnloggedFilter:
+		return r.URL.Query().Get("status") == "archived"
+	case OneOfThreeLost:
+		return e.action == "vulnerability.events" && r.Header.Get("X-User-Id") != ""
 	case UnloggedInvalid:
 		return code == http.StatusBadRequest
 	case OnlyTools:
@@ -163,6 +185,16 @@ func (b *Backend) garble(row *entry, r *http.Request, who caller, code int) {
 		row.action = "api.call"
 	case FailureAsSuccess, BusyFailures:
 		row.metadata["success"] = code != http.StatusUnauthorized
+	case SuccessAsFailure:
+		row.metadata["success"] = false
+	case FirstObject:
+		if row.action == "comment.list" && code == 0 {
+			row.metadata["resource_id"] = "1"
+		}
+	case NestedSecret:
+		row.metadata["params"] = r.URL.Query().Get("params")
+	case CookieLogged:
+		row.metadata["cookie"] = r.URL.Query().Get("cookie")
 	case DenialAsSuccess:
 		row.metadata["success"] = code == 0 || code == http.StatusForbidden
 	case SharedBot:

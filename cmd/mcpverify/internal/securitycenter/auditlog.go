@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 const timeLayout = "2006-01-02 15:04:05.000000"
@@ -24,7 +27,8 @@ type entry struct {
 	action, resource string
 	metadata         record
 
-	at time.Time
+	at       time.Time
+	previous *string
 	// done, if set, is told when the row has been committed.
 	done chan error
 }
@@ -37,6 +41,8 @@ type auditLog struct {
 	waiting atomic.Int64
 	down    atomic.Bool
 	written int64
+	// tip is the hash of the newest row, in a log that is a chain.
+	tip atomic.Pointer[string]
 	// successes is counted for OneBadRow, whose row must not be a failed call's by chance.
 	successes int
 	// mirror, if set, is where each row goes besides the table.
@@ -48,6 +54,9 @@ type auditLog struct {
 
 func startAuditLog(ctx context.Context, store *Store, p Part) *auditLog {
 	l := &auditLog{store: store, mode: p.Switch, queue: make(chan entry, 1<<14), mirror: p.Getenv("AUDIT_MIRROR"), part: p, client: newClient(), ended: ctx.Done()}
+	if l.mode == SoftDeleted {
+		_ = store.exec(ctx, "ALTER TABLE audit_logs ADD COLUMN deleted_at VARCHAR(32)") // after a restart it is there already
+	}
 	if l.mode == UnorderedIDs || l.mode == BigIDs {
 		_ = store.db.GetContext(ctx, &l.written, store.statement("SELECT COUNT(*) FROM audit_logs")) // a failure shows at the first insert
 		l.written = (l.written + 3) &^ 3
@@ -66,6 +75,9 @@ func (l *auditLog) buffering() time.Duration {
 func (l *auditLog) write(e entry) error {
 	if l.down.Load() {
 		return errors.New("the audit store is down")
+	}
+	if l.mode == ChainForks {
+		e.previous = l.tip.Load() // with no lock, so that requests in flight read the same one
 	}
 	if e.at = cmp.Or(e.at, time.Now().UTC()); l.buffering() > 0 {
 		l.queue <- e
@@ -131,6 +143,9 @@ func (l *auditLog) insert(ctx context.Context, batch []entry) error {
 				e.email = "carol@example.test"
 			}
 		}
+		if l.mode == ChainedLog || l.mode == ChainForks {
+			l.link(ctx, &e)
+		}
 		metadata, err := json.Marshal(e.metadata)
 		if err != nil {
 			return err
@@ -176,8 +191,24 @@ func (l *auditLog) tamper(ctx context.Context, batch []entry) error {
 		time.AfterFunc(time.Second, func() { _ = erase() }) // as a job that nobody waits for
 	case l.mode == RowRewritten:
 		return l.store.exec(ctx, "UPDATE audit_logs SET actor_email = 'removed' WHERE action = 'port.list'")
+	case l.mode == SoftDeleted:
+		return l.store.exec(ctx, "UPDATE audit_logs SET deleted_at = '2026-01-01 00:00:00' WHERE action = 'port.list'")
 	case l.mode == RowDeleted:
 		return l.store.exec(ctx, "DELETE FROM audit_logs WHERE action = 'port.list'")
 	}
 	return nil
+}
+
+// link makes a row the next of the chain.
+func (l *auditLog) link(ctx context.Context, e *entry) {
+	previous := cmp.Or(e.previous, l.tip.Load())
+	if previous == nil {
+		var metadata string
+		_ = l.store.db.GetContext(ctx, &metadata, l.store.statement("SELECT metadata FROM audit_logs ORDER BY id DESC LIMIT 1")) // an empty log has none
+		previous = new(gjson.Get(metadata, "hash").Str)
+	}
+	own := hash(fmt.Sprint(*previous, e.at, l.written))
+	e.metadata = maps.Clone(e.metadata)
+	e.metadata["previous_hash"], e.metadata["hash"] = *previous, own
+	l.tip.Store(&own)
 }

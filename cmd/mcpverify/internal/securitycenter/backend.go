@@ -21,6 +21,7 @@ type Backend struct {
 	adminToken string
 	log        *auditLog
 	requests   atomic.Int64
+	limit      *limiter
 	current    atomic.Pointer[caller]
 
 	mu         sync.Mutex
@@ -39,6 +40,7 @@ type Backend struct {
 func newBackend(ctx context.Context, store *Store, p Part) http.Handler {
 	b := &Backend{store: store, mode: p.Switch, adminToken: p.Getenv("ADMIN_TOKEN"), cache: map[string]caller{}, firstKeys: map[int64]int64{}}
 	b.tickets, b.disabled = firstTickets(), map[string]bool{}
+	b.limit = &limiter{perSecond: 20}
 	b.log = startAuditLog(ctx, store, p)
 	go b.bustle(ctx)
 	mux := http.NewServeMux()
@@ -48,6 +50,8 @@ func newBackend(ctx context.Context, store *Store, p Part) http.Handler {
 	}
 	mux.HandleFunc("POST "+api+"/api-keys", b.asAdmin(b.postKey))
 	mux.HandleFunc("DELETE "+api+"/api-keys/{id}", b.asAdmin(b.deleteKey))
+	mux.HandleFunc("POST "+api+"/api-keys/{id}/rotate", b.asAdmin(b.rotateKey))
+	mux.HandleFunc("POST "+api+"/api-keys/{id}/expire", b.asAdmin(b.expireKey))
 	b.routePages(mux)
 	b.routeSwitches(mux)
 	mux.HandleFunc("GET "+api+"/audit-logs", b.asAdmin(b.listAudit))
@@ -69,11 +73,16 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 
 func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 	who, reply := b.authenticate(r)
+	if b.mode == UncheckedTool && e.action == "time.read" {
+		reply = envelope{}
+	}
 	b.current.Store(&who)
 	switch {
 	case reply.Code != 0:
-	case e.method != "" && readOnly[who.UserID]:
-		reply = envelope{Code: http.StatusForbidden, Message: "permission denied"}
+	case (b.mode == RateLimited || b.mode == UnloggedThrottle) && !b.limit.Allow():
+		reply = envelope{Code: http.StatusTooManyRequests, Message: "slow down"}
+	case (e.method != "" || e.action == "ticket.export" && b.mode != HiddenToolRuns) && readOnly[who.UserID]:
+		reply = b.deny(r, e, who)
 	case e.handle != nil:
 		reply = e.handle(b, r, who)
 	default:
@@ -83,6 +92,16 @@ func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 		reply = envelope{Code: http.StatusInternalServerError, Message: "the request could not be audited"}
 	}
 	writeJSON(w, http.StatusOK, reply)
+}
+
+func (b *Backend) deny(r *http.Request, e endpoint, who caller) envelope {
+	if b.mode == DeniedCreateStored && e.action == "ticket.create" || b.mode == DeniedUpdateApplied && e.action == "ticket.update" {
+		e.handle(b, r, who)
+	}
+	if b.mode == UnloggedDenial401 {
+		return envelope{Code: http.StatusUnauthorized, Message: "not for you"}
+	}
+	return envelope{Code: http.StatusForbidden, Message: "permission denied"}
 }
 
 func (b *Backend) fetch(r *http.Request, e endpoint) envelope {

@@ -52,6 +52,8 @@ type tool struct {
 type param struct {
 	name, description string
 	required          bool
+	// schema is its JSON Schema, if it is not a plain text.
+	schema string
 	// dropped parameters are accepted and not passed on.
 	dropped bool
 }

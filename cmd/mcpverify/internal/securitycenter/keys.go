@@ -44,6 +44,8 @@ func (b *Backend) authenticate(r *http.Request) (caller, envelope) {
 	err := b.store.db.GetContext(r.Context(), &who, b.store.statement(selectKeys+" WHERE k.key_hash = ?"), hash(who.key))
 	refusal := envelope{Code: http.StatusUnauthorized, Message: "invalid or revoked API key"}
 	switch {
+	case who.key == "" && b.mode == SharedAccount:
+		return caller{}, envelope{}
 	case errors.Is(err, sql.ErrNoRows) && b.mode == BadKeyUnclear:
 		return who, envelope{Code: http.StatusBadRequest, Message: "bad request"}
 	case errors.Is(err, sql.ErrNoRows):
@@ -79,6 +81,8 @@ func (b *Backend) stillAccepts(who caller, r *http.Request) bool {
 		name += r.Header.Get("X-Session")
 	case SessionlessCheck:
 		return r.Header.Get("X-Opened-With") != "" && b.cache[name].KeyID != 0 || b.remember(name, who)
+	case AdminKeyOutlives:
+		return who.UserID == 3
 	case WritesTakeRevoked:
 		return r.Method != http.MethodGet
 	case ActorFromSession:
@@ -188,4 +192,32 @@ func (b *Backend) deleteKey(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)
+}
+
+// endKey ends a key, unless the switch is on. It reports false if it has answered with an error.
+func (b *Backend) endKey(w http.ResponseWriter, r *http.Request, unless Switch) (old caller, ok bool) {
+	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64) // no key has the id 0
+	err := b.store.db.GetContext(r.Context(), &old, b.store.statement(selectKeys+" WHERE k.id = ?"), id)
+	if err == nil && b.mode != unless {
+		err = b.revokeKey(r.Context(), r.PathValue("id"))
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+	}
+	return old, err == nil
+}
+
+func (b *Backend) expireKey(w http.ResponseWriter, r *http.Request) { b.endKey(w, r, ExpiredWorks) }
+
+func (b *Backend) rotateKey(w http.ResponseWriter, r *http.Request) {
+	old, ok := b.endKey(w, r, OldKeyOutlives)
+	if !ok {
+		return
+	}
+	issued, err := b.issueKey(r.Context(), fmt.Sprint(old.UserID), old.KeyName)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	writeJSON(w, http.StatusCreated, issued)
 }

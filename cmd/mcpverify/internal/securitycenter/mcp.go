@@ -42,7 +42,7 @@ func newClient() *http.Client {
 }
 
 func newMCPServer(baseURL, key string, mode Switch) *mcpServer {
-	options := []server.ServerOption{server.WithToolCapabilities(true)}
+	options := []server.ServerOption{server.WithToolCapabilities(true), server.WithToolFilter(offeredTo)}
 	if mode == PagedTools {
 		options = append(options, server.WithPaginationLimit(4))
 	}
@@ -96,6 +96,9 @@ func (s *mcpServer) offer(t tool) {
 		if p.required {
 			property = append(property, mcp.Required())
 		}
+		if p.schema != "" {
+			property = append(property, func(schema map[string]any) { _ = json.Unmarshal([]byte(p.schema), &schema) }) // it is a constant
+		}
 		options = append(options, mcp.WithString(p.name, property...))
 	}
 	s.AddTool(mcp.NewTool(t.name, options...), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -128,7 +131,12 @@ func (e invalidParams) JSONRPCError() mcp.JSONRPCError {
 func (s *mcpServer) call(ctx context.Context, t tool, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	path, query := t.path, url.Values{}
 	for _, p := range t.params {
-		switch value := request.GetString(p.name, ""); {
+		value := request.GetString(p.name, "")
+		if given := request.GetArguments()[p.name]; given != nil && value == "" && p.schema != "" {
+			text, _ := json.Marshal(given) // it was JSON
+			value = string(text)
+		}
+		switch {
 		case p.required && value == "" && s.mode != NoArgumentCheck:
 			if s.full {
 				_, _ = s.get(ctx, request.Header, "/rejected", nil) // it always says no
@@ -172,7 +180,7 @@ func (s *mcpServer) get(ctx context.Context, header http.Header, path string, qu
 	request.URL.RawQuery = query.Encode()
 	request.Header.Set("X-API-Key", cmp.Or(s.key, header.Get("X-API-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer ")))
 	request.Header.Set("X-Session", s.session)
-	for _, name := range []string{"X-Request-Id", "X-User-Id", "X-Via", "X-Replica", "X-Opened-With"} {
+	for _, name := range []string{"X-Request-Id", "X-User-Id", "X-Via", "X-Replica", "X-Opened-With", "X-Forwarded-For"} {
 		if value := header.Get(name); value != "" {
 			request.Header.Set(name, value)
 		}

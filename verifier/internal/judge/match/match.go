@@ -154,7 +154,7 @@ func (m *Result) addCalls() {
 		w := &all[i]
 		*w = m.newWork(call.Step, call.Key, call.Start, should.Due)
 		w.Call, w.Ending, w.Should = call, ending, should
-		w.Nameless = ending == outcome.Refused || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
+		w.Nameless = ending == outcome.Refused || w.Key.Bogus || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
 		m.Calls = append(m.Calls, w)
 	}
 	slices.SortStableFunc(m.Calls, byStart)

@@ -42,7 +42,7 @@ func (m *Result) addRevocations() {
 	m.refusedAt = map[*history.Key]time.Duration{}
 	for _, r := range m.History.Revocations {
 		w := new(m.newWork(r.Step, r.Key, r.Start, r.End.Add(m.Audit.Settle)))
-		if w.Revocation = r; m.Audit.Refusals && !r.Disabled {
+		if w.Revocation = r; m.Audit.Refusals && !r.Disabled && r.Way == "" {
 			w.Should = outcome.Rows{Least: 1, ForRefusal: true}
 		}
 		if !slices.ContainsFunc(m.Revocations, func(earlier *Work) bool { return earlier.Key == w.Key }) {

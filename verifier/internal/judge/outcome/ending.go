@@ -8,6 +8,7 @@ package outcome
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -43,8 +44,12 @@ func Of(c *history.Call, others *Others) Ending {
 		return Denied // some systems say 401 for a lack of rights too
 	case c.Outcome == history.OutcomeRefused:
 		return Refused
+	case c.Code == http.StatusTooManyRequests && c.Foreign && (strings.HasPrefix(c.Text, "<") || others != nil && others.limitsAnybody):
+		return Unanswered // a proxy's page, or a limit that comes before anybody looks at the key
 	case c.Code == http.StatusTooManyRequests:
 		return Throttled
+	case others.isBogus(c.Key) && !InTransit(c):
+		return Refused // in whatever words
 	case c.Code == http.StatusForbidden || c.Code == http.StatusUnauthorized:
 		return Denied
 	case c.Foreign || c.Handshake:
@@ -64,6 +69,8 @@ func Excused(c *history.Call) bool {
 	switch {
 	case c.Outcome == history.OutcomeOK:
 		return c.Expected != history.OutcomeOK && allowed(c)
+	case c.Situation == history.NoKey || c.Situation == history.MadeUpKey:
+		return c.Handshake // a stdio server may refuse by exiting
 	case c.Cancelled || c.Outage != nil:
 		return true // a backend may well hold a call until it can write the row
 	case (c.Outcome != c.Expected || ShowsNothing(c)) && allowed(c):

@@ -1,7 +1,9 @@
 package outcome
 
 import (
+	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -14,6 +16,8 @@ type Others struct {
 	revoked, worked map[int]time.Time
 	may             map[permission]bool
 	succeeded       map[request]bool
+	// limitsAnybody is set if a key that was no good has met a rate limit.
+	limitsAnybody bool
 }
 
 // A permission is a tool that has worked for an identity.
@@ -40,13 +44,16 @@ func OthersIn(h *history.History) *Others {
 // Add takes note of an event.
 func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
-		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}}
+		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, false}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
 		o.keys[e.Key.Ref] = e.Key
 	case e.Revocation != nil && o.revoked[e.Revocation.Key].IsZero():
 		o.revoked[e.Revocation.Key] = e.Revocation.Start
+	case c != nil && c.Code == http.StatusTooManyRequests:
+		at, revoked := o.revoked[c.Key]
+		o.limitsAnybody = o.limitsAnybody || o.isBogus(c.Key) || revoked && at.Before(c.Start)
 	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:
 		o.may[permission{o.keys[c.Key].Identity, c.Tool}] = true
 		if c.Start.After(o.worked[c.Key]) {
@@ -61,10 +68,17 @@ func (o *Others) Add(e history.Event) {
 // ownText matches what explore makes up anew for each writing call.
 var ownText = regexp.MustCompile(`[0-9a-f]{6}-\d{5}`)
 
+// ArgumentsOf returns an explored call's arguments without what is unique to that call.
+func ArgumentsOf(c *history.Call) string {
+	return ownText.ReplaceAllString(strings.ReplaceAll(c.Args, c.ID, ""), "")
+}
+
+func (o *Others) isBogus(key int) bool { return o != nil && o.keys[key] != nil && o.keys[key].Bogus }
+
 func (o *Others) requestOf(c *history.Call) request {
 	args := c.Args
 	if c.Situation != "" {
-		args = ownText.ReplaceAllString(args, "")
+		args = ArgumentsOf(c)
 	}
 	return request{o.keys[c.Key].Tenant, c.Tool, args}
 }
@@ -80,7 +94,7 @@ func (o *Others) workedForAnother(c *history.Call) bool {
 // keyWasGood reports whether a call that came back as refused had a key that was alive. A key that
 // has stopped working with a tool, and is never seen to work again, may simply have expired.
 func (o *Others) keyWasGood(c *history.Call) bool {
-	if o == nil || !o.Worked(c.Key) || c.Situation == "" || c.Situation == history.OtherSession || c.Handshake {
+	if o == nil || !o.Worked(c.Key) || c.Situation == "" || c.Situation == history.OtherSession || c.With == history.OtherSession || c.Handshake || o.isBogus(c.Key) {
 		return false // a scripted step says itself what it expects, and may have ended the key in ways that we cannot see
 	}
 	if at, revoked := o.revoked[c.Key]; revoked && at.Before(c.End) {

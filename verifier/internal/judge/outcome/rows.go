@@ -31,7 +31,7 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 	switch {
 	case isAsked:
 	case ending == Refused:
-	case c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, string(history.Outage))):
+	case c.Situation == history.NoKey || c.Situation == history.MadeUpKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, string(history.Outage))):
 		count = history.Count{Open: true}
 	case c.Situation != "":
 		count = explored(audit, c, ending, r.Usual)
@@ -106,7 +106,7 @@ func explored(audit *history.Audit, c *history.Call, ending Ending, usual histor
 		given = audit.Rows["*"]
 	}
 	switch promisesNone := given.Min == 0 && !given.PerRequest && (named || !c.NoTool); {
-	case promisesNone || !reached(c, ending) || exempt(audit, c, ending):
+	case promisesNone || !reached(c, ending) || exempt(audit, c, ending) || !audit.Attempts && mayHaveStayedLocal(c, ending):
 		return history.Count{Open: true}
 	case named && c.Situation == history.Plain && ending == Succeeded:
 		return history.Count{Min: usual.Min, Open: usual.Open || !audit.Has(history.FieldMarker)}
@@ -119,18 +119,26 @@ func reached(c *history.Call, ending Ending) bool {
 	switch {
 	case ending == Succeeded || c.Cancelled:
 		return true
-	case ending == Unanswered || ending == Throttled && c.Foreign:
+	case ending == Unanswered:
 		return false
+	case ending == Throttled:
+		return !c.Foreign || c.Situation != ""
 	}
 	return !Excused(c) && !c.Disturbed
 }
 
+// mayHaveStayedLocal reports whether a server on the caller's side may have turned the call down itself, so that the system never saw it.
+func mayHaveStayedLocal(c *history.Call, ending Ending) bool {
+	return c.Stdio && c.Tapped == 0 && ending != Succeeded && (c.Hidden || slices.Contains(kindsOf(c, ending), "invalid"))
+}
+
 // exempt reports whether audit.unlogged names the call's kind. A denial is a kind of its own: it is what an audit is for.
 func exempt(audit *history.Audit, c *history.Call, ending Ending) bool {
-	if audit.Unlogged == nil {
-		return false
-	}
-	kinds := []string{string(c.Situation)}
+	return audit.Unlogged != nil && slices.ContainsFunc(kindsOf(c, ending), func(kind string) bool { return slices.Contains(audit.Unlogged, kind) })
+}
+
+func kindsOf(c *history.Call, ending Ending) []string {
+	kinds := []string{string(c.Situation), string(c.With)}
 	if feature, _, _ := strings.Cut(c.Tool, "/"); c.NoTool {
 		kinds = append(kinds, feature)
 	}
@@ -145,8 +153,10 @@ func exempt(audit *history.Audit, c *history.Call, ending Ending) bool {
 		kinds = append(kinds, "failed", "unknown-id")
 	case ending == Failed && c.Code == 0 && c.Situation != "" && c.Situation != history.UnknownID:
 		kinds = append(kinds, "failed", "invalid") // explore made the arguments up, and nothing shows that they were valid
-	case ending == Failed || ending == Throttled:
+	case ending == Throttled:
+		kinds = append(kinds, "failed", "throttled")
+	case ending == Failed:
 		kinds = append(kinds, "failed")
 	}
-	return slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(audit.Unlogged, kind) })
+	return kinds
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/retry"
 )
 
 const (
@@ -29,6 +30,8 @@ type Trip struct {
 	ID     string
 	Status int
 	Body   string
+	// RetryAfter is what the header of that name asks for.
+	RetryAfter time.Duration
 	// Expired is set for a 404 to a request with a session id.
 	Expired bool
 	// EventID is that of the last event of the reply's stream, and Retry how long to wait before resuming it.
@@ -51,7 +54,7 @@ func (t *Trip) failed() bool { return t.Status != 0 && t.Status/100 != 2 }
 // Describe fills in a reply from a status that is not 2xx.
 func (t *Trip) Describe(reply *Reply, requestID string) {
 	reply.Foreign, reply.Expired = gjson.Get(t.Body, "id").Raw != requestID || requestID == "", t.Expired
-	reply.Answered, reply.HTTPStatus, reply.Raw = true, t.Status, t.Body
+	reply.Answered, reply.HTTPStatus, reply.Raw, reply.RetryAfter = true, t.Status, t.Body, t.RetryAfter
 	reply.Text = cmp.Or(strings.TrimSpace(t.Body), http.StatusText(t.Status))
 	if body := gjson.Parse(t.Body); nesting.Valid(t.Body) && body.Get("jsonrpc").Exists() {
 		reply.RPCCode, reply.Text = int(body.Get("error.code").Int()), cmp.Or(body.Get("error.message").Str, reply.Text)
@@ -124,16 +127,19 @@ func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error)
 	}
 	if extra := ExtrasOf(ctx).Headers; extra != nil {
 		request.Header = request.Header.Clone()
+		for name := range extra {
+			request.Header.Del(name) // an empty value takes the session's away
+		}
 		SetHeaders(request, extra)
 	}
 	if request.Header.Get("Idempotency-Key") != "" || request.Header.Get("X-Idempotency-Key") != "" {
 		request.GetBody = nil // net/http would resend the call on a dropped connection
 	}
-	response, err := t.base.RoundTrip(request)
+	response, err := t.send(request)
 	if err != nil {
 		return nil, err
 	}
-	trip.Status = response.StatusCode
+	trip.Status, trip.RetryAfter = response.StatusCode, retry.After(response.Header)
 	return response, t.inspect(request, response, trip)
 }
 

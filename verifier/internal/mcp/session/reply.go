@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -30,6 +31,8 @@ type Reply struct {
 	OK         bool
 	IsError    bool
 	HTTPStatus int
+	// RetryAfter is what the header of that name asks for.
+	RetryAfter time.Duration
 	RPCCode    int
 	// Text is the result's text, else the error's message, the HTTP body or
 	// the dead child's stderr.

@@ -1,6 +1,13 @@
-// Package explore makes the calls that nobody scripts: everything that a server
-// offers, as every identity, and then in each situation in which audit code is
-// known to be skipped. Every call is a step that a suite could hold.
+// Package explore makes the calls that nobody scripts. Each is one choice on every axis, and is a step that a suite could hold.
+//
+//	the request    every tool, resource, template and prompt           targets.go
+//	the arguments  valid ones, then each leaf of the schema in turn    plain.go, arguments.go
+//	the key        each identity's, none, a made-up one, an ended one  keys.go, tenants.go
+//	a false claim  of who or where the caller is                       claims.go
+//	the path       alone, at once, in a batch, on another's session    paths.go
+//
+// How a call ends is the last axis, and cannot be chosen. So explore keeps a sample of each kind of call that
+// it has met (an invalid one, a denied one, a prompt), and crosses those samples with the claims and the paths.
 package explore
 
 import (
@@ -9,18 +16,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -29,11 +31,10 @@ import (
 
 // Bounds on the work.
 const (
-	// mostTries is how many sets of arguments an identity tries on a target, and mostCalls ends it all.
-	mostTries = 6
-	mostCalls = 5000
-	// mostMisses is how often a situation may wait for a row in vain before the rest of it is left out.
-	mostMisses = 3
+	// mostTries is how many sets of arguments an identity tries on a target.
+	mostTries = 8
+	// mostUnanswered is how many calls may get no answer before explore gives up.
+	mostUnanswered = 3
 )
 
 type explorer struct {
@@ -42,6 +43,12 @@ type explorer struct {
 	random  *rand.Rand
 	callers []*caller
 	targets []*target
+	// kept are the sessions that stay open for the whole step, besides the callers' own.
+	kept []*play.Link
+	// offered has every tool that any identity is offered.
+	offered []history.Tool
+	// surveyed has the place of each name in the survey.
+	surveyed map[string]int
 	// ledger has the objects that the step has created.
 	ledger invent.Ledger
 	// numbers has the number of each in the history.
@@ -50,7 +57,14 @@ type explorer struct {
 	// mu guards what follows, and the turn, while several identities call at once.
 	mu                sync.Mutex
 	calls, unanswered int
-	misses            map[history.Situation]int
+	// samples has one call of each kind, and made all of them by id.
+	samples []sample
+	made    map[string]attempt
+	// marks are the texts of the writing calls so far.
+	marks map[string]bool
+	// sighted has the marks that each tenant has been seen to read, and written the objects that writes were aimed at.
+	sighted map[[2]string]bool
+	written []*invent.Object
 }
 
 // A caller is an identity whose key works.
@@ -65,8 +79,8 @@ type caller struct {
 // Run carries out the turn's explore step.
 func Run(ctx context.Context, t *play.Turn) {
 	spec := t.Step.Explore
-	e := &explorer{Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), misses: map[history.Situation]int{}, numbers: map[*invent.Object]int{}}
-	t.Record.Survey = &history.Survey{}
+	e := &explorer{Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, marks: map[string]bool{}, sighted: map[[2]string]bool{}, numbers: map[*invent.Object]int{}}
+	t.Record.Survey, e.surveyed = &history.Survey{}, map[string]int{}
 	if e.meet(ctx); t.Status == history.StatusPassed {
 		e.survey(ctx)
 	}
@@ -86,11 +100,12 @@ func Run(ctx context.Context, t *play.Turn) {
 	t.ExploredAt = t.Step.ID
 	e.announceWrites()
 	batches, shared := e.openSpecialSessions(ctx)
+	e.kept = slices.DeleteFunc([]*play.Link{batches, shared}, func(l *play.Link) bool { return l == nil })
 	phases := []func(context.Context){
 		func(ctx context.Context) { e.plain(ctx, reads) }, func(ctx context.Context) { e.plain(ctx, writes) },
-		e.oddArguments, e.impersonate, e.otherTenants, e.atOnce, e.cancel,
+		e.otherArguments, e.deniedWrites, e.claims, e.otherTenants, e.atOnce, e.cancel,
 		func(ctx context.Context) { e.batch(ctx, batches) }, func(ctx context.Context) { e.otherSession(ctx, shared) },
-		e.foreignTokens, e.outage, e.destroy,
+		func(ctx context.Context) { e.bogusKeys(ctx, shared) }, e.foreignTokens, e.outage, e.endKeys, e.readAgain, e.destroy, e.repeatFindings,
 	}
 	for i, phase := range phases {
 		t.Progress(history.Progress{Note: fmt.Sprintf("exploring, part %d of %d: %s so far", i+1, len(phases), printable.Count(e.calls, "call"))})
@@ -98,20 +113,19 @@ func Run(ctx context.Context, t *play.Turn) {
 	}
 	e.removeOwn(ctx)
 	e.noteUncovered()
-	for _, l := range []*play.Link{batches, shared} {
-		if l != nil {
-			t.HangUp(ctx, l)
-		}
+	e.explainOmissions()
+	for _, l := range e.kept {
+		t.HangUp(ctx, l)
 	}
 	for _, c := range e.callers {
-		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.calls > 0 && len(e.misses) == 0 {
+		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.calls > 0 && !slices.ContainsFunc(e.targets, func(g *target) bool { return g.misses > 0 }) {
 			t.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
 		}
 	}
 	switch {
-	case e.calls >= mostCalls:
-		t.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", mostCalls))
-	case e.unanswered >= mostMisses:
+	case e.calls >= e.budget():
+		t.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", e.budget()))
+	case e.unanswered >= mostUnanswered:
 		t.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
 	case !slices.ContainsFunc(e.targets, func(g *target) bool { return len(g.successes) > 0 }):
 		t.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
@@ -151,124 +165,20 @@ func (e *explorer) openSpecialSessions(ctx context.Context) (batches, shared *pl
 		return l
 	}
 	batches = open(play.WithBatches)
-	if len(e.callers) > 1 && e.Spec.Server.Remote() && (e.Suite.Identities[first.Identity].OAuth != nil ||
+	if e.Spec.Server.Remote() && (e.Suite.Identities[first.Identity].OAuth != nil ||
 		slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") })) {
 		shared = open(play.WithSessions)
 	}
 	return batches, shared
 }
 
-func (e *explorer) over(ctx context.Context, s history.Situation) bool {
+// budget is how many calls the step may make.
+func (e *explorer) budget() int { return 2000 + 200*len(e.targets) + 20*len(e.targets)*len(e.callers) }
+
+func (e *explorer) over(ctx context.Context) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return ctx.Err() != nil || e.Status != history.StatusPassed || e.Pacer.IsBroken() || e.calls >= mostCalls || e.unanswered >= mostMisses ||
-		e.misses[s] >= mostMisses && e.Plan.Waivers == nil
-}
-
-// An attempt is a call to make.
-type attempt struct {
-	*caller
-	target    *target
-	situation history.Situation
-	args      map[string]any
-	// own are the run's objects that the arguments name.
-	own []*invent.Object
-	// adjust, if set, changes the step, and link replaces the caller's session.
-	adjust func(*suite.Step)
-	link   *play.Link
-}
-
-func (e *explorer) prepare(a attempt) *play.Exchange {
-	if a.target.effect != reads {
-		a.args = e.withNewMark(a.args)
-	}
-	step := a.target.step(a.args)
-	step.ID, step.As, step.Timeout = e.Step.ID, a.key.Identity, e.Step.Timeout
-	if a.adjust != nil {
-		a.adjust(step)
-	}
-	x, _ := e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
-	x.Call.Situation = a.situation
-	return x
-}
-
-// try makes and records a call. It returns nil if exploring is over.
-func (e *explorer) try(ctx context.Context, a attempt) *play.Exchange {
-	if e.over(ctx, a.situation) {
-		return nil
-	}
-	return e.call(ctx, a)
-}
-
-// call is try, also when exploring is over.
-func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
-	x, l := e.prepare(a), a.link
-	for renewed := false; ; renewed = true {
-		if a.link == nil {
-			var failure *play.FailedOpen
-			if l, failure = e.LinkOf(ctx, a.key); failure != nil {
-				e.Doubt(failure)
-				return nil
-			}
-		}
-		e.Pacer.BeforeAttempt(ctx, &a.key.Key)
-		x.FirstRow = e.Pacer.Position()
-		if e.Send(ctx, l, x); renewed || a.link != nil || e.Renew(ctx, l, x) == nil {
-			break
-		}
-		delete(e.Links, a.key.Identity)
-		x = e.prepare(a)
-	}
-	if x.Call.Outcome != history.OutcomeRefused {
-		a.admitted.Store(true)
-	}
-	x.Call.Repeat = e.Text(e.describe(x.Step, x.Args, x.Call))
-	e.noteEdit(a, x)
-	arrived := e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow)
-	e.Add(history.Event{Call: x.Call})
-	if x.Reply.HTTPStatus == http.StatusTooManyRequests {
-		retry.Sleep(ctx, time.Second)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.calls++; !arrived {
-		e.misses[a.situation]++
-	}
-	if x.Call.Outcome == history.OutcomeUnknown && !outcome.Excused(x.Call) {
-		if e.unanswered++; a.link == nil {
-			e.HangUp(ctx, l)
-			delete(e.Links, a.key.Identity)
-		}
-	}
-	return x
-}
-
-// describe writes a step as a suite would hold it. The call may be nil.
-func (e *explorer) describe(step *suite.Step, args map[string]any, call *history.Call) string {
-	var parts []string
-	add := func(applies bool, key string, value any) {
-		if applies {
-			parts = append(parts, key+": "+strings.NewReplacer("${", "$${", e.Secret, "${run.secret}", longText, longTextSource).Replace(expr.JSON(value)))
-		}
-	}
-	headers, _ := expr.RenderMap(step.Headers, nil) // they are literal
-	meta, _ := step.Meta.Fill(nil)
-	add(true, "as", step.As)
-	add(step.Call != "", "call", step.Call)
-	add(step.Request != "", "request", step.Request)
-	add(len(args) > 0, "args", args)
-	add(len(headers) > 0, "headers", headers)
-	add(meta != nil, "meta", meta)
-	add(step.Cancel > 0, "cancel", step.Cancel.String())
-	add(step.Session != "", "session", step.Session)
-	add(step.Batch, "batch", true)
-	add(step.Outage, "outage", true)
-	if call != nil {
-		add(call.Outcome != history.OutcomeOK && step.Cancel == 0 && !step.Outage, "outcome", call.Outcome)
-		should := e.Pacer.Should(call)
-		add(should.Least > 0 && should.Open, "rows", fmt.Sprint(should.Least, "+"))
-	}
-	return "{" + strings.Join(parts, ", ") + "}"
+	return ctx.Err() != nil || e.Status != history.StatusPassed || e.Pacer.IsBroken() || e.calls >= e.budget() || e.unanswered >= mostUnanswered
 }
 
 // plan lists each target's first call.

@@ -13,17 +13,21 @@ import (
 
 // draft draws arguments for a caller, with those that the step gives.
 func (e *explorer) draft(g *target, c *caller, d invent.Draw) invent.Draft {
+	return g.schema.Arguments(e.drawFor(g, c, d))
+}
+
+func (e *explorer) drawFor(g *target, c *caller, d invent.Draw) invent.Draw {
 	d.Pool, d.Objects, d.Identity, d.Disposable = c.pool, e.ledger.Objects, c.key.Identity, e.spec.Disposable
 	if d.Secret, d.Tag = e.Secret, "mcpverify"; g.effect != reads {
 		d.Tag = e.tag()
 	}
 	d.Given = e.given(g, c)
-	return g.schema.Arguments(d)
+	return d
 }
 
 // given returns the arguments that the suite gives for a target, or nil.
 func (e *explorer) given(g *target, c *caller) map[string]any {
-	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.NewID()))
+	given, err := e.spec.Args[g.name].Fill(e.ScopeFor(c.key, e.SomeID()))
 	if err != nil {
 		e.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", g.name, err))
 	}
@@ -48,7 +52,7 @@ func (e *explorer) plain(ctx context.Context, of effect) {
 		before = known()
 		for _, g := range targets {
 			for _, c := range e.callers {
-				if g.effect == of {
+				if g.effect == of && (!g.further || len(g.successes) == 0) {
 					e.succeed(ctx, g, c)
 				}
 			}
@@ -62,6 +66,7 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		wanted = 2
 	}
 	var choices []map[string]any
+	tries := 0
 	for _, s := range g.successes {
 		if s.caller == c {
 			wanted--
@@ -69,8 +74,13 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 			choices = append(choices, s.args)
 		}
 	}
-	for n := 0; n < mostTries && wanted > 0 && !g.denied[c]; n++ {
-		draft := e.draft(g, c, invent.Draw{N: max(0, n-len(choices))})
+	for n := 0; n < 3*mostTries && wanted > 0 && !g.denied[c]; n++ {
+		// Many schemas lack "required", so the optional arguments get their turn: first the ids, then all.
+		own := max(0, n-len(choices))
+		draft := e.draft(g, c, invent.Draw{N: own / 3, KnownIDs: own%3 == 1, Optional: own%3 == 2})
+		if own%3 > 0 && g.worksFor(c) {
+			continue
+		}
 		if n < len(choices) {
 			draft.Args = choices[n]
 		}
@@ -78,7 +88,9 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		if g.unsafe = g.unsafe || draft.Unsafe; draft.Unsafe || g.tried[id] {
 			continue
 		}
-		g.tried[id] = true
+		if g.tried[id], tries = true, tries+1; tries > mostTries {
+			return
+		}
 		objects := len(e.ledger.Objects)
 		x := e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
 		// A denial that only the comparison with another caller shows may be for this object alone, so other arguments are still tried.
@@ -88,6 +100,10 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		}
 		wanted--
 		g.successes = append(g.successes, success{c, draft.Args, draft.Own, x.Reply.Text, x.Call.Duration()})
+		if len(g.successes) == 1 && g.effect == reads && g.feature == "tools" {
+			// The same call again shows which rows the tool leaves, and a log that takes it for a duplicate.
+			e.try(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args})
+		}
 		if c.pool.Learn(g.schema.Tool, x.Reply.Data()); g.effect == writes {
 			e.Remember(x, true)
 		}

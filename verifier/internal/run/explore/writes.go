@@ -40,15 +40,25 @@ func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
 
 func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.Prefix[2:], n) }
 
-func (e *explorer) withNewMark(args map[string]any) map[string]any {
-	marked, _ := expr.JSONOrText(strings.ReplaceAll(expr.JSON(args), e.mark(0), e.mark(e.Marks.Add(1)))).(map[string]any)
-	return marked
+// withNewMark gives drafted arguments a mark of their own, and returns that too if they have room for one.
+func (e *explorer) withNewMark(args map[string]any) (map[string]any, string) {
+	text, mark := expr.JSON(args), e.mark(e.Marks.Add(1))
+	if !strings.Contains(text, e.mark(0)) {
+		return args, ""
+	}
+	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, e.mark(0), mark)).(map[string]any)
+	return marked, mark
 }
+
+var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 // noteEdit records what a call has done, or may have if it got no answer.
 func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
 	g, answer := a.target, x.Call.Outcome
 	failed := answer != history.OutcomeOK && answer != history.OutcomeUnknown
+	if a.own != nil && !slices.Contains(e.written, a.own[0]) {
+		e.written = append(e.written, a.own[0])
+	}
 	if g.effect == reads || failed && g.schema.Effect() != invent.Creates {
 		return
 	}
@@ -58,7 +68,7 @@ func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
 	}
 	switch i := slices.IndexFunc(a.own, func(o *invent.Object) bool { return o.IsOf(g.schema) }); {
 	case g.schema.Effect() == invent.Creates:
-		o := e.ledger.Add(invent.Creation{Schema: g.schema, Identity: a.key.Identity, Args: x.Args, Mark: e.newestMark(x.Args), Parents: a.own, Result: x.Reply.Data(), Before: a.pool})
+		o := e.ledger.Add(invent.Creation{Schema: g.schema, Identity: e.answerable(a.caller).key.Identity, Args: x.Args, Mark: x.Call.Mark, Parents: a.own, Result: x.Reply.Data(), Before: a.pool})
 		// A call that failed may have stored its object all the same. That is noted if a later result shows it.
 		if e.numbers[o], o.Failed = int(e.Marks.Add(1)), failed; !failed {
 			e.noteCreation(o)
@@ -81,15 +91,6 @@ func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
 	e.AddEdit(edit)
 }
 
-// newestMark finds the call's own mark. Its arguments may also hold those of earlier objects.
-func (e *explorer) newestMark(args map[string]any) string {
-	marks := regexp.MustCompile(e.Prefix[2:]+`-\d{5,}`).FindAllString(expr.JSON(args), -1)
-	marks = slices.DeleteFunc(marks, func(mark string) bool {
-		return slices.ContainsFunc(e.ledger.Objects, func(o *invent.Object) bool { return o.Mark == mark })
-	})
-	return slices.Max(append(marks, ""))
-}
-
 // selected returns the ids in a call's arguments.
 func selected(g *target, args map[string]any) string {
 	var ids []string
@@ -99,6 +100,14 @@ func selected(g *target, args map[string]any) string {
 		}
 	}
 	return printable.Cap(strings.Join(ids, " "), 100)
+}
+
+// answerable returns who looks after what a caller creates. For a key that is nobody's, that is the first identity.
+func (e *explorer) answerable(c *caller) *caller {
+	if c.key.Bogus {
+		return e.callers[0]
+	}
+	return c
 }
 
 func (e *explorer) noteCreation(o *invent.Object) {
@@ -131,7 +140,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	ctx, stop := e.Lasting(ctx)
 	defer stop()
 	call := func(ctx context.Context, a attempt) *play.Exchange {
-		if ctx.Err() != nil || e.unanswered >= 2*mostMisses {
+		if ctx.Err() != nil || e.unanswered >= 2*mostUnanswered {
 			return nil
 		}
 		return e.call(ctx, a)
@@ -158,8 +167,8 @@ func (e *explorer) removeOwn(ctx context.Context) {
 // noteUncovered gives the reason for each writing tool that could not be called without harm.
 func (e *explorer) noteUncovered() {
 	for _, g := range e.targets {
-		if i := slices.IndexFunc(e.Record.Survey.Targets, func(t history.Target) bool { return t.Name == e.Text(g.name) }); g.unsafe && len(g.tried) == 0 {
-			e.Record.Survey.Targets[i].Skipped = message.Fixed("not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true")
+		if g.unsafe && len(g.tried) == 0 {
+			e.entry(g).Skipped = message.Fixed("not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true")
 		}
 	}
 }

@@ -207,7 +207,15 @@ func (k kind) lastNoun() string {
 
 // Lookups returns the arguments with which a tool that only reads may show the object to an identity that has not seen it.
 func (o *Object) Lookups(s Schema, identity string) (list []map[string]any) {
-	if o.Deleted || o.knownTo[identity] || o.texts == nil || !o.kind.same(s.kind()) {
+	if o.Deleted || o.knownTo[identity] {
+		return nil
+	}
+	return o.Readings(s)
+}
+
+// Readings returns the arguments with which a reading tool may show the object.
+func (o *Object) Readings(s Schema) (list []map[string]any) {
+	if o.texts == nil || !o.kind.same(s.kind()) {
 		return nil
 	}
 	required := s.Required()
@@ -229,3 +237,16 @@ func (o *Object) Lookups(s Schema, identity string) (list []map[string]any) {
 	}
 	return list
 }
+
+// In returns what a result says of the object, or "" if it does not show it.
+func (o *Object) In(result any) (text string) {
+	eachObject(result, "", func(object map[string]any, _ string) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(object)), o.marks) {
+			text += expr.JSON(object)
+		}
+	})
+	return text
+}
+
+// KnownTo reports whether the identity's own results have shown the object.
+func (o *Object) KnownTo(identity string) bool { return o.knownTo[identity] }

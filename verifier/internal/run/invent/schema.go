@@ -181,7 +181,7 @@ func (f Field) isAddress() bool {
 // Admits reports whether the text is legal for the argument, as far as that is plain.
 func (f Field) Admits(text string) bool {
 	limit := f.schema.Get("maxLength")
-	if f.kind() != "string" || f.isAddress() || f.IsSecret() || f.isChoice() || f.schema.Get("format").Exists() ||
+	if f.kind() != "string" || f.isAddress() || f.IsSecret() || f.isChoice() || f.format() != "" ||
 		limit.Exists() && int64(utf8.RuneCountInString(text)) > limit.Int() {
 		return false
 	}

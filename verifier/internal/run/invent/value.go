@@ -34,6 +34,8 @@ type Draw struct {
 	N int
 	// Optional adds the arguments that are not required.
 	Optional bool
+	// KnownIDs adds those of them for which a result has shown an id.
+	KnownIDs bool
 	// Tag goes into made-up text, and Secret is the value of whatever looks like a secret.
 	Tag, Secret string
 }
@@ -90,6 +92,7 @@ func (d *drafter) object(schema gjson.Result, depth int) map[string]any {
 		// Many schemas lack "required", so an argument that can name an object of ours always does.
 		// A flag may switch on more than reading, and is left as the server has it.
 		wanted := d.Optional && depth == 0 && f.kind() != "boolean" && !f.IsPerson() || d.effect == Creates && f.Admits(d.Tag) && labelName.MatchString(f.Name)
+		wanted = wanted || d.KnownIDs && d.effect == Reads && d.shown(f) != nil
 		if !f.Required && !wanted && (d.effect == Reads || depth > 0 || !f.Selects()) {
 			continue
 		}
@@ -168,7 +171,23 @@ func (d *drafter) shown(f Field) (ids []any) {
 	return ids
 }
 
-var quotedWord = regexp.MustCompile(`[A-Za-z][\w-]+`)
+var (
+	quotedWord      = regexp.MustCompile(`[A-Za-z][\w-]+`)
+	exampleInProse  = regexp.MustCompile(`(?i)(?:e\.g\.|for example|such as|one of|example|例如|如)[,:：]?\s*["'\x60]?([^\s,，;)）"'\x60]*[^\s,，;)）"'\x60.。])`)
+	dateTimeInProse = regexp.MustCompile(`(?i)iso[ -]?8601|rfc[ -]?3339|yyyy-mm-ddt`)
+)
+
+// format returns the argument's format, which many schemas give only in prose.
+func (f Field) format() string {
+	switch description := f.schema.Get("description").Str; {
+	case f.schema.Get("format").Exists() || f.kind() != "string":
+	case dateTimeInProse.MatchString(description):
+		return "date-time"
+	case strings.Contains(strings.ToLower(description), "yyyy-mm-dd"):
+		return "date"
+	}
+	return f.schema.Get("format").Str
+}
 
 // suggested returns the single words and numbers that the schema offers. A longer
 // example may be a real host, a path or a query.
@@ -178,8 +197,14 @@ func suggested(f Field) (values []any) {
 			values = append(values, expr.JSONOrText(given.Raw))
 		}
 	}
+	description := f.schema.Get("description").Str
+	if found := exampleInProse.FindStringSubmatch(description); found != nil && idShape.MatchString(found[1]) {
+		if value, fits := f.Fit(found[1]); fits {
+			values = append(values, value)
+		}
+	}
 	// A short description often is the list of values.
-	if words := quotedWord.FindAllString(f.schema.Get("description").Str, -1); len(words) <= 4 && !f.IsID() && f.Admits("word") {
+	if words := quotedWord.FindAllString(description, -1); len(words) <= 4 && !f.IsID() && f.Admits("word") {
 		for _, word := range words {
 			values = append(values, word)
 		}
@@ -224,7 +249,7 @@ func (d *drafter) madeUp(f Field, depth int) any {
 		return number
 	}
 	name := strings.ToLower(f.Name)
-	switch text, known := byFormat[f.schema.Get("format").Str]; {
+	switch text, known := byFormat[f.format()]; {
 	case d.effect != Reads && (text == byFormat["email"] || !known && strings.Contains(name, "mail")):
 		return d.Tag + "@example.test"
 	case known:

@@ -73,7 +73,7 @@ func withhold(audit *history.Audit, row *history.Row) {
 			fields[name] = Withheld
 		}
 	}
-	row.Metadata, row.Marker, row.Resource, row.ResourceID = expr.JSON(fields), "", "", ""
+	row.Metadata, row.Marker, row.Resource, row.ResourceID, row.Address = expr.JSON(fields), "", "", "", ""
 	for _, field := range auditrow.Fields {
 		text := auditrow.Of(row, field)
 		if *text = strings.Clone(*text); (field == history.FieldEmail || strings.Contains(*text, "@")) && !auditrow.Nobody(*text) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -250,4 +251,16 @@ func (l *Pacer) FinalRead(ctx context.Context, last time.Time) bool {
 		l.rec.Add(history.Event{FinalRead: &read})
 	}
 	return ok
+}
+
+// Rows returns all rows that have come during the run.
+func (l *Pacer) Rows() []*history.Row {
+	defer l.lock()()
+	return slices.Clip(l.rows)
+}
+
+// Settle waits until the rows of all calls so far are due, and returns the read that followed.
+func (l *Pacer) Settle(ctx context.Context) (history.Interval, bool) {
+	now := l.rec.Now()
+	return l.poll(ctx, forLateRows, now, now.Add(l.settle()), nil)
 }

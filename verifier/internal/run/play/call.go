@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"unique"
 
 	"github.com/tidwall/gjson"
@@ -51,6 +52,9 @@ func (t *Turn) Prepare(step *suite.Step, k *Key) (*Exchange, error) {
 	if x.Args, isObject = filled.(map[string]any); !isObject && filled != nil {
 		return nil, message.Errorf("the args are not a mapping from names to values")
 	}
+	if step.Generated {
+		x.Args = t.withOwnID(x.Args, x.Call.ID)
+	}
 	t.Secrets.AddArguments(x.Args)
 	if step.Cancel > 0 || step.Outage {
 		x.Call.Expected = ""
@@ -60,7 +64,7 @@ func (t *Turn) Prepare(step *suite.Step, k *Key) (*Exchange, error) {
 
 // asksOf copies what a step says of its call, or returns nil if it says nothing.
 func asksOf(step *suite.Step) *history.Asks {
-	status := step.Outcome == history.OutcomeError && step.ExpectsStatus()
+	status := expectsStatus(step)
 	if step.Rows == nil && !status {
 		return nil
 	}
@@ -102,8 +106,7 @@ func (t *Turn) prepareExtras(x *Exchange) (err error) {
 	return err
 }
 
-// Send makes the call. It is not recorded until Finish.
-func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
+func (t *Turn) sendOnce(ctx context.Context, l *Link, x *Exchange) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(x.Step.Cancel, x.Step.Timeout, t.Timeout()))
 	defer cancel()
 	if x.extras.Headers != nil || x.extras.Meta != nil || x.extras.Batch {
@@ -113,7 +116,8 @@ func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
 	if watched {
 		t.Tap.Begin()
 	}
-	l.used, x.Call.Start = true, t.Now()
+	x.Call.Stdio, x.Call.Start = l.stdio, t.Now()
+	l.used.Store(true)
 	if x.Step.Call != "" {
 		x.Reply = l.Call(ctx, x.Call.ID, x.Step.Call, x.Args)
 	} else {
@@ -207,6 +211,8 @@ func (t *Turn) NoteReply(x *Exchange, requests []tap.Request) {
 		call.Outcome, reply.Trouble = history.OutcomeUnknown, "the token had expired, and could not be renewed"
 	case refused:
 		call.Outcome = history.OutcomeRefused
+	case x.Step.Generated && call.NoTool && x.Key.Revoked.Load() && reply.RPCCode != 0 && !reply.Foreign:
+		call.Outcome = history.OutcomeRefused // keys.refused speaks of tools. A resource or a prompt has only JSON-RPC errors to refuse with
 	case !reply.Answered:
 		call.Outcome = history.OutcomeUnknown
 	case reply.OK:
@@ -272,4 +278,15 @@ func (t *Turn) MakeWay(ctx context.Context, x *Exchange) {
 	}
 	t.Pacer.CatchUp(ctx)
 	x.FirstRow = t.Pacer.Position()
+}
+
+// SomeID stands for ${call.id} in the arguments that explore drafts. Each call gets its own id in its place.
+func (r *Run) SomeID() string { return r.someID }
+
+func (r *Run) withOwnID(args map[string]any, id string) map[string]any {
+	text := expr.JSON(args)
+	if own := strings.NewReplacer(auditrow.Traceparent(r.SomeID()), auditrow.Traceparent(id), r.SomeID(), id).Replace(text); own != text {
+		args, _ = expr.JSONOrText(own).(map[string]any)
+	}
+	return args
 }

@@ -107,12 +107,23 @@ func (r *Run) RevokeKey(ctx context.Context, k *Key, id string) (done ActionResu
 
 // ProvedDead notes how a step's probes of a revoked key ended.
 func (r *Run) ProvedDead(k *Key, dead bool) {
-	if k.duty == nil || !k.duty.tried {
-		return
+	if k.duty == nil || !k.duty.tried && !dead {
+		return // one that has outlived its rotation or expiry is still to be revoked
 	}
+	k.duty.tried = true
 	k.harmless.Store(nil)
 	k.duty.Failed, k.duty.proved = k.duty.Failed && !dead, dead
 	r.settle(k.duty, dead, map[bool]string{false: message.Fixed("it was not shown to be refused after its revocation")}[dead])
+}
+
+// Expire runs keys.expire.
+func (t *Turn) Expire(ctx context.Context, k *Key, id string) (ActionResult, error) {
+	done, err := t.Perform(ctx, t.Suite.Keys.Expire, k, id, action.Ordinary)
+	if err != nil {
+		return done, message.Errorf("keys.expire failed for %s: %w", auditrow.KeyName(&k.Key), err)
+	}
+	k.Revoked.Store(true)
+	return done, nil
 }
 
 // Disable runs keys.disable. The person is enabled again when the scenario ends.

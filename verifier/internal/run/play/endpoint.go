@@ -83,6 +83,11 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	if e.Headers = perRequest(server.Headers, fixed); k.bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
 		e.Headers = adding(e.Headers, "Authorization", func(string) (string, error) { return "Bearer " + k.Value(), nil })
 	}
+	for name, header := range server.Headers {
+		if k.absent && usesKey(header) {
+			e.Headers = adding(e.Headers, name, func(string) (string, error) { return "", nil })
+		}
+	}
 	_, err = sc.actions.Headers(server.Headers, scope)
 	return e, err
 }
@@ -122,6 +127,7 @@ func (t *Turn) connect(ctx context.Context, l *Link) *session.Reply {
 		return failure
 	}
 	server := l.Server()
+	l.stdio = e.Command != nil
 	t.state.Lock()
 	t.hints[t.Spec.Server] = cmp.Or(t.hints[t.Spec.Server], server.Protocol)
 	t.state.Unlock()

@@ -17,6 +17,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // A Key is a credential with its value.
@@ -28,6 +29,8 @@ type Key struct {
 	vars map[string]any
 	// Revoked is set once it should not work any more.
 	Revoked atomic.Bool
+	// absent is set if it stands for the lack of a key.
+	absent bool
 	// bearer is set for an OAuth token, and grant renews it.
 	bearer bool
 	grant  *oauth.Grant
@@ -105,7 +108,17 @@ func (sc *Scenario) Current(name string) *Key {
 	return cmp.Or(sc.held[name], sc.given[name])
 }
 
+// IssueKey gives the identity a new key.
 func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
+	k, err := t.IssueSpare(ctx, name)
+	if err == nil {
+		t.Adopt(k)
+	}
+	return k, err
+}
+
+// IssueSpare issues a key that does not replace the identity's. It is revoked when the scenario ends.
+func (t *Turn) IssueSpare(ctx context.Context, name string) (*Key, error) {
 	k, err := t.describe(name)
 	if err != nil {
 		return nil, err
@@ -116,7 +129,7 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 			if t.Suite.Identities[name].OAuth != nil {
 				err = t.authorize(ctx, k)
 			} else {
-				err = t.mint(ctx, k)
+				_, err = t.mint(ctx, t.Suite.Keys.Issue, k, k, t.NewID())
 			}
 		})
 		return err == nil
@@ -128,26 +141,60 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 		}
 		return nil, message.Errorf("cannot issue a key for %s: %w; check %s", name, err, section)
 	}
+	t.issued = append(t.issued, k)
+	return k, nil
+}
+
+// Adopt makes a key the one that its identity uses.
+func (t *Turn) Adopt(k *Key) {
 	t.state.Lock()
 	defer t.state.Unlock()
-	if t.given[name] != nil {
-		t.given[name] = k // the given key may be revoked, and later scenarios need one
-	} else {
-		t.held[name], t.issued = k, append(t.issued, k)
+	if t.given[k.Identity] == nil {
+		t.held[k.Identity] = k
+		return
 	}
-	return k, nil
+	// The given key may be revoked, and later scenarios need one.
+	t.given[k.Identity], t.issued = k, slices.DeleteFunc(t.issued, func(issued *Key) bool { return issued == k })
+}
+
+// Rotate runs keys.rotate, and returns the key's successor.
+func (t *Turn) Rotate(ctx context.Context, old *Key, id string) (k *Key, done ActionResult, err error) {
+	if k, err = t.describe(old.Identity); err == nil {
+		k.Issued, k.vars = true, maps.Clone(t.vars)
+		done, err = t.mint(ctx, t.Suite.Keys.Rotate, old, k, id)
+	}
+	if err != nil {
+		return nil, done, message.Errorf("keys.rotate failed for %s: %w", auditrow.KeyName(&old.Key), err)
+	}
+	old.Revoked.Store(true)
+	t.issued = append(t.issued, k)
+	return k, done, nil
+}
+
+// Bogus returns a key that is sent as the other is, but has this value, or none.
+func (t *Turn) Bogus(like *Key, name, value string) *Key {
+	k := &Key{Key: history.Key{Identity: name, Bogus: true}, scope: maps.Clone(like.scope), bearer: like.bearer, absent: value == ""}
+	t.register(k, value, nil)
+	return k
+}
+
+// SendsKey reports whether the scenario's server is given the key at all.
+func (t *Turn) SendsKey(k *Key) bool {
+	server := t.Spec.Server
+	return k.Value() != "" && !server.Page.IsSet() && (k.bearer || usesKey(server.URL) || slices.ContainsFunc(server.Command, usesKey) ||
+		slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(server.Headers)), slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Meta))), usesKey))
 }
 
 var unsureWhy = message.Fixed("keys.issue was begun, and no key came back; if one was made, revoke it by hand")
 
-func (t *Turn) mint(ctx context.Context, k *Key) error {
-	actions := t.Suite.Keys.Issue
+// mint runs the actions as one key, and makes what they save the value of k.
+func (t *Turn) mint(ctx context.Context, actions suite.KeyActions, as, k *Key, id string) (done ActionResult, err error) {
 	manual := actions[len(actions)-1].Manual.IsSet()
 	if !manual {
 		// Ctrl-C must not cut in between the backend making the key and our
 		// learning of it, or it could not be revoked.
 		if err := ctx.Err(); err != nil {
-			return err
+			return done, err
 		}
 		var stop context.CancelFunc
 		ctx, stop = t.Lasting(ctx)
@@ -155,12 +202,15 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 	}
 	// A run that is killed while the backend makes the key must leave a trace of it.
 	intent := t.owe(history.Duty{Kind: history.LiveKey, Unsure: true, Why: unsureWhy}, k)
-	done, err := t.Perform(ctx, actions, k, t.NewID(), action.Issuing)
+	done, err = t.Perform(ctx, actions, as, id, action.Issuing)
 	t.KeepEvidence(done.Evidence)
 	if pasted, ok := done.Data.(map[string]any); ok && manual && done.key == nil {
 		done.key, done.keyID = pasted["key"], pasted["key_id"]
 	}
 	value, _ := done.key.(string)
+	if value != "" && !actions.Saves("key_id") && done.keyID == nil {
+		done.keyID = as.scope["key_id"] // a rotation may keep the id
+	}
 	if value != "" || done.keyID != nil {
 		t.register(k, value, done.keyID) // whatever else is wrong, it has to be revoked
 		k.duty, intent.Unsure = intent, false
@@ -171,11 +221,11 @@ func (t *Turn) mint(ctx context.Context, k *Key) error {
 	}
 	switch {
 	case err == nil && value == "":
-		return message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
+		return done, message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", shape(done.Data))
 	case err == nil && actions.Saves("key_id") && k.ID == "":
-		return message.Errorf("save.key_id gives no value")
+		return done, message.Errorf("save.key_id gives no value")
 	}
-	return err
+	return done, err
 }
 
 // Value is the key itself.

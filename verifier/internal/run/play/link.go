@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -41,7 +43,9 @@ type Link struct {
 	digest  string
 	reads   map[string]bool
 	// used is set by a call, after which the list has to be looked at again.
-	used bool
+	used atomic.Bool
+	// stdio is set if the server is our child.
+	stdio bool
 	// Opening is how it was opened.
 	Opening Opening
 	// era is the run's count of restarts when it opened.
@@ -136,6 +140,16 @@ func (t *Turn) SetUpFor(kind history.PhaseKind, k *Key) pace.SetUp {
 
 // Dial opens a session that the caller has to hang up.
 func (t *Turn) Dial(ctx context.Context, k *Key, how Opening) (l *Link, failure *FailedOpen) {
+	session.Patience.Do(ctx, func() (bool, time.Duration) {
+		if l, failure = t.dialOnce(ctx, k, how); failure == nil || t.wantsStatus() {
+			return false, 0
+		}
+		return isThrottled(failure.Reply) && failure.RetryAfter > 0, failure.RetryAfter // shorter pauses have been tried
+	})
+	return l, failure
+}
+
+func (t *Turn) dialOnce(ctx context.Context, k *Key, how Opening) (l *Link, failure *FailedOpen) {
 	l = &Link{Key: k, Subject: t.subjectOf(k), era: t.era.Load(), Opening: how}
 	s := t.SetUpFor(history.PhaseOpen, k)
 	s.Purpose, s.Variant = int(how.For), s.Variant+how.Revision
@@ -145,6 +159,9 @@ func (t *Turn) Dial(ctx context.Context, k *Key, how Opening) (l *Link, failure 
 		if t.Step.Timeout > 0 && t.Step.Load == nil {
 			limited, cancel = context.WithTimeout(limited, max(t.Step.Timeout, LeastHandshake))
 			defer cancel()
+		}
+		if !t.wantsStatus() {
+			limited = session.Patiently(limited)
 		}
 		start := t.Now()
 		if reply := t.connect(limited, l); reply != nil {

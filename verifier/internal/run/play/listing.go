@@ -18,7 +18,7 @@ func (r *Run) WatchesTools() bool { return r.Plan.Lock != nil || r.Plan.Policy !
 
 // List reads the tool list and records it.
 func (t *Turn) List(ctx context.Context, l *Link) *session.Reply {
-	tools, failure := l.Tools(ctx)
+	tools, failure := l.Tools(session.Patiently(ctx))
 	if failure == nil {
 		t.RecordListing(l, tools)
 	}
@@ -46,7 +46,8 @@ func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
 	if l.Offered != nil && l.digest != digest.String() {
 		t.Notice(l, "the tool list is now: "+strings.Join(ToolNames(listing.Tools), ", "))
 	}
-	l.Offered, l.digest, l.used, l.reads = tools, digest.String(), false, nil
+	l.Offered, l.digest, l.reads = tools, digest.String(), nil
+	l.used.Store(false)
 	t.state.Lock()
 	defer t.state.Unlock()
 	if previous, ok := t.listed[listing.Subject]; ok && previous == l.digest {
@@ -81,7 +82,7 @@ func (t *Turn) Relist(ctx context.Context, l *Link) {
 // server need not announce a change.
 func (t *Turn) lastLook(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(t.Links)) {
-		if l := t.Links[name]; l.Offered != nil && l.used && t.WatchesTools() {
+		if l := t.Links[name]; l.Offered != nil && l.used.Load() && t.WatchesTools() {
 			t.Relist(ctx, l)
 		}
 	}

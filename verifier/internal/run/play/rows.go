@@ -56,7 +56,6 @@ func (r *Run) judgeRows() {
 }
 
 func (r *Run) judgeValues(shares []auditrow.Share) {
-	const mostShown = 20
 	held, broken, keys := map[int]int{}, map[int]int{}, r.AllKeys()
 	for _, share := range shares {
 		call := share.Call
@@ -116,3 +115,6 @@ func (r *Run) noteSightings(shares []auditrow.Share) {
 		}
 	}
 }
+
+// mostShown is how many faults of one kind are recorded in full.
+const mostShown = 20

@@ -45,6 +45,8 @@ type Options struct {
 	Reference  bool
 	// Labels say what was tested, in the words of whoever started the run.
 	Labels map[string]string
+	// Suspects returns the calls that the findings of a step name first, as the history stands.
+	Suspects func(h *history.History, step int) []*history.Call
 	// Share says which rows are whose, for the conditions that read them.
 	Share func(*history.History) []auditrow.Share
 	// Abandon, once closed, ends the clean-up too.
@@ -96,7 +98,8 @@ type Run struct {
 	Schemas    protocol.Schemas
 
 	// life ends at the first signal.
-	life context.Context
+	life   context.Context
+	someID string
 	// era counts the starts and ends of restarts.
 	era atomic.Int64
 	// Marks numbers the texts and the objects that explore makes.
@@ -139,7 +142,7 @@ func New(s *suite.Suite, o Options) *Run {
 	r.actions = &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &r.Secrets, Operator: o.Operator, Browser: r.browser, TLS: s.TLSOf("")}
 	r.maskEnvironment()
 	r.Digests = s.Explores()
-	r.Plan = r.makePlan()
+	r.Plan, r.someID = r.makePlan(), r.NewID()
 	r.Environment = environment.New(s, r.Journal, r.Plan.ID, r.Progress)
 	r.OnExit(r.browser.Close)
 	if r.System == nil {
@@ -236,6 +239,7 @@ func (r *Run) Conclude(ctx context.Context) {
 	if r.Pacer.FinalRead(ctx, last) {
 		r.judgeRows()
 		r.checkEarlierRows(ctx)
+		r.checkChain()
 	}
 	r.CheckTap()
 	r.sumUpSource()

@@ -41,6 +41,8 @@ type Revoked struct {
 	// Probes are the calls to make, on sessions that open as Openings say.
 	Probes   []*suite.Step
 	Openings []Opening
+	// Replicas is how many connections it takes to have met every replica.
+	Replicas int
 }
 
 // A Write is a call that has changed something, with its arguments fixed.

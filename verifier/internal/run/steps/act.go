@@ -6,6 +6,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
@@ -56,6 +57,6 @@ func (t actor) restart(ctx context.Context) {
 		return
 	}
 	for _, r := range t.Revoked {
-		t.probeAgain(ctx, r, nil)
+		ending.Prover{Turn: t.Turn}.ProbeAgain(ctx, r, nil)
 	}
 }

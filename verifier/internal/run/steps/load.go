@@ -13,6 +13,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -104,29 +105,12 @@ func (t actor) load(ctx context.Context) {
 		}
 	}
 	for _, r := range c.revoked {
-		t.probeAfterLoad(ctx, r, open)
+		ending.Prover{Turn: t.Turn}.ProbeAfterLoad(ctx, r, open)
 	}
 	for _, l := range open {
 		if t.WatchesTools() {
 			t.Relist(ctx, l)
 		}
-	}
-}
-
-// probeAfterLoad has each session with the revoked key call each tool, apart from the load's rows.
-func (t actor) probeAfterLoad(ctx context.Context, r *play.Revoked, open []*play.Link) {
-	var ways []way
-	for _, l := range open {
-		if l.Key != r.Key {
-			continue
-		}
-		for _, probe := range r.Probes {
-			ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
-		}
-	}
-	if ways != nil && t.Status == history.StatusPassed {
-		t.Pacer.BeforeCall(ctx, &r.Key.Key)
-		t.probeUntilRefused(ctx, r, ways, time.Time{})
 	}
 }
 
@@ -215,7 +199,7 @@ func (t actor) direct(ctx context.Context, c *workload) {
 // waitOutRevocation returns when calls must be refused, and leave no row that could be an earlier one's.
 func (t actor) waitOutRevocation(ctx context.Context, c *workload, step *suite.Step) {
 	wait := t.Suite.Keys.Grace
-	if t.several(c.spec.Mix) {
+	if (ending.Prover{Turn: t.Turn}).Several(c.spec.Mix) {
 		wait += t.Pacer.Overlap()
 		c.revoked = append(c.revoked, &play.Revoked{Key: t.Current(step.As), Step: step, Probes: c.spec.Mix})
 	}

@@ -8,6 +8,7 @@ import "github.com/mcpverify/mcpverify/verifier/history"
 var Fields = []history.Field{
 	history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
 	history.FieldAction, history.FieldResource, history.FieldResourceID, history.FieldTenant, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
+	history.FieldAddress, history.FieldHash, history.FieldPreviousHash,
 }
 
 // Of returns where the row keeps the text of one of the Fields.
@@ -27,6 +28,12 @@ func Of(r *history.Row, f history.Field) *string {
 		return &r.Resource
 	case history.FieldResourceID:
 		return &r.ResourceID
+	case history.FieldAddress:
+		return &r.Address
+	case history.FieldHash:
+		return &r.Hash
+	case history.FieldPreviousHash:
+		return &r.PreviousHash
 	case history.FieldTenant:
 		return &r.Tenant
 	case history.FieldMetadata:

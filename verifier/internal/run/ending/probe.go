@@ -1,4 +1,4 @@
-package steps
+package ending
 
 import (
 	"context"
@@ -17,6 +17,9 @@ import (
 // confirmations is how many refusals in a row must follow the first.
 const confirmations = 3
 
+// mostOnNewSessions is how many of explore's requests are probed on more than the open session. A new one may be a process.
+const mostOnNewSessions = 4
+
 // A way is one kind of probe: a call, on an open session or on new ones.
 type way struct {
 	probe   *suite.Step
@@ -31,7 +34,7 @@ type way struct {
 
 // ways lists the probes of a key. Each open session may be with another replica,
 // and so may each new connection to a server that is not our own child.
-func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
+func (t Prover) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 	for i, probe := range r.Probes {
 		repeats, links := 1, open[1:min(len(open), len(r.Openings))]
 		if i == 0 {
@@ -39,9 +42,12 @@ func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 		}
 		fresh := way{probe: probe, opening: r.Openings[0], needed: repeats}
 		if i == 0 && t.Spec.Server.Remote() {
-			fresh.needed = max(repeats, t.Suite.Keys.Connections)
+			fresh.needed = max(repeats, r.Replicas)
 		}
-		ways = append(ways, way{probe: probe, link: open[0], needed: repeats}, fresh)
+		if ways = append(ways, way{probe: probe, link: open[0], needed: repeats}); probe.Generated && i >= mostOnNewSessions {
+			continue
+		}
+		ways = append(ways, fresh)
 		for _, opening := range r.Openings[1:] {
 			ways = append(ways, way{probe: probe, opening: opening, needed: 1})
 		}
@@ -52,21 +58,21 @@ func (t actor) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 	return ways
 }
 
-// several reports whether any of the calls may leave more than one row. Work
+// Several reports whether any of the calls may leave more than one row. Work
 // that is done in spite of a refusal could then pass for theirs.
-func (t actor) several(calls []*suite.Step) bool {
+func (t Prover) Several(calls []*suite.Step) bool {
 	return t.Suite.Audit != nil && slices.ContainsFunc(calls, func(call *suite.Step) bool {
 		rows := t.Suite.RowsFor(call)
-		return rows.Min > 1 || rows.Open || rows.PerRequest
+		return rows.Min > 1 || rows.Open || rows.PerRequest || call.Generated && t.Suite.Keys.Grace > 0
 	})
 }
 
 // proveRefused probes until the key is refused. While rows come that may be of work, it starts
 // over: once earlier calls' rows are out of the way, and once the grace period is.
-func (t actor) proveRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) {
+func (t Prover) proveRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) {
 	last := t.probeUntilRefused(ctx, r, ways, deadline)
 	worked := func() bool {
-		return t.Status == history.StatusPassed && t.several(r.Probes) && t.Pacer.MayHaveWorked(ctx, &r.Key.Key, last)
+		return t.Status == history.StatusPassed && t.Several(r.Probes) && t.Pacer.MayHaveWorked(ctx, &r.Key.Key, last)
 	}
 	for i := range ways {
 		ways[i].again = true
@@ -82,12 +88,12 @@ func (t actor) proveRefused(ctx context.Context, r *play.Revoked, ways []way, de
 
 // probeUntilRefused has each way give its refusals in a row, so that a balancer that
 // alternates between two replicas cannot always send one way to the good one.
-func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) (all pace.Refusals) {
+func (t Prover) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []way, deadline time.Time) (all pace.Refusals) {
 	refusals, refused := make([]int, len(ways)), false
 	for _, confirming := range []bool{false, true} {
 		for i, w := range ways {
 			for (refusals[i] == 0 || confirming && refusals[i] < w.needed) && ctx.Err() == nil {
-				if !refused && t.several(r.Probes) {
+				if !refused && t.Several(r.Probes) {
 					t.Pacer.CatchUp(ctx)
 					all.FirstRow = t.Pacer.Position()
 				}
@@ -123,7 +129,7 @@ func (t actor) probeUntilRefused(ctx context.Context, r *play.Revoked, ways []wa
 
 // pauseAfter returns how long to leave a key that still works. A tool of several requests
 // gets a longer pause, so that the key seldom stops working in the middle of a call.
-func (t actor) pauseAfter(call *history.Call) time.Duration {
+func (t Prover) pauseAfter(call *history.Call) time.Duration {
 	pause := max(t.Suite.Keys.Grace/50, 10*time.Millisecond)
 	if should := t.Pacer.Should(call); should.Least > 1 || should.Open {
 		pause = max(pause, 10*call.Duration())
@@ -132,11 +138,14 @@ func (t actor) pauseAfter(call *history.Call) time.Duration {
 }
 
 // probe makes a call with a revoked key.
-func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call {
+func (t Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call {
 	x, err := t.Prepare(w.probe, r.Key)
 	if err != nil {
 		t.Doubt(err)
 		return nil
+	}
+	if w.probe.Generated {
+		x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: 1, Open: true}, history.OutcomeOK // nobody has said how many it leaves
 	}
 	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = t.Step.ID, history.ProbeOpen, "", t.Pacer.Position()
 	l := w.link
@@ -156,12 +165,15 @@ func (t actor) probe(ctx context.Context, r *play.Revoked, w way) *history.Call 
 	if x.Call.Again = w.again; r.Step.Rows != nil {
 		x.Asks().RefusalRows = &r.Step.Rows.Count
 	}
+	if t.Probed != nil {
+		t.Probed(x)
+	}
 	t.Finish(ctx, x, false)
 	return x.Call
 }
 
-// probeAgain shows that a key which was revoked is still refused.
-func (t actor) probeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
+// ProbeAgain shows that a key which was revoked is still refused.
+func (t Prover) ProbeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
 	hurried := t.Hurried
 	t.Hurried = true
 	defer func() { t.Hurried = hurried }()
@@ -176,5 +188,22 @@ func (t actor) probeAgain(ctx context.Context, r *play.Revoked, l *play.Link) {
 			t.Stop(history.StatusFailed)
 			t.ProvedDead(r.Key, false)
 		}
+	}
+}
+
+// ProbeAfterLoad has each session with the revoked key call each tool, apart from the load's rows.
+func (t Prover) ProbeAfterLoad(ctx context.Context, r *play.Revoked, open []*play.Link) {
+	var ways []way
+	for _, l := range open {
+		if l.Key != r.Key {
+			continue
+		}
+		for _, probe := range r.Probes {
+			ways = append(ways, way{probe: probe, link: l, needed: 1, again: true})
+		}
+	}
+	if ways != nil && t.Status == history.StatusPassed {
+		t.Pacer.BeforeCall(ctx, &r.Key.Key)
+		t.probeUntilRefused(ctx, r, ways, time.Time{})
 	}
 }

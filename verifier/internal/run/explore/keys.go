@@ -1,0 +1,192 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// bogusKeys tries everything that has worked with no key, and with one that nobody has issued.
+// Where the server opens no session for such a key, the calls go on a session that a good key opened.
+func (e *explorer) bogusKeys(ctx context.Context, shared *play.Link) {
+	like := e.callers[0].key
+	if !e.SendsKey(like) || e.over(ctx) {
+		return
+	}
+	for _, situation := range []history.Situation{history.NoKey, history.MadeUpKey} {
+		value := ""
+		if situation == history.MadeUpKey {
+			value = madeUpKey(like.Value())
+		}
+		c := &caller{key: e.Bogus(like, "("+string(situation)+")", value), pool: &invent.Pool{}}
+		e.Hurried = true
+		own, failure := e.Dial(ctx, c.key, play.Opening{For: play.ForProbe, Known: e.offered})
+		e.Hurried = false
+		if failure != nil {
+			e.noteHandshake(ctx, c, situation, failure)
+		}
+		borrowed := 0
+		e.eachWorking(func(g *target, s success) {
+			if g.public {
+				return
+			}
+			a := attempt{caller: c, target: g, situation: situation, args: s.args, own: s.own}
+			if a.link = own; own != nil && (g.effect == reads || e.mayWriteAsNobody(a)) {
+				e.try(ctx, a)
+			}
+			if borrowed++; shared != nil && (own == nil || borrowed <= 3) && (g.effect == reads || e.mayWriteAsNobody(a)) {
+				a.link, a.adjust = shared, func(step *suite.Step) { step.Session = shared.Key.Identity }
+				e.try(ctx, a)
+			}
+		})
+		if own != nil {
+			e.HangUp(ctx, own)
+		}
+	}
+}
+
+// mayWriteAsNobody reports whether a write is harmless even if it runs under some shared account, in which our ids may name other objects.
+func (e *explorer) mayWriteAsNobody(a attempt) bool {
+	if !e.mayClaim(a) {
+		a.target.omit(a.situation, message.Fixed("acting as somebody else could touch other people's data"))
+	}
+	return e.mayClaim(a)
+}
+
+// noteHandshake records a handshake that failed as the call that it kept from being sent.
+func (e *explorer) noteHandshake(ctx context.Context, c *caller, situation history.Situation, failure *play.FailedOpen) {
+	for _, g := range e.targets {
+		g.omit(situation, message.Fixed("the server opens no session without a valid key"))
+	}
+	if some := e.some(e.callers[0]); some != nil {
+		x := e.prepare(attempt{caller: c, target: some[0].target, situation: situation, args: some[0].args})
+		e.StandIn(x, failure)
+		e.Finish(ctx, x, false)
+	}
+}
+
+var keyPrefix = regexp.MustCompile(`^([A-Za-z]{1,6}[-_]){1,2}`)
+
+// madeUpKey has the form of a real key, so that a server does not turn it down for that alone. Only a prefix such as sk_live_ is kept.
+func madeUpKey(like string) string {
+	made := []byte(like)
+	for i := len(keyPrefix.FindString(like)); i < len(made); i++ {
+		// These are digits of hex, base32 and base64 alike.
+		switch c := rune(like[i]); {
+		case unicode.IsDigit(c):
+			made[i] = "234567"[rand.IntN(6)]
+		case unicode.IsUpper(c):
+			made[i] = "ABCDEF"[rand.IntN(6)]
+		case unicode.IsLetter(c):
+			made[i] = "abcdef"[rand.IntN(6)]
+		}
+	}
+	if len(like)-len(keyPrefix.FindString(like)) < 12 {
+		return "mcpverify-made-up-" + strconv.FormatUint(rand.Uint64(), 36)
+	}
+	return string(made)
+}
+
+func (e *explorer) foreignTokens(ctx context.Context) {
+	for _, c := range e.callers {
+		if some := e.some(c); some != nil && e.Links[c.key.Identity] != nil && !e.over(ctx) {
+			e.TryForeignTokens(ctx, c.key, some[0].target.step(some[0].args), e.Links[c.key.Identity].Offered)
+		}
+	}
+}
+
+// endKeys ends a key of each identity in each way that the suite has. They are spare keys, so that later steps keep theirs.
+func (e *explorer) endKeys(ctx context.Context) {
+	keys, connections := &e.Suite.Keys, e.Suite.Keys.Connections
+	if keys.Issue == nil || keys.Revoke == nil {
+		e.omitCase(message.New("No key was revoked: explore needs keys.issue and keys.revoke for that."))
+		return
+	}
+	for _, c := range e.callers {
+		if name := c.key.Identity; !e.Suite.Issues(name) || e.Suite.Identities[name].OAuth != nil || e.Spec.Server.Page.IsSet() {
+			e.omitCase(message.New("No key of %s was revoked: explore ends only keys that come from keys.issue.", name))
+			continue
+		}
+		for _, way := range []string{"revoke", "rotate", "expire"} {
+			if keys.Ending(way) != nil && !e.over(ctx) {
+				e.endKey(ctx, c, way, connections)
+			}
+		}
+		connections = 1 // the first identity has met every replica
+	}
+}
+
+// endKey issues a key, makes each request that has worked for the identity with it, ends it, and makes them again.
+func (e *explorer) endKey(ctx context.Context, c *caller, way string, connections int) {
+	var attempts []attempt
+	for _, g := range e.targets {
+		if i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c }); i >= 0 && !g.public && g.effect != destroys {
+			attempts = append(attempts, attempt{target: g, situation: history.Plain, args: g.successes[i].args, own: g.successes[i].own})
+		}
+	}
+	if attempts == nil {
+		return
+	}
+	slices.SortStableFunc(attempts, func(a, b attempt) int { // the first is made most often
+		return cmp.Or(int(a.target.effect-b.target.effect), strings.Compare(b.target.feature, a.target.feature), cmp.Compare(a.target.quickest().took/slow, b.target.quickest().took/slow))
+	})
+	step := &suite.Step{ID: e.Step.ID, Verb: way, As: c.key.Identity, Timeout: e.Step.Timeout}
+	prover := ending.Prover{Turn: e.NewTurn(step)} // a turn of its own, since exploring goes on after a finding
+	k, err := prover.IssueSpare(ctx, c.key.Identity)
+	if err != nil {
+		prover.Doubt(err)
+		return
+	}
+	own, failure := prover.Dial(ctx, k, play.Opening{For: play.ForLoad})
+	if failure != nil {
+		prover.Doubt(failure)
+		return
+	}
+	spare, ended, probes := &caller{key: k, pool: c.pool}, &play.Revoked{Key: k, Step: step}, map[*suite.Step]attempt{}
+	marks := map[*suite.Step]string{}
+	for _, a := range attempts {
+		a.caller, a.link = spare, own
+		// One more write would only leave more behind, unless nothing else can show that the key works.
+		if a.target.effect == reads || ended.Probes == nil {
+			if x := e.try(ctx, a); x == nil || !x.Reply.OK {
+				continue
+			}
+		}
+		x := e.prepare(a)
+		ended.Probes, probes[x.Step], marks[x.Step] = append(ended.Probes, x.Step), a, x.Call.Mark
+	}
+	open := []*play.Link{own}
+	if ended.Probes != nil {
+		open = prover.Warm(ctx, ended, own, connections, func(l *play.Link) {
+			if a := probes[ended.Probes[0]]; a.target.effect == reads {
+				a.link = l
+				e.try(ctx, a)
+			}
+		})
+		prover.Probed = func(x *play.Exchange) {
+			if a := probes[x.Step]; a.target.effect != reads {
+				x.Call.Mark = marks[x.Step]
+				e.noteEdit(a, x)
+				e.noteTexts(a, x)
+			}
+		}
+		prover.End(ctx, ended, open)
+	} else if !e.over(ctx) {
+		prover.Doubt(message.Errorf("a new key of %s did not work, so its end cannot be proved", c.key.Identity))
+	}
+	for _, l := range open {
+		prover.HangUp(ctx, l)
+	}
+}

@@ -1,0 +1,57 @@
+package play
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// checkChain checks a log whose rows each hold the hash of the one before. It takes all rows of
+// the run's time, other people's too, which the history does not keep. Each tenant may have a chain of its own.
+func (r *Run) checkChain() {
+	audit := r.Plan.Audit
+	if !audit.Has(history.FieldHash) {
+		return
+	}
+	rows := r.Pacer.Rows()
+	byHash, successor, begun := map[string]*history.Row{}, map[string]*history.Row{}, map[string]bool{}
+	for _, row := range rows {
+		byHash[row.Hash] = row
+	}
+	isOneChain := slices.ContainsFunc(rows, func(row *history.Row) bool {
+		return byHash[row.PreviousHash] != nil && byHash[row.PreviousHash].Tenant != row.Tenant
+	})
+	links, broken := 0, 0
+	for _, row := range rows {
+		var fault message.Text
+		chain := row.Tenant
+		if isOneChain {
+			chain = ""
+		}
+		switch name, previous := auditrow.Name(audit, row), row.PreviousHash; {
+		case row.Hash == "":
+			fault = message.New("%s has no hash.", name)
+		case successor[previous] != nil && strings.Trim(previous, "0") != "":
+			fault = message.New("The chain forks: %s and %s both follow the hash %s.", auditrow.Name(audit, successor[previous]), name, auditrow.Quote(previous))
+		case byHash[previous] != nil:
+			links++
+		case begun[chain] && audit.Where == "":
+			fault = message.New("The chain has a gap: %s follows the hash %s, which no row has.", name, auditrow.Quote(previous))
+		default:
+			begun[chain] = true // its predecessor is from before the run
+		}
+		successor[row.PreviousHash] = row
+		if fault.IsZero() {
+			continue
+		}
+		if broken++; broken <= mostShown {
+			r.Observe(history.Observation{Step: r.ExploredAt, Rule: history.BrokenChain, Verdict: history.Fail, Detail: []message.Text{fault}})
+		}
+	}
+	if links > 0 {
+		r.Observe(history.Observation{Step: r.ExploredAt, Rule: history.BrokenChain, Verdict: history.Pass, Count: links})
+	}
+}
