@@ -88,18 +88,19 @@ func checkResources(j *judge) {
 		}
 	}
 	for _, w := range unproven {
-		j.checkObject(w, given, isLogged)
+		j.checkObject(w, given, isLogged, unproven)
 	}
 }
 
-func (j *judge) checkObject(w *match.Work, given map[argument]bool, isLogged map[[2]string]bool) {
+func (j *judge) checkObject(w *match.Work, given map[argument]bool, isLogged map[[2]string]bool, unproven []*match.Work) {
 	var wrong *match.Row
 	named, verdict := "", history.Inconclusive
 	objects, quantities := argumentsOf(w.Call)
 	garbled := w.Ending != outcome.Succeeded || slices.Contains([]history.Situation{history.Awkward, history.UnknownID, history.Invalid}, w.Call.Situation)
 	for _, a := range objects {
 		for _, r := range w.Rows {
-			isQuantity := idArgument.MatchString(a.name) && isNumber(a.value) && slices.ContainsFunc(quantities, func(q argument) bool { return q.value == r.ResourceID })
+			isQuantity := idArgument.MatchString(a.name) && slices.ContainsFunc(quantities, func(q argument) bool { return q.value == r.ResourceID }) &&
+				(isNumber(a.value) || standsForAnother(r, a, unproven))
 			unusual := isLogged[[2]string{w.Call.Tool, a.name}] || r.ResourceID != "" && isLogged[[2]string{"", a.name}]
 			if given[argument{a.name, r.ResourceID}] || isQuantity {
 				wrong, named, verdict = r, a.value, history.Fail
@@ -119,6 +120,17 @@ func (j *judge) checkObject(w *match.Work, given map[argument]bool, isLogged map
 			found.Messages = append(found.Messages, message.New("Other rows hold that argument as it was given. If this is another name of the same object, leave resource_id unmapped."))
 		}
 		return found
+	})
+}
+
+// standsForAnother reports whether a like row with the same id came for another value of the argument. The id is then neither's.
+func standsForAnother(row *match.Row, a argument, calls []*match.Work) bool {
+	return slices.ContainsFunc(calls, func(w *match.Work) bool {
+		if !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.ResourceID == row.ResourceID && r.Action == row.Action }) {
+			return false
+		}
+		objects, _ := argumentsOf(w.Call)
+		return slices.ContainsFunc(objects, func(other argument) bool { return other.name == a.name && other.value != a.value })
 	})
 }
 

@@ -28,12 +28,12 @@ func (w *world) work() {
 func (w *world) state(k *key) (life int, accepted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.life, k.dead.IsZero() || time.Now().Before(k.dead)
+	return w.life, k != nil && (k.dead.IsZero() || time.Now().Before(k.dead))
 }
 
 func (w *world) refuse(k *key, id string) *session.Reply {
 	if w.refusals {
-		w.log(event{refusal, k, id, "denied"})
+		w.log(event{refusal, cmp.Or(k, &key{}), id, "denied"})
 	}
 	return &session.Reply{ID: id, Answered: true, HTTPStatus: 401}
 }
@@ -99,7 +99,7 @@ type connection struct {
 }
 
 func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any) *session.Reply {
-	if other := session.ExtrasOf(ctx).Headers["Key"]; other != "" {
+	if other, given := session.ExtrasOf(ctx).Headers["Key"]; given {
 		c.mu.Lock()
 		c = &connection{world: c.world, key: c.keys[other], life: c.life, replica: c.replica}
 		c.mu.Unlock()
@@ -111,6 +111,8 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 		return &session.Reply{ID: id, Trouble: "the session is gone"}
 	case !accepted && c.idlesOut():
 		return &session.Reply{ID: id, Answered: true, HTTPStatus: 404, Expired: true}
+	case c.key == nil:
+		return c.refuse(nil, id)
 	case !accepted:
 		c.workAnyway(id, tool)
 		return c.refuse(c.key, id)

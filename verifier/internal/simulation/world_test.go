@@ -115,7 +115,7 @@ func (w *world) rowOf(e *event) *stored {
 	if e.kind == failure || e.kind == refusal {
 		row.Outcome = history.RowFailure
 	}
-	if e.kind == refusal && w.anonymous {
+	if e.kind == refusal && (w.anonymous || e.key.id == "") {
 		row.UserID, row.Email, row.KeyID, row.Metadata = "", "", "", ""
 	}
 	if strings.HasPrefix(e.action, "key.") {

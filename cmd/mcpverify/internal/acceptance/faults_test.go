@@ -26,7 +26,7 @@ var alsoBreaks = map[string]string{
 	"phase4 test-tool":           "expectation tool-drift", // the list is neither the 14 names nor the locked one
 	"phase4 stale-key-id":        "extra-row",              // a failed call needs no row, so its row under the other key is left over
 	"explore unchecked-tool":     "revoked-key-accepted",
-	"load revoked-as-user":       "extra-row",
+	"load revoked-as-user":       "wrong-time", // the row is dated ahead, so that the test need not wait
 	"webmcp test-tool":           "tool-drift",
 	"phase4 missing-tool":        "tool-drift",
 	"phase4 english-description": "tool-drift",
@@ -60,6 +60,14 @@ func checkVariant(t *testing.T, v demo.Variant, suite, db string, settings map[s
 	t.Helper()
 	system := reference(t, demo.Config{Suite: suite, Fault: string(v.Name), DB: db})
 	maps.Copy(system.Env, settings)
+	if suite == demo.Explore && v.Name != "" && !*all {
+		// Most of Security Center's tools are alike, and the healthy run explores them all.
+		text := strings.Replace(testkit.Read(t, system.Suite), "- explore:\n", "- explore:\n          skip: ['list_[abdhopsv]*', 'get_a*', '*_stats']\n", 1)
+		if v.Rule != "" && v.Name != sc.OldKeyOutlives && v.Name != sc.ExpiredWorks {
+			text = regexp.MustCompile(`(?s)  rotate:.*?  disable:`).ReplaceAllString(text, "  disable:")
+		}
+		testkit.Write(t, "", system.Suite, text)
+	}
 	out := filepath.Join(t.TempDir(), "run")
 	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
 	switch v.Rule {

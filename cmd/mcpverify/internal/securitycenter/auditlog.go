@@ -103,7 +103,7 @@ func (l *auditLog) run(ctx context.Context) {
 			return
 		case first := <-l.queue:
 			batch = append(batch, first)
-			time.Sleep(time.Until(first.at.Add(l.buffering())))
+			time.Sleep(min(l.buffering(), time.Until(first.at.Add(l.buffering()))))
 		}
 		time.Sleep(100 * time.Microsecond) // a commit takes a while, on a fake clock too
 		for len(l.queue) > 0 && len(batch) < 2000 {

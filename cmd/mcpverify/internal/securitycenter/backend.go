@@ -79,7 +79,7 @@ func (b *Backend) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 	b.current.Store(&who)
 	switch {
 	case reply.Code != 0:
-	case (b.mode == RateLimited || b.mode == UnloggedThrottle) && !b.limit.Allow():
+	case (b.mode == RateLimited || b.mode == UnloggedThrottle) && !strings.HasPrefix(e.path, "/vulnerabilities/{id}/") && !b.limit.Allow():
 		reply = envelope{Code: http.StatusTooManyRequests, Message: "slow down"}
 	case (e.method != "" || e.action == "ticket.export" && b.mode != HiddenToolRuns) && readOnly[who.UserID]:
 		reply = b.deny(r, e, who)

@@ -18,7 +18,7 @@ import (
 const confirmations = 3
 
 // mostOnNewSessions is how many of explore's requests are probed on more than the open session. A new one may be a process.
-const mostOnNewSessions = 4
+const mostOnNewSessions = 2
 
 // A way is one kind of probe: a call, on an open session or on new ones.
 type way struct {

@@ -234,7 +234,7 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 		return
 	}
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
-	e.Pacer.Read(ctx, false, e.Now())
+	e.Pacer.AwaitAttempts(ctx)
 	if later := e.Now().Add(e.Suite.Audit.Settle); suspects(history.Interval{Start: later, End: later}) == nil {
 		return
 	}

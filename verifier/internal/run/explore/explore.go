@@ -112,6 +112,7 @@ func Run(ctx context.Context, t *play.Turn) {
 		phase(ctx)
 	}
 	e.removeOwn(ctx)
+	e.Pacer.AwaitAttempts(ctx) // the next step may crash the backend
 	e.noteUncovered()
 	e.explainOmissions()
 	for _, l := range e.kept {

@@ -26,6 +26,11 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 		return true
 	}
 	if !l.byWindow {
+		if should := l.Should(call); should.Least > 0 {
+			unlock := l.lock()
+			l.owing = append(l.owing, call)
+			unlock()
+		}
 		if l.holds(func() bool { return l.rec.Now().Sub(l.readAt) > 20*time.Millisecond }) {
 			l.Read(ctx, false, call.Start)
 		}
@@ -54,6 +59,21 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 
 func agrees(call *history.Call, row *history.Row) bool {
 	return call.Outcome == history.OutcomeUnknown || row.Outcome == "" || (row.Outcome == history.RowSuccess) == (call.Outcome == history.OutcomeOK)
+}
+
+// AwaitAttempts waits until each attempt so far has a row, or is overdue. By window each has been waited for already.
+func (l *Pacer) AwaitAttempts(ctx context.Context) {
+	if l == nil || l.owing == nil {
+		return
+	}
+	last := l.owing[len(l.owing)-1].End
+	l.poll(ctx, forRows, last, last.Add(l.settle()), func() bool {
+		l.owing = slices.DeleteFunc(l.owing, func(call *history.Call) bool {
+			return l.marked[call.ID] > 0 || l.readAt.After(call.End.Add(l.settle()))
+		})
+		return len(l.owing) == 0
+	})
+	l.owing = nil
 }
 
 // AfterOutage waits for the rows of the calls that were made during one.

@@ -43,6 +43,8 @@ type Pacer struct {
 	// rows are those read so far, not masked, and marked counts them by call id.
 	rows   []*history.Row
 	marked map[string]int
+	// owing has the attempts whose rows have not been waited for.
+	owing []*history.Call
 	// raw holds, by ref, the latest version of the rows that masking has changed.
 	raw       map[int]*history.Row
 	unsettled []activity
