@@ -106,7 +106,7 @@ func (j *judge) alsoASuccess(w *match.Work, rows []*history.Row) bool {
 		usual = history.Count{} // what it did before the refusal is not among these
 	}
 	// Explore does not know a tool's number of rows.
-	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes) < usual.Min || w.Call.Situation != "" && !j.Audit.Has(history.FieldAction) {
+	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes) < usual.Min || w.Call.Situation != "" && w.Ending != outcome.Refused && !j.Audit.Has(history.FieldAction) {
 		return false
 	}
 	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.

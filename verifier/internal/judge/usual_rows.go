@@ -43,27 +43,36 @@ func (j *judge) checkUsualRows() {
 		}
 		h := habits[w.Call.Tool]
 		if h == nil {
-			h = &habit{rows: len(w.Rows), requests: map[habitual]bool{}, results: map[string]bool{}}
+			h = &habit{rows: inTime(w), requests: map[habitual]bool{}, results: map[string]bool{}}
 			habits[w.Call.Tool] = h
 		}
-		h.calls, h.varies = h.calls+1, h.varies || h.rows != len(w.Rows)
+		h.calls, h.varies = h.calls+1, h.varies || h.rows != inTime(w)
 		h.requests[habitual{w.Key.Ref, outcome.ArgumentsOf(w.Call)}], h.results[w.Call.Digest] = true, true
 	}
 	j.rowsVary = map[string]bool{}
 	for _, w := range j.Calls {
 		h := habits[w.Call.Tool]
-		if h == nil || !counts(w) || j.faulty[w] || len(w.Rows) == h.rows {
+		if h == nil || !counts(w) || j.faulty[w] || inTime(w) == h.rows {
 			continue
 		}
 		alike := h.requests[habitual{w.Key.Ref, outcome.ArgumentsOf(w.Call)}] ||
 			h.results[w.Call.Digest] && slices.Contains([]history.Situation{history.Awkward, history.Secret, history.Impersonation}, w.Call.Situation)
-		if h.varies || h.calls < 2 || !alike || len(w.Rows) > h.rows || w.Call.Cancelled {
+		if h.varies || h.calls < 2 || !alike || inTime(w) > h.rows || w.Call.Cancelled {
 			j.rowsVary[w.Call.Tool] = true
 			continue
 		}
 		j.faulty[w] = true
 		j.report(history.MissingRow, history.Fail, w.Step, 1, func() history.Witness {
-			return witness(w.Call, rowsOf(w), message.New("Each of %d plain calls of %s left %s, and this one left %d.", h.calls, w.Call.Tool, message.New("%d rows", h.rows), len(w.Rows)))
+			return witness(w.Call, rowsOf(w), message.New("Each of %d plain calls of %s left %s, and this one left %d.", h.calls, w.Call.Tool, message.New("%d rows", h.rows), inTime(w)))
 		})
 	}
+}
+
+func inTime(w *match.Work) (rows int) {
+	for _, r := range w.Rows {
+		if r.Arrival.From <= w.Window.To {
+			rows++
+		}
+	}
+	return rows
 }

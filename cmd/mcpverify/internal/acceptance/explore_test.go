@@ -49,7 +49,7 @@ func TestExploreIsSafeByDefault(t *testing.T) {
 		dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, writes: true, as: alice}")
 		want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "create_ticket"`, "0 calls")
 		result, _ := exploreWith(t, system, "policy: {destructive: [list_ports]}", verifier.Options{}, "explore: {skip: [search_*], args: {get_ticket: {ticket_id: none}}}")
-		want(t, result, history.Pass, "", "create_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
+		want(t, result, history.Pass, "", "create_ticket, update_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
 		if written() != 0 {
 			t.Error("a tool that writes was called")
 		}

@@ -39,7 +39,8 @@ func TestFaultsThroughEverySource(t *testing.T) {
 	t.Parallel()
 	// These need another suite's steps, a column that is not mapped, or a row that changes.
 	rules := []history.Rule{history.RowChanged, history.Expectation, history.ToolDrift, history.PolicyRule, history.Protocol, history.Incomplete, history.WrongAction, history.WrongValue, history.UnloggedRefusal, history.ExtraRow}
-	names := []sc.Switch{sc.PartialAudit, sc.LostWhileBusy, sc.StaleKeyID, sc.Refusal500, sc.SessionKeepsKey, "committed-key", sc.NoisyStderr, sc.PagedTools}
+	names := []sc.Switch{sc.PartialAudit, sc.LostWhileBusy, sc.StaleKeyID, sc.Refusal500, sc.SessionKeepsKey, "committed-key", sc.NoisyStderr, sc.PagedTools,
+		sc.UncheckedTool, sc.ChainForks, sc.ChainedLog, sc.ForwardedAddress}
 	turn := 0
 	for _, v := range append([]demo.Variant{{}}, demo.Variants...) {
 		if slices.Contains(rules, v.Rule) || slices.Contains(names, v.Name) || v.ShownBy()[0] == demo.Load || v.Rule == history.RevokedKeyAccepted {

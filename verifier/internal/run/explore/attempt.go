@@ -93,9 +93,9 @@ func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
 	if x.Call.Outcome != history.OutcomeRefused {
 		a.admitted.Store(true)
 	}
-	x.Call.Repeat = e.Text(e.describeAttempt(a, x))
 	arrived := e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow)
 	x.Call.Hidden = e.isHidden(ctx, a, x, l)
+	x.Call.Repeat = e.Text(e.describeAttempt(a, x))
 	e.Add(history.Event{Call: x.Call})
 
 	e.mu.Lock()
@@ -212,6 +212,7 @@ func (e *explorer) describe(step *suite.Step, args map[string]any, call *history
 	add(step.Batch, "batch", true)
 	add(step.Outage, "outage", true)
 	if call != nil {
+		add(call.Hidden, "unlisted", true)
 		add(call.Outcome != history.OutcomeOK && step.Cancel == 0 && !step.Outage, "outcome", call.Outcome)
 		should := e.Pacer.Should(call)
 		add(should.Least > 0 && should.Open, "rows", fmt.Sprint(should.Least, "+"))
