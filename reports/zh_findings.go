@@ -518,4 +518,5 @@ var chineseFindings = map[string]string{
 	"acting as somebody else could touch other people's data":                  "冒用他人身份可能触及他人的数据",
 	"the server or the suite has no such path":                                 "服务器或套件没有这种路径",
 	"no plain call of it succeeded":                                            "它的普通调用均未成功",
+	"a secret that a tool's result held":                                       "某个工具的结果中的机密",
 }

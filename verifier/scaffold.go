@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -35,7 +36,12 @@ type InitOptions struct {
 	Probe bool
 	// Trial, if set with Probe, is given the result of running the suite that was written.
 	Trial func(*history.Result)
-	// Progress and Abandon are as in Options.
+	// Issue and Revoke, with Probe, are commands such as curl lines that make a key for the owner and revoke one.
+	// Revoke has {id} where the key's id goes, or {key}.
+	Issue, Revoke string
+	// Out, Ask, Progress and Abandon are as in Options. With Ask, Init offers to prove a revocation by hand.
+	Out      string
+	Ask      func(ctx context.Context, question string, hidden bool) (string, error)
 	Progress func(history.Progress)
 	Abandon  <-chan struct{}
 }
@@ -68,6 +74,9 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if count(len(o.Command) > 0, o.URL != "", o.ClientConfig != "") != 1 {
 		return nil, errors.New("name the server in one way: a command, a URL or a client's configuration")
 	}
+	if (o.Issue == "") != (o.Revoke == "") || o.Issue != "" && !o.Probe {
+		return nil, errors.New("--issue and --revoke go together, and with --probe")
+	}
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists already; choose another name", path)
 	}
@@ -81,8 +90,8 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err := errors.Join(err, dirErr, dsnErr); err != nil {
 		return nil, err
 	}
-	text, needed, err := setup.Suite(ctx, setup.Request{
-		Stream: setup.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads,
+	written, err := setup.Suite(ctx, setup.Request{
+		Stream: setup.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads, Issue: o.Issue, Revoke: o.Revoke, Ask: o.Ask,
 		Tell: func(note string) {
 			if o.Progress != nil {
 				o.Progress(history.Progress{Note: note, Stays: true})
@@ -101,19 +110,38 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err != nil {
 		return nil, err
 	}
-	_, err = file.WriteString(text)
-	if unset, err = slices.Sorted(maps.Keys(needed)), errors.Join(err, file.Close()); err != nil || !o.Probe || o.Trial == nil {
+	_, err = file.WriteString(written.Text)
+	if unset, err = slices.Sorted(maps.Keys(written.Needed)), errors.Join(err, file.Close()); err != nil || !o.Probe || o.Trial == nil {
 		return unset, err
 	}
-	written, err := Load(path, needed)
+	return unset, trySuite(ctx, path, written, o)
+}
+
+// trySuite runs the suite that Init has written.
+func trySuite(ctx context.Context, path string, written setup.Written, o InitOptions) error {
+	if written.ByHand != "" && o.Ask != nil {
+		answer, err := o.Ask(ctx, "Prove revocation by hand? At the end you revoke the key that you gave mcpverify, for good. [y/N]", false)
+		if err != nil {
+			return err
+		}
+		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y") {
+			// That can be done once only, so it is not in the suite that stays.
+			path += ".by-hand.yaml"
+			if err := os.WriteFile(path, []byte(written.ByHand), 0o600); err != nil {
+				return err
+			}
+			defer os.Remove(path)
+		}
+	}
+	suite, err := Load(path, written.Needed)
 	if err != nil {
-		return unset, err
+		return err
 	}
-	result, err := written.Run(ctx, Options{Progress: o.Progress, Abandon: o.Abandon})
+	result, err := suite.Run(ctx, Options{Out: o.Out, Ask: o.Ask, Progress: o.Progress, Abandon: o.Abandon})
 	if result != nil {
 		o.Trial(result)
 	}
-	return unset, err
+	return err
 }
 
 // ScenarioOf writes the calls of the recording in dir as an item for a suite's scenarios.

@@ -24,13 +24,22 @@ func mentionsSecret(text string) bool {
 
 // AddFields masks, from now on and wherever they stand, the values that a JSON text has under the names of secrets.
 func (s *Set) AddFields(text string) {
+	eachField(text, func(name, value string) {
+		if IsArgument(name) && s.Mask(value) != Mask && s.learned.Add(1) <= mostLearned {
+			s.Add(value)
+		}
+	})
+}
+
+// eachField visits the texts in a JSON value that are as long as secrets are.
+func eachField(text string, visit func(name, value string)) {
 	if !mentionsSecret(text) || !nesting.Valid(text) {
 		return
 	}
 	var walk func(name string, value gjson.Result)
 	walk = func(name string, value gjson.Result) {
-		if value.Type == gjson.String && IsArgument(name) && len(value.Str) >= 8 && len(value.Str) <= 4096 && s.Mask(value.Str) != Mask && s.learned.Add(1) <= mostLearned {
-			s.Add(value.Str)
+		if value.Type == gjson.String && len(value.Str) >= 8 && len(value.Str) <= 4096 {
+			visit(name, value.Str)
 		}
 		if value.IsObject() || value.IsArray() {
 			value.ForEach(func(key, inner gjson.Result) bool {
@@ -72,4 +81,17 @@ func MaskNamed(text string) string {
 		b.WriteString(text[:value] + Mask)
 		text = text[at[1]:]
 	}
+}
+
+// surelySecret matches the names under which a result holds a secret itself, and not a hash or a hint of one.
+var surelySecret = regexp.MustCompile(`(?i)(secret|password|passphrase|private_?key|(access|refresh)_?token)$`)
+
+// WatchFields is AddFields for the values that surely are secrets. Scan then reports them under the ref.
+func (s *Set) WatchFields(text string, ref int) {
+	eachField(text, func(name, value string) {
+		if surelySecret.MatchString(name) && len(value) >= 12 && !strings.ContainsAny(value, " *•…") && !strings.Contains(strings.ToLower(value), "redacted") &&
+			s.Mask(value) == value && s.learned.Add(1) <= mostLearned {
+			s.AddKey(value, ref)
+		}
+	})
 }

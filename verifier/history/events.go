@@ -232,6 +232,9 @@ type Row struct {
 // MadeUpSecret stands among key refs for the secret that a run passes in arguments.
 const MadeUpSecret = -1
 
+// ResultSecret stands there for a secret that a tool's result held.
+const ResultSecret = -2
+
 // A Change is a row that read differently later.
 type Change struct {
 	Ref int `json:"ref"`

@@ -93,6 +93,7 @@ type caller struct {
 // findCopies finds rows that were written twice by calls of explore, which may leave several rows, but not the same one again.
 func (j *judge) findCopies() {
 	var groups [][]*match.Row
+	successes := map[caller][]*match.Work{}
 	index, calls, held := map[sameness]int{}, map[caller]int{}, map[caller]int{}
 	for _, w := range j.Calls {
 		if w.Call.Situation == "" {
@@ -100,6 +101,9 @@ func (j *judge) findCopies() {
 		}
 		if j.Audit.Has(history.FieldMarker) {
 			clear(index) // each call's rows are known, and are compared among themselves
+		}
+		if w.Ending == outcome.Succeeded && !w.Call.WentOn.IsZero() {
+			successes[caller{w.Key.Ref, w.Call.Tool}] = append(successes[caller{w.Key.Ref, w.Call.Tool}], w)
 		}
 		calls[caller{w.Key.Ref, w.Call.Tool}]++
 		held[caller{w.Key.Ref, w.Call.Tool}] += len(w.Rows)
@@ -117,6 +121,8 @@ func (j *judge) findCopies() {
 	for _, rows := range groups {
 		if most, sure := j.mostAlike(rows, calls, held); len(rows) > most {
 			j.reportCopy(rows, sure)
+		} else if w := j.doubledFor(rows, successes); w != nil {
+			j.reportTwins(w, rows[0], rows[1], true)
 		}
 	}
 }
@@ -159,21 +165,46 @@ func (j *judge) mostAlike(rows []*match.Row, calls, held map[caller]int) (most i
 	return most, sure
 }
 
+// doubledFor finds copies that come late, and so land among other calls' rows. If such a row came with
+// every success of a tool, and there are just twice as many in all, it returns the first of those calls.
+func (j *judge) doubledFor(rows []*match.Row, successes map[caller][]*match.Work) (first *match.Work) {
+	const fewest = 3
+	if len(rows) < 2*fewest {
+		return nil
+	}
+	explained := 0
+	for _, calls := range successes {
+		if j.promisedRows(calls[0]) == (history.Count{Min: 1}) && !slices.ContainsFunc(calls, func(w *match.Work) bool {
+			return !slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Seen.After(w.Call.Start) && !r.Seen.After(w.Call.WentOn) })
+		}) && len(calls) >= fewest {
+			if explained += len(calls); first == nil || calls[0].Call.Start.Before(first.Call.Start) {
+				first = calls[0]
+			}
+		}
+	}
+	if len(rows) != 2*explained {
+		return nil
+	}
+	return first
+}
+
 func (j *judge) reportCopy(rows []*match.Row, sure bool) {
 	for i, r := range rows[1:] {
-		first, w := rows[i], r.Work
-		if w != first.Work {
-			continue
+		if r.Work == rows[i].Work {
+			j.reportTwins(r.Work, rows[i], r, sure)
+			return
 		}
-		verdict := history.Fail
-		if j.faulty[w] = true; !sure || auditrow.Mode(j.Audit, w.Key) == history.ByOwner {
-			verdict = history.Inconclusive
-		}
-		j.report(history.ExtraRow, verdict, w.Step, 1, func() history.Witness {
-			return witness(w.Call, []*history.Row{first.Row, r.Row},
-				message.New("%s left the same row twice: %s differs from %s only in its id and time.", w.Call.Tool, auditrow.Name(j.Audit, r.Row), auditrow.Name(j.Audit, first.Row)),
-				message.New("If the tool is meant to do that, give its number of rows in audit.rows."))
-		})
-		return
 	}
+}
+
+func (j *judge) reportTwins(w *match.Work, first, second *match.Row, sure bool) {
+	verdict := history.Fail
+	if j.faulty[w] = true; !sure || auditrow.Mode(j.Audit, w.Key) == history.ByOwner {
+		verdict = history.Inconclusive
+	}
+	j.report(history.ExtraRow, verdict, w.Step, 1, func() history.Witness {
+		return witness(w.Call, []*history.Row{first.Row, second.Row},
+			message.New("%s left the same row twice: %s differs from %s only in its id and time.", w.Call.Tool, auditrow.Name(j.Audit, second.Row), auditrow.Name(j.Audit, first.Row)),
+			message.New("If the tool is meant to do that, give its number of rows in audit.rows."))
+	})
 }

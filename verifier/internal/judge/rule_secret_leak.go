@@ -69,7 +69,9 @@ func (j *judge) leaksIn(row *history.Row, w *match.Work) {
 	for _, ref := range row.Leaks {
 		// A server may echo a key that it rejects to whoever sent it, but must not log it: it may be a real one, mistyped.
 		what := message.New("a made-up secret that was passed as an argument")
-		if key := j.key(ref); ref != history.MadeUpSecret {
+		if key := j.key(ref); ref == history.ResultSecret {
+			what = message.New("a secret that a tool's result held")
+		} else if ref != history.MadeUpSecret {
 			if what = message.New("the value of %s", auditrow.KeyName(key)); !j.isSecret(ref) && (key.Unwatched || key.Wordlike) {
 				continue
 			}

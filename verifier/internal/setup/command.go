@@ -32,31 +32,36 @@ func splitArgument(word string) (lead, name, value string) {
 // name starts with the prefix. With takesKey, the first that surely is one becomes the identity's key.
 func (s *survey) command(words []string, prefix string, takesKey bool) string {
 	items := make([]string, len(words))
-	for i, word := range words {
-		lead, name, value := splitArgument(word)
-		if lead == "" && i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !strings.HasPrefix(word, "--") {
-			name = words[i-1]
-		}
-		_, err := os.Stat(textfile.Resolve(s.Here, value))
-		isFile, isFlag := err == nil && value != "", lead == "" && strings.HasPrefix(word, "-") && len(word) < 40 && word == strings.ToLower(word)
-		isSecret := !isFile && !isFlag && !setting.MatchString(value) && secret.IsName(name)
-		switch {
-		case i == 0 && !strings.ContainsAny(word, `/\`):
-			items[i] = literal(word)
-		case isSecret && takesKey:
-			items[i] = quoted(inert(lead) + s.asKey(s.variable(value, prefix+"_"+variableName(name))))
-		case isSecret:
-			items[i] = quoted(inert(lead) + s.variable(value, prefix+"_"+variableName(name)))
-		case s.secrets.Mask(value) == value && (i == 0 || isFile || isFlag || isHarmless(lead, value)):
-			items[i] = literal(s.fromSuite(word))
-		case strings.Contains(value, "://"):
-			items[i] = quoted(inert(lead) + s.variable(value, prefix+"_URL"))
-		default:
-			// The name has a run mask it.
-			items[i] = quoted(inert(lead) + s.variable(value, fmt.Sprint(prefix, "_SECRET_", i)))
-		}
+	for i := range words {
+		items[i] = s.argument(words, i, prefix, takesKey)
 	}
 	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func (s *survey) argument(words []string, i int, prefix string, takesKey bool) string {
+	word := words[i]
+	lead, name, value := splitArgument(word)
+	if lead == "" && i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !strings.HasPrefix(word, "--") {
+		name = words[i-1]
+	}
+	_, err := os.Stat(textfile.Resolve(s.Here, value))
+	isFile, isFlag := err == nil && value != "", lead == "" && strings.HasPrefix(word, "-") && len(word) < 40 && word == strings.ToLower(word)
+	isSecret := !isFile && !isFlag && !setting.MatchString(value) && secret.IsName(name)
+	switch {
+	case i == 0 && !strings.ContainsAny(word, `/\`):
+		return literal(word)
+	case isSecret && takesKey:
+		return quoted(inert(lead) + s.asKey(s.variable(value, prefix+"_"+variableName(name))))
+	case isSecret:
+		return quoted(inert(lead) + s.variable(value, prefix+"_"+variableName(name)))
+	case s.secrets.Mask(value) == value && (i == 0 || isFile || isFlag || isHarmless(lead, value)):
+		return literal(s.fromSuite(word))
+	case strings.Contains(value, "://"):
+		return quoted(inert(lead) + s.variable(value, prefix+"_URL"))
+	default:
+		// The name has a run mask it.
+		return quoted(inert(lead) + s.variable(value, fmt.Sprint(prefix, "_SECRET_", i)))
+	}
 }
 
 // isHarmless reports whether a value is plainly no secret. Any header or variable may be one, whatever it looks like.

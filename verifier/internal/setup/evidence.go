@@ -2,32 +2,42 @@ package setup
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
+
+// This file finds which records of which trail the trial calls left.
 
 // A finding is what the trials left in one trail.
 type finding struct {
 	*trail
+	// own has each trial's records, and others those that are no call's.
 	own    [][]record
-	route  *route
-	marker string
-	score  int
+	others []record
+	// records are all that came, in order.
+	records []record
+	route   *route
+	marker  string
+	score   int
 }
 
 // conclude takes the trail that says most about the calls, and reads the layout from it.
-func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) {
+func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) *finding {
 	var best finding
 	for _, t := range trails {
 		f := finding{trail: t}
-		f.own, f.route, f.marker = ours(run, t, trials)
+		if f.own, f.route, f.marker = byMarker(run, t, trials); f.route == nil {
+			f.own = byRecurrence(t, trials)
+		}
 		for n, records := range f.own {
 			has := func(points int, holds func(record) bool) {
 				if slices.ContainsFunc(records, holds) {
@@ -36,35 +46,159 @@ func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) {
 			}
 			has(2, func(record) bool { return true })
 			has(2, func(record) bool { return f.route != nil })
-			has(3, func(r record) bool { return r.author() != "" })
+			has(3, func(r record) bool { return r.has(whoName) })
 			has(3, func(r record) bool { return r.find(namesTool(trials[n].tool)) != "" })
+			if f.records = append(f.records, trials[n].records[t]...); trials[n].tool == "" {
+				f.others = append(f.others, trials[n].records[t]...)
+			}
 		}
-		if f.score > best.score {
+		if f.score > best.score && f.successes(trials) != nil {
 			best = f
 		}
 	}
 	if best.trail == nil {
-		for _, t := range trials {
-			s.rows[t.tool] = 0
-		}
-		return
+		s.explainSilence(trails)
+		return nil
 	}
-	if best.table == "" && slices.ContainsFunc(slices.Concat(best.own...), func(r record) bool { return r["prefix"] != "" }) {
+	if best.table == "" && slices.ContainsFunc(slices.Concat(best.own...), func(r record) bool { return r["json"] != "" && r["prefix"] != "" }) {
 		s.pattern = jsonInLine
 	}
 	s.narrow(&best, trials)
-	var sample record
-	var called trial
-	for n, t := range trials {
-		if count, counted := s.rows[t.tool]; !counted || len(best.own[n]) < count {
-			s.rows[t.tool] = len(best.own[n])
-		}
-		if sample == nil && len(best.own[n]) > 0 {
-			sample, called = best.own[n][0], t
+	s.route = best.route
+	s.mapFields(&best, trials)
+	s.confirmCounts(&best, trials)
+	return &best
+}
+
+func (s *survey) explainSilence(trails []*trail) {
+	switch {
+	case s.DSN != nil:
+		s.confirm("No row came with the trial calls, in any of the %d tables that were watched. Either calls are not logged, or they are logged elsewhere.", len(trails))
+	case trails[0].text != "":
+		s.confirm("The log's lines are neither JSON nor key=value pairs, such as: %s", printable.Cap(s.secrets.Mask(trails[0].text), 200))
+		s.pattern = `^(?P<time>\S+) (?P<level>\S+) (?P<text>.*)$`
+		s.confirm("Give audit.pattern a group for each field, starting from %s, and map them as in user_id: record.user.", s.pattern)
+	default:
+		s.confirm("No record came with the trial calls. Either calls are not logged, or they are logged elsewhere.")
+	}
+}
+
+// A call is a trial with one of its records.
+type call struct {
+	*trial
+	record record
+}
+
+func (f *finding) calls(trials []trial, failed bool) (list []call) {
+	for n, records := range f.own {
+		for _, r := range records {
+			if trials[n].failed == failed {
+				list = append(list, call{&trials[n], r})
+			}
 		}
 	}
-	s.route = best.route
-	s.mapFields(best, sample, called)
+	return list
+}
+
+func (f *finding) successes(trials []trial) []call { return f.calls(trials, false) }
+
+// byMarker picks each trial's records by an id that came through on one of the routes.
+func byMarker(run *history.Run, t *trail, trials []trial) (own [][]record, by *route, marker string) {
+	own = make([][]record, len(trials))
+	for i := range routes {
+		for _, heard := range trials {
+			for _, r := range heard.records[t] {
+				for n, sent := range trials {
+					if path := r.find(func(v string) bool { return sent.tool != "" && slices.Contains(auditrow.CallIDs(run, v), sent.ids[i]) }); path != "" {
+						own[n], by, marker = append(own[n], r), &routes[i], cmp.Or(marker, path)
+					}
+				}
+			}
+		}
+		if by != nil {
+			break
+		}
+	}
+	return own, by, marker
+}
+
+// A trait is a value at a path, such as the key id 101.
+type trait struct{ path, value string }
+
+func (r record) traits() (list []trait) {
+	for _, path := range slices.Sorted(maps.Keys(r)) {
+		if value := r[path]; r.says(path) && !audit.IsTime(value) {
+			list = append(list, trait{path, value})
+		}
+	}
+	return list
+}
+
+// byRecurrence picks each trial's records by a trait that comes with every call of its tool, and never without a call.
+// Of those it takes the one that comes with most other calls too, and then the one that fewest records have.
+func byRecurrence(t *trail, trials []trial) [][]record {
+	idle, calls, records, ofTool, made := map[trait]bool{}, map[trait]int{}, map[trait]int{}, map[string]map[trait]int{}, map[string]int{}
+	var all []trait
+	for _, trial := range trials {
+		seen := map[trait]bool{}
+		for _, r := range trial.records[t] {
+			for _, tr := range r.traits() {
+				if records[tr]++; records[tr] == 1 {
+					all = append(all, tr)
+				}
+				seen[tr], idle[tr] = true, idle[tr] || trial.tool == ""
+			}
+		}
+		if trial.tool == "" || trial.failed {
+			continue
+		}
+		if made[trial.tool]++; ofTool[trial.tool] == nil {
+			ofTool[trial.tool] = map[trait]int{}
+		}
+		for tr := range seen {
+			calls[tr]++
+			ofTool[trial.tool][tr]++
+		}
+	}
+	slices.SortStableFunc(all, func(a, b trait) int {
+		// A failure's record names the same caller, and has another outcome.
+		return cmp.Or(calls[b]-calls[a], boolInt(whoName.MatchString(b.path))-boolInt(whoName.MatchString(a.path)), records[a]-records[b])
+	})
+	own := make([][]record, len(trials))
+	for n, trial := range trials {
+		i := slices.IndexFunc(all, func(tr trait) bool {
+			return !idle[tr] && (made[trial.tool] >= repeats && ofTool[trial.tool][tr] == made[trial.tool] || made[trial.tool] < repeats && calls[tr] >= repeats)
+		})
+		if i >= 0 && trial.tool != "" {
+			own[n] = slices.DeleteFunc(slices.Clone(trial.records[t]), func(r record) bool { return r[all[i].path] != all[i].value })
+		}
+	}
+	return own
+}
+
+func boolInt(b bool) int { return map[bool]int{true: 1}[b] }
+
+// confirmCounts tells the user of a tool that left no record, or like ones. Neither is adopted: both are what faults look like.
+func (s *survey) confirmCounts(f *finding, trials []trial) {
+	fewest, doubled := map[string]int{}, map[string]int{}
+	for n, t := range trials {
+		if t.tool == "" || t.failed {
+			continue
+		}
+		if count, known := fewest[t.tool]; !known || len(f.own[n]) < count {
+			fewest[t.tool] = len(f.own[n])
+		}
+		looks := map[string]bool{}
+		for _, r := range f.own[n] {
+			looks[fmt.Sprint(slices.DeleteFunc(r.traits(), func(tr trait) bool { return pickLoosely([]string{tr.path}, history.FieldID) != "" }))] = true
+		}
+		doubled[t.tool] += boolInt(len(looks) < len(f.own[n]))
+	}
+	for _, tool := range slices.Sorted(maps.Keys(fewest)) {
+		if doubled[tool] >= repeats {
+			s.confirm("Each call of %s left %d rows, some of them alike. If that is meant, add rows: {%s: %d} under audit.", tool, fewest[tool], tool, fewest[tool])
+		}
+	}
 }
 
 // namesTool finds a tool's name, which a gateway may log without its prefix or with other separators.
@@ -79,7 +213,7 @@ func namesTool(tool string) func(string) bool {
 // and the tool, where a call leaves others too, as a general log has them.
 func (s *survey) narrow(f *finding, trials []trial) {
 	worth := func(r record, tool string) (points int) {
-		for _, holds := range []bool{r.author() != "", r.find(namesTool(tool)) != "", slices.ContainsFunc(slices.Collect(maps.Keys(r)), func(path string) bool { return pick([]string{last(path)}, history.FieldOutcome) != "" })} {
+		for _, holds := range []bool{r.has(whoName), r.find(namesTool(tool)) != "", r.has(outcomeName)} {
 			points *= 2
 			if holds {
 				points++
@@ -89,7 +223,7 @@ func (s *survey) narrow(f *finding, trials []trial) {
 	}
 	var chosen, rest []record
 	for n, records := range f.own {
-		if len(records) > 0 {
+		if len(records) > 0 && !trials[n].failed {
 			top := slices.MaxFunc(records, func(a, b record) int { return worth(a, trials[n].tool) - worth(b, trials[n].tool) })
 			chosen, rest = append(chosen, top), append(rest, slices.DeleteFunc(slices.Clone(records), func(r record) bool { return worth(r, trials[n].tool) == worth(top, trials[n].tool) })...)
 		}
@@ -99,11 +233,19 @@ func (s *survey) narrow(f *finding, trials []trial) {
 		score := func(path string) int { return map[bool]int{true: 1}[kindName.MatchString(last(path))] }
 		return cmp.Or(score(b)-score(a), strings.Count(a, separator)-strings.Count(b, separator), strings.Compare(a, b))
 	})
+	hidesFailure := func(is func(record) bool) bool {
+		for n, records := range f.own {
+			if trials[n].failed && len(records) > 0 && !slices.ContainsFunc(records, is) {
+				return true
+			}
+		}
+		return false
+	}
 	for _, path := range paths {
 		value := chosen[0][path]
 		is := func(r record) bool { return r[path] == value }
 		// A condition on what a rule checks would hide the wrong rows.
-		if len(rest) == 0 || !kindName.MatchString(last(path)) || !plainValue.MatchString(value) || whoName.MatchString(path) || slices.ContainsFunc(rest, is) || slices.ContainsFunc(chosen, func(r record) bool { return !is(r) }) ||
+		if len(rest) == 0 || !kindName.MatchString(last(path)) || !plainValue.MatchString(value) || whoName.MatchString(path) || slices.ContainsFunc(rest, is) || slices.ContainsFunc(chosen, func(r record) bool { return !is(r) }) || hidesFailure(is) ||
 			slices.ContainsFunc(trials, func(t trial) bool { return t.tool != "" && namesTool(t.tool)(value) }) {
 			continue
 		}
@@ -134,9 +276,6 @@ func (s *survey) expression(table, path string) string {
 				text += "[" + quoted(part) + "]"
 			}
 		}
-		if s.pattern == "" && !s.Stream.OTLP {
-			text = strings.Replace(text, "record.json", "record", 1)
-		}
 		return text
 	}
 	column := quote(s.DSN.Dialect, parts[0])
@@ -148,63 +287,4 @@ func (s *survey) expression(table, path string) string {
 		sqldsn.SQLite: "json_extract(" + column + ", " + inner + ")", sqldsn.MySQL: "JSON_UNQUOTE(JSON_EXTRACT(" + column + ", " + inner + "))",
 		sqldsn.Postgres: "CAST(" + column + " AS jsonb) #>> '{" + strings.Join(parts[1:], ",") + "}'",
 	}[s.DSN.Dialect]
-}
-
-// mapFields takes for each field the path that holds what was sent, and goes by names only for the rest.
-func (s *survey) mapFields(f finding, sample record, called trial) {
-	paths, byName := map[history.Field]string{}, map[string]string{}
-	names := slices.Clone(s.tables[f.table])
-	for _, name := range names {
-		byName[name] = name
-	}
-	for _, path := range slices.SortedFunc(maps.Keys(sample), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }) {
-		name := strings.NewReplacer("json"+separator, "", "attributes"+separator, "", separator, "_", ".", "_").Replace(path)
-		if _, taken := byName[name]; !taken && f.table == "" && name != "json" {
-			names, byName[name] = append(names, name), path
-		}
-	}
-	for field := range usualNames {
-		isObject := func(name string) bool { return strings.HasPrefix(sample[byName[name]], "{") }
-		paths[field] = byName[pickLoosely(slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return isObject(name) != (field == history.FieldMetadata) && sample[byName[name]] != "" || field == history.FieldMetadata && sample[byName[name]] == "" && slices.ContainsFunc(names, isObject)
-		}), field)]
-	}
-	paths[history.FieldMarker], paths[history.FieldAction] = f.marker, cmp.Or(sample.find(namesTool(called.tool)), paths[history.FieldAction])
-	if s.OwnerEmail != "" {
-		paths[history.FieldEmail] = cmp.Or(sample.find(func(v string) bool { return v == s.OwnerEmail }), paths[history.FieldEmail])
-	}
-	if strings.Contains(sample[paths[history.FieldUserID]], "@") && sample[paths[history.FieldEmail]] == "" {
-		paths[history.FieldEmail], paths[history.FieldUserID] = paths[history.FieldUserID], ""
-	}
-	metadata := paths[history.FieldMetadata] + separator
-	if paths[history.FieldOutcome] == "" && sample[metadata+"success"] == "true" {
-		paths[history.FieldOutcome] = metadata + "success"
-	}
-	s.seen = &history.Row{}
-	for field, path := range paths {
-		audit.Set(s.seen, field, sample[path], time.UTC)
-	}
-	if s.offset = s.seen.Time.Sub(called.at).Round(15 * time.Minute); s.offset.Abs() > 14*time.Hour {
-		s.offset, paths[history.FieldTime] = 0, "" // whatever that column holds, it is not when the call was made
-	}
-	s.layout = &layout{columns: map[history.Field]string{}}
-	if f.table != "" {
-		s.layout, _ = guessLayout(s.tables, f.table, s.DSN.Dialect) // it fails only without a table
-	}
-	for field, path := range paths {
-		alias := map[bool]string{true: "a."}[strings.Contains(s.from, " JOIN ")]
-		switch inner, inMetadata := strings.CutPrefix(path, metadata); {
-		case path == "" && (field != history.FieldEmail || alias == ""):
-			delete(s.columns, field)
-		case path == "":
-		case inMetadata && plainValue.MatchString(inner) && field != history.FieldID && field != history.FieldTime && (f.table != "" || identifier.MatchString(inner)):
-			s.columns[field] = "metadata." + inner
-		case strings.Contains(path, separator):
-			s.columns[field] = s.expression(f.table, path)
-		default:
-			s.columns[field] = alias + s.expression(f.table, path)
-		}
-	}
-	s.marker, s.measured = "", true
-	s.learnHabits([]history.Row{*s.seen})
 }

@@ -13,9 +13,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -23,6 +25,8 @@ import (
 const (
 	// repeats is how often each tool is called, and then how often nothing is.
 	repeats = 3
+	// mostTools is how many tools are tried. The suite's explore step calls all.
+	mostTools = 4
 	// firstWait is how long the first records may take. Exporters buffer for five seconds.
 	firstWait = 8 * time.Second
 )
@@ -44,6 +48,9 @@ type trial struct {
 	tool   string
 	schema invent.Schema
 	args   map[string]any
+	// object is the id that it names, and failed is set once it has been answered with an error.
+	object string
+	failed bool
 	// ids has the call's id by each route.
 	ids     []string
 	at      time.Time
@@ -100,59 +107,139 @@ func (t *trial) send(ctx context.Context, mcp *session.Session, run *history.Run
 	return mcp.Call(ctx, t.ids[0], t.tool, t.args)
 }
 
-// collect reads every trail for a while. With patience, it goes on until a record bears the trial's mark.
-func (t *trial) collect(ctx context.Context, trails []*trail, wait, patience time.Duration, marks func(record) bool) (lag time.Duration, err error) {
-	t.records = map[*trail][]record{}
-	for began, last := time.Now(), false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
-		last = time.Since(began) > max(wait+2*lag, patience)
-		for _, trail := range trails {
-			records, readErr := trail.read(ctx)
-			if t.records[trail], err = append(t.records[trail], records...), cmp.Or(err, readErr); slices.ContainsFunc(records, marks) && patience > 0 {
-				lag, patience = time.Since(began), 0
-			}
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	return lag, err
+// A watch reads the trails while the trials go on.
+type watch struct {
+	trails []*trail
+	run    *history.Run
+	// known has the traits of who and what that came with no call.
+	known map[trait]bool
+	// lag is the longest that a call's first record took, and patience how long the next is waited for.
+	lag, patience time.Duration
 }
 
-// probe calls the tools, and goes by where that leaves records.
-func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trail, remote bool) error {
+// isNew reports whether a record may be a call's.
+func (w *watch) isNew(r record) bool {
+	return slices.ContainsFunc(r.traits(), func(t trait) bool {
+		return !w.known[t] && (whoName.MatchString(t.path) || kindName.MatchString(last(t.path)) || strings.Contains(t.path, "tool") || len(w.known) == 0) || auditrow.CallIDs(w.run, t.value) != nil
+	})
+}
+
+// collect reads every trail for so long. After a call, that time counts from its first record.
+func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err error) {
+	t.records = map[*trail][]record{}
+	began, waiting := time.Now(), t.tool != ""
+	for end, last := began.Add(max(wait, w.patience*time.Duration(boolInt(waiting)))), false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
+		last = time.Now().After(end)
+		for _, trail := range w.trails {
+			records, readErr := trail.read(ctx)
+			if t.records[trail], err = append(t.records[trail], records...), cmp.Or(err, readErr); waiting && slices.ContainsFunc(records, w.isNew) {
+				w.lag = max(w.lag, time.Since(began))
+				waiting, last, end = false, false, time.Now().Add(wait+w.lag/2)
+			}
+		}
+		retry.Sleep(ctx, 20*time.Millisecond)
+	}
+	if t.tool != "" {
+		w.patience = time.Second + 2*w.lag
+	}
+	return err
+}
+
+// call makes a trial's call, and collects what follows.
+func (s *survey) call(ctx context.Context, mcp *session.Session, w *watch, t trial) (trial, error) {
+	t.at = time.Now()
+	reply := t.send(ctx, mcp, w.run, s.remote)
+	if t.failed = !reply.OK; t.failed {
+		s.lastError = t.tool + ": " + describe(reply)
+	}
+	for _, f := range t.schema.Required() {
+		if f.IsID() && t.args[f.Name] != nil {
+			t.object = expr.Text(t.args[f.Name])
+		}
+	}
+	return t, w.collect(ctx, &t, 100*time.Millisecond)
+}
+
+// probe is an experiment with controls. It watches the trails while idle, while some tools are called in
+// turn, while calls fail, and while idle again.
+func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trail) (err error) {
 	if !s.Probe {
 		return nil
 	}
-	run := &history.Run{CallPrefix: auditrow.NewPrefix()}
-	run.CallIDLength = len(auditrow.NewID(run.CallPrefix))
+	w := &watch{trails: trails, run: &history.Run{CallPrefix: auditrow.NewPrefix()}, known: map[trait]bool{}, patience: firstWait}
+	w.run.CallIDLength = len(auditrow.NewID(w.run.CallPrefix))
 	var made []trial
-	var before trial
-	// What comes without a call, the handshake's records included, shows what is no call's.
-	_, err := before.collect(ctx, trails, time.Second, 0, func(record) bool { return false })
-	wait, patience := 150*time.Millisecond, firstWait
-	for _, plan := range append(s.trials(), trial{}) {
+	idle := func(settle time.Duration) trial {
+		var t trial
+		err = cmp.Or(err, w.collect(ctx, &t, settle)) // what came before is not among the controls
+		err = cmp.Or(err, w.collect(ctx, &t, time.Second+w.lag))
+		return t
+	}
+	try := func(t trial) trial {
+		if err == nil {
+			t, err = s.call(ctx, mcp, w, t)
+			made = append(made, t)
+		}
+		return t
+	}
+	for _, r := range slices.Concat(slices.Collect(maps.Values(idle(500 * time.Millisecond).records))...) {
+		for _, t := range r.traits() {
+			w.known[t] = true
+		}
+	}
+	plans := s.trials()
+	var working []trial
+	for _, plan := range plans[:min(len(plans), 4*mostTools)] {
 		if plan.schema.Writes {
 			s.Tell(fmt.Sprintf("to find the audit trail, %s will be called up to %d times; what it writes is not removed, and any text in it starts with mcpverify-", plan.tool, repeats))
 		}
-		for i := 0; i < repeats && err == nil && s.failed[plan.tool] == ""; i++ {
-			t := plan
-			if t.at = time.Now(); t.tool != "" {
-				t.args = t.draft().Args // a name may have to be unique
-				if reply := t.send(ctx, mcp, run, remote); !reply.OK {
-					s.failed[t.tool] = describe(reply)
-				}
+		if len(working) < mostTools && !try(plan).failed {
+			working = append(working, plan)
+		}
+	}
+	for range repeats - 1 {
+		for _, plan := range working {
+			plan.args = plan.draft().Args // a name may have to be unique
+			try(plan)
+		}
+	}
+	for _, plan := range failing(plans) {
+		if try(plan); err == nil && !made[len(made)-1].failed {
+			made = made[:len(made)-1] // it may have failed in words alone
+		}
+	}
+	if made = append(made, idle(w.lag)); err != nil {
+		return err
+	}
+	if working == nil && plans != nil {
+		return fmt.Errorf("none of the trial calls succeeded; check the key. The last was %s", s.lastError)
+	}
+	s.settle = w.lag
+	var found *finding
+	if working != nil {
+		found, s.working = s.conclude(w.run, trails, made), &working[0]
+	}
+	return s.tryKeyActions(ctx, w, found)
+}
+
+// failing returns calls that should fail: first for an id that does not exist, and then for a value of the wrong type.
+func failing(plans []trial) []trial {
+	var unknown, invalid []trial
+	for _, plan := range plans {
+		for _, f := range plan.schema.Fields() {
+			changed := plan
+			if changed.args = maps.Clone(plan.args); plan.schema.Writes {
+				break
 			}
-			var lag time.Duration
-			lag, err = t.collect(ctx, trails, wait, patience, func(r record) bool {
-				return r.find(func(v string) bool { return auditrow.CallIDs(run, v) != nil }) != "" || !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(before.records))...), func(o record) bool { return o.author() == r.author() })
-			})
-			if wait, patience, s.settle = wait+2*lag, 0, max(s.settle, lag); s.failed[t.tool] == "" {
-				made = append(made, t)
+			if f.IsID() && f.Required {
+				changed.args[f.Name] = plan.schema.Unknown(plan.args[f.Name])
+				unknown = append(unknown, changed)
+			} else if changed.args[f.Name] = f.WrongType("mcpverify"); changed.args[f.Name] != nil {
+				invalid = append(invalid, changed)
 			}
 		}
 	}
-	if err == nil {
-		s.conclude(run, trails, made)
-	}
-	return err
+	return append(unknown[:min(len(unknown), 2)], invalid[:min(len(invalid), 1)]...)
 }
 
 // find returns the most exact path whose value is wanted, or "".
@@ -165,51 +252,10 @@ func (r record) find(wanted func(value string) bool) (best string) {
 	return best
 }
 
-var whoName = regexp.MustCompile(`(?i)actor|user|owner|principal|agent_?id|key_?id|token_?id|mail`)
+// says reports whether the record has a plain value at the path.
+func (r record) says(path string) bool { return r[path] != "" && !strings.HasPrefix(r[path], "{") }
 
-// author sums up whom a record names.
-func (r record) author() (sum string) {
-	for _, path := range slices.Sorted(maps.Keys(r)) {
-		if whoName.MatchString(path) && !strings.HasPrefix(r[path], "{") && !strings.Contains(strings.ToLower(path), "user_agent") {
-			sum += path + "=" + r[path] + separator
-		}
-	}
-	return sum
-}
-
-// ours picks each trial's own records in a trail: by an id that came through or,
-// failing that, by an author who writes after calls and never without one.
-func ours(run *history.Run, t *trail, trials []trial) (own [][]record, by *route, marker string) {
-	own = make([][]record, len(trials))
-	for i := range routes {
-		for _, heard := range trials {
-			for _, r := range heard.records[t] {
-				for n, sent := range trials {
-					if path := r.find(func(v string) bool { return sent.tool != "" && slices.Contains(auditrow.CallIDs(run, v), sent.ids[i]) }); path != "" {
-						own[n], by, marker = append(own[n], r), &routes[i], cmp.Or(marker, path)
-					}
-				}
-			}
-		}
-		if by != nil {
-			return own, by, marker
-		}
-	}
-	rounds, bystanders := map[string]map[string]int{}, map[string]bool{}
-	for _, trial := range trials {
-		authors := map[string]bool{}
-		for _, r := range trial.records[t] {
-			authors[r.author()] = true
-		}
-		for author := range authors {
-			if bystanders[author] = bystanders[author] || trial.tool == ""; rounds[author] == nil {
-				rounds[author] = map[string]int{}
-			}
-			rounds[author][trial.tool]++
-		}
-	}
-	for n, trial := range trials {
-		own[n] = slices.DeleteFunc(slices.Clone(trial.records[t]), func(r record) bool { return bystanders[r.author()] || rounds[r.author()][trial.tool] < repeats })
-	}
-	return own, nil, ""
+// has reports whether the record has a value under such a name.
+func (r record) has(name *regexp.Regexp) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(r)), func(path string) bool { return r.says(path) && name.MatchString(path) })
 }

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
 )
 
@@ -33,9 +31,8 @@ func (s *survey) variable(value, fallback string) string {
 }
 
 var (
-	identifier  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	notInName   = regexp.MustCompile(`[^A-Z0-9]+`)
-	settingName = regexp.MustCompile(`KEY|TOKEN|SECRET|URL|HOST$|ENDPOINT`)
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	notInName  = regexp.MustCompile(`[^A-Z0-9]+`)
 )
 
 func variableName(text string) string {
@@ -92,7 +89,7 @@ func (s *survey) writeURL(d *document) {
 		}
 		// Any header may be a credential, so none is written out.
 		expression := s.variable(value, "MCP_"+variableName(name))
-		if secret.IsName(name) {
+		if name == s.keyName {
 			expression = s.asKey(expression)
 		}
 		d.line("    %s: %s", literal(name), quoted(scheme+expression))
@@ -100,14 +97,14 @@ func (s *survey) writeURL(d *document) {
 }
 
 func (s *survey) writeCommand(d *document) {
-	d.line("  command: %s", s.command(s.Command, "MCP", true))
-	names := slices.DeleteFunc(s.settings(), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
+	d.line("  command: %s", s.command(s.Command, "MCP", s.keyName == ""))
+	names := slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
 	if len(names) == 0 && !s.Stream.OTLP {
 		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
 		d.line("  env: {}")
 		return
 	}
-	d.line("  env:   # GUESSED from your environment. The server gets no others.")
+	d.line("  env:   # The server gets no other variables.")
 	if s.Stream.OTLP {
 		d.line("    OTEL_EXPORTER_OTLP_ENDPOINT: ${audit.url}")
 		for _, name := range slices.Sorted(maps.Keys(otlpSettings)) {
@@ -116,10 +113,14 @@ func (s *survey) writeCommand(d *document) {
 	}
 	for _, name := range names {
 		expression := "${env." + name + "}"
-		if secret.IsName(name) {
+		if name == s.keyName {
 			expression = s.asKey(expression)
 		}
 		d.line("    %s: %s", name, expression)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(s.Env[name], "http") }); i >= 0 {
+		d.line("# If the server only passes calls on to %s, a tap there makes the count of rows exact.", names[i])
+		d.line(`# Set that variable to ${tap.url}, add tap: {target: "${env.%s}"}, and rows: {"*": requests} under audit.`, names[i])
 	}
 }
 
@@ -134,27 +135,4 @@ func (s *survey) fromSuite(path string) string {
 		return full
 	}
 	return "./" + filepath.ToSlash(relative)
-}
-
-// settings guesses which of the caller's variables the server reads: those named
-// after it or, failing that, those whose names occur in its program.
-func (s *survey) settings() []string {
-	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Env)), func(name string) bool {
-		return !identifier.MatchString(name) || s.Env[name] == s.DSNText
-	})
-	prefix := strings.TrimSuffix(strings.TrimSuffix(variableName(s.server.Name), "_SERVER"), "_MCP") + "_"
-	if named := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool { return !strings.HasPrefix(name, prefix) }); len(named) > 0 && len(prefix) > 2 {
-		return named
-	}
-	program, _ := proc.Command{Args: s.Command, Dir: s.Here}.Program() // it has just been run
-	var code []byte
-	for _, file := range append([]string{program}, s.Command[1:]...) {
-		text, _ := os.ReadFile(file) // most arguments are not files
-		code = append(code, text...)
-	}
-	candidates = slices.DeleteFunc(candidates, func(name string) bool { return !settingName.MatchString(name) || !bytes.Contains(code, []byte(name)) })
-	if len(candidates) == 0 {
-		return nil
-	}
-	return candidates
 }

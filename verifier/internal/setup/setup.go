@@ -11,16 +11,19 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 )
 
@@ -42,6 +45,10 @@ type Request struct {
 	Probe                    bool
 	// Tools may be called although they write, and Reads only read although they are not marked so.
 	Tools, Reads []string
+	// Issue and Revoke are the user's commands for keys.
+	Issue, Revoke string
+	// Ask, if set, puts a question to the user.
+	Ask func(ctx context.Context, question string, hidden bool) (string, error)
 	// Tell is given what the user has to know while the probes go on.
 	Tell func(note string)
 	// Env is the caller's environment, Here its folder, and Dir the suite's.
@@ -62,16 +69,27 @@ type survey struct {
 	pattern   string
 	actorType string
 	metadata  []string
-	// rows counts the rows of each probed tool, and failed holds why others gave none.
-	rows   map[string]int
-	failed map[string]string
+	// remote is set for a server that is not our child. Working is a call that has succeeded, and lastError the latest that has not.
+	remote    bool
+	working   *trial
+	lastError string
+	// reached is how the server was, variables are those that it needs, and keyName is the header or variable with the key.
+	reached   session.Endpoint
+	variables []string
+	keyName   string
+	// keyID is the id of the caller's key, as rows have it at keyIDPath.
+	keyID, keyIDPath string
+	// keys has the suite's section of that name, and refused its condition for a refusal, if that is not the default.
+	keys, refused string
+	// toConfirm is what may be a fault, or may be how the system is meant to work.
+	toConfirm []string
 	// seen is a row of a probe, and route the way by which its marker came.
 	seen  *history.Row
 	route *route
-	// where picks the records of calls, settle is the longest that one took, and offset how far their times were from UTC.
-	where          string
-	settle, offset time.Duration
-	expect         []string
+	// where picks the records of calls, settle is the longest that one took, and zone the offset of their times from UTC.
+	where, zone string
+	settle      time.Duration
+	expect      []string
 	// receiver is the address of a webhook or of OTLP.
 	receiver string
 	// key is the expression for the identity's key, once one has been found.
@@ -80,10 +98,18 @@ type survey struct {
 	needed map[string]string
 }
 
-// Suite looks at the server and the database, and returns a suite and the
-// variables that have to be set for it, with their values.
-func Suite(ctx context.Context, r Request) (text string, needed map[string]string, err error) {
-	s := &survey{Request: r, needed: map[string]string{}, rows: map[string]int{}, failed: map[string]string{}}
+// Written is a suite, and what goes with it.
+type Written struct {
+	Text string
+	// ByHand is the suite with a revocation that the user carries out, or "" if that cannot be or is not needed.
+	ByHand string
+	// Needed has the variables that have to be set for it, with their values.
+	Needed map[string]string
+}
+
+// Suite looks at the server and the audit trail, and writes a suite for them.
+func Suite(ctx context.Context, r Request) (Written, error) {
+	s := &survey{Request: r, needed: map[string]string{}}
 	if r.DSN != nil {
 		s.secrets.Add(r.DSN.Password)
 	}
@@ -98,9 +124,20 @@ func Suite(ctx context.Context, r Request) (text string, needed map[string]strin
 		}
 	}
 	if err := s.look(ctx); err != nil {
-		return "", nil, errors.New(s.secrets.Mask(err.Error()))
+		return Written{}, errors.New(s.secrets.Mask(err.Error()))
 	}
-	return s.write(), s.needed, nil
+	for _, note := range s.toConfirm {
+		s.Tell("To confirm: " + note)
+	}
+	written := Written{Text: s.write(false), Needed: s.needed}
+	if s.keys == "" && s.key != "" && s.working != nil {
+		written.ByHand = s.write(true)
+	}
+	return written, nil
+}
+
+func (s *survey) confirm(format string, args ...any) {
+	s.toConfirm = append(s.toConfirm, s.secrets.Mask(fmt.Sprintf(format, args...)))
 }
 
 func (s *survey) look(ctx context.Context) error {
@@ -129,10 +166,35 @@ func (s *survey) look(ctx context.Context) error {
 	if failure != nil {
 		return fmt.Errorf("cannot list the server's tools: %s", describe(failure))
 	}
-	if s.DSN != nil {
-		return s.lookAtTables(ctx, mcp, endpoint.Command == nil)
+	s.reached, s.remote = endpoint, endpoint.Command == nil
+	if err := s.askForTools(ctx); err != nil {
+		return err
 	}
-	return s.probe(ctx, mcp, trails, endpoint.Command == nil)
+	if s.findKey(ctx); s.DSN != nil {
+		return s.lookAtTables(ctx, mcp)
+	}
+	return s.probe(ctx, mcp, trails)
+}
+
+// askForTools finds out which tools may be called, where the server marks none as read-only.
+func (s *survey) askForTools(ctx context.Context) error {
+	if !s.Probe || s.trials() != nil {
+		return nil
+	}
+	var all, likely []string
+	for _, tool := range s.tools {
+		if all = append(all, tool.Name); (invent.Schema{Tool: tool.Name, Writes: true}).SoundsReadOnly() {
+			likely = append(likely, tool.Name)
+		}
+	}
+	problem := "the server marks none of its tools as read-only, so none was called. It has: " + printable.Cap(strings.Join(all, ", "), 2000)
+	if s.Ask != nil {
+		answer, err := s.Ask(ctx, printable.Line("The server marks no tool as read-only. It has: "+strings.Join(all, ", ")+". Which only read, and may be called? Give names or patterns such as list_*:"), false)
+		if s.Reads = strings.Fields(strings.ReplaceAll(answer, ",", " ")); err != nil || s.trials() != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s. Name those that only read, as in --reads %s", problem, cmp.Or(strings.Join(likely[:min(len(likely), 3)], " --reads "), "'list_*'"))
 }
 
 func describe(r *session.Reply) string {
@@ -162,37 +224,19 @@ func (s *survey) endpoint() (session.Endpoint, error) {
 
 var agentLike = regexp.MustCompile(`(?i)agent|mcp|bot`)
 
-// learnHabits finds, in rows that are there, how agents are marked and what their metadata has.
+// learnHabits finds, in rows that are there, how agents are marked and what their metadata has. That is for want of trial calls.
 func (s *survey) learnHabits(rows []history.Row) {
 	agents := slices.DeleteFunc(rows, func(row history.Row) bool { return !agentLike.MatchString(row.ActorType) })
-	if len(agents) > 0 {
-		s.actorType = agents[0].ActorType
-	}
-	if s.seen != nil {
-		agents = []history.Row{*s.seen} // an actor type that is no agent's may be the very fault, so that is not adopted
-		if method := gjson.Get(s.seen.Metadata, "auth_method").Str; byKey.MatchString(method) {
-			s.expect = append(s.expect, "row.metadata.auth_method == '"+method+"'")
-		}
-	} else if len(agents) == 0 {
+	if len(agents) == 0 {
 		return
 	}
-	s.metadata = []string{}
-	counts := map[string]int{}
-	for _, row := range agents {
-		for name := range gjson.Parse(row.Metadata).Map() {
-			counts[name]++
+	s.actorType, s.metadata = agents[0].ActorType, []string{}
+	for _, name := range slices.Sorted(maps.Keys(gjson.Parse(agents[0].Metadata).Map())) {
+		if identifying.MatchString(name) {
+			s.metadata = append(s.metadata, name)
 		}
-	}
-	s.metadata = slices.DeleteFunc(slices.AppendSeq(s.metadata, slices.Values(slices.Sorted(maps.Keys(counts)))), func(name string) bool {
-		return counts[name]*2 <= len(agents) || !identifying.MatchString(name)
-	})
-	for _, name := range []string{"key_id", "api_key_id", "agent_id"} {
-		if s.columns[history.FieldKeyID] == "" && counts[name] > 0 {
+		if keyIDName.MatchString(name) && s.columns[history.FieldKeyID] == "" {
 			s.columns[history.FieldKeyID] = "metadata." + name
 		}
 	}
 }
-
-var byKey = regexp.MustCompile(`^(?i)[\w-]*(key|token|bearer|oauth)[\w-]*$`)
-
-var identifying = regexp.MustCompile(`(?i)agent|auth|client|key`)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ type trail struct {
 	// table is "" for a stream.
 	table  string
 	source audit.Source
+	// text is the latest line that could not be read.
+	text string
 	// columns collects each row's whole record as it is read.
 	columns map[*history.Row]record
 }
@@ -74,11 +77,27 @@ func (t *trail) inspect(row *history.Row, column, value string) {
 		t.columns[row] = record{}
 	}
 	if t.table == "" {
-		t.columns[row].add("", gjson.Parse(row.Metadata))
+		t.addLine(t.columns[row], gjson.Parse(row.Metadata), value)
 	} else {
 		t.columns[row].add(column, gjson.Result{Type: gjson.String, Str: value})
 	}
 }
+
+// addLine reads a stream's record, which is JSON, key=value pairs, or JSON behind a prefix.
+func (t *trail) addLine(r record, parsed gjson.Result, line string) {
+	if parsed.Get("signal").Exists() { // OTLP
+		r.add("", parsed)
+	} else if whole := source.Parse(line); whole != nil {
+		r.add("", gjson.Parse(expr.JSON(whole)))
+	} else if parts := prefixed.FindStringSubmatch(line); parts != nil && nesting.Valid(parts[2]) {
+		r["prefix"] = parts[1]
+		r.add("json", gjson.Parse(parts[2]))
+	} else {
+		t.text = line
+	}
+}
+
+var prefixed = regexp.MustCompile(jsonInLine)
 
 func (t *trail) read(ctx context.Context) (records []record, err error) {
 	batch, err := t.source.Read(ctx, false, time.Now())
@@ -128,7 +147,7 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 	d := &document{}
 	d.WriteString("version: 1\nserver: {command: [x]}\nscenarios: [{name: s, steps: [exec: [x]]}]\naudit:\n  columns: {metadata: record}\n")
 	if s.writeSource(d); !s.Stream.OTLP {
-		d.line("  pattern: %s", quoted(jsonInLine))
+		d.line(`  pattern: "(?P<start>.)"`) // every line will do
 	} else {
 		d.line(`  where: "true"`)
 	}
@@ -172,7 +191,7 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 // mostTables is how many of a database's tables are watched during the probes, the likeliest first.
 const mostTables = 40
 
-func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session, remote bool) error {
+func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
 	tables, err := readSchema(ctx, s.DSN)
 	// A server may create its SQLite file as it starts, or at its first call.
 	if (err != nil || len(tables) == 0) && s.DSN.Dialect == sqldsn.SQLite {
@@ -207,7 +226,7 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session, remote 
 			trails = append(trails, t)
 		}
 	}
-	if err := s.probe(ctx, mcp, trails, remote); err != nil || s.from != "" {
+	if err := s.probe(ctx, mcp, trails); err != nil || s.from != "" {
 		return err
 	}
 	if s.layout, err = guessLayout(tables, "", s.DSN.Dialect); err != nil {

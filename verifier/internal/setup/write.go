@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,43 +46,78 @@ func list(texts []string) string {
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
-func (s *survey) write() string {
+// write returns the suite. With byHand, it ends by having the user revoke their own key.
+func (s *survey) write(byHand bool) string {
 	d := &document{}
 	d.line("# Written by mcpverify init. Check what is marked GUESSED, and complete what is marked FILL IN.")
+	for _, note := range s.toConfirm {
+		d.line("# CONFIRM: %s", note)
+	}
 	d.line("version: 1")
 	d.line("name: %s", literal(s.secrets.Mask(cmp.Or(s.server.Name, "my-server"))))
 	d.line("")
 	s.writeServer(d)
 	s.writeRoute(d, true)
-	s.writeIdentity(d)
+	s.writeIdentity(d, byHand)
 	s.writeAudit(d)
-	s.writeScenarios(d)
+	if s.writeScenarios(d); byHand {
+		d.line(`      - {revoke: me, probe: {call: %s, args: %s, rows: "1+"}}`, literal(s.working.tool), inert(expr.JSON(s.working.args)))
+	}
 	// Names of tables and tools are not masked: a password may be a word that is in them.
 	return d.String()
 }
 
-func (s *survey) writeIdentity(d *document) {
+// ownerID writes the owner's id, as a number if it is one.
+func (s *survey) ownerID() string {
+	if n, err := strconv.ParseInt(s.OwnerID, 10, 53); err == nil && fmt.Sprint(n) == s.OwnerID {
+		return s.OwnerID
+	}
+	return map[bool]string{true: "null", false: quoted(inert(s.OwnerID))}[s.OwnerID == ""]
+}
+
+func (s *survey) writeIdentity(d *document, byHand bool) {
 	d.line("")
 	d.line("identities:")
 	d.line("  me:")
-	if s.key != "" {
+	if s.key != "" && s.keys == "" {
 		d.line("    key: %s", s.key)
+	}
+	if byHand {
+		d.line("    disposable: true")
 	}
 	// Taking the owner from the rows would have them prove themselves right.
 	if s.OwnerID+s.OwnerEmail != "" {
-		d.line("    owner: {id: %s, email: %s}", map[bool]string{true: "null", false: quoted(inert(s.OwnerID))}[s.OwnerID == ""], quoted(inert(s.OwnerEmail)))
+		d.line("    owner: {id: %s, email: %s}", s.ownerID(), quoted(inert(s.OwnerEmail)))
 	} else {
 		d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
 		d.line("    # owner: {id: 1, email: me@example.test}")
 	}
-	if s.seen != nil && s.seen.UserID+s.seen.Email != "" {
+	if s.seen != nil && s.OwnerID+s.OwnerEmail == "" && s.seen.UserID+s.seen.Email != "" {
 		d.line("    # The rows of the trial calls name the user %q, %q.", s.secrets.Mask(s.seen.UserID), s.secrets.Mask(s.seen.Email))
 	}
-	if s.columns[history.FieldKeyID] != "" {
+	switch {
+	case s.columns[history.FieldKeyID] == "" || s.keys != "":
+	case s.keyID != "":
+		d.line("    key_id: %s   # measured: every row of this key has it", quoted(inert(s.keyID)))
+	default:
 		d.line("    # key_id: 1   # FILL IN, to tell this key's rows from those of the owner's other agents")
 	}
+	d.line("  # Further identities go here, and are explored too.")
 	d.line("")
-	d.line("# FILL IN, to prove revocation: keys.issue, keys.revoke and a revoke step. See docs/suite.md.")
+	if s.keys != "" || s.refused != "" || byHand {
+		d.line("keys:")
+	}
+	if s.refused != "" {
+		d.line("  refused: %s   # measured: how the server answers a made-up key", quoted(s.refused))
+	}
+	switch {
+	case byHand:
+		d.line(`  revoke: {manual: "Now revoke the key that you gave mcpverify, as in your admin page. Is it revoked?"}`)
+	case s.keys != "":
+		d.WriteString(s.keys)
+	default:
+		d.line("# FILL IN, to prove revocation: keys.issue and keys.revoke. init writes them from --issue and --revoke.")
+	}
 }
 
 func (s *survey) writeAudit(d *document) {
@@ -103,8 +139,8 @@ func (s *survey) writeAudit(d *document) {
 	if s.where != "" {
 		d.line("  where: %s   # measured: a call leaves other records too", literal(s.where))
 	}
-	if s.measured && s.columns[history.FieldTime] != "" {
-		d.line(`  timezone: "%s"   # measured`, time.Now().In(time.FixedZone("", int(s.offset.Seconds()))).Format("-07:00"))
+	if s.zone != "" {
+		d.line(`  timezone: "%s"   # measured`, s.zone)
 	}
 	if s.settle > time.Second {
 		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
@@ -123,6 +159,7 @@ func (s *survey) writeAudit(d *document) {
 	for _, field := range []history.Field{
 		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
 		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker, history.FieldOutcome,
+		history.FieldResourceID, history.FieldHash, history.FieldPreviousHash,
 	} {
 		if column := s.columns[field]; column != "" {
 			d.line("    %s: %s", field, literal(column))
@@ -142,7 +179,7 @@ func (s *survey) writeAudit(d *document) {
 		d.line("  actor_type: %s   # GUESSED: the value that marks an agent", literal(cmp.Or(s.actorType, "agent")))
 	}
 	if s.metadata == nil {
-		s.metadata = []string{"agent_id", "agent_name", "auth_method"}
+		s.metadata = usualMetadata
 	}
 	if s.columns[history.FieldMetadata] != "" {
 		d.line("  metadata: %s   # GUESSED: the fields that must have values", list(s.metadata))
@@ -152,33 +189,17 @@ func (s *survey) writeAudit(d *document) {
 	} else if s.columns[history.FieldMetadata] != "" {
 		d.line(`  # expect: ["row.metadata.auth_method == 'api_key'"]   # FILL IN, or the fields are only seen to be present`)
 	}
-	d.line("  rows:   # what each successful call must leave")
-	d.line(`    "*": 1   # GUESSED`)
-	for _, tool := range s.tools {
-		// A count of 0 is what a missing audit trail looks like, so it is not adopted unasked.
-		if n, probed := s.rows[tool.Name]; probed && n == 0 {
-			d.line("    # %s: 0   # FILL IN: its trial call left no row. Keep this line only if that is intended.", literal(tool.Name))
-		} else if probed {
-			d.line("    %s: %d   # measured", literal(tool.Name), n)
-		}
-	}
 }
 
 func (s *survey) writeScenarios(d *document) {
-	var names []string
-	for _, tool := range s.tools {
-		names = append(names, tool.Name)
-	}
 	d.line("")
 	d.line("scenarios:")
 	d.line("  - name: calls are audited")
 	d.line("    steps:")
-	d.line("      - tools:")
-	d.line("          names: %s", list(names))
 	switch {
 	case s.Tools != nil || s.Reads != nil:
 		d.line("      - explore: {reads: %s, writes: %s}", list(s.Reads), list(s.Tools))
-	case len(s.trials()) == 0:
+	case s.trials() == nil:
 		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
 	default:
 		d.line("      - explore: {}   # calls all that only reads; writes: true adds what is marked non-destructive")

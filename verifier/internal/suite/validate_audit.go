@@ -46,7 +46,7 @@ func (v *validator) audit() {
 	v.source(a)
 	a.From, a.ActorType = cmp.Or(a.From, "audit_logs"), cmp.Or(a.ActorType, "agent")
 	if !a.has("settle") {
-		a.Settle = 2 * time.Second
+		a.Settle = map[bool]time.Duration{false: 2 * time.Second, true: 8 * time.Second}[a.OTLP != nil] // exporters buffer for five
 	}
 	if !a.has("skew") {
 		a.Skew = 2 * time.Second

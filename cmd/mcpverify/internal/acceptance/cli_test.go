@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
-	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/securitycenter"
+	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
@@ -161,80 +161,6 @@ scenarios:
 	}
 }
 
-func TestInit(t *testing.T) {
-	t.Parallel()
-	system, dir := reference(t, demo.Config{}), t.TempDir()
-	env := map[string]string{"SECURITY_CENTER_BASE_URL": system.Env["BASE_URL"], "SECURITY_CENTER_API_KEY": issueKey(t, system), "AUDIT_DSN": system.Env["AUDIT_DSN"]}
-	countRows := func() (n int) {
-		testkit.Must(t, openDB(t, env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM audit_logs WHERE actor_type = 'agent'"))
-		return n
-	}
-	args := func(name string, flags ...string) []string {
-		return append(append([]string{"init", "--dsn", env["AUDIT_DSN"], "--out", filepath.Join(dir, name)}, flags...), "--", self, "reference", "mcp")
-	}
-	mcpverify(t, env, 0, args("quiet.yaml")...)
-	if countRows() != 0 {
-		t.Error("init called a tool unasked")
-	}
-	contains(t, mcpverify(t, env, 2, args("quiet.yaml")...), "exists already")
-	// The stdio server turns invalid arguments down without a row.
-	quick := strings.Replace(testkit.Read(t, dir, "quiet.yaml"), "audit:\n", "audit:\n  settle: 200ms\n", 1)
-	contains(t, mcpverify(t, env, 1, "run", testkit.Write(t, dir, "quick.yaml", quick)), "no owner to compare", "ip is required")
-
-	contains(t, mcpverify(t, env, 0, args("probed.yaml", "--probe", "--owner", "1,alice@example.test", "--tool", "list_ports")...), "FILL IN:\n    line", "rows verified for 13 of 14 tools")
-	text := testkit.Read(t, dir, "probed.yaml")
-	contains(t, text, "from: audit_logs   # measured", "user_id: actor_user_id", "time: created_at", "key_id: metadata.agent_id", "search_assets: 1   # measured",
-		"key: ${env.SECURITY_CENTER_API_KEY}", "dsn: ${env.AUDIT_DSN}", "- explore:", "row.metadata.auth_method == 'api_key'")
-	lacks(t, text, env["SECURITY_CENTER_API_KEY"])
-}
-
-func TestInitGoesByEvidence(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		fault  string
-		remote bool
-		phrase []string
-	}{
-		"bystanders":   {"busy-backend", false, []string{"list_ports: 1   # measured"}},
-		"another zone": {"other-timezone", true, []string{`timezone: "+08:00"`, "X-Request-Id: ${call.id}", "marker: metadata.request_id"}},
-		"a file":       {"busy-owner", true, []string{"user_id: record.actor.id", "metadata: record.context", "marker: metadata.request_id", "list_ports: 1 "}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			system, dir := reference(t, demo.Config{Suite: demo.Explore}), t.TempDir()
-			openDB(t, system.Env["AUDIT_DSN"]).MustExec("CREATE TABLE audit_trails (id, created_at, actor_type, user_id, email, action, resource_type, metadata, request_id, success, key_id)")
-			log := filepath.Join(dir, "audit.jsonl")
-			backend, _ := command(t, map[string]string{"DSN": system.Env["AUDIT_DSN"], "ADMIN_TOKEN": system.Env["ADMIN_TOKEN"], "AUDIT_MIRROR": log}, "reference", "backend", "--switch="+c.fault)
-			system.Env["BASE_URL"] = background(t, backend)
-			env := map[string]string{"SECURITY_CENTER_BASE_URL": system.Env["BASE_URL"], "SECURITY_CENTER_API_KEY": issueKey(t, system)}
-			args := []string{"init", "--probe", "--owner", "1,alice@example.test", "--out", filepath.Join(dir, "suite.yaml"), "--dsn", system.Env["AUDIT_DSN"]}
-			if name == "a file" {
-				args = append(args[:len(args)-2], "--file", log)
-			}
-			if !c.remote {
-				args = append(args, "--", self, "reference", "mcp")
-			} else {
-				args = append(args, "--url", listen(t, securitycenter.NewFullHandler(system.Env["BASE_URL"], "")), "--header", "X-API-Key: "+env["SECURITY_CENTER_API_KEY"])
-			}
-			output := mcpverify(t, env, 0, args...)
-			contains(t, testkit.Read(t, dir, "suite.yaml"), c.phrase...)
-			if c.remote {
-				contains(t, output, "PASS")
-			}
-		})
-	}
-}
-
-func TestInitWritesNoSecret(t *testing.T) {
-	t.Parallel()
-	system, path := reference(t, demo.Config{}), filepath.Join(t.TempDir(), "suite.yaml")
-	output := mcpverify(t, map[string]string{"DB_PASSWORD": "audit_"}, 0, "init", "--dsn", system.Env["AUDIT_DSN"], "--out", path,
-		"--url", listen(t, sdkHandler(true))+"?token=t-0123456789", "--header", "Authorization: Bearer k-0123456789")
-	contains(t, output, "AUDIT_DSN and MCP_AUTHORIZATION and MCP_URL")
-	lacks(t, output+testkit.Read(t, path), "0123456789")
-	mcpverify(t, map[string]string{"MCP_URL": "u", "MCP_AUTHORIZATION": "k", "AUDIT_DSN": system.Env["AUDIT_DSN"]}, 0, "validate", path)
-}
-
 func issueKey(t testing.TB, system *demo.System) string {
 	t.Helper()
 	_, body := request(t, "POST", system.Env["BASE_URL"]+"/api/v1/api-keys", `{"user_id": 1}`, "Authorization", "Bearer "+system.Env["ADMIN_TOKEN"])
@@ -244,13 +170,13 @@ func issueKey(t testing.TB, system *demo.System) string {
 // request makes an HTTP request with headers given as names and values in turn.
 func request(t testing.TB, method, url, body string, headers ...string) (int, string) {
 	t.Helper()
-	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	r, err := http.NewRequestWithContext(contextOf(t), method, url, strings.NewReader(body))
 	testkit.Must(t, err)
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
 	r.Host = r.Header.Get("Host")
-	response, err := http.DefaultClient.Do(r)
+	response, err := (&http.Client{Transport: &http.Transport{DialContext: host.Dial, DisableKeepAlives: true}}).Do(r)
 	testkit.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
@@ -28,12 +29,14 @@ type initCommand struct {
 	Owner       []string `placeholder:"ID,EMAIL" help:"Whose the key is: an id, an email address or both."`
 	Tool        []string `placeholder:"NAME" help:"A tool that may be called although it writes. It gets only objects that the run creates. Can be repeated."`
 	Reads       []string `placeholder:"GLOB" help:"Tools that only read, although the server does not mark them so. Can be repeated."`
+	Issue       string   `placeholder:"COMMAND" help:"A command, such as a curl line, that issues a key for the owner."`
+	Revoke      string   `placeholder:"COMMAND" help:"One that revokes a key, with {id} where its id goes."`
 	Out         string   `default:"suite.yaml" placeholder:"FILE" help:"The suite to write (default: suite.yaml). It must not exist."`
 	URL         string   `help:"A streamable HTTP server."`
 	Header      []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that server. Can be repeated."`
 	Client      string   `and:"client" placeholder:"FILE" help:"The configuration of Claude Desktop, Claude Code, Cursor or VS Code."`
 	Name        string   `and:"client" help:"The server's entry in it."`
-	Probe       bool     `help:"Call the read-only tools to find their rows, and then run the suite."`
+	Probe       bool     `help:"Call the read-only tools to find their rows, and then run the suite and exit with its verdict."`
 	Command     []string `arg:"" optional:"" help:"After --, a stdio server. It inherits your environment."`
 }
 
@@ -65,13 +68,17 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	screen := newScreen()
+	var trial *history.Result
+	runDir := filepath.Join(filepath.Dir(c.Out), "mcpverify-run")
 	options := verifier.InitOptions{
 		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool, Reads: c.Reads,
-		Progress: screen.progress, Abandon: abandoned,
+		Progress: screen.progress, Abandon: abandoned, Issue: c.Issue, Revoke: c.Revoke, Ask: screen.asker(), Out: runDir,
 		Source: verifier.InitSource{File: c.File, HTTP: c.AuditURL, Records: c.Records, Headers: auditHeaders, Exec: c.Exec, Output: c.Output, Webhook: c.Webhook, OTLP: c.OTLP, Port: c.Port},
 		Trial: func(result *history.Result) {
 			screen.clear()
+			trial = result
 			_ = reports.Text(stdout, result) // a reader that has gone changes nothing
+			fmt.Fprintln(stdout, "Report:", printable.Line(filepath.Join(runDir, "report.html")))
 		},
 	}
 	for _, owner := range c.Owner {
@@ -89,16 +96,20 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	out := printable.Line(c.Out)
-	fmt.Fprintf(stdout, "\nWrote %s. Next:\n  Check what it marks GUESSED, and complete what it marks FILL IN:\n", out)
+	fmt.Fprintf(stdout, "\nWrote %s. Next:\n", out)
 	text, _ := os.ReadFile(c.Out) // it has just been written
 	for n, line := range strings.Split(string(text), "\n")[1:] {
-		if _, task, found := strings.Cut(line, "FILL IN"); found {
-			fmt.Fprintf(stdout, "    line %d: %s\n", n+2, printable.Line(strings.TrimLeft(task, ":, ")))
+		for mark, verb := range map[string]string{"FILL IN": "Fill in", "# CONFIRM": "Confirm"} {
+			if _, task, found := strings.Cut(line, mark); found {
+				fmt.Fprintf(stdout, "  %s line %d: %s\n", verb, n+2, printable.Line(strings.TrimLeft(task, ":, ")))
+			}
 		}
 	}
 	if unset != nil {
 		fmt.Fprintf(stdout, "  Set %s: the suite holds no secret itself.\n", strings.Join(unset, " and "))
 	}
-	fmt.Fprintf(stdout, "  mcpverify run %s\n", out)
-	return nil
+	if fmt.Fprintf(stdout, "  mcpverify run %s\n", out); trial == nil {
+		return nil
+	}
+	return gate(trial, false)
 }

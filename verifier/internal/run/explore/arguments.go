@@ -136,7 +136,11 @@ func (e *explorer) otherArguments(ctx context.Context) {
 	e.eachWorking(func(g *target, s success) {
 		if all := e.draft(g, s.caller, invent.Draw{Optional: true}); len(g.schema.Fields()) > len(g.schema.Required()) && !all.Unsafe {
 			maps.DeleteFunc(all.Args, func(name string, _ any) bool { return s.args[name] != nil })
-			e.vary(ctx, g, s, history.Optional, all.Args)
+			if len(all.Args) > 0 {
+				e.vary(ctx, g, s, history.Optional, all.Args)
+			} else {
+				g.omit(history.Optional, message.Fixed("changing some of its arguments could touch other people's data"))
+			}
 		}
 		e.badArguments(ctx, g, s)
 		failing := true

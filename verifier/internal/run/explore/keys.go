@@ -3,12 +3,8 @@ package explore
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -28,7 +24,7 @@ func (e *explorer) bogusKeys(ctx context.Context, shared *play.Link) {
 	for _, situation := range []history.Situation{history.NoKey, history.MadeUpKey} {
 		value := ""
 		if situation == history.MadeUpKey {
-			value = madeUpKey(like.Value())
+			value = invent.KeyLike(like.Value())
 		}
 		c := &caller{key: e.Bogus(like, "("+string(situation)+")", value), pool: &invent.Pool{}}
 		e.Hurried = true
@@ -75,28 +71,6 @@ func (e *explorer) noteHandshake(ctx context.Context, c *caller, situation histo
 		e.StandIn(x, failure)
 		e.Finish(ctx, x, false)
 	}
-}
-
-var keyPrefix = regexp.MustCompile(`^([A-Za-z]{1,6}[-_]){1,2}`)
-
-// madeUpKey has the form of a real key, so that a server does not turn it down for that alone. Only a prefix such as sk_live_ is kept.
-func madeUpKey(like string) string {
-	made := []byte(like)
-	for i := len(keyPrefix.FindString(like)); i < len(made); i++ {
-		// These are digits of hex, base32 and base64 alike.
-		switch c := rune(like[i]); {
-		case unicode.IsDigit(c):
-			made[i] = "234567"[rand.IntN(6)]
-		case unicode.IsUpper(c):
-			made[i] = "ABCDEF"[rand.IntN(6)]
-		case unicode.IsLetter(c):
-			made[i] = "abcdef"[rand.IntN(6)]
-		}
-	}
-	if len(like)-len(keyPrefix.FindString(like)) < 12 {
-		return "mcpverify-made-up-" + strconv.FormatUint(rand.Uint64(), 36)
-	}
-	return string(made)
 }
 
 func (e *explorer) foreignTokens(ctx context.Context) {

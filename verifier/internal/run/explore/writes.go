@@ -145,17 +145,23 @@ func (e *explorer) removeOwn(ctx context.Context) {
 		}
 		return e.call(ctx, a)
 	}
+	// An object may not go while it has children, so what is left gets a second try.
+	e.removeEach(ctx, call, false)
+	e.removeEach(ctx, call, true)
+}
+
+func (e *explorer) removeEach(ctx context.Context, call func(context.Context, attempt) *play.Exchange, again bool) {
 	for _, o := range slices.Backward(slices.Clone(e.ledger.Objects)) {
 		creator := e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]
 		for _, g := range e.deleting() {
 			for _, c := range append([]*caller{creator}, e.callers...) {
-				if o.Deleted || !o.IsOf(g.schema) || g.denied[c] || c.pool != creator.pool {
+				if o.Deleted || again && (c != creator || o.Failed) || !o.IsOf(g.schema) || g.denied[c] || c.pool != creator.pool {
 					continue
 				}
 				e.lookUp(ctx, call, c, o)
 				draft := g.schema.Arguments(invent.Draw{Objects: append(slices.Clone(o.Parents), o), Identity: c.key.Identity, Tag: e.tag(), Secret: e.Secret, Given: e.given(g, c)})
 				id := c.key.Identity + expr.JSON(draft.Args)
-				if !draft.Unsafe && slices.Contains(draft.Own, o) && !g.tried[id] {
+				if !draft.Unsafe && slices.Contains(draft.Own, o) && (again || !g.tried[id]) {
 					g.tried[id] = true
 					call(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
 				}

@@ -249,6 +249,7 @@ func (t *Turn) describeCall(x *Exchange) {
 	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
 	case x.Step.Generated && reply.OK:
 		call.Size, call.Digest = len(text), fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		t.Secrets.WatchFields(cmp.Or(reply.Structured, text), history.ResultSecret)
 		t.results.Store(call.ID, printable.Cap(text, 4096))
 	case x.Step.Generated:
 		call.Text = printable.Cap(t.Content(text), mostOfAnError)

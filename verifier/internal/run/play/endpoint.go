@@ -16,6 +16,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -43,7 +44,7 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 		}
 	}
 	e.Meta = perRequest(server.Meta, nil)
-	if a := sc.Suite.Audit; a != nil && a.OTLP != nil && !server.Uses("call") {
+	if a := sc.Suite.Audit; a != nil && a.OTLP != nil && !sendsTraceparent(server) {
 		e.Meta = adding(e.Meta, "traceparent", func(id string) (string, error) { return auditrow.Traceparent(id), nil })
 	}
 	command, err := sc.Command(server.Command, server.Env, scope)
@@ -90,6 +91,11 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	}
 	_, err = sc.actions.Headers(server.Headers, scope)
 	return e, err
+}
+
+func sendsTraceparent(server *suite.Server) bool {
+	names := slices.Concat(slices.Collect(maps.Keys(server.Headers)), slices.Collect(maps.Keys(server.Meta)))
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, "traceparent") })
 }
 
 func usesKey(t expr.Template) bool {

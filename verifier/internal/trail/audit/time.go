@@ -17,7 +17,8 @@ func (t *Table) zoneOf(columnType string) *time.Location {
 	return t.Zone
 }
 
-var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST", time.DateTime + " UTC", time.DateTime + " Z07", "2006/01/02 15:04:05", "02/Jan/2006:15:04:05 -0700"}
+var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST", time.DateTime + " UTC", time.DateTime + " Z07", time.DateTime + " Z07:00", time.DateTime + " Z0700",
+	"2006/01/02 15:04:05 Z0700", time.RFC1123Z, "2006/01/02 15:04:05", "02/Jan/2006:15:04:05 -0700"}
 
 // parseTime reads a native time, with or without a zone, or an epoch.
 func parseTime(text string, zone *time.Location) (time.Time, bool) {
@@ -33,7 +34,8 @@ func parseLocal(text string, zone *time.Location) (time.Time, bool) {
 		}
 		return time.UnixMicro(int64(number * (float64(epochUnit(number)) / 1e3))).UTC(), true
 	}
-	if text[10] == 'T' {
+	text, _, _ = strings.Cut(text, "[") // Java adds the zone's name to its offset
+	if len(text) > 10 && text[10] == 'T' {
 		text = text[:10] + " " + text[11:]
 	}
 	text, _, _ = strings.Cut(text, " m=") // what Go's Time.String adds
@@ -88,4 +90,10 @@ func stampLike(sample string, zone *time.Location, dialect sqldsn.Dialect) func(
 		}
 	}
 	return func(t time.Time) string { return "'" + t.Add(-slack).In(zone).Format(layout) + "'" }
+}
+
+// IsTime reports whether a text is a time of this century, in a form that can be read.
+func IsTime(text string) bool {
+	at, ok := parseTime(text, time.UTC)
+	return ok && at.Year() > 2000 && at.Year() < 2100
 }

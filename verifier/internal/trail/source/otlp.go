@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -36,10 +37,18 @@ func (e *exports) decode(r *http.Request, body []byte) (records []string, err er
 	stamp := func(nanos uint64) string { return time.Unix(0, int64(nanos)).UTC().Format(time.RFC3339Nano) }
 	var spans trace.TracesData
 	var entries logs.LogsData
-	if strings.HasSuffix(r.URL.Path, "/traces") {
+	switch path := strings.TrimSuffix(r.URL.Path, "/"); {
+	case strings.HasSuffix(path, "/traces"):
 		err = unmarshal(body, &spans)
-	} else if strings.HasSuffix(r.URL.Path, "/logs") {
+	case strings.HasSuffix(path, "/logs"):
 		err = unmarshal(body, &entries)
+	case strings.HasSuffix(path, "/metrics"):
+	default:
+		// An exporter that is given an address for one signal adds no path. Only one kind can be read from the body.
+		if unmarshal(body, &spans) != nil || len(spans.ResourceSpans) == 0 {
+			spans.Reset()
+			err = unmarshal(body, &entries)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("an export is not OTLP: %w", err)
@@ -54,12 +63,18 @@ func (e *exports) decode(r *http.Request, body []byte) (records []string, err er
 					records = append(records, expr.JSON(map[string]any{
 						"signal": "span", "name": s.Name, "time": stamp(s.StartTimeUnixNano), "trace_id": id(s.TraceId), "span_id": id(s.SpanId),
 						"kind": word(s.Kind.String()), "status": word(s.Status.GetCode().String()), "message": s.Status.GetMessage(),
-						"attributes": attributes(s.Attributes), "resource": attributes(resource.Resource.GetAttributes()), "events": events(s.Events),
+						"attributes": attributes(s.Attributes), "resource": attributes(resource.Resource.GetAttributes()), "events": events(s.Events), "links": links(s.Links, id),
 					}))
 				}
 			}
 		}
 	}
+	// A log has no id. The same one twice in a batch is a fault to find, and the same batch twice is a retry.
+	batch := fmt.Sprint(sha256.Sum256(body))
+	if e.seen[batch] {
+		return records, nil
+	}
+	e.seen[batch] = true
 	for _, resource := range entries.ResourceLogs {
 		for _, scope := range resource.ScopeLogs {
 			for _, l := range scope.LogRecords {
@@ -82,6 +97,14 @@ func events(list []*trace.Span_Event) []any {
 	all := []any{}
 	for _, event := range list {
 		all = append(all, map[string]any{"name": event.Name, "attributes": attributes(event.Attributes)})
+	}
+	return all
+}
+
+func links(list []*trace.Span_Link, id func([]byte) string) []any {
+	all := []any{}
+	for _, link := range list {
+		all = append(all, map[string]any{"trace_id": id(link.TraceId), "span_id": id(link.SpanId)})
 	}
 	return all
 }

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	maxPages = 10_000
+	maxPages, mostEmptyPages = 10_000, 3
 	// pollEvery keeps a run from hammering an API, and patience is how long one that says no is tried again.
 	pollEvery = 50 * time.Millisecond
 	patience  = 30 * time.Second
@@ -160,7 +160,7 @@ func (p *Poller) Sweep(ctx context.Context, from time.Time, visit func(*history.
 	return nil, nil
 }
 
-var nextLink = regexp.MustCompile(`<([^>]*)>[^,<]*;\s*rel="?next\b`)
+var nextLink = regexp.MustCompile(`(?i)<([^>]*)>[^,<]*;\s*rel\s*=\s*(?:"(?:[^"]*\s)?)?next\b`)
 
 // pages gives each page to visit, for as long as that wants more and there is a way on.
 func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *audit.Batch, visit func([]string) bool) error {
@@ -170,6 +170,7 @@ func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *a
 	}
 	var next any = ""
 	var previous []string
+	empty := 0
 	for number, offset := int64(1), int64(0); number <= maxPages; number++ {
 		scope := p.scope.With("after", after).With("paging", map[string]any{"next": next, "page": number, "offset": offset, "since": since.UTC().Format(time.RFC3339)})
 		result, err := p.fetch(ctx, request, scope, batch)
@@ -191,6 +192,12 @@ func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *a
 			return nil
 		}
 		previous, offset = page, offset+int64(len(page))
+		// An API that is meant to be polled always offers a next page. One that filters may have a few empty ones on the way.
+		if empty++; len(page) > 0 {
+			empty = 0
+		} else if empty == mostEmptyPages {
+			return nil
+		}
 		link := nextLink.FindStringSubmatch(result.Header("link"))
 		switch {
 		case p.HTTP != nil && p.HTTP.Next != nil:

@@ -3,6 +3,7 @@ package source
 import (
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -29,6 +30,9 @@ func (s *Spool) Receive(ctx context.Context, port int, otlp bool) (url string, s
 	exported := &exports{seen: map[string]bool{}}
 	server := &http.Server{ReadTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	server.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == "PRI" { // how HTTP/2 begins without TLS
+			s.put(nil, errors.New("an exporter has connected over gRPC, which is not received; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf for it"))
+		}
 		if r.Method != http.MethodPost && r.Method != http.MethodPut {
 			return
 		}

@@ -12,9 +12,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-logfmt/logfmt"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
@@ -47,6 +50,10 @@ type reader struct {
 	store    history.Store
 	rows     int
 	lastRead time.Time
+	// begun has the start of a line that a container runtime has split, for each stream.
+	begun map[string]string
+	// oldest is the time of the oldest record that a sweep has met.
+	oldest time.Time
 }
 
 func newReader(c Config, product, address string) reader {
@@ -59,7 +66,7 @@ func (r *reader) Store() history.Store { return r.store }
 // record parses a line. Broken is set for one that was meant to be JSON, and cannot be read.
 func (r *reader) record(line string) (record map[string]any, broken bool) {
 	if r.Pattern == nil {
-		record, _ = expr.JSONOrText(line).(map[string]any)
+		record = Parse(line)
 		// An OTLP log's body may be JSON as text.
 		if body, isText := record["body"].(string); isText && r.OTLP != nil && strings.HasPrefix(body, "{") {
 			record["body"] = expr.JSONOrText(body)
@@ -81,6 +88,29 @@ func (r *reader) record(line string) (record map[string]any, broken bool) {
 	}
 	return record, false
 }
+
+// Parse reads a line that is a JSON object or key=value pairs, and returns nil for any other.
+func Parse(line string) map[string]any {
+	if strings.HasPrefix(line, "{") {
+		record, _ := expr.JSONOrText(line).(map[string]any)
+		return record
+	}
+	if !startsWithPair.MatchString(line) {
+		return nil
+	}
+	record, pairs := map[string]any{}, logfmt.NewDecoderSize(strings.NewReader(line), len(line)+1)
+	for pairs.ScanRecord() {
+		for pairs.ScanKeyval() {
+			record[string(pairs.Key())] = string(pairs.Value())
+		}
+	}
+	if pairs.Err() != nil || len(record) < 2 {
+		return nil
+	}
+	return record
+}
+
+var startsWithPair = regexp.MustCompile(`^[\w.@-]+=`)
 
 // row returns nil for a line that is no audit record.
 func (r *reader) row(line string) (row *history.Row, broken bool) {
@@ -143,8 +173,36 @@ func with(object map[string]any, path []string) map[string]any {
 	return copied
 }
 
+// criLine is how containerd and CRI-O write a container's output: a time, the stream, and P for a part or F for the end of a line.
+var criLine = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT\S+ (stdout|stderr)) ([PF])(?: |$)`)
+
+// join puts a line together that a container runtime has split, as it does at 16 KiB.
+// Without a pattern, which may want it, the runtime's prefix is dropped.
+func (r *reader) join(line string) (_ string, isWhole bool) {
+	head := criLine.FindStringSubmatch(line)
+	if head == nil {
+		return line, true
+	}
+	if r.begun == nil {
+		r.begun = map[string]string{}
+	}
+	text := r.begun[head[2]] + line[len(head[0]):]
+	if head[3] == "P" && len(text) < MaxLine {
+		r.begun[head[2]] = text
+		return "", false
+	}
+	if delete(r.begun, head[2]); r.Pattern == nil {
+		return text, true
+	}
+	return head[1] + " F " + text, true
+}
+
 // take adds a new line to a read.
 func (r *reader) take(batch *audit.Batch, line string) {
+	line, isWhole := r.join(line)
+	if !isWhole {
+		return
+	}
 	row, broken := r.row(line)
 	if row == nil {
 		if r.store.Skipped++; broken {
@@ -182,9 +240,19 @@ func (r *reader) finish(batch *audit.Batch, err error) error {
 
 // swept gives a line of a sweep to visit, and reports whether it is from before the period.
 func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (older bool, broken bool) {
+	line, isWhole := r.join(line)
+	if !isWhole {
+		return false, false
+	}
 	row, broken := r.row(line)
 	if row == nil {
 		return false, broken
+	}
+	if row.BadTime != "" {
+		return false, true // it may be from any period
+	}
+	if !row.Time.IsZero() && (r.oldest.IsZero() || row.Time.Before(r.oldest)) {
+		r.oldest = row.Time
 	}
 	if older = !row.Time.IsZero() && row.Time.Before(from); !older {
 		r.Inspect(row, "record", line)
@@ -197,7 +265,7 @@ func unreadable(n int) error {
 	if n == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s could not be read, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
+	return fmt.Errorf("%s could not be read, having no readable time, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
 }
 
 // whole reports whether a line is complete without its end: nothing can follow a JSON object.
@@ -227,7 +295,12 @@ func lines(ctx context.Context, from io.Reader, visit func(string)) (n int64, re
 		}
 		// A writer that goes on at its old offset after a truncation leaves NULs.
 		if n += int64(len(line)); len(bytes.TrimSpace(line)) > 0 {
-			visit(strings.TrimSpace(strings.TrimLeft(string(line), "\ufeff\x00")))
+			text := strings.TrimLeft(string(line), "\ufeff\x00")
+			if head := criLine.FindStringSubmatch(text); head != nil && head[3] == "P" {
+				visit(strings.TrimRight(text, "\r\n")) // the part may end in a space
+			} else {
+				visit(strings.TrimSpace(text))
+			}
 		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {

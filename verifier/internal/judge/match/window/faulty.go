@@ -112,6 +112,11 @@ func (s *sharing) misnamed() (list []suspects) {
 		times[s.sourceOf(r)]++
 		elsewhere[s.sourceOf(r)] = elsewhere[s.sourceOf(r)] || !s.shapes[r.Index].ours && !short.Covers(r.Arrival) && !unaccounted.Covers(r.Arrival)
 	}
+	// Nor are they the calls' if they come far more often than calls lack a row.
+	debt := s.debt()
+	for from, n := range times {
+		elsewhere[from] = elsewhere[from] || n > 3*debt+20 && auditrow.Nobody(from.who.KeyID)
+	}
 	var kinds []*kind
 	for _, i := range s.lacking() {
 		if k := s.kinds[s.claims[i].Work]; !slices.Contains(kinds, k) {

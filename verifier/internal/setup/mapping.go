@@ -1,0 +1,351 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
+)
+
+// This file says which field of a trail is which. What the experiment shows comes first, and a name counts only where it is plain.
+
+var (
+	whoName       = regexp.MustCompile(`(?i)actor|user([^_-]|_?id|_?name|$)|owner|principal|subject|caller|operator|(^|\x00)(sub|uid|who)$|agent_?id|key_?id|token_?id|mail`)
+	personName    = regexp.MustCompile(`(?i)(^|[\x00._])((actor_?)?user|actor|principal|owner|subject|caller|operator|sub|uid|who)([\x00._]?id)?$`)
+	personIDName  = regexp.MustCompile(`(?i)(user|actor)[\x00._]?id$`)
+	emailName     = regexp.MustCompile(`(?i)e?mail$`)
+	keyIDName     = regexp.MustCompile(`(?i)(key|token|credential|agent)[\x00._]?(id|ref|uuid)$`)
+	anyIDName     = regexp.MustCompile(`(?i)(id|ref|prefix|fingerprint)$`)
+	passingName   = regexp.MustCompile(`(?i)sess|conn|trace|span|req|correl|process|[\x00_]pid|thread|host|instance|tenant|org|team`)
+	actorTypeName = regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|initiator)[\x00._]?(type|kind)$`)
+	outcomeName   = regexp.MustCompile(`(?i)(^|[\x00._])(outcome|status|result|success|succeeded|ok)$`)
+	verdictName   = regexp.MustCompile(`(?i)outcome|status|result|success|decision|verdict|err|fail|denied|allowed|code$|level$`)
+	objectName    = regexp.MustCompile(`(?i)(resource|object|target|entity|item)[\x00._]?(id|key|uuid)?$`)
+
+	successWord = regexp.MustCompile(`(?i)^(succe(ss|eded|ssful)|ok|allow(ed)?|completed?|成功)$`)
+	failureWord = regexp.MustCompile(`(?i)^(fail(ed|ure)?|error|den(y|ied)|失败)$`)
+	personWord  = regexp.MustCompile(`(?i)^(user|human|person|member|admin|agent|)$`)
+)
+
+// A mapper has the records of the trials that worked and that failed.
+type mapper struct {
+	*survey
+	*finding
+	good, bad []call
+	// paths are those of the good records, the shallow ones first. Taken has the field that each is.
+	paths []string
+	taken map[history.Field]string
+}
+
+// first returns the first path that is still free and meets the condition, or "".
+func (m *mapper) first(meets func(path string) bool) string {
+	for _, path := range m.paths {
+		if !slices.Contains(slices.Collect(maps.Values(m.taken)), path) && !strings.HasPrefix(m.good[0].record[path], "{") && meets(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// mostly reports whether that holds for most records of successes.
+func (m *mapper) mostly(holds func(call) bool) bool {
+	return 2*len(slices.DeleteFunc(slices.Clone(m.good), func(c call) bool { return !holds(c) })) > len(m.good)
+}
+
+// constant returns the value that every success has at the path, or "".
+func (m *mapper) constant(path string) string {
+	value := m.good[0].record[path]
+	if slices.ContainsFunc(m.good, func(c call) bool { return c.record[path] != value }) {
+		return ""
+	}
+	return value
+}
+
+// byName finds a field by its usual names alone.
+func (m *mapper) byName(field history.Field, fits func(value string) bool) string {
+	names, paths := []string{}, map[string]string{}
+	for _, path := range m.paths {
+		name := strings.NewReplacer("json"+separator, "", "attributes"+separator, "", separator, "_", ".", "_", "@", "").Replace(path)
+		if paths[name] == "" && name != "json" && fits(m.good[0].record[path]) && (m.table == "" || !strings.Contains(path, separator)) {
+			names, paths[name] = append(names, name), path
+		}
+	}
+	return paths[pickLoosely(names, field)]
+}
+
+func (s *survey) mapFields(f *finding, trials []trial) {
+	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}}
+	m.paths = slices.Clone(s.tables[f.table])
+	for _, c := range m.good {
+		m.paths = slices.AppendSeq(m.paths, maps.Keys(c.record))
+	}
+	slices.SortFunc(m.paths, func(a, b string) int {
+		return cmp.Or(strings.Count(a, separator)-strings.Count(b, separator), strings.Compare(a, b))
+	})
+	m.paths = slices.Compact(m.paths)
+
+	isPlain := func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }
+	m.taken[history.FieldID], m.taken[history.FieldResource] = m.byName(history.FieldID, isPlain), m.byName(history.FieldResource, isPlain)
+	m.taken[history.FieldMetadata] = cmp.Or(m.byName(history.FieldMetadata, func(value string) bool { return strings.HasPrefix(value, "{") }),
+		m.first(func(path string) bool { return path == "metadata" }))
+	m.findTime()
+	m.findOwner()
+	m.findActorType()
+	m.findKeyID()
+	m.findAction()
+	m.findObject()
+	m.findChain()
+	condition := m.findOutcome()
+	if m.writeColumns(); strings.HasPrefix(s.columns[history.FieldOutcome], "metadata.") && condition != "" {
+		s.columns[history.FieldOutcome] = m.expression(m.table, m.taken[history.FieldOutcome])
+	}
+	if condition != "" {
+		s.columns[history.FieldOutcome] += condition
+	}
+	m.findMetadata()
+}
+
+// findTime takes an offset from UTC for granted only if it is this machine's. Any other may be the very fault.
+func (m *mapper) findTime() {
+	path := m.byName(history.FieldTime, audit.IsTime)
+	if path == "" {
+		return
+	}
+	var row history.Row
+	audit.Set(&row, history.FieldTime, m.good[0].record[path], time.UTC)
+	offset := row.Time.Sub(m.good[0].at).Round(15 * time.Minute)
+	zone := time.Now().In(time.FixedZone("", int(offset.Seconds()))).Format("-07:00")
+	switch m.taken[history.FieldTime] = path; {
+	case offset == 0 || zone == time.Now().Format("-07:00"):
+		m.zone = zone
+	case offset.Abs() <= 14*time.Hour:
+		m.confirm(`The rows' times are %s from UTC. If the trail keeps local times on purpose, add timezone: "%s" under audit.`, zone, zone)
+	}
+}
+
+func (m *mapper) findOwner() {
+	holding := func(value string) string {
+		holds := func(path string) bool {
+			return value != "" && m.mostly(func(c call) bool { return c.record[path] == value })
+		}
+		return cmp.Or(m.first(func(path string) bool { return holds(path) && personName.MatchString(path) }),
+			m.first(func(path string) bool {
+				return holds(path) && (len(value) > 4 || whoName.MatchString(path) && !keyIDName.MatchString(path))
+			}))
+	}
+	m.taken[history.FieldEmail] = holding(m.OwnerEmail)
+	m.taken[history.FieldUserID] = holding(m.OwnerID)
+	// A field that is plainly the owner's, and holds somebody else, is for the run to report. So is an empty one of the usual table.
+	value := func(path string) string { return m.good[0].record[path] }
+	isUsual := func(path string, field history.Field) bool {
+		return m.table != "" && path == suite.DefaultColumns()[field]
+	}
+	if m.taken[history.FieldEmail] == "" {
+		m.taken[history.FieldEmail] = m.first(func(path string) bool {
+			return isUsual(path, history.FieldEmail) || strings.Contains(value(path), "@") && (emailName.MatchString(path) || personName.MatchString(path))
+		})
+	}
+	if m.taken[history.FieldUserID] == "" {
+		m.taken[history.FieldUserID] = cmp.Or(m.first(func(path string) bool { return isUsual(path, history.FieldUserID) }),
+			m.first(func(path string) bool { return value(path) != "" && personIDName.MatchString(path) }),
+			m.first(func(path string) bool {
+				return value(path) != "" && m.taken[history.FieldEmail] == "" && personName.MatchString(path)
+			}))
+	}
+	if m.taken[history.FieldUserID]+m.taken[history.FieldEmail] == "" {
+		m.confirm("No field of the calls' records names the key's owner, %s. These were searched: %s.", cmp.Or(strings.TrimSpace(m.OwnerID+" "+m.OwnerEmail), "whom --owner would give"),
+			printable.Cap(strings.ReplaceAll(strings.Join(m.paths, ", "), separator, "."), 400))
+	}
+	m.seen = &history.Row{UserID: value(m.taken[history.FieldUserID]), Email: value(m.taken[history.FieldEmail])}
+}
+
+// findActorType adopts a word other than "agent" only if people's records do not have it too.
+func (m *mapper) findActorType() {
+	path := cmp.Or(m.first(func(path string) bool { return m.table != "" && path == "actor_type" }),
+		m.first(func(path string) bool { return actorTypeName.MatchString(path) && m.good[0].record[path] != "" }),
+		m.first(func(path string) bool { return m.constant(path) == "agent" && kindName.MatchString(last(path)) }))
+	value := m.good[0].record[path]
+	switch m.taken[history.FieldActorType] = path; {
+	case path == "" || value == "agent":
+	case personWord.MatchString(value):
+		m.confirm("The calls' rows have the actor type %q, and not \"agent\". If that is how agents are marked, and no person is, set audit.actor_type to it.", value)
+	default:
+		m.actorType = value
+		m.confirm("The calls' rows have the actor type %q, which was taken to mark an agent. No person's row may have it.", value)
+	}
+}
+
+// findKeyID looks for what is the same in all of this key's records, and in nobody else's.
+func (m *mapper) findKeyID() {
+	isOurs := func(path string) bool {
+		value := m.constant(path)
+		return value != "" && m.secrets.Mask(value) == value && !slices.ContainsFunc(m.others, func(r record) bool { return r[path] == value })
+	}
+	// Only a field that tells two agents of our owner apart is known to be a key's without its name saying so.
+	tellsApart := func(path string) bool {
+		owner := cmp.Or(m.taken[history.FieldUserID], m.taken[history.FieldEmail])
+		return slices.ContainsFunc(m.others, func(r record) bool { return owner != "" && r[owner] == m.constant(owner) && r[path] != "" })
+	}
+	path := cmp.Or(m.first(func(path string) bool { return keyIDName.MatchString(path) && isOurs(path) }),
+		m.first(func(path string) bool {
+			return anyIDName.MatchString(path) && !passingName.MatchString(path) && !objectName.MatchString(path) && isOurs(path) && tellsApart(path)
+		}))
+	m.taken[history.FieldKeyID], m.keyIDPath, m.keyID = path, path, m.constant(path)
+}
+
+func (m *mapper) findAction() {
+	m.taken[history.FieldAction] = cmp.Or(
+		m.first(func(path string) bool {
+			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
+		}),
+		m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }),
+		m.first(func(path string) bool {
+			byTool, values := map[string]string{}, map[string]bool{}
+			for _, c := range m.good {
+				if known, again := byTool[c.tool]; again && known != c.record[path] || c.record[path] == "" {
+					return false
+				}
+				byTool[c.tool], values[c.record[path]] = c.record[path], true
+			}
+			return len(values) > 1
+		}))
+}
+
+// findObject looks for the id that a call named.
+func (m *mapper) findObject() {
+	for _, c := range slices.Concat(m.bad, m.good) {
+		for _, path := range slices.Sorted(maps.Keys(c.record)) {
+			if c.object != "" && c.record[path] == c.object && len(c.object) > 2 && objectName.MatchString(path) && path != m.taken[history.FieldAction] {
+				m.taken[history.FieldResourceID] = path
+				return
+			}
+		}
+	}
+}
+
+// findChain looks for a field that repeats another of the record before.
+func (m *mapper) findChain() {
+	for _, own := range m.paths {
+		hashes := map[string]bool{}
+		for _, r := range m.records {
+			hashes[r[own]] = len(r[own]) >= 16 && !audit.IsTime(r[own]) && r.says(own)
+		}
+		previous := m.first(func(path string) bool {
+			links := slices.DeleteFunc(slices.Clone(m.records), func(r record) bool { return !hashes[r[path]] || r[path] == r[own] })
+			return len(hashes) == len(m.records) && len(links) >= repeats && 10*len(links) >= 7*len(m.records) && !passingName.MatchString(own)
+		})
+		if previous != "" {
+			m.taken[history.FieldHash], m.taken[history.FieldPreviousHash] = own, previous
+			return
+		}
+	}
+}
+
+// findOutcome looks for what is plainly named so, or else differs between a success and a failure.
+// It returns what has to follow the field to make a condition, which is "" for one that is true or false.
+func (m *mapper) findOutcome() (condition string) {
+	isFlag := func(value string) bool {
+		return slices.Contains([]string{"true", "false", "1", "0"}, strings.ToLower(value))
+	}
+	isGood := func(value string) bool { return value == "1" || strings.EqualFold(value, "true") }
+	first := func(path string) string { return m.good[0].record[path] }
+	differs := func(path string) bool {
+		return verdictName.MatchString(last(path)) && m.mostly(func(c call) bool { return c.record[path] == first(path) }) &&
+			slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != first(path) }) && (first(path) == "" || plainValue.MatchString(first(path)) && len(first(path)) < 20)
+	}
+	for _, c := range m.bad {
+		m.paths = slices.AppendSeq(m.paths, maps.Keys(c.record)) // a success may have no field for an error
+	}
+	path := cmp.Or(m.first(func(path string) bool { return outcomeName.MatchString(path) && differs(path) && first(path) != "" }),
+		m.first(func(path string) bool {
+			isNamedSuccess := strings.Contains(strings.ToLower(last(path)), "succe") || strings.EqualFold(last(path), "ok")
+			return outcomeName.MatchString(path) && (isNamedSuccess && isFlag(first(path)) || successWord.MatchString(first(path)) || failureWord.MatchString(first(path)))
+		}),
+		m.first(func(path string) bool { return differs(path) && !strings.HasSuffix(strings.ToLower(path), "level") }), m.first(differs))
+	m.taken[history.FieldOutcome] = path
+	value, isStream := first(path), m.table == ""
+	number, err := strconv.Atoi(value)
+	switch {
+	case path == "" || isGood(value) || isFlag(value) && !differs(path):
+		return ""
+	case failureWord.MatchString(value):
+		value = "success"
+	case value == "" && isStream:
+		return " in ['', null]"
+	case value == "":
+		return " IS NULL OR " + m.expression(m.table, path) + " = ''"
+	case err == nil && number/100 == 2 && isStream:
+		return " in [200, 201, 202, 204, '200', '201', '202', '204']"
+	case err == nil && number/100 == 2:
+		return " IN ('200', '201', '202', '204')"
+	case isStream && (err == nil || value == "false"):
+		return fmt.Sprintf(" in [%s, '%[1]s']", value)
+	case value == "false" && m.DSN.Dialect == sqldsn.SQLite && strings.Contains(path, separator):
+		return " = 0"
+	}
+	return map[bool]string{true: " == '", false: " = '"}[isStream] + value + "'"
+}
+
+func (m *mapper) writeColumns() {
+	s := m.survey
+	s.layout = &layout{columns: map[history.Field]string{}}
+	if m.table != "" {
+		s.layout, _ = guessLayout(s.tables, m.table, s.DSN.Dialect) // it fails only without a table
+	}
+	joined := s.columns[history.FieldEmail] == "u.email" && m.taken[history.FieldEmail] == "" && m.taken[history.FieldUserID] == pickLoosely(s.tables[m.table], history.FieldUserID)
+	alias := ""
+	if clear(s.columns); joined {
+		alias, s.columns[history.FieldEmail] = "a.", "u.email"
+	} else if m.table != "" {
+		s.from = quote(s.DSN.Dialect, m.table)
+	}
+	for field, path := range m.taken {
+		switch inner, inMetadata := strings.CutPrefix(path, m.taken[history.FieldMetadata]+separator); {
+		case path == "":
+		case inMetadata && plainValue.MatchString(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
+			s.columns[field] = "metadata." + inner
+		case strings.Contains(path, separator):
+			s.columns[field] = s.expression(m.table, path)
+		default:
+			s.columns[field] = alias + s.expression(m.table, path)
+		}
+	}
+	s.marker, s.measured = "", true
+}
+
+var (
+	identifying = regexp.MustCompile(`(?i)^(agent_?(id|name)|auth_?(method|type)|client_?(id|name)|(api_?)?key_?(id|name))$`)
+	byKey       = regexp.MustCompile(`^(?i)[\w-]*(key|token|bearer|oauth)[\w-]*$`)
+	// usualMetadata are the fields that a suite requires by default.
+	usualMetadata = []string{"agent_id", "agent_name", "auth_method"}
+)
+
+// findMetadata requires the fields that say which agent it was. A trail that has two of the usual three should have all.
+func (m *mapper) findMetadata() {
+	prefix, usual := m.taken[history.FieldMetadata]+separator, 0
+	m.metadata = []string{}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(m.paths))) {
+		if name, inside := strings.CutPrefix(path, prefix); inside && identifying.MatchString(name) && m.mostly(func(c call) bool { return c.record[path] != "" }) {
+			m.metadata, usual = append(m.metadata, name), usual+boolInt(slices.Contains(usualMetadata, name))
+		}
+	}
+	if usual >= 2 {
+		m.metadata = slices.Compact(slices.Sorted(slices.Values(append(m.metadata, usualMetadata...))))
+	}
+	switch method := m.constant(prefix + "auth_method"); {
+	case byKey.MatchString(method):
+		m.expect = append(m.expect, "row.metadata.auth_method == '"+method+"'")
+	case method != "" && m.key != "":
+		m.confirm("The calls were made with a key, and their rows give the auth_method %q.", method)
+	}
+}
