@@ -1,9 +1,11 @@
 package reports
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -11,6 +13,8 @@ import (
 type matrix struct {
 	Columns []string
 	Lines   []matrixLine
+	// Legend explains the columns.
+	Legend []fact
 }
 
 type matrixLine struct {
@@ -18,8 +22,19 @@ type matrixLine struct {
 	Cells []cell
 }
 
-// A cell has a class for its colour, a mark, and the words for that.
-type cell struct{ Class, Mark, Title string }
+// A cell has a class for its colour, a mark, the words for that, and where it leads.
+type cell struct{ Class, Mark, Title, Link string }
+
+var meanings = map[history.Situation]string{
+	history.Plain: message.Fixed("with valid arguments"), history.Optional: message.Fixed("with the optional arguments too"),
+	history.Choice: message.Fixed("with each value of each choice and flag"), history.Invalid: message.Fixed("with an argument missing or of the wrong type"),
+	history.UnknownID: message.Fixed("with an id that does not exist"), history.Awkward: message.Fixed("with text that is hard to store"),
+	history.Secret: message.Fixed("with a made-up password or token"), history.Impersonation: message.Fixed("claiming to be somebody else"),
+	history.OtherSession: message.Fixed("on a session that somebody else opened"), history.Batch: message.Fixed("in a JSON-RPC batch"),
+	history.Cancelled: message.Fixed("cancelled half-way"), history.AtOnce: message.Fixed("at the same time as other calls"),
+	history.OtherTenant: message.Fixed("with the id of another tenant's object"), history.Outage: message.Fixed("while the audit store was down"),
+	history.NoKey: message.Fixed("with no key at all"), history.MadeUpKey: message.Fixed("with a key that nobody has issued"),
+}
 
 // matrices returns the tools by situation, and who may call what.
 func matrices(r *history.Result, l Language) (situations, access matrix) {
@@ -29,6 +44,7 @@ func matrices(r *history.Result, l Language) (situations, access matrix) {
 	})
 	for _, s := range met {
 		situations.Columns = append(situations.Columns, l.say(string(s)))
+		situations.Legend = append(situations.Legend, fact{l.say(string(s)), l.say(meanings[s])})
 	}
 	for _, e := range called {
 		access.Columns = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(access.Columns, maps.Keys(e.Access)))))
@@ -37,7 +53,13 @@ func matrices(r *history.Result, l Language) (situations, access matrix) {
 		byStatus, byCaller := matrixLine{Name: e.Name}, matrixLine{Name: e.Name}
 		for _, s := range met {
 			status := e.Situations[s]
-			c := cell{string(status), map[history.Status]string{history.StatusPassed: "✓", history.StatusFailed: "✕", history.StatusInconclusive: "?", history.StatusNotRun: "○"}[status], l.status(status)}
+			c := cell{string(status), map[history.Status]string{history.StatusPassed: "✓", history.StatusFailed: "✕", history.StatusInconclusive: "?", history.StatusNotRun: "○"}[status], l.status(status), ""}
+			if i := slices.IndexFunc(r.Findings, func(f history.Finding) bool { return slices.Contains(f.About, e.Name+" "+string(s)) }); i >= 0 && i < mostFindings {
+				c.Link = fmt.Sprint("#finding-", i)
+			}
+			if callers := e.Callers[s]; callers != nil && status == history.StatusPassed {
+				c.Title = l.say("holds for %s", few(callers, l))
+			}
 			if status == history.StatusNotRun {
 				c.Title = l.say("called; no row was required")
 			}
@@ -66,8 +88,6 @@ func notExplored(r *history.Result, l Language, add func(reason, name string)) (
 		}
 		if e.Skipped != "" {
 			add(e.Skipped, e.Name)
-		} else if e.LastError != "" {
-			lines = append(lines, l.say("%s is not covered: it never succeeded, so give it args. Its last error: %s", e.Name, e.LastError))
 		}
 	}
 	for _, s := range history.Situations() {
@@ -80,6 +100,15 @@ func notExplored(r *history.Result, l Language, add func(reason, name string)) (
 			if step.Survey != nil {
 				lines = append(lines, l.words(step.Survey.Omitted)...)
 			}
+		}
+	}
+	return lines
+}
+
+func neverSucceeded(r *history.Result, l Language) (lines []string) {
+	for _, e := range r.Explored {
+		if e.LastError != "" && !e.Covered {
+			lines = append(lines, l.say("%s is not covered: it never succeeded, so give it args. Its last error: %s", e.Name, e.LastError))
 		}
 	}
 	return lines

@@ -77,6 +77,7 @@ type view struct {
 	Situations, Access matrix
 	Shown              []history.Finding
 	Hidden             int
+	Promises           []strengthLine
 	Loads              []history.StepResult
 	// Span is the timeline's length in seconds, and Longest the revocation plot's in milliseconds.
 	Span, Longest float64
@@ -86,7 +87,7 @@ func newView(r *history.Result, l Language) view {
 	v := view{
 		Result: r, Language: "en", Style: template.CSS(reportStyle),
 		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
-		Facts: identification(r, l), NotChecked: notChecked(r, l), Loads: loads(r),
+		Facts: identification(r, l), NotChecked: append(neverSucceeded(r, l), notChecked(r, l)...), Promises: strengths(r, l), Loads: loads(r),
 	}
 	v.Left, v.Edits = leftovers(r, l), edits(r, l)
 	v.Situations, v.Access = matrices(r, l)

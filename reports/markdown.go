@@ -30,6 +30,13 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	if r.Run.Reference {
 		fmt.Fprintf(&b, "> %s\n\n", l.say(referenceNotice))
 	}
+	if r.Strengths != nil {
+		fmt.Fprintf(&b, "| %s | | |\n|---|---|---|\n", l.say("What this run shows"))
+		for _, s := range strengths(r, l) {
+			fmt.Fprintf(&b, "| %s | %s %s | %s |\n", s.Promise, marks[history.Status(s.Class)], s.Level, escape(s.Detail))
+		}
+		b.WriteString("\n")
+	}
 	for _, f := range identification(r, l) {
 		fmt.Fprintf(&b, "- **%s:** %s\n", f.Label, escape(f.Value))
 	}
@@ -55,7 +62,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	section("Findings", findingLines(r, r.Findings, l))
 	section("Waivers", findingLines(r, r.Waived, l))
 	var unchecked, assumptions []string
-	for _, line := range notChecked(r, l) {
+	for _, line := range append(neverSucceeded(r, l), notChecked(r, l)...) {
 		unchecked = append(unchecked, escape(line))
 	}
 	for _, assumption := range r.Assumptions {
@@ -72,7 +79,9 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	}
 	section("What the run changed", edited)
 	section("Not checked", unchecked)
-	section("Assumptions", assumptions)
+	if assumptions != nil {
+		fmt.Fprintf(&b, "\n<details><summary>%s</summary>\n\n- %s\n\n</details>\n", l.say("Assumptions"), strings.Join(assumptions, "\n- "))
+	}
 	_, err := io.WriteString(w, b.String())
 	return err
 }

@@ -162,20 +162,6 @@ func probed(r history.RevocationResult, l Language) string {
 	return text
 }
 
-// caveat says so if an audit suite passed without checking what it is mainly for, or is "".
-func caveat(r *history.Result, l Language) string {
-	unchecked := func(rule history.Rule) bool {
-		return slices.ContainsFunc(r.Rules, func(result history.RuleResult) bool { return result.Rule == rule && result.Examined == 0 })
-	}
-	switch {
-	case r.Audit == nil || r.Verdict != history.Pass || !unchecked(history.WrongOwner):
-		return ""
-	case r.Totals.Rows == 0 && unchecked(history.MissingMetadata):
-		return l.say("No audit row was examined.")
-	}
-	return l.say("Whose name the rows carry was not checked.")
-}
-
 // signOffLine says in a sentence whether a release may rest on the run.
 func signOffLine(r *history.Result, l Language) string {
 	ids := func(status history.Status) (ids []string) {
@@ -199,9 +185,7 @@ func signOffLine(r *history.Result, l Language) string {
 		parts = append(parts, l.say("Some scenarios were not run."))
 	}
 	parts = append(parts, exemptions(r, l)...)
-	if text := caveat(r, l); text != "" {
-		parts = append(parts, text)
-	}
+	parts = append(parts, unshown(r, l)...)
 	var waived []string
 	for _, f := range r.Waived {
 		waived = append(waived, string(f.Rule))

@@ -49,35 +49,83 @@ func Finding(f history.Finding) string {
 	return strings.Join(lines, "\n")
 }
 
-// Text writes the findings and a summary for a terminal or a log.
-func Text(w io.Writer, r *history.Result) error {
+// Text writes, for a terminal or a log, the findings, the verdict, and how far each promise was shown.
+func Text(w io.Writer, r *history.Result) error { return text(w, r, false) }
+
+// Details is Text with what was tested, measured, assumed and not checked.
+func Details(w io.Writer, r *history.Result) error { return text(w, r, true) }
+
+func text(w io.Writer, r *history.Result, verbose bool) error {
 	var b strings.Builder
 	for _, f := range condense(slices.Concat(r.Findings, r.Waived)) {
 		fmt.Fprintf(&b, "\n%s\n", f)
 	}
-	b.WriteString("\n")
-	previous := ""
-	for _, fact := range append(facts(r, English), measures(r)...) {
-		label := fact.Label
-		if label == previous {
-			label = ""
-		}
-		previous = fact.Label
-		fmt.Fprintf(&b, "%-12s %s\n", label, printable.Line(fact.Value))
+	if verbose {
+		writeFacts(&b, append(facts(r, English), measures(r)...))
 	}
-	totals := fmt.Sprintf("%s, %s", printable.Count(r.Totals.Scenarios, "scenario"), printable.Count(r.Totals.Calls, "call"))
-	if r.Audit != nil {
-		totals += fmt.Sprintf(", %s matched", printable.Count(r.Totals.Rows, "row"))
+	fmt.Fprintf(&b, "\n%s  %s, in %.1f s\n", strings.ToUpper(r.Verdict.String()), whatWasDone(r), r.Seconds)
+	if r.Strengths != nil {
+		b.WriteString("\n")
 	}
-	if len(r.Findings) > 0 {
-		totals += ", " + printable.Count(len(r.Findings), "finding")
+	for _, s := range strengths(r, English) {
+		fmt.Fprintf(&b, "  %-33s %-13s %s\n", s.Promise, s.Level, printable.Line(s.Detail))
 	}
-	fmt.Fprintf(&b, "\n%s  %s in %.1fs\n", strings.ToUpper(r.Verdict.String()), totals, r.Seconds)
-	if len(r.Checklist)+len(r.Waived) > 0 || caveat(r, English) != "" || exemptions(r, English) != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
-		b.WriteString(printable.Line(signOffLine(r, English)) + "\n")
+	writeFacts(&b, toKnow(r))
+	if len(r.Checklist)+len(r.Waived) > 0 || exemptions(r, English) != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
+		b.WriteString("\n" + printable.Line(signOffLine(r, English)) + "\n")
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+func whatWasDone(r *history.Result) string {
+	called := slices.DeleteFunc(slices.Clone(r.Coverage), func(tool history.ToolCoverage) bool { return tool.Calls == 0 })
+	done := printable.Count(r.Totals.Calls, "call")
+	if len(called) > 0 {
+		done += fmt.Sprintf(" to %d of %s", len(called), printable.Count(len(r.Coverage), "tool"))
+	}
+	if r.Audit != nil && r.Totals.Calls > 0 {
+		done += fmt.Sprintf(", %s matched", printable.Count(r.Totals.Rows, "row"))
+	}
+	if len(r.Findings) > 0 {
+		done += ", " + printable.Count(len(r.Findings), "finding")
+	}
+	return printable.Count(r.Totals.Scenarios, "scenario") + ", " + done
+}
+
+func writeFacts(b *strings.Builder, list []fact) {
+	previous := ""
+	for i, fact := range list {
+		label := fact.Label
+		if i == 0 {
+			b.WriteString("\n")
+		} else if label == previous {
+			label = ""
+		}
+		previous = fact.Label
+		fmt.Fprintf(b, "%-12s %s\n", label, printable.Line(fact.Value))
+	}
+}
+
+// toKnow is what no reader should have to ask for: what was left out, what was changed, and what may be left.
+func toKnow(r *history.Result) (list []fact) {
+	for _, line := range neverSucceeded(r, English) {
+		list = append(list, fact{"Not covered", line})
+	}
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Survey != nil {
+				for _, line := range step.Survey.Plan {
+					list = append(list, fact{"Plan", line})
+				}
+			}
+		}
+	}
+	list = append(list, edits(r, English)...)
+	for _, line := range leftovers(r, English) {
+		list = append(list, fact{"May be left", line})
+	}
+	return list
 }
 
 // condense spells out the first few findings of each rule. One fault in a
@@ -126,19 +174,6 @@ func measures(r *history.Result) (list []fact) {
 	}
 	for _, line := range notChecked(r, English) {
 		list = append(list, fact{"Not checked", line})
-	}
-	for _, scenario := range r.Scenarios {
-		for _, step := range scenario.Steps {
-			if step.Survey != nil {
-				for _, line := range step.Survey.Plan {
-					list = append(list, fact{"Plan", line})
-				}
-			}
-		}
-	}
-	list = append(list, edits(r, English)...)
-	for _, line := range leftovers(r, English) {
-		list = append(list, fact{"May be left", line})
 	}
 	return list
 }

@@ -73,6 +73,8 @@ type Explored struct {
 	Target
 	Situations map[Situation]Status `json:"situations,omitempty"`
 	Access     map[string]Access    `json:"access,omitempty"`
+	// Callers has the identities that called it in each situation.
+	Callers map[Situation][]string `json:"callers,omitempty"`
 	// Covered is set if a call of it succeeded, in any step. RowsVary is set if like calls left different rows.
 	Covered  bool `json:"covered,omitempty"`
 	RowsVary bool `json:"rows_vary,omitempty"`

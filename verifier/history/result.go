@@ -23,6 +23,8 @@ type Result struct {
 	Store    *Store            `json:"database,omitempty"`
 	Audit    *Audit            `json:"audit,omitempty"`
 	Matching Matching          `json:"matching,omitempty"`
+	// Strengths is what the self-test measured.
+	Strengths []Strength `json:"strengths,omitempty"`
 	// Assumptions are what the verdict takes on trust.
 	Assumptions []Remark `json:"assumptions,omitempty"`
 	Totals      Totals   `json:"totals"`

@@ -14,6 +14,9 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	if j.Audit == nil {
 		return "", nil
 	}
+	if len(j.Calls) == 0 {
+		return "", j.History.Assumptions // a sweep matches nothing
+	}
 	mode := auditrow.Mode(j.Audit, &history.Key{ID: "any"})
 	var concurrent, open, anonymous bool
 	for _, w := range j.Calls {

@@ -51,6 +51,7 @@ func (j *judge) explored() (lines []history.Explored) {
 
 func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work, others *outcome.Others) {
 	if line.Situations == nil {
+		line.Callers = map[history.Situation][]string{}
 		line.Skipped, line.Situations, line.Access = "", map[history.Situation]history.Status{}, map[string]history.Access{}
 	}
 	status := history.StatusNotRun // it was called, and no row was asked of it
@@ -67,6 +68,9 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work,
 		line.Situations[s] = status
 	}
 	identity := j.key(call.Key).Identity
+	if s := cmp.Or(call.With, call.Situation); !slices.Contains(line.Callers[s], identity) {
+		line.Callers[s] = append(line.Callers[s], identity)
+	}
 	if call.Situation != history.Plain || call.With != "" || outcome.InTransit(call) && line.Access[identity] != "" || line.Access[identity] == history.Allowed {
 		return
 	}

@@ -88,8 +88,19 @@ func Match(h *history.History) *match.Result {
 	return m
 }
 
-// Judge applies every rule to the history.
+// Judge applies every rule to the history, and measures how much a pass is worth.
 func Judge(h *history.History) *history.Result {
+	j := applyRules(h)
+	result := j.result()
+	result.Strengths = j.selfTest(result)
+	j.signOff(result)
+	return result
+}
+
+// Findings is Judge without the self-test and the sign-off.
+func Findings(h *history.History) *history.Result { return applyRules(h).result() }
+
+func applyRules(h *history.History) *judge {
 	j := newJudge(h)
 	if j.Audit != nil {
 		j.noteUnsettled()
@@ -103,13 +114,16 @@ func Judge(h *history.History) *history.Result {
 	}
 	j.dropEchoes()
 	j.countRepeats()
+	return j
+}
+
+func (j *judge) result() *history.Result {
 	j.completeness()
 	leftovers := j.leftovers()
 	result := j.summary()
 	result.Revocations, result.Coverage, result.Leftovers, result.Explored = j.revocations, j.coverage, leftovers, j.explored()
 	result.OnlyPresent, result.Edits = j.onlyPresent(result), j.edits()
 	j.measure(result)
-	j.signOff(result)
 	return result
 }
 

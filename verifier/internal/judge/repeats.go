@@ -11,7 +11,7 @@ import (
 
 // Suspects returns the calls that a step's findings name first, so that explore can repeat them.
 func Suspects(h *history.History, step int) (calls []*history.Call) {
-	for _, f := range Judge(h).Findings {
+	for _, f := range applyRules(h).findings {
 		for _, w := range f.Witnesses {
 			if f.StepID == step && w.Call != nil && w.Call.Repeat != "" && !slices.Contains(calls, w.Call) {
 				calls = append(calls, w.Call)

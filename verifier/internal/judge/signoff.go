@@ -21,6 +21,11 @@ func (j *judge) signOff(r *history.Result) {
 	whole := status(r.Verdict)
 	for _, item := range j.History.Run.Checklist {
 		result := j.itemResult(item, r.Scenarios)
+		for _, rule := range item.Rules {
+			if result.Status == history.StatusPassed && isUnshown(r, rule) {
+				result.Status, result.Unchecked = history.StatusNotRun, append(result.Unchecked, rule)
+			}
+		}
 		if r.Checklist = append(r.Checklist, result); !item.Optional && !item.Summary {
 			whole = worse(whole, result.Status)
 		}
@@ -34,7 +39,8 @@ func (j *judge) signOff(r *history.Result) {
 	if a := j.Audit; a != nil && a.MinCoverage > 0 && !j.History.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
 		whole = worse(whole, history.StatusNotRun)
 	}
-	if slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
+	if isUnshown(r, history.MissingRow) || isUnshown(r, history.WrongOwner) ||
+		slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
 		whole = worse(whole, history.StatusNotRun)
 	}
 	others := whole

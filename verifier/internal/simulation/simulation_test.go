@@ -60,7 +60,7 @@ func try(t *testing.T, w *world, text string) trial {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr.result = judge.Judge(tr.history)
+	tr.result = judge.Findings(tr.history)
 	return tr
 }
 
@@ -136,7 +136,7 @@ func (tr trial) show(log func(...any), seed int) {
 	}
 	if log(fmt.Sprintf("seed %d: by %s, %s: %s %s", seed, tr.mode, backend, tr.result.Verdict, rules)); *explain {
 		var b strings.Builder
-		_ = reports.Text(&b, tr.result)
+		_ = reports.Details(&b, tr.result)
 		log(fmt.Sprintf("%+v\nstruck: %+v\n%s%s\n%s", tr.traits, tr.struck, tr.text[strings.Index(tr.text, "scenarios:"):], b.String(), tr.timeline()))
 	}
 }

@@ -34,7 +34,7 @@ func TestInitInOneCommand(t *testing.T) {
 	curl := `curl -s -H "Authorization: Bearer $ADMIN_TOKEN" ` + system.Env["BASE_URL"] + "/api/v1/api-keys"
 	output := mcpverify(t, env, 0, "init", "--dsn", env["AUDIT_DSN"], "--out", filepath.Join(dir, "suite.yaml"), "--probe", "--owner", "1,alice@example.test",
 		"--issue", curl+` -d '{"user_id": 1}'`, "--revoke", curl+"/{id} -X DELETE", "--", self, "reference", "mcp")
-	contains(t, output, "PASS", "refused at once")
+	contains(t, output, "PASS", "1 key, refused at once")
 	text := testkit.Read(t, dir, "suite.yaml")
 	contains(t, text, "user_id: actor_user_id", "key_id: metadata.agent_id", "outcome: metadata.success", "SECURITY_CENTER_API_KEY: ${identity.key}", "${env.ADMIN_TOKEN}")
 	lacks(t, text+output, env["SECURITY_CENTER_API_KEY"], env["ADMIN_TOKEN"])

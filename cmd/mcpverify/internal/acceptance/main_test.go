@@ -127,7 +127,7 @@ func runText(t testing.TB, text string, env map[string]string) *history.Result {
 
 func render(result *history.Result) string {
 	var b strings.Builder
-	_ = reports.Text(&b, result)
+	_ = reports.Details(&b, result)
 	return b.String()
 }
 

@@ -60,6 +60,7 @@ func complain(err error) {
 
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
+	Verbose bool             `short:"v" help:"Also print what was tested, measured, assumed and not checked."`
 	EnvFile []string         `placeholder:"FILE" sep:"none" help:"Read variables from this file of NAME=value lines. Those that are set already stay."`
 
 	Demo       demoCommand       `cmd:"" help:"Run a shipped suite against the built-in reference system."`
@@ -132,6 +133,7 @@ func Main(args []string) int {
 		complain(fmt.Errorf("%w\nSee mcpverify --help", err))
 		return int(misused)
 	}
+	verbose = all.Verbose
 	if err := readEnvFiles(all.EnvFile); err != nil {
 		complain(err)
 		return int(misused)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
-	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 )
 
@@ -66,7 +65,7 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 func (c *demoCommand) unstarted(cause error) error {
 	result, err := verifier.Unstarted("demo", cause, verifier.Options{Out: c.Out, Language: c.Lang, Allure: c.Allure, Reference: true})
 	if result != nil {
-		_ = reports.Text(stdout, result) // it never fails
+		_ = writeResult(result) // it never fails
 	}
 	if err != nil {
 		complain(errors.Join(cause, err))

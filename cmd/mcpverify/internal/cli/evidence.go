@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -57,7 +56,7 @@ func (c *checkCommand) Run() error {
 	if e.Stored != nil && (e.Stored.Verdict != e.Verdict || e.Stored.SignOff != e.Result.SignOff) {
 		showRejudged(e.Stored, e.Result)
 	}
-	_ = reports.Text(stdout, e.Result) // it never fails
+	_ = writeResult(e.Result) // it never fails
 	people, keys := map[string]bool{}, map[string]bool{}
 	for _, s := range e.Signatures {
 		people[s.Principal], keys[s.Fingerprint] = true, true

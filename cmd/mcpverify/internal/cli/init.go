@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -77,7 +76,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 		Trial: func(result *history.Result) {
 			screen.clear()
 			trial = result
-			_ = reports.Text(stdout, result) // a reader that has gone changes nothing
+			_ = writeResult(result) // a reader that has gone changes nothing
 			fmt.Fprintln(stdout, "Report:", printable.Line(filepath.Join(runDir, "report.html")))
 		},
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -135,4 +136,14 @@ func readLine(fd int, hidden bool) answer {
 	line, err := term.ReadPassword(fd)
 	fmt.Fprintln(os.Stderr)
 	return answer{string(line), err}
+}
+
+// verbose is set by --verbose.
+var verbose bool
+
+func writeResult(r *history.Result) error {
+	if verbose {
+		return reports.Details(stdout, r)
+	}
+	return reports.Text(stdout, r)
 }

@@ -1,0 +1,56 @@
+package reports
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// A strengthLine is one promise in the table that heads every report.
+type strengthLine struct{ Promise, Level, Class, Detail string }
+
+func strengths(r *history.Result, l Language) (lines []strengthLine) {
+	for _, s := range r.Strengths {
+		line := strengthLine{Promise: l.say(s.Promise), Level: l.say(string(s.Level)), Class: map[history.Level]string{
+			history.Shown: "passed", history.PartlyShown: "inconclusive", history.Doubted: "inconclusive", history.NotShown: "not-run", history.Broken: "failed",
+		}[s.Level]}
+		switch {
+		case s.Level == history.Broken || s.Level == history.Doubted:
+			line.Detail = l.say("see the finding %s", s.Rule)
+		case s.Planted == 0:
+			line.Detail = l.say(s.Advice)
+		case s.Level != history.Shown:
+			missed := s.Missed[:min(len(s.Missed), 3)]
+			if len(s.Missed) > 3 {
+				missed = append(slices.Clip(missed), l.say("and %d more", len(s.Missed)-3))
+			}
+			line.Detail = l.say("%d of %d planted faults noticed, but not on %s: %s", s.Noticed, s.Planted, few(missed, l), l.say(s.Advice))
+		case s.Rule == history.RevokedKeyAccepted:
+			line.Detail = refusalsInShort(r, l)
+		default:
+			line.Detail = l.say("%d of %d planted faults noticed", s.Noticed, s.Planted)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func refusalsInShort(r *history.Result, l Language) string {
+	slowest := slices.MaxFunc(r.Revocations, func(a, b history.RevocationResult) int { return cmp.Compare(a.DelayMS, b.DelayMS) })
+	slowest.Way = ""
+	if len(r.Revocations) == 1 {
+		return l.say("1 key, %s", revocationOutcome(slowest, l))
+	}
+	return l.say("%d keys, all %s", len(r.Revocations), revocationOutcome(slowest, l))
+}
+
+// unshown says which of the two promises that a sign-off rests on were not shown.
+func unshown(r *history.Result, l Language) (sentences []string) {
+	for _, s := range r.Strengths {
+		if s.Level == history.NotShown && (s.Rule == history.MissingRow || s.Rule == history.WrongOwner) {
+			sentences = append(sentences, l.say("Not shown: %s.", l.say(s.Promise)))
+		}
+	}
+	return sentences
+}

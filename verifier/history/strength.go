@@ -1,0 +1,29 @@
+package history
+
+// A Strength says how far a run has shown one promise. To measure that, faults are planted
+// in copies of the run's history, and each copy is judged.
+type Strength struct {
+	Rule    Rule   `json:"rule"`
+	Promise string `json:"promise"`
+	Level   Level  `json:"level"`
+	Planted int    `json:"planted"`
+	Noticed int    `json:"noticed"`
+	// Missed names the tools on which a planted fault went unnoticed.
+	Missed []string `json:"missed,omitempty"`
+	// Advice is the one change that would show more.
+	Advice string `json:"advice,omitempty"`
+}
+
+// A Level is how far a promise was shown.
+type Level string
+
+// The levels.
+const (
+	// Shown means that every planted fault was noticed, and NotShown that none was or that none could be planted.
+	Shown       Level = "shown"
+	PartlyShown Level = "partly shown"
+	NotShown    Level = "not shown"
+	// Broken means that the run has found a real fault of that kind, and Doubted that it may have.
+	Broken  Level = "broken"
+	Doubted Level = "in doubt"
+)

@@ -1,0 +1,57 @@
+package judge
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+func strengthOf(t *testing.T, r *history.Result, rule history.Rule) history.Strength {
+	t.Helper()
+	return r.Strengths[slices.IndexFunc(r.Strengths, func(s history.Strength) bool { return s.Rule == rule })]
+}
+
+func TestTheSelfTest(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode    history.Matching
+		build   func(*builder)
+		rule    history.Rule
+		level   history.Level
+		advice  string
+		signOff history.SignOff
+	}{
+		"a lost row":         {history.ByKey, func(*builder) {}, history.MissingRow, history.Shown, "", history.Accepted},
+		"another owner":      {history.ByOwner, func(*builder) {}, history.WrongOwner, history.Shown, "", history.Accepted},
+		"no key column":      {history.ByOwner, func(*builder) {}, history.WrongKey, history.NotShown, "map audit.columns.key_id", history.Accepted},
+		"no call has failed": {history.ByMarker, func(*builder) {}, history.WrongOutcome, history.NotShown, "add a call that fails", history.Accepted},
+		"a revocation":       {history.ByMarker, func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
+		"a real fault":       {history.ByMarker, func(b *builder) { b.call(bob, "list", ok, 1) }, history.MissingRow, history.Broken, "", history.Rejected},
+		"a waiver for all":   {history.ByMarker, func(b *builder) { b.Run.Waivers = []history.Waiver{{Rule: history.MissingRow, Reason: "known"}} }, history.MissingRow, history.NotShown, "narrow the waiver", history.Unfinished},
+		"a trail with nobody": {history.ByMarker, func(b *builder) {
+			b.Run.Audit.NamesNobody = true
+			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldUserID || f == history.FieldEmail })
+		}, history.WrongOwner, history.NotShown, "map audit.columns.user_id", history.Unfinished},
+		"a tool of any number of rows": {history.ByMarker, func(b *builder) {
+			call := b.call(bob, "list", ok, 1)
+			call.Asks.Rows.Open = true
+			b.read(b.rowOf(call))
+		}, history.ExtraRow, history.PartlyShown, "exact number of rows", history.Accepted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(c.mode)
+			b.logged(alice, nil)
+			b.wait(settle)
+			c.build(b)
+			r := b.finish()
+			if s := strengthOf(t, r, c.rule); s.Level != c.level || !strings.Contains(s.Advice, c.advice) || r.SignOff != c.signOff {
+				t.Errorf("got %+v, and the sign-off is %s", s, r.SignOff)
+			}
+			if again := Judge(b.History); !reflect.DeepEqual(again.Strengths, r.Strengths) {
+				t.Errorf("judged again, it gives %+v", again.Strengths)
+			}
+		})
+	}
+}
