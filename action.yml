@@ -20,12 +20,12 @@ outputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-go@v6
-      with:
-        go-version: stable
-        cache: false
+    # The runner's Go fetches the toolchain that go.mod names, and the job's own stays as it is.
     - shell: bash
-      run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/mcpverify" ./cmd/mcpverify
+      run: |
+        command -v go >/dev/null || { echo "::error::mcpverify needs Go 1.21 or later on the PATH; add actions/setup-go before it"; exit 2; }
+        export GOTOOLCHAIN=auto GOFLAGS='' GOWORK=off GOOS='' GOARCH='' CGO_ENABLED=0
+        go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/mcpverify" ./cmd/mcpverify
     - id: run
       shell: bash
       env:

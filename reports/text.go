@@ -63,7 +63,7 @@ func text(w io.Writer, r *history.Result, verbose bool) error {
 	if verbose {
 		writeFacts(&b, append(facts(r, English), measures(r)...))
 	}
-	fmt.Fprintf(&b, "\n%s  %s, in %.1f s\n", strings.ToUpper(r.Verdict.String()), whatWasDone(r), r.Seconds)
+	fmt.Fprintf(&b, "\n%s  %s in %.1fs%s\n", strings.ToUpper(r.Verdict.String()), totals(r), r.Seconds, toolsCalled(r))
 	if r.Strengths != nil {
 		b.WriteString("\n")
 	}
@@ -78,19 +78,23 @@ func text(w io.Writer, r *history.Result, verbose bool) error {
 	return err
 }
 
-func whatWasDone(r *history.Result) string {
-	called := slices.DeleteFunc(slices.Clone(r.Coverage), func(tool history.ToolCoverage) bool { return tool.Calls == 0 })
-	done := printable.Count(r.Totals.Calls, "call")
-	if len(called) > 0 {
-		done += fmt.Sprintf(" to %d of %s", len(called), printable.Count(len(r.Coverage), "tool"))
-	}
+func totals(r *history.Result) string {
+	text := printable.Count(r.Totals.Scenarios, "scenario") + ", " + printable.Count(r.Totals.Calls, "call")
 	if r.Audit != nil && r.Totals.Calls > 0 {
-		done += fmt.Sprintf(", %s matched", printable.Count(r.Totals.Rows, "row"))
+		text += fmt.Sprintf(", %s matched", printable.Count(r.Totals.Rows, "row"))
 	}
 	if len(r.Findings) > 0 {
-		done += ", " + printable.Count(len(r.Findings), "finding")
+		text += ", " + printable.Count(len(r.Findings), "finding")
 	}
-	return printable.Count(r.Totals.Scenarios, "scenario") + ", " + done
+	return text
+}
+
+func toolsCalled(r *history.Result) string {
+	called := slices.DeleteFunc(slices.Clone(r.Coverage), func(tool history.ToolCoverage) bool { return tool.Calls == 0 })
+	if len(called) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d of %s called)", len(called), printable.Count(len(r.Coverage), "tool"))
 }
 
 func writeFacts(b *strings.Builder, list []fact) {

@@ -576,4 +576,6 @@ var chineseFindings = map[string]string{
 	"with text that is hard to store": "使用难以存储的文本",
 	"cancelled half-way":              "中途取消",
 	"while the audit store was down":  "在审计存储不可用期间",
+	"the issuer ignored it, and gave a token for this server's audience; remove other_resource": "签发方忽略了它，给出的仍是本服务器受众的令牌；请删除 other_resource",
+	"The rows of %s came late. An audit.settle of %s would have covered them.":                  "%s 的记录来晚了。audit.settle 设为 %s 即可覆盖。",
 }

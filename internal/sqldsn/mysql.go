@@ -64,7 +64,11 @@ func parseMySQL(text, dir string) (*DSN, error) {
 		config.Params = map[string]string{}
 	}
 	config.Params["autocommit"] = "1" // otherwise every read would see the first one's snapshot
-	return &DSN{Dialect: MySQL, Address: config.Addr + "/" + config.DBName, Password: config.Passwd, mysql: config}, nil
+	dsn := &DSN{Dialect: MySQL, Address: config.Addr + "/" + config.DBName, Password: config.Passwd, mysql: config}
+	if strings.Contains(text, "?loc=") || strings.Contains(text, "&loc=") {
+		dsn.Zone = config.Loc
+	}
+	return dsn, nil
 }
 
 // secure applies an ssl-mode of MySQL's own client, and a private CA.

@@ -56,6 +56,8 @@ type DSN struct {
 	// Address names the database without its credentials.
 	Address  string
 	Password string
+	// Zone is set if the DSN says in which zone the application writes its times, as MySQL's loc does.
+	Zone *time.Location
 	// File is set for SQLite.
 	File string
 

@@ -90,6 +90,8 @@ type Call struct {
 	Foreign bool `json:"foreign,omitempty"`
 	// Handshake is set when the session failed before the request could be sent.
 	Handshake bool `json:"handshake,omitempty"`
+	// Rounds counts the further requests that it took, to give input or to fetch a task's result.
+	Rounds int `json:"rounds,omitempty"`
 	// NeedsInput is set if the server asked for what only a person or a model can give.
 	NeedsInput bool `json:"needs_input,omitempty"`
 	// Text is the start of the result, or of the error. Of a result that explore got, only the

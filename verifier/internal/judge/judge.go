@@ -131,7 +131,7 @@ func (j *judge) result() *history.Result {
 func Share(h *history.History) (shares []auditrow.Share) {
 	j := newJudge(h)
 	for _, w := range j.Calls {
-		shares = append(shares, auditrow.Share{Call: w.Call, Rows: rowsOf(w), Exact: !j.byTotals(w), Named: !w.Nameless})
+		shares = append(shares, auditrow.Share{Lacks: w.Lacks > 0, Call: w.Call, Rows: rowsOf(w), Exact: !j.byTotals(w), Named: !w.Nameless})
 	}
 	return shares
 }

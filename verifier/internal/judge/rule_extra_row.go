@@ -96,7 +96,7 @@ func (j *judge) findCopies() {
 	successes := map[caller][]*match.Work{}
 	index, calls, held := map[sameness]int{}, map[caller]int{}, map[caller]int{}
 	for _, w := range j.Calls {
-		if w.Call.Situation == "" {
+		if w.Call.Situation == "" || w.Call.Rounds > 0 {
 			continue
 		}
 		if j.Audit.Has(history.FieldMarker) {
@@ -166,23 +166,25 @@ func (j *judge) mostAlike(rows []*match.Row, calls, held map[caller]int) (most i
 }
 
 // doubledFor finds copies that come late, and so land among other calls' rows. If such a row came with
-// every success of a tool, and there are just twice as many in all, it returns the first of those calls.
+// every success of one tool, seldom with any other's, and there are just twice as many in all, it returns the first of those calls.
 func (j *judge) doubledFor(rows []*match.Row, successes map[caller][]*match.Work) (first *match.Work) {
 	const fewest = 3
-	if len(rows) < 2*fewest {
+	if len(rows) < 2*fewest || rows[0].Action == "" {
 		return nil
 	}
-	explained := 0
+	explained, regular := 0, 0
 	for _, calls := range successes {
-		if j.promisedRows(calls[0]) == (history.Count{Min: 1}) && !slices.ContainsFunc(calls, func(w *match.Work) bool {
+		with := slices.DeleteFunc(slices.Clone(calls), func(w *match.Work) bool {
 			return !slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Seen.After(w.Call.Start) && !r.Seen.After(w.Call.WentOn) })
-		}) && len(calls) >= fewest {
-			if explained += len(calls); first == nil || calls[0].Call.Start.Before(first.Call.Start) {
-				first = calls[0]
-			}
+		})
+		if 2*len(with) > len(calls) {
+			regular++
+		}
+		if len(with) == len(calls) && len(calls) >= fewest && j.promisedRows(calls[0]) == (history.Count{Min: 1}) {
+			explained, first = len(calls), calls[0]
 		}
 	}
-	if len(rows) != 2*explained {
+	if len(rows) != 2*explained || regular > 1 {
 		return nil
 	}
 	return first

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -122,6 +123,9 @@ func (j *judge) reportShortfall(name history.Rule, s *shortfall) {
 			line = message.New("%s were refused, and %d of them left no row.", subject, s.lacks)
 		case name == history.UnloggedRefusal:
 			line = message.New("The refusal of %s left no row.", subject)
+		case len(s.late) >= s.lacks:
+			slowest := slices.MaxFunc(s.short, func(a, b *match.Work) int { return cmp.Compare(lagOf(a), lagOf(b)) })
+			line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, (lagOf(slowest) + time.Second).Truncate(time.Second))
 		case call != nil && call.Outcome != history.OutcomeOK:
 			line = message.New("%s should have left %s and left %d. It %s.", subject, least, s.least-s.lacks, howItEnded(call))
 		default:
@@ -130,6 +134,14 @@ func (j *judge) reportShortfall(name history.Rule, s *shortfall) {
 		hints, others := j.hints(s, unmarked)
 		return witness(call, slices.Concat(s.late, others, rowsOf(w)), append([]message.Text{line}, hints...)...)
 	})
+}
+
+// lagOf returns how long after a call its last row was seen.
+func lagOf(w *match.Work) (lag time.Duration) {
+	for _, r := range w.Rows {
+		lag = max(lag, r.Seen.Sub(w.Call.End))
+	}
+	return lag
 }
 
 // doubtCount reports work that may or may not have its rows.

@@ -30,8 +30,8 @@ type trial struct {
 }
 
 func (j *judge) selfTest(r *history.Result) (strengths []history.Strength) {
-	if j.Audit == nil || len(j.Calls) == 0 {
-		return nil
+	if j.Audit == nil || len(j.Calls) == 0 && j.hasStep("sweep") {
+		return nil // the history does not hold a sweep's rows
 	}
 	for _, p := range promises {
 		s := history.Strength{Rule: p.rule, Promise: p.text, Advice: p.nothing}

@@ -45,7 +45,7 @@ func TestTheSelfTest(t *testing.T) {
 			b.logged(alice, nil)
 			b.wait(settle)
 			c.build(b)
-			r := b.finish()
+			r := Judge(b.finish())
 			if s := strengthOf(t, r, c.rule); s.Level != c.level || !strings.Contains(s.Advice, c.advice) || r.SignOff != c.signOff {
 				t.Errorf("got %+v, and the sign-off is %s", s, r.SignOff)
 			}

@@ -126,6 +126,7 @@ func (m *mapper) findTime() {
 	offset := row.Time.Sub(m.good[0].at).Round(15 * time.Minute)
 	zone := time.Now().In(time.FixedZone("", int(offset.Seconds()))).Format("-07:00")
 	switch m.taken[history.FieldTime] = path; {
+	case m.DSN != nil && m.DSN.Zone != nil && zone == time.Now().In(m.DSN.Zone).Format("-07:00"):
 	case offset == 0 || zone == time.Now().Format("-07:00"):
 		m.zone = zone
 	case offset.Abs() <= 14*time.Hour:

@@ -218,7 +218,8 @@ type OAuth struct {
 	RefreshToken  expr.Template `key:"refresh_token" doc:"A stored refresh token."`
 	Login         KeyActions    `key:"login" scope:"identity vars call oauth" doc:"Actions that log in at ${oauth.url}. Default: a person at the terminal."`
 	RedirectPort  int           `key:"redirect_port" doc:"The port of the redirect URI, http://127.0.0.1:PORT/callback. Default: any."`
-	Resource      expr.Template `key:"resource" doc:"The resource to ask tokens for. Default: the one that the MCP server names."`
+	Resource      expr.Template `key:"resource" doc:"The resource to ask tokens for. Default: the one that the MCP server names. With none, no resource is sent, as Entra wants it."`
+	Audience      expr.Template `key:"audience" doc:"The audience to ask for, as Auth0 wants it."`
 	OtherResource expr.Template `key:"other_resource" doc:"Another resource of the issuer, whose tokens this server must refuse."`
 }
 

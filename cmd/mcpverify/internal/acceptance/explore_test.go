@@ -15,7 +15,7 @@ import (
 // exploreWith runs the demo's explore suite with other steps, and further audit settings.
 func exploreWith(t testing.TB, system *demo.System, audit string, options verifier.Options, list ...string) (*history.Result, string) {
 	t.Helper()
-	text, _, _ := strings.Cut(testkit.Read(t, system.Suite), "\nscenarios:")
+	text, _, _ := strings.Cut(withOneWayToEndKeys(testkit.Read(t, system.Suite)), "\nscenarios:")
 	path := testkit.Write(t, filepath.Dir(system.Suite), "other.yaml", text+audit+"\n"+steps(list...))
 	return runFile(t, path, system.Env, options), path
 }

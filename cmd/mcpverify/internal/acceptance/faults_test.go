@@ -61,10 +61,9 @@ func checkVariant(t *testing.T, v demo.Variant, suite, db string, settings map[s
 	system := reference(t, demo.Config{Suite: suite, Fault: string(v.Name), DB: db})
 	maps.Copy(system.Env, settings)
 	if suite == demo.Explore && v.Name != "" && !*all {
-		// Most of Security Center's tools are alike, and the healthy run explores them all.
-		text := strings.Replace(testkit.Read(t, system.Suite), "- explore:\n", "- explore:\n          skip: ['list_[abdhopsv]*', 'get_a*', '*_stats']\n", 1)
-		if v.Rule != "" && v.Name != sc.OldKeyOutlives && v.Name != sc.ExpiredWorks {
-			text = regexp.MustCompile(`(?s)  rotate:.*?  disable:`).ReplaceAllString(text, "  disable:")
+		text := withFewerTools(testkit.Read(t, system.Suite))
+		if v.Name != sc.OldKeyOutlives && v.Name != sc.ExpiredWorks && v.Name != sc.SetUpRows && v.Name != sc.LoggedGrace {
+			text = withOneWayToEndKeys(text)
 		}
 		testkit.Write(t, "", system.Suite, text)
 	}
@@ -202,4 +201,13 @@ func golden(t *testing.T, path, text string) {
 	if testkit.Read(t, path) != text {
 		t.Errorf("%s is out of date; run this test with -update", path)
 	}
+}
+
+// withFewerTools leaves out most of Security Center's tools, which are alike. The healthy run explores them all.
+func withFewerTools(suite string) string {
+	return strings.Replace(suite, "- explore:\n", "- explore:\n          skip: ['list_[abdhopsv]*', 'get_a*', '*_stats']\n", 1)
+}
+
+func withOneWayToEndKeys(suite string) string {
+	return regexp.MustCompile(`(?s)  rotate:.*?  disable:`).ReplaceAllString(suite, "  connections: 6\n  disable:")
 }

@@ -167,6 +167,9 @@ func lacks(t testing.TB, text string, phrases ...string) {
 // command prepares the mcpverify command, in a folder of its own.
 func command(t testing.TB, env map[string]string, args ...string) (*exec.Cmd, *bytes.Buffer) {
 	t.Helper()
+	if len(args) > 0 && slices.Contains([]string{"run", "check", "demo", "record"}, args[0]) {
+		args = slices.Insert(slices.Clone(args), 1, "--verbose")
+	}
 	cmd, output := exec.Command(self, args...), &bytes.Buffer{}
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.TempDir(), os.Environ(), output, output
 	for name, value := range env {

@@ -142,7 +142,7 @@ func TestTheActionsScript(t *testing.T) {
 	testkit.Must(t, yaml.Unmarshal([]byte(testkit.Read(t, repository, "action.yml")), &action))
 	dir := t.TempDir()
 	testkit.Must(t, os.Symlink(self, filepath.Join(dir, "mcpverify")))
-	cmd := exec.Command(testkit.Program(t, "bash"), "-eo", "pipefail", "-c", action.Runs.Steps[2].Run)
+	cmd := exec.Command(testkit.Program(t, "bash"), "-eo", "pipefail", "-c", action.Runs.Steps[1].Run)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "RUNNER_TEMP="+dir, "GITHUB_OUTPUT=output", "GITHUB_STEP_SUMMARY=summary", "GITHUB_SHA=abc123",
 		"MCPVERIFY_SUITE="+writeSuite(t, fakeSuite("plain", "", "call: fail")), "MCPVERIFY_OUT=my run", "MCPVERIFY_ARGS=--label\nticket=$(a) b\n")
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 {

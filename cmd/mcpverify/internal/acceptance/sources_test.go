@@ -40,7 +40,7 @@ func TestFaultsThroughEverySource(t *testing.T) {
 	// These need another suite's steps, a column that is not mapped, or a row that changes.
 	rules := []history.Rule{history.RowChanged, history.Expectation, history.ToolDrift, history.PolicyRule, history.Protocol, history.Incomplete, history.WrongAction, history.WrongValue, history.UnloggedRefusal, history.ExtraRow}
 	names := []sc.Switch{sc.PartialAudit, sc.LostWhileBusy, sc.StaleKeyID, sc.Refusal500, sc.SessionKeepsKey, "committed-key", sc.NoisyStderr, sc.PagedTools,
-		sc.UncheckedTool, sc.ChainForks, sc.ChainedLog, sc.ForwardedAddress}
+		sc.UncheckedTool, sc.OldKeyOutlives, sc.ExpiredWorks, sc.ChainForks, sc.ChainedLog, sc.ForwardedAddress}
 	turn := 0
 	for _, v := range append([]demo.Variant{{}}, demo.Variants...) {
 		if slices.Contains(rules, v.Rule) || slices.Contains(names, v.Name) || v.ShownBy()[0] == demo.Load || v.Rule == history.RevokedKeyAccepted {
@@ -59,7 +59,10 @@ func TestFaultsThroughEverySource(t *testing.T) {
 				id := map[bool]string{true: "record.id", false: "null"}[s.name == "http"]
 				columns := strings.ReplaceAll("    id: "+id+"\n    time: R.ts\n    actor_type: R.actor.type\n    user_id: R.actor.id\n    email: R.actor.email\n    action: R.action\n    metadata: R.context\n", "R.", s.root+".")
 				text := strings.NewReplacer("dsn: ${env.AUDIT_DSN}\n  from: ${env.AUDIT_TABLE}", s.audit, "  columns:\n", "  columns:\n"+columns,
-					"env: {DSN:", `env: {AUDIT_MIRROR: "`+s.mirror+`", DSN:`, "      - {revoke", "#", "      - restart", "#", "      - {disable", "#").Replace(testkit.Read(t, system.Suite))
+					"env: {DSN:", `env: {AUDIT_MIRROR: "`+s.mirror+`", DSN:`, "      - {revoke", "#", "      - restart", "#", "      - {disable", "#").Replace(withOneWayToEndKeys(withFewerTools(testkit.Read(t, system.Suite))))
+				if s.name == "exec" { // each read is a process
+					text = strings.Replace(text, "skip: [", "as: [alice, bob]\n          skip: ['search*', 'c*', 'get_v*', ", 1)
+				}
 				if v.Name == "" {
 					text += `      - load: {as: [alice, bob], sessions: 4, calls: 200, mix: [call: list_ports]}
       - sweep: {since: 1h, dsn: "${env.AUDIT_DSN}", owners: "SELECT id, user_id FROM api_keys"}`

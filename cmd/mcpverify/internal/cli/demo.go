@@ -65,7 +65,7 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 func (c *demoCommand) unstarted(cause error) error {
 	result, err := verifier.Unstarted("demo", cause, verifier.Options{Out: c.Out, Language: c.Lang, Allure: c.Allure, Reference: true})
 	if result != nil {
-		_ = writeResult(result) // it never fails
+		_ = writeResult(stdout, result) // it never fails
 	}
 	if err != nil {
 		complain(errors.Join(cause, err))

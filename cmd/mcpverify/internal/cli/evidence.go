@@ -56,7 +56,7 @@ func (c *checkCommand) Run() error {
 	if e.Stored != nil && (e.Stored.Verdict != e.Verdict || e.Stored.SignOff != e.Result.SignOff) {
 		showRejudged(e.Stored, e.Result)
 	}
-	_ = writeResult(e.Result) // it never fails
+	_ = writeResult(stdout, e.Result) // it never fails
 	people, keys := map[string]bool{}, map[string]bool{}
 	for _, s := range e.Signatures {
 		people[s.Principal], keys[s.Fingerprint] = true, true

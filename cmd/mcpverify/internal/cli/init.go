@@ -76,7 +76,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 		Trial: func(result *history.Result) {
 			screen.clear()
 			trial = result
-			_ = writeResult(result) // a reader that has gone changes nothing
+			_ = writeResult(stdout, result) // a reader that has gone changes nothing
 			fmt.Fprintln(stdout, "Report:", printable.Line(filepath.Join(runDir, "report.html")))
 		},
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 )
 
@@ -38,7 +37,7 @@ func (c *recordCommand) Run(ctx context.Context) error {
 	if result == nil {
 		return err
 	}
-	_ = reports.Text(os.Stderr, result) // the client may have closed it
+	_ = writeResult(os.Stderr, result) // the client may have closed it
 	if err != nil {
 		complain(err)
 	}

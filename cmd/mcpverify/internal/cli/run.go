@@ -50,7 +50,7 @@ func (f runFlags) carryOut(ctx context.Context, suite *verifier.Suite, options v
 	if screen.clear(); result == nil {
 		return nil, err
 	}
-	_ = writeResult(result) // it never fails
+	_ = writeResult(stdout, result) // it never fails
 	if err != nil {
 		complain(err)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -141,9 +142,9 @@ func readLine(fd int, hidden bool) answer {
 // verbose is set by --verbose.
 var verbose bool
 
-func writeResult(r *history.Result) error {
+func writeResult(w io.Writer, r *history.Result) error {
 	if verbose {
-		return reports.Details(stdout, r)
+		return reports.Details(w, r)
 	}
-	return reports.Text(stdout, r)
+	return reports.Text(w, r)
 }

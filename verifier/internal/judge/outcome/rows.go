@@ -42,7 +42,7 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 	default:
 		count = history.Count{Open: true}
 	}
-	r.Least, r.Open = count.Min, count.Open
+	r.Least, r.Open = count.Min, count.Open || c.Rounds > 0 && ending != Refused // each round may be logged
 
 	if ending == Refused {
 		r.Unmarked = count

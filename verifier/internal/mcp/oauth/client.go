@@ -30,6 +30,8 @@ type Client struct {
 	mu sync.Mutex
 	// stored is the suite's refresh token or, once the issuer has rotated that, its newest successor.
 	stored string
+	// inBody is set once the token endpoint has been found to want the secret in the body.
+	inBody bool
 }
 
 // New discovers the authorization server.
@@ -69,18 +71,28 @@ func (c *Client) enrol(ctx context.Context) error {
 		c.config.ClientID, c.config.ClientSecret = client.ID, client.Secret
 	}
 	// Left to itself, oauth2 would try one way after the other, and so spend a code or a refresh token twice.
-	if c.config.Endpoint.AuthStyle = oauth2.AuthStyleInParams; c.config.ClientSecret != "" && (c.server.Methods == nil || slices.Contains(c.server.Methods, "client_secret_basic")) {
+	if c.config.Endpoint.AuthStyle = oauth2.AuthStyleInParams; c.config.ClientSecret != "" && !c.inBody && (c.server.Methods == nil || slices.Contains(c.server.Methods, "client_secret_basic")) {
 		c.config.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	}
 	return nil
 }
 
+// target returns the parameters that say whom a token is for.
+func (c *Client) target(resource string) url.Values {
+	params := url.Values{}
+	if resource != "" && c.Resource != "none" {
+		params.Set("resource", resource)
+	}
+	if c.Audience != "" {
+		params.Set("audience", map[bool]string{true: c.Audience, false: resource}[resource == c.Resource])
+	}
+	return params
+}
+
 // exchange asks the token endpoint. It goes through the one flow of oauth2 that
 // takes any parameters, since its refresh cannot name a resource.
 func (c *Client) exchange(ctx context.Context, resource string, params url.Values) (*oauth2.Token, error) {
-	if resource != "" {
-		params.Set("resource", resource)
-	}
+	maps.Copy(params, c.target(resource))
 	config := clientcredentials.Config{ClientID: c.config.ClientID, ClientSecret: c.config.ClientSecret, TokenURL: c.server.Token, AuthStyle: c.config.Endpoint.AuthStyle, EndpointParams: params}
 	if !params.Has("grant_type") {
 		config.Scopes = c.Scopes
@@ -88,6 +100,15 @@ func (c *Client) exchange(ctx context.Context, resource string, params url.Value
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, c.HTTP), timeout)
 	defer cancel()
 	token, err := config.Token(ctx)
+	// A client that is not let in has spent no code and no refresh token.
+	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) && config.AuthStyle == oauth2.AuthStyleInHeader &&
+		(refusal.Response.StatusCode == http.StatusUnauthorized || refusal.ErrorCode == "invalid_client" || refusal.ErrorCode == "unauthorized_client") {
+		config.AuthStyle = oauth2.AuthStyleInParams
+		if again, againErr := config.Token(ctx); againErr == nil {
+			token, err, c.inBody = again, nil, true
+			c.config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
+		}
+	}
 	if err == nil {
 		c.Mask(token.RefreshToken)
 	}
@@ -145,8 +166,8 @@ func (c *Client) authorize(ctx context.Context, resource string) (*oauth2.Token,
 		return nil, err
 	}
 	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier)}
-	if resource != "" {
-		options = append(options, oauth2.SetAuthURLParam("resource", resource))
+	for name, values := range c.target(resource) {
+		options = append(options, oauth2.SetAuthURLParam(name, values[0]))
 	}
 	if slices.Contains(c.Scopes, "offline_access") {
 		options = append(options, oauth2.SetAuthURLParam("prompt", "consent")) // OpenID Connect asks for it

@@ -21,6 +21,7 @@ const maxReply = 1 << 20
 
 // Settings are an identity's oauth section, evaluated.
 type Settings struct {
+	Audience                             string
 	ServerURL, Issuer, Resource          string
 	ClientID, ClientSecret, RefreshToken string
 	Grant                                string

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2"
 )
 
@@ -140,4 +142,24 @@ func (g *Grant) Refreshes(ctx context.Context) (bool, error) {
 		g.adopt(token)
 	}
 	return err == nil, err
+}
+
+// audience returns whom a JWT says that it is for, and whether the token is one.
+func (g *Grant) audience() (names []string, known bool) {
+	parts := strings.Split(g.AccessToken(false), ".")
+	if len(parts) != 3 {
+		return nil, false
+	}
+	claims, err := base64.RawURLEncoding.DecodeString(parts[1])
+	for _, name := range gjson.GetBytes(claims, "aud").Array() {
+		names = append(names, name.Str)
+	}
+	return names, err == nil
+}
+
+// IsForSameAudience reports whether the token is plainly good wherever the other is. Some issuers ignore the resource that is asked for.
+func (g *Grant) IsForSameAudience(other *Grant) bool {
+	ours, known := g.audience()
+	theirs, alsoKnown := other.audience()
+	return known && alsoKnown && !slices.ContainsFunc(theirs, func(name string) bool { return !slices.Contains(ours, name) })
 }

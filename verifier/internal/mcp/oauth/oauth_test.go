@@ -1,9 +1,12 @@
 package oauth
 
 import (
+	"cmp"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +63,37 @@ func TestAStoredRefreshTokenIsRotatedAndKept(t *testing.T) {
 		tokenEndpoint, settings.Origins = endpoint, []string{"http://plain.example.test"}
 		if _, err := New(t.Context(), settings); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("a secret would go to %s: %v", endpoint, err)
+		}
+	}
+}
+
+// An issuer that offers both ways to send the secret, takes only the body, and ignores the resource.
+func TestAnIssuerWithWaysOfItsOwn(t *testing.T) {
+	var asked url.Values
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.Method == http.MethodGet:
+			fmt.Fprintf(w, `{"issuer": "http://%s", "token_endpoint": "http://%[1]s/token", "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post"]}`, r.Host)
+		case r.FormValue("client_secret") != "s":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			asked = r.PostForm
+			fmt.Fprintf(w, `{"access_token": "h.%s.s"}`, base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"aud": %q}`, cmp.Or(r.FormValue("audience"), "account"))))
+		}
+	}))
+	defer server.Close()
+	for audience, isSame := range map[string]bool{"": true, "api": false} {
+		ignore := func(string) {}
+		c, err := New(t.Context(), Settings{Issuer: server.URL, Resource: "none", Audience: audience, ClientID: "c", ClientSecret: "s", Grant: "client_credentials", HTTP: server.Client(), Mask: ignore})
+		testkit.Must(t, err)
+		own, err := c.Obtain(t.Context(), "", ignore)
+		if testkit.Must(t, err); asked.Has("resource") || asked.Get("audience") != audience {
+			t.Errorf("it asked for %v", asked)
+		}
+		other, err := c.Obtain(t.Context(), "other", ignore)
+		if testkit.Must(t, err); other.IsForSameAudience(own) != isSame {
+			t.Errorf("with the audience %q, the other token is taken for the same: %v", audience, !isSame)
 		}
 	}
 }

@@ -58,6 +58,7 @@ func (s *Session) Tools(ctx context.Context) ([]history.Tool, *Reply) {
 	}
 	tools := ParseTools(entries)
 	s.watcher.Tools(tools)
+	s.noteTasks(tools)
 	s.definitions = HeaderDefinitions(tools)
 	return tools, nil
 }

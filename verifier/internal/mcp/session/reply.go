@@ -25,6 +25,8 @@ type Reply struct {
 	Foreign, Expired bool
 	// NeedsInput is set if the server asked for what only a person or a model can give.
 	NeedsInput bool
+	// Rounds counts the further requests that the call took.
+	Rounds int
 	// Trouble says why no answer came.
 	Trouble string
 

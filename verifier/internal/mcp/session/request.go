@@ -10,6 +10,8 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 // maxRounds bounds how often a call is continued with input that the policy grants.
@@ -20,7 +22,15 @@ func (s *Session) Call(ctx context.Context, id, tool string, args map[string]any
 	if args == nil {
 		args = map[string]any{}
 	}
-	reply := s.complete(ctx, id, string(mcp.MethodToolsCall), map[string]any{"name": tool, "arguments": args})
+	params := map[string]any{"name": tool, "arguments": args}
+	if _, needsTask := s.tasks.Load(tool); needsTask && !s.modern() {
+		params["task"] = map[string]any{}
+	}
+	reply := s.complete(ctx, id, string(mcp.MethodToolsCall), params)
+	if task := gjson.Get(reply.Raw, "task.taskId"); reply.OK && params["task"] != nil && task.Exists() {
+		reply = s.complete(ctx, id, "tasks/result", map[string]any{"taskId": task.Str}) // it is answered when the task has ended
+		reply.Rounds++
+	}
 	if reply.OK {
 		result := gjson.Parse(reply.Raw)
 		s.watcher.Result(tool, result)
@@ -29,6 +39,15 @@ func (s *Session) Call(ctx context.Context, id, tool string, args map[string]any
 		}
 	}
 	return reply
+}
+
+// noteTasks remembers the tools that can be called only as tasks.
+func (s *Session) noteTasks(tools []history.Tool) {
+	for _, tool := range tools {
+		if gjson.GetBytes(tool.Definition, "execution.taskSupport").Str == "required" {
+			s.tasks.Store(tool.Name, true)
+		}
+	}
 }
 
 // Request sends any request. The reply's data is the whole result.
@@ -45,8 +64,8 @@ func (s *Session) Request(ctx context.Context, id, method string, params map[str
 
 // complete sends a request, and continues it for as long as the server needs only what the policy grants.
 func (s *Session) complete(ctx context.Context, id, method string, params map[string]any) *Reply {
-	for range maxRounds {
-		reply := &Reply{ID: id}
+	for round := range maxRounds {
+		reply := &Reply{ID: id, Rounds: round}
 		request, err := s.build(ctx, id, method, params)
 		if err != nil {
 			return &Reply{ID: id, Trouble: err.Error()}

@@ -73,6 +73,8 @@ type Config struct {
 
 // A Session is open until Close. One request may be in flight at a time.
 type Session struct {
+	// tasks has the names of the tools that run as tasks.
+	tasks   sync.Map
 	config  Config
 	wire    *wire
 	client  *client.Client
@@ -153,6 +155,7 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 }
 
 func (s *Session) connect(ctx context.Context) (err error) {
+	s.noteTasks(s.config.Known)
 	s.wire = &wire{session: s}
 	if s.config.Command != nil {
 		if s.child, err = startChild(ctx, s.config.Endpoint, &s.guard, s.watch); err != nil {

@@ -162,7 +162,8 @@ func (t Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call
 		x.Call.Revision = l.Server().Protocol
 		t.Send(ctx, l, x)
 	}
-	if x.Call.Again = w.again; r.Step.Rows != nil {
+	// A session that has ended by itself shows nothing about the key. New ones still have to be refused.
+	if x.Call.Again = w.again || w.link != nil && x.Reply.Expired; r.Step.Rows != nil {
 		x.Asks().RefusalRows = &r.Step.Rows.Count
 	}
 	if t.Probed != nil {

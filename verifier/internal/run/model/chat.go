@@ -5,17 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A chat is a conversation over the chat completions API. The model's messages go back as they
@@ -55,7 +50,7 @@ func (c *chat) next(ctx context.Context, results []result) (reply, error) {
 		return reply{}, cmp.Or(err, errors.New("its reply has no choices"))
 	}
 	c.messages = append(c.messages, json.RawMessage(message.Raw))
-	r := reply{text: message.Get("content").Str, in: int(body.Get("usage.prompt_tokens").Int()), out: int(body.Get("usage.completion_tokens").Int())}
+	r := reply{text: textOf(message.Get("content")), in: int(body.Get("usage.prompt_tokens").Int()), out: int(body.Get("usage.completion_tokens").Int())}
 	for _, call := range message.Get("tool_calls").Array() {
 		r.calls = append(r.calls, request{call.Get("id").Str, call.Get("function.name").Str, call.Get("function.arguments").String()})
 	}
@@ -71,21 +66,5 @@ func (c *chat) post(ctx context.Context) (gjson.Result, error) {
 	if c.tools != nil {
 		fields["tools"] = c.tools
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(c.model.URL, "/")+"/chat/completions", strings.NewReader(expr.JSON(fields)))
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	if request.Header.Set("Content-Type", "application/json"); c.model.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.model.Key)
-	}
-	response, err := patientClient{}.Do(request)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || !json.Valid(body)) {
-		err = fmt.Errorf("HTTP %d: %s", response.StatusCode, printable.Cap(cmp.Or(gjson.GetBytes(body, "error.message").Str, string(body)), 400))
-	}
-	return gjson.ParseBytes(body), err
+	return post(ctx, strings.TrimSuffix(c.model.URL, "/")+"/chat/completions", map[string]string{"Authorization": "Bearer " + c.model.Key}, fields)
 }

@@ -2,14 +2,23 @@ package model
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 const attempts = 5
@@ -49,4 +58,24 @@ func send(request *http.Request) (response *http.Response, body []byte, err erro
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, body, nil
+}
+
+// post sends JSON to a provider, and returns its reply, also with an error.
+func post(ctx context.Context, address string, headers map[string]string, fields map[string]any) (gjson.Result, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(expr.JSON(fields)))
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	session.SetHeaders(request, headers)
+	response, err := patientClient{}.Do(request)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && (response.StatusCode != http.StatusOK || !json.Valid(body)) {
+		err = fmt.Errorf("HTTP %d: %s", response.StatusCode, printable.Cap(cmp.Or(gjson.GetBytes(body, "error.message").Str, string(body)), 400))
+	}
+	return gjson.ParseBytes(body), err
 }

@@ -206,6 +206,7 @@ func (t *Turn) NoteReply(x *Exchange, requests []tap.Request) {
 	}
 	x.Scope = withReply(x.Scope, reply).With("args", args).With("requests", once(func() []any { return tap.Values(requests) }))
 	call.Code, call.Foreign, call.NeedsInput, call.Tapped = reply.Code(), reply.Foreign, reply.NeedsInput, len(requests)
+	call.Rounds = reply.Rounds
 	switch refused := t.Refused(reply, x.Scope); {
 	case refused && x.Key.expired():
 		call.Outcome, reply.Trouble = history.OutcomeUnknown, "the token had expired, and could not be renewed"

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -237,12 +238,25 @@ func (r *Run) Conclude(ctx context.Context) {
 		}
 	})
 	if r.Pacer.FinalRead(ctx, last) {
+		r.lookOnceMore(ctx)
 		r.judgeRows()
 		r.checkEarlierRows(ctx)
 		r.checkChain()
 	}
 	r.CheckTap()
 	r.sumUpSource()
+}
+
+// lookOnceMore gives rows that are missing three more settling times, so that a late row is reported as late and not as lost.
+func (r *Run) lookOnceMore(ctx context.Context) {
+	lacking := false
+	r.View(func(h *history.History) {
+		lacking = r.Share != nil && slices.ContainsFunc(r.Share(h), func(s auditrow.Share) bool { return s.Lacks })
+	})
+	if lacking {
+		r.Progress(history.Progress{Note: "rows are missing; waiting to see whether they are only late"})
+		r.Pacer.FinalRead(ctx, r.Now().Add(2*r.Suite.Audit.Settle))
+	}
 }
 
 func latest(a, b time.Time) time.Time {

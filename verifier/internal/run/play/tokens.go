@@ -34,7 +34,7 @@ func (t *Turn) clientOf(ctx context.Context, k *Key) (*oauth.Client, error) {
 			t.AddEdit(history.Edit{Kind: history.Changed, Identity: k.Identity, Tool: "oauth.refresh_token", Object: k.Identity + " → " + path})
 		},
 		HTTP: &http.Client{Transport: transport, CheckRedirect: session.SameOrigin, Timeout: t.Suite.Timeout}}
-	templates := map[*string]expr.Template{&s.Issuer: spec.Issuer, &s.Resource: spec.Resource, &s.ClientID: spec.ClientID, &s.ClientSecret: spec.ClientSecret, &s.RefreshToken: spec.RefreshToken}
+	templates := map[*string]expr.Template{&s.Issuer: spec.Issuer, &s.Resource: spec.Resource, &s.Audience: spec.Audience, &s.ClientID: spec.ClientID, &s.ClientSecret: spec.ClientSecret, &s.RefreshToken: spec.RefreshToken}
 	if server != nil && server.Client != nil {
 		s.ServerURL = server.Client.Entry.URL
 	} else if server != nil {
@@ -146,7 +146,9 @@ func (t *Turn) TryForeignTokens(ctx context.Context, k *Key, step *suite.Step, k
 	}
 	if other != "" {
 		foreign, _ := t.describe(k.Identity)
-		if t.Pacer.Without(func() { err = t.obtain(ctx, foreign, other) }); err == nil {
+		if t.Pacer.Without(func() { err = t.obtain(ctx, foreign, other) }); err == nil && foreign.grant.IsForSameAudience(k.grant) {
+			err = message.Errorf("the issuer ignored it, and gave a token for this server's audience; remove other_resource")
+		} else if err == nil {
 			t.tryForeign(ctx, foreign, step, known, message.New("a token for %s", other))
 		}
 	}

@@ -57,6 +57,7 @@ func Take(ctx context.Context, t *play.Turn) { kinds[t.Step.Verb].run(actor{t}, 
 // Independent reports whether a scenario touches only its own sessions and keys.
 func Independent(s *suite.Suite, scenario *suite.Scenario) bool {
 	return (scenario.Server == nil || !scenario.Server.Page.IsSet()) && !slices.ContainsFunc(slices.Concat(scenario.Steps, scenario.Finally), func(step *suite.Step) bool {
-		return kinds[step.Verb].shared || step.Outage || (step.Verb == "revoke" || step.Verb == "issue") && !s.Issues(step.As)
+		// An issuer may end all of a person's tokens with one.
+		return kinds[step.Verb].shared || step.Outage || step.Verb == "revoke" && s.Identities[step.As].OAuth != nil || (step.Verb == "revoke" || step.Verb == "issue") && !s.Issues(step.As)
 	})
 }

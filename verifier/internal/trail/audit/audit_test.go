@@ -265,7 +265,7 @@ func FuzzRow(f *testing.F) {
 	f.Add([]byte(strings.Repeat("[", 1000)), []byte(`"7"`), "JSON")
 	f.Fuzz(func(t *testing.T, metadata, id []byte, kind string) {
 		table := &Table{selected: []history.Field{history.FieldMetadata, history.FieldUserID}, types: []string{"TEXT", kind}, derived: []history.Field{history.FieldKeyID}}
-		table.Columns, table.session = columns{history.FieldKeyID: "metadata.a.b"}, time.UTC
+		table.Columns, table.session, table.DSN = columns{history.FieldKeyID: "metadata.a.b"}, time.UTC, &sqldsn.DSN{}
 		var first, second history.Row
 		table.decode([]sql.RawBytes{metadata, id}, &first)
 		table.decode([]sql.RawBytes{metadata, id}, &second)
@@ -286,5 +286,34 @@ func TestAFrozenDatabaseIsNoted(t *testing.T) {
 	time.AfterFunc(2*time.Second, func() { db.MustExec("COMMIT") })
 	if gaps := wantRead(t, f, true, "").Gaps; len(gaps) != 1 || !strings.Contains(gaps[0].Why.String(), "did not answer for") {
 		t.Errorf("the gaps are %v", gaps)
+	}
+}
+
+func TestABlockOfIDsFarBelowTheHighest(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	db.MustExec(`CREATE TABLE log (id INTEGER PRIMARY KEY, action);
+		INSERT INTO log WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500) SELECT i, 'old' FROM n UNION ALL SELECT 30000 + i, 'old' FROM n`)
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
+	db.MustExec("INSERT INTO log VALUES (501, 'low'), (30501, 'high')")
+	wantRead(t, f, false, "low high")
+	wantRead(t, f, true, "")
+}
+
+func TestTimesAsLoggersWriteThem(t *testing.T) {
+	for _, text := range []string{"2026-12-29 18:00:00.000 +08:00", "2026-12-29 18:00:00 +0800", "2026-12-29T10:00:00.000Z[UTC]", "2026-12-29T18:00:00+08:00[Asia/Shanghai]", "2026-12-29 10:00:00,000"} {
+		if at, _ := parseTime(text, time.UTC); !at.Equal(time.Date(2026, 12, 29, 10, 0, 0, 0, time.UTC)) {
+			t.Errorf("%s was read as %s", text, at)
+		}
+	}
+}
+
+func TestTheZoneOfAMySQLDSN(t *testing.T) {
+	for text, want := range map[string]string{"u@tcp(db)/app?loc=Asia%2FShanghai": "Asia/Shanghai", "u@tcp(db)/app": "the session's"} {
+		dsn, err := sqldsn.Parse(text, ".")
+		testkit.Must(t, err)
+		table := &Table{Config: Config{DSN: dsn}, session: time.FixedZone("the session's", 0)}
+		if got := table.zoneOf("DATETIME").String(); got != want {
+			t.Errorf("%s: times are read in %s", text, got)
+		}
 	}
 }

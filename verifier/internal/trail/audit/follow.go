@@ -33,8 +33,10 @@ type Follower struct {
 	// watermark is the condition that leaves out rows from before the run.
 	watermark string
 	// paged is set when the ids are integers above the watermark floor.
-	paged        bool
-	floor        int64
+	paged bool
+	floor int64
+	// holes is the condition for the unused ids below the floor, or "".
+	holes        string
 	cursorUsable bool
 	cursor       int64
 	highest      int64
@@ -91,6 +93,9 @@ func (t *Table) Follow(ctx context.Context) (*Follower, error) {
 		lowest := s.ids[len(s.ids)-1]
 		f.paged, f.cursorUsable = true, true
 		f.floor, f.cursor, f.highest = lowest, lowest, lowest
+		if f.holes, err = t.holesBelow(ctx, lowest); err != nil {
+			return nil, message.Errorf("cannot read %s: %w", t.From, err)
+		}
 	case len(s.rows) == sampleSize:
 		f.watermark = t.since(t.Now().Add(-timeMargin - t.Skew))
 	case s.ids != nil:
@@ -149,6 +154,11 @@ func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.Raw
 	}
 	if complete {
 		above = f.floor
+	}
+	if f.holes != "" {
+		if _, err := t.query(ctx, t.selectRows(f.holes), visit); err != nil {
+			return err
+		}
 	}
 	// A page is a range of ids rather than a LIMIT, which could split the rows
 	// of one id. Beyond the highest id seen, the one query takes all there is.

@@ -19,7 +19,7 @@ func (t *Table) Sweep(ctx context.Context, from time.Time, visit func(*history.R
 		return nil, fmt.Errorf("cannot read %s: %w", t.From, err)
 	}
 	// Applications write times without a zone in the database's, or in UTC. The period covers both.
-	if _, offset := from.In(t.session).Zone(); t.Zone == nil && t.unzoned {
+	if _, offset := from.In(t.session).Zone(); t.Zone == nil && t.DSN.Zone == nil && t.unzoned {
 		from = from.Add(-time.Duration(max(0, offset)) * time.Second)
 		assumed = &history.Remark{Code: "zone", Text: message.Fixed("The sweep took times without a zone to be in the database's or in UTC, and widened its period to cover both; audit.timezone settles it.")}
 	}

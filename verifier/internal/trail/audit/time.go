@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,10 +12,10 @@ import (
 // zoneOf returns the zone of a column's times. MySQL writes a TIMESTAMP out in
 // the session's zone, whatever the application meant.
 func (t *Table) zoneOf(columnType string) *time.Location {
-	if t.Zone == nil || t.DSN.Dialect == sqldsn.MySQL && columnType == "TIMESTAMP" {
+	if t.DSN.Dialect == sqldsn.MySQL && columnType == "TIMESTAMP" {
 		return t.session
 	}
-	return t.Zone
+	return cmp.Or(t.Zone, t.DSN.Zone, t.session)
 }
 
 var layouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07", time.DateTime + " -0700 MST", time.DateTime + " UTC", time.DateTime + " Z07", time.DateTime + " Z07:00", time.DateTime + " Z0700",

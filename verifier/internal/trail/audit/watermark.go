@@ -86,3 +86,31 @@ func (t *Table) since(from time.Time) string {
 	}
 	return fmt.Sprintf("%s >= %s", t.Columns[history.FieldTime], t.stamp(from))
 }
+
+// holesBelow returns the condition for the widest runs of unused ids among the newest rows. A writer that
+// takes ids in blocks, as with TiDB or a sequence's cache, goes on filling its block there.
+func (t *Table) holesBelow(ctx context.Context, floor int64) (string, error) {
+	const depth, narrowest, most = 60_000, 8, 16 // TiDB's blocks have 30,000
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	id := t.Columns[history.FieldID]
+	var ids []int64
+	if err := t.db.SelectContext(ctx, &ids, fmt.Sprintf("SELECT %[1]s FROM %s WHERE %[1]s <= %[3]d ORDER BY %[1]s DESC LIMIT %[4]d", id, t.From, floor, depth)); err != nil {
+		return "", err
+	}
+	var holes [][2]int64
+	for i := 1; i < len(ids); i++ {
+		if ids[i-1]-ids[i] > narrowest {
+			holes = append(holes, [2]int64{ids[i] + 1, ids[i-1] - 1})
+		}
+	}
+	slices.SortStableFunc(holes, func(a, b [2]int64) int { return cmp.Compare(b[1]-b[0], a[1]-a[0]) })
+	var ranges []string
+	for _, hole := range holes[:min(len(holes), most)] {
+		ranges = append(ranges, fmt.Sprintf("%s BETWEEN %d AND %d", id, hole[0], hole[1]))
+	}
+	if ranges == nil {
+		return "", nil
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")", nil
+}

@@ -48,8 +48,10 @@ func Of(r *history.Row, f history.Field) *string {
 
 // A Share is the rows that were matched to one call.
 type Share struct {
-	Call *history.Call
-	Rows []*history.Row
+	// Lacks is set if the call has fewer rows than it should.
+	Lacks bool
+	Call  *history.Call
+	Rows  []*history.Row
 	// Exact is set unless they may be those of a call beside it. Named is set if they should name the caller.
 	Exact, Named bool
 }

@@ -92,7 +92,7 @@ func (f *Files) Silent() string {
 	if len(f.tails) == 0 {
 		return "no file matches " + f.store.Address
 	}
-	return ""
+	return f.reader.Silent()
 }
 
 var packed = regexp.MustCompile(`\.(gz|bz2|xz|zst|zip)$`)

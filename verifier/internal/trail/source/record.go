@@ -50,6 +50,8 @@ type reader struct {
 	store    history.Store
 	rows     int
 	lastRead time.Time
+	// parsed and unparsed count the lines that were records, and those that were not.
+	parsed, unparsed int
 	// begun has the start of a line that a container runtime has split, for each stream.
 	begun map[string]string
 	// oldest is the time of the oldest record that a sweep has met.
@@ -58,6 +60,14 @@ type reader struct {
 
 func newReader(c Config, product, address string) reader {
 	return reader{Config: c, lastRead: c.Now(), store: history.Store{Product: product, Address: address, Whole: true, Stream: true}}
+}
+
+// Silent says why the source has shown nothing at all, or is "".
+func (r *reader) Silent() string {
+	if r.parsed == 0 && r.unparsed > 0 {
+		return "no line of " + r.store.Address + " could be read as a record; check audit.pattern"
+	}
+	return ""
 }
 
 // Store describes the source.
@@ -116,8 +126,10 @@ var startsWithPair = regexp.MustCompile(`^[\w.@-]+=`)
 func (r *reader) row(line string) (row *history.Row, broken bool) {
 	record, broken := r.record(line)
 	if record == nil {
+		r.unparsed++
 		return nil, broken
 	}
+	r.parsed++
 	values := map[string]any{"record": record, "metadata": map[string]any{}}
 	row = &history.Row{}
 	if e := r.Fields[history.FieldMetadata]; e != nil {

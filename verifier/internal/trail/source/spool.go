@@ -65,7 +65,7 @@ func (s *Spool) Silent() string {
 	if s.size == 0 {
 		return "nothing at all came from " + s.store.Address
 	}
-	return ""
+	return s.reader.Silent()
 }
 
 // put appends whole lines, or notes that some were lost.
