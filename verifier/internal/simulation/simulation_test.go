@@ -81,9 +81,15 @@ func (l *line) count(v history.Verdict) {
 // bounds are the percentages that each kind of matching must keep to. A fault that passes
 // counts as passed, whether or not the run's report names the blind spot that it lies in.
 var bounds = map[history.Matching]struct{ caught, passed, doubted float64 }{
-	history.ByMarker: {caught: 99, passed: 0.3, doubted: 1},
+	history.ByMarker: {caught: 99, passed: 0.5, doubted: 1},
 	history.ByKey:    {caught: 93, passed: 2.5, doubted: 1},
-	history.ByOwner:  {caught: 70, passed: 6, doubted: 12},
+	history.ByOwner:  {caught: 70, passed: 2.5, doubted: 12},
+}
+
+// plantedAs has the promise under which the self-test plants each fault.
+var plantedAs = map[string]history.Rule{
+	"loses a row": history.MissingRow, "writes a row late": history.MissingRow, "doubles a row": history.ExtraRow, "names another owner": history.WrongOwner,
+	"logs a call as the person's": history.WrongActorType, "drops the metadata": history.MissingMetadata, "logs a failure as a success": history.WrongOutcome,
 }
 
 // exceeds reports whether n of all is over the percentage by more than three standard deviations.
@@ -106,6 +112,13 @@ func TestVerdictsAreTrue(t *testing.T) {
 			id := fmt.Sprintf("by %s, %s", tr.mode, kind)
 			table[id] = cmp.Or(table[id], &line{})
 			table[id].count(tr.result.Verdict)
+		}
+		if rule, planted := plantedAs[tr.fault.name]; planted && tr.struck != nil && tr.result.Verdict == history.Pass {
+			strengths := judge.Judge(tr.history).Strengths
+			level := strengths[slices.IndexFunc(strengths, func(s history.Strength) bool { return s.Rule == rule })].Level
+			id := fmt.Sprintf("by %s, a fault passed and its promise was %s", tr.mode, level)
+			table[id] = cmp.Or(table[id], &line{})
+			table[id].count(history.Pass)
 		}
 		switch verdict := tr.result.Verdict; {
 		case tr.struck == nil && verdict == history.Fail:

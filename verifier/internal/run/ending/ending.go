@@ -43,6 +43,7 @@ func (t Prover) Warm(ctx context.Context, r *play.Revoked, own *play.Link, conne
 	for _, l := range open[1:] {
 		call(l)
 	}
+	t.Pacer.AwaitAttempts(ctx)
 	return open
 }
 

@@ -2,6 +2,7 @@ package pace
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -38,6 +39,8 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 	}
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
+	// A tool that has twice left just one row is not waited on for a second, unless its arguments may ask for more.
+	isUsual := call.Outcome == history.OutcomeOK && call.Situation != history.Optional && call.Situation != history.Choice
 	seen, reads, lastRow, arrived := 0, 0, call.End, false
 	read, _ := l.poll(ctx, forRows, call.Start, should.Due, func() bool {
 		reads++
@@ -49,8 +52,14 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 		arrived = seen >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(l.rows[firstRow:], func(row *history.Row) bool {
 			return auditrow.Names(l.run.Audit, key, row) && agrees(call, row)
 		}))
-		return arrived && l.readAt.Sub(lastRow) >= 2*l.slowest
+		return arrived && (l.readAt.Sub(lastRow) >= 2*l.slowest || seen == 1 && isUsual && l.single[call.Tool] >= 2)
 	})
+	defer l.lock()()
+	if isUsual && seen != 1 {
+		l.single[call.Tool] = math.MinInt
+	} else if isUsual {
+		l.single[call.Tool]++
+	}
 	if arrived && !call.Cancelled && !should.ForRefusal {
 		call.WentOn = read.End
 	}
@@ -63,17 +72,21 @@ func agrees(call *history.Call, row *history.Row) bool {
 
 // AwaitAttempts waits until each attempt so far has a row, or is overdue. By window each has been waited for already.
 func (l *Pacer) AwaitAttempts(ctx context.Context) {
-	if l == nil || l.owing == nil {
+	var last time.Time
+	if l == nil || !l.holds(func() bool {
+		for _, call := range l.owing {
+			last = call.End
+		}
+		return len(l.owing) > 0
+	}) {
 		return
 	}
-	last := l.owing[len(l.owing)-1].End
 	l.poll(ctx, forRows, last, last.Add(l.settle()), func() bool {
 		l.owing = slices.DeleteFunc(l.owing, func(call *history.Call) bool {
 			return l.marked[call.ID] > 0 || l.readAt.After(call.End.Add(l.settle()))
 		})
 		return len(l.owing) == 0
 	})
-	l.owing = nil
 }
 
 // AfterOutage waits for the rows of the calls that were made during one.

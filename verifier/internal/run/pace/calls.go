@@ -67,6 +67,11 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	}
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: should.Open || call.Outcome != history.OutcomeOK || !wait})
+	if call.Probe == history.ProbeWarm && !l.byWindow && should.Least > 0 {
+		defer l.lock()()
+		l.owing = append(l.owing, call) // their rows are waited for together
+		return
+	}
 	l.poll(ctx, forRows, call.Start, should.Due, func() bool {
 		if l.byWindow {
 			return !wait || l.named(key, firstRow) >= awaited(should)

@@ -53,6 +53,8 @@ type Pacer struct {
 	waits map[string]float64
 	// slowest is the longest that an attempt's rows have taken.
 	slowest time.Duration
+	// single counts the successes of each tool that left one row. It is negative once one has not.
+	single map[string]int
 	// unwatched is set once a session has closed in a hurry, before any was watched closing.
 	unwatched bool
 	closed    []*history.Key
@@ -77,7 +79,7 @@ type activity struct {
 func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
 	return &Pacer{
 		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
-		marked: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
+		marked: map[string]int{}, single: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
 	}
 }
 

@@ -64,7 +64,7 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 	quiet, known := l.knows(r)
 	// By marker, a row that names an issued key and no call is extra, unless the
 	// server writes such rows as it starts. One start apart from all else shows whether it does.
-	watched := !s.Hurried && !known && s.Kind == history.PhaseOpen && !l.byWindow && auditrow.Exclusive(l.run.Audit, s.Key)
+	watched := !s.Hurried && !known && s.Kind == history.PhaseOpen && !l.byWindow && auditrow.Exclusive(l.run.Audit, s.Key) && !l.opensQuietly(r.identity)
 	if watched || !s.Hurried && !quiet && l.byWindow {
 		l.makeWayFor(ctx, s, r)
 	}
@@ -91,6 +91,17 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 		l.unwatched = l.unwatched || s.Hurried || !l.byWindow
 		l.closed = append(l.closed, s.Key)
 	}
+}
+
+// opensQuietly reports whether a session of the identity has been seen to open without a row.
+func (l *Pacer) opensQuietly(identity string) bool {
+	defer l.lock()()
+	for r, quiet := range l.quiet {
+		if quiet && r.kind == history.PhaseOpen && r.identity == identity {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Pacer) knows(r routine) (quiet, known bool) {
