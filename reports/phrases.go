@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -126,7 +127,11 @@ func leftovers(r *history.Result, l Language) (lines []string) {
 		if d.From != "" {
 			what = l.say("%s, of the run %s", what, d.From)
 		}
-		lines = append(lines, l.say("%s (%s)", what, l.say(d.Why)))
+		why := l.say(d.Why)
+		if !d.Message.IsZero() && d.Message.String() == d.Why {
+			why = l.say("%s", d.Message)
+		}
+		lines = append(lines, l.say("%s (%s)", what, why))
 	}
 	return lines
 }
@@ -279,7 +284,7 @@ func totalsLine(r *history.Result, l Language) string {
 	return l.say("Scenarios: %d. Calls: %d. Audit rows matched: %d. Findings: %d.", r.Totals.Scenarios, r.Totals.Calls, r.Totals.Rows, len(r.Findings))
 }
 
-const referenceNotice = "This run tested mcpverify's own reference system. It says nothing about any real deployment."
+var referenceNotice = message.Fixed("This run tested mcpverify's own reference system. It says nothing about any real deployment.")
 
 func where(f history.Finding) string {
 	if f.Scenario == "" {
@@ -291,6 +296,11 @@ func where(f history.Finding) string {
 // name gives the name of a scenario or a step in the language, if the suite has it.
 func (l Language) name(r *history.Result, name string) string {
 	if l == Chinese {
+		// A step without a name of its own is known by its verb, and whom or what that is about.
+		verb, object, _ := strings.Cut(name, " ")
+		if word := chineseVerbs[verb]; r.Titles[name] == "" && word != "" && !strings.Contains(object, " ") {
+			return strings.TrimSpace(word + " " + object)
+		}
 		return cmp.Or(r.Titles[name], name)
 	}
 	return name

@@ -578,4 +578,11 @@ var chineseFindings = map[string]string{
 	"while the audit store was down":  "在审计存储不可用期间",
 	"the issuer ignored it, and gave a token for this server's audience; remove other_resource": "签发方忽略了它，给出的仍是本服务器受众的令牌；请删除 other_resource",
 	"The rows of %s came late. An audit.settle of %s would have covered them.":                  "%s 的记录来晚了。audit.settle 设为 %s 即可覆盖。",
+	"The file %s (blob %s)":    "文件 %s（blob %s）",
+	"%s answered %s":           "%s 的响应为 %s",
+	"The file %s in commit %s": "提交 %[2]s 中的文件 %[1]s",
+	"%s still worked with it after its revocation was answered with %s":                            "吊销操作返回 %[2]s 之后，%[1]s 仍可使用它",
+	"This run tested mcpverify's own reference system. It says nothing about any real deployment.": "本次运行测试的是 mcpverify 自带的参考系统，不代表任何真实部署。",
+	"The %s %s":   "%s %s",
+	"The file %s": "文件 %s",
 }

@@ -160,3 +160,9 @@ var chineseReports = map[string]string{
 	"unknown":                                            "结果未知",
 	"unknown-id":                                         "不存在的 ID",
 }
+
+var chineseVerbs = map[string]string{
+	"revoke": "吊销密钥", "rotate": "轮换密钥", "expire": "使密钥过期", "disable": "停用", "issue": "签发密钥", "restart": "重启", "explore": "探索",
+	"tools": "工具列表", "start": "启动", "scan": "扫描仓库", "ask": "提问", "load": "负载", "sweep": "检查历史记录", "manual": "人工确认",
+	"goto": "打开页面", "see": "查看页面", "click": "点击", "fill": "填写",
+}

@@ -64,6 +64,7 @@ audit:
 
 scenarios:
   - name: everything is audited
+    name_zh: 一切都有审计记录
     steps:
       - explore:
           writes: [true, delete_ticket]

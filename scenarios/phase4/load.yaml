@@ -48,6 +48,7 @@ audit:
 
 scenarios:
   - name: a crash and a revocation under load
+    name_zh: 负载下的崩溃与吊销
     steps:
       - load:
           as: [alice, bob]
@@ -63,6 +64,7 @@ scenarios:
             - {at: 90%, revoke: bob}
 
   - name: what the period's rows say
+    name_zh: 这段时间的记录说明了什么
     steps:
       - sweep:
           since: 1h

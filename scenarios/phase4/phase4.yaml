@@ -78,9 +78,17 @@ x-tools: &tools
   - list_overdue_vulnerabilities
   - list_services
 
+# Assumed: arguments that find something in your data, where a result has an asset's
+# address and a vulnerability's id, and the paths of get_vulnerability's three requests.
+x-asset-query: &asset-query {q: web, exposure: public}
+x-vulnerability-query: &vulnerability-query {severity: "critical,high", status: "open,overdue"}
+x-first-ip: &first-ip data.items[0].ip
+x-first-id: &first-id data.items[0].public_id
+x-three-paths: &three-paths requests.map(r, r.path) == ['', '/events', '/comments'].map(p, '/api/v1/vulnerabilities/' + vars.id + p)
+
 # A call of each tool. They must succeed on the data that is there.
 x-every-tool: &every-tool
-  - {as: alice, call: search_assets, args: {q: web, exposure: public}, save: {ip: "data.items[0].ip"}}
+  - {as: alice, call: search_assets, args: *asset-query, save: {ip: *first-ip}}
   - {as: bob, call: get_asset, args: {ip: "${vars.ip}"}}
   - {as: alice, call: list_asset_vulnerabilities, args: {ip: "${vars.ip}"}}
   - {as: bob, call: list_ports, args: {exposure: public}}
@@ -89,14 +97,14 @@ x-every-tool: &every-tool
   - {as: alice, call: list_services}
   - {as: bob, call: list_business_units}
   - {as: alice, call: get_asset_stats}
-  - {as: bob, call: search_vulnerabilities, args: {severity: "critical,high"}, save: {id: "data.items[0].public_id"}}
+  - {as: bob, call: search_vulnerabilities, args: {severity: "critical,high"}, save: {id: *first-id}}
   - {as: alice, call: get_vulnerability, args: {public_id: "${vars.id}"}}
   - {as: bob, call: list_vuln_lookup_options, args: {kind: tags}}
   - {as: alice, call: list_overdue_vulnerabilities}
   - {as: bob, call: get_vulnerability_stats}
-  - {as: alice, call: search_assets, name: a Chinese argument, args: {q: 电商平台}}
-  - {as: bob, call: search_assets, name: a long argument, args: {q: "${lists.range(150).map(i, 'x' + string(i)).join()}"}}
-  - {as: alice, call: get_vulnerability, name: a call that fails, args: {public_id: no-such-id}, outcome: error}
+  - {as: alice, call: search_assets, name: a Chinese argument, name_zh: 中文参数, args: {q: 电商平台}}
+  - {as: bob, call: search_assets, name: a long argument, name_zh: 很长的参数, args: {q: "${lists.range(150).map(i, 'x' + string(i)).join()}"}}
+  - {as: alice, call: get_vulnerability, name: a call that fails, name_zh: 失败的调用, args: {public_id: no-such-id}, outcome: error}
 
 x-model-timeout: &model-timeout ${env.?MODEL_TIMEOUT.orValue('3m')}
 x-exposure-question: &exposure-question 203.0.113.10 在公网上暴露了什么？有哪些相关漏洞？请给出其中一个漏洞的详情。
@@ -159,16 +167,15 @@ scenarios:
     steps:
       - call: search_assets
         as: alice
-        args: {q: web, exposure: public}
+        args: *asset-query
         expect:
           - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/caasm/ip-assets']
           - requests[0].query.q == args.q && requests[0].query.exposure == args.exposure
           - &own-key requests.all(r, r.headers['x-api-key'] == identity.key)
           - &unchanged data == requests[0].reply.data
-        save: {ip: "data.items[0].ip"}
       - call: list_ports
         as: alice
-        args: {q: "${vars.ip}", exposure: public}
+        args: *asset-query
         expect:
           - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/caasm/ports']
           - requests[0].query.exposure == args.exposure && !has(requests[0].query.q)
@@ -176,18 +183,18 @@ scenarios:
           - *unchanged
       - call: search_vulnerabilities
         as: alice
-        args: {severity: "critical,high", status: "open,overdue"}
+        args: *vulnerability-query
         expect:
           - requests.map(r, r.method + ' ' + r.path) == ['GET /api/v1/vulnerabilities']
           - requests[0].query.severity == args.severity && requests[0].query.status == args.status
           - *own-key
           - *unchanged
-        save: {id: "data.items[0].public_id"}
+        save: {id: *first-id}
       - call: get_vulnerability
         as: alice
         args: {public_id: "${vars.id}"}
         expect:
-          - requests.map(r, r.path) == ['', '/events', '/comments'].map(p, '/api/v1/vulnerabilities/' + vars.id + p)
+          - *three-paths
           - *own-key
           - "[data.vulnerability, data.events, data.comments] == requests.map(r, r.reply.data)"
 
@@ -230,14 +237,14 @@ scenarios:
       client: *client
       env: {SECURITY_CENTER_API_KEY: "${identity.key}"}
     steps:
-      - {as: alice, name: an empty key, start: {env: {SECURITY_CENTER_API_KEY: ""}}, expect: *refuses-to-start}
-      - {as: alice, name: a short key, start: {env: {SECURITY_CENTER_API_KEY: sc_1}}, expect: *refuses-to-start}
+      - {as: alice, name: an empty key, name_zh: 空密钥, start: {env: {SECURITY_CENTER_API_KEY: ""}}, expect: *refuses-to-start}
+      - {as: alice, name: a short key, name_zh: 过短的密钥, start: {env: {SECURITY_CENTER_API_KEY: sc_1}}, expect: *refuses-to-start}
       - tools: {names: *tools}
         as: alice
         expect:
           - tools.filter(t, !t.description.matches(r'\p{Han}')).map(t, t.name) == []
           - tools.all(t, t.inputSchema.type == 'object')
-      - {as: alice, name: the right key, call: search_assets, args: {q: web}}
+      - {as: alice, name: the right key, name_zh: 正确的密钥, call: search_assets, args: {q: web}}
 
   - name: every tool is audited
     name_zh: 每个工具都有审计记录

@@ -49,6 +49,7 @@ policy:
 
 scenarios:
   - name: the page shows what its tools did
+    name_zh: 页面显示其工具所做的事
     steps:
       - {as: alice, call: search_assets, args: {q: web}, expect: [data.total == 2]}
       - {as: alice, see: {role: cell, name: web-01.example.test}}
@@ -58,6 +59,7 @@ scenarios:
       - {as: alice, see: {role: cell, name: web-01.example.test, hidden: true}}
 
   - name: a revoked key is refused in the open tab
+    name_zh: 已打开的标签页中，已吊销的密钥被拒绝
     steps:
       - revoke: alice
         probe: {call: search_assets, args: {q: web}}

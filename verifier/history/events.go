@@ -131,6 +131,8 @@ type Duty struct {
 	// From is the id of the earlier run that left it, if it is not this run's own.
 	From string `json:"from,omitempty"`
 	Done bool   `json:"done,omitempty"`
+	// Message is Why in a form that can be worded in another language.
+	Message Message `json:"message,omitzero"`
 	// Why says what kept it from being done. Failed is set if that was the action itself.
 	Why    string `json:"why,omitempty"`
 	Failed bool   `json:"failed,omitempty"`

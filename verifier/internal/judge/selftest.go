@@ -93,16 +93,17 @@ func (j *judge) trials(strengths []history.Strength) (trials []trial) {
 			continue
 		}
 		for _, kind := range p.plants {
-			done := map[string]bool{}
+			// By window, whether a wrong count shows depends on the calls around, so each call is tried as far as the effort goes.
+			everywhere := !j.Audit.Has(history.FieldMarker) && (p.rule == history.MissingRow || p.rule == history.ExtraRow)
+			done := map[string]int{}
 			for _, w := range calls {
 				t := trial{plant: kind, promise: i, work: w}
 				if kind.row != nil && len(w.Rows) > 0 {
 					t.at = w.Rows[random.IntN(len(w.Rows))]
 				}
-				if !done[w.Call.Tool] && w.Settled && !j.faulty[w] && (t.at != nil || kind.row == nil) && kind.suits(j, w, t.at) {
-					t.turn = len(done)
-					done[w.Call.Tool] = true
-					trials = append(trials, t)
+				if earlier := done[w.Call.Tool]; (earlier == 0 || everywhere) && w.Settled && !j.faulty[w] && (t.at != nil || kind.row == nil) && kind.suits(j, w, t.at) {
+					t.turn = earlier*len(calls) + len(done)
+					trials, done[w.Call.Tool] = append(trials, t), earlier+1
 				}
 			}
 		}

@@ -91,11 +91,21 @@ func status(v history.Verdict) history.Status {
 	return history.StatusInconclusive
 }
 
+// endedEarly is 1 for the finding that the run was interrupted or cut short. That comes first, since it may be the cause of the others.
+func endedEarly(f *history.Finding) int {
+	if f.Rule == history.Incomplete && slices.ContainsFunc(f.Witnesses, func(w history.Witness) bool {
+		return len(w.Messages) > 0 && slices.Contains([]string{"The run was interrupted.", "The run was cut short: its history has no end."}, w.Messages[0].ID)
+	}) {
+		return 1
+	}
+	return 0
+}
+
 func (j *judge) summary() *history.Result {
 	// A failed condition on rows is often only the echo of the step's other finding.
 	late := map[history.Rule]int{history.Expectation: 1}
 	slices.SortStableFunc(j.findings, func(a, b *history.Finding) int {
-		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID), late[a.Rule]-late[b.Rule])
+		return cmp.Or(endedEarly(b)-endedEarly(a), cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID), late[a.Rule]-late[b.Rule])
 	})
 	r := &history.Result{
 		Version: history.Version, Verdict: history.Pass, Run: j.History.Run.About, Store: j.History.Store, Audit: j.Audit,

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -162,6 +163,15 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	contains(t, mcpverify(t, nil, 0, "check", filepath.Join(data, "recording")), "1 row matched")
 	contains(t, mcpverify(t, nil, 1, "check", filepath.Join(data, "misjudged")), "Every file has the digest", "say pass and accepted", "found now: fail extra-row")
 
+	// The second release explored, and wrote version 1 still.
+	for _, sample := range []string{"testdata/v1/explored", "testdata/v2/explored"} {
+		dir, err := filepath.Abs(sample)
+		testkit.Must(t, err)
+		output := mcpverify(t, nil, 1, "check", dir)
+		contains(t, output, "Every file has the digest", "FAIL  wrong-owner", "explored › explore")
+		lacks(t, output, "found now")
+	}
+
 	system := reference(t, demo.Config{})
 	suite := writeSuite(t, referenceSuite(byKey, steps(aliceCalls)))
 	testkit.Write(t, filepath.Dir(suite), "my suite.lock.json", testkit.Read(t, samples, "small.lock.json"))
@@ -170,4 +180,20 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	cmd, _ := command(t, system.Env, "serve", suite, "--listen", "127.0.0.1:0", "--data", copyOf(t, samples+"/data"))
 	_, body := request(t, "GET", background(t, cmd)+"/api/suites/small/runs", "")
 	contains(t, body, `"verdict":"fail"`, filepath.Base(runs[0]))
+}
+
+func TestTheWalkThrough(t *testing.T) {
+	t.Parallel()
+	testkit.Program(t, "ssh-keygen")
+	script, bin := "", t.TempDir()
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testkit.Read(t, repository, "docs/first-run.md"), -1) {
+		script += block[1]
+	}
+	testkit.Must(t, os.Symlink(self, filepath.Join(bin, "mcpverify")))
+	cmd := exec.Command(testkit.Program(t, "sh"), "-ec", script)
+	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	output, err := cmd.CombinedOutput()
+	if contains(t, string(output), "24 of 24 tools called", "FAIL  revoked-key-accepted", "exit status 1", "Signed by approver@example.test"); err != nil {
+		t.Errorf("%v:\n%s", err, output)
+	}
 }

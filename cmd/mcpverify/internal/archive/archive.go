@@ -268,14 +268,14 @@ func (s *Suite) Notice() string {
 	return s.notice
 }
 
-// prune removes the oldest runs, but never a signed one, nor the latest pass.
+// prune removes the oldest runs, but never a signed one, the latest pass, or the first run after that.
 func (a *Archive) prune(s *Suite, runs []Run) []Run {
 	if a.Keep == 0 || len(runs) <= a.Keep {
 		return runs
 	}
-	pass, firstKept := LastPass(runs).ID, runs[len(runs)-a.Keep].ID
+	pass, since, firstKept := LastPass(runs).ID, FailingSince(runs).ID, runs[len(runs)-a.Keep].ID
 	return slices.DeleteFunc(runs, func(run Run) bool {
-		if run.ID >= firstKept || run.ID == pass {
+		if run.ID >= firstKept || run.ID == pass || run.ID == since {
 			return false
 		}
 		dir := filepath.Join(s.dir, run.ID)

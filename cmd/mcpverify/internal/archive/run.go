@@ -30,6 +30,8 @@ type Run struct {
 	DelayMS *float64 `json:"revocation_delay_ms,omitempty"`
 	// NeverRefused is set, in place of DelayMS, if a revoked key was not seen to stop working.
 	NeverRefused bool `json:"never_refused,omitempty"`
+	// Strengths says how far each promise was shown.
+	Strengths []history.Strength `json:"-"`
 	// Reason is the first finding in a line.
 	Reason string `json:"reason,omitempty"`
 }
@@ -69,7 +71,7 @@ func (s *Suite) read(id string) Run {
 	result, whole := s.stored(id)
 	run := Run{
 		ID: id, Verdict: result.Verdict, SignOff: result.SignOff, Interrupted: !whole,
-		Seconds: result.Seconds, Calls: result.Totals.Calls, Findings: len(result.Findings),
+		Seconds: result.Seconds, Calls: result.Totals.Calls, Findings: len(result.Findings), Strengths: result.Strengths,
 	}
 	run.Started, _ = time.Parse(idLayout, id) // only such names are read
 	if result.Lag != nil {

@@ -84,6 +84,10 @@ var fileTypes = map[string]string{
 func (s *service) file(w http.ResponseWriter, r *http.Request, suite *archive.Suite) {
 	name := r.PathValue("file")
 	files, err := suite.Files(r.PathValue("run"))
+	if err != nil && name == "report.html" {
+		http.Error(w, "There is no such run. It may have been removed to make room for newer ones.", http.StatusNotFound)
+		return
+	}
 	if err != nil || fileTypes[name] == "" {
 		refuse(w, http.StatusNotFound, "there is no such run or file")
 		return

@@ -25,7 +25,7 @@ var pageSource string
 
 // refresh replaces the page's content when it has changed, and keeps the focus where it was.
 const refresh = `setInterval(async () => {
-  const reply = await fetch(location.origin + location.pathname).catch(() => null);
+  const reply = await fetch(location.origin + location.pathname, {signal: AbortSignal.timeout(5000)}).catch(() => null);
   document.getElementById('offline').hidden = !!reply?.ok;
   if (!reply?.ok) return;
   const main = document.querySelector('main'), focused = document.activeElement.id;

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 )
 
@@ -35,7 +36,7 @@ type Needles struct {
 
 // A Hit is one of the run's keys, or a match of a pattern, in one place.
 type Hit struct {
-	Where   string
+	Where   message.Text
 	Key     int
 	Pattern string
 	// Match is the text that the pattern matched. It is a secret.
@@ -120,7 +121,7 @@ func (s *scanner) workTree(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = s.search(file, func() string { return "The file " + name })
+		err = s.search(file, func() message.Text { return message.New("The file %s", name) })
 		if err := errors.Join(err, file.Close(), ctx.Err()); err != nil {
 			return err
 		}
@@ -164,15 +165,15 @@ func (s *scanner) batch(ctx context.Context, objects *bufio.Reader) error {
 			return fmt.Errorf("git gave %q", header)
 		}
 		_, name, _ := strings.Cut(strings.TrimSpace(header), fmt.Sprintf(" %s %d ", kind, size))
-		err = s.search(io.LimitReader(objects, size+1), func() string {
+		err = s.search(io.LimitReader(objects, size+1), func() message.Text {
 			if kind != "blob" {
-				return fmt.Sprintf("The %s %.12s", kind, id)
+				return message.New("The %s %s", kind, id[:12])
 			}
 			commits, _ := s.git(ctx, "log", "--all", "-m", "--no-patch", "--reverse", "--format=%h", "--abbrev=12", "--find-object="+id) // the blob's id is enough without it
 			if first, _, _ := strings.Cut(commits, "\n"); first != "" {
-				return fmt.Sprintf("The file %s in commit %s", name, first)
+				return message.New("The file %s in commit %s", name, first)
 			}
-			return fmt.Sprintf("The file %s (blob %.12s)", name, id)
+			return message.New("The file %s (blob %s)", name, id[:12])
 		})
 		if err != nil {
 			return err
@@ -181,7 +182,7 @@ func (s *scanner) batch(ctx context.Context, objects *bufio.Reader) error {
 }
 
 // search reads content to its end, and notes each needle's first hit.
-func (s *scanner) search(content io.Reader, where func() string) error {
+func (s *scanner) search(content io.Reader, where func() message.Text) error {
 	s.Scanned++
 	content = transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 	var found []Hit

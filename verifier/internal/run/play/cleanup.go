@@ -75,7 +75,7 @@ func (r *Run) confirmDead(ctx context.Context) {
 		case works && r.Suite.Keys.Grace > 0 && !d.Failed && d.Done:
 			r.settle(d, false, message.Fixed("it has been revoked, and may go on working until keys.grace is over"))
 		case works:
-			r.settle(d, false, fmt.Sprintf("%s still worked with it after its revocation was answered with %s", call.tool, cmp.Or(d.reply, "nothing")))
+			r.settleFor(d, false, message.New("%s still worked with it after its revocation was answered with %s", call.tool, cmp.Or(d.reply, "nothing")))
 		}
 	}
 }

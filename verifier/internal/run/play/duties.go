@@ -60,8 +60,13 @@ func (r *Run) undoing(kind history.DutyKind) (name string, actions suite.KeyActi
 	return "audit.outage.end", actions
 }
 
-func (r *Run) settle(d *duty, done bool, why string) {
-	d.Done, d.Why = done, r.Text(why)
+func (r *Run) settle(d *duty, done bool, why string) { r.settleFor(d, done, message.Of(why)) }
+
+func (r *Run) settleFor(d *duty, done bool, why message.Text) {
+	why = why.Map(r.Text)
+	if d.Done, d.Why, d.Message = done, why.String(), (message.Text{}); why.ID != "" {
+		d.Message = why
+	}
 	r.Add(history.Event{Duty: new(d.Duty)})
 	_ = r.Flush() // the error stays, and the run's end reports it
 }
@@ -80,12 +85,12 @@ func (r *Run) undo(ctx context.Context, d *duty, id string) (ActionResult, error
 		d.Failed = false
 		r.settle(d, false, "")
 	case err != nil:
-		err = message.Errorf("%s failed for %s: %w", name, d.Duty, err)
-		r.settle(d, false, err.Error())
+		err = message.Errorf("%s failed for %s: %w", name, d.Name(), err)
+		r.settleFor(d, false, message.Of(err))
 	case !done.Expires.IsZero():
 		r.settle(d, false, message.Fixed("its issuer cannot revoke it, so it lives until it expires"))
 	case done.Suspect:
-		r.settle(d, false, name+" answered "+d.reply)
+		r.settleFor(d, false, message.New("%s answered %s", name, d.reply))
 	default:
 		r.settle(d, true, "")
 	}

@@ -35,7 +35,7 @@ func (t actor) scan(ctx context.Context) {
 	for _, hit := range report.Hits {
 		t.Secrets.Add(hit.Match)
 		if hit.Key != 0 {
-			t.Leaked([]int{hit.Key}, "", message.Of(hit.Where))
+			t.Leaked([]int{hit.Key}, "", hit.Where)
 		} else {
 			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.SecretLeak, Verdict: history.Fail, Detail: []message.Text{
 				message.New("%s contains text that matches %s.", hit.Where, hit.Pattern),
