@@ -42,6 +42,7 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 		"byVerdict": func(marks []history.Mark) []history.Mark { // what is faulty is drawn last, and so on top
 			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return map[bool]int{true: 1}[a.Faulty] - map[bool]int{true: 1}[b.Faulty] })
 		},
+		"findingLink": func(n int) string { return fmt.Sprint("#finding-", n-1) }, "minus": func(a, b float64) float64 { return a - b },
 		"millis": millis, "spread": spread,
 		"itemNote":   func(item history.ItemResult) string { return itemNote(item, l) },
 		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) + probed(r, l) },
@@ -81,6 +82,8 @@ type view struct {
 	Loads              []history.StepResult
 	// Span is the timeline's length in seconds, and Longest the revocation plot's in milliseconds.
 	Span, Longest float64
+	// Shaded is set if the timeline has a period.
+	Shaded bool
 }
 
 func newView(r *history.Result, l Language) view {
@@ -101,7 +104,7 @@ func newView(r *history.Result, l Language) view {
 	v.Hidden = len(r.Findings) + len(r.Waived) - len(v.Shown)
 	for _, timeline := range r.Timelines {
 		for _, mark := range timeline.Marks {
-			v.Span = max(v.Span, mark.Seconds)
+			v.Span, v.Shaded = max(v.Span, mark.Seconds, mark.Until), v.Shaded || mark.Until > 0
 		}
 	}
 	for _, revocation := range r.Revocations {

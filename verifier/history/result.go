@@ -253,11 +253,15 @@ type Timeline struct {
 
 // A Mark is a point on a timeline.
 type Mark struct {
-	// Kind is a call's outcome, or "row", "revoke", "restart" or "notice".
+	// Kind is a call's outcome, or "row", "revoke", "restart", "notice", or "period" for a time in
+	// which some call has a finding and it cannot be told which. Until is when that ends.
 	Kind string `json:"kind"`
 	// Seconds counts from the start of the run.
 	Seconds float64 `json:"seconds"`
 	Label   string  `json:"label"`
+	Until   float64 `json:"until,omitempty"`
+	// Finding is the number of the finding that it belongs to, from 1.
+	Finding int `json:"finding,omitempty"`
 	// Faulty is set if a finding is about it.
 	Faulty bool `json:"faulty,omitempty"`
 }

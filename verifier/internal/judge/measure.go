@@ -1,19 +1,16 @@
 package judge
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Limits that keep a result, and the report made from it, small.
 const (
 	mostMatches = 300
-	mostMarks   = 400
 	bins        = 20
 )
 
@@ -22,14 +19,17 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 // measure adds the timings and the samples that reports show.
 func (j *judge) measure(r *history.Result) {
 	var lags []time.Duration
+	partial := false
 	for _, w := range j.Calls {
 		for _, row := range w.Rows {
-			if !j.byTotals(w) && !row.Late {
+			if j.byTotals(w) {
+				partial = true // which call a row belongs to is not known, and so neither is its lag
+			} else {
 				lags = append(lags, max(0, row.Seen.Sub(w.Call.End)))
 			}
 		}
 	}
-	if len(lags) > 0 {
+	if len(lags) > 0 && !partial {
 		lag := spread(lags)
 		r.Lag = &lag
 	}
@@ -95,53 +95,4 @@ func (j *judge) matches() (matches []history.Match) {
 	}
 	slices.SortStableFunc(matches, func(a, b history.Match) int { return map[bool]int{true: 1}[b.Faulty] - map[bool]int{true: 1}[a.Faulty] })
 	return matches
-}
-
-// timelines thins out calls and rows evenly, and keeps every event and all that a finding names.
-func (j *judge) timelines() (timelines []history.Timeline) {
-	every := len(j.History.Calls)/mostMarks + 1
-	add := func(key int, mark history.Mark, at time.Time) {
-		identity := j.key(key).Identity
-		i := slices.IndexFunc(timelines, func(t history.Timeline) bool { return t.Identity == identity })
-		if i < 0 {
-			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity, Sampled: every > 1})
-		}
-		mark.Seconds = milliseconds(at.Sub(j.History.Run.Started)) / 1000
-		timelines[i].Marks = append(timelines[i].Marks, mark)
-	}
-	faulty, shown := map[*history.Call]bool{}, 0
-	for w, isFaulty := range j.faulty {
-		faulty[w.Call] = isFaulty
-	}
-	seen := map[history.Outcome]int{}
-	for _, call := range j.History.Calls {
-		bad := faulty[call] || j.named[call] || len(j.observed) > 0 && j.observed[call.ID]
-		if bad {
-			shown++
-		}
-		if seen[call.Outcome]++; seen[call.Outcome] <= 20 || seen[call.Outcome]%every == 0 || j.named[call] || bad && shown <= mostMarks {
-			add(call.Key, history.Mark{Kind: string(call.Outcome), Label: call.Tool, Faulty: bad}, call.Start)
-		}
-	}
-	for i, row := range j.Rows {
-		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || j.named[w.Call]) {
-			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: j.faulty[w]}, row.Seen)
-		}
-	}
-	for _, x := range j.Extras[:min(len(j.Extras), mostMarks)] {
-		add(x.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(x.Action, x.ID), Faulty: true}, x.Seen)
-	}
-	for _, r := range j.History.Revocations {
-		add(r.Key, history.Mark{Kind: "revoke", Label: auditrow.KeyName(j.key(r.Key)).String()}, r.End)
-	}
-	for _, n := range j.History.Notices[:min(len(j.History.Notices), 100)] {
-		if !n.Restart {
-			add(n.Key, history.Mark{Kind: "notice", Label: n.Text}, n.At)
-			continue
-		}
-		for i := range timelines {
-			timelines[i].Marks = append(timelines[i].Marks, history.Mark{Kind: "restart", Label: n.Text, Seconds: milliseconds(n.At.Sub(j.History.Run.Started)) / 1000})
-		}
-	}
-	return timelines
 }

@@ -39,10 +39,11 @@ type Rule struct {
 
 var table []*rule
 
-func register(r rule) bool {
+// register adds a rule to the table. It returns something so that a rule's file can call it in a var declaration.
+func register(r rule) struct{} {
 	table = append(table, &r)
 	slices.SortFunc(table, func(a, b *rule) int { return a.order - b.order })
-	return true
+	return struct{}{}
 }
 
 // Rules lists the rules that a system can break, in the order of reports.

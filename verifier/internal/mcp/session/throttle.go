@@ -31,7 +31,7 @@ func (t *roundTripper) send(request *http.Request) (response *http.Response, err
 		if again.Body, err = request.GetBody(); err != nil {
 			return false, 0
 		}
-		if response, err = t.base.RoundTrip(again); err != nil || response.StatusCode != http.StatusTooManyRequests {
+		if response, err = t.base.RoundTrip(again); err != nil || response.StatusCode != http.StatusTooManyRequests { //nolint:bodyclose // buffer or the caller does
 			return false, 0
 		}
 		_, _ = buffer(response, maxErrorBody) // frees the connection; the status is the answer

@@ -47,6 +47,15 @@ type sample struct {
 	kind
 }
 
+// crossed keeps the situation of a call that did not succeed. It is then known that its error is not the path's.
+func (s sample) crossed(with history.Situation, link *play.Link, adjust func(*suite.Step)) attempt {
+	a := s.attempt.crossed(with, link, adjust)
+	if s.ending != outcome.Succeeded {
+		a.situation, a.with = s.in, with
+	}
+	return a
+}
+
 type kind struct {
 	ending  outcome.Ending
 	in      history.Situation

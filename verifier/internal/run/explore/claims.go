@@ -145,6 +145,6 @@ func (e *explorer) awkwardHeaders(ctx context.Context) {
 // unusualSamples returns the samples other than a tool's plain success.
 func (e *explorer) unusualSamples() []sample {
 	return slices.DeleteFunc(slices.Clone(e.samples), func(s sample) bool {
-		return s.in == history.Plain && s.ending == outcome.Succeeded && s.feature == "tools" && s.kind.effect == reads
+		return s.in == history.Plain && s.ending == outcome.Succeeded && s.feature == "tools" && s.effect == reads
 	})
 }

@@ -18,7 +18,7 @@ import (
 // knows that a denied write took effect or that one tenant saw another's. A write with no text is watched instead.
 
 // A tool that shows the audit log rightly shows what denied calls sent.
-var showsLog = regexp.MustCompile(`(?i)audit|(^|[^a-z])logs?([^a-z]|$)|history|activit|event|trace`)
+var showsLog = regexp.MustCompile(`(?i)audit|(^|[^a-z])logs?([^a-z]|$)|history|activity|activities|event|trace`)
 
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
 func (e *explorer) noteTexts(a attempt, x *play.Exchange) {

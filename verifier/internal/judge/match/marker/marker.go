@@ -81,7 +81,8 @@ func markBegun(w *match.Work) {
 func placeUnmarked(m *match.Result, r *match.Row) {
 	// Requests other than calls, such as a handshake or a stream's reconnection, have ids of the run too.
 	hasOtherID := r.CallIDs != nil
-	sentBySetUp := hasOtherID && !r.Look.OfCalls && !(m.IsOurs(r) && auditrow.NamesAnother(m.Audit, m.OwnKey(r), r.Row))
+	isSuspect := r.Look.OfCalls || m.IsOurs(r) && auditrow.NamesAnother(m.Audit, m.OwnKey(r), r.Row)
+	sentBySetUp := hasOtherID && !isSuspect
 	for w := range m.SetUpsAround(r) {
 		// An action that is carried out as an identity need not send a marker, and may do just what a call did.
 		sentBySetUp = sentBySetUp || hasOtherID || w.Phase.Keyed || w.Routine.Usual[r.Look] > 0 && m.WentAsUsual(w)
