@@ -20,6 +20,8 @@ func strengths(r *history.Result, l Language) (lines []strengthLine) {
 			line.Detail = l.say("see the finding %s", s.Rule)
 		case s.Planted == 0:
 			line.Detail = l.say(s.Advice)
+		case s.Level == history.NotShown:
+			line.Detail = l.say("none of %d planted faults noticed: %s", s.Planted, l.say(s.Advice))
 		case s.Level != history.Shown:
 			missed := s.Missed[:min(len(s.Missed), 3)]
 			if len(s.Missed) > 3 {

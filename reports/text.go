@@ -70,6 +70,9 @@ func text(w io.Writer, r *history.Result, verbose bool) error {
 	for _, s := range strengths(r, English) {
 		fmt.Fprintf(&b, "  %-33s %-13s %s\n", s.Promise, s.Level, printable.Line(s.Detail))
 	}
+	if slices.ContainsFunc(r.Strengths, func(s history.Strength) bool { return s.Planted > 0 }) {
+		b.WriteString("  (Faults were planted in copies of this run's record, never in your system.)\n")
+	}
 	writeFacts(&b, toKnow(r))
 	if len(r.Checklist)+len(r.Waived) > 0 || exemptions(r, English) != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
 		b.WriteString("\n" + printable.Line(signOffLine(r, English)) + "\n")

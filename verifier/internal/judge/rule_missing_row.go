@@ -197,6 +197,9 @@ func (j *judge) hints(s *shortfall, unmarked []*history.Row) (hints []message.Te
 	for _, row := range unmarked {
 		hints = append(hints, message.New("%s may be its own, but has the marker %s; check that %s reaches that column.", auditrow.Name(j.Audit, row), auditrow.Quote(row.Marker), "${call.id}"))
 	}
+	if call != nil && call.Situation != "" && call.Outcome != history.OutcomeOK && len(j.Rows) > 0 {
+		hints = append(hints, message.New("If such attempts need no row in your system, name their kind in audit.unlogged."))
+	}
 	if len(j.Rows) == 0 {
 		hints = append(hints, message.New("No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null."))
 	}

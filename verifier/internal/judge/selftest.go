@@ -33,10 +33,13 @@ func (j *judge) selfTest(r *history.Result) (strengths []history.Strength) {
 	if j.Audit == nil || len(j.Calls) == 0 && j.hasStep("sweep") {
 		return nil // the history does not hold a sweep's rows
 	}
+	stopped := j.History.End.IsZero() || slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return s.Stopped })
 	for _, p := range promises {
 		s := history.Strength{Rule: p.rule, Promise: p.text, Advice: p.nothing}
 		if p.needs != nil && !slices.ContainsFunc(p.needs, j.Audit.Has) {
 			s.Advice = p.lacking
+		} else if stopped {
+			s.Advice = message.Fixed("the run did not get that far")
 		}
 		for _, f := range slices.Concat(r.Findings, r.Waived) {
 			if concerns := f.Rule == p.rule || f.Rule == history.WrongRefusal && p.rule == history.RevokedKeyAccepted; concerns && s.Level != history.Broken {

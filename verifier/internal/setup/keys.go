@@ -245,20 +245,25 @@ func leavesOf(expression string, value any) (leaves []leaf) {
 			leaves = append(leaves, leavesOf(fmt.Sprintf("%s[%d]", expression, i), item)...)
 		}
 	case string:
-		words := wordInText.FindAllString(v, 100)
-		if expression != "data" || len(words) == 1 && words[0] == v {
+		if expression != "data" || !strings.ContainsAny(strings.TrimRight(v, "="), " \n\t=,") {
 			return []leaf{{expression, v}}
 		}
-		for i, word := range words {
-			leaves = append(leaves, leaf{fmt.Sprintf(`data.replace('\n', ' ').replace('\t', ' ').replace('=', ' ').replace(',', ' ').split(' ').filter(w, w != '')[%d]`, i), word})
+		spaced := "data"
+		for _, mark := range []string{"\n", "\r", "\t", "=", ","} {
+			if strings.Contains(v, mark) {
+				spaced, v = fmt.Sprintf("%s.replace('%s', ' ')", spaced, strings.Trim(strconv.Quote(mark), `"`)), strings.ReplaceAll(v, mark, " ")
+			}
+		}
+		for i, word := range strings.Split(v, " ") {
+			if word != "" {
+				leaves = append(leaves, leaf{fmt.Sprintf("%s.split(' ')[%d]", spaced, i), word})
+			}
 		}
 	case int64, uint64:
 		return []leaf{{expression, v}}
 	}
 	return leaves
 }
-
-var wordInText = regexp.MustCompile("[^ \n\t=,]+")
 
 // tryKeyActions issues a key, finds it and its id in the reply by trying them, and revokes it.
 func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) error {

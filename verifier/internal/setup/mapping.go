@@ -136,12 +136,17 @@ func (m *mapper) findTime() {
 
 func (m *mapper) findOwner() {
 	holding := func(value string) string {
+		// A short id may stand in any field by chance.
+		mayBePerson := func(path string) bool {
+			return !keyIDName.MatchString(path) && !objectName.MatchString(path) && !passingName.MatchString(path) && !verdictName.MatchString(last(path)) &&
+				(len(value) > 1 || whoName.MatchString(path) || anyIDName.MatchString(path))
+		}
 		holds := func(path string) bool {
 			return value != "" && m.mostly(func(c call) bool { return c.record[path] == value })
 		}
 		return cmp.Or(m.first(func(path string) bool { return holds(path) && personName.MatchString(path) }),
 			m.first(func(path string) bool {
-				return holds(path) && (len(value) > 4 || whoName.MatchString(path) && !keyIDName.MatchString(path))
+				return holds(path) && (len(value) > 4 || mayBePerson(path))
 			}))
 	}
 	m.taken[history.FieldEmail] = holding(m.OwnerEmail)
@@ -166,6 +171,15 @@ func (m *mapper) findOwner() {
 	if m.taken[history.FieldUserID]+m.taken[history.FieldEmail] == "" {
 		m.confirm("No field of the calls' records names the key's owner, %s. These were searched: %s.", cmp.Or(strings.TrimSpace(m.OwnerID+" "+m.OwnerEmail), "whom --owner would give"),
 			printable.Cap(strings.ReplaceAll(strings.Join(m.paths, ", "), separator, "."), 400))
+	}
+	id, email := m.taken[history.FieldUserID], m.taken[history.FieldEmail]
+	switch {
+	case m.OwnerID+m.OwnerEmail == "" || id+email == "" || id != "" && m.OwnerID != "" || email != "" && m.OwnerEmail != "":
+	case id != "" && slices.ContainsFunc(m.others, func(r record) bool { return strings.Contains(r[id], "@") }):
+		m.taken[history.FieldUserID], m.taken[history.FieldEmail] = "", id // other people are named by their email there
+	default:
+		m.confirm("The calls' rows name %q, and not the --owner that you gave. If that is the same person, add it to the identity's owner. If not, calls are logged under the wrong name.",
+			cmp.Or(value(id), value(email)))
 	}
 	m.seen = &history.Row{UserID: value(m.taken[history.FieldUserID]), Email: value(m.taken[history.FieldEmail])}
 }

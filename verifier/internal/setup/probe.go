@@ -133,7 +133,9 @@ func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err 
 		for _, trail := range w.trails {
 			records, readErr := trail.read(ctx)
 			if t.records[trail], err = append(t.records[trail], records...), cmp.Or(err, readErr); waiting && slices.ContainsFunc(records, w.isNew) {
-				w.lag = max(w.lag, time.Since(began))
+				if !t.failed { // a failure may leave no record, and this one be a stranger's
+					w.lag = max(w.lag, time.Since(began))
+				}
 				waiting, last, end = false, false, time.Now().Add(wait+w.lag/2)
 			}
 		}

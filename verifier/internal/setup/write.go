@@ -164,7 +164,7 @@ func (s *survey) writeAudit(d *document) {
 		if column := s.columns[field]; column != "" {
 			d.line("    %s: %s", field, literal(column))
 		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
-			d.line(`    %s: ""   # FILL IN, or email. If the trail names nobody and you accept that, set both to null.`, field)
+			d.line(`    %s: ""   # FILL IN: the column that names the owner, here or as email. If the trail names nobody and you accept that, set both to null.`, field)
 		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {
 			d.line("    %s: null", field)
 		}

@@ -219,6 +219,18 @@ func TestInitOnRealFormsOfTrail(t *testing.T) {
 	}
 }
 
+func TestInitFindsAShortIDUnderAnyName(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, func(t *testing.T) {
+		path, add := appender(t)
+		o := notes(t, func(e event) { add(either(e.tool == "", "", fmt.Sprintf(`{"account_id": 42, "tool": %q}`, e.tool))) })
+		o.Source.File, o.OwnerID, o.OwnerEmail = path, "42", ""
+		text, result := initAndRun(t, o)
+		want(t, result, history.Pass, "")
+		contains(t, text, "user_id: record.account_id")
+	})
+}
+
 func TestInitShowsAPatternForOtherText(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {

@@ -16,7 +16,10 @@ import (
 
 // BeforeAttempt waits for the key's earlier work of any other kind.
 func (l *Pacer) BeforeAttempt(ctx context.Context, key *history.Key) {
-	l.quiesce(ctx, key, func(a activity) bool { return !a.attempt })
+	l.quiesce(ctx, key, func(a activity) bool {
+		isNobodys := key != nil && (key.Bogus || a.key != nil && a.key.Bogus)
+		return !a.attempt && !isNobodys
+	})
 	l.CatchUp(ctx)
 }
 
@@ -39,6 +42,9 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 	}
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
+	if key.Bogus {
+		return true // its rows name nobody, and so cannot pass for another call's
+	}
 	// A tool that has twice left just one row is not waited on for a second, unless its arguments may ask for more.
 	isUsual := call.Outcome == history.OutcomeOK && call.Situation != history.Optional && call.Situation != history.Choice
 	seen, reads, lastRow, arrived := 0, 0, call.End, false
