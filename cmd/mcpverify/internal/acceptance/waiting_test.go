@@ -78,9 +78,9 @@ func TestHowLongARunWaits(t *testing.T) {
 		slowLog
 		most float64
 	}{
-		"14 tools by key":      {slowLog{14, 3, 300 * time.Millisecond, 0, settle, false, explore}, 150},
-		"2 tools by key":       {slowLog{2, 1, 0, lag, settle, false, explore}, 70},
-		"200 tools by key":     {slowLog{200, 1, 0, lag, settle, false, explore}, 3500},
+		"14 tools by key":      {slowLog{14, 3, 300 * time.Millisecond, 0, settle, false, explore}, 120},
+		"2 tools by key":       {slowLog{2, 1, 0, lag, settle, false, explore}, 55},
+		"200 tools by key":     {slowLog{200, 1, 0, lag, settle, false, explore}, 2600},
 		"2 tools by marker":    {slowLog{2, 1, 0, lag, settle, true, explore}, 10},
 		"1000 tools by marker": {slowLog{1000, 3, 0, 0, settle, true, explore}, 60},
 		"a revocation, marker": {slowLog{1, 1, 0, 5 * time.Second, 7 * time.Second, true, "{revoke: u0, probe: {call: get0}}"}, 30},
