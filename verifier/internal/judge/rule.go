@@ -40,7 +40,7 @@ type Rule struct {
 var table []*rule
 
 // register adds a rule to the table. It returns something so that a rule's file can call it in a var declaration.
-func register(r rule) struct{} {
+func register(r rule) struct{} { //nolint:unparam // see above
 	table = append(table, &r)
 	slices.SortFunc(table, func(a, b *rule) int { return a.order - b.order })
 	return struct{}{}
