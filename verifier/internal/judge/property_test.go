@@ -66,7 +66,7 @@ var modes = rapid.SampledFrom([]history.Matching{history.ByMarker, history.ByKey
 func TestACorrectHistoryPasses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b, _ := correctHistory(t, modes.Draw(t, "mode"))
-		if result := Judge(b.finish()); result.Verdict != history.Pass {
+		if result := Findings(b.finish()); result.Verdict != history.Pass {
 			t.Fatalf("%+v", result.Findings)
 		}
 	})
@@ -100,7 +100,7 @@ func TestAnySingleBadRowIsFound(t *testing.T) {
 		case "time":
 			row.Time = row.Time.Add(time.Hour)
 		}
-		if result := Judge(b.finish()); result.Verdict != want {
+		if result := Findings(b.finish()); result.Verdict != want {
 			t.Fatalf("the verdict is %s: %+v", result.Verdict, result.Findings)
 		}
 	})

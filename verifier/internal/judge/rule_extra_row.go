@@ -166,7 +166,7 @@ func (j *judge) mostAlike(rows []*match.Row, calls, held map[caller]int) (most i
 }
 
 // doubledFor finds copies that come late, and so land among other calls' rows. If such a row came with
-// every success of one tool, seldom with any other's, and there are just twice as many in all, it returns the first of those calls.
+// every success of one tool, not with every success of any other, and there are just twice as many in all, it returns the first of those calls.
 func (j *judge) doubledFor(rows []*match.Row, successes map[caller][]*match.Work) (first *match.Work) {
 	const fewest = 3
 	if len(rows) < 2*fewest || rows[0].Action == "" {
@@ -177,7 +177,7 @@ func (j *judge) doubledFor(rows []*match.Row, successes map[caller][]*match.Work
 		with := slices.DeleteFunc(slices.Clone(calls), func(w *match.Work) bool {
 			return !slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Seen.After(w.Call.Start) && !r.Seen.After(w.Call.WentOn) })
 		})
-		if 2*len(with) > len(calls) {
+		if len(with) == len(calls) {
 			regular++
 		}
 		if len(with) == len(calls) && len(calls) >= fewest && j.promisedRows(calls[0]) == (history.Count{Min: 1}) {

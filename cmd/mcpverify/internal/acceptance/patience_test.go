@@ -92,7 +92,7 @@ func TestALateRowIsNotCalledLost(t *testing.T) {
 		log, add := appender(t)
 		url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
 			if line := logLine(r); method == "tools/call" {
-				time.AfterFunc(5*time.Second, func() { add(line) })
+				time.AfterFunc(5500*time.Millisecond, func() { add(line) })
 			}
 			return ""
 		})

@@ -167,6 +167,6 @@ scenarios: [{name: s, steps: [`+step+`]}]`), nil)
 	var screen, file strings.Builder
 	h, err := run.Run(t.Context(), s, play.Options{History: &file, System: d, Progress: func(p history.Progress) { fmt.Fprintln(&screen, p.Note) }})
 	testkit.Must(t, err)
-	testkit.Must(t, reports.Details(&screen, judge.Judge(h)))
+	testkit.Must(t, reports.Details(&screen, judge.Findings(h)))
 	return screen.String(), file.String()
 }
