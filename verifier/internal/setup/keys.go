@@ -56,13 +56,20 @@ func (s *survey) action(command, prefix string, revokes bool) (string, error) {
 		if revokes && !named {
 			return "", errNoPlaceholder
 		}
-		script := strings.NewReplacer(idMark, `$1`, keyMark, `$2`).Replace(command)
+		script := strings.NewReplacer("'"+idMark+"'", `"$1"`, "'"+keyMark+"'", `"$2"`, idMark, `$1`, keyMark, `$2`).Replace(command)
 		if s.secrets.AddWord(script); s.secrets.Mask(script) != script || credentialInLine.MatchString(script) {
 			script = s.variable(script, prefix+"_SECRET_COMMAND")
 		} else {
 			script = inert(script)
 		}
-		return "exec: [sh, -c, " + quoted(script) + map[bool]string{true: `, sh, "${identity.key_id}", "${identity.key}"`}[revokes] + "]", nil
+		args := ""
+		if revokes {
+			given := func(mark string) string {
+				return quoted(marks.Replace(map[bool]string{true: mark}[strings.Contains(command, mark)]))
+			}
+			args = ", sh, " + given(idMark) + ", " + given(keyMark)
+		}
+		return "exec: [sh, -c, " + quoted(script) + args + "]", nil
 	}
 	parser := shellwords.NewParser()
 	parser.ParseEnv, parser.Getenv = true, func(name string) string { return s.Env[name] }
@@ -288,8 +295,9 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	leaves := leavesOf("data", reply.Data)
 	key, logged := s.findIssuedKey(lasting, leaves, w, found)
 	id := findID(leaves, key, logged)
-	if id.value == nil && strings.Contains(revoke, "identity.key_id") && !strings.Contains(revoke, "exec: [sh, -c") {
-		return errors.New("the reply of --issue has nothing that is plainly the key's id, so the key that it has just made must be revoked by hand")
+	// With an empty id, DELETE /keys/ might end every key.
+	if id.value == nil && strings.Contains(revoke, "${identity.key_id}") || key.value == nil && strings.Contains(revoke, "${identity.key}") {
+		return errors.New("the reply of --issue does not plainly have what --revoke needs, so the key that it has just made must be revoked by hand")
 	}
 	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, ""), action.Ordinary); err != nil {
 		return fmt.Errorf("--revoke failed, so the key that --issue has just made must be revoked by hand: %w", err)
