@@ -78,13 +78,8 @@ func agrees(call *history.Call, row *history.Row) bool {
 
 // AwaitAttempts waits until each attempt so far has a row, or is overdue. By window each has been waited for already.
 func (l *Pacer) AwaitAttempts(ctx context.Context) {
-	var last time.Time
-	if l == nil || !l.holds(func() bool {
-		for _, call := range l.owing {
-			last = call.End
-		}
-		return len(l.owing) > 0
-	}) {
+	last, owed := l.lastOwing()
+	if !owed {
 		return
 	}
 	l.poll(ctx, forRows, last, last.Add(l.settle()), func() bool {
@@ -93,6 +88,18 @@ func (l *Pacer) AwaitAttempts(ctx context.Context) {
 		})
 		return len(l.owing) == 0
 	})
+}
+
+// lastOwing returns when the latest attempt ended whose row has not been waited for.
+func (l *Pacer) lastOwing() (end time.Time, found bool) {
+	if l == nil {
+		return time.Time{}, false
+	}
+	defer l.lock()()
+	if len(l.owing) == 0 {
+		return time.Time{}, false
+	}
+	return l.owing[len(l.owing)-1].End, true
 }
 
 // AfterOutage waits for the rows of the calls that were made during one.

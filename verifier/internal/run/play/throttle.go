@@ -26,7 +26,7 @@ func expectsStatus(step *suite.Step) bool {
 func (t *Turn) Send(ctx context.Context, l *Link, x *Exchange) {
 	unsent := *x.Call
 	session.Patience.Do(ctx, func() (bool, time.Duration) {
-		if throttled := x.Call; x.Reply != nil && !throttled.Start.IsZero() {
+		if x.Reply != nil && !x.Call.Start.IsZero() { // the last attempt was throttled
 			again, err := t.Prepare(x.Step, x.Key)
 			if err != nil {
 				return false, 0
