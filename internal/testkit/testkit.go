@@ -29,6 +29,25 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("needs %s", what)
 }
 
+// Full reports whether the long tests run too, as they do in .ci/full.
+func Full() bool { return os.Getenv("MCPVERIFY_TEST_FULL") != "" }
+
+// OnlyInFull skips a long test, unless those run too.
+func OnlyInFull(t testing.TB) {
+	t.Helper()
+	if !Full() {
+		t.Skip("runs in .ci/full, or with MCPVERIFY_TEST_FULL=1")
+	}
+}
+
+// Size returns how many cases a test draws: a few, or many where the long tests run too.
+func Size(quick, full int) int {
+	if Full() {
+		return full
+	}
+	return quick
+}
+
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()

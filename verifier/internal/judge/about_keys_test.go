@@ -23,16 +23,16 @@ func TestAnAdministratorsRowAboutAKeyIsNoCalls(t *testing.T) {
 			audit := b.Run.Audit
 			audit.Actions, audit.Metadata = nil, nil
 			audit.Mapped = []history.Field{history.FieldID, history.FieldUserID, history.FieldAction, history.FieldKeyID}
-			b.logged(alice, nil)
-			b.wait(2 * settle)
-			b.logged(alice, nil).Asks.Rows.Open = true
-			b.revoke(alice)
+			b.Logged(alice, nil)
+			b.Wait(2 * settle)
+			b.Logged(alice, nil).Asks.Rows.Open = true
+			b.Revoke(alice)
 			for range c.rows {
-				b.read(&history.Row{UserID: "admin", KeyID: "k1", Action: c.action})
+				b.Read(&history.Row{UserID: "admin", KeyID: "k1", Action: c.action})
 			}
-			b.wait(2 * settle)
-			b.call(alice, "read", refused, 0)
-			wantSummary(t, b.finish(), c.want)
+			b.Wait(2 * settle)
+			b.Call(alice, "read", refused, 0)
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }

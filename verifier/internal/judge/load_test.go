@@ -12,10 +12,10 @@ import (
 
 // loaded makes one call of a load, which is logged so many times.
 func (b *builder) loaded(tool string, copies int) {
-	call := b.call(alice, tool, ok, 1)
+	call := b.Call(alice, tool, ok, 1)
 	call.Concurrent = true
 	for range copies {
-		b.read(b.rowOf(call))
+		b.Read(b.RowOf(call))
 	}
 }
 
@@ -25,50 +25,50 @@ func TestSetUpInALoad(t *testing.T) {
 		want  string
 	}{
 		"duplicates long after a look-alike start-up row": {func(b *builder) {
-			b.reconnect("read")
-			b.wait(settle)
+			b.Reconnect("read")
+			b.Wait(settle)
 			b.loaded("read", 1)
-			b.reconnect("read")
+			b.Reconnect("read")
 			for i := range 40 {
-				b.wait(100 * ms)
+				b.Wait(100 * ms)
 				b.loaded("read", 1+i/39)
 			}
 		}, "fail extra-row"},
 		"an action between a reconnection and the end": {func(b *builder) {
 			b.Run.Audit.Actions = nil
-			b.greet()
+			b.Greet()
 			b.loaded("read", 1)
-			b.reconnect("open")
-			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseAction, Keyed: true, Interval: b.pass(ms)})
+			b.Reconnect("open")
+			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseAction, Keyed: true, Interval: b.Elapse(ms)})
 			b.loaded("read", 1)
 			b.loaded("read", 1)
 		}, "pass"},
 		"a refused handshake's row": {func(b *builder) {
 			b.Run.Audit.Actions, b.Run.Grace = nil, 2*settle
 			b.loaded("read", 1)
-			b.revoke(alice)
+			b.Revoke(alice)
 			for range 3 {
-				b.wait(settle / 2)
+				b.Wait(settle / 2)
 				b.loaded("list", 1)
 			}
-			b.reconnect("denied")
+			b.Reconnect("denied")
 			b.Phases[len(b.Phases)-1].Failed = true
-			b.wait(settle)
-			b.call(alice, "read", refused, 0)
+			b.Wait(settle)
+			b.Call(alice, "read", refused, 0)
 		}, "pass"},
 		"a person's copy of a row after a key is issued": {func(b *builder) {
-			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseIssue, Key: alice, Interval: b.pass(ms)})
+			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseIssue, Key: alice, Interval: b.Elapse(ms)})
 			b.loaded("read", 1)
-			twin := b.unmarked("read")
+			twin := b.Unmarked("read")
 			twin.ActorType = "user"
-			b.read(twin)
+			b.Read(twin)
 			b.loaded("read", 1)
 		}, "fail extra-row"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByKey)
 			c.build(b)
-			wantSummary(t, b.finish(), c.want)
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }
@@ -80,18 +80,18 @@ func TestReconnectionsNeitherAccuseNorCoverALoad(t *testing.T) {
 			b.Run.Audit.Actions = nil
 		}
 		startUp := rapid.SliceOfN(rapid.SampledFrom([]string{"open", "whoami"}), 1, 3).Draw(t, "start-up rows")
-		b.reconnect(startUp...)
-		b.wait(settle)
+		b.Reconnect(startUp...)
+		b.Wait(settle)
 		calls := rapid.IntRange(4, 30).Draw(t, "calls")
 		odd, copies := rapid.IntRange(0, calls-1).Draw(t, "odd call"), rapid.IntRange(0, 2).Draw(t, "its rows")
 		for i := range calls {
 			if rapid.IntRange(0, 4).Draw(t, "reconnect") == 0 {
-				b.reconnect(startUp...)
+				b.Reconnect(startUp...)
 			}
-			b.wait(rapid.SampledFrom([]time.Duration{0, 10 * ms, 400 * ms}).Draw(t, "pause"))
+			b.Wait(rapid.SampledFrom([]time.Duration{0, 10 * ms, 400 * ms}).Draw(t, "pause"))
 			b.loaded(rapid.SampledFrom([]string{"read", "list"}).Draw(t, "tool"), map[bool]int{true: copies, false: 1}[i == odd])
 		}
-		if result := Judge(b.finish()); (result.Verdict == history.Pass) != (copies == 1) {
+		if result := Judge(b.Finish()); (result.Verdict == history.Pass) != (copies == 1) {
 			t.Fatalf("the verdict is %s: %+v", result.Verdict, result.Findings)
 		}
 	})
@@ -101,15 +101,15 @@ func TestASuccessLeftOverInALoadIsDoubtedOnlyIfTotalsAddUp(t *testing.T) {
 	for want, copies := range map[string]int{"inconclusive wrong-outcome": 1, "fail missing-row": 0} {
 		b := newBuilder(history.ByKey)
 		b.loaded("list", copies)
-		call := b.call(alice, "read", failed, 0)
+		call := b.Call(alice, "read", failed, 0)
 		call.Concurrent, b.Run.Audit.Rows["read"] = true, oneRow
-		success := b.rowOf(call)
+		success := b.RowOf(call)
 		success.Outcome = history.RowSuccess
-		b.wait(2 * settle)
-		b.Calls[1].End = b.now
-		b.wait(ms)
-		b.read(b.rowOf(call), success)
-		wantSummary(t, b.finish(), want)
+		b.Wait(2 * settle)
+		b.Calls[1].End = b.Now
+		b.Wait(ms)
+		b.Read(b.RowOf(call), success)
+		wantSummary(t, b.Finish(), want)
 	}
 }
 
@@ -119,9 +119,9 @@ func TestALoadSaysWhenAnOpenToolCouldCoverForAnother(t *testing.T) {
 		if !listed {
 			b.Run.Audit.Actions = nil
 		}
-		open := b.twoAtOnce(true)
-		b.read(b.rowOf(open), b.rowOf(b.Calls[1]))
-		result := wantSummary(t, b.finish(), "pass")
+		open := b.TwoAtOnce(true)
+		b.Read(b.RowOf(open), b.RowOf(b.Calls[1]))
+		result := wantSummary(t, b.Finish(), "pass")
 		if stated := slices.ContainsFunc(result.Assumptions, func(r history.Remark) bool { return r.Code == "blurred" }); stated == listed {
 			t.Errorf("with audit.actions: %t; the assumption is stated: %t", listed, stated)
 		}
@@ -131,10 +131,10 @@ func TestALoadSaysWhenAnOpenToolCouldCoverForAnother(t *testing.T) {
 func TestASessionThatARestartMayHaveEndedAccusesNoCall(t *testing.T) {
 	b := newBuilder(history.ByKey)
 	b.loaded("read", 1)
-	b.wait(2 * settle)
+	b.Wait(2 * settle)
 	b.loaded("read", 1)
-	b.hangUp()
+	b.HangUp()
 	b.Phases[0].Failed = true
-	b.read(b.unmarked("read"))
-	wantSummary(t, b.finish(), "inconclusive extra-row")
+	b.Read(b.Unmarked("read"))
+	wantSummary(t, b.Finish(), "inconclusive extra-row")
 }

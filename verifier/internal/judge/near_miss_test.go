@@ -10,11 +10,11 @@ import (
 func TestRowsThatOnlyResembleTheRightOne(t *testing.T) {
 	revoked := func(b *builder, action, key, marker string) *history.Row {
 		b.Run.Audit.Refusals = true
-		b.revoke(alice)
-		row := bystander(b.now)
+		b.Revoke(alice)
+		row := bystander(b.Now)
 		row.Action, row.KeyID, row.Marker = action, key, marker
-		b.read(row)
-		b.read(b.rowOf(b.call(alice, "read", refused, 0)))
+		b.Read(row)
+		b.Read(b.RowOf(b.Call(alice, "read", refused, 0)))
 		return row
 	}
 	for name, c := range map[string]struct {
@@ -25,27 +25,27 @@ func TestRowsThatOnlyResembleTheRightOne(t *testing.T) {
 		"a look at the key":                  {func(b *builder) { revoked(b, "key.view", "k1", "") }, "fail unlogged-refusal"},
 		"the revocation of a certificate":    {func(b *builder) { revoked(b, "cert.revoke", "", "") }, "inconclusive unlogged-refusal"},
 		"the revocation of another key":      {func(b *builder) { revoked(b, "key.revoke", "k2", "mvrevocation") }, "fail extra-row unlogged-refusal"},
-		"a revocation that is an hour early": {func(b *builder) { b.wait(time.Hour); revoked(b, "key.revoke", "k1", "").Time = b.Run.Started }, "fail wrong-time"},
+		"a revocation that is an hour early": {func(b *builder) { b.Wait(time.Hour); revoked(b, "key.revoke", "k1", "").Time = b.Run.Started }, "fail wrong-time"},
 		"an id of no call, under another name": {func(b *builder) {
-			row := b.unmarked("delete")
+			row := b.Unmarked("delete")
 			row.Marker, row.UserID = "mv9999999999", "2"
-			b.read(row)
+			b.Read(row)
 		}, "fail extra-row"},
 		"a failure with the last call's object": {func(b *builder) {
 			b.Run.Audit.Mapped = append(b.Run.Audit.Mapped, history.FieldResourceID)
-			b.logged(alice, func(r *history.Row) { r.ResourceID = "T-1" }).Args = `{"id":"T-1"}`
-			call := b.call(alice, "read", failed, 1)
+			b.Logged(alice, func(r *history.Row) { r.ResourceID = "T-1" }).Args = `{"id":"T-1"}`
+			call := b.Call(alice, "read", failed, 1)
 			call.Args = `{"id":"T-2"}`
-			row := b.rowOf(call)
+			row := b.RowOf(call)
 			row.ResourceID = "T-1"
-			b.read(row)
+			b.Read(row)
 		}, "fail wrong-resource"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)
-			b.logged(alice, nil)
+			b.Logged(alice, nil)
 			c.build(b)
-			wantSummary(t, b.finish(), c.want)
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }
@@ -64,9 +64,9 @@ func TestAWaiverNamesItsToolInFull(t *testing.T) {
 			b := newBuilder(history.ByMarker)
 			c.waiver.Rule, c.waiver.Reason = history.MissingRow, "known"
 			b.Run.Waivers = []history.Waiver{c.waiver}
-			b.logged(alice, nil)
-			b.call(alice, "export_tickets", ok, 1)
-			wantSummary(t, b.finish(), c.want)
+			b.Logged(alice, nil)
+			b.Call(alice, "export_tickets", ok, 1)
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }

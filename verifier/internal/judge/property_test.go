@@ -28,7 +28,7 @@ func correctHistory(t *rapid.T, mode history.Matching) (b *builder, owed []*hist
 	concurrent := rapid.Bool().Draw(t, "concurrent")
 	var due []*history.Row
 	flush := func() {
-		b.read(rapid.Permutation(due).Draw(t, "order")...)
+		b.Read(rapid.Permutation(due).Draw(t, "order")...)
 		due = nil
 	}
 	for i := range rapid.IntRange(1, 30).Draw(t, "calls") {
@@ -37,24 +37,24 @@ func correctHistory(t *rapid.T, mode history.Matching) (b *builder, owed []*hist
 			outcome = rapid.SampledFrom([]history.Outcome{ok, ok, ok, failed, refused}).Draw(t, "outcome")
 		}
 		rows := rapid.IntRange(map[bool]int{true: 1}[outcome == ok], 3).Draw(t, "rows")
-		call := b.call(rapid.IntRange(alice, bob).Draw(t, "key"), rapid.SampledFrom([]string{"read", "list"}).Draw(t, "tool"), outcome, map[bool]int{true: rows}[outcome == ok])
+		call := b.Call(rapid.IntRange(alice, bob).Draw(t, "key"), rapid.SampledFrom([]string{"read", "list"}).Draw(t, "tool"), outcome, map[bool]int{true: rows}[outcome == ok])
 		call.Concurrent = concurrent
 		for range rows {
-			if due = append(due, b.rowOf(call)); outcome == ok {
+			if due = append(due, b.RowOf(call)); outcome == ok {
 				owed = append(owed, due[len(due)-1])
 			}
 		}
 		if rapid.Bool().Draw(t, "bystander") {
-			due = append(due, bystander(b.now))
+			due = append(due, bystander(b.Now))
 		}
 		if concurrent && rapid.Bool().Draw(t, "buffered") {
 			continue
 		}
 		if !concurrent {
-			b.wait(time.Duration(rapid.IntRange(0, 900).Draw(t, "lag")) * ms)
+			b.Wait(time.Duration(rapid.IntRange(0, 900).Draw(t, "lag")) * ms)
 		}
 		if flush(); outcome != ok && !concurrent {
-			b.wait(settle)
+			b.Wait(settle)
 		}
 	}
 	flush()
@@ -66,7 +66,7 @@ var modes = rapid.SampledFrom([]history.Matching{history.ByMarker, history.ByKey
 func TestACorrectHistoryPasses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b, _ := correctHistory(t, modes.Draw(t, "mode"))
-		if result := Findings(b.finish()); result.Verdict != history.Pass {
+		if result := Findings(b.Finish()); result.Verdict != history.Pass {
 			t.Fatalf("%+v", result.Findings)
 		}
 	})
@@ -100,7 +100,7 @@ func TestAnySingleBadRowIsFound(t *testing.T) {
 		case "time":
 			row.Time = row.Time.Add(time.Hour)
 		}
-		if result := Findings(b.finish()); result.Verdict != want {
+		if result := Findings(b.Finish()); result.Verdict != want {
 			t.Fatalf("the verdict is %s: %+v", result.Verdict, result.Findings)
 		}
 	})

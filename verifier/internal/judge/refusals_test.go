@@ -12,7 +12,7 @@ var oneRow, threeRows, anyRows = history.Count{Min: 1}, history.Count{Min: 3}, h
 
 // turnedDown makes a refused call of a tool that usually leaves such rows, with so many of successes.
 func (b *builder) turnedDown(tool string, usual history.Count, successes int) *history.Call {
-	call := b.call(alice, tool, refused, 0)
+	call := b.Call(alice, tool, refused, 0)
 	b.Run.Audit.Rows[tool] = usual
 	b.succeeds(call, successes)
 	return call
@@ -20,17 +20,17 @@ func (b *builder) turnedDown(tool string, usual history.Count, successes int) *h
 
 func (b *builder) succeeds(call *history.Call, rows int) {
 	for range rows {
-		row := b.rowOf(call)
+		row := b.RowOf(call)
 		row.Outcome, row.Action = history.RowSuccess, "asset.read"
-		b.read(row)
+		b.Read(row)
 	}
 }
 
 // denies logs the refusal itself.
 func (b *builder) denies(call *history.Call) {
-	row := b.rowOf(call)
+	row := b.RowOf(call)
 	row.Action = "auth.denied"
-	b.read(row)
+	b.Read(row)
 }
 
 func TestWorkWithARevokedKey(t *testing.T) {
@@ -52,15 +52,15 @@ func TestWorkWithARevokedKey(t *testing.T) {
 		"it began after the grace period": {0, func(b *builder) { b.turnedDown("read", threeRows, 1) }, "fail wrong-outcome", "fail wrong-outcome"},
 		"it began after a refusal, and the grace period is not over": {grace, func(b *builder) {
 			b.turnedDown("read", threeRows, 0)
-			b.wait(2 * settle)
+			b.Wait(2 * settle)
 			b.turnedDown("read", threeRows, 1)
 			b.turnedDown("read", threeRows, 0)
 		}, doubt, doubt},
 		"it began after a refusal, and has stopped after the grace period": {grace, func(b *builder) {
 			b.turnedDown("read", threeRows, 0)
-			b.wait(2 * settle)
+			b.Wait(2 * settle)
 			b.turnedDown("read", threeRows, 1)
-			b.wait(grace)
+			b.Wait(grace)
 			b.turnedDown("read", threeRows, 0)
 		}, "pass", "pass"},
 		"another tool works, in the time of one that may have been cut short": {grace, func(b *builder) {
@@ -86,12 +86,12 @@ func TestWorkWithARevokedKey(t *testing.T) {
 			t.Run(name+" by "+string(mode), func(t *testing.T) {
 				b := newBuilder(mode)
 				b.Run.Grace = c.grace
-				b.logged(alice, nil)
-				b.wait(2 * settle)
-				b.revoke(alice)
-				b.wait(2 * settle)
+				b.Logged(alice, nil)
+				b.Wait(2 * settle)
+				b.Revoke(alice)
+				b.Wait(2 * settle)
 				c.build(b)
-				wantSummary(t, b.finish(), want)
+				wantSummary(t, b.Finish(), want)
 			})
 		}
 	}
@@ -100,26 +100,26 @@ func TestWorkWithARevokedKey(t *testing.T) {
 func TestACallOfAnyNumberOfRowsDoesNotCoverARevokedKey(t *testing.T) {
 	for want, again := range map[string]bool{"inconclusive revoked-key-accepted": false, "pass": true} {
 		b := newBuilder(history.ByKey)
-		b.logged(alice, nil).Asks.Rows.Open = true
-		b.revoke(alice)
+		b.Logged(alice, nil).Asks.Rows.Open = true
+		b.Revoke(alice)
 		b.turnedDown("read", anyRows, 2)
 		if again {
-			b.wait(settle)
+			b.Wait(settle)
 			b.turnedDown("read", anyRows, 0)
 		}
-		wantSummary(t, b.finish(), want)
+		wantSummary(t, b.Finish(), want)
 	}
 }
 
 func TestACopyDoesNotPassForACallThatWasCutShort(t *testing.T) {
 	b := newBuilder(history.ByKey)
 	b.Run.Grace = time.Minute
-	b.revoke(alice)
-	doubled := b.logged(alice, nil)
+	b.Revoke(alice)
+	doubled := b.Logged(alice, nil)
 	b.turnedDown("read", threeRows, 0)
-	b.read(b.rowOf(doubled))
+	b.Read(b.RowOf(doubled))
 	b.turnedDown("read", threeRows, 0)
-	wantSummary(t, b.finish(), "inconclusive extra-row")
+	wantSummary(t, b.Finish(), "inconclusive extra-row")
 }
 
 // The server turns an ended key away with an error that is not the agreed one, and logs that under nobody's name.
@@ -128,21 +128,21 @@ func TestAKeyThatIsTurnedAwayInOtherWordsMayBeLoggedAsNobodys(t *testing.T) {
 	for _, mode := range []history.Matching{history.ByMarker, history.ByKey, history.ByOwner} {
 		for who, want := range map[string]bool{"-": false, "3": true} {
 			b := newBuilder(mode)
-			b.logged(alice, nil)
-			b.wait(2 * settle)
-			b.revoke(alice)
-			b.wait(2 * settle)
-			b.call(alice, "read", history.OutcomeOK, 1).Probe = history.ProbeOpen
-			turnedAway := b.call(alice, "read", history.OutcomeError, 0)
+			b.Logged(alice, nil)
+			b.Wait(2 * settle)
+			b.Revoke(alice)
+			b.Wait(2 * settle)
+			b.Call(alice, "read", history.OutcomeOK, 1).Probe = history.ProbeOpen
+			turnedAway := b.Call(alice, "read", history.OutcomeError, 0)
 			turnedAway.Probe = history.ProbeNew
-			row := b.rowOf(turnedAway)
+			row := b.RowOf(turnedAway)
 			if row.UserID, row.Email = who, ""; who == "-" {
 				row.KeyID = ""
 			} else if mode == history.ByOwner {
 				continue // a stranger's row, for all that shows
 			}
-			b.read(row)
-			got := summary(Judge(b.finish()))
+			b.Read(row)
+			got := summary(Judge(b.Finish()))
 			if strings.Contains(got, "wrong-owner") != want || !want && strings.Contains(got, "wrong-outcome") || !strings.Contains(got, "wrong-refusal") {
 				t.Errorf("by %s, under user %s: %s", mode, who, got)
 			}

@@ -27,25 +27,25 @@ func TestTheSelfTest(t *testing.T) {
 		"another owner":      {history.ByOwner, func(*builder) {}, history.WrongOwner, history.Shown, "", history.Accepted},
 		"no key column":      {history.ByOwner, func(*builder) {}, history.WrongKey, history.NotShown, "map audit.columns.key_id", history.Accepted},
 		"no call has failed": {history.ByMarker, func(*builder) {}, history.WrongOutcome, history.NotShown, "add a call that fails", history.Accepted},
-		"a revocation":       {history.ByMarker, func(b *builder) { b.revoke(alice); b.call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
-		"a real fault":       {history.ByMarker, func(b *builder) { b.call(bob, "list", ok, 1) }, history.MissingRow, history.Broken, "", history.Rejected},
+		"a revocation":       {history.ByMarker, func(b *builder) { b.Revoke(alice); b.Call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
+		"a real fault":       {history.ByMarker, func(b *builder) { b.Call(bob, "list", ok, 1) }, history.MissingRow, history.Broken, "", history.Rejected},
 		"a waiver for all":   {history.ByMarker, func(b *builder) { b.Run.Waivers = []history.Waiver{{Rule: history.MissingRow, Reason: "known"}} }, history.MissingRow, history.NotShown, "narrow the waiver", history.Unfinished},
 		"a trail with nobody": {history.ByMarker, func(b *builder) {
 			b.Run.Audit.NamesNobody = true
 			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldUserID || f == history.FieldEmail })
 		}, history.WrongOwner, history.NotShown, "map audit.columns.user_id", history.Unfinished},
 		"a tool of any number of rows": {history.ByMarker, func(b *builder) {
-			call := b.call(bob, "list", ok, 1)
+			call := b.Call(bob, "list", ok, 1)
 			call.Asks.Rows.Open = true
-			b.read(b.rowOf(call))
+			b.Read(b.RowOf(call))
 		}, history.ExtraRow, history.PartlyShown, "exact number of rows", history.Accepted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(c.mode)
-			b.logged(alice, nil)
-			b.wait(settle)
+			b.Logged(alice, nil)
+			b.Wait(settle)
 			c.build(b)
-			r := Judge(b.finish())
+			r := Judge(b.Finish())
 			if s := strengthOf(t, r, c.rule); s.Level != c.level || !strings.Contains(s.Advice, c.advice) || r.SignOff != c.signOff {
 				t.Errorf("got %+v, and the sign-off is %s", s, r.SignOff)
 			}
@@ -61,9 +61,9 @@ func TestMinimumCoverageHidesNoPlantedFault(t *testing.T) {
 	b := newBuilder(history.ByMarker)
 	b.Run.Audit.MinCoverage, b.Listings = 100, []*history.Listing{{Step: 1, Tools: []history.Tool{{Name: "list"}, {Name: "read"}}}}
 	for _, tool := range []string{"list", "read"} {
-		b.read(b.rowOf(b.call(alice, tool, history.OutcomeOK, 1)))
+		b.Read(b.RowOf(b.Call(alice, tool, history.OutcomeOK, 1)))
 	}
-	for _, s := range wantSummary(t, b.finish(), "pass").Strengths {
+	for _, s := range wantSummary(t, b.Finish(), "pass").Strengths {
 		if s.Noticed != s.Planted {
 			t.Errorf("%+v", s)
 		}

@@ -23,12 +23,12 @@ func TestWhichRowsOfTheSystemAreSideEffects(t *testing.T) {
 			b := newBuilder(history.ByMarker)
 			b.Run.Audit.Actions = nil
 			b.Run.Audit.Mapped = append(b.Run.Audit.Mapped[:8:8], history.FieldMarker)
-			call := b.call(alice, "read", history.OutcomeOK, 1)
+			call := b.Call(alice, "read", history.OutcomeOK, 1)
 			if call.Asks.Rows.Open = true; c.hasOwnRow {
-				b.read(b.rowOf(call))
+				b.Read(b.RowOf(call))
 			}
-			b.read(&history.Row{Time: call.End, ActorType: c.actor, Action: c.action, Marker: call.ID, Metadata: "{}", Outcome: history.RowSuccess})
-			wantSummary(t, b.finish(), c.want)
+			b.Read(&history.Row{Time: call.End, ActorType: c.actor, Action: c.action, Marker: call.ID, Metadata: "{}", Outcome: history.RowSuccess})
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }
@@ -42,11 +42,11 @@ func TestARowMayBeFiledUnderItsObjectsParent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)
 			b.Run.Audit.Mapped = append(b.Run.Audit.Mapped, history.FieldResource, history.FieldResourceID)
-			b.logged(alice, func(r *history.Row) { r.Resource, r.ResourceID = "comment", "14" }).Args = `{"comment_id":14}`
-			b.logged(alice, func(r *history.Row) {
+			b.Logged(alice, func(r *history.Row) { r.Resource, r.ResourceID = "comment", "14" }).Args = `{"comment_id":14}`
+			b.Logged(alice, func(r *history.Row) {
 				r.Resource, r.ResourceID, r.Metadata = c.resource, "14", `{"agent_name":"nightly",`+c.details+"}"
 			}).Args = `{"comment_id":17}`
-			wantSummary(t, b.finish(), c.want)
+			wantSummary(t, b.Finish(), c.want)
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
@@ -22,7 +23,7 @@ import (
 )
 
 var (
-	runs    = flag.Int("runs", 1500, "how many runs to simulate")
+	runs    = flag.Int("runs", testkit.Size(400, 10_000), "how many runs to simulate")
 	first   = flag.Int("seed", 0, "the seed of the first run")
 	explain = flag.Bool("explain", false, "show the suite and the findings of each run that is not as it should be")
 )

@@ -182,7 +182,7 @@ func TestALargeLoadIsJudgedInFull(t *testing.T) {
 		"": "", "owner": "wrong-owner", "value": "wrong-value", "late copy": "extra-row", "late value": "wrong-value",
 		"an early call's object": "wrong-resource", "owner, and no report": "wrong-owner",
 	} {
-		runOnFakeClock(t, fault, func(t *testing.T) {
+		sample(t, fault == "owner", fault, func(t *testing.T) {
 			log, add := appender(t)
 			out := filepath.Join(t.TempDir(), "run")
 			var calls atomic.Int64

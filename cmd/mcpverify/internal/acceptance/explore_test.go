@@ -30,7 +30,7 @@ func exploreWith(t testing.TB, system *demo.System, audit string, options verifi
 func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []string{"unlogged-denial", "unlogged-batch", "unlogged-cancel", "nul-drops-row", "fails-open", "only-tools", "secret-argument", "actor-from-header", "actor-from-session", "every-row-twice"} {
-		runOnFakeClock(t, fault, func(t *testing.T) {
+		sample(t, fault == "unlogged-denial", fault, func(t *testing.T) {
 			system := reference(t, demo.Config{Fault: fault})
 			found, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], writes: true, skip: [list_v*, get_*, list_a*]}")
 			if len(found.Findings) == 0 {

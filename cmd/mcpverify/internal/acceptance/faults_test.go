@@ -39,53 +39,106 @@ var failsItem = map[sc.Switch]string{
 	sc.ServiceAccount: "2.4.1", sc.KeyCache: "2.4.2", "committed-key": "2.5.1",
 }
 
-// runVariant runs one row of the table. The verifier gets nothing but the suite and its variables.
-func runVariant(t *testing.T, v demo.Variant, suite, db string, settings map[string]string) {
-	t.Helper()
-	switch suite {
-	case demo.WebMCP:
-		needChromium(t)
-	case demo.Phase4:
-		testkit.Program(t, "git")
+// A trial is one row of the table of variants, on one suite.
+type trial struct {
+	demo.Variant
+	suite string
+}
+
+func (tr trial) String() string { return tr.suite + " " + cmp.Or(string(tr.Name), "plain") }
+
+// trials lists the plain system on each suite, and then each variant on each suite that shows it.
+func trials() (list []trial) {
+	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Explore, demo.Load, demo.WebMCP}}
+	for _, v := range append([]demo.Variant{plain}, demo.Variants...) {
+		for _, suite := range v.ShownBy() {
+			list = append(list, trial{v, suite})
+		}
 	}
-	// The healthy system runs as whole processes, which shows that the table is about the real programs.
-	if suite == demo.WebMCP || v.Name == "" && settings == nil {
-		checkVariant(t, v, suite, db, settings)
-	} else {
-		onFakeClock(t, func(t *testing.T) { checkVariant(t, v, suite, db, settings) })
+	return list
+}
+
+// A setting says how a trial is run.
+type setting struct {
+	db        func(testing.TB) string
+	variables map[string]string
+	// realProcesses runs the healthy system as whole processes, which shows that the table is about the real programs.
+	realProcesses bool
+	// evidence has the run write its folder, which is then checked too.
+	evidence bool
+}
+
+func embedded(testing.TB) string { return "embedded" }
+
+func runTrials(t *testing.T, s setting, include func(trial) bool) {
+	t.Parallel()
+	for _, tr := range trials() {
+		if !include(tr) {
+			continue
+		}
+		t.Run(tr.String(), func(t *testing.T) {
+			t.Parallel()
+			switch tr.suite {
+			case demo.WebMCP:
+				needChromium(t)
+			case demo.Phase4:
+				testkit.Program(t, "git")
+			}
+			if db := s.db(t); tr.suite == demo.WebMCP || tr.Name == "" && s.realProcesses {
+				tr.run(t, db, s)
+			} else {
+				onFakeClock(t, func(t *testing.T) { tr.run(t, db, s) })
+			}
+		})
 	}
 }
 
-func checkVariant(t *testing.T, v demo.Variant, suite, db string, settings map[string]string) {
+func named(names ...string) func(trial) bool {
+	return func(tr trial) bool { return slices.Contains(names, tr.String()) }
+}
+
+// run gives the verifier nothing but the suite and its variables.
+func (tr trial) run(t *testing.T, db string, s setting) {
 	t.Helper()
-	system := reference(t, demo.Config{Suite: suite, Fault: string(v.Name), DB: db})
-	maps.Copy(system.Env, settings)
-	if suite == demo.Explore && v.Name != "" && !*all {
+	system := reference(t, demo.Config{Suite: tr.suite, Fault: string(tr.Name), DB: db})
+	maps.Copy(system.Env, s.variables)
+	if tr.suite == demo.Explore && tr.Name != "" {
 		text := withFewerTools(testkit.Read(t, system.Suite))
-		if v.Name != sc.OldKeyOutlives && v.Name != sc.ExpiredWorks && v.Name != sc.SetUpRows && v.Name != sc.LoggedGrace {
+		if !slices.Contains([]sc.Switch{sc.OldKeyOutlives, sc.ExpiredWorks, sc.SetUpRows, sc.LoggedGrace}, tr.Name) {
 			text = withOneWayToEndKeys(text)
 		}
 		testkit.Write(t, "", system.Suite, text)
 	}
-	out := filepath.Join(t.TempDir(), "run")
-	result := runFile(t, system.Suite, system.Env, verifier.Options{Out: out})
-	switch v.Rule {
+	var options verifier.Options
+	if s.evidence {
+		options.Out = filepath.Join(t.TempDir(), "run")
+	}
+	result := runFile(t, system.Suite, system.Env, options)
+	switch tr.Rule {
 	case "":
 		want(t, result, history.Pass, "")
 	case history.Incomplete:
 		want(t, result, history.Inconclusive, "incomplete", "this token may not revoke keys", "May be left  alice's key 101")
 		return
 	default:
-		want(t, result, history.Fail, string(v.Rule)+" "+alsoBreaks[suite+" "+string(v.Name)])
+		want(t, result, history.Fail, string(tr.Rule)+" "+alsoBreaks[tr.String()])
 	}
 	for _, item := range result.Checklist {
-		if failed := item.Status == history.StatusFailed; !failed && (item.ID == failsItem[v.Name] || item.Summary && v.Rule != "") {
+		if failed := item.Status == history.StatusFailed; !failed && (item.ID == failsItem[tr.Name] || item.Summary && tr.Rule != "") {
 			t.Errorf("item %s is %s, want failed", item.ID, item.Status)
 		}
 	}
-	if suite == demo.Load {
-		wantTimeline(t, v, result)
+	if tr.suite == demo.Load {
+		wantTimeline(t, tr.Variant, result)
 	}
+	if s.evidence {
+		wantEvidence(t, result, options.Out, system.Env["ADMIN_TOKEN"])
+	}
+}
+
+// wantEvidence checks that a run's folder holds no secret and is judged the same again, and that its findings have their Chinese.
+func wantEvidence(t *testing.T, result *history.Result, out, adminToken string) {
+	t.Helper()
 	var chinese strings.Builder
 	testkit.Must(t, reports.HTML(&chinese, result, reports.Chinese, nil))
 	for _, f := range result.Findings[:min(len(result.Findings), 5)] {
@@ -100,7 +153,7 @@ func checkVariant(t *testing.T, v demo.Variant, suite, db string, settings map[s
 	}
 	for _, name := range []string{"history.jsonl", "result.json", "junit.xml", "report.html", "signoff.md"} {
 		text := testkit.Read(t, out, name)
-		if key := realKey.FindString(text); key != "" || strings.Contains(text, system.Env["ADMIN_TOKEN"]) {
+		if key := realKey.FindString(text); key != "" || strings.Contains(text, adminToken) {
 			t.Errorf("%s holds a secret: %s", name, key)
 		}
 	}
@@ -121,64 +174,76 @@ func wantTimeline(t *testing.T, v demo.Variant, result *history.Result) {
 	}
 }
 
-func runTable(t *testing.T, db func(testing.TB) string, include func(v demo.Variant, suite string) bool) {
-	t.Parallel()
-	plain := demo.Variant{Suites: []string{demo.Phase4, demo.Explore, demo.Load, demo.WebMCP}}
-	for _, v := range append([]demo.Variant{plain}, demo.Variants...) {
-		for _, suite := range v.ShownBy() {
-			if include(v, suite) {
-				t.Run(suite+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
-					t.Parallel()
-					runVariant(t, v, suite, db(t), nil)
-				})
-			}
+// oneForEachRule shows that the driver makes the call that reveals a fault. What a rule makes of that call is tested in the judge.
+var oneForEachRule = []string{
+	"explore unlogged-denial", "phase4 unlogged-refusal", "explore every-row-twice", "phase4 logged-as-human", "explore actor-from-header",
+	"phase4 stale-key-id", "phase4 metadata-null", "phase4 shared-bot", "phase4 same-action", "explore stale-resource", "explore forwarded-address",
+	"explore denial-as-success", "phase4 hours-off", "explore delete-cascades", "explore chain-forks", "explore nested-secret", "explore open-tenants",
+	"explore shared-account", "explore hidden-tool-runs", "explore denied-update-applied", "explore cached-replica", "phase4 refusal-500",
+	"phase4 forwards-q", "phase4 stdout-logs", "phase4 tool-appears", "phase4 test-tool", "phase4 revoke-fails",
+}
+
+func TestOneFaultForEachRule(t *testing.T) {
+	tried := map[history.Rule]bool{}
+	for _, tr := range trials() {
+		tried[tr.Rule] = tried[tr.Rule] || tr.Rule == "" || named(oneForEachRule...)(tr)
+	}
+	for rule, isTried := range tried {
+		if !isTried {
+			t.Errorf("oneForEachRule has no fault of %s", rule)
 		}
 	}
+	runTrials(t, setting{db: embedded}, named(oneForEachRule...))
 }
 
-func TestFaultsOnSQLite(t *testing.T) {
-	runTable(t, func(testing.TB) string { return "embedded" }, func(demo.Variant, string) bool { return true })
+func TestTheHealthySystemAndItsEvidence(t *testing.T) {
+	runTrials(t, setting{db: embedded, evidence: true}, named("phase4 plain", "explore plain", "phase4 key-in-metadata"))
 }
 
-func TestFaultsOnMySQL(t *testing.T) {
-	// No fault depends on MySQL outlasting a power cut, so it need not wait for the disk.
-	openDB(t, mysqlDSN(t)).MustExec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
-	runTable(t, mysqlDSN, func(v demo.Variant, suite string) bool {
-		return suite != demo.WebMCP && (suite != demo.Explore || sampled(v))
+var withoutMarker = map[string]string{"AUDIT_MARKER": ""}
+
+func TestExploreByKey(t *testing.T) {
+	runTrials(t, setting{db: embedded, variables: withoutMarker}, func(tr trial) bool {
+		return named("explore late-rows", "explore unlogged-denial")(tr) || testkit.Full() && tr.suite == demo.Explore && tr.Name != sc.OneOfThreeLost
 	})
 }
 
-// sampled picks one variant of explore for each way in which a row can be wrong.
-func sampled(v demo.Variant) bool {
-	return *all && v.Name != sc.OneOfThreeLost || slices.Contains([]sc.Switch{"", sc.UnloggedCancel, sc.NULDropsRow, "unlogged-denial", "actor-from-session", "secret-argument", "wrong-tenant"}, v.Name)
-}
-
-func TestExploreByKey(t *testing.T) {
-	t.Parallel()
-	for _, v := range append([]demo.Variant{{Suites: []string{demo.Explore}}}, demo.Variants...) {
-		if slices.Contains(v.ShownBy(), demo.Explore) && sampled(v) {
-			t.Run(cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
-				t.Parallel()
-				runVariant(t, v, demo.Explore, "embedded", map[string]string{"AUDIT_MARKER": ""})
-			})
-		}
-	}
-}
-
 // readDifferently picks the variants that depend on how a database writes values out.
-func readDifferently(v demo.Variant, suite string) bool {
-	return suite != demo.WebMCP && (suite != demo.Explore || v.Name == "") && slices.Contains([]sc.Switch{
-		"", sc.ActorTypeCase, sc.EmptyOwner, sc.MetadataNull, sc.HoursOff, sc.RowRewritten, sc.RowDeleted, sc.QueueDrop,
-		sc.BigIDs, sc.UnorderedIDs, sc.OtherTimezone,
-	}, v.Name)
+var readDifferently = named(
+	"phase4 plain", "phase4 actor-type-case", "phase4 empty-owner", "phase4 metadata-null", "phase4 hours-off", "phase4 row-rewritten",
+	"phase4 row-deleted", "phase4 big-ids", "phase4 unordered-ids", "phase4 other-timezone",
+)
+
+// quickMySQL does not wait for the disk, since no fault depends on MySQL outlasting a power cut.
+func quickMySQL(t testing.TB) string {
+	dsn := mysqlDSN(t)
+	openDB(t, dsn).MustExec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
+	return dsn
 }
 
-func TestFaultsOnPostgreSQL(t *testing.T) {
-	runTable(t, func(t testing.TB) string { return testkit.Env(t, "MCPVERIFY_TEST_POSTGRES") }, readDifferently)
+func TestOnMySQL(t *testing.T) {
+	runTrials(t, setting{db: quickMySQL}, func(tr trial) bool {
+		return readDifferently(tr) || named("phase4 service-account", "phase4 key-cache", "explore nul-drops-row")(tr)
+	})
 }
 
-func TestFaultsOnMariaDB(t *testing.T) {
-	runTable(t, func(t testing.TB) string { return testkit.Env(t, "MCPVERIFY_TEST_MARIADB") }, readDifferently)
+func onOtherDatabase(t *testing.T, variable string) {
+	runTrials(t, setting{db: func(t testing.TB) string { return testkit.Env(t, variable) }}, func(tr trial) bool {
+		return named("phase4 plain")(tr) || testkit.Full() && (readDifferently(tr) || named("explore plain", "load plain", "load queue-drop")(tr))
+	})
+}
+
+func TestOnPostgreSQL(t *testing.T) { onOtherDatabase(t, "MCPVERIFY_TEST_POSTGRES") }
+func TestOnMariaDB(t *testing.T)    { onOtherDatabase(t, "MCPVERIFY_TEST_MARIADB") }
+
+func TestEveryVariantOnSQLite(t *testing.T) {
+	testkit.OnlyInFull(t)
+	runTrials(t, setting{db: embedded, realProcesses: true, evidence: true}, func(trial) bool { return true })
+}
+
+func TestEveryVariantOnMySQL(t *testing.T) {
+	testkit.OnlyInFull(t)
+	runTrials(t, setting{db: quickMySQL, realProcesses: true}, func(tr trial) bool { return tr.suite != demo.WebMCP })
 }
 
 func TestShippedLockFilesAreCurrent(t *testing.T) {

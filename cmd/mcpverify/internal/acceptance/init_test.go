@@ -100,7 +100,7 @@ func TestInitLearnsNoFaultAsTheNorm(t *testing.T) {
 		"failure-as-success": "wrong-outcome", "success-as-failure": "wrong-outcome", "hours-off": "wrong-time", "key-in-metadata": "secret-leak",
 		"key-cache": "revoked-key-accepted", "refusal-500": "wrong-refusal",
 	} {
-		runOnFakeClock(t, fault, func(t *testing.T) {
+		sample(t, fault == "busy-owner" || fault == "service-account", fault, func(t *testing.T) {
 			system, o := referenceInit(t, fault)
 			text, result := initAndRun(t, o)
 			want(t, result, map[bool]history.Verdict{true: history.Pass, false: history.Fail}[rule == ""], rule)

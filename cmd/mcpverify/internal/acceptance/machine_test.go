@@ -31,6 +31,7 @@ func contextOf(t testing.TB) context.Context {
 	if ctx, ok := machines.Load(t); ok {
 		return ctx.(context.Context)
 	}
+	skipIfShort(t)
 	return t.Context()
 }
 
@@ -53,6 +54,13 @@ func runOnFakeClock(t *testing.T, name string, test func(*testing.T)) {
 		t.Parallel()
 		onFakeClock(t, test)
 	})
+}
+
+// sample is runOnFakeClock for a case of a large table, of which only the quick ones run outside .ci/full.
+func sample(t *testing.T, quick bool, name string, test func(*testing.T)) {
+	if quick || testkit.Full() {
+		runOnFakeClock(t, name, test)
+	}
 }
 
 // listen serves HTTP for the length of the test.

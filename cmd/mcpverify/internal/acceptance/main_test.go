@@ -31,8 +31,6 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated files that tests compare with")
 
-var all = flag.Bool("all", false, "explore every variant by key, on MySQL and through every source, rather than a sample")
-
 // self is the test binary, which also stands in for mcpverify and for test servers.
 var self, _ = os.Executable()
 
@@ -42,7 +40,7 @@ const repository = "../../../.."
 var sharedMySQL *containers.MySQL
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") && os.Args[1] != "-update" && os.Args[1] != "-all" {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") && os.Args[1] != "-update" {
 		status := 0
 		switch os.Args[1] {
 		case "fake-server":
@@ -58,11 +56,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	if flag.Parse(); testing.Short() {
-		fmt.Println("skipping the tests of whole processes: -short")
-		return
-	}
-	debug.SetGCPercent(300) // the package has to end within the ten minutes that go test allows
+	debug.SetGCPercent(300) // runs make much short-lived garbage
 	status := m.Run()
 	if sharedMySQL != nil {
 		if err := sharedMySQL.Stop(); err != nil {
@@ -73,6 +67,14 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+// skipIfShort leaves, under -short, only the tests on the fake clock.
+func skipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("takes real processes or real time: -short")
+	}
+}
+
 var startMySQL = sync.OnceValue(func() (err error) {
 	sharedMySQL, err = containers.StartMySQL(context.Background(), "")
 	return err
@@ -80,6 +82,7 @@ var startMySQL = sync.OnceValue(func() (err error) {
 
 func mysqlDSN(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t)
 	err := startMySQL()
 	if errors.Is(err, containers.ErrNoDocker) {
 		testkit.Missing(t, "Docker")
@@ -90,6 +93,7 @@ func mysqlDSN(t testing.TB) string {
 
 func needChromium(t testing.TB) {
 	t.Helper()
+	skipIfShort(t)
 	if os.Getenv("MCPVERIFY_CHROMIUM") == "" {
 		testkit.Program(t, "chromium")
 	}
@@ -169,6 +173,7 @@ func lacks(t testing.TB, text string, phrases ...string) {
 // command prepares the mcpverify command, in a folder of its own.
 func command(t testing.TB, env map[string]string, args ...string) (*exec.Cmd, *bytes.Buffer) {
 	t.Helper()
+	skipIfShort(t)
 	if len(args) > 0 && slices.Contains([]string{"run", "check", "demo", "record"}, args[0]) {
 		args = slices.Insert(slices.Clone(args), 1, "--verbose")
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -131,7 +132,7 @@ audit: {file: %q, columns: {user_id: record.user, key_id: record.key, action: re
 `, url, log) + steps("explore: {}")
 }
 
-var drawnLogs = flag.Uint64("logs", 2, "how many systems to draw for each fault of TestCallsThatWaitTogether")
+var drawnLogs = flag.Uint64("logs", uint64(testkit.Size(1, 4)), "how many systems to draw for each fault of TestCallsThatWaitTogether")
 
 func TestCallsThatWaitTogetherGetTheirOwnRows(t *testing.T) {
 	t.Parallel()

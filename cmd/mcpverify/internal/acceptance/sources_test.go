@@ -41,17 +41,12 @@ func TestFaultsThroughEverySource(t *testing.T) {
 	rules := []history.Rule{history.RowChanged, history.Expectation, history.ToolDrift, history.PolicyRule, history.Protocol, history.Incomplete, history.WrongAction, history.WrongValue, history.UnloggedRefusal, history.ExtraRow}
 	names := []sc.Switch{sc.PartialAudit, sc.LostWhileBusy, sc.StaleKeyID, sc.Refusal500, sc.SessionKeepsKey, "committed-key", sc.NoisyStderr, sc.PagedTools,
 		sc.UncheckedTool, sc.OldKeyOutlives, sc.ExpiredWorks, sc.ChainForks, sc.ChainedLog, sc.ForwardedAddress}
-	turn := 0
 	for _, v := range append([]demo.Variant{{}}, demo.Variants...) {
 		if slices.Contains(rules, v.Rule) || slices.Contains(names, v.Name) || v.ShownBy()[0] == demo.Load || v.Rule == history.RevokedKeyAccepted {
 			continue
 		}
-		turn++
-		for i, s := range sources {
-			if !*all && v.Name != "" && (turn%8 > 0 || i != turn/8%len(sources)) {
-				continue
-			}
-			runOnFakeClock(t, s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
+		for _, s := range sources {
+			sample(t, v.Name == "" && s.name != "exec", s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
 				testkit.Program(t, "cat")
 				system := reference(t, demo.Config{Suite: demo.Explore})
 				maps.Copy(system.Env, v.Settings)

@@ -98,7 +98,7 @@ var lateRows = map[string]struct {
 func TestHowLongARunWaits(t *testing.T) {
 	t.Parallel()
 	for name, c := range lateRows {
-		runOnFakeClock(t, name, func(t *testing.T) {
+		sample(t, c.tools < 100, name, func(t *testing.T) {
 			result := runText(t, c.suite(t), nil)
 			want(t, result, history.Pass, "")
 			if t.Logf("%d calls in %.0f s: %v", result.Totals.Calls, result.Seconds, result.Waits); result.Seconds > c.most {

@@ -1,0 +1,60 @@
+package judge
+
+import (
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// Nobody tells explore how many rows a tool leaves, so these rules go by comparing calls.
+func TestRowsOfExploredCalls(t *testing.T) {
+	// leaves logs a call of the tool "get" with these actions.
+	leaves := func(b *builder, situation history.Situation, actions ...string) {
+		call := b.explored(alice, "get", situation, ok, `{"q":"a"}`)
+		for _, action := range actions {
+			row := b.RowOf(call)
+			row.Action = action
+			b.Read(row)
+		}
+	}
+	ending := func(code int, unlogged ...string) func(*builder) {
+		return func(b *builder) {
+			b.Run.Audit.Unlogged = unlogged
+			leaves(b, history.Plain, "a")
+			b.explored(bob, "get", history.Plain, failed, `{"q":"b"}`).Code = code
+		}
+	}
+	for name, c := range map[string]struct {
+		build func(*builder)
+		want  string
+	}{
+		"several unlike rows": {func(b *builder) { leaves(b, history.Plain, "a", "b") }, "pass"},
+		"the same row twice":  {func(b *builder) { leaves(b, history.Plain, "a", "a") }, "fail extra-row"},
+		"twice, as the suite says": {func(b *builder) {
+			b.Run.Audit.Rows["get"] = history.Count{Min: 2}
+			leaves(b, history.Plain, "a", "a")
+		}, "pass"},
+		"one row of the usual two is lost": {func(b *builder) {
+			leaves(b, history.Plain, "a", "b")
+			leaves(b, history.Plain, "a", "b")
+			leaves(b, history.Impersonation, "a")
+		}, "fail missing-row"},
+		"plain calls that vary": {func(b *builder) {
+			leaves(b, history.Plain, "a", "b")
+			leaves(b, history.Plain, "a")
+			leaves(b, history.Impersonation, "a")
+		}, "pass"},
+		"an unlogged denial":             {ending(403), "fail missing-row"},
+		"one that the suite allows":      {ending(403, "denied"), "pass"},
+		"a denial is no mere failure":    {ending(403, "failed", "invalid"), "fail missing-row"},
+		"an unlogged invalid call":       {ending(400), "fail missing-row"},
+		"an invalid one that is allowed": {ending(400, "invalid"), "pass"},
+		"an unlogged throttled call":     {ending(429), "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			c.build(b)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

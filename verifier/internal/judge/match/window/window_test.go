@@ -1,0 +1,60 @@
+package window
+
+import (
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/judgetest"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+)
+
+func TestWhoseARowIs(t *testing.T) {
+	type builder = *judgetest.Builder
+	const alice, bob, ok = judgetest.Alice, judgetest.Bob, history.OutcomeOK
+	for name, c := range map[string]struct {
+		build   func(builder)
+		holders string
+		lacking int
+	}{
+		"rows that overtake each other": {func(b builder) {
+			read, list := b.Call(alice, "read", ok, 1), b.Call(alice, "list", ok, 1)
+			b.Read(b.RowOf(list), b.RowOf(read))
+		}, "list, read", 0},
+		"a call that may take any row leaves the one that another needs": {func(b builder) {
+			search, list := b.Call(alice, "search", ok, 1), b.Call(alice, "list", ok, 1)
+			b.Read(b.RowOf(list), b.RowOf(search))
+		}, "list, search", 0},
+		"another key's row covers no loss": {func(b builder) {
+			b.Call(alice, "list", ok, 1)
+			b.Logged(bob, nil)
+		}, "read", 1},
+		"nor does a person's": {func(b builder) {
+			b.Call(alice, "read", ok, 1)
+			b.Read(judgetest.Bystander(b.Now))
+		}, "nobody", 1},
+		"nor a row from before the call": {func(b builder) {
+			b.Reconnect("read")
+			b.Wait(judgetest.Settle)
+			b.Call(alice, "read", ok, 1)
+		}, "set-up", 1},
+		"a copy": {func(b builder) { b.Read(b.RowOf(b.Logged(alice, nil))) }, "read, extra", 0},
+		"a late row": {func(b builder) {
+			call := b.Call(alice, "read", ok, 1)
+			b.Wait(2 * judgetest.Settle)
+			b.Read(b.RowOf(call))
+		}, "read late", 0},
+		"a faulty row with the call's key": {func(b builder) { b.Logged(alice, func(r *history.Row) { r.ActorType = "user" }) }, "read", 0},
+	} {
+		b := judgetest.New(history.ByKey)
+		c.build(b)
+		m := match.Prepare(b.Finish())
+		Match(m)
+		lacking := 0
+		for _, w := range m.Calls {
+			lacking += w.Lacks
+		}
+		if holders := judgetest.Holders(m); holders != c.holders || lacking != c.lacking {
+			t.Errorf("%s: the rows are held by %q, and %d are lacking", name, holders, lacking)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package play_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+func wantLog(t *testing.T, system *runtest.System, want string) {
+	t.Helper()
+	if got := strings.Join(system.Log, " "); got != want {
+		t.Errorf("the system saw %q, want %q", got, want)
+	}
+}
+
+func TestAScenariosKeysEndWithIt(t *testing.T) {
+	system := &runtest.System{}
+	h := system.Run(t, runtest.Head+"scenarios: [{name: a, steps: [call: get]}, {name: b, steps: [call: get]}]", play.Options{}, nil)
+	// The last call confirms that revoking works.
+	wantLog(t, system, "issue get revoke issue get revoke get")
+	if result := judge.Findings(h); result.Verdict != history.Pass || result.Leftovers != nil {
+		t.Errorf("got %s, and %v are left", result.Verdict, result.Leftovers)
+	}
+}
+
+func TestAKeyThatStaysAliveIsNamed(t *testing.T) {
+	for why, system := range map[string]*runtest.System{
+		"it was turned down": {Refuses: func(action string) bool { return action == "revoke" }},
+		"get still worked":   {Answer: func(runtest.Call) *session.Reply { return runtest.OK("") }},
+	} {
+		left := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil)).Leftovers
+		if len(left) != 1 || left[0].String() != "alice's key 1" || !strings.Contains(left[0].Why, why) {
+			t.Errorf("%s: got %+v", why, left)
+		}
+	}
+}
+
+func TestAnInterruptedRunTidiesUp(t *testing.T) {
+	var interrupt context.CancelFunc
+	system := &runtest.System{Answer: func(runtest.Call) *session.Reply {
+		interrupt()
+		return nil
+	}}
+	h := system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get, exec: [later]], finally: [exec: [tidy]]}]", play.Options{}, &interrupt)
+	wantLog(t, system, "issue get tidy revoke get")
+	if verdict := judge.Findings(h).Verdict; verdict != history.Inconclusive {
+		t.Errorf("got %s", verdict)
+	}
+}
+
+func TestAFailedStepEndsOnlyItsScenario(t *testing.T) {
+	system := &runtest.System{}
+	system.Run(t, runtest.Head+`scenarios: [{name: a, steps: [{call: get, expect: ["false"]}, exec: [later]]}, {name: b, steps: [exec: [next]]}]`, play.Options{}, nil)
+	if slices.Contains(system.Log, "later") || !slices.Contains(system.Log, "next") {
+		t.Errorf("the system saw %v", system.Log)
+	}
+}
+
+func TestARateLimitIsWaitedOut(t *testing.T) {
+	throttled := 0
+	system := &runtest.System{Answer: func(runtest.Call) *session.Reply {
+		if throttled++; throttled > 2 {
+			return nil
+		}
+		return &session.Reply{Answered: true, HTTPStatus: 429, RetryAfter: 3 * time.Second}
+	}}
+	h := system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil)
+	if len(h.Calls) != 3 || h.Calls[0].ID == h.Calls[1].ID || h.Calls[2].Start.Sub(h.Calls[0].End) < 6*time.Second || judge.Findings(h).Verdict != history.Pass {
+		t.Errorf("%d calls: %+v", len(h.Calls), judge.Findings(h).Findings)
+	}
+}
+
+func TestAKeyInAResultIsALeakAndIsMasked(t *testing.T) {
+	var stored strings.Builder
+	system := &runtest.System{Answer: func(c runtest.Call) *session.Reply { return runtest.OK("you are " + c.Key) }}
+	findings := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{History: &stored}, nil)).Findings
+	if len(findings) != 1 || findings[0].Rule != history.SecretLeak || strings.Contains(stored.String(), "key-1-of") {
+		t.Errorf("got %+v, and the history:\n%s", findings, &stored)
+	}
+}
+
+func TestThePolicyKeepsACallFromBeingSent(t *testing.T) {
+	for _, c := range []struct {
+		policy   string
+		approved []string
+		sent     bool
+	}{{"deny: [g*]", nil, false}, {"allow: [list]", nil, false}, {"destructive: [get]", nil, false}, {"destructive: [get]", []string{"get"}, true}} {
+		system := &runtest.System{}
+		h := system.Run(t, runtest.Head+"policy: {"+c.policy+"}\nscenarios: [{name: s, steps: [call: get]}]", play.Options{Approved: c.approved}, nil)
+		if slices.Contains(system.Log, "get") != c.sent || (judge.Findings(h).Verdict == history.Pass) != c.sent {
+			t.Errorf("%+v: the system saw %v", c, system.Log)
+		}
+	}
+}
