@@ -4,17 +4,19 @@ import (
 	"flag"
 	"os"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 func TestMain(m *testing.M) {
 	// A fixed seed keeps the gate repeatable; -rapid.seed on the command line overrides it.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(testkit.Size(100, 1000)), "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

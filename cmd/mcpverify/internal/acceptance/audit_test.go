@@ -77,7 +77,7 @@ func TestMatchingByWindow(t *testing.T) {
 		"an action that is turned down":         {"", byKey, steps(`http: {method: DELETE, url: "${env.BASE_URL}/api/v1/api-keys/1"}`), fail, "expectation", "401 Unauthorized"},
 		"a program's output":                    {"", byKey, steps(`{exec: [SELF, --version], expect: ["data.startsWith('mcpverify')"]}`), pass, "", ""},
 	} {
-		runOnFakeClock(t, name, func(t *testing.T) {
+		sample(t, !strings.HasPrefix(name, "totals"), name, func(t *testing.T) {
 			config := demo.Config{Fault: c.fault}
 			system := reference(t, config)
 			if system.Env["BASE_URL"] == "" {
@@ -191,6 +191,7 @@ func TestTheDemoLeavesExistingTablesAlone(t *testing.T) {
 }
 
 func TestASuiteThatBringsItsOwnSystemUp(t *testing.T) {
+	testkit.OnlyInFull(t) // it starts a MySQL of its own
 	t.Parallel()
 	mysqlDSN(t)
 	sql, err := filepath.Abs(repository + "/sql")

@@ -23,6 +23,7 @@ import (
 )
 
 func TestPastALimitTheAnswerNamesIt(t *testing.T) {
+	testkit.OnlyInFull(t) // reaching the limits takes megabytes
 	t.Parallel()
 	const quadratic = `{call: echo, timeout: 1s, args: {items: "${lists.range(20000)}"}, expect: ["data.items.all(x, data.items.exists_one(y, y == x))"]}`
 	for _, c := range []struct{ quirk, step, rules, phrase string }{

@@ -189,6 +189,7 @@ func TestTheSchemaFileIsCurrent(t *testing.T) {
 }
 
 func TestAnotherModuleCanUseVerifiertest(t *testing.T) {
+	testkit.OnlyInFull(t) // it compiles the verifier once more
 	t.Parallel()
 	root, err := filepath.Abs(repository)
 	testkit.Must(t, err)

@@ -365,6 +365,7 @@ func TestRecordEndsThoughTheClientHasStoppedReading(t *testing.T) {
 }
 
 func TestTheInspectorWorksThroughRecord(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	inspector := testkit.NPM(t, ".bin/mcp-inspector")
 	for fault, status := range map[string]int{"": 0, "logged-as-human": 1} {

@@ -66,12 +66,15 @@ type setting struct {
 	realProcesses bool
 	// evidence has the run write its folder, which is then checked too.
 	evidence bool
+	// tools has, by trial, the only ones that explore is to call.
+	tools map[string]string
 }
 
 func embedded(testing.TB) string { return "embedded" }
 
 func runTrials(t *testing.T, s setting, include func(trial) bool) {
 	t.Parallel()
+	db := s.db(t)
 	for _, tr := range trials() {
 		if !include(tr) {
 			continue
@@ -84,7 +87,7 @@ func runTrials(t *testing.T, s setting, include func(trial) bool) {
 			case demo.Phase4:
 				testkit.Program(t, "git")
 			}
-			if db := s.db(t); tr.suite == demo.WebMCP || tr.Name == "" && s.realProcesses {
+			if tr.suite == demo.WebMCP || tr.Name == "" && s.realProcesses {
 				tr.run(t, db, s)
 			} else {
 				onFakeClock(t, func(t *testing.T) { tr.run(t, db, s) })
@@ -103,7 +106,7 @@ func (tr trial) run(t *testing.T, db string, s setting) {
 	system := reference(t, demo.Config{Suite: tr.suite, Fault: string(tr.Name), DB: db})
 	maps.Copy(system.Env, s.variables)
 	if tr.suite == demo.Explore && tr.Name != "" {
-		text := withFewerTools(testkit.Read(t, system.Suite))
+		text := withTools(testkit.Read(t, system.Suite), cmp.Or(s.tools[tr.String()], fewerTools))
 		if !slices.Contains([]sc.Switch{sc.OldKeyOutlives, sc.ExpiredWorks, sc.SetUpRows, sc.LoggedGrace}, tr.Name) {
 			text = withOneWayToEndKeys(text)
 		}
@@ -174,26 +177,40 @@ func wantTimeline(t *testing.T, v demo.Variant, result *history.Result) {
 	}
 }
 
-// oneForEachRule shows that the driver makes the call that reveals a fault. What a rule makes of that call is tested in the judge.
-var oneForEachRule = []string{
-	"explore unlogged-denial", "phase4 unlogged-refusal", "explore every-row-twice", "phase4 logged-as-human", "explore actor-from-header",
-	"phase4 stale-key-id", "phase4 metadata-null", "phase4 shared-bot", "phase4 same-action", "explore stale-resource", "explore forwarded-address",
-	"explore denial-as-success", "phase4 hours-off", "explore delete-cascades", "explore chain-forks", "explore nested-secret", "explore open-tenants",
-	"explore shared-account", "explore hidden-tool-runs", "explore denied-update-applied", "explore cached-replica", "phase4 refusal-500",
-	"phase4 forwards-q", "phase4 stdout-logs", "phase4 tool-appears", "phase4 test-tool", "phase4 revoke-fails",
+// oneForEachRule shows that the driver makes the call that reveals a fault. What a rule makes of that call is tested
+// in the judge. Each trial of explore names the tools that it needs.
+var oneForEachRule = map[string]string{
+	"phase4 unlogged-refusal": "", "phase4 logged-as-human": "", "phase4 stale-key-id": "", "phase4 metadata-null": "", "phase4 shared-bot": "",
+	"phase4 same-action": "", "phase4 hours-off": "", "phase4 refusal-500": "", "phase4 forwards-q": "", "phase4 stdout-logs": "",
+	"phase4 tool-appears": "", "phase4 test-tool": "", "phase4 revoke-fails": "",
+
+	"explore unlogged-denial":       "create_ticket delete_ticket get_ticket",
+	"explore every-row-twice":       "list_tickets",
+	"explore actor-from-header":     "list_tickets",
+	"explore stale-resource":        "list_tickets get_ticket",
+	"explore forwarded-address":     "list_tickets",
+	"explore denial-as-success":     "create_ticket delete_ticket get_ticket",
+	"explore delete-cascades":       "create_ticket delete_ticket get_ticket",
+	"explore chain-forks":           "list_tickets build_report",
+	"explore nested-secret":         "check_scanner",
+	"explore open-tenants":          "list_tickets get_ticket",
+	"explore shared-account":        "list_tickets",
+	"explore hidden-tool-runs":      "export_tickets",
+	"explore denied-update-applied": "create_ticket delete_ticket get_ticket list_tickets update_ticket",
+	"explore cached-replica":        "list_tickets",
 }
 
 func TestOneFaultForEachRule(t *testing.T) {
-	tried := map[history.Rule]bool{}
+	include, tried := named(slices.Collect(maps.Keys(oneForEachRule))...), map[history.Rule]bool{}
 	for _, tr := range trials() {
-		tried[tr.Rule] = tried[tr.Rule] || tr.Rule == "" || named(oneForEachRule...)(tr)
+		tried[tr.Rule] = tried[tr.Rule] || tr.Rule == "" || include(tr)
 	}
 	for rule, isTried := range tried {
 		if !isTried {
 			t.Errorf("oneForEachRule has no fault of %s", rule)
 		}
 	}
-	runTrials(t, setting{db: embedded}, named(oneForEachRule...))
+	runTrials(t, setting{db: embedded, tools: oneForEachRule}, include)
 }
 
 func TestTheHealthySystemAndItsEvidence(t *testing.T) {
@@ -204,7 +221,7 @@ var withoutMarker = map[string]string{"AUDIT_MARKER": ""}
 
 func TestExploreByKey(t *testing.T) {
 	runTrials(t, setting{db: embedded, variables: withoutMarker}, func(tr trial) bool {
-		return named("explore late-rows", "explore unlogged-denial")(tr) || testkit.Full() && tr.suite == demo.Explore && tr.Name != sc.OneOfThreeLost
+		return named("explore late-rows")(tr) || testkit.Full() && tr.suite == demo.Explore && tr.Name != sc.OneOfThreeLost
 	})
 }
 
@@ -247,9 +264,11 @@ func TestEveryVariantOnMySQL(t *testing.T) {
 }
 
 func TestShippedLockFilesAreCurrent(t *testing.T) {
+	t.Parallel()
 	for _, suite := range []string{demo.Phase4, demo.WebMCP} {
 		t.Run(suite, func(t *testing.T) {
 			if suite == demo.WebMCP {
+				testkit.OnlyInFull(t)
 				needChromium(t)
 			}
 			system := reference(t, demo.Config{Suite: suite})
@@ -270,9 +289,18 @@ func golden(t *testing.T, path, text string) {
 	}
 }
 
-// withFewerTools leaves out most of Security Center's tools, which are alike. The healthy run explores them all.
-func withFewerTools(suite string) string {
-	return strings.Replace(suite, "- explore:\n", "- explore:\n          skip: ['list_[abdhopsv]*', 'get_a*', '*_stats']\n", 1)
+// fewerTools leaves out most of Security Center's own tools, which are alike. The healthy run explores them all.
+const (
+	fewerTools = "search_assets search_vulnerabilities get_vulnerability list_tickets get_ticket create_ticket update_ticket delete_ticket " +
+		"export_tickets list_comments get_time_zone build_report check_scanner resources/read prompts/get"
+	otherTools = "get_asset get_asset_stats get_vulnerability_stats list_asset_vulnerabilities list_business_units list_domains " +
+		"list_high_risk_ports list_overdue_vulnerabilities list_ports list_services list_vuln_lookup_options"
+)
+
+// withTools has the demo's explore step call only these tools.
+func withTools(suite, tools string) string {
+	skipped := slices.DeleteFunc(strings.Fields(fewerTools+" "+otherTools), func(tool string) bool { return slices.Contains(strings.Fields(tools), tool) })
+	return strings.Replace(suite, "- explore:\n", "- explore:\n          skip: ["+strings.Join(skipped, ", ")+"]\n", 1)
 }
 
 func withOneWayToEndKeys(suite string) string {

@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 		syscall.Exit(status) // os.Exit would idle for a second under the race detector
 	}
 	// These tests mostly wait, so more of them than there are cores can run at once.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "10"); err != nil {
 		panic(err)
 	}
 	debug.SetGCPercent(300) // runs make much short-lived garbage

@@ -72,6 +72,7 @@ tested:
 }
 
 func TestAFigureBelongsToItsRun(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	s := newService(t)
 	testkit.Write(t, "", s.suite, testkit.Read(t, writeSuite(t, strings.Replace(referenceSuite(byKey, steps(aliceRevoke)), "name: small", "", 1))))

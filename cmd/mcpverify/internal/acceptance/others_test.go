@@ -149,6 +149,7 @@ scenarios:
 
 // The suite uses ${call.id} for something else, which must not switch the traceparent off.
 func TestARealExporterWithItsDefaults(t *testing.T) {
+	testkit.OnlyInFull(t) // the exporter buffers for seconds
 	t.Parallel()
 	for _, protocol := range []string{"proto", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {

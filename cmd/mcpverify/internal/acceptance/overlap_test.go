@@ -138,7 +138,7 @@ func TestCallsThatWaitTogetherGetTheirOwnRows(t *testing.T) {
 	t.Parallel()
 	for i, fault := range []string{"", "missing-row", "extra-row", "wrong-outcome", "wrong-resource", "wrong-owner"} {
 		for seed := range *drawnLogs {
-			runOnFakeClock(t, fmt.Sprint(cmp.Or(fault, "healthy"), seed), func(t *testing.T) {
+			sample(t, i < 2, fmt.Sprint(cmp.Or(fault, "healthy"), seed), func(t *testing.T) {
 				d := drawLog(seed*6+uint64(i), fault)
 				result := runText(t, d.suite(t), nil)
 				want(t, result, either(fault == "", history.Pass, history.Fail), fault)

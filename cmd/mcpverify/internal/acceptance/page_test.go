@@ -82,13 +82,18 @@ func TestPages(t *testing.T) {
 		"an ambiguous click":      {"/", steps("{click: {role: button, name: Twin}, timeout: 1s}"), fail, "expectation", "more than one"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "native" {
+				testkit.OnlyInFull(t) // each case starts a browser
+			}
 			want(t, runText(t, fmt.Sprintf("server: {page: %s%s}\n%s", url, c.path, c.rest), nil), c.verdict, c.rules, c.phrase)
 		})
 	}
 	t.Run("WebMCP switched off", func(t *testing.T) {
+		testkit.OnlyInFull(t)
 		want(t, runText(t, "server: {page: "+url+"}\n"+steps(add), withoutWebMCP(t)), doubt, "incomplete", "has no WebMCP")
 	})
 	t.Run("a polyfill", func(t *testing.T) {
+		testkit.OnlyInFull(t)
 		polyfill := testkit.Read(t, testkit.NPM(t, "@mcp-b/webmcp-polyfill/dist/index.iife.js"))
 		suite := "server: {page: " + site(t, map[string]string{"/": "<script>" + polyfill + "</script>" + native}) + "}\n" + steps(list, add, throws)
 		want(t, runText(t, suite, withoutWebMCP(t)), pass, "", "WebMCP polyfill")
@@ -104,6 +109,7 @@ func TestChromiumIsNeededOnlyForPages(t *testing.T) {
 }
 
 func TestAPagesHeadersStayWithItsOrigin(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	needChromium(t)
 	var visited atomic.Bool
@@ -127,6 +133,7 @@ func TestAPagesHeadersStayWithItsOrigin(t *testing.T) {
 }
 
 func TestAFailedStepShowsThePageWithoutItsKeys(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	needChromium(t)
 	shoot := func(key string) []byte {
@@ -201,6 +208,7 @@ func TestReportsInChromium(t *testing.T) {
 }
 
 func TestAReportOnAPhoneAndOnPaper(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	needChromium(t)
 	system, out := reference(t, demo.Config{Fault: "hours-off"}), filepath.Join(t.TempDir(), "run")

@@ -196,6 +196,7 @@ func TestServeKeepsSignedRuns(t *testing.T) {
 }
 
 func TestThePageInChromium(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	needChromium(t)
 	system, data := reference(t, demo.Config{}), t.TempDir()

@@ -15,7 +15,7 @@ import (
 // Each failure here has been confirmed in the system's own log: see docs/systems.md.
 func TestRealSystems(t *testing.T) {
 	if os.Getenv("MCPVERIFY_TEST_SYSTEMS") == "" {
-		t.Skip("on demand: set MCPVERIFY_TEST_SYSTEMS")
+		t.Skip("runs in .ci/full, or with MCPVERIFY_TEST_SYSTEMS=1")
 	}
 	for _, c := range []struct{ suite, rules, phrase string }{
 		{"contextforge/contextforge", "wrong-outcome missing-row", "is marked as a success"},

@@ -108,6 +108,10 @@ func (s *Store) Install(ctx context.Context) error {
 		if name == "schema.sql" {
 			text = dialect.Replace(text)
 		}
+		// As in MySQL, the id of a deleted row is not used again. That takes a table of SQLite's own, so it is not for somebody else's file.
+		if s.dialect == sqldsn.SQLite && s.prefix == "" {
+			text = strings.ReplaceAll(text, "INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
+		}
 		for statement := range strings.SplitSeq(strings.TrimSuffix(text, ";\n"), ";\n") {
 			if err := s.exec(ctx, statement); err != nil {
 				return err

@@ -70,7 +70,7 @@ var MarkShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 // ArgumentsOf returns an explored call's arguments without what is unique to that call.
 func ArgumentsOf(c *history.Call) string {
-	return MarkShape.ReplaceAllString(strings.ReplaceAll(c.Args, c.ID, ""), "")
+	return strings.ReplaceAll(strings.ReplaceAll(c.Args, c.ID, ""), c.Mark, "")
 }
 
 func (o *Others) isBogus(key int) bool { return o != nil && o.keys[key] != nil && o.keys[key].Bogus }

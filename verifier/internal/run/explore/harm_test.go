@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
 func TestExploreDoesNoHarm(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(testkit.Size(20, 60)) {
 		d := newDesk(seed)
 		writes := []string{"false", "true", "[delete_ticket, delete_file]", "[true, delete_ticket, delete_file]"}[seed/5%4]
 		for _, tool := range []string{"delete_ticket", "delete_file"} {
