@@ -240,7 +240,7 @@ func quickMySQL(t testing.TB) string {
 
 func TestOnMySQL(t *testing.T) {
 	runTrials(t, setting{db: quickMySQL}, func(tr trial) bool {
-		return readDifferently(tr) || named("phase4 service-account", "phase4 key-cache", "explore nul-drops-row")(tr)
+		return readDifferently(tr) || named("phase4 service-account", "phase4 key-cache")(tr)
 	})
 }
 

@@ -278,7 +278,7 @@ func TestInitShowsAPatternForOtherText(t *testing.T) {
 func TestInitFindsAnyTable(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(12) {
-		runOnFakeClock(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
+		sample(t, seed < 4, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			draw := func(names ...string) string { return names[random.IntN(len(names))] }
 			owner, key, status, nested := draw("who", "c7", "principal", "account"), draw("token_id", "credential_ref", "api_key_id"), draw("status", "result", "verdict"), seed%2 == 0

@@ -106,7 +106,7 @@ func (v *inventory) start(t *testing.T) (url, log string) {
 // explore runs explore on such an inventory, by marker and by key. It wants a pass, or else a failure of these rules.
 func (v inventorySettings) explore(t *testing.T, name, rules string, phrases ...string) {
 	for _, marker := range []string{"record.id", ""} {
-		sample(t, marker != "", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
+		sample(t, marker != "" && rules != "", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
 			system := &inventory{inventorySettings: v}
 			url, log := system.start(t)
 			result := runText(t, fmt.Sprintf(`

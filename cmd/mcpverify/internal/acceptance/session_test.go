@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,6 +91,9 @@ func TestStdioServers(t *testing.T) {
 		"a dummy that is echoed":                     {"key-on-stderr", "identities: {me: {key: invalid}}", "{call: environment}", pass, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if slices.Contains([]string{"endless-pages", "huge-pages", "huge-reply", "deep-reply", "pings"}, c.quirk) {
+				testkit.OnlyInFull(t) // reaching a limit takes megabytes
+			}
 			t.Parallel()
 			result := runText(t, fakeSuite(c.quirk, c.sections, c.step), nil)
 			want(t, result, c.verdict, c.rules, c.phrase)

@@ -46,7 +46,7 @@ func TestFaultsThroughEverySource(t *testing.T) {
 			continue
 		}
 		for _, s := range sources {
-			sample(t, v.Name == "" && s.name != "exec", s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
+			sample(t, v.Name == "" && (s.name == "file" || s.name == "http" || s.name == "otlp"), s.name+" "+cmp.Or(string(v.Name), "plain"), func(t *testing.T) {
 				testkit.Program(t, "cat")
 				system := reference(t, demo.Config{Suite: demo.Explore})
 				maps.Copy(system.Env, v.Settings)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestExploreDoesNoHarm(t *testing.T) {
-	for seed := range uint64(testkit.Size(20, 60)) {
+	for seed := range uint64(testkit.Size(10, 60)) {
 		d := newDesk(seed)
 		writes := []string{"false", "true", "[delete_ticket, delete_file]", "[true, delete_ticket, delete_file]"}[seed/5%4]
 		for _, tool := range []string{"delete_ticket", "delete_file"} {
