@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -34,6 +35,20 @@ var update = flag.Bool("update", false, "rewrite the generated files that tests 
 // self is the test binary, which also stands in for mcpverify and for test servers.
 var self, _ = os.Executable()
 
+// launcher is a script that runs self. Suites name it as their server, because each run takes the digest of that program, and self is large.
+var launcher string
+
+func writeLauncher() (remove func()) {
+	dir, err := os.MkdirTemp("", "mcpverify-test-")
+	if launcher = filepath.Join(dir, "server"); err == nil {
+		err = os.WriteFile(launcher, fmt.Appendf(nil, "#!/bin/sh\nunset PWD\nexec %q \"$@\"\n", self), 0o700)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return func() { _ = os.RemoveAll(dir) }
+}
+
 // repository is the way from this package to the top of the module.
 const repository = "../../../.."
 
@@ -57,7 +72,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	debug.SetGCPercent(300) // runs make much short-lived garbage
+	removeLauncher := writeLauncher()
 	status := m.Run()
+	removeLauncher()
 	if sharedMySQL != nil {
 		if err := sharedMySQL.Stop(); err != nil {
 			fmt.Println(err)
@@ -108,6 +125,7 @@ func reference(t testing.TB, config demo.Config) *demo.System {
 	system, err := demo.Start(contextOf(t), config)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, system.Stop()) })
+	system.Env["MCP_COMMAND"] = launcher
 	return system
 }
 
@@ -120,10 +138,10 @@ func runFile(t testing.TB, path string, env map[string]string, options verifier.
 	return result
 }
 
-// writeSuite writes a suite in which SELF stands for the test binary.
+// writeSuite writes a suite in which SELF stands for the launcher of the test binary.
 func writeSuite(t testing.TB, text string) string {
 	t.Helper()
-	return testkit.Write(t, t.TempDir(), "my suite.yaml", "version: 1\n"+strings.ReplaceAll(text, "SELF", fmt.Sprintf("%q", self)))
+	return testkit.Write(t, t.TempDir(), "my suite.yaml", "version: 1\n"+strings.ReplaceAll(text, "SELF", fmt.Sprintf("%q", launcher)))
 }
 
 func runText(t testing.TB, text string, env map[string]string) *history.Result {
