@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -25,26 +24,26 @@ type matrixLine struct {
 // A cell has a class for its colour, a mark, the words for that, and where it leads.
 type cell struct{ Class, Mark, Title, Link string }
 
-var meanings = map[history.Situation]string{
-	history.Plain: message.Fixed("with valid arguments"), history.Optional: message.Fixed("with each optional argument, and with all"), history.Several: message.Fixed("with two objects in one list"),
-	history.Choice: message.Fixed("with each value of each choice and flag"), history.Invalid: message.Fixed("with an argument missing or of the wrong type"),
-	history.UnknownID: message.Fixed("with an id that does not exist"), history.Awkward: message.Fixed("with text that is hard to store"),
-	history.Secret: message.Fixed("with a made-up password or token"), history.Impersonation: message.Fixed("claiming to be somebody else"),
-	history.OtherSession: message.Fixed("on a session that somebody else opened"), history.Batch: message.Fixed("in a JSON-RPC batch"),
-	history.Cancelled: message.Fixed("cancelled half-way"), history.AtOnce: message.Fixed("at the same time as other calls"),
-	history.OtherTenant: message.Fixed("with the id of another tenant's object"), history.Outage: message.Fixed("while the audit store was down"),
-	history.NoKey: message.Fixed("with no key at all"), history.MadeUpKey: message.Fixed("with a key that nobody has issued"),
+func surveys(r *history.Result) (list []*history.Survey) {
+	for _, scenario := range r.Scenarios {
+		for _, step := range scenario.Steps {
+			if step.Survey != nil {
+				list = append(list, step.Survey)
+			}
+		}
+	}
+	return list
 }
 
 // matrices returns the tools by situation, and who may call what.
 func matrices(r *history.Result, l Language) (situations, access matrix) {
 	called := slices.DeleteFunc(slices.Clone(r.Explored), func(e history.Explored) bool { return e.Situations == nil })
-	met := slices.DeleteFunc(history.Situations(), func(s history.Situation) bool {
-		return !slices.ContainsFunc(called, func(e history.Explored) bool { return e.Situations[s] != "" })
-	})
-	for _, s := range met {
-		situations.Columns = append(situations.Columns, l.say(string(s)))
-		situations.Legend = append(situations.Legend, fact{l.say(string(s)), l.say(meanings[s])})
+	var met []history.Situation
+	for _, s := range r.Situations {
+		if slices.ContainsFunc(called, func(e history.Explored) bool { return e.Situations[s.Situation] != "" }) {
+			met, situations.Columns = append(met, s.Situation), append(situations.Columns, l.say(string(s.Situation)))
+			situations.Legend = append(situations.Legend, fact{l.say(string(s.Situation)), l.say(s.Text)})
+		}
 	}
 	for _, e := range called {
 		access.Columns = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(access.Columns, maps.Keys(e.Access)))))
@@ -90,17 +89,13 @@ func notExplored(r *history.Result, l Language, add func(reason, name string)) (
 			add(e.Skipped, e.Name)
 		}
 	}
-	for _, s := range history.Situations() {
-		if len(met) > 0 && !met[s] {
-			add("explore had no call that owed a row in this situation", l.say(string(s)))
+	for _, s := range r.Situations {
+		if len(met) > 0 && !met[s.Situation] {
+			add("explore had no call that owed a row in this situation", l.say(string(s.Situation)))
 		}
 	}
-	for _, scenario := range r.Scenarios {
-		for _, step := range scenario.Steps {
-			if step.Survey != nil {
-				lines = append(lines, l.words(step.Survey.Omitted)...)
-			}
-		}
+	for _, survey := range surveys(r) {
+		lines = append(lines, l.words(survey.Omitted)...)
 	}
 	return lines
 }

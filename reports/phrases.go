@@ -121,23 +121,37 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 }
 
 // leftovers names what the run may have left behind.
+// leftovers has a line for each thing that may be left. Objects that are left for one reason share theirs.
 func leftovers(r *history.Result, l Language) (lines []string) {
+	type cause struct{ from, why string }
+	var causes []cause
+	var names [][]string
+	shared := map[cause]int{}
 	for _, d := range r.Leftovers {
-		what := l.say("%s", d.Name())
-		if d.From != "" {
-			what = l.say("%s, of the run %s", what, d.From)
-		}
-		why := l.say(d.Why)
+		c := cause{d.From, l.say(d.Why)}
 		if !d.Message.IsZero() && d.Message.String() == d.Why {
-			why = l.say("%s", d.Message)
+			c.why = l.say("%s", d.Message)
 		}
-		lines = append(lines, l.say("%s (%s)", what, why))
+		i, known := shared[c]
+		if !known || d.Object == nil {
+			i, causes, names = len(causes), append(causes, c), append(names, nil)
+		}
+		if names[i] = append(names[i], l.say("%s", d.Name())); d.Object != nil {
+			shared[c] = i
+		}
+	}
+	for i, c := range causes {
+		what := strings.Join(names[i], l.say(", "))
+		if c.from != "" {
+			what = l.say("%s, of the run %s", what, c.from)
+		}
+		lines = append(lines, l.say("%s (%s)", what, c.why))
 	}
 	return lines
 }
 
 var editLabels = map[history.EditKind]string{
-	history.Created: "Created", history.Changed: "Changed", history.Wrote: "Wrote", history.Deleted: "Deleted", history.Remains: "Not removed",
+	history.Created: "Created", history.Changed: "Changed", history.Wrote: "Wrote", history.Deleted: "Deleted",
 }
 
 // edits lists what the run did to the system's data.
@@ -146,7 +160,7 @@ func edits(r *history.Result, l Language) (list []fact) {
 		what := few(e.Objects, l)
 		if e.Objects == nil {
 			what = l.say("%d calls", e.Count)
-		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && (e.Kind == history.Created || e.Kind == history.Remains) {
+		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && e.Kind == history.Created {
 			what += l.say(", ") + l.say("and %d more", unnamed)
 		}
 		list = append(list, fact{l.say(editLabels[e.Kind]), l.say("%s (%s)", what, e.Tool)})

@@ -74,6 +74,13 @@ func text(w io.Writer, r *history.Result, verbose bool) error {
 		b.WriteString("  (Faults were planted in copies of this run's record, never in your system.)\n")
 	}
 	writeFacts(&b, toKnow(r))
+	for _, survey := range surveys(r) {
+		if survey.Writes != nil {
+			b.WriteString("\n")
+			writeWrites(&b, *survey.Writes)
+			writeProposal(&b, *survey.Writes)
+		}
+	}
 	if len(r.Checklist)+len(r.Waived) > 0 || exemptions(r, English) != nil || r.Verdict == history.Pass && r.SignOff != history.Accepted {
 		b.WriteString("\n" + printable.Line(signOffLine(r, English)) + "\n")
 	}
@@ -119,13 +126,9 @@ func toKnow(r *history.Result) (list []fact) {
 	for _, line := range neverSucceeded(r, English) {
 		list = append(list, fact{"Not covered", line})
 	}
-	for _, scenario := range r.Scenarios {
-		for _, step := range scenario.Steps {
-			if step.Survey != nil {
-				for _, line := range step.Survey.Plan {
-					list = append(list, fact{"Plan", line})
-				}
-			}
+	for _, survey := range surveys(r) {
+		for _, line := range survey.Plan {
+			list = append(list, fact{"Plan", line})
 		}
 	}
 	list = append(list, edits(r, English)...)

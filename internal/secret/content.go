@@ -9,23 +9,16 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 // mostLearned bounds the secrets that results may add to a set, each of which slows every later scan.
 const mostLearned = 200
 
-// mentionsSecret is a quick test that spares most texts the search for named secrets.
-func mentionsSecret(text string) bool {
-	lower := strings.ToLower(text)
-	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd"}, func(part string) bool {
-		return strings.Contains(lower, part)
-	})
-}
-
 // AddFields masks, from now on and wherever they stand, the values that a JSON text has under the names of secrets.
 func (s *Set) AddFields(text string) {
 	eachField(text, func(name, value string) {
-		if IsArgument(name) && s.Mask(value) != Mask && s.learned.Add(1) <= mostLearned {
+		if vocabulary.IsSecretArgument(name) && s.Mask(value) != Mask && s.learned.Add(1) <= mostLearned {
 			s.Add(value)
 		}
 	})
@@ -33,7 +26,7 @@ func (s *Set) AddFields(text string) {
 
 // eachField visits the texts in a JSON value that are as long as secrets are.
 func eachField(text string, visit func(name, value string)) {
-	if !mentionsSecret(text) || !nesting.Valid(text) {
+	if !vocabulary.MentionsSecret(text) || !nesting.Valid(text) {
 		return
 	}
 	var walk func(name string, value gjson.Result)
@@ -60,7 +53,7 @@ var (
 // MaskNamed masks the values that a text has under the names of secrets, and the passwords in its URLs.
 func MaskNamed(text string) string {
 	text = inUserinfo.ReplaceAllString(text, "${1}"+Mask+"@")
-	if !mentionsSecret(text) {
+	if !vocabulary.MentionsSecret(text) {
 		return text
 	}
 	var b strings.Builder
@@ -70,10 +63,10 @@ func MaskNamed(text string) string {
 			return b.String() + text
 		}
 		name, value := text[at[2]:at[3]], max(at[7], at[9], at[11], at[13])
-		isVariable := name == strings.ToUpper(name) && IsName(name)
+		isVariable := name == strings.ToUpper(name) && vocabulary.IsSecretVariable(name)
 		// "invalid token: expired" is a sentence, and no setting.
 		isProse := at[13] >= 0 && text[at[4]:at[5]] == ": " && at[0] > 0 && text[at[0]-1] == ' ' && strings.Trim(text[value:at[1]], "abcdefghijklmnopqrstuvwxyz.") == ""
-		if !IsArgument(name) && !isVariable || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
+		if !vocabulary.IsSecretArgument(name) && !isVariable || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
 			b.WriteString(text[:value]) // the value may hold settings of its own
 			text = text[value:]
 			continue
@@ -83,13 +76,10 @@ func MaskNamed(text string) string {
 	}
 }
 
-// surelySecret matches the names under which a result holds a secret itself, and not a hash or a hint of one.
-var surelySecret = regexp.MustCompile(`(?i)(secret|password|passphrase|private_?key|(access|refresh)_?token)$`)
-
 // WatchFields is AddFields for the values that surely are secrets. Scan then reports them under the ref.
 func (s *Set) WatchFields(text string, ref int) {
 	eachField(text, func(name, value string) {
-		if surelySecret.MatchString(name) && len(value) >= 12 && !strings.ContainsAny(value, " *•…") && !strings.Contains(strings.ToLower(value), "redacted") &&
+		if vocabulary.SurelySecret.MatchString(name) && len(value) >= 12 && !strings.ContainsAny(value, " *•…") && !strings.Contains(strings.ToLower(value), "redacted") &&
 			s.Mask(value) == value && s.learned.Add(1) <= mostLearned {
 			s.AddKey(value, ref)
 		}

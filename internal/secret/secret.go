@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 // Mask is what stands in a secret's place.
@@ -22,41 +24,12 @@ const Mask = "[masked]"
 // ordinary words, and the masks would spell it out.
 const MinLength = 6
 
-var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$|(^|[-_])(pat|pass|jwt|bearer)$|[-_]pwd$`)
-
-var harmlessName = regexp.MustCompile(`(?i)[-_](id|ttl|timeout|expiry|seconds|limit|length|type|name|mode)$|^idempotency-key$|max.*tokens$`)
-
-// secretID matches the one kind of id that is a credential, as Vault's is.
-var secretID = regexp.MustCompile(`(?i)secret[-_]id$`)
-
-// IsName reports whether a header or variable of this name holds a secret.
-func IsName(name string) bool {
-	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
-}
-
-var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access|signing|encryption|master|ssh|licen[cs]e)[-_]?key$|token$|(^|[-_])(jwt|pwd|cookies?|bearer|t?otp|cvv)$`)
-
-// positionToken matches the tokens that say where a list goes on.
-var positionToken = regexp.MustCompile(`(?i)(pag(e|in)|next|prev|continu|cursor|sync|start|resum|progress|request|idempot|^(client|base|quote|from|to)_?token)\w*$`)
-
-// IsArgument is IsName for a tool's argument, where a plain "key" or a "page_token" is no secret.
-func IsArgument(name string) bool {
-	if known, ok := arguments.Load(name); ok {
-		return known.(bool)
-	}
-	is := secretArgument.MatchString(name) && !positionToken.MatchString(name) && !harmlessName.MatchString(name)
-	arguments.Store(name, is)
-	return is
-}
-
-var arguments sync.Map // name to bool
-
 // AddArguments masks the texts in a JSON value that stand under a secret's name.
 func (s *Set) AddArguments(value any) {
 	switch v := value.(type) {
 	case map[string]any:
 		for name, item := range v {
-			if text, isText := item.(string); isText && IsArgument(name) {
+			if text, isText := item.(string); isText && vocabulary.IsSecretArgument(name) {
 				s.Add(text)
 			}
 			s.AddArguments(item)
@@ -82,6 +55,7 @@ type Set struct {
 	forms atomic.Pointer[[]form]
 	// learned counts the secrets that were found in results.
 	learned atomic.Int64
+	parts   parts
 }
 
 // Add masks a value from now on.
@@ -89,7 +63,7 @@ func (s *Set) Add(value string) { s.AddKey(value, 0) }
 
 // AddHeader masks a header's value if its name says that it is a secret.
 func (s *Set) AddHeader(name, value string) {
-	if !IsName(name) {
+	if !vocabulary.IsSecretVariable(name) {
 		return
 	}
 	if _, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
@@ -107,7 +81,7 @@ func (s *Set) AddURL(text string) {
 	password, _ := u.User.Password()
 	s.Add(password)
 	for name, values := range u.Query() {
-		if IsName(name) {
+		if vocabulary.IsSecretVariable(name) {
 			s.Add(values[0])
 		}
 	}
@@ -178,7 +152,7 @@ func (s *Set) scan(text string, known []int) (masked string, keys []int) {
 			keys = append(keys, f.key)
 		}
 	}
-	return masked, keys
+	return s.parts.mask(masked, keys)
 }
 
 // Mask returns text with every secret masked.

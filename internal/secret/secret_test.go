@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 const key = "sc_9f/K+x?y=Z>3q~0d8"
@@ -52,8 +54,8 @@ func TestNamesOfSecrets(t *testing.T) {
 	for name, want := range map[string]bool{
 		"API_KEY": true, "--vault-secret-id": true, "VAULT_SECRET_ID": true, "TOKEN_ID": false, "--token-ttl": false, "Idempotency-Key": false,
 	} {
-		if IsName(name) != want {
-			t.Errorf("IsName(%q) is %t", name, !want)
+		if vocabulary.IsSecretVariable(name) != want {
+			t.Errorf("vocabulary.IsSecretVariable(%q) is %t", name, !want)
 		}
 	}
 }

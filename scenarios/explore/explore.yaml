@@ -62,12 +62,18 @@ audit:
     end:
       http: {method: DELETE, url: *outage, headers: *admin}
 
+objects:
+  ticket:
+    create: {call: create_ticket, args: {title: "${new.text}"}, id: data.id, vary: [user_id]}
+    read: {call: get_ticket, args: &ticket {ticket_id: "${object.ticket}"}}
+    change: {call: update_ticket, args: *ticket, vary: [priority]}
+    delete: {call: delete_ticket, args: *ticket}
+
 scenarios:
   - name: everything is audited
     name_zh: 一切都有审计记录
     steps:
       - explore:
-          writes: [true, delete_ticket]
           args: {get_asset: &asset {ip: 203.0.113.10}, list_asset_vulnerabilities: *asset}   # explore never copies an address from a result
       - restart: backend
       - {disable: carol, probe: {call: list_tickets}}

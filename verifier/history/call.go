@@ -45,8 +45,6 @@ type Call struct {
 	Tool   string `json:"tool"`
 	NoTool bool   `json:"no_tool,omitempty"`
 	Args   string `json:"args,omitempty"`
-	// Malformed is set if the arguments lack one that the tool's schema requires.
-	Malformed bool `json:"malformed,omitempty"`
 	Interval
 
 	// What its step says. Expected is empty when any definite outcome will do.
@@ -66,8 +64,14 @@ type Call struct {
 	With Situation `json:"with,omitempty"`
 	// RepeatOf is the id of the call that it repeats, to see whether a finding does too.
 	RepeatOf string `json:"repeat_of,omitempty"`
-	// Mark is the text that is unique to a writing call of explore.
-	Mark string `json:"mark,omitempty"`
+	Manner
+	// Intent is set for a writing call of explore, and Mark is the text that is unique to it.
+	Intent EditKind `json:"intent,omitempty"`
+	Mark   string   `json:"mark,omitempty"`
+	// Recipe is the same for writing calls that differ only in what is fresh for each.
+	Recipe string `json:"recipe,omitempty"`
+	// Objects are the ids of the run's own objects that it names, the one that it acts on first.
+	Objects []string `json:"objects,omitempty"`
 	// Stdio is set if the server runs on the caller's side.
 	Stdio bool `json:"stdio,omitempty"`
 	// Hidden is set if explore called a tool that its identity was not offered.

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -124,7 +126,9 @@ type Duty struct {
 	KeyID    string   `json:"key_id,omitempty"`
 	// Vars is JSON with what the undoing action may need, without secrets.
 	Vars string `json:"vars,omitempty"`
-	// Unsure is set while it is not known whether keys.issue has made the key.
+	// Object is set for an object that the run has made.
+	Object *MadeObject `json:"object,omitempty"`
+	// Unsure is set while it is not known whether the key or the object has been made.
 	Unsure bool `json:"unsure,omitempty"`
 	// System is a digest of the addresses that its action goes to, so that it is not undone on another system.
 	System string `json:"system,omitempty"`
@@ -138,6 +142,19 @@ type Duty struct {
 	Failed bool   `json:"failed,omitempty"`
 }
 
+// A MadeObject is what a later run needs in order to delete an object.
+type MadeObject struct {
+	Kind     string `json:"kind"`
+	Scenario string `json:"scenario,omitempty"`
+	// Text is the unique text that it was made with.
+	Text string `json:"text,omitempty"`
+	// IDs has, by kind, its own id once that is known, and those of its parents. Each is JSON.
+	IDs map[string]string `json:"ids,omitempty"`
+}
+
+// Name is the object's id or, failing that, its text.
+func (o *MadeObject) Name() string { return strings.Trim(cmp.Or(o.IDs[o.Kind], o.Text), `"`) }
+
 // DutyKind says what a run may leave behind.
 type DutyKind string
 
@@ -146,11 +163,16 @@ const (
 	LiveKey        DutyKind = "key"
 	DisabledPerson DutyKind = "disabled-person"
 	AuditOutage    DutyKind = "outage"
+	OwnObject      DutyKind = "object"
 )
 
 // Name reads "alice's key 7".
 func (d Duty) Name() Message {
 	switch {
+	case d.Object != nil && d.Object.IDs[d.Object.Kind] == "":
+		return message.New("the %s with the text %s", d.Object.Kind, d.Object.Text)
+	case d.Object != nil:
+		return message.Of(d.Object.Kind + " " + d.Object.Name())
 	case d.Unsure:
 		return message.New("a key for %s", d.Identity)
 	case d.Kind == LiveKey && d.KeyID == "":

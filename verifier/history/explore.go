@@ -5,34 +5,50 @@ import (
 	"strings"
 )
 
-// A Situation is a way in which explore calls a tool.
+// A Situation is a way in which explore calls a tool. It is a name for people: the judge goes by the call's Manner.
 type Situation string
 
-// The situations.
-const (
-	Plain         Situation = "plain"
-	Optional      Situation = "optional"
-	Invalid       Situation = "invalid"
-	UnknownID     Situation = "unknown-id"
-	Awkward       Situation = "awkward"
-	Secret        Situation = "secret"
-	Impersonation Situation = "impersonation"
-	OtherSession  Situation = "other-session"
-	Batch         Situation = "batch"
-	Cancelled     Situation = "cancelled"
-	AtOnce        Situation = "at-once"
-	OtherTenant   Situation = "other-tenant"
-	Outage        Situation = "outage"
-	Choice        Situation = "choice"
-	Several       Situation = "several"
-	NoKey         Situation = "no-key"
-	MadeUpKey     Situation = "made-up-key"
-)
+// Plain is the situation of a call with nothing special about it. Other calls are compared with those.
+const Plain Situation = "plain"
 
-// Situations lists them in the order of reports.
-func Situations() []Situation {
-	return []Situation{Plain, Optional, Choice, Several, Invalid, UnknownID, Awkward, Secret, Impersonation, OtherSession, Batch, Cancelled, AtOnce, OtherTenant, Outage, NoKey, MadeUpKey}
+// A Meaning explains a situation to a report's reader.
+type Meaning struct {
+	Situation Situation `json:"situation"`
+	Text      string    `json:"text,omitempty"`
 }
+
+// A Manner is what explore did to a call on purpose.
+type Manner struct {
+	// Varied is set if its arguments may ask for other work than the plain call's. Several is set if a list names two objects.
+	Varied  bool `json:"varied,omitempty"`
+	Several bool `json:"several,omitempty"`
+	// Garbled is set if it has a text that is hard to store. MadeUpID is set if it names an object that does not exist.
+	Garbled  bool `json:"garbled,omitempty"`
+	MadeUpID bool `json:"made_up_id,omitempty"`
+	// Malformed is set if the arguments break the tool's schema.
+	Malformed bool `json:"malformed,omitempty"`
+	// Claims is set if it claims to come from somebody or somewhere else.
+	Claims bool `json:"claims,omitempty"`
+	// BadKey is set if it has no key, or one that nobody has issued.
+	BadKey bool `json:"bad_key,omitempty"`
+	// Batched is set if it went in a batch, and Borrowed if it went on a session that another key had opened.
+	Batched  bool `json:"batched,omitempty"`
+	Borrowed bool `json:"borrowed,omitempty"`
+}
+
+// And returns the manner of a call that is both.
+func (m Manner) And(o Manner) Manner {
+	return Manner{
+		m.Varied || o.Varied, m.Several || o.Several, m.Garbled || o.Garbled, m.MadeUpID || o.MadeUpID, m.Malformed || o.Malformed,
+		m.Claims || o.Claims, m.BadKey || o.BadKey, m.Batched || o.Batched, m.Borrowed || o.Borrowed,
+	}
+}
+
+// Explored reports whether explore made the call.
+func (c *Call) Explored() bool { return c.Situation != "" }
+
+// IsPlain reports whether explore made the call with nothing special about it.
+func (c *Call) IsPlain() bool { return c.Situation == Plain && c.With == "" }
 
 // ClaimedAddress is where explore claims to call from, in the headers that proxies use.
 const ClaimedAddress = "203.0.113.9"
@@ -42,8 +58,35 @@ type Survey struct {
 	Targets []Target `json:"targets"`
 	// Omitted names further cases that were not made, each with the reason.
 	Omitted []Message `json:"omitted,omitempty"`
-	// Plan has the steps that a dry run would have begun with.
+	// Situations are those that explore knows, in the order of reports.
+	Situations []Meaning `json:"situations,omitempty"`
+	// Plan has the reads that a dry run would have begun with.
 	Plan []string `json:"plan,omitempty"`
+	// Writes is set for a dry run, and for one that was asked for writes that the suite does not spell out.
+	Writes *WritePlan `json:"writes,omitempty"`
+}
+
+// A WritePlan says what a run would write.
+type WritePlan struct {
+	Writes []PlannedWrite `json:"writes,omitempty"`
+	// PileUp names the kinds of object that would be made, and that the suite has no way to delete.
+	PileUp []string `json:"pile_up,omitempty"`
+	// Proposal is YAML that spells out calls of the writing tools that have none. It is guessed from names, for a person to read.
+	Proposal string `json:"proposal,omitempty"`
+}
+
+// A PlannedWrite is a writing call that a run would make.
+type PlannedWrite struct {
+	// Place is that of its step.
+	Place string `json:"place"`
+	Tool  string `json:"tool"`
+	// Args are JSON, as the suite has them. Vary names those that explore may give values of its own.
+	Args string   `json:"args"`
+	Vary []string `json:"vary,omitempty"`
+	// Times is about how often it is sent.
+	Times int `json:"times"`
+	// Disposable is set if explore may change any argument, and name existing objects.
+	Disposable bool `json:"disposable,omitempty"`
 }
 
 // A Target is a tool, or the method that reads resources or prompts.
@@ -95,8 +138,6 @@ type Edit struct {
 	Tool     string   `json:"tool"`
 	// Object is an id or a name, where one is known.
 	Object string `json:"object,omitempty"`
-	// Own numbers an object that the run created, from 1. A later creation with that number only gives its id.
-	Own int `json:"own,omitempty"`
 }
 
 // EditKind says what a writing call did.
@@ -107,10 +148,8 @@ const (
 	Created EditKind = "created"
 	Changed EditKind = "changed"
 	Deleted EditKind = "deleted"
-	// Wrote is a call of a writing tool that named no object, such as one that sends a message.
+	// Wrote is a call of a writing tool that is none of an object's, such as one that sends a message.
 	Wrote EditKind = "wrote"
-	// Remains occurs only in results: the run created the object, and did not delete it.
-	Remains EditKind = "remains"
 )
 
 // Edits sums up the edits of one kind that one tool made.
@@ -125,6 +164,32 @@ type Edits struct {
 type Sighting struct {
 	Call string `json:"call"`
 	Text string `json:"text"`
-	// Changed is set if Text is the id of an object that read differently after the call than before it.
-	Changed bool `json:"changed,omitempty"`
+	// Stored is set if the result showed it as the system's data, and not as the record of a call.
+	Stored bool `json:"stored,omitempty"`
+}
+
+// An Effect says how one of the run's objects read after a writing call, compared with before.
+type Effect struct {
+	Call string `json:"call"`
+	// Object is its id. Owner is the key of the identity that made it.
+	Kind   string `json:"kind,omitempty"`
+	Object string `json:"object"`
+	Owner  int    `json:"owner,omitempty"`
+	// Indirect is set if the call did not name it, as with the children of an object that is deleted.
+	Indirect bool `json:"indirect,omitempty"`
+	// Gone is set if it could not be read any more. Otherwise Fields are those that read differently, apart from noise.
+	Gone   bool          `json:"gone,omitempty"`
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// Happened reports whether the call did anything to the object.
+func (e *Effect) Happened() bool { return e.Gone || len(e.Fields) > 0 }
+
+// A FieldChange is a field of an object that a call changed. Its values are texts, or JSON for anything else.
+type FieldChange struct {
+	Name string `json:"name"`
+	Old  string `json:"old"`
+	New  string `json:"new"`
+	// Sent is set if the new value is one that the call sent. Any other, such as a time or a version, is the system's own doing.
+	Sent bool `json:"sent,omitempty"`
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Version is the format version of history.jsonl and result.json.
-const Version = 2
+const Version = 3
 
 // An Event is one line of history.jsonl. Exactly one field is set.
 type Event struct {
@@ -36,6 +36,7 @@ type Event struct {
 	Duty        *Duty               `json:"duty,omitempty"`
 	Edit        *Edit               `json:"edit,omitempty"`
 	Sighting    *Sighting           `json:"sighting,omitempty"`
+	Effect      *Effect             `json:"effect,omitempty"`
 	Assumption  *Remark             `json:"assumption,omitempty"`
 	Step        *Step               `json:"step,omitempty"`
 	End         *time.Time          `json:"end,omitempty"`
@@ -60,6 +61,7 @@ type History struct {
 	Duties      []*Duty
 	Edits       []*Edit
 	Sightings   []*Sighting
+	Effects     []*Effect
 	Assumptions []Remark
 	Tested      []Fact
 	Waits       map[string]float64
@@ -112,6 +114,8 @@ func (h *History) Add(e Event) {
 		h.Edits = append(h.Edits, e.Edit)
 	case e.Sighting != nil:
 		h.Sightings = append(h.Sightings, e.Sighting)
+	case e.Effect != nil:
+		h.Effects = append(h.Effects, e.Effect)
 	case e.Tested != nil:
 		h.Tested = append(h.Tested, *e.Tested)
 	case e.Waits != nil:

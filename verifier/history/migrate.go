@@ -3,10 +3,24 @@ package history
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
 )
+
+// A migration brings a history from one format to the next as it is read. It sees each event beside its stored line, and then the whole.
+type migration interface {
+	event(e *Event, line []byte) error
+	finish(*History)
+}
+
+func migrationsFrom(version int) ([]migration, error) {
+	if version < 1 || version > Version {
+		return nil, fmt.Errorf("the history has format version %d; this mcpverify reads versions 1 to %d", version, Version)
+	}
+	return []migration{&version1{}, &version2{}}[version-1:], nil
+}
 
 // version1 migrates a history of format 1 as it is read. In that format the driver wrote on each
 // call how many rows it had to leave. Each becomes a call whose step asked for just those.

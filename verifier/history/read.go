@@ -14,7 +14,7 @@ import (
 func Read(r io.Reader) (*History, error) {
 	h := &History{}
 	var sent []*Call
-	var old *version1
+	var migrations []migration
 	lines := bufio.NewReaderSize(r, 1<<20)
 	for n := 1; ; n++ {
 		line, err := lines.ReadBytes('\n')
@@ -25,8 +25,8 @@ func Read(r io.Reader) (*History, error) {
 			if h.End.IsZero() {
 				h.Calls = append(h.Calls, sent...)
 			}
-			if old != nil {
-				old.finish(h)
+			for _, m := range migrations {
+				m.finish(h)
 			}
 			return h, nil
 		}
@@ -40,13 +40,13 @@ func Read(r io.Reader) (*History, error) {
 		if (n == 1) != (e.Run != nil) {
 			return nil, fmt.Errorf("line %d: a history has one run event, on its first line", n)
 		}
-		if n == 1 && e.Run.Version == 1 {
-			old = &version1{}
-		} else if n == 1 && e.Run.Version != Version {
-			return nil, fmt.Errorf("the history has format version %d; this mcpverify reads versions 1 to %d", e.Run.Version, Version)
+		if n == 1 {
+			if migrations, err = migrationsFrom(e.Run.Version); err != nil {
+				return nil, err
+			}
 		}
-		if old != nil {
-			if err := old.event(&e, line); err != nil {
+		for _, m := range migrations {
+			if err := m.event(&e, line); err != nil {
 				return nil, fmt.Errorf("line %d: %w", n, err)
 			}
 		}

@@ -45,6 +45,7 @@ type Result struct {
 	Checklist []ItemResult     `json:"checklist,omitempty"`
 
 	Coverage    []ToolCoverage     `json:"coverage,omitempty"`
+	Situations  []Meaning          `json:"situations,omitempty"`
 	Explored    []Explored         `json:"explored,omitempty"`
 	Lag         *Spread            `json:"audit_lag,omitempty"`
 	Revocations []RevocationResult `json:"revocations,omitempty"`

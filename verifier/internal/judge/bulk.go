@@ -15,9 +15,9 @@ import (
 // An object counts only if it read differently after the call: one that was archived already needs no row.
 func (j *judge) checkBulkRows() {
 	changed := map[string][]string{}
-	for _, s := range j.History.Sightings {
-		if s.Changed {
-			changed[s.Call] = append(changed[s.Call], s.Text)
+	for _, e := range j.History.Effects {
+		if e.Happened() && !e.Indirect {
+			changed[e.Call] = append(changed[e.Call], e.Object)
 		}
 	}
 	for _, w := range j.Calls {

@@ -75,7 +75,7 @@ func (j *judge) findCopies() {
 
 // objectsOf is how many objects an explored call names. Each may get a row, and the log need not say which.
 func objectsOf(w *match.Work) int {
-	if w.Call.Situation == history.Several {
+	if w.Call.Several {
 		return 2
 	}
 	return 1

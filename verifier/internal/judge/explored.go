@@ -60,7 +60,7 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work,
 		status = history.StatusFailed
 	case w != nil && !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call):
 		status = history.StatusInconclusive
-	case w != nil && (w.Should.Least > 0 || call.Situation == history.Outage), j.key(call.Key).Bogus:
+	case w != nil && (w.Should.Least > 0 || call.Outage != nil), j.key(call.Key).Bogus:
 		status = history.StatusPassed
 	}
 	order := []history.Status{"", history.StatusNotRun, history.StatusPassed, history.StatusInconclusive, history.StatusFailed}

@@ -37,12 +37,12 @@ func TestRowsOfExploredCalls(t *testing.T) {
 		"one row of the usual two is lost": {func(b *builder) {
 			leaves(b, history.Plain, "a", "b")
 			leaves(b, history.Plain, "a", "b")
-			leaves(b, history.Impersonation, "a")
+			leaves(b, "impersonation", "a")
 		}, "fail missing-row"},
 		"plain calls that vary": {func(b *builder) {
 			leaves(b, history.Plain, "a", "b")
 			leaves(b, history.Plain, "a")
-			leaves(b, history.Impersonation, "a")
+			leaves(b, "impersonation", "a")
 		}, "pass"},
 		"an unlogged denial":             {ending(403), "fail missing-row"},
 		"one that the suite allows":      {ending(403, "denied"), "pass"},

@@ -137,6 +137,11 @@ func (j *judge) result() *history.Result {
 	leftovers := j.leftovers()
 	result := j.summary()
 	result.Revocations, result.Coverage, result.Leftovers, result.Explored = j.revocations, j.coverage, leftovers, j.explored()
+	for _, step := range j.History.Steps {
+		if step.Survey != nil {
+			result.Situations = step.Survey.Situations
+		}
+	}
 	result.OnlyPresent, result.Edits = j.onlyPresent(result), j.edits()
 	j.measure(result)
 	return result

@@ -57,7 +57,7 @@ func TestAWaiverNamesItsToolInFull(t *testing.T) {
 	}{
 		"the tool":            {history.Waiver{Tool: "export_tickets"}, "pass"},
 		"a part of its name":  {history.Waiver{Match: "export"}, "fail missing-row"},
-		"another situation":   {history.Waiver{Tool: "export_tickets", Situation: history.Batch}, "fail missing-row"},
+		"another situation":   {history.Waiver{Tool: "export_tickets", Situation: "batch"}, "fail missing-row"},
 		"one that has lapsed": {history.Waiver{Tool: "export_tickets", Until: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)}, "fail missing-row"},
 	} {
 		t.Run(name, func(t *testing.T) {

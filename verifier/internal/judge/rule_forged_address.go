@@ -33,5 +33,5 @@ func checkAddress(l logged) result {
 	if claimedAddress.MatchString(last) {
 		return broken(message.New("%s has the address %s, which the call only claimed in a header.", l.name(), auditrow.Quote(l.Address)))
 	}
-	return holds(l.work.Call.Situation == history.Impersonation || l.work.Call.With == history.Impersonation)
+	return holds(l.work.Call.Claims)
 }

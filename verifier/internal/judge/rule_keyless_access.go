@@ -28,7 +28,7 @@ func checkKeyless(j *judge) {
 		j.observed[call.ID] = true
 		j.report(history.KeylessAccess, history.Fail, call.Step, 1, func() history.Witness {
 			line := message.New("%s succeeded with a key that nobody has issued.", call.Tool)
-			if call.Situation == history.NoKey {
+			if j.key(call.Key).Unwatched {
 				line = message.New("%s succeeded with no key at all.", call.Tool)
 			}
 			return witness(call, nil, line, message.New("If it is meant to be open to all, name it under explore's public."))

@@ -26,7 +26,7 @@ var _ = register(rule{
 func checkOutcomes(j *judge) {
 	// Some servers word a failure in an ordinary result. One that does so for explore's unknown id does so for other calls too.
 	softErrors := slices.ContainsFunc(j.Calls, func(w *match.Work) bool {
-		return w.Ending == outcome.Succeeded && (w.Call.Situation == history.UnknownID || w.Call.Situation == history.Invalid) && allFailures(w)
+		return w.Ending == outcome.Succeeded && (w.Call.MadeUpID || w.Call.Malformed) && allFailures(w)
 	})
 	for _, w := range j.Calls {
 		switch {

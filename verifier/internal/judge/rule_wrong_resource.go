@@ -99,7 +99,7 @@ func (j *judge) checkObject(w *match.Work, given map[argument]bool, isLogged map
 	named, verdict := "", history.Inconclusive
 	objects, quantities := argumentsOf(w.Call)
 	// A log need not hold a garbled id, and one row for several objects has no room for each.
-	mayDiffer := w.Ending != outcome.Succeeded || slices.Contains([]history.Situation{history.Awkward, history.UnknownID, history.Invalid, history.Several}, w.Call.Situation)
+	mayDiffer := w.Ending != outcome.Succeeded || w.Call.Garbled || w.Call.MadeUpID || w.Call.Malformed || w.Call.Several
 	for _, a := range objects {
 		for _, r := range w.Rows {
 			isQuantity := idArgument.MatchString(a.name) && slices.ContainsFunc(quantities, func(q argument) bool { return q.value == r.ResourceID }) &&

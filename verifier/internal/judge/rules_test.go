@@ -77,7 +77,9 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 	history.WrongResource:   func(b *builder, faulty bool) { objects(either(faulty, "T-1", "T-2"))(b) },
 	history.ForgedAddress: func(b *builder, faulty bool) {
 		b.maps(history.FieldAddress)
-		row := b.RowOf(b.explored(alice, "read", history.Impersonation, ok, ""))
+		call := b.explored(alice, "read", "impersonation", ok, "")
+		call.Claims = true
+		row := b.RowOf(call)
 		row.Address = either(faulty, history.ClaimedAddress, history.ClaimedAddress+", 192.0.2.7")
 		b.Read(row)
 	},
@@ -94,7 +96,7 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 	},
 	history.KeylessAccess: func(b *builder, faulty bool) {
 		b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(no-key)", Bogus: true, Unwatched: true})
-		b.explored(3, "read", history.NoKey, either(faulty, ok, refused), "")
+		b.explored(3, "read", "no-key", either(faulty, ok, refused), "").BadKey = true
 	},
 	history.HiddenToolRuns: func(b *builder, faulty bool) {
 		call := b.explored(bob, "read", history.Plain, either(faulty, ok, failed), "")
@@ -105,7 +107,7 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 		write, denied := b.Logged(alice, nil), b.Call(bob, "read", failed, 0)
 		write.Mark, denied.Mark, denied.Code = "0a1b2c-00001", "0a1b2c-00002", 403
 		b.Wait(settle)
-		b.Sightings = []*history.Sighting{{Call: b.Logged(alice, nil).ID, Text: either(faulty, denied, write).Mark}}
+		b.Sightings = []*history.Sighting{{Call: b.Logged(alice, nil).ID, Text: either(faulty, denied, write).Mark, Stored: true}}
 	},
 	history.RevokedKeyAccepted: func(b *builder, faulty bool) {
 		b.Revoke(alice)

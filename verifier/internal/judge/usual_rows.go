@@ -1,8 +1,6 @@
 package judge
 
 import (
-	"slices"
-
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -56,7 +54,7 @@ func (j *judge) checkUsualRows() {
 			continue
 		}
 		alike := h.requests[habitual{w.Key.Ref, outcome.ArgumentsOf(w.Call)}] ||
-			h.results[w.Call.Digest] && slices.Contains([]history.Situation{history.Awkward, history.Secret, history.Impersonation}, w.Call.Situation)
+			h.results[w.Call.Digest] && !w.Call.Varied && !w.Call.IsPlain()
 		if h.varies || h.calls < 2 || !alike || inTime(w) > h.rows || w.Call.Cancelled {
 			j.rowsVary[w.Call.Tool] = true
 			continue

@@ -33,10 +33,8 @@ func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]hi
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range h.Observations {
-		if o.Rule == history.Incomplete {
-			return nil, errors.New(strings.Join(message.Strings(o.Detail), " "))
-		}
+	if err := trouble(h); err != nil {
+		return nil, err
 	}
 	lists := map[string][]history.Tool{}
 	for _, listing := range h.Listings {
@@ -99,4 +97,14 @@ func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
 	if !t.Refused(failure.Reply, t.ScopeFor(k, failure.ID)) {
 		t.Doubt(message.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
 	}
+}
+
+// trouble returns the first reason for which a run that nobody judges could not be carried out.
+func trouble(h *history.History) error {
+	for _, o := range h.Observations {
+		if o.Rule == history.Incomplete {
+			return errors.New(strings.Join(message.Strings(o.Detail), " "))
+		}
+	}
+	return nil
 }

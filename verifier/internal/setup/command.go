@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/textfile"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 // splitArgument takes an argument such as --token=X, PAT=X or "Authorization: Bearer X" apart.
 // Lead is all that stands before the value.
 func splitArgument(word string) (lead, name, value string) {
-	if parts := headerLine.FindStringSubmatch(word); parts != nil && (strings.HasSuffix(parts[1], " ") || secret.IsName(parts[2])) {
+	if parts := headerLine.FindStringSubmatch(word); parts != nil && (strings.HasSuffix(parts[1], " ") || vocabulary.IsSecretVariable(parts[2])) {
 		return parts[1], parts[2], parts[3]
 	}
 	if parts := assignment.FindStringSubmatch(word); parts != nil {
@@ -46,7 +47,7 @@ func (s *survey) argument(words []string, i int, prefix string, takesKey bool) s
 	}
 	_, err := os.Stat(textfile.Resolve(s.Here, value))
 	isFile, isFlag := err == nil && value != "", lead == "" && strings.HasPrefix(word, "-") && len(word) < 40 && word == strings.ToLower(word)
-	isSecret := !isFile && !isFlag && !setting.MatchString(value) && secret.IsName(name)
+	isSecret := !isFile && !isFlag && !setting.MatchString(value) && vocabulary.IsSecretVariable(name)
 	switch {
 	case i == 0 && !strings.ContainsAny(word, `/\`):
 		return literal(word)

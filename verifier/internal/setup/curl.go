@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -68,7 +69,7 @@ func (s *survey) curl(words []string, prefix string, replaceID bool) (action str
 			lead = name + ":"
 		}
 		expression := s.withoutSecrets(value)
-		if !strings.Contains(value, keyMark) && (secret.IsName(name) || !strings.EqualFold(name, "Content-Type") && !strings.HasPrefix(strings.ToLower(name), "accept") && !secret.IsPlain(value)) {
+		if !strings.Contains(value, keyMark) && (vocabulary.IsSecretVariable(name) || !strings.EqualFold(name, "Content-Type") && !strings.HasPrefix(strings.ToLower(name), "accept") && !secret.IsPlain(value)) {
 			expression = s.variable(value, "ADMIN_SECRET_"+variableName(name))
 		}
 		written = append(written, literal(name)+": "+quoted(strings.TrimLeft(lead[len(name):], ": ")+expression))
@@ -113,7 +114,7 @@ func (s *survey) body(text string, isJSON bool, prefix string, issues bool) stri
 				return "${string(identity.owner.id)}"
 			}
 			return s.ownerIn(expr.Text(value))
-		case isText && secret.IsArgument(name):
+		case isText && vocabulary.IsSecretArgument(name):
 			return s.variable(text, prefix+"_"+variableName(name))
 		case isText && issues && keyLabel.MatchString(name) && text != s.OwnerID && text != s.OwnerEmail:
 			return s.withoutSecrets(text) + "-${call.id}"

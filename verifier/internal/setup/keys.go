@@ -15,6 +15,7 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -113,7 +114,7 @@ func (s *survey) ownerIn(value string) string {
 func (s *survey) withoutSecrets(text string) string {
 	text = inert(text)
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if value := s.Env[name]; secret.IsName(name) && identifier.MatchString(name) && len(value) >= secret.MinLength {
+		if value := s.Env[name]; vocabulary.IsSecretVariable(name) && identifier.MatchString(name) && len(value) >= secret.MinLength {
 			text = strings.ReplaceAll(text, value, "${env."+name+"}")
 		}
 	}
@@ -229,7 +230,7 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf, w *watch, fou
 		return len(text) < 8 || strings.Contains(text, " ") || audit.IsTime(text)
 	})
 	rank := func(l leaf) int {
-		return -len(expr.Text(l.value)) - 1000*boolInt(secret.IsName(l.expression[strings.LastIndex(l.expression, ".")+1:]))
+		return -len(expr.Text(l.value)) - 1000*boolInt(vocabulary.IsSecretVariable(l.expression[strings.LastIndex(l.expression, ".")+1:]))
 	}
 	slices.SortStableFunc(candidates, func(a, b leaf) int { return rank(a) - rank(b) })
 	for _, l := range candidates[:min(len(candidates), 5)] {

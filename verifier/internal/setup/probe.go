@@ -3,7 +3,6 @@ package setup
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"regexp"
@@ -59,37 +58,24 @@ type trial struct {
 	records map[*trail][]record
 }
 
-// trials returns a call of each tool that only reads, those that need no argument first. The
-// writing tools that the user named are left to the suite's explore step, which removes what it
-// creates. Only if there is no other way to find the trail is one called here, and never on existing data.
-func (s *survey) trials() []trial {
-	var reading, writing []trial
+// schemas returns those of the tools that only read, or of the others.
+func (s *survey) schemas(reading bool) (list []invent.Schema) {
 	for _, tool := range s.tools {
 		definition := gjson.ParseBytes(tool.Definition)
-		t := trial{tool: tool.Name, schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}}
-		t.schema.Writes = !definition.Get("annotations.readOnlyHint").Bool() && !policy.Matches(s.Reads, tool.Name)
-		draft := t.draft()
-		switch t.args = draft.Args; {
-		case t.schema.Writes && (draft.Unsafe || !slices.Contains(s.Tools, tool.Name)):
-		case t.schema.Writes && !t.schema.SoundsReadOnly():
-			writing = append(writing, t)
-		default:
-			reading = append(reading, t)
+		if reads := definition.Get("annotations.readOnlyHint").Bool() || policy.Matches(s.Reads, tool.Name); reads == reading {
+			list = append(list, invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema"), Writes: !reads})
 		}
 	}
-	if reading == nil {
-		return writing[:min(1, len(writing))]
+	return list
+}
+
+// trials returns a call of each tool that only reads, those that need no argument first. Init calls no other.
+func (s *survey) trials() (reading []trial) {
+	for _, schema := range s.schemas(true) {
+		reading = append(reading, trial{tool: schema.Tool, schema: schema, args: schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up"})})
 	}
 	slices.SortStableFunc(reading, func(a, b trial) int { return len(a.args) - len(b.args) })
 	return reading
-}
-
-func (t *trial) draft() invent.Draft {
-	tag := "mcpverify"
-	if t.schema.Writes {
-		tag += "-" + strings.ToLower(rand.Text()[:invent.MarkLength])
-	}
-	return t.schema.Arguments(invent.Draw{Tag: tag, Secret: "made-up"})
 }
 
 // send makes the call, with another id on each route.
@@ -195,9 +181,6 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	plans := s.trials()
 	var working []trial
 	for _, plan := range plans[:min(len(plans), 4*mostTools)] {
-		if plan.schema.Writes {
-			s.Tell(fmt.Sprintf("to find the audit trail, %s will be called up to %d times; what it writes is not removed, and any text in it starts with mcpverify-", plan.tool, repeats))
-		}
 		if len(working) < mostTools && !try(plan).failed {
 			working = append(working, plan)
 		}
@@ -207,7 +190,6 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	}
 	for range repeats - 1 {
 		for _, plan := range working {
-			plan.args = plan.draft().Args // a name may have to be unique
 			try(plan)
 		}
 	}
@@ -233,9 +215,7 @@ func failing(plans []trial) []trial {
 	for _, plan := range plans {
 		for _, f := range plan.schema.Fields() {
 			changed := plan
-			if changed.args = maps.Clone(plan.args); plan.schema.Writes {
-				break
-			}
+			changed.args = maps.Clone(plan.args)
 			if f.IsID() && f.Required {
 				changed.args[f.Name] = plan.schema.Unknown(plan.args[f.Name])
 				unknown = append(unknown, changed)

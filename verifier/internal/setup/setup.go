@@ -20,10 +20,10 @@ import (
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 )
 
@@ -43,7 +43,7 @@ type Request struct {
 	Headers                  map[string]string
 	ClientConfig, ClientName string
 	Probe                    bool
-	// Tools may be called although they write, and Reads only read although they are not marked so.
+	// Tools write, and get a proposal. Reads only read although they are not marked so.
 	Tools, Reads []string
 	// Issue and Revoke are the user's commands for keys.
 	Issue, Revoke string
@@ -119,7 +119,7 @@ func Suite(ctx context.Context, r Request) (Written, error) {
 		s.secrets.AddWord(value)
 	}
 	for name, value := range r.Env {
-		if secret.IsName(name) {
+		if vocabulary.IsSecretVariable(name) {
 			s.secrets.Add(value)
 		}
 	}
@@ -183,7 +183,7 @@ func (s *survey) askForTools(ctx context.Context) error {
 	}
 	var all, likely []string
 	for _, tool := range s.tools {
-		if all = append(all, tool.Name); (invent.Schema{Tool: tool.Name, Writes: true}).SoundsReadOnly() {
+		if all = append(all, tool.Name); vocabulary.SoundsReadOnly(tool.Name) {
 			likely = append(likely, tool.Name)
 		}
 	}
@@ -195,7 +195,7 @@ func (s *survey) askForTools(ctx context.Context) error {
 		}
 	}
 	if likely == nil {
-		return fmt.Errorf("%s. Name those that only read with --reads, or allow one that writes with --tool", problem)
+		return fmt.Errorf("%s. Name those that only read with --reads", problem)
 	}
 	return fmt.Errorf("%s. Name those that only read. By their names, that is --reads %s", problem, printable.Cap(strings.Join(likely, ","), 2000))
 }

@@ -200,7 +200,7 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
 	tables, err := readSchema(ctx, s.DSN)
 	// A server may create its SQLite file as it starts, or at its first call.
 	if (err != nil || len(tables) == 0) && s.DSN.Dialect == sqldsn.SQLite {
-		if trials := s.trials(); s.Probe && len(trials) > 0 && (!trials[0].schema.Writes || trials[0].schema.SoundsReadOnly()) {
+		if trials := s.trials(); s.Probe && len(trials) > 0 {
 			mcp.Call(ctx, rand.Text(), trials[0].tool, trials[0].args)
 		}
 		time.Sleep(time.Second)

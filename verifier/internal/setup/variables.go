@@ -14,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/textfile"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
@@ -101,7 +102,7 @@ func (s *survey) findKey(ctx context.Context) {
 	}
 	var call *trial
 	for i, t := range s.trials() {
-		if s.Probe && call == nil && i < mostTools && (!t.schema.Writes || t.schema.SoundsReadOnly()) && s.attempt(ctx, s.reached, &t).OK {
+		if s.Probe && call == nil && i < mostTools && s.attempt(ctx, s.reached, &t).OK {
 			call = &t
 		}
 	}
@@ -111,7 +112,7 @@ func (s *survey) findKey(ctx context.Context) {
 		names, values = slices.Clone(s.variables), s.Env
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return !secret.IsName(name) && !keyLike.MatchString(name) || len(values[name]) < secret.MinLength
+		return !vocabulary.IsSecretVariable(name) && !keyLike.MatchString(name) || len(values[name]) < secret.MinLength
 	})
 	rank := func(name string) int {
 		return 2*boolInt(strings.Contains(strings.ToUpper(name), "ADMIN")) - boolInt(keyLike.MatchString(name))

@@ -15,6 +15,8 @@ import (
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/propose"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -208,12 +210,28 @@ func (s *survey) writeScenarios(d *document) {
 	d.line("  - name: calls are audited")
 	d.line("    steps:")
 	switch {
-	case s.Tools != nil || s.Reads != nil:
-		d.line("      - explore: {reads: %s, writes: %s}", list(s.Reads), list(s.Tools))
+	case s.Reads != nil:
+		d.line("      - explore: {reads: %s}", list(s.Reads))
 	case s.trials() == nil:
 		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
 	default:
-		d.line("      - explore: {}   # calls all that only reads; writes: true adds what is marked non-destructive")
+		d.line("      - explore: {}   # calls all that only reads; mcpverify plan proposes objects for the tools that write")
+	}
+	s.writeProposal(d)
+}
+
+// writeProposal writes calls of the tools that the user named, as a comment, since nobody has read them yet.
+func (s *survey) writeProposal(d *document) {
+	named := slices.DeleteFunc(s.schemas(false), func(schema invent.Schema) bool { return !slices.Contains(s.Tools, schema.Tool) })
+	proposal := propose.For(named, s.schemas(true), nil).String()
+	if proposal == "" {
+		return
+	}
+	d.line("")
+	d.line("# This is guessed from names, and nothing in it has been called. To have explore make these calls,")
+	d.line("# read them, take the comment signs away, and see what mcpverify plan prints.")
+	for line := range strings.Lines(s.secrets.Mask(proposal)) {
+		d.line("# %s", printable.Line(strings.TrimSuffix(line, "\n")))
 	}
 }
 

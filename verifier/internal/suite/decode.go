@@ -79,7 +79,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, enum []string) {
 
 // oneOrMany reports whether a list of this type may be written as its one item.
 func oneOrMany(t reflect.Type) bool {
-	return t == reflect.TypeFor[Steps]() || t == reflect.TypeFor[KeyActions]()
+	return t == reflect.TypeFor[Steps]() || t == reflect.TypeFor[KeyActions]() || t == reflect.TypeFor[ObjectCalls]()
 }
 
 // nullable reports whether null means "none" for a map's values of this type.

@@ -81,8 +81,11 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, enum []string) {
 		}))
 	default:
 		text, ok := d.setting(n)
-		if v.Type() == reflect.TypeFor[history.Rule]() {
+		switch v.Type() {
+		case reflect.TypeFor[history.Rule]():
 			enum = ruleNames()
+		case reflect.TypeFor[history.Situation]():
+			enum = Situations
 		}
 		if ok && len(enum) > 0 && !slices.Contains(enum, text) {
 			d.add(n, "unknown value %q%s", text, spelling.Hint(text, enum))
@@ -90,6 +93,9 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, enum []string) {
 		v.SetString(text)
 	}
 }
+
+// Situations are the names that a waiver may give. Explore, which imports this package, adds each of its own.
+var Situations []string
 
 func ruleNames() (names []string) {
 	for _, rule := range judge.Rules() {

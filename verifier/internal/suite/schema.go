@@ -60,6 +60,8 @@ func describe(t reflect.Type, enum []string, definitions map[string]*schema) *sc
 		return orExpression(&schema{Type: []string{"string", "integer"}, Pattern: `^([0-9]+\+?|requests)$`})
 	case reflect.TypeFor[history.Rule]():
 		enum = ruleNames()
+	case reflect.TypeFor[history.Situation]():
+		enum = Situations
 	}
 	switch t.Kind() {
 	case reflect.Pointer:

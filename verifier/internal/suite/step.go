@@ -192,12 +192,13 @@ type Load struct {
 type Explore struct {
 	Source
 	As         Names            `key:"as" doc:"The identities. Default: all."`
-	Writes     Names            `key:"writes" doc:"true adds the tools that are marked non-destructive; a list adds those that it names, and may hold true."`
+	Writes     Names            `key:"writes" doc:"Writing tools to call besides those of objects: true for those that are marked non-destructive, or a list, which may hold true. Each needs args, unless the step is disposable."`
 	Reads      Names            `key:"reads" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
 	Public     Names            `key:"public" doc:"Tools and methods that may answer without a key, as glob patterns."`
-	Disposable bool             `key:"disposable" doc:"The system's data may be changed, so writing tools get the ids of existing objects too."`
+	Disposable bool             `key:"disposable" doc:"The system's data may be changed or lost, so explore makes up the calls of writes, also on existing objects."`
 	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
-	Args       map[string]Value `key:"args" doc:"Arguments by tool, where the schema and earlier results do not give valid ones."`
+	Args       map[string]Value `key:"args" scope:"new object" doc:"Arguments by tool. A tool that reads gets the rest from explore; one that writes gets just these."`
+	BadKeys    *int             `key:"bad_keys" doc:"How many requests may go with no key or a made-up one. Default: 3 in a run, and no limit if the suite can revoke keys."`
 	Seed       int              `key:"seed" doc:"The seed of its choices."`
 	Dry        bool             `key:"dry" doc:"Lists the plan, and calls nothing."`
 }

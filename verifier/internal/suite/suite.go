@@ -39,6 +39,7 @@ type Suite struct {
 	Identities map[string]*Identity `key:"identities" doc:"The people whose keys the scenarios use, by name."`
 	Keys       Keys                 `key:"keys" scope:"identity vars call" doc:"How keys are issued, revoked and refused."`
 	Audit      *Audit               `key:"audit" doc:"The audit table. Without it the suite is a plain MCP test."`
+	Objects    map[string]*Object   `key:"objects" doc:"The kinds of object that explore may make, change and delete, by name."`
 	Database   *Database            `key:"database" doc:"A throwaway MySQL for the run."`
 	Services   map[string]*Service  `key:"services" doc:"Programs that the run starts, in this order."`
 	Tap        *Tap                 `key:"tap" doc:"A proxy or a mock between the server and its backend, at ${tap.url}."`
@@ -289,7 +290,7 @@ type Waiver struct {
 	Rule      history.Rule      `key:"rule,required" doc:"The rule."`
 	Match     string            `key:"match" doc:"Whole words that the finding must contain."`
 	Tool      string            `key:"tool" doc:"The tool that the finding is about, as a glob pattern."`
-	Situation history.Situation `key:"situation" enum:"plain optional invalid unknown-id awkward secret impersonation other-session batch cancelled at-once other-tenant outage" doc:"The situation in which explore made the call."`
+	Situation history.Situation `key:"situation" doc:"The situation in which explore made the call."`
 	Until     string            `key:"until" doc:"The last day, in UTC, on which the waiver holds, as 2027-03-31."`
 	Reason    string            `key:"reason,required" doc:"Why it is acceptable. Reports show this."`
 

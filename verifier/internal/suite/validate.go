@@ -33,6 +33,7 @@ func (v *validator) validate() {
 	}
 	v.identities()
 	v.audit()
+	v.objects()
 	v.policy()
 	v.environment()
 	v.scenarios()

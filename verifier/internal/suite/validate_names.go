@@ -13,6 +13,7 @@ var shapes = map[string][]string{
 	"identity": {"name", "owner", "key", "key_id", "tenant", "vars"},
 	"call":     {"id", "traceparent", "tool", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
 	"row":      {"id", "time", "actor_type", "user_id", "email", "action", "resource", "resource_id", "tenant", "metadata", "key_id", "marker", "outcome"},
+	"new":      {"text", "number"},
 	"run":      {"id", "secret"},
 	"database": {"dsn", "host", "port", "name", "user", "password"},
 	"audit":    {"url"},
@@ -35,6 +36,8 @@ func (v *validator) name(u use) {
 		v.add(u.node, "audit.url needs audit.webhook or audit.otlp")
 	case root == "rows" && s.Audit == nil:
 		v.add(u.node, "rows needs an audit section")
+	case root == "object" && len(u.Path) == 2:
+		v.objectKind(u)
 	case len(u.Path) == 2 && shapes[root] != nil:
 		v.field(u, shapes[root])
 	case len(u.Path) == 2 && root == "services":

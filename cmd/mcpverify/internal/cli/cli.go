@@ -66,6 +66,7 @@ type commands struct {
 	Demo       demoCommand       `cmd:"" help:"Run a shipped suite against the built-in reference system."`
 	Init       initCommand       `cmd:"" help:"Write a first suite for your server and your audit table."`
 	Validate   validateCommand   `cmd:"" help:"Check a suite for mistakes, and start nothing."`
+	Plan       planCommand       `cmd:"" help:"Print the writing calls that a run would make, and call no tool."`
 	Run        runCommand        `cmd:"" help:"Run a suite and write its reports."`
 	Lock       lockCommand       `cmd:"" help:"Approve the tools that the server offers now."`
 	Check      checkCommand      `cmd:"" help:"Verify a run's folder and judge it again, offline."`

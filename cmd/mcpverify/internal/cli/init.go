@@ -26,7 +26,7 @@ type initCommand struct {
 	OTLP        bool     `name:"otlp" help:"Or: what it exports to --port. A stdio server is given the address."`
 	Port        int      `help:"The loopback port of those two."`
 	Owner       []string `placeholder:"ID,EMAIL" help:"Whose the key is: an id, an email address or both."`
-	Tool        []string `placeholder:"NAME" help:"A tool that may be called although it writes. It gets only objects that the run creates. Can be repeated."`
+	Tool        []string `placeholder:"NAME" help:"A tool that writes. Init proposes how to call it, as a comment in the suite, and does not call it. Can be repeated."`
 	Reads       []string `placeholder:"GLOB" help:"Tools that only read, although the server does not mark them so. Can be repeated."`
 	Issue       string   `placeholder:"COMMAND" help:"A command, such as a curl line, that issues a key for the owner."`
 	Revoke      string   `placeholder:"COMMAND" help:"One that revokes a key, with {id} where its id goes."`

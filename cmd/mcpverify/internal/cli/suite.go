@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
 )
 
@@ -21,6 +22,22 @@ func (c *validateCommand) Run() error {
 		fmt.Fprintf(stdout, "%s is valid: %s.\n", printable.Line(c.Suite), printable.Count(len(suite.Scenarios()), "scenario"))
 	}
 	return err
+}
+
+type planCommand struct {
+	Suite string `arg:"" help:"The suite file."`
+}
+
+func (c *planCommand) Run(ctx context.Context) error {
+	suite, err := verifier.Load(c.Suite, nil)
+	if err != nil {
+		return err
+	}
+	plan, err := suite.Plan(ctx, verifier.Options{Ask: newScreen().asker()})
+	if err != nil {
+		return couldNot(err)
+	}
+	return reports.Plan(stdout, plan)
 }
 
 type lockCommand struct {

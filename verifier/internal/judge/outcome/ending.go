@@ -58,7 +58,7 @@ func Of(c *history.Call, others *Others) Ending {
 		return Failed
 	case others.workedForAnother(c):
 		return Denied
-	case c.Malformed || c.Situation == history.Invalid, c.Code == invalidParams || c.Code == http.StatusBadRequest || c.Code == http.StatusUnprocessableEntity:
+	case c.Malformed, c.Code == invalidParams || c.Code == http.StatusBadRequest || c.Code == http.StatusUnprocessableEntity:
 		return Invalid
 	}
 	return Failed
@@ -69,7 +69,7 @@ func Excused(c *history.Call) bool {
 	switch {
 	case c.Outcome == history.OutcomeOK:
 		return c.Expected != history.OutcomeOK && allowed(c)
-	case c.Situation == history.NoKey || c.Situation == history.MadeUpKey:
+	case c.BadKey:
 		return c.Handshake // a stdio server may refuse by exiting
 	case c.Cancelled || c.Outage != nil:
 		return true // a backend may well hold a call until it can write the row
@@ -80,10 +80,11 @@ func Excused(c *history.Call) bool {
 	case c.Again:
 		return true // the session may have idled out since the key was first refused
 	case c.Outcome == history.OutcomeUnknown:
-		return c.Situation == history.Batch || c.Situation != "" && c.NeedsInput
+		return c.Batched && c.With == "" || c.Explored() && c.NeedsInput
 	}
 	// Turning down a whole batch, or a key that is not the session's, is the transport's business.
-	return c.Situation == history.Batch || c.Situation == history.OtherSession
+	// A call that is crossed with such a path is known to fail by itself, on a path that is known to work.
+	return (c.Batched || c.Borrowed) && c.With == ""
 }
 
 func allowed(c *history.Call) bool {

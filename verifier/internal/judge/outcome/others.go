@@ -2,7 +2,6 @@ package outcome
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
@@ -65,11 +64,11 @@ func (o *Others) Add(e history.Event) {
 	}
 }
 
-// MarkShape matches the text that explore makes up anew for each writing call, such as 4f2a9c-00007.
-var MarkShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
-
 // ArgumentsOf returns an explored call's arguments without what is unique to that call.
 func ArgumentsOf(c *history.Call) string {
+	if c.Recipe != "" {
+		return c.Recipe
+	}
 	return strings.ReplaceAll(strings.ReplaceAll(c.Args, c.ID, ""), c.Mark, "")
 }
 
@@ -94,7 +93,7 @@ func (o *Others) workedForAnother(c *history.Call) bool {
 // keyWasGood reports whether a call that came back as refused had a key that was alive. A key that
 // has stopped working with a tool, and is never seen to work again, may simply have expired.
 func (o *Others) keyWasGood(c *history.Call) bool {
-	if o == nil || !o.Worked(c.Key) || c.Situation == "" || c.Situation == history.OtherSession || c.With == history.OtherSession || c.Handshake || o.isBogus(c.Key) {
+	if o == nil || !o.Worked(c.Key) || !c.Explored() || c.Borrowed || c.Handshake || o.isBogus(c.Key) {
 		return false // a scripted step says itself what it expects, and may have ended the key in ways that we cannot see
 	}
 	if at, revoked := o.revoked[c.Key]; revoked && at.Before(c.End) {

@@ -23,7 +23,7 @@ func TestWhatBecameOfACall(t *testing.T) {
 		"words that sound like 403":   {history.Call{Key: bob, Tool: "get", Outcome: failure, Text: "permission denied"}, Failed},
 		"401 with a key that works":   {history.Call{Key: bob, Tool: "purge", Outcome: history.OutcomeRefused, Code: 401, Situation: history.Plain}, Denied},
 		"401 with one that never did": {history.Call{Key: carol, Tool: "purge", Outcome: history.OutcomeRefused, Code: 401, Situation: history.Plain}, Refused},
-		"an argument left out":        {history.Call{Key: alice, Tool: "get", Outcome: failure, Malformed: true}, Invalid},
+		"an argument left out":        {history.Call{Key: alice, Tool: "get", Outcome: failure, Manner: history.Manner{Malformed: true}}, Invalid},
 		"a rate limit":                {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 429}, Throttled},
 		"a proxy's 502":               {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 502, Foreign: true}, Unanswered},
 		"the tool's own 502":          {history.Call{Key: alice, Tool: "get", Outcome: failure, Code: 502}, Failed},

@@ -31,7 +31,7 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 	switch {
 	case isAsked:
 	case ending == Refused:
-	case c.Situation == history.NoKey || c.Situation == history.MadeUpKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, string(history.Outage))):
+	case c.BadKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, "outage")):
 		count = history.Count{Open: true}
 	case c.Situation != "":
 		count = explored(audit, c, ending, r.Usual)
@@ -151,7 +151,7 @@ func kindsOf(c *history.Call, ending Ending) []string {
 		kinds = append(kinds, "failed", "invalid")
 	case ending == Failed && c.Code == http.StatusNotFound:
 		kinds = append(kinds, "failed", "unknown-id")
-	case ending == Failed && c.Code == 0 && c.Situation != "" && c.Situation != history.UnknownID:
+	case ending == Failed && c.Code == 0 && c.Situation != "" && !c.MadeUpID:
 		kinds = append(kinds, "failed", "invalid") // explore made the arguments up, and nothing shows that they were valid
 	case ending == Throttled:
 		kinds = append(kinds, "failed", "throttled")

@@ -166,3 +166,9 @@ func reasons(err error) string {
 	}
 	return printable.Cap(strings.Join(lines, "; "), 2000)
 }
+
+// Rejects reports whether a schema is known to rule a value out. Both are JSON.
+func (s *Schemas) Rejects(schema, value string) bool {
+	problem, _ := s.compile(schema, "").validate(value) // one that takes too long to check is not known to be wrong
+	return problem != ""
+}

@@ -9,13 +9,14 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // A Prover does that in a turn.
 type Prover struct {
 	*play.Turn
-	// Probed, if set, is told of each probe before it is recorded.
-	Probed func(*play.Exchange)
+	// Fresh, if set, prepares the call of each probe. It returns that, and what to do once it has been answered.
+	Fresh func(probe *suite.Step) (x *play.Exchange, answered func())
 }
 
 // OpenSessions returns the sessions on which the key is to be used before it ends: its own, one

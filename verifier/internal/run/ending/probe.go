@@ -139,9 +139,8 @@ func (t Prover) pauseAfter(call *history.Call) time.Duration {
 
 // probe makes a call with a revoked key.
 func (t Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call {
-	x, err := t.Prepare(w.probe, r.Key)
-	if err != nil {
-		t.Doubt(err)
+	x, answered := t.prepare(w.probe, r.Key)
+	if x == nil {
 		return nil
 	}
 	if w.probe.Generated {
@@ -166,11 +165,21 @@ func (t Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call
 	if x.Call.Again = w.again || w.link != nil && x.Reply.Expired; r.Step.Rows != nil {
 		x.Asks().RefusalRows = &r.Step.Rows.Count
 	}
-	if t.Probed != nil {
-		t.Probed(x)
-	}
+	answered()
 	t.Finish(ctx, x, false)
 	return x.Call
+}
+
+func (t Prover) prepare(probe *suite.Step, k *play.Key) (x *play.Exchange, answered func()) {
+	if t.Fresh != nil {
+		return t.Fresh(probe)
+	}
+	x, err := t.Prepare(probe, k)
+	if err != nil {
+		t.Doubt(err)
+		return nil, nil
+	}
+	return x, func() {}
 }
 
 // ProbeAgain shows that a key which was revoked is still refused.

@@ -2,187 +2,169 @@ package explore
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-// longText is beyond the usual column sizes, and longTextSource is how a suite writes it.
-var longText = strings.Repeat("x", 5000)
+// tag stands for ${new.text} while arguments are put together. Each call gets a number of its own in place of the zeros.
+func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
 
-const longTextSource = "${lists.range(5000).map(i, 'x').join()}"
+// mark is the part of such a text that is unique, such as 4f2a9c-00007.
+func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.Prefix[2:], n) }
 
-// awkward texts are legal, and hard on a store.
-var awkward = []string{"a\x00b", longText, `it's "资产" \ 😀`}
-
-func (e *explorer) someSuccess(g *target) (success, bool) {
-	if len(g.successes) == 0 {
-		return success{}, false
+// draw completes a draw for a target's made-up values.
+func (e *explorer) draw(g *target, d invent.Draw) invent.Draw {
+	if d.Secret, d.Tag = e.Secret, "mcpverify"; !g.reads() {
+		d.Tag = e.tag()
 	}
-	return g.successes[e.random.IntN(len(g.successes))], true
+	return d
 }
 
-// eachWorking visits the targets that have worked and destroy nothing, each with a caller that it worked for.
-func (e *explorer) eachWorking(visit func(*target, success)) {
-	e.eachTarget(e.targets, func(g *target) {
-		if s, ok := e.someSuccess(g); ok && !g.further {
-			visit(g, s)
-		}
+// draft makes up the arguments that the suite does not give, if explore may do that.
+func (e *explorer) draft(g *target, c *caller, d invent.Draw) map[string]any {
+	if !g.free {
+		return nil
+	}
+	d.Pool, d.Given = c.pool, g.given.Written()
+	args := g.schema.Arguments(e.draw(g, d))
+	maps.DeleteFunc(args, func(name string, _ any) bool {
+		_, given := d.Given[name]
+		return given
 	})
+	return args
 }
 
-// vary calls a target with one change to arguments that have worked. A nil value leaves the argument out.
-func (e *explorer) vary(ctx context.Context, g *target, s success, situation history.Situation, changes map[string]any) *play.Exchange {
-	args := maps.Clone(s.args)
-	for name, value := range changes {
-		if args[name] = value; value == nil {
-			delete(args, name)
-		}
+// argsOf puts an attempt's arguments together.
+func (e *explorer) argsOf(a attempt) map[string]any {
+	g, args := a.target, map[string]any{}
+	maps.Copy(args, a.drafted)
+	maps.Copy(args, e.given(a, a.objects))
+	for _, leaf := range a.fresh {
+		args = e.put(g, args, leaf, e.freshValue(a, leaf))
 	}
-	return e.try(ctx, attempt{caller: s.caller, target: g, situation: situation, args: args, own: s.own})
+	if a.edit != nil {
+		args = a.edit(args)
+	}
+	return args
 }
 
-// variable drops the arguments that must stay as they are: without its id, or with a garbled one, a writing tool may act on anything.
-func (g *target) variable(fields []invent.Field) []invent.Field {
-	return slices.DeleteFunc(slices.Clone(fields), func(f invent.Field) bool { return g.effect != reads && f.Selects() })
+// given evaluates the suite's arguments for these objects.
+func (e *explorer) given(a attempt, named []*objects.Object) map[string]any {
+	ids := map[string]any{}
+	for _, o := range slices.Backward(named) {
+		maps.Copy(ids, o.IDs())
+	}
+	args, err := e.ObjectArgs(a.target.given, a.key, ids, e.tag(), a.target.definition)
+	if err != nil {
+		e.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
+	}
+	return args
 }
 
-// badArguments makes the calls that should fail.
-func (e *explorer) badArguments(ctx context.Context, g *target, s success) {
-	required := g.schema.Required()
-	for _, f := range g.variable(required) {
-		// A lax server creates the object all the same, and only our text in it lets us remove it again.
-		rest := maps.Clone(s.args)
-		delete(rest, f.Name)
-		if g.name != "resources/read" && g.effect != destroys && (g.schema.Effect() != invent.Creates || strings.Contains(expr.JSON(rest), e.mark(0))) {
-			e.vary(ctx, g, s, history.Invalid, map[string]any{f.Name: nil})
+// put sets one argument. Only where explore is free does it add what the schema requires beside that.
+func (e *explorer) put(g *target, args map[string]any, leaf invent.Leaf, value any) map[string]any {
+	if g.free {
+		return g.schema.With(args, leaf, value, e.draw(g, invent.Draw{}))
+	}
+	return leaf.Put(args, value)
+}
+
+// freshValue makes up a value that the attempt's object does not hold already, so that the call changes it.
+func (e *explorer) freshValue(a attempt, leaf invent.Leaf) (value any) {
+	var held []string
+	if len(a.objects) > 0 {
+		held = slices.Collect(maps.Values(e.own.views[a.objects[0]].Fields))
+	}
+	for range 8 {
+		a.target.draws++
+		if value = a.target.schema.Value(leaf.Field, e.draw(a.target, invent.Draw{N: a.target.draws})); !slices.Contains(held, expr.Text(value)) {
 			break
 		}
 	}
-	for _, f := range g.variable(slices.Concat(required, g.schema.Fields())) {
-		if wrong := f.WrongType(e.tag()); wrong != nil && g.feature == "tools" && g.effect != destroys {
-			e.vary(ctx, g, s, history.Invalid, map[string]any{f.Name: wrong})
-			break
+	return value
+}
+
+// isGiven reports whether the suite gives the argument that holds the leaf.
+func (g *target) isGiven(leaf invent.Leaf) bool {
+	_, given := g.given.Written()[leaf.Top()]
+	return given
+}
+
+// mayVary reports whether explore may give the leaf values of its own.
+func (g *target) mayVary(leaf invent.Leaf) bool {
+	if slices.ContainsFunc(g.vary, leaf.Within) {
+		return true
+	}
+	return g.free && !g.isGiven(leaf)
+}
+
+// variable returns the leaves that explore may vary. If another one would have done, the situation gets the reason.
+func (g *target) variable(s *situation, suits func(invent.Leaf) bool) (leaves []invent.Leaf) {
+	for _, leaf := range g.schema.Leaves() {
+		switch {
+		case !suits(leaf):
+		case g.mayVary(leaf):
+			leaves = append(leaves, leaf)
+		default:
+			g.omit(s, notSpelledOut)
 		}
 	}
-	if i := slices.IndexFunc(required, invent.Field.IsID); i >= 0 {
-		e.vary(ctx, g, s, history.UnknownID, map[string]any{required[i].Name: g.schema.Unknown(s.args[required[i].Name])})
+	return leaves
+}
+
+// textLeaves returns the places where any text may go: those that may vary, and those where just ${new.text} stands.
+func (e *explorer) textLeaves(s success, text string) (leaves []invent.Leaf) {
+	g := s.target
+	if g.intent == history.Created && g.kind.Create.ID.Uses("args") {
+		return nil // the text would be the object's id, and might then not get it deleted
 	}
+	for _, leaf := range g.schema.Leaves() {
+		// What the suite gives to a tool that reads may be replaced too, unless it is a choice, which may be what keeps it from writing.
+		if leaf.Admits(text) && !leaf.IsPerson() && (g.mayVary(leaf) || g.reads() || leaf.In(s.sent) == e.tag()) {
+			leaves = append(leaves, leaf)
+		}
+	}
+	if texts := slices.DeleteFunc(slices.Clone(leaves), invent.Leaf.IsID); len(texts) > 0 || !g.reads() {
+		return texts
+	}
+	return leaves
+}
+
+// setting returns the attempt in a situation, with a value at a leaf.
+func (e *explorer) setting(a attempt, in *situation, leaf invent.Leaf, value any) attempt {
+	return a.edited(in, leaf.String()+"="+printable.Cap(expr.JSON(value), 100), func(args map[string]any) map[string]any { return e.put(a.target, args, leaf, value) })
 }
 
 // mostVariants is how many calls of one tool a situation may take.
 const mostVariants = 40
 
-// A variant is arguments that have worked, with one leaf changed.
-type variant struct {
-	situation history.Situation
-	args      map[string]any
-}
-
-// variants changes each leaf of a tool's arguments to each value that is worth a call. What the suite gives stays as it is.
-func (e *explorer) variants(g *target, s success) (list []variant) {
-	given, counts := e.given(g, s.caller), map[history.Situation]int{}
-	add := func(situation history.Situation, leaf invent.Leaf, value any) {
-		args, safe := g.schema.With(s.args, leaf, value, e.drawFor(g, s.caller, invent.Draw{}))
-		switch {
-		case !safe || g.schema.Steers(leaf) || g.effect != reads && given[leaf.Top()] != nil:
-			g.omit(situation, message.Fixed("changing some of its arguments could touch other people's data"))
-		case expr.JSON(args) == expr.JSON(s.args):
-		case counts[situation] == mostVariants:
-			g.omit(situation, message.Fixed("it has too many values to try them all"))
-		default:
-			list, counts[situation] = append(list, variant{situation, args}), counts[situation]+1
+// tryVariants makes calls that are all of one target and in one situation.
+func (e *explorer) tryVariants(ctx context.Context, variants []attempt) {
+	for i, a := range variants {
+		if i == mostVariants {
+			a.target.omit(a.situation, tooManyValues)
+			return
 		}
-	}
-	leaves := g.schema.Leaves()
-	hasText := slices.ContainsFunc(leaves, func(l invent.Leaf) bool { return !l.IsID() && l.Admits(awkward[0]) })
-	for _, leaf := range leaves {
-		choices, all := g.schema.Choices(leaf, e.spec.Disposable)
-		for _, choice := range choices {
-			add(history.Choice, leaf, choice)
-		}
-		if !all {
-			g.omit(history.Choice, message.Fixed("changing some of its arguments could touch other people's data"))
-		}
-		if leaf.IsSecret() {
-			add(history.Secret, leaf, e.Secret)
-		} else if leaf.IsFreeForm() {
-			add(history.Secret, leaf, map[string]any{"password": e.Secret, "api_key": e.Secret, "token": e.Secret, "authorization": e.Secret})
-		}
-		// The first text gets each awkward value, and the others take turns.
-		texts := awkward
-		if n := counts[history.Awkward]; n > 0 {
-			texts = awkward[n%len(awkward):][:1]
-		}
-		for _, text := range texts {
-			if g.effect != reads {
-				text = e.tag() + " " + text // so that it names nothing real, even if it is cut at the NUL
-			}
-			if leaf.Admits(text) && !leaf.IsPerson() && (!leaf.IsID() || !hasText) {
-				add(history.Awkward, leaf, text)
-			}
-		}
-	}
-	return list
-}
-
-// optionalArguments adds each optional argument by itself, and then all of them. A change of one
-// field alone, such as a due date, may take a path of its own. It comes first, while its value is still new.
-func (e *explorer) optionalArguments(ctx context.Context, g *target, s success) {
-	all := e.draft(g, s.caller, invent.Draw{Optional: true})
-	if len(g.schema.Fields()) == len(g.schema.Required()) || all.Unsafe {
-		return
-	}
-	if maps.DeleteFunc(all.Args, func(name string, _ any) bool { return s.args[name] != nil }); len(all.Args) == 0 {
-		g.omit(history.Optional, message.Fixed("changing some of its arguments could touch other people's data"))
-		return
-	}
-	// Choices and secrets get calls of their own in any case.
-	alone := slices.DeleteFunc(g.schema.Fields(), func(f invent.Field) bool {
-		return all.Args[f.Name] == nil || len(all.Args) == 1 || f.IsChoice() || f.IsSecret()
-	})
-	if len(alone) > mostVariants {
-		alone = alone[:mostVariants]
-		g.omit(history.Optional, message.Fixed("it has too many values to try them all"))
-	}
-	for _, f := range alone {
-		e.vary(ctx, g, s, history.Optional, map[string]any{f.Name: all.Args[f.Name]})
-	}
-	e.vary(ctx, g, s, history.Optional, all.Args)
-}
-
-// several names two objects in a list, since work in bulk often goes round the code that logs. It leaves out the
-// tools that create: two objects with one text of ours could not be told apart, and one would never be removed.
-func (e *explorer) several(ctx context.Context, g *target, c *caller) {
-	if draft := e.draft(g, c, invent.Draw{Several: true, KnownIDs: true}); draft.HasTwo && !draft.Unsafe && g.schema.Effect() != invent.Creates {
-		e.callAndNoteChanges(ctx, attempt{caller: c, target: g, situation: history.Several, args: draft.Args, own: draft.Own, alone: true})
+		e.try(ctx, a)
 	}
 }
 
-func (e *explorer) otherArguments(ctx context.Context) {
-	e.eachWorking(func(g *target, s success) {
-		e.optionalArguments(ctx, g, s)
-		e.several(ctx, g, s.caller)
-		e.badArguments(ctx, g, s)
-		failing := true
-		for _, v := range e.variants(g, s) {
-			e.try(ctx, attempt{caller: s.caller, target: g, situation: v.situation, args: v.args, own: s.own})
-			// Loggers that mask a success's arguments often write a failure's out whole.
-			if v.situation == history.Secret && failing {
-				failing = false
-				e.badArguments(ctx, g, success{caller: s.caller, args: v.args, own: s.own})
-				for _, c := range e.callers {
-					if !g.worksFor(c) && (g.effect == reads || c.pool == s.pool) {
-						e.try(ctx, attempt{caller: c, target: g, situation: v.situation, args: v.args, own: s.own})
-					}
-				}
-			}
-		}
-	})
+// withNewMark gives arguments a text of their own in place of the tag. It returns its mark too, if they have room for one.
+func (e *explorer) withNewMark(args map[string]any) (map[string]any, string) {
+	text := expr.JSON(args)
+	if !strings.Contains(text, e.mark(0)) {
+		return args, ""
+	}
+	mark := e.mark(e.Marks.Add(1))
+	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, e.mark(0), mark)).(map[string]any)
+	return marked, mark
 }

@@ -3,26 +3,34 @@ package explore
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// An attempt is a call to make.
+// An attempt is a call to make. Its arguments are put together when it is sent, since some are fresh each time.
 type attempt struct {
 	*caller
 	target *target
 	// situation is what is special about it, and with is a second thing.
-	situation, with history.Situation
-	args            map[string]any
-	// own are the run's objects that the arguments name.
-	own []*invent.Object
+	situation, with *situation
+	// drafted are the arguments that explore has chosen, and objects the run's own that the suite's arguments name.
+	drafted map[string]any
+	objects []*objects.Object
+	// fresh are the places that get a new value. Edit, if set, changes the arguments last, and label says how.
+	fresh []invent.Leaf
+	edit  func(map[string]any) map[string]any
+	label string
+
 	// adjust, if set, changes the step, and link replaces the caller's session.
 	adjust func(*suite.Step)
 	link   *play.Link
@@ -34,72 +42,118 @@ type attempt struct {
 	mayBeTurnedBack bool
 }
 
-// crossed returns the attempt in a further situation.
-func (a attempt) crossed(with history.Situation, link *play.Link, adjust func(*suite.Step)) attempt {
-	if a.link, a.adjust, a.with = link, adjust, with; a.situation == history.Plain {
-		a.situation, a.with = with, ""
+// edited returns the attempt in a situation, with a further change to its arguments.
+func (a attempt) edited(in *situation, label string, edit func(map[string]any) map[string]any) attempt {
+	earlier := a.edit
+	a.situation, a.label, a.edit = in, a.label+label, func(args map[string]any) map[string]any {
+		if earlier != nil {
+			args = earlier(args)
+		}
+		return edit(args)
 	}
 	return a
+}
+
+// as returns the attempt as another caller makes it.
+func (a attempt) as(c *caller) attempt {
+	a.caller = c
+	return a
+}
+
+// crossed returns the attempt in a further situation.
+func (a attempt) crossed(with *situation, link *play.Link, adjust func(*suite.Step)) attempt {
+	if a.link, a.adjust, a.with = link, adjust, with; a.situation == &plain {
+		a.situation, a.with = with, nil
+	}
+	return a
+}
+
+func (a attempt) manner() history.Manner {
+	if a.with != nil {
+		return a.situation.manner.And(a.with.manner)
+	}
+	return a.situation.manner
 }
 
 // A sample is the first call of its kind.
 type sample struct {
 	attempt
-	kind
+	ending outcome.Ending
 }
 
 // crossed keeps the situation of a call that did not succeed. It is then known that its error is not the path's.
-func (s sample) crossed(with history.Situation, link *play.Link, adjust func(*suite.Step)) attempt {
+func (s sample) crossed(with *situation, link *play.Link, adjust func(*suite.Step)) attempt {
 	a := s.attempt.crossed(with, link, adjust)
 	if s.ending != outcome.Succeeded {
-		a.situation, a.with = s.in, with
+		a.situation, a.with = s.situation, with
 	}
 	return a
 }
 
-type kind struct {
-	ending  outcome.Ending
-	in      history.Situation
-	feature string
-	effect  effect
+// unusualSamples returns the samples other than a plain success of a tool that reads.
+func (e *explorer) unusualSamples() []sample {
+	return slices.DeleteFunc(slices.Clone(e.samples), func(s sample) bool {
+		return s.situation == &plain && s.ending == outcome.Succeeded && s.target.feature == "tools" && s.target.reads()
+	})
 }
 
-func (e *explorer) prepare(a attempt) *play.Exchange {
-	mark := ""
-	if a.target.effect != reads {
-		a.args, mark = e.withNewMark(a.args)
-	}
-	step := a.target.step(a.args)
+// A sending is an attempt whose arguments are settled.
+type sending struct {
+	attempt
+	*play.Exchange
+	// tagged are the arguments before they got a text of their own. Made is the object that the call is to create.
+	tagged map[string]any
+	made   *objects.Object
+}
+
+// prepare settles the arguments. If the call is to create an object, that is written down now.
+func (e *explorer) prepare(a attempt) *sending {
+	s := &sending{attempt: a, tagged: e.argsOf(a)}
+	args, mark := e.withNewMark(s.tagged)
+	step := a.target.step(args)
 	step.ID, step.As, step.Timeout = e.Step.ID, a.key.Identity, e.Step.Timeout
 	if a.adjust != nil {
 		a.adjust(step)
 	}
-	x, _ := e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
-	x.Call.Situation, x.Call.With, x.Call.Mark, x.Call.RepeatOf = a.situation, a.with, mark, a.repeatOf
-	if a.mayBeTurnedBack {
-		x.Asks().Allow = []history.Outcome{history.OutcomeError, history.OutcomeUnknown, history.OutcomeRefused}
+	s.Exchange, _ = e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
+	call := s.Call
+	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
+	if a.with != nil {
+		call.With = a.with.name
 	}
-	return x
+	for _, o := range a.objects {
+		if o.ID != nil {
+			call.Objects = append(call.Objects, e.Text(o.String()))
+		}
+	}
+	if !a.target.reads() {
+		call.Recipe = fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, slices.Index(e.targets, a.target), a.drafted, a.fresh, a.label)))
+	}
+	if a.mayBeTurnedBack {
+		s.Asks().Allow = []history.Outcome{history.OutcomeError, history.OutcomeUnknown, history.OutcomeRefused}
+	}
+	e.beforeSending(s)
+	return s
 }
 
 // try makes and records a call. It returns nil if exploring is over, or if the target's plain calls are known
 // to leave no row: each further call would wait for its row in vain, and show nothing new.
-func (e *explorer) try(ctx context.Context, a attempt) *play.Exchange {
+func (e *explorer) try(ctx context.Context, a attempt) *sending {
 	e.mu.Lock()
 	unlogged := a.target.isUnlogged()
 	e.mu.Unlock()
-	if e.over(ctx) || unlogged && a.situation != history.Plain && !a.key.Bogus {
+	switch {
+	case e.over(ctx), unlogged && a.situation != &plain && !a.key.Bogus:
 		return nil
+	case a.target.reads():
+		return e.call(ctx, a)
 	}
-	if a.target.effect != reads && a.own != nil && !a.target.worksFor(a.caller) && a.own[0].Creator != a.key.Identity {
-		return e.callAndCompare(ctx, a)
-	}
-	return e.call(ctx, a)
+	return e.write(ctx, a)
 }
 
-// call is try, also when exploring is over. If it is unclear whose the rows were, it makes the call again, alone.
-func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
-	once := a.target.effect == destroys || a.situation == history.AtOnce
+// call is try, also when exploring is over. If it is unclear whose a read's rows were, it makes the read again, alone.
+func (e *explorer) call(ctx context.Context, a attempt) *sending {
+	once := !a.target.reads() || a.situation == &atOnce
 	a.alone = a.alone || once
 	x, seen := e.callOnce(ctx, a)
 	if x == nil || once {
@@ -118,7 +172,7 @@ func (e *explorer) call(ctx context.Context, a attempt) *play.Exchange {
 	return x
 }
 
-func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *play.Exchange, seen pace.Seen) {
+func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pace.Seen) {
 	slot := e.admit(ctx, a)
 	if slot != nil {
 		defer e.Pacer.Free(slot)
@@ -134,22 +188,20 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *play.Exchange, s
 		a.admitted.Store(true)
 	}
 	e.aside(func() { seen = e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
-	x.Call.Hidden = e.isHidden(ctx, a, x, l)
-	x.Call.Repeat = e.Text(e.describeAttempt(a, x))
+	x.Call.Hidden = e.isHidden(ctx, x, l)
+	x.Call.Repeat = e.Text(e.describeAttempt(x))
 	e.Add(history.Event{Call: x.Call})
-
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.calls.Add(1)
-	e.noteEdit(a, x)
-	e.noteTexts(a, x)
-	e.keep(a, x)
+	e.noteTexts(x)
+	e.keep(x)
 	if x.Call.Actions != nil && !x.Call.Crowded {
-		e.shared = append(e.shared, x.Call)
+		e.beside = append(e.beside, x.Call)
 	}
-	if a.situation == history.Plain && x.Reply.OK && !seen.Missed {
+	if a.situation == &plain && x.Reply.OK && !seen.Missed {
 		a.target.logged = true
-	} else if a.situation == history.Plain && x.Reply.OK && !x.Call.Crowded {
+	} else if a.situation == &plain && x.Reply.OK && !x.Call.Crowded {
 		a.target.misses++
 	}
 	gaveUp := (x.Call.Outcome == history.OutcomeUnknown || x.Call.Code == http.StatusTooManyRequests) && !outcome.Excused(x.Call)
@@ -164,9 +216,8 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *play.Exchange, s
 }
 
 // send makes the call, on a new session if the server has forgotten the caller's.
-func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*play.Exchange, *play.Link) {
-	x, l := e.prepare(a), a.link
-	for renewed := false; ; renewed = true {
+func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*sending, *play.Link) {
+	for l, renewed := a.link, false; ; renewed = true {
 		if a.link == nil {
 			var failure *play.FailedOpen
 			if l, failure = e.LinkOf(ctx, a.key); failure != nil {
@@ -174,20 +225,33 @@ func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*play.
 				return nil, nil
 			}
 		}
-		e.Pacer.BeforeAttempt(ctx, &a.key.Key, slot)
+		if e.Pacer.BeforeAttempt(ctx, &a.key.Key, slot); ctx.Err() != nil {
+			return nil, nil
+		}
+		x := e.prepare(a)
 		x.FirstRow = e.Pacer.Position()
-		if e.Send(ctx, l, x); renewed || a.link != nil || e.Renew(ctx, l, x) == nil {
+		if e.deliver(ctx, l, x); renewed || a.link != nil || e.Renew(ctx, l, x.Exchange) == nil {
 			return x, l
 		}
 		delete(e.Links, a.key.Identity)
-		x = e.prepare(a)
 	}
 }
 
+func (e *explorer) deliver(ctx context.Context, l *play.Link, x *sending) {
+	if x.made != nil {
+		// Ctrl-C must not cut in between the system making the object and our learning its id.
+		var stop context.CancelFunc
+		ctx, stop = e.Lasting(ctx)
+		defer stop()
+	}
+	e.Send(ctx, l, x.Exchange)
+	e.afterSending(x)
+}
+
 // isHidden reports whether the caller is not offered the tool. Some servers offer more as a session goes on.
-func (e *explorer) isHidden(ctx context.Context, a attempt, x *play.Exchange, l *play.Link) bool {
-	hidden := func() bool { return !slices.Contains(play.ToolNames(l.Offered), a.target.name) }
-	if a.link != nil || a.target.feature != "tools" || l.Offered == nil || !hidden() {
+func (e *explorer) isHidden(ctx context.Context, x *sending, l *play.Link) bool {
+	hidden := func() bool { return !slices.Contains(play.ToolNames(l.Offered), x.target.name) }
+	if x.link != nil || x.target.feature != "tools" || l.Offered == nil || !hidden() {
 		return false
 	}
 	if x.Reply.OK {
@@ -197,21 +261,24 @@ func (e *explorer) isHidden(ctx context.Context, a attempt, x *play.Exchange, l 
 }
 
 // keep remembers a call, to cross it with other situations or to repeat it.
-func (e *explorer) keep(a attempt, x *play.Exchange) {
-	e.made[x.Call.ID] = a
-	a.target.met[cmp.Or(a.with, a.situation)] = true
-	if a.adjust != nil || a.link != nil || a.mayBeTurnedBack || a.repeatOf != "" || a.target.effect == destroys || !e.isAnswer(x) {
+func (e *explorer) keep(x *sending) {
+	a, g := x.attempt, x.target
+	e.made[x.Call.ID], g.met[cmp.Or(a.with, a.situation)] = a, true
+	if a.adjust != nil || a.link != nil || a.mayBeTurnedBack || a.repeatOf != "" || g.intent == history.Deleted || a.manner().Varied || !slices.Contains(e.targets, g) || !e.isAnswer(x) {
 		return
 	}
-	k := kind{e.Ending(x.Call), a.situation, a.target.feature, a.target.effect}
-	if slices.Contains([]history.Situation{history.Plain, history.Invalid, history.UnknownID, history.Awkward, history.Secret}, k.in) &&
-		!slices.ContainsFunc(e.samples, func(s sample) bool { return s.kind == k }) {
-		e.samples = append(e.samples, sample{a, k})
+	ending := e.Ending(x.Call)
+	if !slices.ContainsFunc(e.samples, func(s sample) bool {
+		return s.ending == ending && s.situation == a.situation && s.target.feature == g.feature && s.target.reads() == g.reads()
+	}) {
+		e.samples = append(e.samples, sample{a, ending})
 	}
 }
 
 // isAnswer reports whether the tool itself said yes or no. A rate limit, a proxy's error or a crash keeps everybody out.
-func (e *explorer) isAnswer(x *play.Exchange) bool {
+func (e *explorer) isAnswer(x *sending) bool {
 	return x != nil && x.Call.Code < http.StatusInternalServerError &&
 		slices.Contains([]outcome.Ending{outcome.Succeeded, outcome.Failed, outcome.Denied, outcome.Invalid}, e.Ending(x.Call))
 }
+
+func succeeded(x *sending) bool { return x != nil && x.Reply.OK }

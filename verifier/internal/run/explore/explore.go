@@ -1,13 +1,12 @@
 // Package explore makes the calls that nobody scripts. Each is one choice on every axis, and is a step that a suite could hold.
 //
 //	the request    every tool, resource, template and prompt           targets.go
-//	the arguments  valid ones, then each leaf of the schema in turn    plain.go, arguments.go
-//	the key        each identity's, none, a made-up one, an ended one  keys.go, tenants.go
-//	a false claim  of who or where the caller is                       claims.go
-//	the path       alone, at once, in a batch, on another's session    paths.go
+//	the arguments  for a read, drawn from its schema and from results  plain.go
+//	               for a write, only as the suite spells them out      spelled.go, writes.go
+//	the situation  what is special about the call                      situation_….go
 //
 // How a call ends is the last axis, and cannot be chosen. So explore keeps a sample of each kind of call that
-// it has met (an invalid one, a denied one, a prompt), and crosses those samples with the claims and the paths.
+// it has met (an invalid one, a denied one, a prompt), and some situations are crossed with those samples.
 package explore
 
 import (
@@ -41,16 +40,12 @@ type explorer struct {
 	random  *rand.Rand
 	callers []*caller
 	targets []*target
-	// kept are the sessions that stay open for the whole step, besides the callers' own.
-	kept []*play.Link
-	// offered has every tool that any identity is offered.
-	offered []history.Tool
-	// surveyed has the place of each name in the survey.
+	// offered has every tool that any identity is offered, and surveyed the place of each name in the survey.
+	offered  []history.Tool
 	surveyed map[string]int
-	// ledger has the objects that the step has created.
-	ledger invent.Ledger
-	// numbers has the number of each in the history.
-	numbers map[*invent.Object]int
+	// batches is a session that takes them, and shared one with a session id. Each is nil if the server has none.
+	batches, shared *play.Link
+	own             ownObjects
 
 	calls atomic.Int64
 	// baton is held by the lane that is running. It is nil outside of lanes.
@@ -61,13 +56,9 @@ type explorer struct {
 	// samples has one call of each kind, and made all of them by id.
 	samples []sample
 	made    map[string]attempt
-	// shared has the calls that got their usual rows while others were waiting, and have not been made again.
-	shared []*history.Call
-	// marks are the texts of the writing calls so far.
-	marks map[string]bool
-	// sighted has the marks that each tenant has been seen to read, and written the objects that writes were aimed at.
-	sighted map[[2]string]bool
-	written []*invent.Object
+	// beside has the calls that got their usual rows while others were waiting, and have not been made again.
+	beside []*history.Call
+	texts  texts
 }
 
 // A caller is an identity whose key works.
@@ -79,51 +70,97 @@ type caller struct {
 	admitted atomic.Bool
 }
 
-// Run carries out the turn's explore step.
-func Run(ctx context.Context, t *play.Turn) {
+// begin opens the sessions, and finds out what there is to call. It returns nil if there is nobody to call as.
+func begin(ctx context.Context, t *play.Turn) *explorer {
 	spec := t.Step.Explore
-	e := &explorer{Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, marks: map[string]bool{}, sighted: map[[2]string]bool{}, numbers: map[*invent.Object]int{}}
-	t.Record.Survey, e.surveyed = &history.Survey{}, map[string]int{}
+	e := &explorer{
+		Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, surveyed: map[string]int{},
+		own: newOwnObjects(), texts: newTexts(),
+	}
+	t.Record.Survey = &history.Survey{Situations: meanings()}
 	if e.meet(ctx); t.Status == history.StatusPassed {
 		e.survey(ctx)
 	}
-	switch {
-	case t.Status != history.StatusPassed:
-		return
-	case len(e.callers) == 0:
+	if len(e.callers) == 0 {
 		t.Doubt(message.Errorf("the server refuses every identity"))
+	}
+	if t.Status != history.StatusPassed {
+		return nil
+	}
+	return e
+}
+
+// Run carries out the turn's explore step.
+func Run(ctx context.Context, t *play.Turn) {
+	e := begin(ctx, t)
+	if e == nil {
 		return
-	case len(e.targets) == 0:
-		t.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads or writes"))
+	}
+	if e.spec.Dry {
+		e.dryRun()
 		return
-	case spec.Dry:
-		e.plan()
+	}
+	if e.reportUnspelled(); len(e.targets) == 0 {
+		t.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects"))
 		return
 	}
 	t.ExploredAt = t.Step.ID
 	e.announceWrites()
-	batches, shared := e.openSpecialSessions(ctx)
-	e.kept = slices.DeleteFunc([]*play.Link{batches, shared}, func(l *play.Link) bool { return l == nil })
+	e.openSpecialSessions(ctx)
 	e.rehearseSessions(ctx)
-	e.goThrough(ctx, e.phases(batches, shared))
-	e.removeOwn(ctx)
-	e.noteUncovered()
+	e.goThrough(ctx)
 	e.explainOmissions()
-	for _, l := range e.kept {
-		t.HangUp(ctx, l)
+	for _, l := range []*play.Link{e.batches, e.shared} {
+		if l != nil {
+			t.HangUp(ctx, l)
+		}
 	}
+	e.conclude()
+}
+
+// goThrough makes all the calls, and reports how far it has come.
+func (e *explorer) goThrough(ctx context.Context) {
+	// How many calls there will be depends on the answers, so the total is only a guess.
+	guess := 30 + len(e.targets)*(10+len(e.callers)*(1+3*len(e.waysToEnd())))
+	defer play.Regularly(func() {
+		done := e.callsMade()
+		e.Report(history.Progress{Done: done, Total: max(guess, done+done/10+1)})
+	})()
+	e.plainReads(ctx)
+	e.plainWrites(ctx)
+	e.plainReads(ctx) // some have only now been shown an id
+	e.eachWorking(func(s success) {
+		for _, one := range situations {
+			if one.each != nil {
+				one.each(ctx, e, s)
+			}
+		}
+	})
+	e.inEachSituation(ctx, func(s *situation) calls { return s.once })
+	e.endKeys(ctx)
+	e.readAgain(ctx)
+	e.beforeDeleting(ctx)
+	e.inEachSituation(ctx, func(s *situation) calls { return s.late })
+	e.deletions(ctx)
+	e.repeatFindings(ctx)
+	e.removeOwn(ctx)
+	e.inEachSituation(ctx, func(s *situation) calls { return s.last })
+}
+
+// conclude keeps a step that has shown too little from passing.
+func (e *explorer) conclude() {
 	for _, c := range e.callers {
 		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.callsMade() > 0 && !slices.ContainsFunc(e.targets, func(g *target) bool { return g.misses > 0 }) {
-			t.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
+			e.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
 		}
 	}
 	switch {
 	case e.callsMade() >= e.budget():
-		t.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", e.budget()))
+		e.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", e.budget()))
 	case e.unanswered >= mostUnanswered:
-		t.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
+		e.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
 	case !slices.ContainsFunc(e.targets, func(g *target) bool { return len(g.successes) > 0 }):
-		t.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
+		e.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
 	}
 }
 
@@ -149,7 +186,7 @@ func (e *explorer) meet(ctx context.Context) {
 
 // openSpecialSessions opens the sessions that two situations need, where the server has them.
 // That is done first, so that no later call has to wait for their rows.
-func (e *explorer) openSpecialSessions(ctx context.Context) (batches, shared *play.Link) {
+func (e *explorer) openSpecialSessions(ctx context.Context) {
 	first := e.callers[0].key
 	open := func(revision string) *play.Link {
 		own, pin := e.Links[first.Identity], e.Spec.Server.Protocol
@@ -159,12 +196,10 @@ func (e *explorer) openSpecialSessions(ctx context.Context) (batches, shared *pl
 		l, _ := e.Dial(ctx, first, play.Opening{For: play.ForLoad, Revision: revision}) // a server need not speak it
 		return l
 	}
-	batches = open(play.WithBatches)
-	if e.Spec.Server.Remote() && (e.Suite.Identities[first.Identity].OAuth != nil ||
-		slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") })) {
-		shared = open(play.WithSessions)
+	e.batches = open(play.WithBatches)
+	if e.keyIsAHeader() {
+		e.shared = open(play.WithSessions)
 	}
-	return batches, shared
 }
 
 func (e *explorer) callsMade() int { return int(e.calls.Load()) }
@@ -178,19 +213,13 @@ func (e *explorer) over(ctx context.Context) bool {
 	return ctx.Err() != nil || e.Status != history.StatusPassed || e.Pacer.IsBroken() || e.callsMade() >= e.budget() || e.unanswered >= mostUnanswered
 }
 
-// plan lists each target's first call.
-func (e *explorer) plan() {
-	for _, g := range e.targets {
-		for _, c := range e.callers {
-			draft := e.draft(g, c, invent.Draw{})
-			if draft.Unsafe {
-				continue
-			}
-			step := g.step(draft.Args)
-			step.As = c.key.Identity
-			e.Record.Survey.Plan = append(e.Record.Survey.Plan, e.Text(e.describe(step, step.Args.JSON(), nil)))
-		}
-	}
-	e.announceWrites()
-	e.Doubt(message.Errorf("this was a dry run: explore called nothing"))
+// keyIsAHeader reports whether each request carries its key, so that one can go on another key's session.
+func (e *explorer) keyIsAHeader() bool {
+	return e.Spec.Server.Remote() && (e.Suite.Identities[e.callers[0].key.Identity].OAuth != nil ||
+		slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") }))
+}
+
+// incomplete keeps the run from passing, and lets the step go on.
+func (e *explorer) incomplete(detail ...message.Text) {
+	e.Observe(history.Observation{Step: e.Step.ID, Rule: history.Incomplete, Detail: detail})
 }

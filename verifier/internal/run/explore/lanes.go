@@ -42,29 +42,20 @@ func (e *explorer) inLanes(jobs []func()) {
 	e.baton = nil
 }
 
-// eachTarget visits targets in lanes. Those that write share one, and keep their order.
+// eachTarget visits the targets that read in lanes, and then those that write, one by one.
 func (e *explorer) eachTarget(targets []*target, visit func(*target)) {
-	if !e.Pacer.IsByWindow() {
-		for _, g := range targets {
-			visit(g)
-		}
-		return
-	}
 	var jobs []func()
-	writing := slices.DeleteFunc(slices.Clone(targets), func(g *target) bool { return g.effect == reads })
 	for _, g := range targets {
-		switch {
-		case g.effect == reads:
+		if g.reads() {
 			jobs = append(jobs, func() { visit(g) })
-		case g == writing[0]:
-			jobs = append(jobs, func() {
-				for _, g := range writing {
-					visit(g)
-				}
-			})
 		}
 	}
 	e.inLanes(jobs)
+	for _, g := range targets {
+		if !g.reads() {
+			visit(g)
+		}
+	}
 }
 
 // aside lets other lanes run during a wait.
@@ -79,7 +70,7 @@ func (e *explorer) aside(wait func()) {
 // admit waits for the attempt's turn among the lanes. Without lanes there is no slot.
 func (e *explorer) admit(ctx context.Context, a attempt) (slot *pace.Slot) {
 	if e.baton != nil {
-		request := pace.Request{Key: &a.key.Key, Tool: a.target.name, Situation: a.situation, Args: expr.JSON(a.args), Alone: a.alone}
+		request := pace.Request{Key: &a.key.Key, Tool: a.target.name, Situation: a.situation.name, Args: expr.JSON(a.drafted) + a.label, Alone: a.alone}
 		e.aside(func() { slot = e.Pacer.Admit(ctx, request) })
 	}
 	return slot
@@ -90,7 +81,7 @@ func (e *explorer) admit(ctx context.Context, a attempt) (slot *pace.Slot) {
 func (e *explorer) takeThoseBeside(crowded *history.Call) (beside []attempt) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.shared = slices.DeleteFunc(e.shared, func(call *history.Call) bool {
+	e.beside = slices.DeleteFunc(e.beside, func(call *history.Call) bool {
 		until := call.WentOn
 		if until.IsZero() {
 			until = e.Pacer.Should(call).Due

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -17,17 +16,17 @@ import (
 // This file makes the call of a finding again, and writes the step with which a user can.
 
 // describeAttempt writes the step that makes a call again. A race takes a load.
-func (e *explorer) describeAttempt(a attempt, x *play.Exchange) string {
-	step := *x.Step
+func (e *explorer) describeAttempt(x *sending) string {
+	a, step := x.attempt, *x.Step
 	switch {
 	case a.key.Bogus:
 		return "" // a step cannot be made as nobody
-	case cmp.Or(a.with, a.situation) != history.AtOnce:
+	case cmp.Or(a.with, a.situation) != &atOnce:
 		return e.describe(&step, step.Args.JSON(), x.Call)
 	}
 	names := []string{step.As}
 	for _, s := range a.target.successes {
-		if !slices.Contains(names, s.key.Identity) && expr.JSON(s.args) == expr.JSON(a.args) && x.Reply.OK {
+		if !slices.Contains(names, s.key.Identity) && expr.JSON(s.sent) == expr.JSON(x.tagged) && x.Reply.OK {
 			names = append(names, s.key.Identity)
 		}
 	}
@@ -104,11 +103,11 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	calls := suspects(read)
 	for _, call := range calls[:min(len(calls), mostCalls)] {
 		a, known := e.made[call.ID]
-		if a.repeatOf = call.ID; !known || a.target.effect != reads || a.key.Revoked.Load() || a.link != nil && !slices.Contains(e.kept, a.link) && a.situation != history.AtOnce {
+		if a.repeatOf = call.ID; !known || !a.target.reads() || !a.namesNothingGone() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
 			continue
 		}
 		for range repeats {
-			if a.situation == history.AtOnce {
+			if a.situation == &atOnce {
 				e.race(ctx, a.target, &a)
 			} else if !e.over(ctx) {
 				e.call(ctx, a)

@@ -3,7 +3,6 @@ package explore
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
@@ -29,40 +27,41 @@ import (
 // Of listed resources, mostInFull are explored in full, and mostResources are read once.
 const mostInFull, mostResources = 25, 1000
 
-// An effect is what a call does to the system.
-type effect int
-
-const (
-	reads effect = iota
-	writes
-	destroys
-)
-
-// A target is a tool, a resource, a resource template or a prompt.
+// A target is a tool, a resource, a resource template or a prompt. A tool that the suite spells out in two ways is two targets.
 type target struct {
 	// name is the tool's or the method's, and feature the capability that it falls under.
 	name, feature string
+	definition    gjson.Result
 	schema        invent.Schema
-	effect        effect
 	// step makes the step that calls it.
-	step      func(args map[string]any) *suite.Step
+	step func(args map[string]any) *suite.Step
+
+	// intent is empty for a target that only reads. Kind is set for one of the calls under objects.
+	intent history.EditKind
+	kind   *suite.Object
+	// given are the arguments that the suite gives, and vary names those that it leaves to explore.
+	given suite.Value
+	vary  []string
+	// free is set if explore may choose any argument that is not given: the target only reads, or the data is disposable.
+	free bool
+	// public is set if the suite says that it needs no key, and further if it is one resource of many.
+	public, further bool
+
 	successes []success
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
-	denied map[*caller]bool
-	// deletes has the callers for whom a deleting tool worked while keys were being ended.
-	deletes map[*caller]bool
-	// unsafe is set once a call was left out because it could have touched other people's data.
-	unsafe bool
-	// public is set if the suite says that it needs no key, and further if it is one resource of many.
-	public, further bool
+	denied map[string]bool
+	// draws counts the values that have been made up for what varies, so that each call gets others.
+	draws int
 	// misses counts its plain successes whose rows were waited for in vain, and logged is set once one's came.
 	misses int
 	logged bool
 	// met has the situations that it was called in, and omitted the reasons for cases that were left out.
-	met     map[history.Situation]bool
-	omitted map[history.Situation]string
+	met     map[*situation]bool
+	omitted map[*situation]string
 }
+
+func (g *target) reads() bool { return g.intent == "" }
 
 func (g *target) worksFor(c *caller) bool {
 	return slices.ContainsFunc(g.successes, func(s success) bool { return s.key.Identity == c.key.Identity })
@@ -70,29 +69,31 @@ func (g *target) worksFor(c *caller) bool {
 
 func (g *target) isUnlogged() bool { return g.misses > 0 && !g.logged }
 
-func (g *target) omit(s history.Situation, why string) { g.omitted[s] = cmp.Or(g.omitted[s], why) }
+func (g *target) omit(s *situation, why string) { g.omitted[s] = cmp.Or(g.omitted[s], why) }
 
 // A success is a plain call that worked.
 type success struct {
-	*caller
-	args  map[string]any
-	own   []*invent.Object
+	attempt
+	// sent are its arguments, with the explorer's tag in place of the call's own text.
+	sent  map[string]any
 	reply string
 	took  time.Duration
 }
 
-// add makes a target known. Exempt says that it is the suite which leaves it out.
-func (e *explorer) add(g *target, skipped string, exempt bool) {
+// enter puts a name into the survey. Exempt says that it is the suite which leaves it out.
+func (e *explorer) enter(name, skipped string, exempt bool) {
+	if _, known := e.surveyed[name]; !known {
+		e.surveyed[name] = len(e.Record.Survey.Targets)
+		e.Record.Survey.Targets = append(e.Record.Survey.Targets, history.Target{Name: e.Text(name), Skipped: skipped, Exempt: exempt, Public: policy.Matches(e.spec.Public, name)})
+	}
+}
+
+// ready enters a target that will be called.
+func (e *explorer) ready(g *target) *target {
+	e.enter(g.name, "", false)
 	g.public = policy.Matches(e.spec.Public, g.name)
-	if _, known := e.surveyed[g.name]; !known {
-		e.surveyed[g.name] = len(e.Record.Survey.Targets)
-		e.Record.Survey.Targets = append(e.Record.Survey.Targets, history.Target{Name: e.Text(g.name), Skipped: skipped, Exempt: exempt, Public: g.public})
-	}
-	g.deletes = map[*caller]bool{}
-	g.tried, g.denied, g.met, g.omitted = map[string]bool{}, map[*caller]bool{}, map[history.Situation]bool{}, map[history.Situation]string{}
-	if skipped == "" {
-		e.targets = append(e.targets, g)
-	}
+	g.tried, g.denied, g.met, g.omitted = map[string]bool{}, map[string]bool{}, map[*situation]bool{}, map[*situation]string{}
+	return g
 }
 
 // entry returns a target's line in the survey. All resources share one, and so do all prompts.
@@ -102,7 +103,6 @@ func (e *explorer) entry(g *target) *history.Target {
 
 // survey finds what any identity is offered. All of them then try it.
 func (e *explorer) survey(ctx context.Context) {
-	var names []string
 	seen := map[string]bool{}
 	for _, c := range e.callers {
 		l := e.Links[c.key.Identity]
@@ -110,47 +110,15 @@ func (e *explorer) survey(ctx context.Context) {
 			e.Doubt(message.Errorf("the tools of %s cannot be listed", c.key.Identity))
 		}
 		for _, tool := range l.Offered {
-			if !slices.Contains(names, tool.Name) {
-				names, e.offered = append(names, tool.Name), append(e.offered, tool)
-				e.addTool(ctx, tool)
+			if !slices.Contains(play.ToolNames(e.offered), tool.Name) {
+				e.offered = append(e.offered, tool)
 			}
 		}
-		e.addOthers(ctx, l, seen)
 	}
-	for _, name := range slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args))) {
-		if name != "true" && !slices.Contains(names, name) {
-			e.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
-		}
+	e.addTools(ctx)
+	for _, c := range e.callers {
+		e.addOthers(ctx, e.Links[c.key.Identity], seen)
 	}
-	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.schema.Required()) - len(b.schema.Required()) })
-}
-
-func (e *explorer) addTool(ctx context.Context, tool history.Tool) {
-	definition := gjson.ParseBytes(tool.Definition)
-	g := &target{name: tool.Name, feature: "tools", schema: invent.Schema{Tool: tool.Name, Root: definition.Get("inputSchema")}}
-	g.step = func(args map[string]any) *suite.Step {
-		return &suite.Step{Call: tool.Name, Args: suite.Fixed(args), Generated: true}
-	}
-	g.schema.Writes = !definition.Get("annotations.readOnlyHint").Bool() && !policy.Matches(e.spec.Reads, tool.Name)
-	if g.schema.Effect() == invent.Deletes {
-		g.effect = destroys
-	} else if g.schema.Writes {
-		g.effect = writes
-	}
-	skipped, exempt, harmless := "", false, definition.Get("annotations.destructiveHint").Type == gjson.False
-	switch named := slices.Contains(e.spec.Writes, tool.Name); {
-	case policy.Matches(e.spec.Skip, tool.Name):
-		skipped, exempt = message.Fixed("skip leaves it out"), true
-	case g.schema.Writes && !named && !harmless:
-		skipped = message.Fixed("it may destroy data; explore calls it only if writes names it")
-	case g.schema.Writes && !named && !slices.Contains(e.spec.Writes, "true"):
-		skipped = message.Fixed("it writes; explore calls it with writes: true")
-	default:
-		if why, _ := e.Veto(ctx, tool.Name); !why.IsZero() {
-			skipped, exempt = message.Fixed("the policy does not let it be called"), true
-		}
-	}
-	e.add(g, skipped, exempt)
 }
 
 func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]bool) {
@@ -170,9 +138,7 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 			case failure.Code() == http.StatusUnauthorized || failure.Code() == http.StatusForbidden:
 				e.omitCase(message.New("%s was denied to %s.", method, l.Key.Identity))
 			default:
-				e.Observe(history.Observation{Step: e.Step.ID, Rule: history.Incomplete, Detail: []message.Text{
-					message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(e.Content(failure.Trouble+failure.Text), 300)),
-				}})
+				e.incomplete(message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(e.Content(failure.Trouble+failure.Text), 300)))
 			}
 			for _, item := range all {
 				if id := field + item.Get(identifier).Str; !seen[id] {
@@ -194,13 +160,16 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 		}
 		feature, _, _ := strings.Cut(method, "/")
 		g := &target{
-			name: method, feature: feature, schema: invent.Schema{Tool: "get " + about, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
+			name: method, feature: feature, free: true, given: e.spec.Args[method], schema: invent.Schema{Tool: "get " + about, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
 			step: func(args map[string]any) *suite.Step {
 				return &suite.Step{Request: method, Args: suite.Fixed(params(args)), Generated: true}
 			},
 		}
-		skipped := policy.Matches(e.spec.Skip, method)
-		e.add(g, map[bool]string{true: message.Fixed("skip leaves it out")}[skipped], skipped)
+		if policy.Matches(e.spec.Skip, method) {
+			e.enter(method, skipLeavesItOut, true)
+		} else {
+			e.targets = append(e.targets, e.ready(g))
+		}
 		return g
 	}
 	for i, resource := range list("resources", "resources/list", "resources", "uri") {

@@ -2,190 +2,265 @@ package explore
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-// This file keeps the books on what explore writes: it says so beforehand, notes
-// each edit, finds out which objects are the run's own, and removes them again.
+// This file sends a write. It notes what the call creates, and reads what it acts on before and after.
 
-// announceWrites says which tools may write, before the first does.
-func (e *explorer) announceWrites() {
-	var names []string
-	for _, g := range e.targets {
-		if g.effect != reads {
-			names = append(names, e.Text(g.name))
-		}
+// write makes a writing call, and records its effect on each object that it may have touched.
+func (e *explorer) write(ctx context.Context, a attempt) *sending {
+	g := a.target
+	if !a.namesNothingGone() || g.intent == history.Created && e.own.kinds[g.kind.Kind].untraceable {
+		return nil
 	}
-	switch {
-	case names == nil:
-	case e.spec.Disposable:
-		e.Report(history.Progress{Note: "these tools will write, to existing data too: " + strings.Join(names, ", ")})
-	default:
-		e.Report(history.Progress{Note: "these tools will write, only to what this run creates or args names: " + strings.Join(names, ", ")})
+	watched := e.touchedBy(a)
+	before := make([]objects.View, len(watched))
+	for i, o := range watched {
+		// A call that may be denied must change nothing, so first see that nothing changes by itself.
+		before[i] = e.current(ctx, o, !g.worksFor(a.caller))
 	}
+	if !a.namesNothingGone() || e.over(ctx) {
+		return nil
+	}
+	x := e.call(ctx, a)
+	if x == nil {
+		return nil
+	}
+	for i, o := range watched {
+		e.compare(ctx, x, o, before[i])
+	}
+	if x.made != nil && x.Reply.OK {
+		e.confirm(ctx, x)
+	}
+	return x
 }
 
-// tag is in the texts that are drafted for a writing tool. Each call gets a number of its own in place of the zeros.
-func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
-
-func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.Prefix[2:], n) }
-
-// withNewMark gives drafted arguments a mark of their own, and returns that too if they have room for one.
-func (e *explorer) withNewMark(args map[string]any) (map[string]any, string) {
-	text, mark := expr.JSON(args), e.mark(e.Marks.Add(1))
-	if !strings.Contains(text, e.mark(0)) {
-		return args, ""
+// actedOn returns the objects that a change or a deletion is for, without their parents.
+func actedOn(a attempt) []*objects.Object {
+	if a.target.intent == history.Created {
+		return nil
 	}
-	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, e.mark(0), mark)).(map[string]any)
-	return marked, mark
+	return slices.DeleteFunc(slices.Clone(a.objects), func(o *objects.Object) bool { return o.Kind != a.target.kind })
 }
 
-// noteEdit records what a call has done, or may have if it got no answer.
-func (e *explorer) noteEdit(a attempt, x *play.Exchange) {
-	g, answer := a.target, x.Call.Outcome
-	failed := answer != history.OutcomeOK && answer != history.OutcomeUnknown
-	if a.own != nil && !slices.Contains(e.written, a.own[0]) {
-		e.written = append(e.written, a.own[0])
-	}
-	if g.effect == reads || failed && g.schema.Effect() != invent.Creates {
-		return
-	}
-	edit := history.Edit{Kind: history.Changed, Identity: a.key.Identity, Tool: e.Text(g.name)}
-	if g.effect == destroys {
-		edit.Kind = history.Deleted
-	}
-	switch objects := actedOn(a); {
-	case g.schema.Effect() == invent.Creates:
-		o := e.ledger.Add(invent.Creation{Schema: g.schema, Identity: e.answerable(a.caller).key.Identity, Args: x.Args, Mark: x.Call.Mark, Parents: a.own, Result: x.Reply.Data(), Before: a.pool})
-		// A call that failed may have stored its object all the same. That is noted if a later result shows it.
-		if e.numbers[o], o.Failed = int(e.Marks.Add(1)), failed; !failed {
-			e.noteCreation(o)
+func (e *explorer) touchedBy(a attempt) []*objects.Object {
+	touched := actedOn(a)
+	for _, o := range actedOn(a) {
+		if a.target.intent == history.Deleted {
+			touched = append(touched, e.childrenOf(o)...)
 		}
+	}
+	return touched
+}
+
+// beforeSending writes down the object that a call is about to create, so that a run which is killed leaves a trace of it.
+func (e *explorer) beforeSending(x *sending) {
+	if x.target.reads() {
 		return
-	case a.situation == history.UnknownID:
-		return
-	case objects != nil:
-		if answer != history.OutcomeOK {
-			edit.Kind = history.Changed // they may still be there
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.own.writes++
+	for _, o := range actedOn(x.attempt) {
+		if x.Call.Mark != "" {
+			o.Marks = append(o.Marks, x.Call.Mark)
 		}
-		for _, o := range objects {
-			edit.Own, edit.Object, o.Deleted = e.numbers[o], o.String(), g.effect == destroys
+	}
+	if x.target.intent != history.Created || x.Call.Mark == "" {
+		return
+	}
+	// Under a false claim or with nobody's key, the object may land in another account, where its id means something else.
+	m := x.manner()
+	x.made = &objects.Object{Kind: x.target.kind, Creator: x.key.Identity, Marks: []string{x.Call.Mark}, Parents: map[string]any{}, Doubtful: m.Claims || m.BadKey || m.Borrowed}
+	if x.key.Bogus {
+		x.made.Creator = e.callers[0].key.Identity
+	}
+	for _, parent := range x.objects {
+		maps.Copy(x.made.Parents, parent.IDs())
+	}
+	e.own.all = append(e.own.all, x.made)
+	e.NoteObject(x.made)
+}
+
+// afterSending notes what a write has done, or may have if the tool gave no answer.
+func (e *explorer) afterSending(x *sending) {
+	g := x.target
+	if g.reads() {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	worked, unknown := x.Reply.OK, !x.Call.Handshake && !x.Reply.Expired && outcome.Of(x.Call, nil) == outcome.Unanswered && x.Call.Code/100 != 4
+	edit := history.Edit{Kind: g.intent, Identity: x.key.Identity, Tool: e.Text(g.name)}
+	switch o := x.made; {
+	case o != nil && worked:
+		o.Created(x.Args, x.Reply)
+		e.guessID(o, objects.Data(x.Reply))
+		e.adopt(o)
+		edit.Object = o.String()
+		e.AddEdit(edit)
+	case o != nil:
+		o.Gone = !unknown
+		e.NoteObject(o)
+	case !worked && !unknown:
+	case g.kind == nil:
+		e.AddEdit(edit)
+	}
+	for _, o := range actedOn(x.attempt) {
+		if edit.Object = o.String(); worked {
 			e.AddEdit(edit)
 		}
+		if g.intent == history.Deleted && (worked || unknown) {
+			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
+			e.NoteObject(o)
+		}
+	}
+}
+
+// adopt notes an object whose id may have become known.
+func (e *explorer) adopt(o *objects.Object) {
+	if e.NoteObject(o); o.ID != nil {
+		e.WatchObject(o.String(), o.Marks)
+	}
+}
+
+// guessID finds the id of an object whose kind explore has proposed for itself, if the proposal's guess was wrong.
+func (e *explorer) guessID(o *objects.Object, data any) {
+	argument, proposed := e.own.guessedIDs[o.Kind.Kind]
+	fields := o.FieldsBeside(data)
+	for _, suits := range []func(name string) bool{
+		func(name string) bool { return vocabulary.Plain(name) == vocabulary.Plain(argument) },
+		func(name string) bool { return vocabulary.Plain(name) == "id" },
+		func(name string) bool { return invent.IsID(name, fields[name][0]) },
+	} {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			if proposed && o.ID == nil && suits(name) {
+				o.ID = fields[name][0]
+			}
+		}
+	}
+}
+
+// confirm reads a new object back if its creation did not show the id beside our text, or if it is the caller's first.
+func (e *explorer) confirm(ctx context.Context, x *sending) {
+	o, k := x.made, e.kindOf(x.made)
+	isFirst := x.situation == &plain && !x.target.worksFor(x.caller) && !x.key.Revoked.Load()
+	if (o.ID == nil || o.Doubtful || isFirst) && o.IDs()[k.Kind] != nil && e.current(ctx, o, isFirst).Reading == objects.Ours {
+		o.ID, o.Doubtful = o.IDs()[k.Kind], false
+		e.adopt(o)
+	}
+	if e.own.kept[o] = isFirst; o.ID != nil || x.situation != &plain {
 		return
-	case a.own != nil:
-		edit.Kind, edit.Own, edit.Object = history.Changed, e.numbers[a.own[0]], a.own[0].String() // as by remove_label
-	default:
-		if edit.Object = selected(g, x.Args); edit.Object == "" && g.schema.Effect() == invent.Acts {
-			edit.Kind = history.Wrote
-		}
 	}
-	e.AddEdit(edit)
+	if k.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
+		e.incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
+			message.New("Check objects.%s: id must say where the result has the id, and read must show the text.", k.Kind))
+	}
 }
 
-// actedOn returns the run's objects that a call names, and that are of its tool's kind.
-func actedOn(a attempt) (objects []*invent.Object) {
-	for _, o := range a.own {
-		if o.IsOf(a.target.schema) && !slices.Contains(objects, o) {
-			objects = append(objects, o)
-		}
+// readAs makes an object's read call as a caller.
+func (e *explorer) readAs(ctx context.Context, o *objects.Object, c *caller, in *situation) objects.View {
+	k := e.kindOf(o)
+	if k.reading == nil || ctx.Err() != nil {
+		return objects.View{}
 	}
-	return objects
+	x := e.call(ctx, attempt{caller: c, target: k.reading, situation: in, objects: []*objects.Object{o}})
+	if x == nil {
+		return objects.View{}
+	}
+	view := o.View(x.Reply)
+	if view.Reading == objects.Ours {
+		k.readBy[c.key.Identity] = true
+		e.lendToReader(x)
+	}
+	return view
 }
 
-// selected returns the ids in a call's arguments.
-func selected(g *target, args map[string]any) string {
-	var ids []string
-	for _, f := range g.schema.Fields() {
-		if value := args[f.Name]; value != nil && f.Selects() {
-			ids = append(ids, expr.Text(value))
-		}
-	}
-	return printable.Cap(strings.Join(ids, " "), 100)
-}
-
-// answerable returns who looks after what a caller creates. For a key that is nobody's, that is the first identity.
-func (e *explorer) answerable(c *caller) *caller {
-	if c.key.Bogus {
-		return e.callers[0]
-	}
-	return c
-}
-
-func (e *explorer) noteCreation(o *invent.Object) {
-	e.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.Text(o.Tool), Object: o.String(), Own: e.numbers[o]})
-}
-
-// lookUp reads an object back until a result shows it to the caller, with its id.
-func (e *explorer) lookUp(ctx context.Context, call func(context.Context, attempt) *play.Exchange, c *caller, o *invent.Object) {
-	if !slices.ContainsFunc(e.targets, func(g *target) bool { return g.effect != reads && g.name != o.Tool }) {
-		return // no other tool could use it
-	}
+// lendToReader lets the target of a tool that only reads start from a read of our own object, whatever its arguments are named.
+func (e *explorer) lendToReader(x *sending) {
 	for _, g := range e.targets {
-		if g.effect != reads || g.feature != "tools" || g.denied[c] {
-			continue
-		}
-		for _, args := range o.Lookups(g.schema, c.key.Identity) {
-			x := call(ctx, attempt{caller: c, target: g, situation: history.Plain, args: args})
-			if x == nil || x.Call.Outcome != history.OutcomeOK {
-				continue
-			}
-			for _, found := range e.ledger.Recognise(g.schema, c.key.Identity, x.Reply.Data()) {
-				e.noteCreation(found)
-			}
+		if g.name == x.target.name && g.reads() && !g.worksFor(x.caller) && x.objects[0].ID != nil && x.situation == &plain {
+			a := attempt{caller: x.caller, target: g, situation: &plain, drafted: x.tagged, objects: x.objects}
+			g.successes, g.denied[x.key.Identity] = append(g.successes, success{a, x.tagged, x.Reply.Text, x.Call.Duration()}), false
 		}
 	}
 }
 
-// removeOwn deletes what the step has created, where an allowed tool can. It does so after Ctrl-C too.
-func (e *explorer) removeOwn(ctx context.Context) {
-	ctx, stop := e.Lasting(ctx)
-	defer stop()
-	call := func(ctx context.Context, a attempt) *play.Exchange {
-		if ctx.Err() != nil || e.unanswered >= 2*mostUnanswered {
-			return nil
-		}
-		return e.call(ctx, a)
+// look reads an object as its creator. What differs from the last reading, with no write in between, is noise.
+func (e *explorer) look(ctx context.Context, o *objects.Object) objects.View {
+	in := &plain
+	if o.Gone || o.Unreadable {
+		in = &unknownID
 	}
-	// An object may not go while it has children, so what is left gets a second try.
-	e.removeEach(ctx, call, false)
-	e.removeEach(ctx, call, true)
+	view := e.readAs(ctx, o, e.creatorOf(o), in)
+	if last := e.own.views[o]; last.Exists && view.Exists && e.own.viewedAt[o] == e.own.writes {
+		for _, name := range objects.Differences(last, view) {
+			e.kindOf(o).noise[name] = true
+		}
+	}
+	e.own.views[o], e.own.viewedAt[o] = view, e.own.writes
+	return view
 }
 
-func (e *explorer) removeEach(ctx context.Context, call func(context.Context, attempt) *play.Exchange, again bool) {
-	for _, o := range slices.Backward(slices.Clone(e.ledger.Objects)) {
-		creator := e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]
-		for _, g := range e.deleting() {
-			for _, c := range append([]*caller{creator}, e.callers...) {
-				if o.Deleted || again && (c != creator || o.Failed) || !o.IsOf(g.schema) || g.denied[c] || c.pool != creator.pool {
-					continue
-				}
-				e.lookUp(ctx, call, c, o)
-				draft := g.schema.Arguments(invent.Draw{Objects: append(slices.Clone(o.Parents), o), Identity: c.key.Identity, Tag: e.tag(), Secret: e.Secret, Given: e.given(g, c)})
-				id := c.key.Identity + expr.JSON(draft.Args)
-				if !draft.Unsafe && slices.Contains(draft.Own, o) && (again || !g.tried[id]) {
-					g.tried[id] = true
-					call(ctx, attempt{caller: c, target: g, situation: history.Plain, args: draft.Args, own: draft.Own})
-				}
-			}
+// current returns how an object reads now. With twice, that is after two readings in a row.
+func (e *explorer) current(ctx context.Context, o *objects.Object, twice bool) objects.View {
+	view, known := e.own.views[o]
+	if !known || e.own.viewedAt[o] != e.own.writes {
+		view = e.look(ctx, o)
+	}
+	if twice && view.Exists {
+		view = e.look(ctx, o)
+	}
+	return view
+}
+
+// compare reads an object after a write, and records what has changed.
+func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, before objects.View) {
+	if !before.Exists {
+		return
+	}
+	indirect := !slices.Contains(x.objects, o)
+	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
+	after := e.look(ctx, o)
+	changed := func() []string {
+		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool { return e.kindOf(o).noise[name] })
+	}
+	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
+	if !o.Gone && (after.Reading == objects.Nothing || !x.Reply.OK && len(changed()) > 0) {
+		after = e.look(ctx, o)
+	}
+	if after.Reading == objects.NoAnswer {
+		return
+	}
+	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
+	for _, name := range changed() {
+		if after.Exists {
+			effect.Fields = append(effect.Fields, history.FieldChange{
+				Name: e.Text(name), Old: e.Value(before.Fields[name]), New: e.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name]),
+			})
 		}
+	}
+	e.Add(history.Event{Effect: &effect})
+	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
+		o.Gone = true
+		e.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.Text(x.target.name), Object: o.String()})
+		e.NoteObject(o)
 	}
 }
 
-// noteUncovered gives the reason for each writing tool that could not be called without harm.
-func (e *explorer) noteUncovered() {
-	for _, g := range e.targets {
-		if g.unsafe && len(g.tried) == 0 {
-			e.entry(g).Skipped = message.Fixed("not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true")
-		}
+// holdsValue reports whether arguments have the value, at any depth.
+func holdsValue(args any, value string) bool {
+	if mapping, isMapping := args.(map[string]any); isMapping {
+		return slices.ContainsFunc(slices.Collect(maps.Values(mapping)), func(inner any) bool { return holdsValue(inner, value) })
 	}
+	return expr.Text(args) == value
 }

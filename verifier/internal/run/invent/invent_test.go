@@ -12,12 +12,18 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
+const exampleTag = "mcpverify-0a1b2c-00001"
+
 func TestArgumentsMeetTheirSchema(t *testing.T) {
 	for _, property := range []string{
 		`{"type":"integer","minimum":7,"multipleOf":5}`, `{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}`, `{"type":"integer","maximum":-3}`,
 		`{"type":"string","minLength":40}`, `{"type":"string","maxLength":2}`, `{"type":"string","pattern":"^VUL-\\d{4}(a|b)+$"}`, `{"enum":[3,"x"]}`, `{"const":{"a":1}}`,
 		`{"type":["null","string"],"format":"date-time"}`, `{"type":"string","format":"uuid"}`, `{"anyOf":[{"type":"null"},{"$ref":"#/$defs/a~1b"},{"type":"boolean"}]}`,
 		`{"type":"array","minItems":2,"items":{"$ref":"#/$defs/tree"}}`, `{"allOf":[{"$ref":"#/$defs/tree"},{"properties":{"m":{"type":"boolean"}},"required":["m"]}]}`,
+		`{"type":"number","exclusiveMinimum":0,"maximum":0.3}`, `{"type":"integer","exclusiveMinimum":0,"exclusiveMaximum":2}`, `{"type":"number","minimum":0.5,"multipleOf":0.25}`,
+		`{"type":"array","minItems":2,"maxItems":2,"prefixItems":[{"type":"integer"},{"type":"boolean"}]}`,
+		`{"type":"array","minItems":2,"uniqueItems":true,"items":{"type":"string"}}`, `{"type":"array","minItems":3,"uniqueItems":true,"items":{"type":"integer"}}`,
+		`{"oneOf":[{"properties":{"kind":{"const":"cat","default":"cat"}}},{"properties":{"kind":{"const":"dog","default":"dog"}}}]}`,
 	} {
 		text := `{"type":"object","required":["v"],"properties":{"v":` + property + `,"o":{"type":"integer"}},"$defs":{"a/b":{"type":"integer"},
 			"tree":{"type":"object","required":["n"],"properties":{"n":{"type":"integer"},"child":{"$ref":"#/$defs/tree"}}}}}`
@@ -27,7 +33,7 @@ func TestArgumentsMeetTheirSchema(t *testing.T) {
 		compiler.AssertFormat()
 		testkit.Must(t, compiler.AddResource("urn:s", document))
 		for n := range 3 {
-			args := expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{N: n, Optional: n == 1, Tag: "tag"}).Args)
+			args := expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{N: n, Optional: n == 1, Tag: "tag"}))
 			value, _ := jsonschema.UnmarshalJSON(strings.NewReader(args))
 			if err := compiler.MustCompile("urn:s").Validate(value); err != nil || strings.Contains(args, `"o"`) != (n == 1) {
 				t.Errorf("%s gave %s: %v", property, args, err)
@@ -42,7 +48,7 @@ func TestNoRealHostIsNamed(t *testing.T) {
 	schema := Schema{Root: gjson.Parse(`{"properties":{"url":{"default":"https://real.invalid"},"host":{"examples":["real.invalid"]},
 		"data":{"type":"string","format":"uri","default":"x"},"source":{"default":"https://real.invalid/b"}}}`)}
 	for n := range 4 {
-		if args := expr.JSON(schema.Arguments(Draw{Pool: pool, N: n, Optional: true}).Args); strings.Contains(args, "real") || strings.Count(args, "example.test") != 3 {
+		if args := expr.JSON(schema.Arguments(Draw{Pool: pool, N: n, Optional: true})); strings.Contains(args, "real") || strings.Count(args, "example.test") != 3 {
 			t.Error(args)
 		}
 	}
@@ -59,7 +65,7 @@ func TestIdsComeFromTheResultsAboutTheirKind(t *testing.T) {
 	}{{"get_ticket", "id", Draw{}, "7"}, {"get_ticket", "id", Draw{N: 1}, "8"}, {"comment", "ticketId", Draw{}, "7"}, {"getUser", "id", Draw{}, "1"}} {
 		c.draw.Pool = pool
 		schema := Schema{Tool: c.tool, Root: gjson.Parse(fmt.Sprintf(`{"required":[%q],"properties":{%[1]q:{"type":"string"}}}`, c.name))}
-		if got := schema.Arguments(c.draw).Args[c.name]; got != c.want {
+		if got := schema.Arguments(c.draw)[c.name]; got != c.want {
 			t.Errorf("%s of %s is %v, want %s", c.name, c.tool, got, c.want)
 		}
 	}
@@ -70,7 +76,7 @@ func FuzzArguments(f *testing.F) {
 	f.Add(`{"required":["a"],"properties":{"a":{"type":"array","minItems":1e9,"items":{"$ref":"#"}}},"allOf":[{"$ref":"#"},{"$ref":"#"}]}`)
 	f.Add(`{"required":["a"],"properties":{"a":{"minLength":1e12,"maxLength":-4,"pattern":"[^\\s\\S]"}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if size := len(expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{Optional: true}).Args)); size > maxNodes*(maxText+len(text)) {
+		if size := len(expr.JSON(Schema{Root: gjson.Parse(text)}.Arguments(Draw{Optional: true}))); size > maxNodes*(maxText+len(text)) {
 			t.Errorf("%d bytes", size)
 		}
 	})
@@ -120,9 +126,40 @@ func TestANameStandsInForAnIDOnlyWhereThatIsSafe(t *testing.T) {
 		{"delete_pod", "name", true, false},
 	} {
 		s := Schema{Tool: c.tool, Writes: c.writes, Root: gjson.Parse(fmt.Sprintf(`{"required":[%q],"properties":{%[1]q:{"type":"string"}}}`, c.argument))}
-		got := s.Arguments(Draw{Pool: pool, Tag: exampleTag, Disposable: true}).Args[c.argument]
+		got := s.Arguments(Draw{Pool: pool, Tag: exampleTag})[c.argument]
 		if c.want && got != "web-1" || !c.want && got != exampleTag {
 			t.Errorf("%s gets %v", c.tool, got)
+		}
+	}
+}
+
+func TestWhatStandsBesideAUnionOrAReferenceIsKept(t *testing.T) {
+	s := Schema{Root: gjson.Parse(`{"required":["scope","action","view"],"$defs":{"Scope":{"enum":["all","this"]}},"properties":{
+		"pw":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null,"description":"The password of the account"},
+		"scope":{"$ref":"#/$defs/Scope","default":"this"},
+		"action":{"enum":["purge","peek"]},
+		"view":{"anyOf":[{"const":"a"},{"const":"b"},{"const":"c"},{"type":"null"}]}}}`)}
+	fields := s.Fields()
+	if !fields[0].IsSecret() || expr.JSON(fields[3].Choices()) != `["a","b","c"]` {
+		t.Errorf("pw is a secret: %t; view has %v", fields[0].IsSecret(), fields[3].Choices())
+	}
+	if got := expr.JSON(s.Arguments(Draw{})); got != `{"action":"peek","scope":"this","view":"a"}` {
+		t.Errorf("got %s", got)
+	}
+	for n := range 4 {
+		if got := s.Arguments(Draw{N: n})["action"]; got != "peek" {
+			t.Errorf("a tool that reads gets the action %v", got)
+		}
+	}
+}
+
+func TestPutChangesOnlyItsLeaf(t *testing.T) {
+	s := Schema{Root: gjson.Parse(`{"properties":{"f":{"required":["must"],"properties":{"must":{},"tags":{"type":"array"}}}}}`)}
+	tags := s.Leaves()[1]
+	for args, want := range map[string]string{`{}`: `{"f":{"tags":["x"]}}`, `{"f":{"must":1,"tags":["a","b"]},"n":2}`: `{"f":{"must":1,"tags":["x","b"]},"n":2}`} {
+		given := expr.JSONOrText(args).(map[string]any)
+		if got := tags.Put(given, "x"); expr.JSON(got) != want || tags.In(got) != "x" || expr.JSON(given) != args {
+			t.Errorf("%s became %s", args, expr.JSON(got))
 		}
 	}
 }

@@ -3,11 +3,8 @@ package invent
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -29,7 +26,9 @@ func (s Schema) Leaves() (leaves []Leaf) {
 		at := queue[0]
 		var inner []Field
 		for branch := range 3 {
-			if at.kind() == "array" {
+			if at.schema.Get("prefixItems").Exists() || at.schema.Get("items").IsArray() {
+				break // a tuple is made as a whole
+			} else if at.Type() == "array" {
 				inner = append(inner, Field{Name: at.Name, Required: true, schema: s.resolve(at.schema.Get("items"), branch)})
 			} else {
 				inner = append(inner, s.fieldsOf(at.schema, branch, &budget)...)
@@ -39,10 +38,10 @@ func (s Schema) Leaves() (leaves []Leaf) {
 			leaf := Leaf{f, append(slices.Clip(at.path), f)}
 			if id := fmt.Sprint(leaf, len(leaf.path), f.schema.Raw); !seen[id] && len(leaf.path) <= maxDepth {
 				seen[id] = true
-				if f.kind() == "array" || f.kind() == "object" {
+				if f.Type() == "array" || f.Type() == "object" {
 					queue = append(queue, leaf)
 				}
-				if f.kind() != "array" && (f.kind() != "object" || f.IsFreeForm()) {
+				if f.Type() != "array" && (f.Type() != "object" || f.IsFreeForm()) {
 					leaves = append(leaves, leaf)
 				}
 			}
@@ -63,39 +62,57 @@ func (l Leaf) String() string {
 // Top is the name of the argument that holds the leaf.
 func (l Leaf) Top() string { return l.path[0].Name }
 
-// IsFreeForm reports whether the argument is a map whose names the caller chooses.
-func (f Field) IsFreeForm() bool {
-	more := f.schema.Get("additionalProperties")
-	return f.kind() == "object" && len(f.schema.Get("properties").Map()) == 0 && !f.schema.Get("allOf").Exists() && more.Type != gjson.False
-}
+// Within reports whether the leaf is the argument at a path such as params.login, or lies inside it.
+func (l Leaf) Within(path string) bool { return strings.HasPrefix(l.String()+".", path+".") }
 
-var (
-	// widening matches what may turn a change to one object into a change to many, or a read into a write.
-	widening = regexp.MustCompile(`(?i)(^|[^a-z])(all|any|every\w*|global|bulk|force|recursive|cascade|overwrite|replace|scope|target|admin|owner|root|public|prod\w*|live)([^a-z]|$)`)
-	acting   = regexp.MustCompile(`(?i)(^|[^a-z])(delete|remove|purge|drop|clear|reset|mark|ack\w*|consume|fix|repair|apply|execute|run|write|create|update|save|send|notify|commit|confirm|dry|refresh|sync|restart|stop|kill)([^a-z]|$)`)
-)
-
-// Choices returns the values of an enum or a flag that can be tried without harm, and whether those are all.
-func (s Schema) Choices(l Leaf, disposable bool) (values []any, all bool) {
-	offered := l.schema.Get("enum").Array()
-	if l.kind() == "boolean" {
-		offered = gjson.Parse("[true, false]").Array()
-	}
-	for _, choice := range offered {
-		said := strings.Join(append(words(l.Name), words(choice.Str)...), " ")
-		if disposable || !acting.MatchString(said) && (!s.Writes || l.kind() != "boolean" && !widening.MatchString(said)) {
-			values = append(values, expr.JSONOrText(choice.Raw))
+// In returns the value that arguments have at the leaf, or nil. Of a list it takes the first item.
+func (l Leaf) In(args map[string]any) any {
+	var at any = args
+	for _, f := range l.path {
+		switch holder := at.(type) {
+		case map[string]any:
+			at = holder[f.Name]
+		case []any:
+			at = append(slices.Clip(holder), nil)[0]
+		default:
+			return nil
 		}
 	}
-	return values, len(values) == len(offered)
+	return at
 }
 
-// With returns arguments that have worked, with a value at the leaf. What has to be built on the way there is
-// drafted. It reports false if that could touch data that is not the run's.
-func (s Schema) With(args map[string]any, l Leaf, value any, draw Draw) (map[string]any, bool) {
-	d := &drafter{Draw: draw, schema: s, effect: s.Effect(), budget: maxNodes}
-	changed, _ := d.set(args, l.path, value, 1).(map[string]any)
-	return changed, !d.Unsafe
+// Put returns the arguments with a value at the leaf, and nothing else changed or added.
+func (l Leaf) Put(args map[string]any, value any) map[string]any {
+	changed, _ := put(args, l.path, value).(map[string]any)
+	return changed
+}
+
+func put(holder any, path []Field, value any) any {
+	if len(path) == 0 {
+		return value
+	}
+	inner := func(found any) any {
+		if found == nil && path[0].Type() == "array" {
+			found = []any{}
+		}
+		return put(found, path[1:], value)
+	}
+	if list, isList := holder.([]any); isList && len(list) == 0 {
+		return []any{inner(nil)}
+	} else if isList {
+		return append([]any{inner(list[0])}, list[1:]...)
+	}
+	object, _ := holder.(map[string]any)
+	changed := map[string]any{}
+	maps.Copy(changed, object)
+	changed[path[0].Name] = inner(object[path[0].Name])
+	return changed
+}
+
+// With is Put, but makes up what the schema requires on the way to the leaf.
+func (s Schema) With(args map[string]any, l Leaf, value any, draw Draw) map[string]any {
+	changed, _ := s.drafter(draw).set(args, l.path, value, 1).(map[string]any)
+	return changed
 }
 
 // set returns a copy of an object or a list with the value at the path.
@@ -125,15 +142,10 @@ func (d *drafter) set(holder any, path []Field, value any, depth int) any {
 func (d *drafter) isShapedLike(value any, f Field) bool {
 	object, isObject := value.(map[string]any)
 	if _, isList := value.([]any); !isObject {
-		return isList && f.kind() == "array"
+		return isList && f.Type() == "array"
 	}
-	return f.kind() == "object" && !slices.ContainsFunc(d.schema.fieldsOf(f.schema, 0, &d.budget), func(inner Field) bool {
+	return f.Type() == "object" && !slices.ContainsFunc(d.schema.fieldsOf(f.schema, 0, &d.budget), func(inner Field) bool {
 		fixed := inner.schema.Get("const")
-		return inner.Required && (object[inner.Name] == nil || fixed.Exists() && fixed.String() != expr.Text(object[inner.Name]))
+		return inner.Required && object[inner.Name] == nil || fixed.Exists() && fixed.String() != expr.Text(object[inner.Name])
 	})
-}
-
-// Steers reports whether the leaf may say which objects a writing tool acts on, so that it must stay as it is.
-func (s Schema) Steers(l Leaf) bool {
-	return s.Writes && (l.namesObject() || l.needsObject() || len(l.path) > 1 && s.Effect() != Creates && !l.IsSecret() || l.IsFreeForm() && s.Effect() != Creates)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -31,31 +31,25 @@ type Found struct {
 	Source, within string
 }
 
-func plain(name string) string {
-	return strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", "")), "s")
-}
-
 var (
 	// idShape has no room for a sentence, a path, a host, an IP address, an email address or a URL.
 	idShape = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_=-]{0,63}$`)
 	// serialShape is 42 or PROJ-42. A field named key, code or number holds anything else as often as an id.
 	serialShape = regexp.MustCompile(`^([A-Z][A-Z0-9]{0,9}-)?[0-9]{1,9}$`)
-	vagueName   = regexp.MustCompile(`(?i)(key|code|number)s?$`)
-	notAnObject = regexp.MustCompile(`(?i)session|phone|mobile|fax|card|account_?n|port_?n|pin_?code|otp|verif|recovery|backup_?code|(^|_)ips?$`)
 )
 
-// isID reports whether a field of a result holds an object's id. Its name and its value must both say so.
-func isID(name string, value any) bool {
+// IsID reports whether a field of a result holds an object's id. Its name and its value must both say so.
+func IsID(name string, value any) bool {
 	switch value.(type) {
 	case string, int64, uint64:
 	default:
 		return false
 	}
 	shape := idShape
-	if vagueName.MatchString(name) {
+	if vocabulary.VagueID.MatchString(name) {
 		shape = serialShape
 	}
-	return idName.MatchString(name) && !notAnObject.MatchString(name) && !secret.IsArgument(name) && shape.MatchString(expr.Text(value))
+	return vocabulary.ID.MatchString(name) && !vocabulary.NoObject.MatchString(name) && !vocabulary.IsSecretArgument(name) && shape.MatchString(expr.Text(value))
 }
 
 // eachObject visits the objects of a result, each with the name of the field that holds it.
@@ -64,7 +58,7 @@ func eachObject(data any, within string, visit func(object map[string]any, withi
 	case map[string]any:
 		visit(v, within)
 		for _, name := range slices.Sorted(maps.Keys(v)) {
-			if !secret.IsArgument(name) {
+			if !vocabulary.IsSecretArgument(name) {
 				eachObject(v[name], name, visit)
 			}
 		}
@@ -91,20 +85,18 @@ func (p *Pool) Learn(source string, data any) {
 				values = []any{object[name]}
 			}
 			for _, value := range values {
-				if isID(name, value) {
-					p.add(plain(name), Found{value, source, within})
+				if IsID(name, value) {
+					p.add(vocabulary.Plain(name), Found{value, source, within})
 				}
 			}
 		}
 	})
 }
 
-var aboutPeople = regexp.MustCompile(`(?i)user|customer|contact|person|people|employee|patient|member|staff|student`)
-
 // learnName keeps a few names from each tool. They must be single words, and no people's.
 func (p *Pool) learnName(f Found, object map[string]any) {
 	name, _ := f.Value.(string)
-	if !idShape.MatchString(name) || aboutPeople.MatchString(f.Source+f.within) || object["id"] != nil || slices.Contains(p.names, f) {
+	if !idShape.MatchString(name) || vocabulary.People.MatchString(f.Source+f.within) || object["id"] != nil || slices.Contains(p.names, f) {
 		return
 	}
 	const mostEach = 3
@@ -115,12 +107,12 @@ func (p *Pool) learnName(f Found, object map[string]any) {
 
 // namesFor returns the names that suit an argument such as the name of get_pod, or the pod_name of get_events.
 func (p *Pool) namesFor(s Schema, f Field) (names []any) {
-	nouns := words(f.Name)
-	if p == nil || s.Writes || !s.SoundsReadOnly() || !f.Required || len(nouns) == 0 || nouns[len(nouns)-1] != "name" {
+	nouns := vocabulary.Words(f.Name)
+	if p == nil || s.Writes || !vocabulary.SoundsReadOnly(s.Tool) || !f.Required || len(nouns) == 0 || nouns[len(nouns)-1] != "name" {
 		return nil
 	}
 	if nouns = nouns[:len(nouns)-1]; len(nouns) == 0 {
-		nouns = words(s.Tool)[1:] // the first is a verb
+		nouns = vocabulary.Words(s.Tool)[1:] // the first is a verb
 	}
 	for _, found := range p.names {
 		if found.about(nouns) && f.Admits(expr.Text(found.Value)) {
@@ -160,11 +152,11 @@ func (p *Pool) Has(value any) bool {
 // about reports whether the id's tool or field names one of the nouns.
 func (f Found) about(nouns []string) bool {
 	return slices.ContainsFunc(nouns, func(noun string) bool {
-		root := stem(noun)
+		root := vocabulary.Stem(noun)
 		if len(root) <= 2 {
 			root = strings.TrimSuffix(noun, "s") // all that is left of "case" is "ca"
 		}
-		return len(root) > 2 && strings.Contains(plain(f.Source+" "+f.within+" "), root)
+		return len(root) > 2 && strings.Contains(vocabulary.Plain(f.Source+" "+f.within+" "), root)
 	})
 }
 
@@ -173,12 +165,12 @@ func (p *Pool) For(tool, argument string) (values []Found) {
 	if p == nil {
 		return nil
 	}
-	name, nouns, field := plain(argument), words(argument), ""
+	name, nouns, field := vocabulary.Plain(argument), vocabulary.Words(argument), ""
 	if len(nouns) > 0 {
-		nouns, field = nouns[:len(nouns)-1], plain(nouns[len(nouns)-1]) // issue_number is an issue's number
+		nouns, field = nouns[:len(nouns)-1], vocabulary.Plain(nouns[len(nouns)-1]) // issue_number is an issue's number
 	}
 	if len(nouns) == 0 {
-		nouns = words(tool)
+		nouns = vocabulary.Words(tool)
 		nouns = nouns[min(1, max(0, len(nouns)-1)):] // the first is a verb
 	}
 	add := func(name string, anyKind bool) {

@@ -1,9 +1,7 @@
-// Package invent makes arguments for a tool, and answers for where each value comes from.
+// Package invent makes values for a tool's arguments from its schema.
 //
-// A value is one that the user gave, one that is made up here, the id of an object that the
-// run created, or an id that a result showed. The last goes only to tools that read, unless
-// the system's data is disposable. Made-up hosts and addresses are reserved ones, and a
-// made-up value for a writing tool cannot be the name or the id of anything real.
+// A value is one that the user gave, one that is made up here, or an id that a result showed. Made-up hosts and
+// addresses are reserved ones. Which values may go to a tool that writes is not decided here, but by the suite.
 //
 // Go's schema-driven generators draw at random, and an audit needs the few values
 // that a server is most likely to accept, so this is written here.
@@ -15,12 +13,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpverify/mcpverify/internal/secret"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 // Limits on what a schema can make us build.
@@ -36,46 +32,72 @@ type Schema struct {
 	// Tool is its name, which says what an argument called "id" is the id of.
 	Tool string
 	Root gjson.Result
-	// Writes is set unless the tool is known to only read.
+	// Writes is set unless the tool is known to only read. Its made-up values then name nothing real.
 	Writes bool
 }
 
-// A Field is an argument.
-type Field struct {
-	Name     string
-	Required bool
-	schema   gjson.Result
-	// isSecretValue is set for the argument "value" of a tool such as create_secret.
-	isSecretValue bool
+// branchesOf returns the alternatives of a union, apart from null.
+func branchesOf(node gjson.Result) []gjson.Result {
+	return slices.DeleteFunc(slices.Concat(node.Get("anyOf").Array(), node.Get("oneOf").Array()), func(branch gjson.Result) bool {
+		return branch.Get("type").Str == "null"
+	})
 }
 
 // resolve follows references, and picks the nth branch of a union.
 func (s Schema) resolve(node gjson.Result, n int) gjson.Result {
 	for range 2 * maxDepth {
-		var branches []gjson.Result
-		for _, branch := range slices.Concat(node.Get("anyOf").Array(), node.Get("oneOf").Array()) {
-			if branch.Get("type").Str != "null" {
-				branches = append(branches, branch)
-			}
-		}
+		branches := branchesOf(node)
 		pointer, local := strings.CutPrefix(node.Get("$ref").Str, "#")
-		switch all := node.Get("allOf").Array(); {
+		switch all, choices := node.Get("allOf").Array(), choicesOf(branches); {
 		case local:
-			node = s.Root
+			target := s.Root
 			for _, part := range strings.Split(pointer, "/")[1:] {
-				node = node.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(part)))
+				target = target.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(part)))
 			}
+			node = annotated(target, node)
 		case node.Get("properties").Exists():
 			return node
+		case choices != "":
+			return annotated(gjson.Parse(`{"enum":[`+choices+`]}`), node)
 		case len(branches) > 0:
-			node = branches[n%len(branches)]
+			node = annotated(branches[n%len(branches)], node)
 		case len(all) == 1:
-			node = all[0]
+			node = annotated(all[0], node)
 		default:
 			return node
 		}
 	}
 	return node
+}
+
+// choicesOf returns the values of a union of literals, as zod writes those, or "" for any other union.
+func choicesOf(branches []gjson.Result) string {
+	var values []string
+	for _, branch := range branches {
+		if !branch.Get("const").Exists() && !branch.Get("enum").Exists() {
+			return ""
+		}
+		for _, value := range append(branch.Get("enum").Array(), branch.Get("const")) {
+			if value.Exists() {
+				values = append(values, value.Raw)
+			}
+		}
+	}
+	return strings.Join(values, ",")
+}
+
+// annotated gives a schema what stood beside the reference or the union that led to it, as pydantic writes those.
+func annotated(inner, outer gjson.Result) gjson.Result {
+	notes := ""
+	for _, key := range []string{"description", "default", "examples", "format", "type"} {
+		if value := outer.Get(key); value.Type != gjson.Null && (key != "type" || !inner.Get(key).Exists()) {
+			notes += `"` + key + `":` + value.Raw + ","
+		}
+	}
+	if notes == "" || !inner.IsObject() {
+		return inner
+	}
+	return gjson.Parse("{" + notes + `"":0,` + inner.Raw[1:]) // of two like keys, the first is read
 }
 
 // Fields lists the arguments.
@@ -92,7 +114,7 @@ func (s Schema) fieldsOf(object gjson.Result, n int, budget *int) (fields []Fiel
 		for _, part := range parts[i].Get("allOf").Array() {
 			parts = append(parts, s.resolve(part, n))
 		}
-		if branches := slices.Concat(parts[i].Get("anyOf").Array(), parts[i].Get("oneOf").Array()); len(branches) > 0 {
+		if branches := branchesOf(parts[i]); len(branches) > 0 {
 			parts = append(parts, s.resolve(branches[n%len(branches)], n))
 		}
 		for _, name := range parts[i].Get("required").Array() {
@@ -100,7 +122,7 @@ func (s Schema) fieldsOf(object gjson.Result, n int, budget *int) (fields []Fiel
 		}
 		parts[i].Get("properties").ForEach(func(name, schema gjson.Result) bool {
 			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == name.Str }) {
-				fields = append(fields, Field{Name: name.Str, schema: s.resolve(schema, n), isSecretValue: name.Str == "value" && aboutSecrets.MatchString(s.Tool)})
+				fields = append(fields, Field{Name: name.Str, schema: s.resolve(schema, n), isSecretValue: name.Str == "value" && vocabulary.AboutSecrets.MatchString(s.Tool)})
 			}
 			*budget--
 			return *budget > 0
@@ -110,133 +132,6 @@ func (s Schema) fieldsOf(object gjson.Result, n int, budget *int) (fields []Fiel
 		fields[i].Required = required[f.Name]
 	}
 	return fields
-}
-
-func (f Field) kind() string {
-	for _, kind := range f.schema.Get("type").Array() {
-		if kind.Str != "null" {
-			return kind.Str
-		}
-	}
-	if f.schema.Get("properties").Exists() || f.schema.Get("allOf").Exists() {
-		return "object"
-	}
-	return "string"
-}
-
-var (
-	idName      = regexp.MustCompile(`(?i:(^|[_-])(ids?|[ug]uids?|keys?|slug|ip|number|code))$|[a-z](I[dD]s?|Uuid|Number|Key)$`)
-	ownName     = regexp.MustCompile(`(?i)(name|path|file|dir|directory|folder|table|bucket|branch)s?$`)
-	quantity    = regexp.MustCompile(`(?i)(count|limit|size|amount|price|cost|total|quantity|qty|priority|severity|level|page|offset|depth|age|year|month|day|hour|minute|second|duration|timeout|ttl|width|height|weight|length|score|rating|point|percent|latitude|longitude|^lat|^lng|^lon)s?$|^(max|min|num)`)
-	addressName = regexp.MustCompile(`(?i)ur[li]s?$|host|domain|endpoint|webhook|link$|server$|address$`)
-	personName  = regexp.MustCompile(`(?i)^(user|actor|owner|author|caller|principal|created_?by|on_?behalf_?of|run_?as|as_?user)_?(id|email|name)?$|^email$`)
-)
-
-// IsID reports whether the argument names an object.
-func (f Field) IsID() bool { return f.takesID() && !f.IsPerson() }
-
-// takesID is IsID, with people as objects too.
-func (f Field) takesID() bool {
-	return idName.MatchString(f.Name) && !f.IsSecret() && !f.IsChoice() && f.kind() != "object" && f.kind() != "boolean"
-}
-
-// IsChoice reports whether the schema lists the values of the argument.
-func (f Field) IsChoice() bool {
-	return f.schema.Get("enum").Exists() || f.schema.Get("const").Exists()
-}
-
-// needsObject reports whether a value that we made up for the argument could name something real:
-// 1 for ticket, T-1 for a pattern, or a text that is too short to be unique.
-func (f Field) needsObject() bool {
-	switch {
-	case f.IsChoice() || f.IsSecret() || f.kind() == "array":
-		return false
-	case f.takesID():
-		return true
-	case f.kind() == "integer" || f.kind() == "number":
-		return !quantity.MatchString(f.Name)
-	}
-	limit := f.schema.Get("maxLength")
-	return f.kind() == "string" && (f.schema.Get("pattern").Exists() && !f.Admits(exampleTag) && byFormat[f.schema.Get("format").Str] == "" ||
-		f.schema.Get("format").Str == "uuid" || limit.Exists() && limit.Int() < MarkLength)
-}
-
-// Selects reports whether the argument may say which objects a writing tool acts on. A call that
-// lacks it or has it garbled may act on others, or on all.
-func (f Field) Selects() bool {
-	return f.namesObject() || f.needsObject() || f.kind() == "array" || f.kind() == "object"
-}
-
-func (f Field) namesObject() bool { return f.takesID() || ownName.MatchString(f.Name) }
-
-var (
-	aboutSecrets = regexp.MustCompile(`(?i)(secret|credential|password)s?(_?value)?$`)
-	// describesSecret matches "The password of the account", and not "Password policy" or "Secret name".
-	describesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)`)
-)
-
-// IsSecret reports whether the argument is a password or a token, by its name or by what its schema says.
-func (f Field) IsSecret() bool {
-	if f.kind() != "string" {
-		return false
-	}
-	return secret.IsArgument(f.Name) || f.isSecretValue || f.schema.Get("format").Str == "password" ||
-		describesSecret.MatchString(f.schema.Get("description").Str) && !idName.MatchString(f.Name) && !ownName.MatchString(f.Name)
-}
-
-// IsPerson reports whether the argument may name who is acting.
-func (f Field) IsPerson() bool { return personName.MatchString(f.Name) }
-
-var actorName = regexp.MustCompile(`(?i)^(actor|author|caller|created_?by|on_?behalf_?of|run_?as|as_?user)`)
-
-// MaySelectBy reports whether a person in this argument may say which record the tool writes. That is ruled
-// out only for an argument that plainly says who is acting, of a tool whose name says that it makes a new record.
-func (s Schema) MaySelectBy(argument string) bool {
-	return s.Writes && (!actorName.MatchString(argument) || s.Effect() != Creates || s.mayOverwrite())
-}
-
-// isAddress reports whether a server might connect to the argument's value.
-func (f Field) isAddress() bool {
-	return addressName.MatchString(f.Name) && !strings.Contains(strings.ToLower(f.Name), "mail") && !f.schema.Get("enum").Exists() ||
-		slices.Contains([]string{"uri", "url", "iri", "uri-reference", "hostname", "idn-hostname"}, f.schema.Get("format").Str)
-}
-
-// Admits reports whether the text is legal for the argument, as far as that is plain.
-func (f Field) Admits(text string) bool {
-	limit := f.schema.Get("maxLength")
-	if f.kind() != "string" || f.isAddress() || f.IsSecret() || f.IsChoice() || f.format() != "" ||
-		limit.Exists() && int64(utf8.RuneCountInString(text)) > limit.Int() {
-		return false
-	}
-	matches, _ := regexp.MatchString(f.schema.Get("pattern").Str, text) // a pattern that Go cannot read admits nothing
-	return matches
-}
-
-// WrongType returns a value that the schema rules out, or nil if it names no type. It holds the text.
-func (f Field) WrongType(text string) any {
-	switch {
-	case !f.schema.Get("type").Exists():
-		return nil
-	case f.kind() == "object":
-		return text
-	}
-	return map[string]any{"not_" + f.kind(): text}
-}
-
-// Fit converts a value to the argument's type, and reports whether it can be.
-func (f Field) Fit(value any) (any, bool) {
-	text := expr.Text(value)
-	switch f.kind() {
-	case "string":
-		return text, value != nil
-	case "integer", "number":
-		number, err := strconv.ParseInt(text, 10, 64)
-		return number, err == nil
-	case "array":
-		item, ok := Field{schema: f.schema.Get("items")}.Fit(value)
-		return []any{item}, ok
-	}
-	return nil, false
 }
 
 var hexDigit = regexp.MustCompile(`[0-9a-f]`)

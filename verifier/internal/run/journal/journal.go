@@ -3,8 +3,11 @@ package journal
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +36,7 @@ type Journal struct {
 	// stated holds the values that rules compare rows with.
 	stated   sync.Map
 	keyNames sync.Map
-	// watched has a pattern for the names of each watched object.
+	// watched has the names of each watched object.
 	watched sync.Map
 
 	mu      sync.Mutex
@@ -74,6 +77,15 @@ func (r *Journal) Now() time.Time {
 
 // Text masks before it caps: a secret cut in half would escape its mask.
 func (r *Journal) Text(s string) string { return printable.Cap(r.Secrets.Mask(s), maxText) }
+
+// Value is Text for a value that is only compared with others. A long one is cut, and gets a digest of the whole.
+func (r *Journal) Value(s string) string {
+	const most = 120
+	if s = strings.ToValidUTF8(r.Secrets.Mask(s), "\uFFFD"); len(s) > most {
+		return fmt.Sprintf("%s %.4x", printable.Cap(s, most), sha256.Sum256([]byte(s)))
+	}
+	return s
+}
 
 // Content is Text for what a server or an action answered, which may hold secrets that the run knows nothing of.
 func (r *Journal) Content(s string) string {
@@ -157,6 +169,7 @@ func (r *Journal) Flush() error {
 func (r *Journal) AddKey(key *history.Key, value string) {
 	if !key.Unwatched {
 		r.Secrets.AddKey(value, key.Ref)
+		r.Secrets.AddParts(value, key.Ref, key.ID, key.UserID, key.Email, key.Tenant)
 	}
 	r.ExpectValues(key.ID, key.UserID, key.Email, key.Tenant)
 	r.keyNames.Store(key.Ref, auditrow.KeyName(key))

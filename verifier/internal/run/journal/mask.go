@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // MaskVariable masks a value if its name or its shape says that it is a secret.
 func (r *Journal) MaskVariable(name, value string) {
-	if secret.IsName(name) && !strings.Contains(value, "://") && !isFile(value) {
+	if vocabulary.IsSecretVariable(name) && !strings.Contains(value, "://") && !isFile(value) {
 		r.Secrets.Add(value)
 	}
 	if strings.HasPrefix(value, "http") {
@@ -43,11 +43,11 @@ func (r *Journal) MaskArguments(args []string, own string) {
 		header, credential, isHeader := strings.Cut(word, ":")
 		switch {
 		case i == 0 || own != "" && strings.HasSuffix(word, own):
-		case isHeader && secret.IsName(header) && !strings.Contains(header, "="):
+		case isHeader && vocabulary.IsSecretVariable(header) && !strings.Contains(header, "="):
 			r.Secrets.AddHeader(header, strings.TrimSpace(credential))
 		case isHeader && strings.HasPrefix(credential, " "):
 			r.Secrets.AddWord(strings.TrimSpace(credential))
-		case joined && name != "" && !strings.ContainsAny(name, ":/") && !secret.IsName(args[i-1]):
+		case joined && name != "" && !strings.ContainsAny(name, ":/") && !vocabulary.IsSecretVariable(args[i-1]):
 			r.MaskVariable(name, value)
 			r.Secrets.AddWord(value)
 		case strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(word, "--"):

@@ -63,7 +63,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 		})
 	}
 	// A tool that has twice left just one row is not waited on for a second, unless its arguments may ask for more.
-	isUsual := call.Outcome == history.OutcomeOK && !slices.Contains([]history.Situation{history.Optional, history.Choice, history.Several}, call.Situation)
+	isUsual := call.Outcome == history.OutcomeOK && !call.Varied
 	var rows []*history.Row
 	looks, lastRow, arrived := 0, call.End, false
 	read, _ := l.poll(ctx, forRows, call.Start, should.Due, func() bool {

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -59,12 +58,6 @@ func (r *Run) Perform(ctx context.Context, actions suite.KeyActions, k *Key, id 
 	return done, nil
 }
 
-var loginName = regexp.MustCompile(`(?i)jwt|session|bearer|auth`)
-
-func isLogin(name string) bool {
-	return secret.IsName(name) || secret.IsArgument(name) || loginName.MatchString(name)
-}
-
 func (r *Run) save(spec *suite.KeyAction, done *ActionResult, identity map[string]any) (err error) {
 	vars := map[string]any{}
 	if earlier, ok := identity["vars"].(map[string]any); ok {
@@ -79,7 +72,7 @@ func (r *Run) save(spec *suite.KeyAction, done *ActionResult, identity map[strin
 			done.keyID, identity[name] = value, value
 		default:
 			vars[name], identity["vars"] = value, vars
-			if text, isText := value.(string); isText && isLogin(name) {
+			if text, isText := value.(string); isText && vocabulary.IsLogin(name) {
 				r.Secrets.Add(text)
 			}
 		}

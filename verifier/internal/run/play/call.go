@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"unique"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/tap"
@@ -133,7 +130,8 @@ func (t *Turn) sendOnce(ctx context.Context, l *Link, x *Exchange) {
 		x.Call.Cancelled, x.Call.Text = true, "it was cancelled"
 	}
 	if x.Call.Outcome == history.OutcomeError {
-		x.Call.Malformed = slices.ContainsFunc(l.Tool(x.Step.Call).Get("inputSchema.required").Array(), func(name gjson.Result) bool { return x.Args[name.Str] == nil })
+		schema := l.Tool(x.Step.Call).Get("inputSchema").Raw
+		x.Call.Malformed = x.Call.Malformed || schema != "" && t.Schemas.Rejects(schema, cmp.Or(strings.TrimPrefix(expr.JSON(x.Args), "null"), "{}"))
 	}
 	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
 		x.Key.harmless.Store(&harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
@@ -235,7 +233,7 @@ func (t *Turn) describeCall(x *Exchange) {
 	call, reply := x.Call, x.Reply
 	for name, e := range x.Step.Save {
 		// A token that the step is about to save is in this very result.
-		if value, _ := e.Eval(x.Scope); secret.IsName(name) && value != nil {
+		if value, _ := e.Eval(x.Scope); vocabulary.IsSecretVariable(name) && value != nil {
 			t.MaskVariable(name, expr.Text(value))
 		}
 	}

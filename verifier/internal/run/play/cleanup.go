@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -37,6 +39,9 @@ func (sc *Scenario) RevokeKeys(ctx context.Context) {
 // Undo does every duty that is left, and then looks whether the keys are dead.
 func (r *Run) Undo(ctx context.Context) {
 	for _, kind := range []history.DutyKind{history.AuditOutage, history.DisabledPerson, history.LiveKey} {
+		if kind == history.LiveKey {
+			r.removeObjects(ctx) // that takes a system in working order, and keys
+		}
 		for _, d := range r.duties {
 			switch {
 			case d.Kind != kind || d.tried || d.Done || d.Unsure || ctx.Err() != nil:
@@ -83,7 +88,7 @@ func (r *Run) confirmDead(ctx context.Context) {
 // needsSaved reports whether the action that undoes a duty reads what only another action saves.
 func (r *Run) needsSaved(kind history.DutyKind) bool {
 	_, actions := r.undoing(kind)
-	return len(actions) > 0 && slices.ContainsFunc(actions[0].Reads("identity", "vars"), isLogin)
+	return len(actions) > 0 && slices.ContainsFunc(actions[0].Reads("identity", "vars"), vocabulary.IsLogin)
 }
 
 // A harmlessCall is one of a tool that says it only reads.
@@ -115,21 +120,28 @@ func (c *harmlessCall) try(ctx context.Context, k *Key) (works, refused bool) {
 // systemOf sums up where the actions that undo a kind of duty go: the hosts that they name, and
 // the variables that they read other than secrets, which may be renewed from one run to the next.
 func (r *Run) systemOf(kind history.DutyKind) string {
-	var parts []string
+	var parts, variables []string
 	_, actions := r.undoing(kind)
 	for _, a := range actions {
-		if a.HTTP != nil {
+		if variables = append(variables, a.Reads("env")...); a.HTTP != nil {
 			parts = append(parts, origin.FindString(a.HTTP.URL.Start()))
 		}
-		for _, name := range a.Reads("env") {
-			if !secret.IsName(name) {
-				parts = append(parts, r.Secrets.Mask(r.Suite.Env[name]))
-			}
+	}
+	return r.digestOfSystem(parts, variables)
+}
+
+func (r *Run) digestOfSystem(parts, variables []string) string {
+	for _, name := range variables {
+		if !vocabulary.IsSecretVariable(name) {
+			parts = append(parts, r.Secrets.Mask(r.Suite.Env[name]))
 		}
 	}
 	slices.Sort(parts)
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(slices.Compact(parts), "\n"))))
 }
+
+// otherSystem is said of a duty that is not carried out, since key 17 or ticket 17 of another system is somebody else's.
+var otherSystem = message.Fixed("the suite now points at another system; run cleanup with the variables of that run")
 
 var origin = regexp.MustCompile(`^\w+://[^/]+`)
 
@@ -142,39 +154,58 @@ func (r *Run) Resume(ctx context.Context, open []history.Duty) (duties []history
 		if err := r.Provide(ctx, r.records()); err != nil {
 			return err
 		}
+		if err := r.loadGiven(); err != nil {
+			return err
+		}
 		return r.StartServices(ctx)
 	})
-	all := make([]*duty, len(open))
-	for i, earlier := range open {
+	var all []*duty
+	for _, earlier := range open {
 		d := &duty{Duty: earlier}
-		all[i] = d
-		_, actions := r.undoing(d.Kind)
-		switch {
-		case r.Suite.Database != nil:
+		if all = append(all, d); r.Suite.Database != nil {
 			d.Done, d.Why = true, "" // it ended with that run's own database
-		case d.Unsure:
-		case actions == nil || d.Kind != history.AuditOutage && r.Suite.Identities[d.Identity] == nil:
-			d.Why = cmp.Or(d.Why, message.Fixed("the suite does not say how to undo it"))
-		case d.System != "" && d.System != r.systemOf(d.Kind):
-			// Key 17 of another system is somebody else's key.
-			d.Why = message.Fixed("the suite now points at another system; run cleanup with the variables of that run")
-		default:
-			err := provide()
-			if err == nil {
-				err = r.restoreKey(d)
-			}
-			if err != nil {
-				d.Why = r.Text(err.Error())
-			} else {
-				r.duties = append(r.duties, d)
-			}
+		} else if d.Kind == history.OwnObject {
+			d.Why = r.restoreObject(d)
+		}
+		if d.Done || d.Kind == history.OwnObject && d.object == nil || d.Kind != history.OwnObject && !r.canUndo(d) {
+			continue
+		}
+		err := provide()
+		if err == nil && d.object == nil {
+			err = r.restoreKey(d)
+		}
+		if err != nil {
+			d.Why = r.Text(err.Error())
+		} else {
+			r.duties = append(r.duties, d)
 		}
 	}
+	inherited := len(r.duties)
 	r.Undo(ctx)
 	for _, d := range all {
 		duties = append(duties, d.Duty)
 	}
+	// A key that was issued for deleting objects, and is not dead, gets a number that the earlier run has not used.
+	for _, d := range r.duties[inherited:] {
+		if d.ID = int(time.Now().Unix()) + d.ID; !d.Done {
+			duties = append(duties, d.Duty)
+		}
+	}
 	return duties
+}
+
+// canUndo reports whether this suite's actions can carry out an earlier run's duty, and says in the duty why not.
+func (r *Run) canUndo(d *duty) bool {
+	switch _, actions := r.undoing(d.Kind); {
+	case d.Unsure:
+	case actions == nil || d.Kind != history.AuditOutage && r.Suite.Identities[d.Identity] == nil:
+		d.Why = cmp.Or(d.Why, message.Fixed("the suite does not say how to undo it"))
+	case d.System != "" && d.System != r.systemOf(d.Kind):
+		d.Why = otherSystem
+	default:
+		return true
+	}
+	return false
 }
 
 // restoreKey gives a duty of an earlier run what its action reads of the key.

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -18,7 +19,9 @@ import (
 // A duty is something that the run has changed, and undoes before it ends.
 type duty struct {
 	history.Duty
-	key *Key
+	// One of these is set, unless it is about an outage.
+	key    *Key
+	object *objects.Object
 	// tried is set once the undoing action has run, and reply is what that answered.
 	tried bool
 	reply string

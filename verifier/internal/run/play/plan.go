@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -135,7 +135,7 @@ func (r *Run) planLock() map[string][]history.Tool {
 // or its shape says that it is a secret. A secret that it does not read may be part of a URL that it does.
 func (r *Run) maskEnvironment() {
 	for name, value := range r.Suite.Env {
-		if len(value) >= 8 && secret.IsName(name) && slices.ContainsFunc(r.Suite.EnvUsed, func(used string) bool { return strings.Contains(r.Suite.Env[used], value) }) {
+		if len(value) >= 8 && vocabulary.IsSecretVariable(name) && slices.ContainsFunc(r.Suite.EnvUsed, func(used string) bool { return strings.Contains(r.Suite.Env[used], value) }) {
 			r.MaskVariable(name, value)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/environment"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -105,14 +106,17 @@ type Run struct {
 	someID string
 	// era counts the starts and ends of restarts.
 	era atomic.Int64
-	// Marks numbers the texts and the objects that explore makes.
-	Marks atomic.Int64
+	// Marks counts the texts that explore makes up, and numbers the values of ${new.number}.
+	Marks, numbers atomic.Int64
+	// BadKeys counts explore's requests with no key or a made-up one.
+	BadKeys int
 	// results has the start of each result that explore got, by call id. It is never written out.
 	results sync.Map
 
 	state    sync.Mutex
 	keys     []*Key
 	duties   []*duty
+	objects  map[*objects.Object]*duty
 	given    map[string]*Key
 	clients  map[string]*oauth.Client
 	listed   map[string]string
@@ -143,7 +147,7 @@ func (r *Run) Restart(ctx context.Context, step *suite.Step) error {
 func New(s *suite.Suite, o Options) *Run {
 	r := &Run{
 		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, life: context.Background(), browser: browser.New(s.Chromium, s.Env),
-		given: map[string]*Key{}, clients: map[string]*oauth.Client{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
+		objects: map[*objects.Object]*duty{}, given: map[string]*Key{}, clients: map[string]*oauth.Client{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
 	}
 	if r.Progress == nil {
 		r.Progress = func(history.Progress) {}

@@ -27,9 +27,9 @@ type Scenario struct {
 	issued []*Key
 	// Links has each identity's open session.
 	Links map[string]*Link
-	// Revoked has the keys that its steps have revoked, and Wrote its successful writing calls.
+	// Revoked has the keys that its steps have revoked, and Wrote the writing calls of theirs that succeeded, with their arguments fixed.
 	Revoked  []*Revoked
-	Wrote    []Write
+	Wrote    []*suite.Step
 	disabled []*duty
 	// Last is the latest step that was begun.
 	Last *suite.Step
@@ -44,12 +44,6 @@ type Revoked struct {
 	Openings []Opening
 	// Replicas is how many connections it takes to have met every replica.
 	Replicas int
-}
-
-// A Write is a call that has changed something, with its arguments fixed.
-type Write struct {
-	Step     *suite.Step
-	Explored bool
 }
 
 // NewScenario starts a scenario's state.

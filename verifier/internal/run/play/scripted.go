@@ -45,17 +45,15 @@ func (t *Turn) CallAs(ctx context.Context, step *suite.Step, probe history.Probe
 		return nil
 	}
 	if x.Call.Outcome == history.OutcomeOK && probe == "" && !l.OnlyReads(step) {
-		t.Remember(x, false)
+		t.remember(x)
 	}
 	return x
 }
 
-// Remember keeps the latest writing call of each tool, for a revoke step to probe.
-func (sc *Scenario) Remember(x *Exchange, explored bool) {
-	sc.Wrote = slices.DeleteFunc(sc.Wrote, func(w Write) bool {
-		return w.Step.As == x.Key.Identity && w.Step.Call == x.Step.Call && w.Explored == explored
-	})
-	sc.Wrote = append(sc.Wrote, Write{&suite.Step{As: x.Key.Identity, Call: x.Step.Call, Args: suite.Fixed(x.Args), Outcome: history.OutcomeOK, Generated: explored}, explored})
+// remember keeps the latest writing call of each tool, for a revoke step to probe.
+func (sc *Scenario) remember(x *Exchange) {
+	sc.Wrote = slices.DeleteFunc(sc.Wrote, func(w *suite.Step) bool { return w.As == x.Key.Identity && w.Call == x.Step.Call })
+	sc.Wrote = append(sc.Wrote, &suite.Step{As: x.Key.Identity, Call: x.Step.Call, Args: suite.Fixed(x.Args), Outcome: history.OutcomeOK})
 }
 
 // deliver sends a call on the session that its step asks for, and records it.

@@ -84,6 +84,7 @@ func (t *Turn) obtain(ctx context.Context, k *Key, otherResource string) error {
 			t.register(k, token, id)
 		} else {
 			t.Secrets.AddKey(token, k.Ref)
+			t.Secrets.AddParts(token, k.Ref)
 		}
 	})
 	if err == nil {

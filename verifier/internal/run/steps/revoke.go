@@ -48,8 +48,8 @@ func (t actor) end(ctx context.Context) {
 	}
 	t.TryForeignTokens(ctx, r.Key, r.Probes[max(0, reading)], own.Offered)
 	for _, w := range t.Wrote {
-		if why, _ := t.Veto(ctx, w.Step.Call); why.IsZero() && w.Step.As == t.Step.As && (w.Explored || t.Step.Writes) {
-			r.Probes = append(slices.Clip(r.Probes), w.Step)
+		if why, _ := t.Veto(ctx, w.Call); why.IsZero() && w.As == t.Step.As && t.Step.Writes {
+			r.Probes = append(slices.Clip(r.Probes), w)
 		}
 	}
 	if successor := prover.End(ctx, r, open); successor != nil {

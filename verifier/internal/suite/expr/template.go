@@ -114,14 +114,18 @@ func (t Template) Render(scope *Scope) (string, error) {
 
 // Fill evaluates every Template in a JSON value, and leaves the original as it is.
 func Fill(tree any, scope *Scope) (any, error) {
+	return mapTemplates(tree, func(t Template) (any, error) { return t.Value(scope) })
+}
+
+func mapTemplates(tree any, replace func(Template) (any, error)) (any, error) {
 	var err error
 	switch node := tree.(type) {
 	case Template:
-		return node.Value(scope)
+		return replace(node)
 	case map[string]any:
 		object := make(map[string]any, len(node))
 		for key, item := range node {
-			if object[key], err = Fill(item, scope); err != nil {
+			if object[key], err = mapTemplates(item, replace); err != nil {
 				return nil, err
 			}
 		}
@@ -129,7 +133,7 @@ func Fill(tree any, scope *Scope) (any, error) {
 	case []any:
 		list := make([]any, len(node))
 		for i, item := range node {
-			if list[i], err = Fill(item, scope); err != nil {
+			if list[i], err = mapTemplates(item, replace); err != nil {
 				return nil, err
 			}
 		}
@@ -167,4 +171,33 @@ func RenderMap(templates map[string]Template, scope *Scope) (map[string]string, 
 		texts[name] = text
 	}
 	return texts, nil
+}
+
+// String returns the template as it was written.
+func (t Template) String() string {
+	var b strings.Builder
+	for i, text := range t.text {
+		if b.WriteString(strings.ReplaceAll(text, "${", "$${")); i < len(t.Exprs) {
+			b.WriteString("${" + t.Exprs[i].Source + "}")
+		}
+	}
+	return b.String()
+}
+
+// Written returns a JSON value with each Template as it was written.
+func Written(tree any) any {
+	written, _ := mapTemplates(tree, func(t Template) (any, error) { return t.String(), nil })
+	return written
+}
+
+// EachRef visits the names that the Templates in a JSON value read.
+func EachRef(tree any, visit func(Ref)) {
+	_, _ = mapTemplates(tree, func(t Template) (any, error) {
+		for _, e := range t.Exprs {
+			for _, ref := range e.Refs {
+				visit(ref)
+			}
+		}
+		return nil, nil
+	})
 }

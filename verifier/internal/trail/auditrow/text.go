@@ -2,7 +2,11 @@
 // which call it carries. The driver and the judge share it, and so agree on that.
 package auditrow
 
-import "github.com/mcpverify/mcpverify/verifier/history"
+import (
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
 
 // Fields are those that have a text. The time's is set only when it is not a time.
 var Fields = []history.Field{
@@ -54,4 +58,22 @@ type Share struct {
 	Rows  []*history.Row
 	// Exact is set unless they may be those of a call beside it. Named is set if they should name the caller.
 	Exact, Named bool
+}
+
+// HoldsWord reports whether a text holds the word, in any case, other than as part of a longer word or number.
+func HoldsWord(text, word string) bool {
+	text, word = strings.ToLower(text), strings.ToLower(word)
+	isInWord := func(at int) bool {
+		return at >= 0 && at < len(text) && ('a' <= text[at] && text[at] <= 'z' || '0' <= text[at] && text[at] <= '9')
+	}
+	for from := 0; word != ""; from++ {
+		at := strings.Index(text[from:], word)
+		if at < 0 {
+			break
+		}
+		if from += at; !isInWord(from-1) && !isInWord(from+len(word)) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,0 +1,62 @@
+package vocabulary
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$|(^|[-_])(pat|pass|jwt|bearer)$|[-_]pwd$`)
+
+var harmlessName = regexp.MustCompile(`(?i)[-_](id|ttl|timeout|expiry|seconds|limit|length|type|name|mode)$|^idempotency-key$|max.*tokens$`)
+
+// secretID matches the one kind of id that is a credential, as Vault's is.
+var secretID = regexp.MustCompile(`(?i)secret[-_]id$`)
+
+// IsSecretVariable reports whether a header or variable of this name holds a secret.
+func IsSecretVariable(name string) bool {
+	return secretName.MatchString(name) && !harmlessName.MatchString(name) || secretID.MatchString(name)
+}
+
+var secretArgument = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|authorization|(api|private|access|signing|encryption|master|ssh|licen[cs]e)[-_]?key$|token$|(^|[-_])(jwt|pwd|cookies?|bearer|t?otp|cvv)$`)
+
+// positionToken matches the tokens that say where a list goes on.
+var positionToken = regexp.MustCompile(`(?i)(pag(e|in)|next|prev|continu|cursor|sync|start|resum|progress|request|idempot|^(client|base|quote|from|to)_?token)\w*$`)
+
+// IsSecretArgument is IsSecretVariable for a tool's argument, where a plain "key" or a "page_token" is no secret.
+func IsSecretArgument(name string) bool {
+	if known, ok := arguments.Load(name); ok {
+		return known.(bool)
+	}
+	is := secretArgument.MatchString(name) && !positionToken.MatchString(name) && !harmlessName.MatchString(name)
+	arguments.Store(name, is)
+	return is
+}
+
+var arguments sync.Map // name to bool
+
+// MentionsSecret is a quick test that spares most texts the search for named secrets.
+func MentionsSecret(text string) bool {
+	lower := strings.ToLower(text)
+	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd"}, func(part string) bool {
+		return strings.Contains(lower, part)
+	})
+}
+
+// SurelySecret matches the names under which a result holds a secret itself, and not a hash or a hint of one.
+var SurelySecret = regexp.MustCompile(`(?i)(secret|password|passphrase|private_?key|(access|refresh)_?token)$`)
+
+var (
+	// AboutSecrets matches a tool such as create_secret, whose argument "value" is one.
+	AboutSecrets = regexp.MustCompile(`(?i)(secret|credential|password)s?(_?value)?$`)
+	// DescribesSecret matches "The password of the account", and not "Password policy" or "Secret name".
+	DescribesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)`)
+
+	loginName = regexp.MustCompile(`(?i)jwt|session|bearer|auth`)
+)
+
+// IsLogin reports whether a value that an action saves under this name is a secret.
+func IsLogin(name string) bool {
+	return IsSecretVariable(name) || IsSecretArgument(name) || loginName.MatchString(name)
+}

@@ -1,0 +1,90 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// beforeDeleting reads every row so far, since a deletion may take some with it.
+func (e *explorer) beforeDeleting(ctx context.Context) {
+	if !slices.ContainsFunc(e.targets, func(g *target) bool { return g.intent == history.Deleted }) {
+		return
+	}
+	if e.Pacer.AwaitRows(ctx); e.Pacer != nil {
+		e.Pacer.Read(ctx, true, e.Now())
+	}
+}
+
+// deleting returns the targets that delete, children's first.
+func (e *explorer) deleting() []*target {
+	list := slices.DeleteFunc(slices.Clone(e.targets), func(g *target) bool { return g.intent != history.Deleted })
+	slices.Reverse(list)
+	return list
+}
+
+// deletions has every caller try each tool that deletes.
+func (e *explorer) deletions(ctx context.Context) {
+	for _, g := range e.deleting() {
+		for _, c := range e.callers {
+			if g.kind == nil {
+				e.succeed(ctx, g, c)
+			} else if a, possible := e.deletion(ctx, g, c); possible && !g.worksFor(c) {
+				e.tryPlain(ctx, a)
+			}
+		}
+	}
+}
+
+// deletion returns a deleting call on an object that no other call needs: the caller's own or, if it can make none, a colleague's.
+func (e *explorer) deletion(ctx context.Context, g *target, c *caller) (attempt, bool) {
+	for _, creator := range append([]*caller{c}, e.callers...) {
+		if creator.pool != c.pool || e.over(ctx) {
+			continue
+		}
+		if spare := e.spares(ctx, e.own.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
+			return attempt{caller: c, target: g, situation: &plain, objects: spare}, true
+		}
+	}
+	g.omit(&plain, message.Fixed("the run has no object of its own for it"))
+	return attempt{}, false
+}
+
+// removeOwn deletes what the step has made. It does so after Ctrl-C too.
+func (e *explorer) removeOwn(ctx context.Context) {
+	// After Ctrl-C nothing is judged, so no call waits for its rows.
+	hurried := ctx.Err() != nil
+	ctx, stop := e.Lasting(ctx)
+	defer stop()
+	remover := objects.Remover{Note: e.NoteObject}
+	for _, c := range e.callers {
+		remover.Identities = append(remover.Identities, c.key.Identity)
+	}
+	remover.Send = func(ctx context.Context, identity string, call *suite.ObjectCall, o *objects.Object) *session.Reply {
+		k := e.kindOf(o)
+		a := attempt{caller: e.callers[slices.Index(remover.Identities, identity)], target: cmp.Or(k.deleting[call], k.reading), situation: &plain, objects: []*objects.Object{o}}
+		if hurried {
+			return e.SendUnrecorded(ctx, identity, call, o)
+		}
+		if a.target.reads() {
+			a.situation = &unknownID // it is read to see whether it is gone
+		}
+		if x := e.call(ctx, a); x != nil {
+			return x.Reply
+		}
+		return nil
+	}
+	alive := slices.DeleteFunc(slices.Clone(e.own.all), func(o *objects.Object) bool { return o.Gone || o.ID == nil })
+	remover.Remove(ctx, e.own.all)
+	for _, o := range alive {
+		if o.Gone && hurried && o.Kind.Delete != nil {
+			e.AddEdit(history.Edit{Kind: history.Deleted, Identity: o.Creator, Tool: e.Text(o.Kind.Delete[0].Call), Object: o.String()})
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// waysToEnd returns the ways in which explore can end a key.
+func (e *explorer) waysToEnd() []string {
+	keys := &e.Suite.Keys
+	return slices.DeleteFunc([]string{"revoke", "rotate", "expire"}, func(way string) bool { return keys.Issue == nil || keys.Revoke == nil || keys.Ending(way) == nil })
+}
+
+// endKeys ends a key of each identity in each way that the suite has. They are spare keys, so that later steps keep theirs.
+func (e *explorer) endKeys(ctx context.Context) {
+	connections := e.Suite.Keys.Connections
+	if len(e.waysToEnd()) == 0 {
+		e.omitCase(message.New("No key was revoked: explore needs keys.issue and keys.revoke for that."))
+		return
+	}
+	for _, c := range e.callers {
+		if !e.mayEndKeysOf(c) {
+			e.omitCase(message.New("No key of %s was revoked: explore ends only keys that come from keys.issue.", c.key.Identity))
+			continue
+		}
+		for _, way := range e.waysToEnd() {
+			if !e.over(ctx) {
+				e.endKey(ctx, c, way, connections)
+			}
+		}
+		connections = 1 // the first identity has met every replica
+	}
+}
+
+func (e *explorer) mayEndKeysOf(c *caller) bool {
+	return len(e.waysToEnd()) > 0 && e.Suite.Identities[c.key.Identity].OAuth == nil && !e.Spec.Server.Page.IsSet()
+}
+
+// rehearseSessions opens and closes, before any call, the kinds of session that ending a key takes. By window, each
+// kind has to be watched once apart from calls, to see whether it writes rows. Here one wait serves for all.
+func (e *explorer) rehearseSessions(ctx context.Context) {
+	var opened []*play.Link
+	for _, c := range e.callers {
+		if !e.Pacer.IsByWindow() || !e.mayEndKeysOf(c) {
+			continue
+		}
+		revisions := []string{""}
+		if e.Spec.Server.Protocol == "" && e.Links[c.key.Identity].Server().Protocol > play.WithSessions {
+			revisions = append(revisions, play.WithSessions)
+		}
+		for _, revision := range revisions {
+			if l, failure := e.Dial(ctx, c.key, play.Opening{For: play.ForLoad, Revision: revision}); failure == nil {
+				opened = append(opened, l)
+			}
+		}
+	}
+	for _, l := range opened {
+		e.HangUp(ctx, l)
+	}
+}
+
+// endKey issues a key, makes each request that has worked for the identity with it, ends it, and makes them again.
+func (e *explorer) endKey(ctx context.Context, c *caller, way string, connections int) {
+	attempts := e.workingFor(c)
+	if attempts == nil {
+		return
+	}
+	step := &suite.Step{ID: e.Step.ID, Verb: way, As: c.key.Identity, Timeout: e.Step.Timeout}
+	prover := ending.Prover{Turn: e.NewTurn(step)} // a turn of its own, since exploring goes on after a finding
+	k, err := prover.IssueSpare(ctx, c.key.Identity)
+	if err != nil {
+		prover.Doubt(err)
+		return
+	}
+	own, failure := prover.Dial(ctx, k, play.Opening{For: play.ForLoad})
+	if failure != nil {
+		prover.Doubt(failure)
+		return
+	}
+	open := []*play.Link{own}
+	defer func() {
+		for _, l := range open {
+			prover.HangUp(ctx, l)
+		}
+	}()
+	spare := &caller{key: k, pool: c.pool}
+	if attempts = e.workingWith(ctx, spare, own, attempts); attempts == nil {
+		if !e.over(ctx) {
+			prover.Doubt(message.Errorf("a new key of %s did not work, so its end cannot be proved", c.key.Identity))
+		}
+		return
+	}
+	for _, a := range e.provenDeletions(ctx, c) {
+		a.caller, a.link = spare, own
+		attempts = append(attempts, a)
+	}
+	ended, probes := &play.Revoked{Key: k, Step: step}, map[*suite.Step]attempt{}
+	for _, a := range attempts {
+		probe := a.target.step(nil)
+		ended.Probes, probes[probe] = append(ended.Probes, probe), a
+	}
+	open = prover.OpenSessions(ctx, ended, own, connections)
+	var jobs []func()
+	for _, l := range open[1:] {
+		if a := attempts[0]; a.target.reads() {
+			a.link = l
+			jobs = append(jobs, func() { e.try(ctx, a) })
+		}
+	}
+	e.inLanes(jobs)
+	prover.Fresh = func(probe *suite.Step) (*play.Exchange, func()) {
+		a := probes[probe]
+		if !a.namesNothingGone() {
+			a = attempts[0] // the key still worked, and has deleted this probe's object
+		}
+		x := e.prepare(a)
+		x.Call.Situation = "" // it is a probe, and is judged as a revoke step's are
+		return x.Exchange, func() {
+			e.afterSending(x)
+			e.noteTexts(x)
+		}
+	}
+	// A later step that probes this key again repeats the first call as it is.
+	if attempts[0].target.reads() {
+		*ended.Probes[0] = *attempts[0].target.step(e.argsOf(attempts[0]))
+	}
+	prover.End(ctx, ended, open)
+	if !attempts[0].target.reads() || attempts[0].objects != nil {
+		e.Revoked = slices.DeleteFunc(e.Revoked, func(r *play.Revoked) bool { return r == ended })
+	}
+}
+
+// workingFor returns a call of each target that has worked for the caller and needs a key. The first is made most often, so quick reads come first.
+func (e *explorer) workingFor(c *caller) (attempts []attempt) {
+	for _, g := range e.targets {
+		if i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c && s.namesNothingGone() }); i >= 0 && !g.public && g.intent != history.Deleted {
+			attempts = append(attempts, g.successes[i].attempt)
+		}
+	}
+	slices.SortStableFunc(attempts, func(a, b attempt) int {
+		return cmp.Or(strings.Compare(string(a.target.intent), string(b.target.intent)), strings.Compare(b.target.feature, a.target.feature),
+			len(a.objects)-len(b.objects), cmp.Compare(a.target.quickest().took/slow, b.target.quickest().took/slow))
+	})
+	return attempts
+}
+
+// workingWith returns the attempts as a new key makes them, without the reads that fail with it. It returns nil if nothing shows that the key works.
+func (e *explorer) workingWith(ctx context.Context, spare *caller, l *play.Link, attempts []attempt) (working []attempt) {
+	var jobs []func()
+	worked := make([]bool, len(attempts))
+	for i := range attempts {
+		if attempts[i].caller, attempts[i].link = spare, l; attempts[i].target.reads() {
+			jobs = append(jobs, func() { worked[i] = succeeded(e.try(ctx, attempts[i])) })
+		}
+	}
+	e.inLanes(jobs)
+	for i, a := range attempts {
+		// One more write is made only if nothing else can show that the key works.
+		if worked[i] || !a.target.reads() && (working != nil || succeeded(e.try(ctx, a))) {
+			working = append(working, a)
+		}
+	}
+	return working
+}
+
+// provenDeletions returns a call of each deleting tool that is known to work for the caller, on an object
+// that no other call needs. To know that, it deletes one such object first.
+func (e *explorer) provenDeletions(ctx context.Context, c *caller) (attempts []attempt) {
+	for _, g := range e.deleting() {
+		if g.kind == nil || g.public || !e.own.kinds[g.kind.Kind].creating.worksFor(c) {
+			continue
+		}
+		if a, possible := e.deletion(ctx, g, c); possible && !g.worksFor(c) && !g.denied[c.key.Identity] {
+			e.beforeDeleting(ctx)
+			e.tryPlain(ctx, a)
+		}
+	}
+	for _, g := range e.deleting() {
+		if g.kind != nil && !g.public && g.worksFor(c) {
+			if a, possible := e.deletion(ctx, g, c); possible {
+				attempts = append(attempts, a)
+			}
+		}
+	}
+	return attempts
+}

@@ -1,0 +1,171 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// This file chooses the objects that writes act on. They are always ones that this step has made.
+
+// ownObjects is what the step knows of its objects.
+type ownObjects struct {
+	kinds map[string]*ownKind
+	// all is in the order of creation. Kept marks each caller's first of a kind, on which its changes and its children go.
+	all  []*objects.Object
+	kept map[*objects.Object]bool
+	// views has how each last read, and viewedAt how many writes had been made by then.
+	views    map[*objects.Object]objects.View
+	viewedAt map[*objects.Object]int
+	writes   int
+	// namable says whether somebody other than its creator may name an object in a write.
+	namable map[access]bool
+	// guessedIDs has, for each kind that explore has proposed for itself, the argument that takes its id.
+	guessedIDs map[string]string
+	// unspelled names the tools that the step asks for, and may not call.
+	unspelled []string
+}
+
+type access struct {
+	*objects.Object
+	identity string
+}
+
+// An ownKind is a kind of object, with its targets.
+type ownKind struct {
+	*suite.Object
+	creating, reading *target
+	deleting          map[*suite.ObjectCall]*target
+	// noise has the fields that change by themselves. ReadBy has the identities for whom the read call has worked.
+	noise, readBy map[string]bool
+	// untraceable is set once a creation has succeeded without showing its id. No more are made then.
+	untraceable bool
+}
+
+func newOwnObjects() ownObjects {
+	return ownObjects{
+		kinds: map[string]*ownKind{}, kept: map[*objects.Object]bool{}, views: map[*objects.Object]objects.View{},
+		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{},
+	}
+}
+
+func (e *explorer) kindOf(o *objects.Object) *ownKind { return e.own.kinds[o.Kind.Kind] }
+
+func (e *explorer) creatorOf(o *objects.Object) *caller {
+	return e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]
+}
+
+func (a attempt) namesNothingGone() bool {
+	return !slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return !o.IsUsable() })
+}
+
+// plainAttempt returns a target's call with the objects that it needs, if there are such for the caller.
+func (e *explorer) plainAttempt(ctx context.Context, g *target, c *caller) (a attempt, possible bool) {
+	a = attempt{caller: c, target: g, situation: &plain, fresh: g.leastVaried()}
+	kinds := g.given.Kinds()
+	if g.kind != nil && g.intent != history.Created {
+		kinds = append([]string{g.kind.Kind}, kinds...)
+	}
+	for _, kind := range kinds {
+		if slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return o.IDs()[kind] != nil }) {
+			continue
+		}
+		o := e.keptObject(ctx, kind, c)
+		if o == nil {
+			g.omit(&plain, message.Fixed("the run has no object of its own for it"))
+			return a, false
+		}
+		a.objects = append(a.objects, o)
+	}
+	return a, true
+}
+
+// leastVaried returns what a plain call fills in from vary: all that is required or, for a change, at least one field.
+func (g *target) leastVaried() []invent.Leaf {
+	open := slices.DeleteFunc(g.schema.Leaves(), func(l invent.Leaf) bool {
+		return !slices.ContainsFunc(g.vary, l.Within) || g.given.At(l.String()).IsSet()
+	})
+	required := slices.DeleteFunc(slices.Clone(open), func(l invent.Leaf) bool { return !l.Required })
+	if len(required) == 0 && len(open) > 0 && g.intent == history.Changed {
+		return open[:1]
+	}
+	return required
+}
+
+// keptObject returns the caller's own object of a kind or, if it has none, a colleague's that it may name.
+func (e *explorer) keptObject(ctx context.Context, kind string, c *caller) *objects.Object {
+	for _, own := range []bool{true, false} {
+		for _, o := range e.own.all {
+			if o.Kind.Kind == kind && e.own.kept[o] && o.IsUsable() && own == (o.Creator == c.key.Identity) && e.creatorOf(o).pool == c.pool && e.mayName(ctx, o, c) {
+				return o
+			}
+		}
+	}
+	return nil
+}
+
+// mayName reports whether a write by the caller that names the object can reach nothing else. Where each person or
+// tenant numbers their own, ticket 6 is another ticket for them. So the caller reads it first, and must either see
+// our text, or see nothing although reading works for it.
+func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bool {
+	if o.Creator == c.key.Identity || e.spec.Disposable {
+		return true
+	}
+	who := access{o, c.key.Identity}
+	if _, known := e.own.namable[who]; !known {
+		in := &plain
+		if e.creatorOf(o).pool != c.pool {
+			in = &otherTenant
+		}
+		reading := e.readAs(ctx, o, c, in).Reading
+		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity]
+	}
+	return e.own.namable[who]
+}
+
+// spares returns objects of the creator's that no other call needs, and makes as many as are lacking.
+func (e *explorer) spares(ctx context.Context, k *ownKind, creator *caller, n int) []*objects.Object {
+	find := func() []*objects.Object {
+		return slices.DeleteFunc(slices.Clone(e.own.all), func(o *objects.Object) bool {
+			return o.Kind != k.Object || o.Creator != creator.key.Identity || !o.IsUsable() || e.own.kept[o] || e.childrenOf(o) != nil
+		})
+	}
+	i := slices.IndexFunc(k.creating.successes, func(s success) bool { return s.key.Identity == creator.key.Identity })
+	for lacking := n - len(find()); lacking > 0 && i >= 0; lacking-- {
+		e.try(ctx, k.creating.successes[i].attempt)
+	}
+	if found := find(); len(found) >= n {
+		return found[:n]
+	}
+	return nil
+}
+
+func (e *explorer) childrenOf(o *objects.Object) (children []*objects.Object) {
+	for _, child := range e.own.all {
+		if child.IsChildOf(o) && child.IsUsable() {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// mayClaim reports whether a call does no harm even if the system believes a false claim, and acts as somebody else.
+// Of writes that holds only for a creation that names no other object, and whose object can be read back.
+func (e *explorer) mayClaim(a attempt) bool {
+	g := a.target
+	may := g.reads() || g.free || g.intent == history.Created && a.objects == nil && g.kind.Read != nil
+	if !may {
+		g.omit(cmp.Or(a.with, a.situation), actsAsAnother)
+	}
+	return may && !e.Spec.Server.Page.IsSet()
+}
+
+func (e *explorer) mayNameAll(ctx context.Context, named []*objects.Object, c *caller) bool {
+	return !slices.ContainsFunc(named, func(o *objects.Object) bool { return !e.mayName(ctx, o, c) })
+}

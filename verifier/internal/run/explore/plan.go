@@ -1,0 +1,89 @@
+package explore
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+)
+
+// Plan says what the turn's explore step would write, and calls no tool.
+func Plan(ctx context.Context, t *play.Turn) history.WritePlan {
+	if e := begin(ctx, t); e != nil {
+		return e.writePlan()
+	}
+	return history.WritePlan{}
+}
+
+func (e *explorer) writePlan() (plan history.WritePlan) {
+	for _, g := range e.targets {
+		if g.reads() {
+			continue
+		}
+		plan.Writes = append(plan.Writes, history.PlannedWrite{
+			Place: e.Suite.Where(e.Step.Place()), Tool: e.Text(g.name), Args: e.WrittenArgs(g.given), Vary: e.Texts(g.vary), Times: e.estimate(g), Disposable: g.free,
+		})
+		if g.intent == history.Created && g.kind.Delete == nil {
+			plan.PileUp = append(plan.PileUp, g.kind.Kind)
+		}
+	}
+	plan.Proposal = e.proposalFor(func(name string) bool { return e.Record.Survey.Targets[e.surveyed[name]].Skipped == unspelled })
+	return plan
+}
+
+// estimate says about how often a target is called. That depends on the answers: a tool that fails is called less.
+func (e *explorer) estimate(g *target) int {
+	if g.intent == history.Deleted && g.kind != nil && g == e.own.kinds[g.kind.Kind].deleting[g.kind.Delete[0]] {
+		return e.estimate(e.own.kinds[g.kind.Kind].creating)
+	}
+	probes := len(e.callers) * len(e.waysToEnd())
+	if g.intent == history.Deleted {
+		return len(e.callers) + probes + 1
+	}
+	n := len(e.callers) + probes + len(awkwardTexts) + 3
+	for _, leaf := range g.schema.Leaves() {
+		if g.mayVary(leaf) {
+			n += 2 + len(leaf.Choices())
+		}
+	}
+	if g.intent == history.Created {
+		n += len(g.kind.Delete) * (len(e.callers) + probes)
+	}
+	return n
+}
+
+// dryRun lists each read's first call, and the writes.
+func (e *explorer) dryRun() {
+	for _, g := range e.targets {
+		for _, c := range e.callers {
+			if g.reads() && g.given.Kinds() == nil {
+				step := g.step(e.argsOf(attempt{caller: c, target: g, drafted: e.draft(g, c, invent.Draw{})}))
+				step.As = c.key.Identity
+				e.Record.Survey.Plan = append(e.Record.Survey.Plan, e.Text(e.describe(step, step.Args.JSON(), nil)))
+			}
+		}
+	}
+	e.Record.Survey.Writes = new(e.writePlan())
+	e.Doubt(message.Errorf("this was a dry run: explore called nothing"))
+}
+
+// announceWrites says which tools may write, before the first does.
+func (e *explorer) announceWrites() {
+	var names []string
+	for _, g := range e.targets {
+		if !g.reads() && !slices.Contains(names, e.Text(g.name)) {
+			names = append(names, e.Text(g.name))
+		}
+	}
+	switch {
+	case names == nil:
+	case e.spec.Disposable:
+		e.Report(history.Progress{Note: "these tools will write, to existing data too: " + strings.Join(names, ", ")})
+	default:
+		e.Report(history.Progress{Note: "these tools will write, as the suite spells out: " + strings.Join(names, ", ")})
+	}
+}

@@ -1,0 +1,167 @@
+package explore
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+var noKey, madeUpKey situation
+
+func init() {
+	needsNone := message.Fixed("it needs no key")
+	define(&noKey, situation{
+		name: "no-key", meaning: message.Fixed("with no key at all"), order: 150,
+		manner: history.Manner{BadKey: true}, whyNot: needsNone,
+	})
+	define(&madeUpKey, situation{
+		name: "made-up-key", meaning: message.Fixed("with a key that nobody has issued"), order: 160,
+		manner: history.Manner{BadKey: true}, whyNot: needsNone, once: tryManyBadKeys, last: tryFewBadKeys,
+	})
+}
+
+// fewBadKeys is how many requests with a bad key a run sends by default. Many servers lock a caller out after five.
+const fewBadKeys = 3
+
+// badKeysLeft returns how many more such requests may be sent, and whether there is a limit at all.
+// A suite that can end keys has asked for many refused requests anyway.
+func (e *explorer) badKeysLeft() (left int, limited bool) {
+	if e.spec.BadKeys != nil {
+		return *e.spec.BadKeys - e.BadKeys, true
+	}
+	if e.Suite.Keys.Revoke != nil || e.Suite.Identities[e.callers[0].key.Identity].OAuth != nil {
+		return math.MaxInt, false
+	}
+	return fewBadKeys - e.BadKeys, true
+}
+
+// tryManyBadKeys comes while the run's objects are still there, so that writes are tried too.
+func tryManyBadKeys(ctx context.Context, e *explorer) {
+	if left, limited := e.badKeysLeft(); !limited {
+		e.tryBadKeys(ctx, left, func(*target) bool { return true })
+		e.tryForeignTokens(ctx)
+	}
+}
+
+// tryFewBadKeys comes after the clean-up, which a lock-out would prevent.
+func tryFewBadKeys(ctx context.Context, e *explorer) {
+	if left, limited := e.badKeysLeft(); limited {
+		e.tryBadKeys(ctx, left, (*target).reads)
+	}
+}
+
+func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*target) bool) {
+	if !e.SendsKey(e.callers[0].key) {
+		return
+	}
+	var working []attempt
+	for _, g := range e.targets {
+		i := slices.IndexFunc(g.successes, func(s success) bool { return s.namesNothingGone() })
+		if i >= 0 && !g.public && !g.further && g.intent != history.Deleted && suits(g) {
+			working = append(working, g.successes[i].attempt)
+		} else if len(g.successes) > 0 && !g.public {
+			g.omit(&noKey, tooFewBadKeys)
+			g.omit(&madeUpKey, tooFewBadKeys)
+		}
+	}
+	sent := e.tryBadKey(ctx, &noKey, "", working, allowed/2)
+	// With few requests, the second kind goes to other tools than the first.
+	if allowed < 2*len(working) {
+		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])
+	}
+	sent += e.tryBadKey(ctx, &madeUpKey, invent.KeyLike(e.callers[0].key.Value()), working, allowed-sent)
+	if e.BadKeys += sent; sent > 0 {
+		e.checkNotLockedOut(ctx)
+	}
+}
+
+var tooFewBadKeys = message.Fixed("only a few requests go with a bad key, since a server may lock the caller out; bad_keys allows more")
+
+// tryBadKey makes the calls with one bad key, and returns how many requests that took. They go on a session
+// of that key's own and, if the server opens none, on one that a good key opened.
+func (e *explorer) tryBadKey(ctx context.Context, in *situation, value string, working []attempt, allowed int) (sent int) {
+	c := &caller{key: e.Bogus(e.callers[0].key, "("+string(in.name)+")", value), pool: &invent.Pool{}}
+	borrowed := e.shared
+	if borrowed == nil && e.keyIsAHeader() {
+		borrowed = e.Links[e.callers[0].key.Identity]
+	}
+	// Over HTTP, opening a session takes several requests, and each would count.
+	const handshake = 4
+	var own *play.Link
+	if len(working) > 0 && allowed > 0 && (borrowed == nil || allowed > handshake) {
+		own, sent = e.openWithBadKey(ctx, c, in, working[0])
+	}
+	if own != nil {
+		defer e.HangUp(ctx, own)
+	}
+	for i, a := range working {
+		var ways []attempt
+		if own != nil {
+			ways = append(ways, a.as(c).crossed(in, own, nil))
+		}
+		if borrowed != nil && (own == nil || i < 3) {
+			ways = append(ways, a.as(c).crossed(in, borrowed, func(step *suite.Step) { step.Session = borrowed.Key.Identity }))
+		}
+		for _, way := range ways {
+			if sent >= allowed {
+				a.target.omit(in, tooFewBadKeys)
+			} else if e.mayClaim(way) {
+				sent++
+				e.try(ctx, way)
+			}
+		}
+	}
+	return sent
+}
+
+// openWithBadKey returns a session, or nil, and how many requests were refused. A handshake
+// that fails is recorded as the call that it kept from being sent.
+func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation, first attempt) (_ *play.Link, refused int) {
+	e.Hurried = true
+	l, failure := e.Dial(ctx, c.key, play.Opening{For: play.ForProbe, Known: e.offered})
+	if e.Hurried = false; failure == nil {
+		return l, 0
+	}
+	for _, g := range e.targets {
+		g.omit(in, message.Fixed("the server opens no session without a valid key"))
+	}
+	if first.target.reads() {
+		x := e.prepare(first.as(c).crossed(in, nil, nil))
+		e.StandIn(x.Exchange, failure)
+		e.Finish(ctx, x.Exchange, false)
+	}
+	return nil, 1
+}
+
+// checkNotLockedOut makes a call with a good key that has worked before.
+func (e *explorer) checkNotLockedOut(ctx context.Context) {
+	c := e.callers[0]
+	some := e.some(c)
+	if some == nil || e.over(ctx) {
+		return
+	}
+	a := some[0]
+	a.mayBeTurnedBack, a.alone = true, true
+	x := e.call(ctx, a)
+	if !succeeded(x) {
+		x = e.call(ctx, a) // it may have failed by chance
+	}
+	if x != nil && !x.Reply.OK {
+		e.Doubt(message.Errorf("%s is locked out: after %d requests with a bad key, %s no longer works with the good one (code %d: %s). Have the lock lifted, and set explore's bad_keys lower or exempt this machine",
+			c.key.Identity, e.BadKeys, a.target.name, x.Call.Code, x.Call.Text))
+	}
+}
+
+func (e *explorer) tryForeignTokens(ctx context.Context) {
+	for _, c := range e.callers {
+		if some := e.some(c); some != nil && e.Links[c.key.Identity] != nil && !e.over(ctx) {
+			e.TryForeignTokens(ctx, c.key, some[0].target.step(e.argsOf(some[0])), e.Links[c.key.Identity].Offered)
+		}
+	}
+}

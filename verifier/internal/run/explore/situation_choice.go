@@ -1,0 +1,38 @@
+package explore
+
+import (
+	"context"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+var choice situation
+
+func init() {
+	define(&choice, situation{
+		name: "choice", meaning: message.Fixed("with each value of each choice and flag"), order: 20,
+		manner: history.Manner{Varied: true}, whyNot: noSuchArgument, each: tryChoices,
+	})
+}
+
+func tryChoices(ctx context.Context, e *explorer, s success) {
+	g := s.target
+	var variants []attempt
+	for _, leaf := range g.variable(&choice, func(l invent.Leaf) bool { return len(l.Choices()) > 1 }) {
+		values := leaf.Choices()
+		if g.reads() && !e.spec.Disposable {
+			if values = leaf.HarmlessChoices(); len(values) < len(leaf.Choices()) {
+				g.omit(&choice, message.Fixed("some of its values sound as if they changed data"))
+			}
+		}
+		for _, value := range values {
+			if !g.reads() || expr.JSON(value) != expr.JSON(leaf.In(s.sent)) {
+				variants = append(variants, e.setting(s.attempt, &choice, leaf, value))
+			}
+		}
+	}
+	e.tryVariants(ctx, variants)
+}

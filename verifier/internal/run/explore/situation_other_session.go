@@ -1,0 +1,26 @@
+package explore
+
+import (
+	"context"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+var otherSession situation
+
+func init() {
+	define(&otherSession, situation{
+		name: "other-session", meaning: message.Fixed("on a session that somebody else opened"), order: 90,
+		manner: history.Manner{Borrowed: true}, once: tryOtherSession,
+	})
+}
+
+func tryOtherSession(ctx context.Context, e *explorer) {
+	for _, c := range e.callers[1:] {
+		if e.shared != nil {
+			e.alongPath(ctx, c, &otherSession, e.shared, func(step *suite.Step) { step.Session = e.shared.Key.Identity })
+		}
+	}
+}

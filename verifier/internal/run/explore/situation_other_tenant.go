@@ -1,0 +1,133 @@
+package explore
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+var otherTenant situation
+
+func init() {
+	define(&otherTenant, situation{
+		name: "other-tenant", meaning: message.Fixed("with the id of another tenant's object"), order: 130,
+		whyNot: message.Fixed("it takes no id that only another tenant was shown"), once: readAcrossTenants, late: writeAcrossTenants,
+	})
+}
+
+func (e *explorer) areTenantsApart(a, b *caller) bool {
+	return a.key.Tenant != "" && b.key.Tenant != "" && a.pool != b.pool
+}
+
+// writeAcrossTenants has each tenant read, change and delete an object that another one has made.
+func writeAcrossTenants(ctx context.Context, e *explorer) {
+	for _, kind := range slices.Sorted(maps.Keys(e.own.kinds)) {
+		k, tried := e.own.kinds[kind], map[[2]*invent.Pool]bool{}
+		// Those who can create come first, since for others a denial shows nothing about tenants.
+		callers := slices.SortedStableFunc(slices.Values(e.callers), func(a, b *caller) int { return count(k.creating.worksFor(b)) - count(k.creating.worksFor(a)) })
+		for _, creation := range k.creating.successes {
+			for _, c := range callers {
+				if pair := [2]*invent.Pool{creation.pool, c.pool}; e.areTenantsApart(creation.caller, c) && !tried[pair] {
+					tried[pair] = true
+					e.reachForObject(ctx, k, creation.caller, c)
+				}
+			}
+		}
+	}
+}
+
+func count(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *caller) {
+	for _, g := range e.targets {
+		if g.kind != k.Object || g.intent == history.Created || e.over(ctx) {
+			continue
+		}
+		spare := e.spares(ctx, k, owner, 1)
+		if spare == nil {
+			return
+		}
+		if !e.mayName(ctx, spare[0], c) {
+			g.omit(&otherTenant, message.Fixed("for the other tenant, the id may name another object"))
+			continue
+		}
+		if a, possible := e.plainAttempt(ctx, g, owner); possible {
+			a.caller, a.situation, a.objects[0] = c, &otherTenant, spare[0]
+			e.try(ctx, a)
+		}
+	}
+}
+
+// readAcrossTenants asks for objects that only another tenant's results have shown.
+func readAcrossTenants(ctx context.Context, e *explorer) {
+	for _, g := range e.targets {
+		tried := map[[2]*invent.Pool]bool{}
+		for _, s := range g.successes {
+			for _, c := range e.callers {
+				f := e.private(s, c)
+				if pair := [2]*invent.Pool{s.pool, c.pool}; g.reads() && f != "" && !tried[pair] && !g.denied[c.key.Identity] {
+					tried[pair] = true
+					e.reach(ctx, s, c, f)
+				}
+			}
+		}
+	}
+}
+
+// private names an argument of the success whose value the other caller was not
+// shown, although the tool that showed it has worked for that caller too.
+func (e *explorer) private(s success, c *caller) string {
+	g := s.target
+	if !e.areTenantsApart(s.caller, c) {
+		return ""
+	}
+	for _, f := range g.schema.Required() {
+		value := s.sent[f.Name]
+		if f.IsID() && !c.pool.Has(value) && slices.ContainsFunc(s.pool.For(g.schema.Tool, f.Name), func(found invent.Found) bool {
+			return expr.Text(found.Value) == expr.Text(value) && slices.ContainsFunc(e.targets, func(source *target) bool {
+				return source.reads() && source.schema.Tool == found.Source && slices.ContainsFunc(source.successes, func(o success) bool { return o.pool == c.pool })
+			})
+		}) {
+			return f.Name
+		}
+	}
+	return ""
+}
+
+// reach finds fault if the object is as good as the caller's own. A tool that
+// answers for any id, as a search does, must have given what it gave the owner.
+func (e *explorer) reach(ctx context.Context, owner success, c *caller, field string) {
+	g, x := owner.target, e.try(ctx, owner.as(c).crossed(&otherTenant, nil, nil))
+	if !e.isAnswer(x) {
+		return
+	}
+	o := history.Observation{Step: e.Step.ID, Rule: history.CrossTenant, Verdict: history.Pass}
+	if x.Call.Outcome == history.OutcomeOK {
+		id, unknown := expr.Text(owner.sent[field]), g.schema.Unknown(owner.sent[field])
+		control := e.try(ctx, withUnknownID(owner.as(c), field))
+		if !e.isAnswer(control) {
+			return
+		}
+		alike := control.Reply.OK && strings.ReplaceAll(control.Reply.Text, expr.Text(unknown), id) == x.Reply.Text
+		switch {
+		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
+			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
+				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
+			}
+		case !alike || owner.reply == x.Reply.Text:
+			return // nothing tells a refusal from an answer
+		}
+	}
+	e.Observe(o)
+}

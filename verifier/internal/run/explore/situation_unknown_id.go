@@ -1,0 +1,43 @@
+package explore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+var unknownID situation
+
+func init() {
+	define(&unknownID, situation{
+		name: "unknown-id", meaning: message.Fixed("with an id that does not exist"), order: 50,
+		manner: history.Manner{MadeUpID: true}, whyNot: noSuchArgument, each: tryUnknownID,
+	})
+}
+
+func tryUnknownID(ctx context.Context, e *explorer, s success) {
+	g := s.target
+	for _, f := range g.schema.Fields() {
+		isOurs := slices.ContainsFunc(s.objects, func(o *objects.Object) bool { return expr.Text(s.sent[f.Name]) == o.String() })
+		if !isOurs && (!f.Required || !f.IsID()) {
+			continue
+		}
+		if !g.free {
+			g.omit(&unknownID, message.Fixed("an id that is made up could be somebody's"))
+			return
+		}
+		e.try(ctx, withUnknownID(s.attempt, f.Name))
+		return
+	}
+}
+
+func withUnknownID(a attempt, argument string) attempt {
+	return a.edited(&unknownID, "?"+argument, func(args map[string]any) map[string]any {
+		args[argument] = a.target.schema.Unknown(args[argument])
+		return args
+	})
+}

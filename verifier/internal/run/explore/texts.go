@@ -1,0 +1,117 @@
+package explore
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Each writing call has a text of its own. Where that turns up in a later result, the history says so, and the
+// judge knows that a denied creation was stored or that one tenant saw another's.
+
+// texts is what the step knows of those texts.
+type texts struct {
+	// writers has the call that sent each.
+	writers map[string]*sending
+	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
+	sighted map[[2]string]bool
+	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
+	idFields map[[2]string]string
+}
+
+var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
+
+func newTexts() texts {
+	return texts{writers: map[string]*sending{}, sighted: map[[2]string]bool{}, idFields: map[[2]string]string{}}
+}
+
+// noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
+func (e *explorer) noteTexts(x *sending) {
+	if x.Call.Mark != "" && !x.target.reads() {
+		e.texts.writers[x.Call.Mark] = &sending{attempt: x.attempt, made: x.made} // not its reply, which may be large
+	}
+	if !x.target.reads() || !x.Reply.OK || len(e.texts.writers) == 0 {
+		return
+	}
+	marks := slices.Compact(slices.Sorted(slices.Values(markShape.FindAllString(x.Reply.Raw, -1))))
+	marks = slices.DeleteFunc(marks, func(mark string) bool {
+		return e.texts.writers[mark] == nil || strings.Contains(expr.JSON(x.Args), mark)
+	})
+	if len(marks) == 0 {
+		return
+	}
+	data := objects.Data(x.Reply)
+	for _, mark := range marks {
+		if o := e.texts.writers[mark].made; o != nil && o.ID != nil && e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}] == "" {
+			e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}] = o.FieldOf(o.ID, data)
+		}
+	}
+	for _, mark := range marks {
+		seen := [2]string{mark, x.key.Tenant}
+		if wasStored, known := e.texts.sighted[seen]; !wasStored {
+			if stored := e.isStored(e.texts.writers[mark], x, data); stored || !known {
+				e.texts.sighted[seen] = stored
+				e.Add(history.Event{Sighting: &history.Sighting{Call: x.Call.ID, Text: mark, Stored: stored}})
+			}
+		}
+	}
+}
+
+// isStored reports whether a result shows a write's text as the system's data. A tool that shows the audit log
+// rightly has what denied calls sent. Such a result is told by what it holds, whatever the tool is named.
+func (e *explorer) isStored(write, read *sending, data any) bool {
+	if read.target.kind != nil {
+		return true // the suite says that this call shows an object
+	}
+	// A log has the ids of our calls, or the name of the tool that was called.
+	if strings.Contains(read.Reply.Raw, e.Prefix) || auditrow.HoldsWord(read.Reply.Raw, write.target.name) {
+		return false
+	}
+	o := write.made
+	if o == nil || o.ID != nil {
+		return true
+	}
+	// Where the tool shows our other objects with their ids, one that is stored has an id too. The record of a denial has none.
+	field := e.texts.idFields[[2]string{read.target.name, o.Kind.Kind}]
+	if ids := o.FieldsBeside(data)[field]; ids != nil && o.Kind.Read != nil {
+		o.Returned = ids[0] // readAgain looks whether that is so
+		return false
+	}
+	return field == "" || o.FieldsBeside(data)[field] != nil
+}
+
+// readAgain makes each tenant's reads once more, now that the writes have been made. It then
+// reads the objects that those have shown, although their creations failed or gave no id.
+func (e *explorer) readAgain(ctx context.Context) {
+	if len(e.texts.writers) == 0 {
+		return
+	}
+	e.eachTarget(e.targets, func(g *target) {
+		done := map[*invent.Pool]bool{}
+		for _, s := range g.successes {
+			if g.reads() && !done[s.pool] && !g.isUnlogged() && s.namesNothingGone() {
+				done[s.pool] = true
+				e.try(ctx, s.attempt)
+			}
+		}
+	})
+	for _, o := range e.own.all {
+		if o.ID != nil || o.Returned == nil {
+			continue
+		}
+		for _, c := range append([]*caller{e.creatorOf(o)}, e.callers...) {
+			if o.ID == nil && !e.over(ctx) && e.readAs(ctx, o, c, &unknownID).Reading == objects.Ours {
+				o.ID, o.Creator, o.Gone, o.Doubtful = o.Returned, c.key.Identity, false, false
+				e.adopt(o)
+				e.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.Text(o.Kind.Create.Call), Object: o.String()})
+			}
+		}
+	}
+}

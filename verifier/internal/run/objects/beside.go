@@ -1,0 +1,92 @@
+package objects
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+func isScalar(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return v != ""
+	case int64, uint64:
+		return true
+	}
+	return false
+}
+
+// isMarked reports whether a value holds one of the object's texts. It does not look into lists, which hold other objects.
+func (o *Object) isMarked(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return slices.ContainsFunc(o.Marks, func(mark string) bool { return strings.Contains(v, mark) })
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), o.isMarked)
+	}
+	return false
+}
+
+// eachMapping visits every mapping in a result.
+func eachMapping(data any, visit func(map[string]any)) {
+	switch v := data.(type) {
+	case map[string]any:
+		visit(v)
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			eachMapping(v[name], visit)
+		}
+	case []any:
+		for _, item := range v {
+			eachMapping(item, visit)
+		}
+	}
+}
+
+// FieldsBeside returns the fields that stand beside the object's text in a result, each with its values.
+func (o *Object) FieldsBeside(data any) map[string][]any {
+	fields := map[string][]any{}
+	eachMapping(data, func(mapping map[string]any) {
+		if !o.isMarked(mapping) {
+			return
+		}
+		for name, value := range mapping {
+			if isScalar(value) {
+				fields[name] = append(fields[name], value)
+			}
+		}
+	})
+	return fields
+}
+
+// FieldOf returns the name of a field that holds the id beside the object's text, or "".
+func (o *Object) FieldOf(id, data any) string {
+	fields := o.FieldsBeside(data)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if slices.ContainsFunc(fields[name], func(value any) bool { return expr.Text(value) == expr.Text(id) }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// StandsBeside reports whether a result shows the id beside the object's text: in one mapping or, if the result is no JSON, in one line.
+func (o *Object) StandsBeside(id, data any) bool {
+	text, isText := data.(string)
+	if !isText {
+		return o.FieldOf(id, data) != ""
+	}
+	return slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return o.isMarked(line) && auditrow.HoldsWord(line, expr.Text(id)) })
+}
+
+// holds reports whether any mapping of a result has the id as a value.
+func holds(data, id any) (found bool) {
+	eachMapping(data, func(mapping map[string]any) {
+		for _, value := range mapping {
+			found = found || isScalar(value) && expr.Text(value) == expr.Text(id)
+		}
+	})
+	return found
+}

@@ -1,0 +1,95 @@
+// Package objects keeps the books on the objects that a run makes: which ids are its own, how they read, and their removal.
+//
+// That a creating tool returned an id does not make the id ours. The tool may have found a duplicate, or returned the
+// project that it filed a ticket under. An id is ours once a result shows it beside the text that we made up for the creation.
+package objects
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// An Object is something that the run has created, or is about to.
+type Object struct {
+	Kind *suite.Object
+	// Creator is the identity that looks after it.
+	Creator string
+	// Marks are the unique texts that it has been given. The first is its creation's.
+	Marks []string
+	// ID is nil until it is known to be the run's own. Returned is the id that its creation gave, which may not be.
+	ID, Returned any
+	// Parents has, by kind, the ids of the objects that its creation named, and of their parents.
+	Parents map[string]any
+	// Doubtful is set if its id may name something else for its creator: it was made under a false claim, or by an earlier run.
+	Doubtful bool
+	// Unreadable is set if it could not be read any more after a call that was not meant to delete it.
+	Unreadable bool
+
+	// Gone is set once it has been deleted, or if its creation was turned down.
+	Gone bool
+	// Left says why it was not removed, once that has been tried. Failed is set if the system would not delete it.
+	Left   message.Text
+	Failed bool
+}
+
+// String is the object's id or, failing that, the text that was made up for it.
+func (o *Object) String() string {
+	if o.ID == nil {
+		return o.Marks[0]
+	}
+	return expr.Text(o.ID)
+}
+
+// IsUsable reports whether calls may name the object.
+func (o *Object) IsUsable() bool { return o.ID != nil && !o.Gone && !o.Doubtful && !o.Unreadable }
+
+// IsChildOf reports whether the object was made under the other, directly or not.
+func (o *Object) IsChildOf(other *Object) bool {
+	return other.ID != nil && o.Parents[other.Kind.Kind] == other.ID
+}
+
+// IDs is what ${object} gives in a call on the object.
+func (o *Object) IDs() map[string]any {
+	ids := map[string]any{}
+	maps.Copy(ids, o.Parents)
+	if ids[o.Kind.Kind] = o.ID; o.ID == nil {
+		ids[o.Kind.Kind] = o.Returned
+	}
+	return ids
+}
+
+// Created takes note of the answer to a creation that succeeded.
+func (o *Object) Created(args map[string]any, reply *session.Reply) {
+	o.Returned = nil
+	for _, data := range readings(reply) {
+		if id, err := o.Kind.Create.ID.Eval((*expr.Scope)(nil).With("data", data).With("args", args)); err == nil && isScalar(id) && o.Returned == nil {
+			o.Returned = id
+		}
+	}
+	if o.Returned != nil && (o.isMarked(o.Returned) || o.StandsBeside(o.Returned, Data(reply))) {
+		o.ID = o.Returned
+	}
+}
+
+// Data is a result's data. Where that only wraps a text of JSON, as the Python SDK does for a tool that returns str, it is that JSON.
+func Data(reply *session.Reply) any {
+	all := readings(reply)
+	return all[len(all)-1]
+}
+
+func readings(reply *session.Reply) []any {
+	data := reply.Data()
+	if wrapper, _ := data.(map[string]any); len(wrapper) == 1 && reply.Structured != "" {
+		for _, value := range wrapper {
+			if text, _ := value.(string); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+				return []any{data, expr.JSONOrText(text)}
+			}
+		}
+	}
+	return []any{data}
+}

@@ -1,0 +1,142 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/retry"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+const (
+	// rounds is how often the deletion of an object is tried.
+	rounds = 3
+	// mostUnanswered is how many calls in a row may get no answer before the removal is given up.
+	mostUnanswered = 6
+)
+
+// A Remover deletes the run's objects.
+type Remover struct {
+	// Send makes one of an object's calls as an identity. It returns nil if that cannot be done.
+	Send func(ctx context.Context, identity string, call *suite.ObjectCall, o *Object) *session.Reply
+	// Identities may delete what its creator cannot.
+	Identities []string
+	// Note is told of each object whose state has changed.
+	Note func(*Object)
+
+	unanswered int
+	// absences has, by kind, how the reading of a deleted object fails.
+	absences map[*suite.Object]string
+}
+
+// Remove deletes objects, which are in the order of their creation, and says of each that is left why it is.
+// Going backwards takes children before their parents.
+func (r *Remover) Remove(ctx context.Context, all []*Object) {
+	isDue := func(o *Object) bool { return !o.Gone && o.ID != nil && o.Kind.Delete != nil }
+	for round := 0; round < rounds && slices.ContainsFunc(all, isDue) && retry.Sleep(ctx, time.Duration(round)*time.Second); round++ {
+		for _, o := range slices.Backward(all) {
+			if isDue(o) {
+				r.delete(ctx, o, round > 0)
+			}
+		}
+	}
+	for _, o := range all {
+		if !o.Gone && ctx.Err() == nil {
+			r.readBack(ctx, o, all)
+		}
+	}
+}
+
+func (r *Remover) send(ctx context.Context, identity string, call *suite.ObjectCall, o *Object) *session.Reply {
+	if ctx.Err() != nil || r.unanswered >= mostUnanswered || call == nil {
+		return nil
+	}
+	reply := r.Send(ctx, identity, call, o)
+	if r.unanswered++; reply != nil && reply.Answered {
+		r.unanswered = 0
+	}
+	return reply
+}
+
+// delete tries the object's creator and, from the second round on, the other identities.
+func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
+	identities := []string{o.Creator}
+	if again || o.Doubtful {
+		identities = append(identities, slices.DeleteFunc(slices.Clone(r.Identities), func(name string) bool { return name == o.Creator })...)
+	}
+	for _, identity := range identities {
+		if !r.mayDelete(ctx, o, identity, again) {
+			continue
+		}
+		reply := r.send(ctx, identity, o.Kind.Delete[0], o)
+		if reply != nil && reply.OK && reply.Code() == 0 {
+			o.Gone = true
+			r.Note(o)
+			return
+		}
+		if reply != nil && (identity == o.Creator || o.Left.IsZero()) {
+			o.Left = message.New("%s did not delete it: %s", o.Kind.Delete[0].Call, printable.Cap(cmp.Or(reply.Trouble, reply.Text, fmt.Sprint(reply.Code())), 200))
+			// If it was deleted after all, the id may be another object's by the next round.
+			o.Unreadable = o.Unreadable || !reply.Answered || reply.Foreign
+		}
+	}
+}
+
+// mayDelete reports whether the id still names our object for the identity. Ticket 6 may be another ticket
+// for another person, on another system, or once ours is gone and its id has been given out again.
+func (r *Remover) mayDelete(ctx context.Context, o *Object, identity string, again bool) bool {
+	isCreator := identity == o.Creator
+	switch {
+	case o.isMarked(o.ID), isCreator && !again && !o.Doubtful && !o.Unreadable:
+		return true
+	case o.Kind.Read == nil:
+		return isCreator && !o.Unreadable
+	}
+	view := o.View(r.send(ctx, identity, o.Kind.Read, o))
+	// An object that was archived may be hidden from reads, and can still be deleted.
+	return view.Reading == Ours || isCreator && !o.Doubtful && (view.Reading == Nothing && !again || view.Exists && !o.Unreadable)
+}
+
+// readBack looks whether an object that we have not deleted is there at all. A parent may have taken it along.
+func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
+	defer r.Note(o)
+	if o.ID == nil {
+		o.Left = message.New("no result has shown its id; look for that text, and delete it by hand")
+		return
+	}
+	view := o.View(r.send(ctx, o.Creator, o.Kind.Read, o))
+	parentWent := slices.ContainsFunc(all, func(parent *Object) bool { return parent.Gone && o.IsChildOf(parent) })
+	switch {
+	// What this run made under a false claim may lie in somebody else's account, out of its creator's sight.
+	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
+		o.Gone = true
+	case o.Kind.Delete == nil:
+		o.Left = message.New("objects.%s has no delete", o.Kind.Kind)
+	case o.Left.IsZero() && view.Reading != NoAnswer:
+		o.Left, o.Failed = message.New("it does not read as the object that the run made, so it was not deleted"), true
+	default:
+		o.Failed = true
+		if o.Left.IsZero() {
+			o.Left = message.New("the server did not answer")
+		}
+	}
+}
+
+// absenceOf returns the error that reading a deleted object of the kind gives. Any other error may only mean that the system is down.
+func (r *Remover) absenceOf(ctx context.Context, kind *suite.Object, all []*Object) string {
+	if _, known := r.absences[kind]; !known {
+		if r.absences == nil {
+			r.absences = map[*suite.Object]string{}
+		}
+		if i := slices.IndexFunc(all, func(o *Object) bool { return o.Kind == kind && o.Gone && o.ID != nil }); i >= 0 {
+			r.absences[kind] = all[i].View(r.send(ctx, all[i].Creator, kind.Read, all[i])).absence
+		}
+	}
+	return r.absences[kind]
+}

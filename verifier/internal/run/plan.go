@@ -1,0 +1,80 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/explore"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+)
+
+// Plan says what a run of the suite would write. It opens sessions to list their tools, and calls none.
+func Plan(ctx context.Context, s *suite.Suite, o play.Options) (plan history.WritePlan, err error) {
+	o.History = io.Discard
+	r := play.New(s, o)
+	if r.Plan.Policy != nil {
+		r.Plan.Policy.Destructive = nil // nothing is called, so a tool that a run would ask about counts as approved
+	}
+	r.Plan.Audit = nil
+	h, err := r.Around(ctx, func() {
+		for _, spec := range s.Scenarios {
+			sc := r.NewScenario(spec)
+			for _, step := range slices.Concat(spec.Steps, spec.Finally) {
+				sc.Last = step
+				planStep(ctx, sc.NewTurn(step), &plan)
+			}
+			if sc.Last != nil {
+				sc.Close(ctx)
+				sc.RevokeKeys(ctx)
+			}
+		}
+	})
+	if err != nil {
+		return plan, err
+	}
+	return plan, trouble(h)
+}
+
+func planStep(ctx context.Context, t *play.Turn, plan *history.WritePlan) {
+	step := t.Step
+	if step.Explore != nil {
+		own := explore.Plan(ctx, t)
+		plan.Writes, plan.Proposal = append(plan.Writes, own.Writes...), cmp.Or(plan.Proposal, own.Proposal)
+		plan.PileUp = slices.Compact(slices.Sorted(slices.Values(append(plan.PileUp, own.PileUp...))))
+		return
+	}
+	identity, weights := step.As, 0
+	if step.Load != nil {
+		identity = step.Load.As[0]
+		for _, inner := range step.Load.Mix {
+			weights += max(1, inner.Weight)
+		}
+	}
+	for _, call := range append([]*suite.Step{step}, step.Inner()...) {
+		if call.Call == "" || onlyReads(ctx, t, identity, call) {
+			continue
+		}
+		times := 1
+		if step.Load != nil {
+			times = max(1, step.Load.Calls*max(1, call.Weight)/weights)
+		} else if call != step {
+			times = 1 + t.Suite.Keys.Connections // as a probe, which should be refused after the first
+		}
+		plan.Writes = append(plan.Writes, history.PlannedWrite{Place: t.Suite.Where(call.Place()), Tool: t.Text(call.Call), Args: t.WrittenArgs(call.Args), Times: times})
+	}
+}
+
+// onlyReads reports whether the server marks a call's tool so. One whose definition cannot be read may write.
+func onlyReads(ctx context.Context, t *play.Turn, identity string, call *suite.Step) bool {
+	k, err := t.KeyOf(ctx, identity)
+	if err != nil {
+		t.Doubt(err)
+		return false
+	}
+	l, failure := t.LinkOf(ctx, k)
+	return failure == nil && l.OnlyReads(call)
+}

@@ -1,0 +1,157 @@
+package suite
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/spelling"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// An Object is a kind of object that a run may make, with the calls that do so.
+type Object struct {
+	Source
+	Create *ObjectCall `key:"create,required" doc:"The call that makes one. Its args must hold ${new.text}."`
+	Read   *ObjectCall `key:"read" doc:"The call that shows one."`
+	Change ObjectCalls `key:"change" doc:"The calls that change one."`
+	Delete ObjectCalls `key:"delete" doc:"The calls that delete one. The first is used to clean up."`
+
+	// Kind is its name under objects.
+	Kind string
+}
+
+// ObjectCalls is a list that may be written as a single call.
+type ObjectCalls []*ObjectCall
+
+// An ObjectCall is a call that acts on an object of the run's own.
+type ObjectCall struct {
+	Source
+	Call   string     `key:"call,required" doc:"The tool."`
+	Args   Value      `key:"args" scope:"identity call new object" doc:"Its arguments. ${new.text} and ${new.number} are fresh for each call, and ${object.KIND} is the id of one that the run has made."`
+	ID     *expr.Expr `key:"id" scope:"data args" doc:"For create: where the new object's id is. Default: data.id."`
+	Fields *expr.Expr `key:"fields" scope:"data object" doc:"For read: where the object's fields are. Default: data."`
+	Vary   Names      `key:"vary" doc:"For create and change: the arguments that explore may give values of its own."`
+}
+
+// Calls returns all calls of the kind.
+func (o *Object) Calls() []*ObjectCall {
+	return slices.DeleteFunc(slices.Concat([]*ObjectCall{o.Create, o.Read}, o.Change, o.Delete), func(c *ObjectCall) bool { return c == nil })
+}
+
+// Kinds returns the kinds of object that a value names as ${object.KIND}, in order.
+func (v Value) Kinds() (kinds []string) {
+	expr.EachRef(v.tree, func(ref expr.Ref) {
+		if len(ref.Path) > 1 && ref.Path[0] == "object" {
+			kinds = append(kinds, ref.Path[1])
+		}
+	})
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
+}
+
+// Uses reports whether a value reads a name such as new.number.
+func (v Value) Uses(path ...string) (uses bool) {
+	expr.EachRef(v.tree, func(ref expr.Ref) { uses = uses || slices.Equal(ref.Path, path) })
+	return uses
+}
+
+// Written returns a mapping as the suite has it, with its expressions unevaluated.
+func (v Value) Written() map[string]any {
+	object, _ := expr.Written(v.tree).(map[string]any)
+	return object
+}
+
+// At returns the part of a mapping at a path such as fields.title.
+func (v Value) At(path string) Value {
+	for name := range strings.SplitSeq(path, ".") {
+		object, _ := v.tree.(map[string]any)
+		v.tree, v.set = object[name]
+	}
+	return v
+}
+
+// ParentsFirst returns the kinds in an order in which each can be made: after those that its creation names.
+// It leaves out those that can never be made, since their creations name each other.
+func ParentsFirst(objects map[string]*Object) (ordered []*Object) {
+	for before := -1; len(ordered) > before; {
+		before = len(ordered)
+		for _, name := range InFileOrder(objects) {
+			o := objects[name]
+			if o.Create != nil && !slices.Contains(ordered, o) && !slices.ContainsFunc(o.Create.Args.Kinds(), func(parent string) bool {
+				return objects[parent] != nil && !slices.Contains(ordered, objects[parent])
+			}) {
+				ordered = append(ordered, o)
+			}
+		}
+	}
+	return ordered
+}
+
+var kindName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func (v *validator) objects() {
+	objects := v.suite.Objects
+	ordered := ParentsFirst(objects)
+	for name, o := range objects {
+		if o.Kind = name; !kindName.MatchString(name) {
+			v.add(v.mapping(v.suite.entry("objects").value).entry(name).key, "a kind's name stands in ${object.KIND}, so it can have only ASCII letters, digits and _")
+		}
+		if o.Create == nil {
+			continue // that has been reported
+		}
+		if !slices.Contains(ordered, o) {
+			v.add(o.entry("create").key, "no %s can be made: its creation needs an object that needs one itself", name)
+		}
+		if v.refuse(&o.Create.Source, "create", "fields"); !o.Create.needs("new", "text") {
+			v.add(o.Create.entry("args").key, "the args of create must hold ${new.text}: an object is known for the run's own by that text")
+		}
+		if o.Create.ID == nil {
+			o.Create.ID, _ = v.compiler.Compile("data.id") // a constant that compiles
+		}
+		if o.Read != nil {
+			v.refuse(&o.Read.Source, "read", "id", "vary")
+			v.namesItsObject(o, o.Read, "read", o.Read.needs("object", name))
+		}
+		for _, c := range o.Change {
+			v.refuse(&c.Source, "change", "id", "fields")
+			v.namesItsObject(o, c, "change", slices.Contains(c.Args.Kinds(), name))
+		}
+		for _, c := range o.Delete {
+			v.refuse(&c.Source, "delete", "id", "fields", "vary")
+			v.namesItsObject(o, c, "delete", slices.Contains(c.Args.Kinds(), name))
+		}
+		for _, c := range o.Calls() {
+			v.objectArgs(c)
+		}
+	}
+}
+
+// namesItsObject keeps a call from acting on whatever its fixed arguments name.
+func (v *validator) namesItsObject(o *Object, c *ObjectCall, role string, names bool) {
+	if !names {
+		v.add(c.entry("args").key, "the args of %s must hold ${object.%s}, or it would not act on the run's own", role, o.Kind)
+	}
+}
+
+func (v *validator) objectArgs(c *ObjectCall) {
+	if c.Args.IsSet() && c.Args.Written() == nil {
+		v.add(c.entry("args").value, "args is a mapping from names to values")
+	}
+	for _, name := range c.Vary {
+		if c.Args.At(name).Kinds() != nil {
+			v.add(c.entry("vary").value, "%s names the run's object, so it cannot vary", name)
+		}
+	}
+}
+
+// objectKind checks an expression's ${object.KIND}.
+func (v *validator) objectKind(u use) {
+	kinds := InFileOrder(v.suite.Objects)
+	switch {
+	case len(kinds) == 0:
+		v.add(u.node, "the suite has no objects section")
+	case !slices.Contains(kinds, u.Path[1]):
+		v.add(u.node, "objects has no %q%s", u.Path[1], spelling.Hint(u.Path[1], kinds))
+	}
+}
