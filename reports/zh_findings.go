@@ -66,7 +66,8 @@ var chineseFindings = map[string]string{
 	"it is judged only in a whole run with no other finding":                    "仅在完整运行且没有其他问题时判定",
 
 	// judge/rule_cross_tenant
-	"One tenant must not reach another's objects.": "一个租户不得访问另一个租户的对象。",
+	"%s, of the tenant %s, called %s on an object of the tenant %s, and %s.": "租户 %[2]s 的 %[1]s 对租户 %[4]s 的对象调用了 %[3]s，结果 %[5]s。",
+	"One tenant must not reach another's objects.":                           "一个租户不得访问另一个租户的对象。",
 
 	// judge/rule_expectation
 	"%s should have been refused, but it %s.":                                                         "%s 本应被拒绝，实际却%s。",
@@ -273,6 +274,10 @@ var chineseFindings = map[string]string{
 	"The result of tools/list has no array of tools.":                        "tools/list 的结果中没有工具数组。",
 
 	// run
+	"it does not read as the object that the run made, so it was not deleted": "读取结果不像本次运行创建的对象，因此没有删除",
+	"objects.%s has no delete":             "objects.%s 没有 delete",
+	"the server did not answer":            "服务器没有应答",
+	"%s did not delete it: %s":             "%s 未能删除它：%s",
 	"no identity could list any tools":     "没有任何身份能列出工具",
 	"the tools of %s cannot be listed: %w": "无法列出 %s 的工具：%s",
 
@@ -287,23 +292,36 @@ var chineseFindings = map[string]string{
 	"the service %s: %w": "服务 %s：%s",
 
 	// run/explore
-	"%s cannot be explored as: %w":                                                                          "无法以 %s 的身份探索：%s",
-	"every call with the key of %s was refused":                                                             "使用 %s 的密钥的调用全部被拒绝",
-	"explore stopped at the limit of %d calls; split it with skip or as":                                    "explore 达到 %s 次调用的上限后停止；请用 skip 或 as 拆分",
-	"explore stopped, since its calls got no answer":                                                        "explore 的调用没有得到响应，已停止",
-	"none of explore's calls succeeded; give a tool args":                                                   "explore 的调用全部未成功；请为某个工具提供 args",
-	"the server refuses every identity":                                                                     "服务器拒绝了所有身份",
-	"there is nothing that explore may call: no tool is marked read-only; name tools under reads or writes": "explore 没有可调用的工具：没有工具标为只读；请在 reads 或 writes 下列出工具",
-	"this was a dry run: explore called nothing":                                                            "这是一次试运行：explore 没有发起调用",
-	"the args of %s cannot be evaluated: %w":                                                                "%s 的 args 无法求值：%s",
-	"%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.":             "租户 %[2]s 的 %[1]s 通过 %[4]s 访问到了 %[3]s，而它只在租户 %[5]s 的结果中出现过。",
-	"explore names the tool %q, which the server does not offer%s":                                          "explore 指定的工具 %s 不是服务器提供的%s",
-	"it may destroy data; explore calls it only if writes names it":                                         "可能破坏数据；只有列在 writes 中 explore 才会调用",
-	"it writes; explore calls it with writes: true":                                                         "会写入数据；设置 writes: true 后 explore 才会调用",
+	"Check objects.%s: id must say where the result has the id, and read must show the text.":                     "请检查 objects.%s：id 须指明结果中 ID 的位置，read 须能显示该文本。",
+	"some of its values sound as if they changed data":                                                            "它的某些取值看起来会修改数据",
+	"leaving an argument out could make it act on more":                                                           "省略参数可能扩大其作用范围",
+	"there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects": "explore 没有可调用的工具：没有任何工具标记为只读；请在 reads 下列出工具，或添加 objects",
+	"for the other tenant, the id may name another object":                                                        "对另一个租户而言，该 ID 可能指向别的对象",
+	"without its answer, its object could not be found and deleted":                                               "没有应答就无法找到并删除其对象",
+	"%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.":             "%s 调用成功，但没有任何结果在本次运行的文本旁给出新 %s 的 ID，因此不再继续创建。",
+	"writes asks for %s, and the suite does not spell those calls out, so they were not made.":                    "writes 要求调用 %s，但套件没有写明这些调用，因此没有执行。",
+	"vary names %q, and %s has no such argument":                                                                  "vary 中写了 %s，但 %s 没有这个参数",
+	"it writes, and the suite does not spell its calls out; mcpverify plan proposes how":                          "它会写入数据，而套件没有写明其调用；mcpverify plan 会给出建议",
+	"the suite does not let explore vary such an argument":                                                        "套件不允许 explore 改变此类参数",
+	"%s is locked out: after %d requests with a bad key, %s no longer works with the good one (code %d: %s). Have the lock lifted, and set explore's bad_keys lower or exempt this machine": "%s 已被锁定：在 %s 次携带无效密钥的请求之后，%s 用有效密钥也无法调用（代码 %s：%s）。请解除锁定，并调低 explore 的 bad_keys，或将本机加入例外",
+	"mcpverify plan proposes an objects block to read and paste. Name the tools that are not to be called under skip.":                                                                      "mcpverify plan 会给出一段 objects 配置，供审阅后粘贴。不应调用的工具请列在 skip 下。",
+	"an id that is made up could be somebody's":                                                           "虚构的 ID 可能恰好属于他人",
+	"its object is not made, since a tool that creates, reads or deletes it or its parent is left out":    "未创建其对象，因为用于创建、读取或删除该对象或其父对象的工具被排除了",
+	"only a few requests go with a bad key, since a server may lock the caller out; bad_keys allows more": "服务器可能锁定调用方，因此只发送少量携带无效密钥的请求；bad_keys 可以放宽",
+	"the run has no object of its own for it":                                                             "本次运行没有可供它使用的自有对象",
+	"%s cannot be explored as: %w":                                                                        "无法以 %s 的身份探索：%s",
+	"every call with the key of %s was refused":                                                           "使用 %s 的密钥的调用全部被拒绝",
+	"explore stopped at the limit of %d calls; split it with skip or as":                                  "explore 达到 %s 次调用的上限后停止；请用 skip 或 as 拆分",
+	"explore stopped, since its calls got no answer":                                                      "explore 的调用没有得到响应，已停止",
+	"none of explore's calls succeeded; give a tool args":                                                 "explore 的调用全部未成功；请为某个工具提供 args",
+	"the server refuses every identity":                                                                   "服务器拒绝了所有身份",
+	"this was a dry run: explore called nothing":                                                          "这是一次试运行：explore 没有发起调用",
+	"the args of %s cannot be evaluated: %w":                                                              "%s 的 args 无法求值：%s",
+	"%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.":           "租户 %[2]s 的 %[1]s 通过 %[4]s 访问到了 %[3]s，而它只在租户 %[5]s 的结果中出现过。",
+	"explore names the tool %q, which the server does not offer%s":                                        "explore 指定的工具 %s 不是服务器提供的%s",
 	"skip leaves it out":                   "被 skip 排除",
 	"the policy does not let it be called": "策略不允许调用",
 	"the tools of %s cannot be listed":     "无法列出 %s 的工具",
-	"not covered: this run has no object of its own for it; add a tool that creates one to writes, name one in args, or set disposable: true": "未覆盖：本次运行没有可供它操作的自建对象；请在 writes 中加入能创建对象的工具、在 args 中指定对象，或设置 disposable: true",
 
 	// run/journal
 	"%s contains %s, plain or encoded.": "%s含有%s（明文或编码形式）。",
@@ -327,11 +345,13 @@ var chineseFindings = map[string]string{
 	"its args %s do not meet %s":                                                      "其参数 %s 不满足 %s",
 
 	// run/play
-	"%s":                             "%s",
-	"%w; the reply has the shape %s": "%s；响应的结构为 %s",
-	"The result of %s":               "%s 的结果",
-	"the args are not a mapping from names to values":                                                       "args 不是名称到值的映射",
-	"the args cannot be evaluated: %w":                                                                      "args 无法求值：%s",
+	"no result has shown its id; look for that text, and delete it by hand": "没有任何结果给出它的 ID；请按该文本查找并手动删除",
+	"the lock file has not approved it":                                     "锁定文件尚未批准它",
+	"%s":                                                                    "%s",
+	"%w; the reply has the shape %s":                                        "%s；响应的结构为 %s",
+	"The result of %s":                                                      "%s 的结果",
+	"the args are not a mapping from names to values":                       "args 不是名称到值的映射",
+	"the args cannot be evaluated: %w":                                      "args 无法求值：%s",
 	"it has been revoked, and may go on working until keys.grace is over":                                   "已吊销，但在 keys.grace 结束前可能仍然有效",
 	"its action needs a token that the run had saved, and that is not stored; let the action log in itself": "该操作需要那次运行保存的令牌，而令牌不会被存储；请让该操作自行登录",
 	"the suite does not say how to undo it":                                                                 "套件没有说明如何撤销",
@@ -463,6 +483,8 @@ var chineseFindings = map[string]string{
 	"The evidence could not be stored.": "证据未能保存。",
 
 	// verifier/history
+	"the %s with the text %s":                                 "含有文本 %[2]s 的 %[1]s",
+	"the run did not delete it":                               "本次运行没有删除它",
 	"a key for %s":                                            "为 %s 签发的密钥",
 	"the disabling of %s":                                     "对 %s 的停用",
 	"the outage of the audit store":                           "审计存储的停写",
@@ -476,7 +498,6 @@ var chineseFindings = map[string]string{
 	"it needs no key":                                         "它不需要密钥",
 	"No key of %s was revoked: explore ends only keys that come from keys.issue.": "未吊销 %s 的密钥：explore 只终止由 keys.issue 签发的密钥。",
 	"the old key of a rotation: %s":                                               "轮换前的旧密钥：%s",
-	"%s was turned down, but %s read differently afterwards.":                     "%s 被拒绝，但之后读到的 %s 已经改变。",
 	"explore stopped early":                                                       "explore 提前结束",
 	"%s lists %d items, of which %d were tried.":                                  "%s 列出 %d 项，尝试了其中 %d 项。",
 	"%s was denied to %s.":                                                        "%[2]s 无权使用 %[1]s。",
@@ -521,7 +542,6 @@ var chineseFindings = map[string]string{
 	"Left out by the suite: %s.":                                               "套件排除的：%s。",
 	"keys.expire failed for %s: %w":                                            "对%s执行 keys.expire 失败：%s",
 	"A write that was denied or refused must change nothing.":                  "被拒绝的写入不得改变任何数据。",
-	"changing some of its arguments could touch other people's data":           "改动它的部分参数可能触及他人的数据",
 	"acting as somebody else could touch other people's data":                  "冒用他人身份可能触及他人的数据",
 	"the server or the suite has no such path":                                 "服务器或套件没有这种路径",
 	"no plain call of it succeeded":                                            "它的普通调用均未成功",
@@ -604,4 +624,9 @@ var chineseFindings = map[string]string{
 	"none of %d planted faults noticed: %s":                                                               "植入的 %s 个故障均未发现：%s",
 	"If such attempts need no row in your system, name their kind in audit.unlogged.":                     "如果你的系统不要求记录这类尝试，请在 audit.unlogged 中写明其类别。",
 	"row-level security hides every row of %s from this account; give it a policy that lets it read them": "行级安全策略使该账号看不到 %s 的任何记录；请为它添加允许读取的策略",
+
+	// judge/rule_denied_write_applied
+	"And yet %s.":   "然而 %s。",
+	"%s %s is gone": "%s %s 已不存在",
+	"the field %s of %s %s went from %s to %s": "%[2]s %[3]s 的字段 %[1]s 从 %[4]s 变成了 %[5]s",
 }

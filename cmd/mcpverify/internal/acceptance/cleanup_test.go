@@ -5,12 +5,17 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -111,5 +116,66 @@ func TestAKeyInTheURLReachesNoFile(t *testing.T) {
 		env["MCP_URL"] = url
 		output += mcpverify(t, env, 0, "run", writeSuite(t, httpSuite("${env.MCP_URL}", "", "call: get")), "--out", out)
 		lacks(t, output+testkit.Read(t, out, "history.jsonl")+testkit.Read(t, out, "report.html"), key)
+	}
+}
+
+func TestObjectsDoNotOutliveAStoppedRun(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		signal os.Signal
+		then   string
+	}{"Ctrl-C": {os.Interrupt, ""}, "SIGTERM": {syscall.SIGTERM, ""}, "a kill, and cleanup": {os.Kill, "cleanup"}, "a kill, and the next run": {os.Kill, "run"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			process := make(chan *os.Process, 1)
+			system := &inventory{inventorySettings: inventorySettings{log: func(tool string, args gjson.Result, ids []int64, row func(int64, string)) {
+				if logEach(tool, args, ids, row); tool == "update_asset" && args.Get("due").Exists() && len(process) > 0 {
+					_ = (<-process).Signal(c.signal) // the test fails below if it did not arrive
+				}
+			}}}
+			url, log := system.start(t)
+			left := func() int {
+				system.mu.Lock()
+				defer system.mu.Unlock()
+				return len(system.assets) - 3
+			}
+			text := strings.Replace(inventorySuite(url, log, "record.id"), "audit:\n", "audit:\n  settle: 300ms\n", 1)
+			suite, out := writeSuite(t, text), filepath.Join(t.TempDir(), "run")
+			cmd, output := command(t, nil, "run", suite, "--out", out)
+			testkit.Must(t, cmd.Start())
+			process <- cmd.Process
+			if cmd.Wait() == nil || (left() == 0) != (c.then == "") {
+				t.Fatalf("%d assets are left:\n%s", left(), output)
+			}
+			switch c.then {
+			case "cleanup":
+				contains(t, mcpverify(t, nil, 0, "cleanup", suite, out), "Undone", "asset 4")
+			case "run":
+				contains(t, mcpverify(t, nil, 0, "run", suite, "--out", out), "undid", "asset 4")
+			}
+			if left() != 0 {
+				t.Errorf("%d assets are left", left())
+			}
+		})
+	}
+}
+
+func TestAKeyWithoutItsPrefixIsALeak(t *testing.T) {
+	t.Parallel()
+	const secret = "Qm7xT2vLp9Zr4Kd8Wn3Yc6Hb"
+	for logged, leaks := range map[string]bool{secret: true, secret[:20]: true, "sk_" + secret[:6] + "…" + secret[20:]: false} {
+		runOnFakeClock(t, logged, func(t *testing.T) {
+			log, add := appender(t)
+			url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
+				if method == "tools/call" {
+					add(strings.Replace(logLine(r), "{", `{"token": "`+logged+`", `, 1))
+				}
+				return ""
+			})
+			out := filepath.Join(t.TempDir(), "run")
+			result := runFile(t, writeSuite(t, strings.ReplaceAll(loggedSuite(url, log, "", "call: get"), "key-0123456789", "sk_"+secret)), nil, verifier.Options{Out: out})
+			want(t, result, either(leaks, history.Fail, history.Pass), either(leaks, "secret-leak", ""))
+			lacks(t, render(result)+testkit.Read(t, out, "report.html")+testkit.Read(t, out, "history.jsonl"), secret[:16])
+		})
 	}
 }

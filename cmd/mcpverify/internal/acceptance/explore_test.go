@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +24,8 @@ import (
 func exploreWith(t testing.TB, system *demo.System, audit string, options verifier.Options, list ...string) (*history.Result, string) {
 	t.Helper()
 	text, _, _ := strings.Cut(withOneWayToEndKeys(testkit.Read(t, system.Suite)), "\nscenarios:")
-	path := testkit.Write(t, filepath.Dir(system.Suite), "other.yaml", text+audit+"\n"+steps(list...))
+	text = strings.Replace(text, "\nobjects:", audit+"\nobjects:", 1)
+	path := testkit.Write(t, filepath.Dir(system.Suite), "other.yaml", text+"\n"+steps(list...))
 	return runFile(t, path, system.Env, options), path
 }
 
@@ -32,12 +34,13 @@ func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
 	for _, fault := range []string{"unlogged-denial", "unlogged-batch", "unlogged-cancel", "nul-drops-row", "fails-open", "only-tools", "secret-argument", "actor-from-header", "actor-from-session", "every-row-twice"} {
 		sample(t, fault == "unlogged-denial", fault, func(t *testing.T) {
 			system := reference(t, demo.Config{Fault: fault})
-			found, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], writes: true, skip: [list_v*, get_*, list_a*]}")
+			found, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], skip: [list_v*, get_a*, get_v*, get_time_zone, list_a*]}")
 			if len(found.Findings) == 0 {
 				t.Fatal(render(found))
 			}
-			_, step, _ := strings.Cut(render(found), "To repeat it: - ")
-			step, _, _ = strings.Cut(step, "\n")
+			// The run has deleted its own objects, so a call that names one cannot be made again as it is.
+			witnesses := found.Findings[0].Witnesses
+			step := witnesses[slices.IndexFunc(witnesses, func(w history.Witness) bool { return w.Call.Objects == nil })].Call.Repeat
 			again, _ := exploreWith(t, system, "", verifier.Options{}, "{as: alice, call: list_tickets}", step)
 			want(t, again, history.Fail, string(found.Findings[0].Rule))
 			healthy, _ := exploreWith(t, reference(t, demo.Config{Suite: demo.Explore}), "", verifier.Options{}, step)
@@ -54,10 +57,12 @@ func TestExploreIsSafeByDefault(t *testing.T) {
 			testkit.Must(t, openDB(t, system.Env["AUDIT_DSN"]).Get(&n, "SELECT COUNT(*) FROM audit_logs WHERE action IN ('ticket.create', 'ticket.delete')"))
 			return n
 		}
-		dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, writes: true, as: alice}")
-		want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "create_ticket"`, "0 calls")
-		result, _ := exploreWith(t, system, "policy: {destructive: [list_ports]}", verifier.Options{}, "explore: {skip: [search_*], args: {get_ticket: {ticket_id: none}}}")
-		want(t, result, history.Pass, "", "create_ticket, update_ticket (it writes", "delete_ticket (it may destroy data", "list_ports (the policy", "get_ticket is not covered", "not found")
+		dry, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {dry: true, as: alice}")
+		want(t, dry, history.Inconclusive, "incomplete", `{as: "alice", call: "list_tickets"`, `create_ticket {"title":"${new.text}"}`, "0 calls")
+		text := testkit.Read(t, system.Suite)
+		testkit.Write(t, "", system.Suite, text[:strings.Index(text, "\nobjects:")]+"\npolicy: {destructive: [list_ports]}"+text[strings.Index(text, "\nscenarios:"):])
+		result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], skip: [search_*, list_v*, get_a*, get_v*], args: {get_ticket: {ticket_id: none}}}")
+		want(t, result, history.Pass, "", "create_ticket, delete_ticket, update_ticket (it writes", "list_ports (the policy", "get_ticket is not covered", "not found")
 		if written() != 0 {
 			t.Error("a tool that writes was called")
 		}
@@ -81,10 +86,10 @@ func TestAttemptsThatNeedNoRow(t *testing.T) {
 func TestAccessCanBeLocked(t *testing.T) {
 	t.Parallel()
 	system, out := reference(t, demo.Config{Suite: demo.Explore}), filepath.Join(t.TempDir(), "run")
-	const step = "explore: {as: [alice, bob], writes: true, skip: [list_*, get_*, search_*, build_*]}"
+	const step = "explore: {as: [alice, bob], skip: [list_*, get_a*, get_v*, get_time_zone, search_*, build_*]}"
 	_, path := exploreWith(t, system, "", verifier.Options{Out: out}, step)
 	contains(t, testkit.Read(t, out, "report.html"), "Who may call what", `class="is-denied"`)
-	contains(t, mcpverify(t, system.Env, 0, "lock", path, "--access", out), "alice may call check_scanner, create_ticket")
+	contains(t, mcpverify(t, system.Env, 0, "lock", path, "--access", out), "alice may call check_scanner, export_tickets, get_ticket, create_ticket")
 	result, _ := exploreWith(t, system, "", verifier.Options{}, step)
 	want(t, result, history.Pass, "")
 	lock := strings.TrimSuffix(path, ".yaml") + ".lock.json"

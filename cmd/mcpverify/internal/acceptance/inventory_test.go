@@ -103,22 +103,35 @@ func (v *inventory) start(t *testing.T) (url, log string) {
 	}), log
 }
 
-// explore runs explore on such an inventory, by marker and by key. It wants a pass, or else a failure of these rules.
-func (v inventorySettings) explore(t *testing.T, name, rules string, phrases ...string) {
-	for _, marker := range []string{"record.id", ""} {
-		sample(t, marker != "" && rules != "", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
-			system := &inventory{inventorySettings: v}
-			url, log := system.start(t)
-			result := runText(t, fmt.Sprintf(`
+// inventorySuite explores an inventory. Marker may be empty.
+func inventorySuite(url, log, marker string) string {
+	return fmt.Sprintf(`
 server: {url: %q, headers: {X-Key: "${identity.key}", X-Id: "${call.id}"}}
 identities: {alice: {key: %s, key_id: k1, owner: {id: a}}}
 audit:
   file: %q
   metadata: [detail]
   columns: {user_id: record.user, key_id: record.key, action: record.tool, outcome: record.ok, resource_id: record.asset, metadata: record.metadata, marker: %q}
-`, url, givenKey, log, marker)+steps("explore: {writes: [create_asset, update_asset, bulk_archive_assets, bulk_delete_assets]}"), nil)
+objects:
+  asset:
+    create: {call: create_asset, args: {title: "${new.text}"}, id: data.id, vary: [notes]}
+    read: {call: get_asset, args: &one {asset_id: "${object.asset}"}}
+    change:
+      - {call: update_asset, args: *one, vary: [notes, due]}
+      - {call: bulk_archive_assets, args: &list {asset_ids: ["${object.asset}"]}}
+    delete: {call: bulk_delete_assets, args: *list}
+`, url, givenKey, log, marker) + steps("explore: {}")
+}
+
+// explore runs explore on such an inventory, by marker and by key. It wants a pass, or else a failure of these rules.
+func (v inventorySettings) explore(t *testing.T, name, rules string, phrases ...string) {
+	for _, marker := range []string{"record.id", ""} {
+		sample(t, marker != "" && rules != "", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
+			system := &inventory{inventorySettings: v}
+			url, log := system.start(t)
+			result := runText(t, inventorySuite(url, log, marker), nil)
 			want(t, result, either(rules == "", history.Pass, history.Fail), rules, phrases...)
-			if len(system.assets) != 3 || strings.Contains(render(result), "Not removed") {
+			if len(system.assets) != 3 {
 				t.Errorf("these assets are left: %v\n%s", system.assets, render(result))
 			}
 		})

@@ -115,7 +115,7 @@ func TestASecretFromAResultMustNotBeLogged(t *testing.T) {
 	t.Parallel()
 	for _, logged := range []bool{false, true} {
 		runOnFakeClock(t, fmt.Sprint(logged), func(t *testing.T) {
-			const hook = "whsec_0123456789abcdef"
+			const hook = "whsec_8f3kq2m7x1v9t4bd"
 			log, add := appender(t)
 			url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
 				if method != "tools/call" {

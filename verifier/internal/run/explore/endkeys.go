@@ -118,7 +118,7 @@ func (e *explorer) endKey(ctx context.Context, c *caller, way string, connection
 	e.inLanes(jobs)
 	prover.Fresh = func(probe *suite.Step) (*play.Exchange, func()) {
 		a := probes[probe]
-		if !a.namesNothingGone() {
+		if !a.isPossible() {
 			a = attempts[0] // the key still worked, and has deleted this probe's object
 		}
 		x := e.prepare(a)
@@ -141,7 +141,7 @@ func (e *explorer) endKey(ctx context.Context, c *caller, way string, connection
 // workingFor returns a call of each target that has worked for the caller and needs a key. The first is made most often, so quick reads come first.
 func (e *explorer) workingFor(c *caller) (attempts []attempt) {
 	for _, g := range e.targets {
-		if i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c && s.namesNothingGone() }); i >= 0 && !g.public && g.intent != history.Deleted {
+		if i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c && s.isPossible() }); i >= 0 && !g.public && g.intent != history.Deleted {
 			attempts = append(attempts, g.successes[i].attempt)
 		}
 	}

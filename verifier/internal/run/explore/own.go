@@ -44,8 +44,6 @@ type ownKind struct {
 	deleting          map[*suite.ObjectCall]*target
 	// noise has the fields that change by themselves. ReadBy has the identities for whom the read call has worked.
 	noise, readBy map[string]bool
-	// untraceable is set once a creation has succeeded without showing its id. No more are made then.
-	untraceable bool
 }
 
 func newOwnObjects() ownObjects {
@@ -61,8 +59,9 @@ func (e *explorer) creatorOf(o *objects.Object) *caller {
 	return e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]
 }
 
-func (a attempt) namesNothingGone() bool {
-	return !slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return !o.IsUsable() })
+// isPossible reports whether the attempt can still be made: its objects are there, and what it creates can be found again.
+func (a attempt) isPossible() bool {
+	return !a.target.untraceable && !slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return !o.IsUsable() })
 }
 
 // plainAttempt returns a target's call with the objects that it needs, if there are such for the caller.

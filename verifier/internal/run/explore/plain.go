@@ -164,7 +164,7 @@ func (e *explorer) eachWorking(visit func(success)) {
 // some returns up to three calls that have worked for the caller, of tools that only read.
 func (e *explorer) some(c *caller) (attempts []attempt) {
 	for _, g := range e.targets {
-		i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c && s.namesNothingGone() })
+		i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c && s.isPossible() })
 		if i >= 0 && g.reads() && g.feature == "tools" && len(attempts) < 3 {
 			attempts = append(attempts, g.successes[i].attempt)
 		}

@@ -103,7 +103,7 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	calls := suspects(read)
 	for _, call := range calls[:min(len(calls), mostCalls)] {
 		a, known := e.made[call.ID]
-		if a.repeatOf = call.ID; !known || !a.target.reads() || !a.namesNothingGone() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
+		if a.repeatOf = call.ID; !known || !a.target.reads() || !a.isPossible() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
 			continue
 		}
 		for range repeats {

@@ -62,7 +62,7 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 	}
 	var working []attempt
 	for _, g := range e.targets {
-		i := slices.IndexFunc(g.successes, func(s success) bool { return s.namesNothingGone() })
+		i := slices.IndexFunc(g.successes, func(s success) bool { return s.isPossible() })
 		if i >= 0 && !g.public && !g.further && g.intent != history.Deleted && suits(g) {
 			working = append(working, g.successes[i].attempt)
 		} else if len(g.successes) > 0 && !g.public {
@@ -70,14 +70,15 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 			g.omit(&madeUpKey, tooFewBadKeys)
 		}
 	}
+	control := e.findControl(ctx, working, allowed)
 	sent := e.tryBadKey(ctx, &noKey, "", working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {
 		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])
 	}
 	sent += e.tryBadKey(ctx, &madeUpKey, invent.KeyLike(e.callers[0].key.Value()), working, allowed-sent)
-	if e.BadKeys += sent; sent > 0 {
-		e.checkNotLockedOut(ctx)
+	if e.BadKeys += sent; sent > 0 && control != nil {
+		e.checkNotLockedOut(ctx, *control)
 	}
 }
 
@@ -139,22 +140,29 @@ func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation,
 	return nil, 1
 }
 
-// checkNotLockedOut makes a call with a good key that has worked before.
-func (e *explorer) checkNotLockedOut(ctx context.Context) {
-	c := e.callers[0]
-	some := e.some(c)
-	if some == nil || e.over(ctx) {
+// findControl returns a read that works with a good key just now, before any bad one is sent. There may be none.
+func (e *explorer) findControl(ctx context.Context, working []attempt, allowed int) *attempt {
+	for _, a := range working {
+		if a.alone = true; allowed > 0 && a.target.reads() && succeeded(e.try(ctx, a)) {
+			return &a
+		}
+	}
+	return nil
+}
+
+// checkNotLockedOut makes that read again.
+func (e *explorer) checkNotLockedOut(ctx context.Context, a attempt) {
+	if e.over(ctx) {
 		return
 	}
-	a := some[0]
-	a.mayBeTurnedBack, a.alone = true, true
+	a.mayBeTurnedBack = true
 	x := e.call(ctx, a)
 	if !succeeded(x) {
 		x = e.call(ctx, a) // it may have failed by chance
 	}
 	if x != nil && !x.Reply.OK {
 		e.Doubt(message.Errorf("%s is locked out: after %d requests with a bad key, %s no longer works with the good one (code %d: %s). Have the lock lifted, and set explore's bad_keys lower or exempt this machine",
-			c.key.Identity, e.BadKeys, a.target.name, x.Call.Code, x.Call.Text))
+			a.key.Identity, e.BadKeys, a.target.name, x.Call.Code, x.Call.Text))
 	}
 }
 

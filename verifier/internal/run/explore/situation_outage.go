@@ -28,7 +28,7 @@ func tryOutage(ctx context.Context, e *explorer) {
 	var sendings []*sending
 	calls, busy := map[*play.Exchange]*play.Link{}, map[*caller]bool{}
 	for _, g := range slices.Backward(e.targets) {
-		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return busy[s.caller] || !s.namesNothingGone() })
+		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return busy[s.caller] || !s.isPossible() })
 		// A creation may be held until the store is back. Without its answer, its object could not be deleted.
 		if len(each) == 0 || g.feature != "tools" || g.intent == history.Created || g.intent == history.Deleted || e.Suite.RowsFor(g.step(nil)).Min == 0 {
 			continue

@@ -48,6 +48,8 @@ type target struct {
 	public, further bool
 
 	successes []success
+	// untraceable is set once a creation has succeeded without showing its id. No more are made then.
+	untraceable bool
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

@@ -96,7 +96,7 @@ func (e *explorer) readAgain(ctx context.Context) {
 	e.eachTarget(e.targets, func(g *target) {
 		done := map[*invent.Pool]bool{}
 		for _, s := range g.successes {
-			if g.reads() && !done[s.pool] && !g.isUnlogged() && s.namesNothingGone() {
+			if g.reads() && !done[s.pool] && !g.isUnlogged() && s.isPossible() {
 				done[s.pool] = true
 				e.try(ctx, s.attempt)
 			}

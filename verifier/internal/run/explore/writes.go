@@ -19,7 +19,7 @@ import (
 // write makes a writing call, and records its effect on each object that it may have touched.
 func (e *explorer) write(ctx context.Context, a attempt) *sending {
 	g := a.target
-	if !a.namesNothingGone() || g.intent == history.Created && e.own.kinds[g.kind.Kind].untraceable {
+	if !a.isPossible() {
 		return nil
 	}
 	watched := e.touchedBy(a)
@@ -28,7 +28,7 @@ func (e *explorer) write(ctx context.Context, a attempt) *sending {
 		// A call that may be denied must change nothing, so first see that nothing changes by itself.
 		before[i] = e.current(ctx, o, !g.worksFor(a.caller))
 	}
-	if !a.namesNothingGone() || e.over(ctx) {
+	if !a.isPossible() || e.over(ctx) {
 		return nil
 	}
 	x := e.call(ctx, a)
@@ -161,7 +161,7 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 	if e.own.kept[o] = isFirst; o.ID != nil || x.situation != &plain {
 		return
 	}
-	if k.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
+	if x.target.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
 		e.incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
 			message.New("Check objects.%s: id must say where the result has the id, and read must show the text.", k.Kind))
 	}

@@ -85,6 +85,16 @@ func (s *System) Run(t *testing.T, text string, o play.Options, interrupt *conte
 	return h
 }
 
+// Plan returns what a run of the suite would write.
+func (s *System) Plan(t *testing.T, text string) (plan history.WritePlan) {
+	t.Helper()
+	spec, err := suite.Parse("suite.yaml", []byte(text), nil)
+	testkit.Must(t, err)
+	synctest.Test(t, func(t *testing.T) { plan, err = run.Plan(t.Context(), spec, play.Options{System: s}) })
+	testkit.Must(t, err)
+	return plan
+}
+
 // Live counts the keys that have been issued and not revoked.
 func (s *System) Live() int { return s.Issued - len(s.revoked) }
 

@@ -1,0 +1,53 @@
+package propose
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+)
+
+func tool(name, required, properties string) invent.Schema {
+	return invent.Schema{Tool: name, Root: gjson.Parse(`{"type":"object","required":[` + required + `],"properties":{` + properties + `}}`)}
+}
+
+func TestAProposal(t *testing.T) {
+	const asset, text = `"asset_id":{"type":"integer"}`, `{"type":"string"}`
+	p := For([]invent.Schema{
+		tool("create_vulnerability", `"asset_id","title"`, asset+`,"title":`+text),
+		tool("create_asset", `"name","ip"`, `"name":`+text+`,"ip":`+text),
+		tool("update_asset", `"asset_id"`, asset+`,"notes":`+text+`,"scope":{"enum":["one","all"]}`),
+		tool("delete_asset", `"asset_id"`, asset),
+		tool("add_credit", `"user_id"`, `"user_id":{"type":"integer"}`),
+	}, []invent.Schema{tool("get_asset", `"asset_id"`, asset)}, nil)
+	for _, line := range []string{
+		`create: {call: create_asset, args: {ip: "198.18.0.${new.number}", name: "${new.text}"}, id: data.id}`,
+		`read: {call: get_asset, args: {asset_id: "${object.asset}"}}`,
+		`- {call: update_asset, args: {asset_id: "${object.asset}"}, vary: [notes]}`,
+		`- {call: delete_asset, args: {asset_id: "${object.asset}"}}`,
+		`{call: create_vulnerability, args: {asset_id: "${object.asset}", title: "${new.text}"}`,
+		`#   add_credit: {user_id: "${env.TEST_USER_ID}"}`,
+	} {
+		if !strings.Contains(p.String(), line) {
+			t.Errorf("%s is not in:\n%s", line, p)
+		}
+	}
+	if objects, _, err := p.Objects(); err != nil || len(objects) != 2 {
+		t.Errorf("a suite reads it as %v, %v", objects, err)
+	}
+}
+
+func TestAHostileNameStaysAName(t *testing.T) {
+	const name = "create_x\", args: {}}\n  y: ${env.SECRET}"
+	objects, _, err := For([]invent.Schema{tool(name, `"title"`, `"title":{"type":"string"}`)}, nil, nil).Objects()
+	if err != nil || len(objects) != 1 {
+		t.Fatal(objects, err)
+	}
+	for _, o := range objects {
+		if o.Create.Call != name {
+			t.Errorf("the tool is %q", o.Create.Call)
+		}
+	}
+}
