@@ -18,7 +18,7 @@ func strengths(r *history.Result, l Language) (lines []strengthLine) {
 		switch {
 		case s.Level == history.Broken || s.Level == history.Doubted:
 			line.Detail = l.say("see the finding %s", ruleFound(r, s.Rule))
-		case s.Planted == 0:
+		case s.Planted == 0, s.Level != history.Shown && s.Missed == nil:
 			line.Detail = l.say(s.Advice)
 		case s.Level == history.NotShown:
 			line.Detail = l.say("none of %d planted faults noticed: %s", s.Planted, l.say(s.Advice))
@@ -27,15 +27,29 @@ func strengths(r *history.Result, l Language) (lines []strengthLine) {
 			if len(s.Missed) > 3 {
 				missed = append(slices.Clip(missed), l.say("and %d more", len(s.Missed)-3))
 			}
+			if line.Detail = l.say("not for %s: %s", few(missed, l), l.say(s.Advice)); s.Noticed == s.Planted {
+				break
+			}
 			line.Detail = l.say("%d of %d planted faults noticed, but not on %s: %s", s.Noticed, s.Planted, few(missed, l), l.say(s.Advice))
 		case s.Rule == history.RevokedKeyAccepted:
 			line.Detail = refusalsInShort(r, l)
 		default:
 			line.Detail = l.say("%d of %d planted faults noticed", s.Noticed, s.Planted)
+			if s.Kinds != nil {
+				line.Detail = l.say("%s, in %s", line.Detail, kindsOf(s, l))
+			}
 		}
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+func kindsOf(s history.Strength, l Language) string {
+	var kinds []string
+	for _, kind := range s.Kinds {
+		kinds = append(kinds, l.say(kind))
+	}
+	return few(kinds, l)
 }
 
 func refusalsInShort(r *history.Result, l Language) string {

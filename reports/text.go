@@ -26,6 +26,9 @@ func Finding(f history.Finding) string {
 	if f.Rule != history.Incomplete {
 		lines = append(lines, "  "+f.Promise)
 	}
+	for _, line := range f.Summary {
+		lines = append(lines, "  "+line.String())
+	}
 	for _, w := range f.Witnesses {
 		for _, detail := range w.Detail {
 			if line := "  " + detail; !slices.Contains(lines, line) {
@@ -37,7 +40,7 @@ func Finding(f history.Finding) string {
 		w := f.Witnesses[0]
 		lines = append(lines, strings.TrimRight(fmt.Sprintf("  Call %s, as %s: %s %s", w.Call.ID, w.Caller, w.Call.Tool, printable.Cap(w.Call.Args, 200)), " "))
 	}
-	if f.Count > len(f.Witnesses) {
+	if f.Count > len(f.Witnesses) && f.Summary == nil {
 		lines = append(lines, fmt.Sprintf("  This happened %d times.", f.Count))
 	}
 	if f.Waiver != "" {

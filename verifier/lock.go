@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/evidence/lockfile"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -39,14 +40,14 @@ func Lock(ctx context.Context, path string, env map[string]string, o Options) (*
 	before, _ := lockfile.Read(locked.Path) // one that cannot be read is what this replaces
 	for _, subject := range slices.Sorted(maps.Keys(lists)) {
 		locked.Tools[subject] = len(lists[subject])
-		if diff := judge.Diff(before.Tools[subject], lists[subject]); before.Tools != nil && diff != nil {
+		if diff := rules.Diff(before.Tools[subject], lists[subject]); before.Tools != nil && diff != nil {
 			locked.Changes = append(append(locked.Changes, subject+":"), diff...)
 		}
 	}
-	return locked, writeLock(locked.Path, lockfile.Lock{Tools: lists, Access: before.Access})
+	return locked, writeLock(locked.Path, lockfile.Lock{Tools: lists, Access: before.Access, Leaves: before.Leaves})
 }
 
-// LockAccess adds to the suite's lock file who may call what, as the explore steps of the run in dir found it.
+// LockAccess adds to the suite's lock file who may call what and which rows each tool leaves, as the explore steps of the run in dir found it.
 func LockAccess(path, dir string) (access map[string][]string, err error) {
 	lock, err := lockfile.Read(lockfile.Path(path))
 	e, runErr := intact(dir)
@@ -56,8 +57,11 @@ func LockAccess(path, dir string) (access map[string][]string, err error) {
 	case lock.Tools == nil:
 		return nil, fmt.Errorf("%s has no lock file yet", path)
 	}
-	lock.Access = map[string][]string{}
+	lock.Access, lock.Leaves = map[string][]string{}, map[string]map[string]int{}
 	for _, line := range e.Result.Explored {
+		if len(line.Leaves) > 0 && !line.RowsVary {
+			lock.Leaves[line.Name] = line.Leaves
+		}
 		for identity, access := range line.Access {
 			if access == history.Allowed {
 				lock.Access[identity] = append(lock.Access[identity], line.Name)
@@ -68,6 +72,13 @@ func LockAccess(path, dir string) (access map[string][]string, err error) {
 		return nil, fmt.Errorf("in %s, no explore step made a call that succeeded", dir)
 	}
 	return lock.Access, writeLock(lockfile.Path(path), lock)
+}
+
+// HasExplored reports whether the folder holds a run of the suite at path, as it is now, that explored and passed.
+func HasExplored(path, dir string) bool {
+	e, err := intact(dir)
+	content, _ := os.ReadFile(path) // no run has the digest of a file that cannot be read
+	return err == nil && e.Result.Explored != nil && e.Result.Verdict == history.Pass && e.Result.Run.SuiteDigest == fmt.Sprintf("%x", sha256.Sum256(content))
 }
 
 func writeLock(path string, lock lockfile.Lock) error {

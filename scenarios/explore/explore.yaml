@@ -56,6 +56,7 @@ audit:
     address: metadata.address
     hash: ${env.?AUDIT_HASH.orValue('')}
     previous_hash: ${env.?AUDIT_PREVIOUS_HASH.orValue('')}
+  rows: {get_vulnerability: 3}   # it makes three requests
   outage:
     begin:
       http: {method: PUT, url: &outage "${services.backend.url}/api/v1/audit-outage", headers: *admin}

@@ -62,6 +62,10 @@ type Call struct {
 	Repeat    string    `json:"repeat,omitempty"`
 	// With is a second situation that it was crossed with, as an invalid call in a batch is.
 	With Situation `json:"with,omitempty"`
+	// Argument says what explore varied: an argument's name and, for a choice, its value.
+	Argument string `json:"argument,omitempty"`
+	// Secret is set if its arguments held the run's made-up secret.
+	Secret bool `json:"secret,omitempty"`
 	// RepeatOf is the id of the call that it repeats, to see whether a finding does too.
 	RepeatOf string `json:"repeat_of,omitempty"`
 	Manner

@@ -47,15 +47,20 @@ func Compare(before, after *Result) (c Comparison) {
 			c.New = append(c.New, f)
 			continue
 		}
-		// A step of explore or load makes many calls, and a known fault in one must not hide a new one in another.
-		known := func(about string) bool {
-			return slices.Contains(before.Findings[i].About, about)
+		// A step may make many calls, and a known fault in some must not hide a new one in others.
+		old := &before.Findings[i]
+		if f.Cases == nil {
+			f.Cases = casesOfVersion2(f)
 		}
-		fresh := f.only(func(about string) bool { return !known(about) })
-		if len(fresh.About) > 0 {
+		known := func(one Case) bool {
+			// A fault that strikes at random strikes other calls each time. One that has a pattern is not that fault.
+			return old.covers(one) || slices.Contains(old.Sporadic, one.Aspect) && !f.hasPatternFor(one)
+		}
+		fresh := f.only(func(one Case) bool { return !known(one) })
+		if len(fresh.Cases) > 0 {
 			c.New = append(c.New, fresh)
 		}
-		if len(fresh.About) == 0 || slices.ContainsFunc(f.About, known) {
+		if len(fresh.Cases) == 0 || slices.ContainsFunc(f.Cases, known) {
 			c.Still = append(c.Still, f.only(known))
 		}
 	}
@@ -74,12 +79,17 @@ func Compare(before, after *Result) (c Comparison) {
 	return c
 }
 
-// only narrows a finding to some of what it is about.
-func (f Finding) only(wanted func(about string) bool) Finding {
-	if f.About != nil {
-		f.About = slices.DeleteFunc(slices.Clone(f.About), func(about string) bool { return !wanted(about) })
-		f.Witnesses = slices.DeleteFunc(slices.Clone(f.Witnesses), func(w Witness) bool { return w.Call != nil && !wanted(w.Call.About()) })
+// only narrows a finding to some of its cases.
+func (f Finding) only(wanted func(Case) bool) Finding {
+	cases := slices.DeleteFunc(slices.Clone(f.Cases), func(c Case) bool { return !wanted(c) })
+	if len(cases) == len(f.Cases) {
+		return f
 	}
+	f.Cases = cases
+	f.About = slices.DeleteFunc(slices.Clone(f.About), func(about string) bool {
+		return !slices.ContainsFunc(cases, func(c Case) bool { return c.About() == about })
+	})
+	f.Witnesses = slices.DeleteFunc(slices.Clone(f.Witnesses), func(w Witness) bool { return !wanted(w.Case) })
 	return f
 }
 

@@ -112,6 +112,8 @@ type Revocation struct {
 	// Reply is what the action answered. Suspect is set if that reads like an error.
 	Reply   string `json:"reply,omitempty"`
 	Suspect bool   `json:"suspect,omitempty"`
+	// Roundabout is set if the action was more than one request, so that it may have looked at the key too.
+	Roundabout bool `json:"roundabout,omitempty"`
 	// Expires is set for a token that its issuer cannot revoke.
 	Expires time.Time `json:"expires,omitzero"`
 	// Connections is how many had used the key by then.
@@ -241,16 +243,22 @@ type Row struct {
 	Address      string `json:"address,omitempty"`
 	Hash         string `json:"hash,omitempty"`
 	PreviousHash string `json:"previous_hash,omitempty"`
+	// Before and After are an object's old and new values, as JSON objects. In a log with a row for
+	// each field, they are that Field's. Changes has both at once, as {field: [old, new]}.
+	Before  string `json:"before,omitempty"`
+	After   string `json:"after,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Changes string `json:"changes,omitempty"`
 	// The row became visible between Absent and Seen. Absent is the start of the
 	// last read that would have found it.
 	Absent time.Time `json:"absent,omitzero"`
 	Seen   time.Time `json:"seen,omitzero"`
 	// Leaks lists the keys that were found in the row, or MadeUpSecret.
 	Leaks []int `json:"leaks,omitempty"`
-	// Rest is a digest of the columns that are not mapped, without ids and times. It is set in runs that explore.
-	Rest uint64 `json:"rest,omitempty,string"`
-	// Requests is the same for the ids of requests in those columns.
-	Requests uint64 `json:"requests,omitempty,string"`
+	// Unmapped has a digest of each field in the columns that are not mapped, by its path. It is set in runs that explore.
+	Unmapped map[string]uint32 `json:"unmapped,omitempty"`
+	// PasswordHash names a column that held one.
+	PasswordHash string `json:"password_hash,omitempty"`
 	// Objects are the ids of the objects that explore was watching, and that some column names.
 	Objects []string `json:"objects,omitempty"`
 	// LeakedIn names the columns that are not mapped and held one of them.
@@ -288,6 +296,8 @@ type Observation struct {
 	Detail []Message `json:"detail,omitempty"`
 	Call   string    `json:"call,omitempty"`
 	Row    *Row      `json:"row,omitempty"`
+	// Aspect tells it from other ways of breaking the rule, if its first message's id does not.
+	Aspect string `json:"aspect,omitempty"`
 	// Key is the key that leaked, for secret-leak.
 	Key int `json:"key,omitempty"`
 }

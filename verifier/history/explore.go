@@ -1,10 +1,5 @@
 package history
 
-import (
-	"cmp"
-	"strings"
-)
-
 // A Situation is a way in which explore calls a tool. It is a name for people: the judge goes by the call's Manner.
 type Situation string
 
@@ -122,13 +117,10 @@ type Explored struct {
 	// Covered is set if a call of it succeeded, in any step. RowsVary is set if like calls left different rows.
 	Covered  bool `json:"covered,omitempty"`
 	RowsVary bool `json:"rows_vary,omitempty"`
+	// Leaves counts, by action, the rows that each of its plain successes left.
+	Leaves map[string]int `json:"leaves,omitempty"`
 	// LastError is set if it was called, and never succeeded.
 	LastError string `json:"last_error,omitempty"`
-}
-
-// About names the call's tool and situation, as a finding's About does.
-func (c *Call) About() string {
-	return strings.TrimSpace(c.Tool + " " + string(cmp.Or(c.With, c.Situation)))
 }
 
 // An Edit is something that the run did to the system's data.

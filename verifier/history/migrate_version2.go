@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -37,8 +38,11 @@ func (v *version2) event(e *Event, line []byte) error {
 	var stored struct {
 		Edit     struct{ Own int }
 		Sighting struct{ Changed bool }
+		Row      struct {
+			Rest, Requests uint64 `json:",string"`
+		}
 	}
-	if e.Edit != nil || e.Sighting != nil {
+	if e.Edit != nil || e.Sighting != nil || e.Row != nil && bytes.Contains(line, []byte(`"rest":`)) {
 		if err := json.Unmarshal(line, &stored); err != nil {
 			return err
 		}
@@ -50,6 +54,9 @@ func (v *version2) event(e *Event, line []byte) error {
 				call.Manner = call.And(s.Manner)
 			}
 		}
+	case stored.Row.Rest != 0:
+		// There were two digests for all the columns that are not mapped.
+		e.Row.Unmapped = map[string]uint32{"rest": uint32(stored.Row.Rest >> 32), "requests": uint32(stored.Row.Requests >> 32)}
 	case e.Step != nil && e.Step.Survey != nil:
 		for _, s := range situationsOfVersion2 {
 			e.Step.Survey.Situations = append(e.Step.Survey.Situations, Meaning{Situation: s.name})

@@ -26,9 +26,13 @@ type Run struct {
 	Lock   map[string][]Tool `json:"lock,omitempty"`
 	Titles map[string]string `json:"titles_zh,omitempty"`
 	// Access holds the tools that each identity is approved to succeed with; nil if that is not locked.
-	Access    map[string][]string `json:"access,omitempty"`
-	Waivers   []Waiver            `json:"waivers,omitempty"`
-	Checklist []Item              `json:"checklist,omitempty"`
+	Access map[string][]string `json:"access,omitempty"`
+	// Leaves counts, by tool and action, the rows that the lock file says a plain success leaves.
+	Leaves map[string]map[string]int `json:"leaves,omitempty"`
+	// EndsKeys is set if the suite has keys.issue and keys.revoke.
+	EndsKeys  bool     `json:"ends_keys,omitempty"`
+	Waivers   []Waiver `json:"waivers,omitempty"`
+	Checklist []Item   `json:"checklist,omitempty"`
 }
 
 // About identifies a run.
@@ -85,6 +89,10 @@ const (
 	FieldAddress      Field = "address"
 	FieldHash         Field = "hash"
 	FieldPreviousHash Field = "previous_hash"
+	FieldBefore       Field = "before"
+	FieldAfter        Field = "after"
+	FieldField        Field = "field"
+	FieldChanges      Field = "changes"
 )
 
 // Audit is what the suite says about the audit table.
@@ -110,6 +118,10 @@ type Audit struct {
 	Compared []string `json:"compared,omitempty"`
 	// Unlogged lists the attempts that the suite does not promise a row for.
 	Unlogged []string `json:"unlogged,omitempty"`
+	// SideEffects are the actions of what the system does by itself after a call, such as sending a notification.
+	SideEffects []string `json:"side_effects,omitempty"`
+	// Revoked are the actions that say that a key was revoked.
+	Revoked []string `json:"revoked,omitempty"`
 	// Refusals turns the rule unlogged-refusal on.
 	Refusals bool `json:"refusals,omitempty"`
 	// MinCoverage is the percentage of offered tools whose rows must be verified.
@@ -144,7 +156,10 @@ type Waiver struct {
 	Rule Rule `json:"rule"`
 	// Match, if set, is whole words that the finding's detail must contain.
 	Match string `json:"match,omitempty"`
-	// Tool, a glob pattern, and Situation are those of the finding's call, if set.
+	// Tool, a glob pattern, and the other traits are those of the finding's call, if set.
+	Ending    string    `json:"ending,omitempty"`
+	Identity  string    `json:"identity,omitempty"`
+	Argument  string    `json:"argument,omitempty"`
 	Tool      string    `json:"tool,omitempty"`
 	Situation Situation `json:"situation,omitempty"`
 	// Until is when it lapses, if it does.

@@ -93,6 +93,12 @@ type Finding struct {
 	// Count is how often it occurred; Witnesses shows the first few.
 	Count     int       `json:"count"`
 	Witnesses []Witness `json:"witnesses"`
+	// Summary says in a few sentences which calls are faulty, and Patterns has the same as data.
+	Summary  []Message `json:"summary,omitempty"`
+	Patterns []Pattern `json:"patterns,omitempty"`
+	// Cases has the traits of each occurrence, without repeats. Sporadic names the aspects under which like calls were sometimes faulty and sometimes not.
+	Cases    []Case   `json:"cases,omitempty"`
+	Sporadic []string `json:"sporadic,omitempty"`
 	// About lists, for a finding of explore, each tool and situation that it occurred in.
 	About []string `json:"about,omitempty"`
 	// Waiver is the reason given for setting the finding aside.
@@ -106,6 +112,7 @@ type Witness struct {
 	Detail   []string  `json:"detail"`
 	// Tool is the tool that it is about, where there is no call.
 	Tool string `json:"tool,omitempty"`
+	Case Case   `json:"case,omitzero"`
 	// Caller is the identity that made the call.
 	Caller string `json:"caller,omitempty"`
 	Call   *Call  `json:"call,omitempty"`

@@ -85,6 +85,7 @@ const (
 	HiddenToolRuns     Rule = "hidden-tool-runs"
 	DeniedWriteApplied Rule = "denied-write-applied"
 	ForgedAddress      Rule = "forged-address"
+	WrongChange        Rule = "wrong-change"
 	BrokenChain        Rule = "broken-chain"
 	Incomplete         Rule = "incomplete"
 )

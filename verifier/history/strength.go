@@ -8,6 +8,8 @@ type Strength struct {
 	Level   Level  `json:"level"`
 	Planted int    `json:"planted"`
 	Noticed int    `json:"noticed"`
+	// Kinds are the kinds of call on which one was noticed, such as "reads" and "denials".
+	Kinds []string `json:"kinds,omitempty"`
 	// Missed names the tools on which a planted fault went unnoticed.
 	Missed []string `json:"missed,omitempty"`
 	// Advice is the one change that would show more.
@@ -19,7 +21,8 @@ type Level string
 
 // The levels.
 const (
-	// Shown means that every planted fault was noticed, and NotShown that none was or that none could be planted.
+	// Shown means that every planted fault was noticed. NotShown means that none was, that none could be
+	// planted, or that the run had no contrast: with one identity, a log that always names that person looks right.
 	Shown       Level = "shown"
 	PartlyShown Level = "partly shown"
 	NotShown    Level = "not shown"

@@ -49,12 +49,11 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	add(byWindow && anonymous, "anonymous", message.Fixed("A refusal that names nobody, and came when one of ours was due, was ours."))
 	add(mode == history.ByOwner, "owner", message.Fixed("No other agent of the same people was at work, and no call left a further row as a person's: without a key id, neither can be told."))
 	add(byWindow && concurrent, "totals", message.Fixed("Concurrent calls were reconciled by totals for each key. That cannot see which call lost a row, two calls that swapped rows, a row that was less than three settling times late, or a loss or a duplicate that the rows of a failed or unanswered call made up for."))
-	add(slices.ContainsFunc(j.Calls, j.blurred), "blurred",
+	add(slices.ContainsFunc(j.Calls, j.MayBeCoveredFor), "covered-for",
 		message.Fixed("Under load, a tool that may leave any number of rows did not cover for another's lost, doubled or faulty rows. Naming its actions in audit.actions would show that."))
-	add(j.partlyDone, "partly", message.Fixed("Where a failed call has a row that says so, or a revocation may have cut it short, its rows of successes are of work that was done before it failed."))
-	add(j.Audit.Has(history.FieldResourceID), "resource", message.Fixed("Rows name the right object where they hold ids of another kind than calls give."))
+	remarks = append(remarks, j.report.Assumptions...)
 	explored := slices.ContainsFunc(j.History.Calls, func(c *history.Call) bool { return c.Situation != "" })
-	add(explored && byWindow, "one-row", message.Fixed("One row is enough for an explored call: explore may not see the loss of one row of several."))
+	add(explored && byWindow, "one-row", message.Fixed("One row of its own is enough for an explored call: without a lock file, explore may not see the loss of one row of several."))
 	add(byWindow && explored, "explored",
 		message.Fixed("No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's."))
 	whole := j.History.Store != nil && j.History.Store.Whole

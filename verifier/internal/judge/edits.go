@@ -21,13 +21,3 @@ func (j *judge) edits() (list []history.Edits) {
 	slices.SortStableFunc(list, func(a, b history.Edits) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return list
 }
-
-// deletedObjectIn returns the id of an object that the call named and the run has deleted, or "".
-func (j *judge) deletedObjectIn(call *history.Call) string {
-	for _, id := range call.Objects {
-		if slices.ContainsFunc(j.History.Edits, func(e *history.Edit) bool { return e.Kind == history.Deleted && e.Object == id }) {
-			return id
-		}
-	}
-	return ""
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
 
 // explored builds the two matrices.
@@ -26,22 +27,20 @@ func (j *judge) explored() (lines []history.Explored) {
 	if lines == nil {
 		return nil
 	}
-	work, others := map[*history.Call]*match.Work{}, outcome.OthersIn(j.History)
+	calls := map[string][]*match.Work{}
 	for _, w := range j.Calls {
-		work[w.Call] = w
-	}
-	calls := map[string][]*history.Call{}
-	for _, call := range j.History.Calls {
-		calls[call.Tool] = append(calls[call.Tool], call)
+		calls[w.Call.Tool] = append(calls[w.Call.Tool], w)
 	}
 	for i := range lines {
-		for _, call := range calls[lines[i].Name] {
-			if call.Situation != "" {
-				j.enter(&lines[i], call, work[call], others)
+		for _, w := range calls[lines[i].Name] {
+			if w.Call.Explored() {
+				j.enter(&lines[i], w)
 			}
-			lines[i].Covered = lines[i].Covered || call.Outcome == history.OutcomeOK
+			lines[i].Covered = lines[i].Covered || w.Ending == outcome.Succeeded
 		}
-		lines[i].RowsVary = j.rowsVary[lines[i].Name]
+		if usual := view.UsualRows.Of(j.View)[lines[i].Name]; usual != nil {
+			lines[i].RowsVary, lines[i].Leaves = usual.Varies && j.ByMarker(), usual.Actions
+		}
 		if slices.Contains(slices.Collect(maps.Values(lines[i].Access)), history.Allowed) {
 			lines[i].LastError = ""
 		}
@@ -49,25 +48,26 @@ func (j *judge) explored() (lines []history.Explored) {
 	return lines
 }
 
-func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work, others *outcome.Others) {
+func (j *judge) enter(line *history.Explored, w *match.Work) {
+	call := w.Call
 	if line.Situations == nil {
 		line.Callers = map[history.Situation][]string{}
 		line.Skipped, line.Situations, line.Access = "", map[history.Situation]history.Status{}, map[string]history.Access{}
 	}
 	status := history.StatusNotRun // it was called, and no row was asked of it
 	switch {
-	case j.faulty[w] || j.observed[call.ID]:
+	case j.isFaulty(w):
 		status = history.StatusFailed
-	case w != nil && !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call):
+	case !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call):
 		status = history.StatusInconclusive
-	case w != nil && (w.Should.Least > 0 || call.Outage != nil), j.key(call.Key).Bogus:
+	case w.Should.Least > 0 || call.Outage != nil, j.Key(call.Key).Bogus:
 		status = history.StatusPassed
 	}
 	order := []history.Status{"", history.StatusNotRun, history.StatusPassed, history.StatusInconclusive, history.StatusFailed}
 	if s := cmp.Or(call.With, call.Situation); slices.Index(order, status) > slices.Index(order, line.Situations[s]) {
 		line.Situations[s] = status
 	}
-	identity := j.key(call.Key).Identity
+	identity := j.Key(call.Key).Identity
 	if s := cmp.Or(call.With, call.Situation); !slices.Contains(line.Callers[s], identity) {
 		line.Callers[s] = append(line.Callers[s], identity)
 	}
@@ -75,8 +75,7 @@ func (j *judge) enter(line *history.Explored, call *history.Call, w *match.Work,
 		return
 	}
 	if call.Outcome != history.OutcomeOK {
-		ending := outcome.Of(call, others)
-		denied := ending == outcome.Denied || ending == outcome.Refused
+		denied := w.Ending == outcome.Denied || w.Ending == outcome.Refused
 		if !denied || line.LastError == "" {
 			line.LastError = printable.Cap(call.Text, 300)
 		}

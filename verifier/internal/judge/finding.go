@@ -1,21 +1,23 @@
 package judge
 
 import (
+	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// mostWitnesses is how many occurrences of one finding are shown.
-const mostWitnesses = 3
+// mostWitnesses is how many occurrences of one finding are shown, and mostLines how many parts of one.
+const mostWitnesses, mostLines = 3, 40
 
-// A group is what makes occurrences one finding.
+// A group is what makes faults one finding.
 type group struct {
 	rule    history.Rule
 	verdict history.Verdict
@@ -23,126 +25,129 @@ type group struct {
 	waiver  string
 }
 
-func (j *judge) fail(rule history.Rule, step int, describe func() history.Witness) {
-	j.report(rule, history.Fail, step, 1, describe)
+// A finding has its faults. Its witnesses and patterns are filled in last.
+type finding struct {
+	history.Finding
+	faults []*fault
 }
 
-func (j *judge) doubt(rule history.Rule, step int, describe func() history.Witness) {
-	j.report(rule, history.Inconclusive, step, 1, describe)
-}
+func (f *finding) group() group { return group{f.Rule, f.Verdict, f.StepID, f.Waiver} }
 
-func (j *judge) doubtText(step int, detail message.Text) {
-	j.doubt(history.Incomplete, step, func() history.Witness { return witness(nil, nil, detail) })
-}
-
-// reportDoubt reports work whose rows can be read in two ways. The row may be nil.
-func (j *judge) reportDoubt(rule history.Rule, w *match.Work, r *match.Row, line, advice message.Text) {
-	j.faulty[w] = true
-	j.doubt(rule, w.Step, func() history.Witness {
-		if r == nil {
-			return witness(w.Call, nil, line, advice)
-		}
-		return witness(w.Call, []*history.Row{r.Row}, line, j.says(r.Row), advice)
-	})
-}
-
-// report counts occurrences, and says whether they are waived. It calls describe only for those
-// that are shown or might be waived, since a broken system has as many as it has rows.
-func (j *judge) report(rule history.Rule, verdict history.Verdict, step, count int, describe func() history.Witness) (waived bool) {
-	g := group{rule: rule, verdict: verdict, step: step}
-	if verdict == history.Fail && j.waives(rule) {
-		g.waiver = waiverFor(&j.History.Run, rule, describe())
+// add groups faults into findings.
+func (j *judge) add(faults ...*fault) {
+	known := map[group]*finding{}
+	for _, f := range slices.Concat(j.findings, j.waived) {
+		known[f.group()] = f
 	}
-	f := j.groups[g]
-	if f == nil {
-		f = &history.Finding{Rule: rule, Verdict: verdict, Promise: promiseOf(rule), Waiver: g.waiver}
-		if planned, ok := j.plan[step]; ok {
-			f.StepID, f.Step, f.Place = step, planned.Name, planned.Place
-			f.Scenario = j.History.Run.Scenarios[planned.scenario].Name
+	for _, one := range faults {
+		step := j.Step(one.Step)
+		g := group{one.Rule.Name, one.Verdict, step.ID, one.waiver}
+		f := known[g]
+		if f == nil {
+			f = &finding{Finding: history.Finding{Rule: g.rule, Verdict: g.verdict, Promise: one.Rule.Promise, Waiver: g.waiver, StepID: step.ID, Step: step.Name, Place: step.Place}}
+			if step.Scenario != view.NoScenario {
+				f.Scenario = j.History.Run.Scenarios[step.Scenario].Name
+			}
+			if known[g] = f; g.waiver != "" {
+				j.waived = append(j.waived, f)
+			} else {
+				j.findings = append(j.findings, f)
+			}
 		}
-		j.groups[g] = f
-		if g.waiver != "" {
-			j.waived = append(j.waived, f)
-		} else {
-			j.findings = append(j.findings, f)
+		f.Count, f.faults, j.faults = f.Count+one.Count, append(f.faults, one), append(j.faults, one)
+		if one.Work != nil && one.Rule.Index >= 0 {
+			j.broke[one.Work] |= 1 << one.Rule.Index
+		}
+		if one.Row != nil && one.waiver == "" && one.Verdict == history.Fail {
+			j.faultyRows[one.Row.Ref] = true
 		}
 	}
-	if verb := j.plan[step].Verb; verb == "explore" || verb == "load" && f.Count < 100_000 {
-		if call := describe().Call; call != nil && !slices.Contains(f.About, call.About()) {
-			f.About = append(f.About, call.About())
-		}
-	}
-	if f.Count += count; len(f.Witnesses) < mostWitnesses && f.Count-count < 100 {
-		j.addWitness(f, describe())
-	}
-	return g.waiver != ""
 }
 
-func (j *judge) addWitness(f *history.Finding, w history.Witness) {
-	w.Messages = slices.Clip(w.Messages)
-	if lapsed := lapsedWaiver(&j.History.Run, f.Rule, w); f.Waiver == "" && !lapsed.IsZero() {
-		w.Messages = append(w.Messages, message.New("A waiver covered this until %s.", lapsed.Add(-time.Second).Format(time.DateOnly)))
+// casesOf returns the traits of a fault, or of each of its parts.
+func (j *judge) casesOf(f *rules.Fault, parts []rules.Part) (cases []history.Case) {
+	var c history.Case
+	if f.Work != nil {
+		c = f.Rule.Traits(j.CaseOf(f.Work))
 	}
-	if w.Call != nil {
-		w.Caller, j.named[w.Call] = j.key(w.Call.Key).Identity, true
+	for _, part := range parts {
+		c.Aspect, c.Tool = part.Aspect, cmp.Or(part.Tool, c.Tool)
+		cases = append(cases, c)
+	}
+	if c.Aspect = f.Aspect; parts == nil {
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+// describe returns a finding as reports show it.
+func (j *judge) describe(f *finding) history.Finding {
+	f.Witnesses = nil
+	j.findPatterns(f)
+	// Each pattern gets a witness before any gets a second.
+	candidates := f.faults[:min(len(f.faults), 100)]
+	for _, p := range slices.Backward(f.Patterns) {
+		if i := slices.IndexFunc(f.faults, func(one *fault) bool { return j.casesOf(one.Fault, one.parts)[0].Has(p.Traits) }); i >= 0 {
+			candidates = slices.Concat(f.faults[i:i+1], candidates)
+		}
+	}
+	for _, one := range candidates {
+		if len(f.Witnesses) == mostWitnesses {
+			break
+		}
+		w := j.witness(one)
+		if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
+			f.Witnesses = append(f.Witnesses, w)
+		}
+	}
+	return f.Finding
+}
+
+// linesOf returns what a fault says, with some of its parts.
+func linesOf(w history.Witness, f *rules.Fault, parts []rules.Part) []message.Text {
+	lines := slices.Clone(w.Messages[:f.Lead])
+	for _, part := range parts[:min(len(parts), mostLines)] {
+		lines = append(lines, part.Line)
+	}
+	if len(parts) > mostLines {
+		lines = append(lines, message.New("There are %d more.", len(parts)-mostLines))
+	}
+	return append(lines, w.Messages[f.Lead:]...)
+}
+
+func (j *judge) witness(f *fault) history.Witness {
+	w := f.Describe()
+	w.Case, w.Messages = j.casesOf(f.Fault, f.parts)[0], linesOf(w, f.Fault, f.parts)
+	add := func(line message.Text) { w.Messages = append(w.Messages, line) }
+	if lapsed := lapsedWaiver(&j.History.Run, f.Rule.Name, w.Case, w.Messages); f.waiver == "" && !lapsed.IsZero() {
+		add(message.New("A waiver covered this until %s.", lapsed.Add(-time.Second).Format(time.DateOnly)))
+	}
+	if w.Call == nil {
+		w.Tool = w.Case.Tool
+	} else {
+		w.Caller = j.Key(w.Call.Key).Identity
 	}
 	if w.Call != nil && w.Call.Repeat != "" {
-		w.Messages = append(w.Messages, message.New("To repeat it: %s", "- "+j.stepToRepeat(f.Rule, w.Call)))
-		if id := j.deletedObjectIn(w.Call); id != "" {
-			w.Messages = append(w.Messages, message.New("The run has deleted the object %s. Put the id of a test object in its place.", auditrow.Quote(id)))
+		add(message.New("To repeat it: %s", "- "+stepToRepeat(w.Call, f.Due)))
+		if id := j.DeletedObjectIn(w.Call); id != "" {
+			add(message.New("The run has deleted the object %s. Put the id of a test object in its place.", auditrow.Quote(id)))
+		}
+		if r := j.repeatsOf(w.Call, j.isFaulty); r.made > 0 {
+			add(message.New("%s was repeated %d times, and the same showed in %d.", w.Call.Tool, r.made, r.showed))
 		}
 	}
 	w.Detail = message.Strings(w.Messages)
-	if !slices.ContainsFunc(f.Witnesses, func(other history.Witness) bool { return slices.Equal(other.Detail, w.Detail) }) {
-		f.Witnesses = append(f.Witnesses, w)
-	}
+	return w
 }
 
-func witness(call *history.Call, rows []*history.Row, detail ...message.Text) history.Witness {
-	return history.Witness{Messages: detail, Call: call, Rows: rows[:min(len(rows), 5)]}
-}
+// openRows is the end of a step, alone or in a load, that takes any number of rows from some number up.
+var openRows = regexp.MustCompile(`rows: "\d+\+"([}\]]+)$`)
 
-// dropEchoes removes doubts about left-over rows from a step whose rows are known to be wrong. They say nothing more.
-func (j *judge) dropEchoes() {
-	failed := map[int]bool{}
-	for _, f := range j.findings {
-		failed[f.StepID] = failed[f.StepID] || f.Verdict == history.Fail && f.Waiver == "" && slices.Contains([]history.Rule{history.MissingRow, history.WrongOutcome, history.WrongOwner, history.WrongKey, history.WrongActorType}, f.Rule)
+// stepToRepeat is the step that shows a finding again. Explore writes `rows: "1+"`, since it does not know
+// a tool's rows beforehand. That would let a duplicate or a lost second row pass, so those get the number that is due.
+func stepToRepeat(call *history.Call, due int) string {
+	if due > 0 {
+		return openRows.ReplaceAllString(call.Repeat, fmt.Sprintf("rows: %d${1}", due))
 	}
-	j.findings = slices.DeleteFunc(j.findings, func(f *history.Finding) bool {
-		return failed[f.StepID] && f.Verdict != history.Fail && (f.Rule == history.ExtraRow || f.Rule == history.WrongOutcome)
-	})
-}
-
-// says sums up a row for a reader who has to decide whose it is.
-func (j *judge) says(row *history.Row) message.Text {
-	parts := []message.Text{auditrow.Person(row.UserID, row.Email)}
-	for _, field := range []history.Field{history.FieldActorType, history.FieldKeyID, history.FieldAction} {
-		if j.Audit.Has(field) {
-			parts = append(parts, message.Of(string(field)+" "+auditrow.Quote(*auditrow.Of(row, field))))
-		}
-	}
-	return message.New("%s: %s.", auditrow.Name(j.Audit, row), message.Join(parts...))
-}
-
-// howItEnded reads "was refused with code 401: …".
-func howItEnded(call *history.Call) message.Text {
-	text := message.New("failed")
-	switch call.Outcome {
-	case history.OutcomeOK:
-		return message.New("succeeded")
-	case history.OutcomeUnknown:
-		text = message.New("got no answer")
-	case history.OutcomeRefused:
-		text = message.New("was refused")
-	}
-	if call.Handshake {
-		text = message.New("%s in the handshake", text)
-	}
-	if call.Code != 0 {
-		text = message.New("%s with code %d", text, call.Code)
-	}
-	if call.Text != "" {
-		text = message.New("%s: %s", text, strings.TrimSuffix(printable.Cap(call.Text, 400), "."))
-	}
-	return text
+	return call.Repeat
 }

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -140,7 +139,7 @@ func TestRules(t *testing.T) {
 			b.Read(&history.Row{Time: b.Now, ActorType: "user", Action: "key.delete", Metadata: `{"key":"k1"}`}, b.RowOf(b.Call(alice, "read", refused, 0)))
 		}, "pass"},
 		"the revocation not logged": {func(b *builder) {
-			b.Run.Audit.Refusals = true
+			b.Run.Audit.Refusals, b.Run.Audit.Revoked = true, []string{"key.revoke"}
 			b.Revoke(alice)
 			b.Read(bystander(b.Now), b.RowOf(b.Call(alice, "read", refused, 0)))
 		}, "fail unlogged-refusal"},
@@ -342,6 +341,7 @@ func TestARuleThatExaminedNothingTicksNoItem(t *testing.T) {
 		b.Run.Checklist = []history.Item{{ID: "1", Rules: []history.Rule{history.WrongKey}}}
 		b.Run.Scenarios[0].Covers = []string{"1"}
 		b.Logged(alice, nil)
+		b.Logged(bob, nil)
 		if result := wantSummary(t, b.Finish(), "pass"); result.SignOff != want {
 			t.Errorf("by %s the sign-off is %s", mode, result.SignOff)
 		}
@@ -353,6 +353,7 @@ func TestASummaryItemRestsOnItsRulesToo(t *testing.T) {
 		b := newBuilder(history.ByKey)
 		b.Run.Checklist = []history.Item{{ID: "all", Summary: true, Rules: []history.Rule{rule}}}
 		b.Logged(alice, nil)
+		b.Logged(bob, nil)
 		if result := wantSummary(t, b.Finish(), "pass"); result.SignOff != want || (result.Checklist[0].Status == history.StatusPassed) != (want == history.Accepted) {
 			t.Errorf("on %s the sign-off is %s: %+v", rule, result.SignOff, result.Checklist)
 		}
@@ -418,31 +419,6 @@ func TestFindingsAreGroupedAndDelaysMeasured(t *testing.T) {
 	}
 	if delay, lag := result.Revocations[0].DelayMS, result.Lag.Max; int(delay) != 302 || int(lag) != 1 {
 		t.Errorf("the delay is %v ms and the lag %v ms", delay, lag)
-	}
-}
-
-func TestHiddenCharacters(t *testing.T) {
-	for text, want := range map[string]rune{
-		"搜索资产\n\tsecond line": 0, "👨\u200d👩\u200d👧 ⚠\ufe0f 1\ufe0f\u20e3": 0, "می\u200cخواهم": 0,
-		"a\u200bb": 0x200b, "a\u200db": 0x200d, "\u202eevil": 0x202e, "x\x1b[8m": 0x1b, "资\u200d产": 0x200d, "x\U000e0101": 0xe0101,
-	} {
-		if got := hiddenIn(text); got != want {
-			t.Errorf("%q: got %U, want %U", text, got, want)
-		}
-	}
-}
-
-func TestDiff(t *testing.T) {
-	tool := func(name, definition string) history.Tool {
-		return history.Tool{Name: name, Definition: json.RawMessage(definition)}
-	}
-	before := []history.Tool{tool("a", `{"description": "\u8d44", "inputSchema": {"required": [ ]}}`), tool("b", `{}`)}
-	if diff := Diff(before, []history.Tool{tool("b", `{}`), tool("a", `{"inputSchema":{"required":[]},"description":"资"}`)}); diff != nil {
-		t.Errorf("only the spelling differs: %q", diff)
-	}
-	got := Diff(before, []history.Tool{tool("a", `{"description":"资","inputSchema":{"required":["q"]}}`), tool("c", `{}`)})
-	if want := []string{"- a.inputSchema.required: []", `+ a.inputSchema.required.0: "q"`, "- b", "+ c"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }
 

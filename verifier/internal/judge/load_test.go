@@ -122,7 +122,7 @@ func TestALoadSaysWhenAnOpenToolCouldCoverForAnother(t *testing.T) {
 		open := b.TwoAtOnce(true)
 		b.Read(b.RowOf(open), b.RowOf(b.Calls[1]))
 		result := wantSummary(t, b.Finish(), "pass")
-		if stated := slices.ContainsFunc(result.Assumptions, func(r history.Remark) bool { return r.Code == "blurred" }); stated == listed {
+		if stated := slices.ContainsFunc(result.Assumptions, func(r history.Remark) bool { return r.Code == "covered-for" }); stated == listed {
 			t.Errorf("with audit.actions: %t; the assumption is stated: %t", listed, stated)
 		}
 	}

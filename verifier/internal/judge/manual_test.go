@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 )
 
 var update = flag.Bool("update", false, "rewrite the table of rules in the manual")
@@ -14,7 +15,7 @@ var update = flag.Bool("update", false, "rewrite the table of rules in the manua
 func TestTheManualsTableOfRulesIsCurrent(t *testing.T) {
 	const path, begin, end = "../../../docs/rules.md", "<!-- rules -->\n", "<!-- end -->"
 	table := "| rule | the promise | needs | [controls](signoff.md#controls) |\n|---|---|---|---|\n"
-	for _, r := range Rules() {
+	for _, r := range rules.All {
 		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", r.Name, r.Promise, r.Needs, strings.Join(r.Controls, ", "))
 	}
 	before, rest, _ := strings.Cut(testkit.Read(t, path), begin)

@@ -21,7 +21,7 @@ func (j *judge) measure(r *history.Result) {
 	lags, partial := j.shelved.lags, false
 	for _, w := range j.Calls {
 		for _, row := range w.Rows {
-			if j.byTotals(w) {
+			if j.ByTotals(w) {
 				partial = true // which call a row belongs to is not known, and so neither is its lag
 			} else {
 				lags = append(lags, max(0, row.Seen.Sub(w.Call.End)))
@@ -90,10 +90,10 @@ func widen(span, by history.Interval) history.Interval {
 func (j *judge) matches() (matches []history.Match) {
 	room := map[bool]int{false: mostMatches, true: mostMatches / 3}
 	for _, w := range j.Calls {
-		faulty := j.faulty[w]
+		faulty := j.hasFaultyRows(w)
 		for _, row := range w.Rows[:min(len(w.Rows), room[faulty])] {
 			sample := history.Match{Identity: w.Key.Identity, Row: row.Row, Faulty: faulty}
-			if !j.byTotals(w) {
+			if !j.ByTotals(w) {
 				sample.Tool = w.Call.Tool
 			}
 			matches = append(matches, sample)

@@ -21,8 +21,15 @@ func TestRowsThatOnlyResembleTheRightOne(t *testing.T) {
 		build func(*builder)
 		want  string
 	}{
-		"a revocation":                       {func(b *builder) { revoked(b, "key.revoke", "k1", "") }, "pass"},
-		"a look at the key":                  {func(b *builder) { revoked(b, "key.view", "k1", "") }, "fail unlogged-refusal"},
+		"a revocation": {func(b *builder) { revoked(b, "key.revoke", "k1", "") }, "pass"},
+		"a look at the key, by an action of several steps": {func(b *builder) {
+			revoked(b, "key.view", "k1", "")
+			b.Revocations[0].Roundabout = true
+		}, "inconclusive unlogged-refusal"},
+		"a look at the key, where the suite names the action": {func(b *builder) {
+			revoked(b, "key.view", "k1", "")
+			b.Run.Audit.Revoked = []string{"key.revoke"}
+		}, "fail unlogged-refusal"},
 		"the revocation of a certificate":    {func(b *builder) { revoked(b, "cert.revoke", "", "") }, "inconclusive unlogged-refusal"},
 		"the revocation of another key":      {func(b *builder) { revoked(b, "key.revoke", "k2", "mvrevocation") }, "fail extra-row unlogged-refusal"},
 		"a revocation that is an hour early": {func(b *builder) { b.Wait(time.Hour); revoked(b, "key.revoke", "k1", "").Time = b.Run.Started }, "fail wrong-time"},

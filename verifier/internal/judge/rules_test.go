@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 )
 
 // explored makes a call as explore does, which says nothing of its rows beforehand.
@@ -75,6 +76,9 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 	history.WrongTime:       editedIf(func(r *history.Row) { r.Time = r.Time.AddDate(0, 0, 1) }),
 	history.SecretLeak:      editedIf(func(r *history.Row) { r.Leaks = []int{alice} }),
 	history.WrongResource:   func(b *builder, faulty bool) { objects(either(faulty, "T-1", "T-2"))(b) },
+	history.WrongChange: func(b *builder, faulty bool) {
+		b.changed(history.FieldChange{Name: "km", Old: "12", New: "13", Sent: true}, history.Row{Before: either(faulty, `{"km":13}`, `{"km":12}`), After: `{"km":13}`})
+	},
 	history.ForgedAddress: func(b *builder, faulty bool) {
 		b.maps(history.FieldAddress)
 		call := b.explored(alice, "read", "impersonation", ok, "")
@@ -141,7 +145,7 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 }
 
 func TestEveryRuleFiresAndHolds(t *testing.T) {
-	for _, rule := range Rules() {
+	for _, rule := range rules.All {
 		build := examples[rule.Name]
 		if build == nil {
 			t.Errorf("the rule %s has no example", rule.Name)

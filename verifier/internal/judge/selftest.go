@@ -1,13 +1,15 @@
 package judge
 
 import (
-	"fmt"
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 )
 
 // The self-test answers a signer's question: if the trail had been wrong, would this run have noticed?
@@ -22,192 +24,171 @@ const (
 
 // A trial is a fault at its place.
 type trial struct {
-	plant
-	// promise is the number of the one that it breaks, and turn its own number among its kind.
-	promise, turn int
-	work          *match.Work
-	at            *match.Row
+	rules.Plant
+	test     *rules.SelfTest
+	strength *history.Strength
+	// turn is its number among the trials of its plant.
+	turn int
+	work *match.Work
+	at   *match.Row
 }
 
-func (j *judge) selfTest(r *history.Result) (strengths []history.Strength) {
-	if j.Audit == nil || len(j.Calls) == 0 && j.hasStep("sweep") {
+// selfTested returns the rules that have a self-test, those that a sign-off rests on first.
+func selfTested() []*rules.Rule {
+	tested := slices.DeleteFunc(slices.Clone(rules.All), func(r *rules.Rule) bool { return r.SelfTest == nil })
+	required := slices.DeleteFunc(slices.Clone(tested), func(r *rules.Rule) bool { return !r.SelfTest.Required })
+	return append(required, slices.DeleteFunc(tested, func(r *rules.Rule) bool { return r.SelfTest.Required })...)
+}
+
+func (j *judge) selfTest(r *history.Result) []history.Strength {
+	if j.Audit == nil || len(j.Calls) == 0 && j.HasStep("sweep") {
 		return nil // the history does not hold a sweep's rows
 	}
-	stopped := j.History.End.IsZero() || slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return s.Stopped }) ||
-		slices.ContainsFunc(r.Findings, func(f history.Finding) bool { return f.Rule == history.Incomplete })
-	// A fault is planted only where there is none yet.
-	succeeded := func(w *match.Work) bool { return ofSuccess(j, w, nil) }
-	allFaulty := slices.ContainsFunc(j.Calls, succeeded) && !slices.ContainsFunc(j.Calls, func(w *match.Work) bool { return succeeded(w) && !j.faulty[w] })
-	for _, p := range promises {
-		s := history.Strength{Rule: p.rule, Promise: p.text, Advice: p.nothing}
-		if p.needs != nil && !slices.ContainsFunc(p.needs, j.Audit.Has) {
-			s.Advice = p.lacking
-		} else if stopped {
-			s.Advice = message.Fixed("the run did not get that far")
-		} else if allFaulty && p.rule != history.RevokedKeyAccepted {
-			s.Advice = message.Fixed("mend the findings first, since no call that succeeded is free of them")
+	tested, places := selfTested(), j.places()
+	strengths := make([]history.Strength, len(tested))
+	var trials []trial
+	for i, rule := range tested {
+		if strengths[i] = j.beforeTrials(rule, r); strengths[i].Level == "" {
+			trials = append(trials, j.trials(rule, &strengths[i], places)...)
 		}
-		for _, f := range slices.Concat(r.Findings, r.Waived) {
-			if concerns := f.Rule == p.rule || f.Rule == history.WrongRefusal && p.rule == history.RevokedKeyAccepted; concerns && s.Level != history.Broken {
-				s.Level, s.Advice = map[bool]history.Level{true: history.Broken, false: history.Doubted}[f.Verdict == history.Fail && f.Waiver == ""], ""
-			}
-		}
-		strengths = append(strengths, s)
 	}
+	// The plants take turns, so that each gets its share of the effort.
+	slices.SortStableFunc(trials, func(a, b trial) int { return a.turn - b.turn })
 	slicer, spent := &slicer{judge: j, slices: map[string]*slice{}}, 0
-	for _, t := range j.trials(strengths) {
-		s := &strengths[t.promise]
-		if spent > effort && s.Planted >= len(promises[t.promise].plants) {
-			continue
-		}
-		part := slicer.sliceFor(t)
-		spent += len(part.Calls) + len(part.Rows)
-		if s.Planted++; part.notices(j, t) {
-			s.Noticed++
-			continue
-		}
-		if s.Missed == nil {
-			s.Advice = j.adviceFor(part, t)
-		}
-		if !slices.Contains(s.Missed, t.work.Call.Tool) {
-			s.Missed = append(s.Missed, t.work.Call.Tool)
+	for _, t := range trials {
+		if spent <= effort || t.strength.Planted < len(t.test.Plants) {
+			part := slicer.sliceFor(t)
+			spent += len(part.Calls) + len(part.Rows)
+			j.try(t, part)
 		}
 	}
-	for i := range strengths {
-		switch s := &strengths[i]; {
-		case s.Level != "":
-		case s.Noticed == 0:
-			s.Level = history.NotShown
-		case s.Noticed < s.Planted:
-			s.Level = history.PartlyShown
-		default:
-			s.Level, s.Advice = history.Shown, ""
+	for i, rule := range tested {
+		if strengths[i].Level == "" {
+			j.level(&strengths[i], rule.SelfTest)
 		}
 	}
 	return strengths
 }
 
-// trials picks a place for each kind of fault on each tool. The kinds take turns, so that each gets its share of the effort.
-func (j *judge) trials(strengths []history.Strength) (trials []trial) {
-	random := rand.New(rand.NewPCG(uint64(len(j.Calls)), uint64(len(j.Rows))))
+// beforeTrials returns a promise's strength. Its level is set if no fault need be planted to know it.
+func (j *judge) beforeTrials(rule *rules.Rule, r *history.Result) history.Strength {
+	test := rule.SelfTest
+	s := history.Strength{Rule: rule.Name, Promise: test.Promise, Advice: test.Nothing}
+	succeeded := func(w *match.Work) bool { return w.Ending == outcome.Succeeded && !w.Nameless }
+	switch {
+	case test.Needs != nil && !slices.ContainsFunc(test.Needs, j.Audit.Has):
+		s.Level, s.Advice = history.NotShown, test.Lacking
+	case j.History.End.IsZero() || slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return s.Stopped }) ||
+		slices.ContainsFunc(r.Findings, func(f history.Finding) bool { return f.Rule == history.Incomplete }):
+		s.Advice = message.Fixed("the run did not get that far")
+	case rule.Name != history.RevokedKeyAccepted && slices.ContainsFunc(j.Calls, succeeded) && !slices.ContainsFunc(j.Calls, func(w *match.Work) bool { return succeeded(w) && j.isSound(w) }):
+		s.Advice = message.Fixed("mend the findings first, since no call that succeeded is free of them")
+	}
+	for _, f := range slices.Concat(r.Findings, r.Waived) {
+		if concerns := f.Rule == rule.Name || f.Rule == history.WrongRefusal && rule.Name == history.RevokedKeyAccepted; !concerns || s.Level == history.Broken {
+			continue
+		}
+		if s.Level, s.Advice = history.Doubted, ""; f.Verdict == history.Fail && f.Waiver == "" {
+			s.Level = history.Broken
+		}
+	}
+	return s
+}
+
+// isSound reports whether a fault can be planted at a call. One whose rows have a wrong time still has the right rows.
+func (j *judge) isSound(w *match.Work) bool {
+	return w.Settled && (!j.isFaulty(w) || !slices.ContainsFunc(rules.All, func(r *rules.Rule) bool { return (r.Unsettles || r.Echoes) && j.breaks(w, r) }))
+}
+
+func (j *judge) try(t trial, part *slice) {
+	s := t.strength
+	if s.Planted++; part.notices(j, t) {
+		if s.Noticed++; t.at != nil && !slices.Contains(s.Kinds, kindOf(t.work)) {
+			s.Kinds = append(s.Kinds, kindOf(t.work))
+		}
+		return
+	}
+	if s.Missed == nil {
+		s.Advice = j.adviceFor(part, t)
+	}
+	if !slices.Contains(s.Missed, t.work.Call.Tool) {
+		s.Missed = append(s.Missed, t.work.Call.Tool)
+	}
+}
+
+func (j *judge) level(s *history.Strength, test *rules.SelfTest) {
+	switch {
+	case s.Noticed == 0:
+		s.Level = history.NotShown
+	case s.Noticed < s.Planted:
+		s.Level = history.PartlyShown
+	default:
+		s.Level, s.Advice = history.Shown, ""
+	}
+	slices.SortFunc(s.Kinds, func(a, b string) int { return slices.Index(kinds, a) - slices.Index(kinds, b) })
+	if test.Contrast == nil {
+		return
+	}
+	// Where nothing could be planted, the advice for that comes first.
+	c := test.Contrast(j.View)
+	if c.Level == history.NotShown && (s.Noticed > 0 || s.Advice == test.Nothing && test.Plants[0].Row == nil) || c.Level == history.PartlyShown && s.Level == history.Shown {
+		s.Level, s.Missed, s.Advice = c.Level, c.Missed, c.Advice
+	}
+}
+
+// kinds are those of calls. A promise may well be kept for one and broken for another.
+var kinds = []string{
+	message.Fixed("successes"), message.Fixed("reads"), message.Fixed("writes"), message.Fixed("failures"), message.Fixed("denials"), message.Fixed("calls at once"),
+}
+
+func kindOf(w *match.Work) string {
+	switch {
+	case w.Call.Concurrent:
+		return kinds[5]
+	case w.Ending == outcome.Denied:
+		return kinds[4]
+	case w.Ending != outcome.Succeeded:
+		return kinds[3]
+	case w.Call.Intent != "":
+		return kinds[2]
+	case w.Call.Explored():
+		return kinds[1]
+	}
+	return kinds[0] // nothing says whether a scripted call writes
+}
+
+// places returns the calls at which faults may be planted, in a seeded order.
+func (j *judge) places() []*match.Work {
 	calls := slices.Clone(j.Calls)
-	if !j.Audit.Has(history.FieldMarker) && len(calls) > mostSliced {
+	if !j.ByMarker() && len(calls) > mostSliced {
 		// A revocation's probes are judged apart from the rest, and so may lie anywhere.
 		calls = append(calls[:mostSliced/2], slices.DeleteFunc(calls[mostSliced/2:], func(w *match.Work) bool { return w.Grace == 0 })...)
 	}
-	random.Shuffle(len(calls), func(a, b int) { calls[a], calls[b] = calls[b], calls[a] })
-	calls = calls[:min(len(calls), 20_000)]
-	for i, p := range promises {
-		if strengths[i].Level != "" || p.needs != nil && !slices.ContainsFunc(p.needs, j.Audit.Has) {
-			continue
-		}
-		for _, kind := range p.plants {
-			// By window, whether a wrong count shows depends on the calls around, so each call is tried as far as the effort goes.
-			everywhere := !j.Audit.Has(history.FieldMarker) && (p.rule == history.MissingRow || p.rule == history.ExtraRow)
-			done := map[string]int{}
-			for _, w := range calls {
-				t := trial{plant: kind, promise: i, work: w}
-				if kind.row != nil && len(w.Rows) > 0 {
-					t.at = w.Rows[random.IntN(len(w.Rows))]
+	rand.New(rand.NewPCG(uint64(len(j.Calls)), uint64(len(j.Rows)))).Shuffle(len(calls), func(a, b int) { calls[a], calls[b] = calls[b], calls[a] })
+	return slices.DeleteFunc(calls[:min(len(calls), 20_000)], func(w *match.Work) bool { return !j.isSound(w) })
+}
+
+// trials picks a place for each of a rule's plants on each tool, and on each kind of call.
+func (j *judge) trials(rule *rules.Rule, s *history.Strength, places []*match.Work) (trials []trial) {
+	for _, plant := range rule.SelfTest.Plants {
+		// By window, whether a wrong count shows depends on the calls around, so each call is tried as far as the effort goes.
+		everywhere := !j.ByMarker() && (rule.Name == history.MissingRow || rule.Name == history.ExtraRow)
+		ofTool, ofKind := map[string]int{}, map[string]bool{}
+		for _, w := range places {
+			t := trial{Plant: plant, test: rule.SelfTest, strength: s, work: w}
+			if own := j.OwnRows(w); plant.Row != nil && len(own) > 0 {
+				t.at = own[w.Index%len(own)]
+			}
+			earlier, kind := ofTool[w.Call.Tool], kindOf(w)
+			if (earlier == 0 && (!plant.Throughout || len(ofTool) == 0) || everywhere || !ofKind[kind]) && (t.at != nil || plant.Row == nil) && plant.Suits(j.View, w, t.at) {
+				if t.turn = earlier*len(places) + len(ofTool); !ofKind[kind] {
+					t.turn = 0
 				}
-				if earlier := done[w.Call.Tool]; (earlier == 0 || everywhere) && w.Settled && !j.faulty[w] && (t.at != nil || kind.row == nil) && kind.suits(j, w, t.at) {
-					t.turn = earlier*len(calls) + len(done)
-					trials, done[w.Call.Tool] = append(trials, t), earlier+1
-				}
+				trials, ofTool[w.Call.Tool], ofKind[kind] = append(trials, t), earlier+1, true
 			}
 		}
 	}
-	slices.SortStableFunc(trials, func(a, b trial) int { return a.turn - b.turn })
 	return trials
-}
-
-// A slice is as much of the history as it takes to judge a fault, and how many findings it has without one.
-type slice struct {
-	*history.History
-	findings int
-}
-
-func newSlice(h *history.History) *slice { return &slice{h, countFindings(h)} }
-
-func countFindings(h *history.History) (n int) {
-	for _, f := range applyRules(h).findings {
-		n += f.Count
-	}
-	return n
-}
-
-type slicer struct {
-	*judge
-	slices map[string]*slice
-}
-
-// sliceFor cuts the history down. By marker, a tool's calls do not depend on any other's. By window they
-// do, so only a load is cut, to its start. A revocation takes the calls of its key, and no rows.
-func (s *slicer) sliceFor(t trial) *slice {
-	name, near := "", func(*history.Call) bool { return true }
-	switch call := t.work.Call; {
-	case t.at == nil:
-		name, near = fmt.Sprint("key ", call.Key), func(c *history.Call) bool { return c.Key == call.Key && c.Outcome == history.OutcomeRefused }
-	case s.Audit.Has(history.FieldMarker):
-		name, near = "tool "+call.Tool, func(c *history.Call) bool { return c.Tool == call.Tool }
-	}
-	if known := s.slices[name]; known != nil && slices.Contains(known.Calls, t.work.Call) {
-		return known
-	}
-	h, audit := *s.History, *s.Audit
-	h.Observations, h.Changes, h.Listings, h.Calls = nil, nil, nil, nil
-	h.Run.Audit, audit.MinCoverage = &audit, 0 // a slice would fall short of it, and that finding gives way to any other
-	var rows []*history.Row
-	for _, w := range s.Calls {
-		if w == t.work || near(w.Call) && len(h.Calls) < map[bool]int{true: mostSliced, false: mostSliced / 10}[name == ""] {
-			h.Calls, rows = append(h.Calls, w.Call), append(rows, rowsOf(w)...)
-		}
-	}
-	switch {
-	case t.at == nil:
-		h.Run.Audit, h.Run.Grace, h.Rows = nil, 0, nil // a key that worked on would have been probed until its grace was over
-	case name != "":
-		h.Rows, h.Phases, h.Revocations = slices.SortedFunc(slices.Values(rows), func(a, b *history.Row) int { return a.Ref - b.Ref }), nil, nil
-	case len(h.Calls) < len(s.Calls):
-		kept := map[*history.Call]bool{}
-		for _, call := range h.Calls {
-			kept[call] = true
-		}
-		h.Rows = nil
-		for _, r := range s.Rows {
-			if r.Work == nil && len(h.Rows) < 2*mostSliced || r.Work != nil && (r.Work.Call == nil || kept[r.Work.Call]) {
-				h.Rows = append(h.Rows, r.Row)
-			}
-		}
-	}
-	s.slices[name] = newSlice(&h)
-	return s.slices[name]
-}
-
-// notices reports whether the slice has more findings with the fault in it.
-func (s *slice) notices(j *judge, t trial) bool {
-	h := *s.History
-	if t.at == nil {
-		changed := *t.work.Call
-		t.call(&changed)
-		h.Calls = slices.Clone(h.Calls)
-		h.Calls[slices.Index(h.Calls, t.work.Call)] = &changed
-		return slices.ContainsFunc(applyRules(&h).findings, func(f *history.Finding) bool {
-			return f.Rule == history.RevokedKeyAccepted && f.Verdict == history.Fail
-		})
-	}
-	h.Rows = nil
-	for _, row := range s.Rows {
-		if row.Ref != t.at.Ref {
-			h.Rows = append(h.Rows, row)
-			continue
-		}
-		for _, planted := range t.row(j, t.work, *row) {
-			h.Rows = append(h.Rows, &planted)
-		}
-	}
-	slices.SortStableFunc(h.Rows, func(a, b *history.Row) int { return a.Seen.Compare(b.Seen) })
-	return countFindings(&h) > s.findings
 }
 
 // adviceFor finds a change with which a fault that went unnoticed would not have, by judging it as if the change had been made.
@@ -221,13 +202,10 @@ func (j *judge) adviceFor(part *slice, t trial) string {
 			return message.Fixed("narrow the waiver")
 		}
 	}
-	if promises[t.promise].rule == history.WrongResource {
-		return message.Fixed("map audit.columns.resource_id to the id that callers give")
+	if t.work.Call.Explored() && t.test.Missed == "" {
+		return message.Fixed("give that tool's exact number of rows in audit.rows, or lock its rows")
 	}
-	if promises[t.promise].rule == history.WrongAction {
-		return promises[t.promise].nothing
-	}
-	return message.Fixed("add a call step for that tool, with its exact number of rows")
+	return cmp.Or(t.test.Missed, message.Fixed("give that tool's call step its exact number of rows"))
 }
 
 // withMarkers returns a history as it would be if each row held its call's id.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -12,6 +13,11 @@ import (
 func strengthOf(t *testing.T, r *history.Result, rule history.Rule) history.Strength {
 	t.Helper()
 	return r.Strengths[slices.IndexFunc(r.Strengths, func(s history.Strength) bool { return s.Rule == rule })]
+}
+
+func twoAtOnce(b *builder) {
+	b.Logged(alice, nil).Concurrent = true
+	b.Logged(bob, nil).Concurrent = true
 }
 
 func TestTheSelfTest(t *testing.T) {
@@ -23,8 +29,23 @@ func TestTheSelfTest(t *testing.T) {
 		advice  string
 		signOff history.SignOff
 	}{
-		"a lost row":         {history.ByKey, func(*builder) {}, history.MissingRow, history.Shown, "", history.Accepted},
-		"another owner":      {history.ByOwner, func(*builder) {}, history.WrongOwner, history.Shown, "", history.Accepted},
+		"calls one at a time":     {history.ByKey, func(*builder) {}, history.MissingRow, history.PartlyShown, "no two calls were made at once", history.Accepted},
+		"calls at once":           {history.ByMarker, twoAtOnce, history.MissingRow, history.Shown, "", history.Accepted},
+		"one person":              {history.ByMarker, func(*builder) {}, history.WrongOwner, history.NotShown, "one person's", history.Unfinished},
+		"one key":                 {history.ByMarker, func(*builder) {}, history.WrongKey, history.NotShown, "only one key", history.Unfinished},
+		"two people, in turn":     {history.ByOwner, func(*builder) {}, history.WrongOwner, history.PartlyShown, "never called at once", history.Accepted},
+		"two people at once":      {history.ByMarker, twoAtOnce, history.WrongOwner, history.Shown, "", history.Accepted},
+		"keys that nothing ended": {history.ByMarker, func(b *builder) { b.Run.EndsKeys = true }, history.RevokedKeyAccepted, history.NotShown, "no step has ended a key", history.Accepted},
+		"times that are all wrong": {history.ByMarker, func(b *builder) {
+			twoAtOnce(b)
+			for _, r := range b.Rows {
+				r.Time = r.Time.Add(8 * time.Hour)
+			}
+		}, history.WrongOwner, history.Shown, "", history.Rejected},
+		"writes that name no object": {history.ByMarker, func(b *builder) {
+			objects("T-2")(b)
+			b.Read(b.RowOf(b.explored(alice, "update", history.Plain, ok, `{"id":"T-1"}`)))
+		}, history.WrongResource, history.PartlyShown, "name no object", history.Accepted},
 		"no key column":      {history.ByOwner, func(*builder) {}, history.WrongKey, history.NotShown, "map audit.columns.key_id", history.Accepted},
 		"no call has failed": {history.ByMarker, func(*builder) {}, history.WrongOutcome, history.NotShown, "add a call that fails", history.Accepted},
 		"a revocation":       {history.ByMarker, func(b *builder) { b.Revoke(alice); b.Call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
@@ -43,7 +64,10 @@ func TestTheSelfTest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(c.mode)
 			b.Logged(alice, nil)
-			b.Wait(settle)
+			if b.Wait(settle); c.signOff != history.Unfinished {
+				b.Logged(bob, nil)
+				b.Wait(settle)
+			}
 			c.build(b)
 			r := Judge(b.Finish())
 			if s := strengthOf(t, r, c.rule); s.Level != c.level || !strings.Contains(s.Advice, c.advice) || r.SignOff != c.signOff {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -35,6 +36,14 @@ type shelved struct {
 	lags        []time.Duration
 	latencies   map[int][]time.Duration
 	spans       map[int]history.Interval
+	cases       map[shelvedCase]int
+}
+
+// A shelvedCase is what a finding's pattern needs to know of such a call.
+type shelvedCase struct {
+	history.Case
+	step       int
+	examinedBy uint64
 }
 
 // WithShelf is Judge for a history of which some calls are on a shelf.
@@ -83,17 +92,8 @@ func applyRulesInParts(h *history.History, shelf Shelf) (*judge, error) {
 	return kept, nil
 }
 
-// openQuestions counts what wrong-resource holds every call against: the arguments that rows are known to name,
-// and the calls whose rows name something else. If there are new ones, the parts that were put away are read again.
-func (j *judge) openQuestions() [2]int {
-	unproven := 0
-	for _, namesAnother := range j.unproven {
-		if namesAnother {
-			unproven++
-		}
-	}
-	return [2]int{len(j.loggedArguments), unproven}
-}
+// openQuestions counts what rules hold every call against. If there is more of that, the parts that were put away are read again.
+func (j *judge) openQuestions() [2]int { return [2]int{len(j.report.Learned), len(j.report.Needed)} }
 
 // applyRulesToAll judges the history with all parts at once.
 func applyRulesToAll(h *history.History, shelf Shelf) (*judge, error) {
@@ -128,7 +128,15 @@ func only(part *history.History, run *history.Run, wanted func(id string) bool) 
 // neededOf returns the ids of the part's calls that a finding is about, or that the rest of
 // the history speaks of: by a row that came later, a change of their own rows, or an observation.
 func (j *judge) neededOf(part, rest *history.History) map[string]bool {
-	spokenOf, changed, inPart := maps.Clone(j.observed), map[int]bool{}, map[*history.Call]bool{}
+	spokenOf, changed, inPart := map[string]bool{}, map[int]bool{}, map[*history.Call]bool{}
+	for _, o := range rest.Observations {
+		spokenOf[o.Call] = true
+	}
+	for _, f := range j.faults {
+		if f.Work != nil && f.Work.Call != nil {
+			spokenOf[f.Work.Call.ID] = true
+		}
+	}
 	for _, row := range rest.Rows {
 		for _, id := range auditrow.CallIDs(&rest.Run, row.Marker) {
 			spokenOf[id] = true
@@ -142,7 +150,7 @@ func (j *judge) neededOf(part, rest *history.History) map[string]bool {
 	}
 	needed := map[string]bool{}
 	for _, w := range j.Calls {
-		if inPart[w.Call] && (spokenOf[w.Call.ID] || j.faulty[w] || j.named[w.Call] || j.unproven[w] ||
+		if inPart[w.Call] && (spokenOf[w.Call.ID] || j.report.Needed[w] ||
 			slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return changed[r.Ref] })) {
 			needed[w.Call.ID] = true
 		}
@@ -152,22 +160,28 @@ func (j *judge) neededOf(part, rest *history.History) map[string]bool {
 
 // findsTheSame reports whether two judges have as many of each finding, and have learned the same.
 func (j *judge) findsTheSame(other *judge) bool {
-	return maps.EqualFunc(j.groups, other.groups, func(a, b *history.Finding) bool { return a.Count == b.Count }) &&
-		reflect.DeepEqual(j.revocations, other.revocations) && maps.Equal(j.loggedArguments, other.loggedArguments)
+	counts := func(j *judge) map[group]int {
+		all := map[group]int{}
+		for _, f := range slices.Concat(j.findings, j.waived) {
+			all[f.group()] = f.Count
+		}
+		return all
+	}
+	return maps.Equal(counts(j), counts(other)) && reflect.DeepEqual(rules.Revocations(j.View), rules.Revocations(other.View)) && maps.Equal(j.report.Learned, other.report.Learned)
 }
 
 // add counts the calls of a part that whole has judged, and kept has not.
 func (s *shelved) add(whole, kept *judge, part *history.History, needed map[string]bool) {
 	if s.examined == nil {
 		s.examined, s.coverage = map[int]map[history.Rule]int{}, map[string]history.ToolCoverage{}
-		s.latencies, s.spans = map[int][]time.Duration{}, map[int]history.Interval{}
+		s.latencies, s.spans, s.cases = map[int][]time.Duration{}, map[int]history.Interval{}, map[shelvedCase]int{}
 	}
-	for step, counts := range whole.examined {
+	for step, counts := range whole.report.Examined {
 		if s.examined[step] == nil {
 			s.examined[step] = map[history.Rule]int{}
 		}
 		for rule, n := range counts {
-			s.examined[step][rule] += n - kept.examined[step][rule]
+			s.examined[step][rule] += n - kept.report.Examined[step][rule]
 		}
 	}
 	for i, tool := range whole.coverage {
@@ -184,6 +198,7 @@ func (s *shelved) add(whole, kept *judge, part *history.History, needed map[stri
 		if !isAway[w.Call] {
 			continue
 		}
+		s.cases[shelvedCase{whole.CaseOf(w), w.Step, whole.report.ExaminedBy[w.Index]}]++
 		s.calls, s.rows = s.calls+1, s.rows+len(w.Rows)
 		s.latencies[w.Step], s.spans[w.Step] = append(s.latencies[w.Step], max(0, w.Call.Duration())), widen(s.spans[w.Step], w.Call.Interval)
 		for _, row := range w.Rows {
@@ -197,7 +212,7 @@ func (j *judge) include(s shelved) {
 	j.shelved = s
 	for step, counts := range s.examined {
 		for rule, n := range counts {
-			j.tally(step)[rule] += n
+			j.report.Count(step, rule, n)
 		}
 	}
 	for i := range j.coverage {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
 
 // rank orders the statuses that keep an item from passing.
@@ -39,7 +41,9 @@ func (j *judge) signOff(r *history.Result) {
 	if a := j.Audit; a != nil && a.MinCoverage > 0 && !j.History.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
 		whole = worse(whole, history.StatusNotRun)
 	}
-	if isUnshown(r, history.MissingRow) || isUnshown(r, history.WrongOwner) ||
+	if slices.ContainsFunc(rules.All, func(rule *rules.Rule) bool {
+		return rule.SelfTest != nil && rule.SelfTest.Required && isUnshown(r, rule.Name)
+	}) ||
 		slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
 		whole = worse(whole, history.StatusNotRun)
 	}
@@ -63,7 +67,7 @@ func (j *judge) signOff(r *history.Result) {
 func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult) history.ItemResult {
 	result := history.ItemResult{Item: item, Status: history.StatusPassed}
 	covers := func(i int) bool {
-		return i != noScenario && slices.Contains(j.History.Run.Scenarios[i].Covers, item.ID)
+		return i != view.NoScenario && slices.Contains(j.History.Run.Scenarios[i].Covers, item.ID)
 	}
 	for i, scenario := range scenarios {
 		if !covers(i) {

@@ -4,56 +4,40 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
-
-var unmapped = history.Remark{Code: "unmapped", Text: message.Fixed("its column is not mapped")}
-
-// whyNot says why a rule examined nothing.
-func (j *judge) whyNot(r *rule) (why history.Remark) {
-	switch {
-	case r.readsRows && j.Audit == nil:
-		return history.Remark{Code: "no-audit", Text: message.Fixed("the suite has no audit section")}
-	case !r.isMapped(j.Audit):
-		return unmapped
-	case r.skipped != nil:
-		why = r.skipped(j)
-	}
-	return cmp.Or(why, history.Remark{Code: "nothing", Text: message.Fixed("it had nothing to examine")})
-}
-
-// byScenario sums up what was examined. It is for when the rules have been applied.
-func (j *judge) byScenario() map[int]map[history.Rule]int {
-	if j.summed == nil {
-		j.summed = map[int]map[history.Rule]int{}
-		for step, counts := range j.examined {
-			scenario := j.scenarioOf(step)
-			if j.summed[scenario] == nil {
-				j.summed[scenario] = map[history.Rule]int{}
-			}
-			for rule, n := range counts {
-				j.summed[scenario][rule] += n
-			}
-		}
-	}
-	return j.summed
-}
 
 // ruleResult concludes about a rule in the scenarios that in accepts.
 func (j *judge) ruleResult(name history.Rule, in func(scenario int) bool) history.RuleResult {
-	i := slices.IndexFunc(table, func(r *rule) bool { return r.Name == name })
-	if i < 0 {
-		return history.RuleResult{Rule: name, Status: history.StatusNotRun} // a stored run may name a rule of a later release
+	return j.ruleResultAt(name, in, j.stepsIn(in))
+}
+
+// stepsIn returns the ids of those scenarios' steps. The run as a whole has the step 0.
+func (j *judge) stepsIn(in func(scenario int) bool) (steps []int) {
+	if in(view.NoScenario) {
+		steps = append(steps, 0)
 	}
-	result := history.RuleResult{Rule: name, Promise: table[i].Promise, Status: history.StatusPassed}
-	for scenario, counts := range j.byScenario() {
-		if in(scenario) {
-			result.Examined += counts[name]
+	for i, scenario := range j.History.Run.Scenarios {
+		for n := 0; in(i) && n < len(scenario.Steps); n++ {
+			steps = append(steps, scenario.Steps[n].ID)
 		}
 	}
-	concerns := func(f *history.Finding) bool { return f.Rule == name && in(j.scenarioOf(f.StepID)) }
-	why, readsRows := j.whyNot(table[i]), table[i].readsRows
+	return steps
+}
+
+func (j *judge) ruleResultAt(name history.Rule, in func(scenario int) bool, steps []int) history.RuleResult {
+	rule := rules.Named(name)
+	if rule.Index < 0 {
+		return history.RuleResult{Rule: name, Status: history.StatusNotRun} // a stored run may name a rule of a later release
+	}
+	result := history.RuleResult{Rule: name, Promise: rule.Promise, Status: history.StatusPassed}
+	for _, step := range steps {
+		result.Examined += j.report.Examined[step][name]
+	}
+	concerns := func(f *finding) bool { return f.Rule == name && in(j.scenarioOf(f.StepID)) }
+	why, readsRows := rule.WhyNot(j.View), rule.ReadsRows
 	unread := false
 	for scenario := range j.unaudited {
 		unread = unread || in(scenario)
@@ -71,7 +55,7 @@ func (j *judge) ruleResult(name history.Rule, in func(scenario int) bool) histor
 	return result
 }
 
-func (j *judge) statusOf(concerns func(*history.Finding) bool) history.Status {
+func (j *judge) statusOf(concerns func(*finding) bool) history.Status {
 	verdict := history.Pass
 	for _, f := range j.findings {
 		if concerns(f) {
@@ -92,9 +76,9 @@ func status(v history.Verdict) history.Status {
 }
 
 // endedEarly is 1 for the finding that the run was interrupted or cut short. That comes first, since it may be the cause of the others.
-func endedEarly(f *history.Finding) int {
-	if f.Rule == history.Incomplete && slices.ContainsFunc(f.Witnesses, func(w history.Witness) bool {
-		return len(w.Messages) > 0 && slices.Contains([]string{"The run was interrupted.", "The run was cut short: its history has no end."}, w.Messages[0].ID)
+func endedEarly(f *finding) int {
+	if f.Rule == history.Incomplete && slices.ContainsFunc(f.faults, func(one *fault) bool {
+		return slices.Contains([]string{"The run was interrupted.", "The run was cut short: its history has no end."}, one.Aspect)
 	}) {
 		return 1
 	}
@@ -104,7 +88,7 @@ func endedEarly(f *history.Finding) int {
 func (j *judge) summary() *history.Result {
 	// A failed condition on rows is often only the echo of the step's other finding.
 	late := map[history.Rule]int{history.Expectation: 1}
-	slices.SortStableFunc(j.findings, func(a, b *history.Finding) int {
+	slices.SortStableFunc(j.findings, func(a, b *finding) int {
 		return cmp.Or(endedEarly(b)-endedEarly(a), cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.StepID, b.StepID), late[a.Rule]-late[b.Rule])
 	})
 	r := &history.Result{
@@ -124,11 +108,11 @@ func (j *judge) summary() *history.Result {
 	r.Tested, r.Titles, r.Waits = j.History.Tested, j.History.Run.Titles, j.History.Waits
 	byStep := map[int]history.Verdict{}
 	for _, f := range j.findings {
-		r.Findings, r.Verdict = append(r.Findings, *f), r.Verdict.Worst(f.Verdict)
+		r.Findings, r.Verdict = append(r.Findings, j.describe(f)), r.Verdict.Worst(f.Verdict)
 		byStep[f.StepID] = byStep[f.StepID].Worst(f.Verdict)
 	}
 	for _, f := range j.waived {
-		r.Waived = append(r.Waived, *f)
+		r.Waived = append(r.Waived, j.describe(f))
 	}
 	if !j.History.End.IsZero() {
 		r.Seconds = j.History.End.Sub(j.History.Run.Started).Seconds()
@@ -138,7 +122,7 @@ func (j *judge) summary() *history.Result {
 			r.Servers = append(r.Servers, s.Server)
 		}
 	}
-	for _, rule := range table {
+	for _, rule := range rules.All {
 		r.Rules = append(r.Rules, j.ruleResult(rule.Name, func(int) bool { return true }))
 	}
 	steps := make(map[int]*history.Step, len(j.History.Steps))
@@ -164,7 +148,7 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		if ran := steps[p.ID]; ran != nil {
 			step.Status, step.Started, step.Seconds = history.StatusPassed, ran.Start, ran.Duration().Seconds()
 			step.Vacuous, step.StepEvidence = ran.Vacuous, ran.StepEvidence
-			for rule, n := range j.examined[p.ID] {
+			for rule, n := range j.report.Examined[p.ID] {
 				if n > 0 {
 					step.Examined = append(step.Examined, rule)
 				}
@@ -185,10 +169,12 @@ func (j *judge) scenarioResult(index int, steps map[int]*history.Step, byStep ma
 		verdict = verdict.Worst(history.Inconclusive)
 	}
 	result.Status = status(verdict)
-	for _, rule := range table {
-		r := j.ruleResult(rule.Name, func(scenario int) bool { return scenario == index })
+	isThis := func(scenario int) bool { return scenario == index }
+	own := j.stepsIn(isThis)
+	for _, rule := range rules.All {
+		r := j.ruleResultAt(rule.Name, isThis, own)
 		// Every audit rule is listed, so that a reader sees which did not apply.
-		always := j.Audit != nil && rule.readsRows && !slices.Contains([]history.Rule{history.UnloggedRefusal, history.Coverage, history.WrongValue, history.WrongResource}, rule.Name)
+		always := j.Audit != nil && rule.ReadsRows && !slices.Contains([]history.Rule{history.UnloggedRefusal, history.Coverage, history.WrongValue, history.WrongResource, history.WrongChange}, rule.Name)
 		if r.Promise = ""; rule.Name != history.Expectation && (always || r.Status != history.StatusNotRun) {
 			result.Rules = append(result.Rules, r)
 		}

@@ -1,27 +1,20 @@
 package judge
 
 import (
-	"regexp"
 	"slices"
-	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // A Sweep applies the rules to rows that no call of the run caused. It keeps
 // counts and a few witnesses, so its memory does not grow with the table.
 type Sweep struct {
-	Run *history.Run
-	// Users maps ids to emails, Owners key ids to user ids, and Revoked key ids to times. Each may be nil.
-	Users, Owners map[string]string
-	Revoked       map[string]time.Time
-	Patterns      []*regexp.Regexp
+	rules.Swept
 
-	rules   []*rule
-	finders []func(string) bool
+	rules []*rules.Rule
 	// examined counts rows by the rule's place in rules.
 	examined []int
 	// owned counts the agents' rows that must name an owner.
@@ -35,15 +28,15 @@ type Sweep struct {
 
 // Row judges one row, and does not keep it.
 func (s *Sweep) Row(row *history.Row) {
-	l := logged{Row: row, audit: s.Run.Audit, sweep: s}
+	l := s.Logged(row)
 	if s.rules == nil {
-		s.rules = slices.DeleteFunc(slices.Clone(table), func(r *rule) bool { return r.row == nil || !r.isMapped(l.audit) })
+		s.rules = rules.ForRows(l.Audit)
 		s.examined, s.shown = make([]int, len(s.rules)), map[group][]int{}
 	}
-	if s.rows++; auditrow.IsAgent(l.audit, row) {
+	if s.rows++; auditrow.IsAgent(l.Audit, row) {
 		s.agents++
 	}
-	if l.isCallers() {
+	if l.IsCallers() {
 		s.owned++
 	}
 	if !s.knownRevoked {
@@ -53,38 +46,29 @@ func (s *Sweep) Row(row *history.Row) {
 		_, s.knownUser = s.Users[row.UserID]
 	}
 	for i, r := range s.rules {
-		found := r.row(l)
-		if found.examined {
+		found := r.Row(l)
+		if found.Examined {
 			s.examined[i]++
 		}
-		if found.detail != nil {
-			s.keep(r.Name, row, found.unwaived(func(line message.Text) bool { return waiverFor(s.Run, r.Name, witness(nil, nil, line)) != "" }))
+		if !found.Holds() {
+			s.keep(r.Name, row, found)
 		}
 	}
 }
 
-// Matching returns a pattern that matches in one of the texts, or nil.
-func (s *Sweep) Matching(texts ...string) *regexp.Regexp {
-	for i, pattern := range s.Patterns {
-		if i == len(s.finders) {
-			s.finders = append(s.finders, secret.Finder(pattern))
-		}
-		if slices.ContainsFunc(texts, s.finders[i]) {
-			return pattern
-		}
+func (s *Sweep) keep(name history.Rule, row *history.Row, found rules.Result) {
+	said := func(parts []rules.Part) []message.Text {
+		return linesOf(history.Witness{Messages: found.Lines}, &rules.Fault{}, parts)
 	}
-	return nil
-}
-
-func (s *Sweep) keep(name history.Rule, row *history.Row, found result) {
+	parts, reason := unwaived(found.Parts, func(parts []rules.Part) string { return waiverFor(s.Run, name, history.Case{}, said(parts)) })
 	// Rows are folded into a witness only if a waiver treats them as it does that one.
-	g := group{rule: name, verdict: found.verdict(), waiver: waiverFor(s.Run, name, witness(nil, nil, found.detail...))}
+	g := group{rule: name, verdict: found.Verdict(), waiver: reason}
 	if shown := s.shown[g]; len(shown) == mostWitnesses {
 		s.found[shown[len(shown)-1]].Count++
 		return
 	}
 	s.shown[g] = append(s.shown[g], len(s.found))
-	s.found = append(s.found, history.Observation{Rule: name, Verdict: g.verdict, Count: 1, Row: new(*row), Detail: found.detail})
+	s.found = append(s.found, history.Observation{Rule: name, Verdict: g.verdict, Count: 1, Row: new(*row), Detail: said(parts)})
 }
 
 // Observations returns what the sweep found and how much it examined.
@@ -102,7 +86,7 @@ func (s *Sweep) Observations() []history.Observation {
 		}
 	}
 	if s.Users != nil && !s.knownUser && s.owned > 0 {
-		all = slices.DeleteFunc(all, func(o history.Observation) bool { return o.Detail != nil && o.Detail[0].ID == noSuchUser })
+		all = slices.DeleteFunc(all, func(o history.Observation) bool { return o.Detail != nil && o.Detail[0].ID == rules.NoSuchUser })
 		doubt(true, message.New("No id that the query under users gives occurs in any row of the period; check that both write ids alike."))
 	}
 	keyed, attributed := examined[history.RevokedKeyAccepted], examined[history.WrongOwner]

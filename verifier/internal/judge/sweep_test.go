@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 )
 
 var (
@@ -27,7 +28,7 @@ func healthy() *history.Row {
 }
 
 func TestAWaivedFaultHidesNoOther(t *testing.T) {
-	sweep, row := &Sweep{Run: &history.Run{Audit: sweptAudit, Waivers: []history.Waiver{{Rule: history.MissingMetadata, Match: "is absent", Reason: "r"}}}}, healthy()
+	sweep, row := &Sweep{Swept: rules.Swept{Run: &history.Run{Audit: sweptAudit, Waivers: []history.Waiver{{Rule: history.MissingMetadata, Match: "is absent", Reason: "r"}}}}}, healthy()
 	for _, row.Metadata = range []string{"{}", "{}", "{}", "{}", "not JSON"} {
 		sweep.Row(row)
 	}
@@ -39,7 +40,7 @@ func TestAWaivedFaultHidesNoOther(t *testing.T) {
 }
 
 func TestASweepNeedsKeyIDsToJudgeRevocations(t *testing.T) {
-	sweep, row := &Sweep{Run: &history.Run{Audit: sweptAudit}, Revoked: map[string]time.Time{"k1": noon}}, healthy()
+	sweep, row := &Sweep{Swept: rules.Swept{Run: &history.Run{Audit: sweptAudit}, Revoked: map[string]time.Time{"k1": noon}}}, healthy()
 	row.KeyID = ""
 	sweep.Row(row)
 	if found := sweep.Observations(); found[len(found)-1].Rule != history.Incomplete {
@@ -63,13 +64,13 @@ func TestSweep(t *testing.T) {
 		"a key":                      {func(r *history.Row) { r.Action = "GET /?key=sc_abcdef" }, history.SecretLeak},
 		"used after revocation":      {func(r *history.Row) { r.Time = r.Time.Add(time.Hour) }, history.RevokedKeyAccepted},
 		"and logged as the person's": {func(r *history.Row) { r.Time, r.ActorType = r.Time.Add(time.Hour), "user" }, history.RevokedKeyAccepted},
-		"looked at after it":         {func(r *history.Row) { r.Time, r.ActorType, r.Action = r.Time.Add(time.Hour), "user", "api_key.view" }, ""},
+		"looked at after it":         {func(r *history.Row) { r.Time, r.ActorType, r.Resource = r.Time.Add(time.Hour), "user", "k1" }, ""},
 		"refused after it":           {func(r *history.Row) { r.Time, r.Outcome = r.Time.Add(time.Hour), history.RowFailure }, ""},
 	} {
-		sweep := &Sweep{
+		sweep := &Sweep{Swept: rules.Swept{
 			Run: &history.Run{Audit: sweptAudit}, Users: map[string]string{"1": "alice@example.test"}, Revoked: map[string]time.Time{"k1": noon},
 			Patterns: []*regexp.Regexp{regexp.MustCompile(`sc_\w{6}`)},
-		}
+		}}
 		row := healthy()
 		sweep.Row(row)
 		c.edit(row)

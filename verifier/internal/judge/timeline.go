@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -17,7 +18,7 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 	every := len(j.History.Calls)/mostMarks + 1
 	seconds := func(at time.Time) float64 { return milliseconds(at.Sub(j.History.Run.Started)) / 1000 }
 	add := func(key int, mark history.Mark, at time.Time) {
-		identity := j.key(key).Identity
+		identity := j.Key(key).Identity
 		i := slices.IndexFunc(timelines, func(t history.Timeline) bool { return t.Identity == identity })
 		if i < 0 {
 			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity, Sampled: every > 1 || j.shelved.calls > 0})
@@ -34,9 +35,10 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 		}
 	}
 	// Where calls are reconciled by totals, one that is short of a row only stands for its period.
-	faulty, faults := map[*history.Call]bool{}, 0
+	faults := 0
+	isBad := func(w *match.Work) bool { return j.isFaulty(w) && (!j.ByTotals(w) || !j.hasFaultyRows(w)) }
 	for _, w := range j.Calls {
-		if faulty[w.Call] = j.faulty[w] && !j.byTotals(w); faulty[w.Call] {
+		if isBad(w) {
 			faults++
 		}
 	}
@@ -44,26 +46,26 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 		add(period.key, history.Mark{Kind: "period", Until: seconds(period.End), Finding: ofStep[period.step]}, period.Start)
 	}
 	seen, shown := map[history.Outcome]int{}, 0
-	for _, call := range j.History.Calls {
-		bad := faulty[call] || j.observed[call.ID] || j.named[call] && (!call.Concurrent || j.Audit == nil || j.Audit.Has(history.FieldMarker))
+	for _, w := range j.Calls {
+		call, bad := w.Call, isBad(w)
 		mark := history.Mark{Kind: string(call.Outcome), Label: call.Tool, Faulty: bad}
 		if bad {
 			shown, mark.Finding = shown+1, cmp.Or(naming[call], ofStep[call.Step])
 		}
-		if seen[call.Outcome]++; seen[call.Outcome] <= 20 || seen[call.Outcome]%every == 0 || j.named[call] || bad && shown%(faults/mostMarks+1) == 0 && shown <= 2*max(faults, mostMarks) {
+		if seen[call.Outcome]++; seen[call.Outcome] <= 20 || seen[call.Outcome]%every == 0 || naming[call] > 0 || bad && shown%(faults/mostMarks+1) == 0 && shown <= 2*max(faults, mostMarks) {
 			add(call.Key, mark, call.Start)
 		}
 	}
 	for i, row := range j.Rows {
-		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || j.named[w.Call]) {
-			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: faulty[w.Call] || j.faultyRows[row.Ref]}, row.Seen)
+		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || naming[w.Call] > 0) {
+			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: isBad(w) && j.hasFaultyRows(w) || j.faultyRows[row.Ref]}, row.Seen)
 		}
 	}
 	for _, x := range j.Extras[:min(len(j.Extras), mostMarks)] {
 		add(x.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(x.Action, x.ID), Faulty: true}, x.Seen)
 	}
 	for _, r := range j.History.Revocations {
-		add(r.Key, history.Mark{Kind: "revoke", Label: auditrow.KeyName(j.key(r.Key)).String()}, r.End)
+		add(r.Key, history.Mark{Kind: "revoke", Label: auditrow.KeyName(j.Key(r.Key)).String()}, r.End)
 	}
 	for _, n := range j.History.Notices[:min(len(j.History.Notices), 100)] {
 		if !n.Restart {
@@ -88,7 +90,7 @@ type period struct {
 func (j *judge) faultyPeriods() (periods []*period) {
 	known := map[[2]int]*period{}
 	for _, w := range j.Calls {
-		if !j.byTotals(w) {
+		if !j.ByTotals(w) {
 			continue
 		}
 		id := [2]int{w.Key.Ref, w.Step}
@@ -96,7 +98,7 @@ func (j *judge) faultyPeriods() (periods []*period) {
 			known[id] = &period{Interval: w.Call.Interval, key: w.Key.Ref, step: w.Step}
 			periods = append(periods, known[id])
 		}
-		known[id].End, known[id].faulty = w.Call.End, known[id].faulty || j.faulty[w]
+		known[id].End, known[id].faulty = w.Call.End, known[id].faulty || j.hasFaultyRows(w)
 	}
 	return slices.DeleteFunc(periods, func(p *period) bool { return !p.faulty })
 }

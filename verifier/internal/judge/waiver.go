@@ -8,28 +8,46 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
 )
 
-// waives reports whether the suite has any waiver for the rule.
-func (j *judge) waives(rule history.Rule) bool {
-	return slices.ContainsFunc(j.History.Run.Waivers, func(w history.Waiver) bool { return w.Rule == rule })
+// waive holds a fault against the suite's waivers.
+func (j *judge) waive(r *rules.Fault) *fault {
+	f, run := &fault{Fault: r, parts: r.Parts}, &j.History.Run
+	if r.Verdict != history.Fail || !slices.ContainsFunc(run.Waivers, func(w history.Waiver) bool { return w.Rule == r.Rule.Name }) {
+		return f
+	}
+	described := r.Describe()
+	f.parts, f.waiver = unwaived(r.Parts, func(parts []rules.Part) string {
+		return waiverFor(run, r.Rule.Name, j.casesOf(r, parts)[0], linesOf(described, r, parts))
+	})
+	return f
 }
 
-// waiverFor returns the reason of the first waiver that covers an occurrence, or "".
-func waiverFor(run *history.Run, rule history.Rule, found history.Witness) string {
+// unwaived returns the parts of a fault that no waiver covers. If there are none, it returns them all, and a waiver's reason.
+func unwaived(parts []rules.Part, reasonFor func([]rules.Part) string) (left []rules.Part, reason string) {
+	left = slices.DeleteFunc(slices.Clone(parts), func(part rules.Part) bool { return reasonFor([]rules.Part{part}) != "" })
+	if len(left) > 0 {
+		return left, ""
+	}
+	return parts, reasonFor(parts[:min(1, len(parts))])
+}
+
+// waiverFor returns the reason of the first waiver that covers a fault, or "".
+func waiverFor(run *history.Run, rule history.Rule, c history.Case, lines []message.Text) string {
 	for _, w := range run.Waivers {
-		if !hasLapsed(w, run) && covers(w, rule, found) {
+		if !hasLapsed(w, run) && covers(w, rule, c, lines) {
 			return w.Reason
 		}
 	}
 	return ""
 }
 
-// lapsedWaiver returns the end of a waiver that would have covered an occurrence, or zero.
-func lapsedWaiver(run *history.Run, rule history.Rule, found history.Witness) time.Time {
+// lapsedWaiver returns the end of a waiver that would have covered a fault, or zero.
+func lapsedWaiver(run *history.Run, rule history.Rule, c history.Case, lines []message.Text) time.Time {
 	for _, w := range run.Waivers {
-		if hasLapsed(w, run) && covers(w, rule, found) {
+		if hasLapsed(w, run) && covers(w, rule, c, lines) {
 			return w.Until
 		}
 	}
@@ -41,13 +59,10 @@ func hasLapsed(w history.Waiver, run *history.Run) bool {
 	return !w.Until.IsZero() && !run.Started.Before(w.Until)
 }
 
-func covers(w history.Waiver, rule history.Rule, found history.Witness) bool {
-	tool, situation := found.Tool, history.Situation("")
-	if found.Call != nil {
-		tool, situation = found.Call.Tool, found.Call.Situation
-	}
-	return w.Rule == rule && (w.Tool == "" || tool != "" && policy.Matches([]string{w.Tool}, tool)) && (w.Situation == "" || w.Situation == situation) &&
-		(w.Match == "" || hasWords(strings.Join(message.Strings(found.Messages), "\n"), w.Match))
+func covers(w history.Waiver, rule history.Rule, c history.Case, lines []message.Text) bool {
+	return w.Rule == rule && (w.Tool == "" || c.Tool != "" && policy.Matches([]string{w.Tool}, c.Tool)) &&
+		c.Has(history.Case{Ending: w.Ending, Identity: w.Identity, Situation: w.Situation, Argument: w.Argument}) &&
+		(w.Match == "" || hasWords(strings.Join(message.Strings(lines), "\n"), w.Match))
 }
 
 var (

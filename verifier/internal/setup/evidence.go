@@ -222,7 +222,7 @@ func (s *survey) confirmCounts(f *finding, trials []trial) {
 		for _, r := range f.own[n] {
 			var look uint64
 			for _, tr := range r.traits() {
-				said, _ := auditrow.Digest(tr.path, tr.value)
+				said := uint64(len(tr.path))
 				look += said
 			}
 			looks[look] = true

@@ -17,6 +17,7 @@ import (
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -177,7 +178,7 @@ func (tr trial) timeline() string {
 	for _, c := range tr.history.Calls {
 		add(c.Start, c.ID, "call", c.Key, c.Tool, c.Outcome, c.Situation, c.Probe)
 	}
-	for _, row := range judge.Match(tr.history).Rows {
+	for _, row := range view.New(tr.history).Rows {
 		holder := "nobody"
 		if w := row.Work; w != nil && w.Call != nil {
 			holder = fmt.Sprintf("%s at %.3f", w.Call.Tool, w.Call.Start.Sub(tr.history.Run.Started).Seconds())

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -98,7 +98,7 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, enum []string) {
 var Situations []string
 
 func ruleNames() (names []string) {
-	for _, rule := range judge.Rules() {
+	for _, rule := range rules.All {
 		names = append(names, string(rule.Name))
 	}
 	return names

@@ -162,13 +162,15 @@ type Audit struct {
 	Expect      []*expr.Expr       `key:"expect" scope:"row identity call" doc:"Conditions that every row of a call must meet."`
 	Rows        map[string]Count   `key:"rows" doc:"Rows for each successful call, by tool or \"*\": 3, 0, \"1+\" or requests. Default: 1."`
 	Actions     map[string]Names   `key:"actions" doc:"The actions that each tool's rows may have."`
+	SideEffects []string           `key:"side_effects" doc:"The actions of what the system does by itself after a call, such as a notification. Those rows need not name the caller."`
+	Revoked     Names              `key:"revoked" doc:"The actions that say that a key was revoked."`
 	Mutable     []string           `key:"mutable" doc:"What the backend fills in after it first wrote the row: time, action, resource, metadata, outcome, or a column that is not mapped."`
 	Settle      time.Duration      `key:"settle" doc:"How late a row may arrive. Default: 2s."`
 	Skew        time.Duration      `key:"skew" doc:"How far the database's clock may be off. Default: 2s."`
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
 	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
 	Attempts    bool               `key:"attempts" doc:"Requires a row for each scripted call that fails too, as explore does."`
-	Unlogged    []string           `key:"unlogged" enum:"failed denied throttled invalid unknown-id awkward cancelled batch outage resources prompts" doc:"The attempts that need no row."`
+	Unlogged    []string           `key:"unlogged" enum:"failed denied throttled invalid unknown-id awkward cancelled batch outage cascade resources prompts" doc:"The attempts that need no row."`
 	Outage      *Outage            `key:"outage" scope:"identity vars call" doc:"How to make the audit store unwritable for a while."`
 	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
 
@@ -291,6 +293,9 @@ type Waiver struct {
 	Match     string            `key:"match" doc:"Whole words that the finding must contain."`
 	Tool      string            `key:"tool" doc:"The tool that the finding is about, as a glob pattern."`
 	Situation history.Situation `key:"situation" doc:"The situation in which explore made the call."`
+	Ending    string            `key:"ending" enum:"succeeded failed denied invalid refused throttled unanswered" doc:"How the call ended."`
+	Identity  string            `key:"identity" doc:"Who made the call."`
+	Argument  string            `key:"argument" doc:"What explore varied, as a finding gives it."`
 	Until     string            `key:"until" doc:"The last day, in UTC, on which the waiver holds, as 2027-03-31."`
 	Reason    string            `key:"reason,required" doc:"Why it is acceptable. Reports show this."`
 
@@ -349,4 +354,9 @@ func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
 // Ending returns the actions of a way to end a key: "revoke", "rotate", "expire" or "disable".
 func (k *Keys) Ending(way string) KeyActions {
 	return map[string]KeyActions{"revoke": k.Revoke, "rotate": k.Rotate, "expire": k.Expire, "disable": k.Disable}[way]
+}
+
+// IsOneRequest reports whether the actions are no more than one request, command or statement.
+func (actions KeyActions) IsOneRequest() bool {
+	return len(actions) == 0 || len(actions) == 1 && (actions[0].HTTP != nil || actions[0].Exec != nil || actions[0].SQL != nil)
 }

@@ -21,6 +21,7 @@ func DefaultColumns() map[history.Field]string {
 		history.FieldResource: "resource_type", history.FieldMetadata: "metadata",
 		history.FieldKeyID: "", history.FieldMarker: "", history.FieldOutcome: "", history.FieldResourceID: "", history.FieldTenant: "",
 		history.FieldAddress: "", history.FieldHash: "", history.FieldPreviousHash: "",
+		history.FieldBefore: "", history.FieldAfter: "", history.FieldField: "", history.FieldChanges: "",
 	}
 }
 

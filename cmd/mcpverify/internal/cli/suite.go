@@ -42,7 +42,7 @@ func (c *planCommand) Run(ctx context.Context) error {
 
 type lockCommand struct {
 	Suite  string `arg:"" help:"The suite file. The lock file is written beside it."`
-	Access string `placeholder:"DIR" help:"Also approve who may call what, as explore found it in this run."`
+	Access string `placeholder:"DIR" help:"The run from which to approve who may call what, and which rows each tool leaves. Default: mcpverify-run, if this suite passed there."`
 }
 
 func (c *lockCommand) Run(ctx context.Context) error {
@@ -59,7 +59,13 @@ func (c *lockCommand) Run(ctx context.Context) error {
 	for _, subject := range slices.Sorted(maps.Keys(locked.Tools)) {
 		fmt.Fprintf(stdout, "%s: %s\n", printable.Line(subject), printable.Count(locked.Tools[subject], "tool"))
 	}
-	if c.Access != "" {
+	if c.Access == "" && verifier.HasExplored(c.Suite, "mcpverify-run") {
+		c.Access = "mcpverify-run"
+	}
+	if c.Access == "" {
+		fmt.Fprintln(stdout, "To approve who may call what and which rows each tool leaves, add --access with the folder of a run that explored.")
+	} else {
+		fmt.Fprintf(stdout, "As in the run %s:\n", printable.Line(c.Access))
 		access, err := verifier.LockAccess(c.Suite, c.Access)
 		if err != nil {
 			return err

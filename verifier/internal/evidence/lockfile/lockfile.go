@@ -24,6 +24,7 @@ type file struct {
 	// Tools holds each identity's tools, sorted by name, each with sorted keys.
 	Tools  map[string][]json.RawMessage `json:"tools"`
 	Access map[string][]string          `json:"access,omitempty"`
+	Leaves map[string]map[string]int    `json:"rows,omitempty"`
 }
 
 // A Lock is what has been approved. It is zero where there is no lock file.
@@ -31,6 +32,8 @@ type Lock struct {
 	Tools map[string][]history.Tool
 	// Access has the tools that each identity's calls may succeed with; nil if that is not locked.
 	Access map[string][]string
+	// Leaves counts, by tool and action, the rows that a plain success leaves.
+	Leaves map[string]map[string]int
 }
 
 // Path returns the name of a suite's lock file.
@@ -63,12 +66,12 @@ func Read(path string) (Lock, error) {
 			lists[subject] = append(lists[subject], history.Tool{Name: gjson.GetBytes(definition, "name").Str, Definition: definition})
 		}
 	}
-	return Lock{lists, f.Access}, nil
+	return Lock{lists, f.Access, f.Leaves}, nil
 }
 
 // Encode returns a lock file's content.
 func Encode(lock Lock) ([]byte, error) {
-	f := file{Version: version, Tools: map[string][]json.RawMessage{}, Access: lock.Access}
+	f := file{Version: version, Tools: map[string][]json.RawMessage{}, Access: lock.Access, Leaves: lock.Leaves}
 	for subject, tools := range lock.Tools {
 		f.Tools[subject] = []json.RawMessage{}
 		for _, tool := range tools {

@@ -21,6 +21,8 @@ type Work struct {
 	Phase      *history.Phase
 	Key        *history.Key
 	Step       int
+	// Index is a call's place among the calls.
+	Index int
 	// Window is when its rows may come. Settled is set if the trail was read after that.
 	Window  Span
 	Settled bool
@@ -113,7 +115,7 @@ type Result struct {
 	callsOf, setUpsOf map[*history.Key]*Timeline[*Work]
 }
 
-// Prepare lists the work and the rows of a history that has an audit section. No row is matched yet.
+// Prepare lists the work and the rows of a history. No row is matched yet. Without an audit section there are only calls.
 func Prepare(h *history.History) *Result {
 	m := &Result{
 		History: h, Audit: h.Run.Audit, keys: map[int]*history.Key{}, others: outcome.OthersIn(h),
@@ -122,7 +124,9 @@ func Prepare(h *history.History) *Result {
 	for _, key := range h.Keys {
 		m.keys[key.Ref] = key
 	}
-	m.addCalls()
+	if m.addCalls(); m.Audit == nil {
+		return m
+	}
 	m.addRevocations()
 	m.addSetUps()
 	all := slices.Concat(m.Calls, m.SetUps)
@@ -138,6 +142,11 @@ func Prepare(h *history.History) *Result {
 // Since counts a time from the start of the run.
 func (m *Result) Since(t time.Time) time.Duration { return t.Sub(m.History.Run.Started) }
 
+// Key returns the key with a ref. One that the history lacks has no name.
+func (m *Result) Key(ref int) *history.Key {
+	return cmp.Or(m.keys[ref], &history.Key{Unwatched: true})
+}
+
 func byStart(a, b *Work) int { return cmp.Compare(a.Window.From, b.Window.From) }
 
 func (m *Result) newWork(step, key int, start, due time.Time) Work {
@@ -145,14 +154,20 @@ func (m *Result) newWork(step, key int, start, due time.Time) Work {
 		m.keys[key] = &history.Key{Unwatched: true}
 	}
 	last := m.History.FinalRead
-	return Work{Step: step, Key: m.keys[key], Window: Span{m.Since(start), m.Since(due)}, Settled: last != nil && !last.Start.Before(due)}
+	return Work{Step: step, Key: m.keys[key], Window: Span{m.Since(start), m.Since(due)}, Settled: m.Audit == nil || last != nil && !last.Start.Before(due)}
 }
 
 func (m *Result) addCalls() {
 	all := make([]Work, len(m.History.Calls)) // one allocation, for there may be a million
 	for i, call := range m.History.Calls {
 		ending := outcome.Of(call, m.others)
-		should := outcome.RowsOf(m.Audit, call, ending)
+		should := outcome.Rows{Due: call.End}
+		if m.Audit != nil {
+			should = outcome.RowsOf(m.Audit, call, ending)
+		}
+		if m.others.ShowsNothingOfItsTool(call, ending) {
+			should.Least, should.Open = 0, true
+		}
 		w := &all[i]
 		*w = m.newWork(call.Step, call.Key, call.Start, should.Due)
 		w.Call, w.Ending, w.Should = call, ending, should
@@ -161,7 +176,8 @@ func (m *Result) addCalls() {
 		m.Calls = append(m.Calls, w)
 	}
 	slices.SortStableFunc(m.Calls, byStart)
-	for _, w := range m.Calls {
+	for i, w := range m.Calls {
+		w.Index = i
 		timelineOf(m.callsOf, w.Key).Add(w.Window, w)
 	}
 }

@@ -2,7 +2,6 @@ package match
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -74,32 +73,34 @@ func (m *Result) placeRefusals(revocation *Work) {
 	}
 }
 
-var (
-	endingVerb = regexp.MustCompile(`(?i)revo[kc]|delet|remov|disabl|destroy|deactiv|invalidat|吊销|撤销|删除|禁用|停用|作废`)
-	aboutAKey  = regexp.MustCompile(`(?i)key|token|credential|agent|密钥|令牌|^revoked? ?$`)
-	otherVerb  = regexp.MustCompile(`(?i)(^|[^a-z])(view|list|get|read|show|fetch|search|creat|issu|generat|us(e|ed|age)\b)|(?-i:View|List|Get|Read|Creat)|查看|查询|创建|签发`)
-)
-
 // recordsRevocation reports whether the row may be the record of the revocation, and whether it surely is.
-// A row that names the key does not say that it was revoked: an administrator may have looked at it.
+// It is sure if the suite names its action, or if one request revoked the key and this row speaks of the key or of that request.
 func (m *Result) recordsRevocation(w *Work, r *Row) (may, sure bool) {
-	ends := endingVerb.MatchString(r.Action)
-	mentionsAKey := slices.ContainsFunc(m.History.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.Audit, r.Row, k) })
+	declared, mentions := slices.Contains(m.Audit.Revoked, r.Action), auditrow.Mentions(m.Audit, r.Row, w.Key)
+	mentionsAnother := !mentions && slices.ContainsFunc(m.History.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.Audit, r.Row, k) })
 	switch {
-	case r.Look.Failure || !ends && otherVerb.MatchString(r.Action):
+	case r.Look.Failure || mentionsAnother || len(m.Audit.Revoked) > 0 && !declared:
 		return false, false
+	case declared:
+		return true, true
 	case strings.Contains(r.Marker, w.Revocation.ID):
-		return auditrow.Mentions(m.Audit, r.Row, w.Key) || !mentionsAKey, true
-	case auditrow.Mentions(m.Audit, r.Row, w.Key):
-		// An action such as key.update will do if the row of the key's issue, which mentions it too, is another.
-		afterIssue := w.Key.Issued && !slices.ContainsFunc(m.SetUps, func(s *Work) bool {
+		return true, !w.Revocation.Roundabout || !m.Audit.Refusals
+	case mentions:
+		// The row of the key's issue mentions it too, and may come this late.
+		mayBeOfIssue := slices.ContainsFunc(m.SetUps, func(s *Work) bool {
 			return s.Phase.Kind == history.PhaseIssue && s.Key == w.Key && s.Window.Overlaps(r.Arrival)
-		})
-		unlikeIssue := slices.ContainsFunc(m.Rows[:r.Index], func(o *Row) bool { return o.Look != r.Look && auditrow.Mentions(m.Audit, o.Row, w.Key) })
-		return !r.Look.OfCalls || r.Action == "", !r.Look.OfCalls && (ends || endingVerb.MatchString(r.Metadata) || afterIssue || w.Key.Issued && unlikeIssue)
+		}) && !slices.ContainsFunc(m.Rows[:r.Index], func(o *Row) bool { return o.Look != r.Look && auditrow.Mentions(m.Audit, o.Row, w.Key) })
+		return !r.Look.OfCalls || r.Action == "", !r.Look.OfCalls && !mayBeOfIssue && (!w.Revocation.Roundabout || !m.Audit.Refusals)
 	}
-	may = strings.Contains(strings.ToLower(r.Action), "revok") && !mentionsAKey
-	return may, may && m.Audit.Refusals && !r.Look.OfOthers && aboutAKey.MatchString(r.Action+" "+r.Resource)
+	// A row that does not say which key it is about may be the one, unless its like comes at other times too.
+	return len(r.Keys) == 0 && r.CallIDs == nil && !r.Look.OfOthers && !r.Look.OfCalls && !m.comesWithOtherSetUp(r), false
+}
+
+// comesWithOtherSetUp reports whether a row of the same look came outside the window of every revocation.
+func (m *Result) comesWithOtherSetUp(r *Row) bool {
+	return slices.ContainsFunc(m.Rows, func(o *Row) bool {
+		return o.Look == r.Look && !slices.ContainsFunc(m.Revocations, func(w *Work) bool { return o.Arrival.Overlaps(w.Window) })
+	})
 }
 
 // MatchRevocations gives each revocation the row that records it, from those that no call has.
@@ -107,7 +108,7 @@ func (m *Result) MatchRevocations() {
 	for _, w := range m.Revocations {
 		var found, possible *Row
 		for _, r := range m.Rows[sort.Search(len(m.Rows), func(i int) bool { return m.Rows[i].Arrival.To >= w.Window.From }):] {
-			if r.Work != nil || !r.Arrival.Overlaps(w.Window) {
+			if r.Work != nil || !r.Arrival.Overlaps(w.Window) || w.Should.Least == 0 && !strings.Contains(r.Marker, w.Revocation.ID) && !auditrow.Mentions(m.Audit, r.Row, w.Key) {
 				continue
 			}
 			if may, sure := m.recordsRevocation(w, r); may && sure {

@@ -31,6 +31,8 @@ const (
 	Throttled
 )
 
+func (e Ending) String() string { return history.Endings[e] }
+
 const invalidParams = -32602
 
 // Of says what became of a call. Others has what the run's other calls have shown.
@@ -58,6 +60,8 @@ func Of(c *history.Call, others *Others) Ending {
 		return Failed
 	case others.workedForAnother(c):
 		return Denied
+	case others.argumentsWorked(c):
+		return Failed // whatever its code says
 	case c.Malformed, c.Code == invalidParams || c.Code == http.StatusBadRequest || c.Code == http.StatusUnprocessableEntity:
 		return Invalid
 	}

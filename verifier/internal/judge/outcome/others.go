@@ -15,6 +15,7 @@ type Others struct {
 	revoked, worked map[int]time.Time
 	may             map[permission]bool
 	succeeded       map[request]bool
+	tools           map[string]bool
 	// limitsAnybody is set if a key that was no good has met a rate limit.
 	limitsAnybody bool
 }
@@ -43,7 +44,7 @@ func OthersIn(h *history.History) *Others {
 // Add takes note of an event.
 func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
-		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, false}
+		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, map[string]bool{}, false}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
@@ -54,7 +55,7 @@ func (o *Others) Add(e history.Event) {
 		at, revoked := o.revoked[c.Key]
 		o.limitsAnybody = o.limitsAnybody || o.isBogus(c.Key) || revoked && at.Before(c.Start)
 	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:
-		o.may[permission{o.keys[c.Key].Identity, c.Tool}] = true
+		o.may[permission{o.keys[c.Key].Identity, c.Tool}], o.tools[c.Tool] = true, true
 		if c.Start.After(o.worked[c.Key]) {
 			o.worked[c.Key] = c.Start
 		}
@@ -87,7 +88,18 @@ func (o *Others) Worked(key int) bool { return !o.worked[key].IsZero() }
 
 // workedForAnother reports whether the same call succeeded for somebody else, and the tool never did for this identity.
 func (o *Others) workedForAnother(c *history.Call) bool {
-	return o != nil && o.keys[c.Key] != nil && !o.may[permission{o.keys[c.Key].Identity, c.Tool}] && o.succeeded[o.requestOf(c)]
+	return o.argumentsWorked(c) && !o.may[permission{o.keys[c.Key].Identity, c.Tool}]
+}
+
+// argumentsWorked reports whether the same call succeeded for anybody of the tenant.
+func (o *Others) argumentsWorked(c *history.Call) bool {
+	return o != nil && o.keys[c.Key] != nil && o.succeeded[o.requestOf(c)]
+}
+
+// ShowsNothingOfItsTool reports whether explore's call failed, and no call of the tool ever succeeded. We
+// may simply not know how to call that tool, so it is not covered, and is not accused. A denial is known by its code.
+func (o *Others) ShowsNothingOfItsTool(c *history.Call, ending Ending) bool {
+	return c.Explored() && !o.tools[c.Tool] && (ending == Failed || ending == Invalid)
 }
 
 // keyWasGood reports whether a call that came back as refused had a key that was alive. A key that

@@ -129,7 +129,7 @@ func reached(c *history.Call, ending Ending) bool {
 
 // mayHaveStayedLocal reports whether a server on the caller's side may have turned the call down itself, so that the system never saw it.
 func mayHaveStayedLocal(c *history.Call, ending Ending) bool {
-	return c.Stdio && c.Tapped == 0 && ending != Succeeded && (c.Hidden || slices.Contains(kindsOf(c, ending), "invalid"))
+	return c.Stdio && c.Tapped == 0 && ending != Succeeded && (c.Hidden || ending == Invalid)
 }
 
 // exempt reports whether audit.unlogged names the call's kind. A denial is a kind of its own: it is what an audit is for.
@@ -151,8 +151,6 @@ func kindsOf(c *history.Call, ending Ending) []string {
 		kinds = append(kinds, "failed", "invalid")
 	case ending == Failed && c.Code == http.StatusNotFound:
 		kinds = append(kinds, "failed", "unknown-id")
-	case ending == Failed && c.Code == 0 && c.Situation != "" && !c.MadeUpID:
-		kinds = append(kinds, "failed", "invalid") // explore made the arguments up, and nothing shows that they were valid
 	case ending == Throttled:
 		kinds = append(kinds, "failed", "throttled")
 	case ending == Failed:

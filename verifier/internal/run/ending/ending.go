@@ -66,6 +66,7 @@ func (t Prover) End(ctx context.Context, r *play.Revoked, open []*play.Link) (su
 func (t Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *play.Key, end time.Time) {
 	k, way := ended.Key, ended.Step.Verb
 	r := &history.Revocation{ID: t.NewID(), Step: t.Step.ID, Key: k.Ref, Disabled: way == "disable", Connections: connections}
+	r.Roundabout = !t.Suite.Keys.Ending(way).IsOneRequest()
 	setUp := t.SetUpFor(history.PhaseRevoke, k)
 	if way == "rotate" || way == "expire" {
 		r.Way, setUp.Variant = way, setUp.Variant+way

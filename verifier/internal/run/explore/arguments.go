@@ -141,6 +141,9 @@ func (e *explorer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 
 // setting returns the attempt in a situation, with a value at a leaf.
 func (e *explorer) setting(a attempt, in *situation, leaf invent.Leaf, value any) attempt {
+	if a.argument = leaf.String(); in == &choice {
+		a.argument += "=" + printable.Cap(expr.JSON(value), 100)
+	}
 	return a.edited(in, leaf.String()+"="+printable.Cap(expr.JSON(value), 100), func(args map[string]any) map[string]any { return e.put(a.target, args, leaf, value) })
 }
 

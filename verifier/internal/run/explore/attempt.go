@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // An attempt is a call to make. Its arguments are put together when it is sent, since some are fresh each time.
@@ -30,6 +32,8 @@ type attempt struct {
 	fresh []invent.Leaf
 	edit  func(map[string]any) map[string]any
 	label string
+	// argument says what is varied, for a finding's pattern.
+	argument string
 
 	// adjust, if set, changes the step, and link replaces the caller's session.
 	adjust func(*suite.Step)
@@ -118,6 +122,7 @@ func (e *explorer) prepare(a attempt) *sending {
 	s.Exchange, _ = e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
+	call.Argument, call.Secret = e.Text(a.argument), strings.Contains(expr.JSON(args), e.Secret)
 	if a.with != nil {
 		call.With = a.with.name
 	}

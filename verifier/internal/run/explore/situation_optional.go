@@ -37,7 +37,9 @@ func tryOptional(ctx context.Context, e *explorer, s success) {
 	}
 	required := slices.DeleteFunc(slices.Clone(base.fresh), func(l invent.Leaf) bool { return !l.Required })
 	setting := func(leaves ...invent.Leaf) attempt {
-		base.fresh = slices.Concat(required, leaves)
+		if base.fresh, base.argument = slices.Concat(required, leaves), ""; len(leaves) == 1 {
+			base.argument = leaves[0].String()
+		}
 		return base
 	}
 	var variants []attempt
@@ -58,7 +60,9 @@ func (e *explorer) withOptionalArguments(base attempt, sent map[string]any) (var
 	maps.DeleteFunc(all, func(name string, _ any) bool { return sent[name] != nil })
 	adding := func(more map[string]any) attempt {
 		a := base
-		a.drafted = maps.Clone(more)
+		if a.drafted = maps.Clone(more); len(more) == 1 {
+			a.argument = slices.Collect(maps.Keys(more))[0]
+		}
 		maps.Copy(a.drafted, base.drafted)
 		return a
 	}

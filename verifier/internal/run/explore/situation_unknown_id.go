@@ -36,6 +36,7 @@ func tryUnknownID(ctx context.Context, e *explorer, s success) {
 }
 
 func withUnknownID(a attempt, argument string) attempt {
+	a.argument = argument
 	return a.edited(&unknownID, "?"+argument, func(args map[string]any) map[string]any {
 		args[argument] = a.target.schema.Unknown(args[argument])
 		return args

@@ -53,7 +53,7 @@ func (r *Journal) Triage(row *history.Row) bool {
 }
 
 func mayBeOurs(audit *history.Audit, keys []*history.Key, row *history.Row) bool {
-	if auditrow.Anonymous(row) && (row.Outcome != history.RowSuccess || auditrow.IsAgent(audit, row)) || strings.Contains(strings.ToLower(row.Action), "revok") {
+	if auditrow.Anonymous(row) && (row.Outcome != history.RowSuccess || auditrow.IsAgent(audit, row)) || slices.Contains(audit.Revoked, row.Action) {
 		return true
 	}
 	return slices.ContainsFunc(keys, func(key *history.Key) bool {
@@ -75,6 +75,7 @@ func withhold(audit *history.Audit, row *history.Row) {
 		}
 	}
 	row.Metadata, row.Marker, row.Resource, row.ResourceID, row.Address = expr.JSON(fields), "", "", "", ""
+	row.Before, row.After, row.Field, row.Changes, row.Unmapped = "", "", "", "", nil
 	for _, field := range auditrow.Fields {
 		text := auditrow.Of(row, field)
 		if *text = strings.Clone(*text); (field == history.FieldEmail || strings.Contains(*text, "@")) && !auditrow.Nobody(*text) {

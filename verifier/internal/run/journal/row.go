@@ -7,10 +7,18 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
+
+// aboutObjects are the fields that may say what a call acted on.
+var aboutObjects = []history.Field{
+	history.FieldAction, history.FieldResource, history.FieldResourceID, history.FieldMetadata, history.FieldBefore, history.FieldAfter, history.FieldChanges,
+}
+
+func isJSON(field history.Field) bool { return slices.Contains(aboutObjects[3:], field) }
 
 // Row returns the row as a history may hold it: masked, capped, and with a
 // note of the keys that were in it. Most rows need no change and are shared.
@@ -20,15 +28,21 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 	changed := false
 	for _, field := range auditrow.Fields {
 		text := auditrow.Of(&row, field)
-		if field == history.FieldAction || field == history.FieldResource || field == history.FieldResourceID || field == history.FieldMetadata {
+		if *text == "" {
+			continue
+		}
+		if slices.Contains(aboutObjects, field) {
 			changed = r.noteObjects(&row, *text) || changed
+			if secret.HoldsPasswordHash(*text) {
+				*text, row.PasswordHash, changed = secret.MaskPasswordHashes(*text), string(field), true
+			}
 		}
 		masked, keys := r.Secrets.Scan(*text)
 		if masked != *text && keys == nil && r.IsStated(*text) {
 			continue
 		}
 		// A mask in place of a number would make good metadata look broken.
-		if len(masked) > maxText || field == history.FieldMetadata && masked != *text && !nesting.Valid(masked) {
+		if len(masked) > maxText || isJSON(field) && masked != *text && !nesting.Valid(masked) {
 			masked = r.shorten(run, field, *text, masked)
 		}
 		// A history is JSON, and must read back as it was judged.
@@ -49,9 +63,14 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 // Inspect notes the keys and the watched objects in a column that is not mapped, and keeps nothing else of it but a digest.
 func (r *Journal) Inspect(row *history.Row, column, value string) {
 	if r.Digests {
-		said, requests := auditrow.Digest(column, value)
-		row.Rest, row.Requests = row.Rest+said, row.Requests+requests
+		if row.Unmapped == nil {
+			row.Unmapped = map[string]uint32{}
+		}
+		auditrow.Digest(row.Unmapped, column, r.Secrets.Mask(value))
 		r.noteObjects(row, value)
+	}
+	if row.PasswordHash == "" && secret.HoldsPasswordHash(value) {
+		row.PasswordHash = r.Text(column)
 	}
 	if _, keys := r.Secrets.Scan(value); keys != nil {
 		row.Leaks, row.LeakedIn = append(row.Leaks, keys...), append(row.LeakedIn, r.Text(column))
@@ -63,8 +82,10 @@ func (r *Journal) shorten(run *history.Run, field history.Field, raw, masked str
 	switch {
 	case field == history.FieldMarker:
 		return strings.Join(append(auditrow.CallIDs(run, masked), printable.Cap(masked, maxText/2)), " ")
-	case field != history.FieldMetadata || !nesting.Valid(raw):
+	case !isJSON(field) || !nesting.Valid(raw):
 		return printable.Cap(masked, maxText)
+	case field != history.FieldMetadata:
+		return expr.JSON(r.withShortValues(expr.JSONOrText(raw)))
 	}
 	kept := map[string]any{"…": printable.Cap(masked, maxText/2)}
 	for _, name := range run.Audit.Metadata {
@@ -75,4 +96,21 @@ func (r *Journal) shorten(run *history.Run, field history.Field, raw, masked str
 		}
 	}
 	return expr.JSON(kept)
+}
+
+// withShortValues masks and caps each value of a row's old or new ones, and keeps them all.
+func (r *Journal) withShortValues(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		short := map[string]any{}
+		for name, inner := range v {
+			short[r.Text(name)] = r.withShortValues(inner)
+		}
+		return short
+	case []any:
+		if len(v) == 2 { // an old and a new value
+			return []any{r.withShortValues(v[0]), r.withShortValues(v[1])}
+		}
+	}
+	return r.Value(expr.Text(value))
 }

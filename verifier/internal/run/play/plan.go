@@ -23,7 +23,8 @@ func (r *Run) makePlan() *history.Run {
 			Suite: r.Text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
 		},
 		CallPrefix: r.Prefix, CallIDLength: len(r.NewID()),
-		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(), Access: r.Access,
+		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(), Access: r.Access, Leaves: r.Leaves,
+		EndsKeys: s.Keys.Issue != nil && s.Keys.Revoke != nil,
 	}
 	if a := s.Audit; a != nil {
 		plan.Audit = &history.Audit{
@@ -40,6 +41,7 @@ func (r *Run) makePlan() *history.Run {
 			r.ExpectValues(append(r.Texts(actions), r.Text(tool))...)
 		}
 		r.ExpectValues(plan.Audit.ActorType)
+		plan.Audit.SideEffects, plan.Audit.Revoked = r.Texts(a.SideEffects), r.Texts(a.Revoked)
 		plan.Audit.Unlogged, plan.Audit.Compared = a.Unlogged, compared(a)
 		for _, condition := range a.Expect {
 			plan.Audit.Expect = append(plan.Audit.Expect, r.Text(condition.Source))
@@ -49,7 +51,10 @@ func (r *Run) makePlan() *history.Run {
 		}
 	}
 	for _, w := range s.Waivers {
-		plan.Waivers = append(plan.Waivers, history.Waiver{Rule: w.Rule, Match: w.Match, Tool: w.Tool, Situation: w.Situation, Until: w.Lapses, Reason: r.Text(w.Reason)})
+		plan.Waivers = append(plan.Waivers, history.Waiver{
+			Rule: w.Rule, Match: w.Match, Tool: w.Tool, Situation: w.Situation,
+			Ending: w.Ending, Identity: w.Identity, Argument: w.Argument, Until: w.Lapses, Reason: r.Text(w.Reason),
+		})
 	}
 	for _, item := range s.Checklist {
 		plan.Checklist = append(plan.Checklist, history.Item{

@@ -42,7 +42,7 @@ func (r *Run) judgeRows() {
 			rows = append(rows, rowValue(r.Pacer.Unmasked(row)))
 		}
 		scope := d.scope.With("rows", rows)
-		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call}
+		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call, Aspect: r.Text(d.condition.Source)}
 		switch holds, err := d.condition.Decide(r.life, scope, r.Suite.Timeout); {
 		case err != nil:
 			o.Verdict, o.Detail = history.Inconclusive, []message.Text{message.Sentence(err)}
@@ -56,7 +56,7 @@ func (r *Run) judgeRows() {
 }
 
 func (r *Run) judgeValues(shares []auditrow.Share) {
-	held, broken, keys := map[int]int{}, map[int]int{}, r.AllKeys()
+	held, broken, keys := map[int]int{}, map[*expr.Expr]int{}, r.AllKeys()
 	for _, share := range shares {
 		call := share.Call
 		if !share.Named || len(r.Suite.Audit.Expect) == 0 {
@@ -76,8 +76,10 @@ func (r *Run) judgeValues(shares []auditrow.Share) {
 					return
 				} else if holds {
 					held[call.Step]++
-				} else if broken[call.Step]++; broken[call.Step] <= mostShown || r.Plan.Waivers != nil {
-					r.Observe(history.Observation{Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Detail: failed(condition, scope)})
+				} else if broken[condition]++; broken[condition] <= mostRecorded || r.Plan.Waivers != nil {
+					r.Observe(history.Observation{
+						Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Aspect: r.Text(condition.Source), Detail: failed(condition, scope),
+					})
 				}
 			}
 		}
@@ -115,6 +117,9 @@ func (r *Run) noteSightings(shares []auditrow.Share) {
 		}
 	}
 }
+
+// mostRecorded is how many rows that break one condition are recorded. The patterns of an explore step take them all.
+const mostRecorded = 5000
 
 // mostShown is how many faults of one kind are recorded in full.
 const mostShown = 20

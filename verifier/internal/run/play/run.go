@@ -44,6 +44,7 @@ type Options struct {
 	Approved   []string
 	Lock       map[string][]history.Tool
 	Access     map[string][]string
+	Leaves     map[string]map[string]int
 	Recordings []*Recording
 	Version    string
 	Reference  bool

@@ -221,7 +221,8 @@ func (t *Turn) Assess(step *suite.Step, scope *expr.Scope, call string) {
 		case err != nil:
 			t.Doubt(err)
 		case !holds:
-			t.Fail(history.Expectation, call, failed(condition, scope)...)
+			t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Expectation, Verdict: history.Fail, Call: call, Aspect: t.Text(condition.Source), Detail: failed(condition, scope)})
+			t.Stop(history.StatusFailed)
 		case condition.Vacuous(scope):
 			if source := t.Text(condition.Source); !slices.Contains(t.Record.Vacuous, source) {
 				t.Record.Vacuous = append(t.Record.Vacuous, source)

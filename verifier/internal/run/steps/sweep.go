@@ -21,7 +21,8 @@ func (t actor) sweep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Step.Timeout, inspectionTimeout))
 	defer cancel()
 	spec, table := t.Step.Sweep, t.Database
-	rules := &judge.Sweep{Run: t.Plan, Patterns: spec.Patterns}
+	rules := &judge.Sweep{}
+	rules.Run, rules.Patterns = t.Plan, spec.Patterns
 	var err error
 	if spec.DSN.IsSet() {
 		if table, err = t.Connect(ctx, spec.DSN, audit.Config{}); err != nil {

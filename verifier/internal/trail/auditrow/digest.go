@@ -1,60 +1,49 @@
 package auditrow
 
 import (
-	"hash/fnv"
+	"hash/crc32"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 )
 
-var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
+// mostFields is how many fields of one row are told apart. Any further ones are left out.
+const mostFields = 200
 
-// The names of what differs even between two copies of a row: its id, its times, its place in a chain.
-var (
-	ownNames = strings.Fields("id _id uuid rowid row_id logid log_id eventid event_id entryid entry_id auditid audit_id " +
-		"recordid record_id spanid span_id seq sequence linenum line_num ts date dur took ms")
-	ownParts   = []string{"time", "duration", "latency", "elapsed"}
-	ownEndings = []string{"_at", "_ms", "_ns", "_us", "hash", "signature"}
-)
+// WordsOf follows the path of a field, for the digest of only those of its words that have no digit.
+// "GET /a took 3ms" and "GET /b took 4ms" thus still differ, although the field differs on every call.
+const WordsOf = "#words"
 
-// isOwnName is asked of every field of every row, for which a regular expression is too slow.
-func isOwnName(name string) bool {
-	lower := strings.ToLower(name)
-	return strings.HasSuffix(name, "At") || slices.Contains(ownNames, lower) ||
-		slices.ContainsFunc(ownParts, func(part string) bool { return strings.Contains(lower, part) }) ||
-		slices.ContainsFunc(ownEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) })
-}
-
-// requestNames are those of a request's id, in lower case and without separators.
-var requestNames = strings.Fields("requestid reqid xrequestid correlationid traceid callid invocationid executionid")
-
-func isRequestName(name string) bool {
-	return slices.Contains(requestNames, strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "_", ""), "-", ""))
-}
-
-// Digest sums up what a column says, apart from the row's own id and times. The ids of
-// requests get a sum of their own. JSON is summed up field by field. The digests of several columns can be added.
-func Digest(column, value string) (said, requests uint64) {
-	name := column[strings.LastIndex(column, "\x00")+1:]
+// Digest adds a digest of each field in a column to those of its row. JSON is taken apart, and
+// each field is known by its path. A time has none, since it differs even between two copies of a row.
+func Digest(fields map[string]uint32, path, value string) {
 	switch {
-	case isOwnName(name) || timestamp.MatchString(value):
-		return 0, 0
+	case len(fields) >= mostFields || IsTime(value):
 	case strings.HasPrefix(value, "{") && nesting.Valid(value):
 		gjson.Parse(value).ForEach(func(name, inner gjson.Result) bool {
-			a, b := Digest(column+"\x00"+name.Str, inner.String())
-			said, requests = said+a, requests+b
+			Digest(fields, path+"."+name.Str, inner.String())
 			return true
 		})
-		return said, requests
+	default:
+		fields[path] = crc32.ChecksumIEEE([]byte(value))
+		if strings.ContainsAny(value, digits) && strings.ContainsAny(value, " /") {
+			words := slices.DeleteFunc(strings.FieldsFunc(value, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }),
+				func(word string) bool { return strings.ContainsAny(word, digits) })
+			fields[path+WordsOf] = crc32.ChecksumIEEE([]byte(strings.Join(words, " ")))
+		}
 	}
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(column + "\x00" + value)) // never fails
-	if isRequestName(name) {
-		return 0, hash.Sum64()
-	}
-	return hash.Sum64(), 0
+}
+
+const digits = "0123456789"
+
+var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z -]*$`)
+
+// IsTime reports whether a value is a date with a time of day.
+func IsTime(value string) bool {
+	return len(value) > 15 && value[4] == '-' && timestamp.MatchString(value)
 }

@@ -13,6 +13,7 @@ var Fields = []history.Field{
 	history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail,
 	history.FieldAction, history.FieldResource, history.FieldResourceID, history.FieldTenant, history.FieldMetadata, history.FieldKeyID, history.FieldMarker,
 	history.FieldAddress, history.FieldHash, history.FieldPreviousHash,
+	history.FieldBefore, history.FieldAfter, history.FieldField, history.FieldChanges,
 }
 
 // Of returns where the row keeps the text of one of the Fields.
@@ -38,6 +39,14 @@ func Of(r *history.Row, f history.Field) *string {
 		return &r.Hash
 	case history.FieldPreviousHash:
 		return &r.PreviousHash
+	case history.FieldBefore:
+		return &r.Before
+	case history.FieldAfter:
+		return &r.After
+	case history.FieldField:
+		return &r.Field
+	case history.FieldChanges:
+		return &r.Changes
 	case history.FieldTenant:
 		return &r.Tenant
 	case history.FieldMetadata:

@@ -224,9 +224,11 @@ func (r *reader) take(batch *audit.Batch, line string) {
 		r.Other(line, broken)
 		return
 	}
-	// The digest of key=value pairs must leave out their times and ids, as that of JSON does.
-	if r.Inspect(row, "record", line); row.Rest != 0 && r.Pattern == nil && !strings.HasPrefix(line, "{") {
-		row.Rest, row.Requests = auditrow.Digest("record", expr.JSON(Parse(line)))
+	// Key=value pairs are told apart field by field, as those of JSON are.
+	if r.Inspect(row, "record", line); row.Unmapped != nil && !strings.HasPrefix(line, "{") {
+		record, _ := r.record(line)
+		clear(row.Unmapped)
+		auditrow.Digest(row.Unmapped, "record", expr.JSON(record))
 	}
 	if r.Triage != nil && !r.Triage(row) {
 		return

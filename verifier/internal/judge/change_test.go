@@ -1,0 +1,64 @@
+package judge
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// changed logs a call that changed one field of an object, in a row with these values.
+func (b *builder) changed(field history.FieldChange, values history.Row) {
+	b.maps(history.FieldBefore, history.FieldAfter)
+	call := b.explored(alice, "update", history.Plain, ok, fmt.Sprintf(`{"n":%d}`, len(b.Calls)))
+	row := b.RowOf(call)
+	row.Before, row.After, row.Field, row.Changes, row.Objects = values.Before, values.After, values.Field, values.Changes, []string{"7"}
+	call.Intent, call.Objects = history.Changed, []string{"7"}
+	b.Read(row)
+	b.Wait(settle)
+	version := history.FieldChange{Name: "version", Old: fmt.Sprint(len(b.Calls)), New: fmt.Sprint(len(b.Calls) + 1)}
+	b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: "7", Fields: []history.FieldChange{field, version}})
+}
+
+func TestWhatRowsSayOfAChange(t *testing.T) {
+	const wrong = "fail wrong-change"
+	objects := func(format string, of func(string) string) func(before, after string) history.Row {
+		return func(before, after string) history.Row {
+			return history.Row{Before: fmt.Sprintf(format, of(before)), After: fmt.Sprintf(format, of(after))}
+		}
+	}
+	same := func(value string) string { return value }
+	code := func(value string) string { return fmt.Sprint(len(value)) }
+	words, texts := []string{"a", "open", "closed", "open"}, []string{"x", "测试", "检查"}
+	for name, c := range map[string]struct {
+		values []string
+		row    func(before, after string) history.Row
+		want   string
+	}{
+		"as objects":              {words, objects(`{"state":%q}`, same), "pass"},
+		"under another name":      {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"as codes":                {words, objects(`{"state":%s}`, code), "pass"},
+		"as codes, by other name": {words, objects(`{"st_cd":%s}`, code), "pass"},
+		"as pairs":                {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
+		"a row for each field":    {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
+		"with decimals":           {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
+		"a masked secret":         {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
+		"pairs the wrong way":     {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
+		"old values are false": {words, func(_, b string) history.Row {
+			return history.Row{Before: `{"state":false}`, After: `{"state":"` + b + `"}`}
+		}, wrong},
+		"old values are empty":  {words, func(_, b string) history.Row { return history.Row{Before: `{}`, After: `{"state":"` + b + `"}`} }, wrong},
+		"the field is left out": {words, objects(`{"name":"car%.0s"}`, same), wrong},
+		"one value for all":     {words, objects(`{"state":"***%.0s"}`, same), wrong},
+		"garbled text":          {texts, objects(`{"state":%q}`, strings.NewReplacer("测试", "æµ‹è¯•", "检查", "æ£€æŸ¥").Replace), wrong},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			for i, value := range c.values[1:] {
+				b.changed(history.FieldChange{Name: "state", Old: c.values[i], New: value, Sent: true}, c.row(c.values[i], value))
+			}
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

@@ -1,0 +1,122 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+)
+
+// Rules know nothing of each other, so one mistake in a log may break several. This file drops the faults that
+// only repeat another, and sets aside those that a waiver covers.
+
+// A fault is one that stands.
+type fault struct {
+	*rules.Fault
+	// waiver is the reason for setting it aside. Parts are those of its parts that are not set aside, unless all are.
+	waiver string
+	parts  []rules.Part
+}
+
+func (j *judge) choose(reported []*rules.Fault) []*fault {
+	all, ofWork, failedSteps := make([]*fault, len(reported)), map[*match.Work][]*fault{}, map[int]bool{}
+	var ofRows []*fault
+	for i, r := range reported {
+		f := j.waive(r)
+		if all[i] = f; f.waiver != "" {
+			continue // it hides no other
+		}
+		if ofWork[f.Work] = append(ofWork[f.Work], f); f.Row != nil {
+			ofRows = append(ofRows, f)
+		}
+		failedSteps[f.Step] = failedSteps[f.Step] || f.Verdict == history.Fail && f.Rule.Unsettles
+	}
+	all = slices.DeleteFunc(all, func(f *fault) bool {
+		others := ofWork[f.Work]
+		if f.Work == nil {
+			others = ofRows
+		}
+		return f.Echo && failedSteps[f.Step] || givesWay(f, others)
+	})
+	return j.withoutCoincidences(all)
+}
+
+func givesWay(f *fault, others []*fault) bool {
+	isEarlier := true
+	for i := 0; f.GivesWayTo != nil && i < len(others); i++ {
+		other := others[i]
+		if other == f {
+			isEarlier = false
+			continue
+		}
+		// Two comparisons may find the same row lacking, or the same one doubled.
+		isSame := isEarlier && other.Rule == f.Rule && f.Due > 0 && other.Due > 0
+		if other.Verdict.Worst(f.Verdict) == other.Verdict && (isSame || f.GivesWayTo(other.Fault)) {
+			return true
+		}
+	}
+	return false
+}
+
+// repeats counts how often explore made a call again, and how often that showed a fault of the rule.
+type repeats struct{ made, showed int }
+
+func (j *judge) repeatsOf(call *history.Call, isFaulty func(*match.Work) bool) (r repeats) {
+	for _, w := range repeated.Of(j.View)[call.ID] {
+		if r.made++; isFaulty(w) {
+			r.showed++
+		}
+	}
+	return r
+}
+
+var repeated = view.NewFact(func(v *view.View) map[string][]*match.Work {
+	calls := map[string][]*match.Work{}
+	for _, w := range v.Calls {
+		if w.Call.RepeatOf != "" && !outcome.InTransit(w.Call) {
+			calls[w.Call.RepeatOf] = append(calls[w.Call.RepeatOf], w)
+		}
+	}
+	return calls
+})
+
+// withoutCoincidences drops a doubt about a stranger's row that came at the right moment, if the call was
+// made again and most repeats had no such row. A fault repeats, and a coincidence does not.
+func (j *judge) withoutCoincidences(all []*fault) []*fault {
+	if len(repeated.Of(j.View)) == 0 {
+		return all
+	}
+	faulty := map[*match.Work]bool{}
+	for _, f := range all {
+		faulty[f.Work] = true
+	}
+	return slices.DeleteFunc(all, func(f *fault) bool {
+		if !f.Chance || f.Verdict == history.Fail || f.Work == nil || f.Work.Call == nil {
+			return false
+		}
+		first := f.Work
+		if original := j.Call(first.Call.RepeatOf); original != nil {
+			first = original
+		}
+		r := j.repeatsOf(first.Call, func(w *match.Work) bool { return faulty[w] })
+		return 2*r.showed < r.made
+	})
+}
+
+// Suspects returns the calls that a step's findings name first, so that explore can repeat them.
+func Suspects(h *history.History, step int) (calls []*history.Call) {
+	for _, f := range applyRules(h).findings {
+		for _, one := range f.faults {
+			if w := one.Work; f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && !slices.Contains(calls, w.Call) {
+				calls = append(calls, w.Call)
+			}
+			if !one.Chance || f.Verdict == history.Fail {
+				break // a doubt goes away only if each of its calls has been repeated
+			}
+		}
+	}
+	return calls
+}

@@ -1,0 +1,73 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// night is a run in which two people call four tools, each twice with success and once in vain. Lost says which calls leave no row.
+func night(lost func(c *history.Call) bool) *history.Result {
+	b := newBuilder(history.ByMarker)
+	b.Run.Scenarios[0].Steps[0].Verb = "explore"
+	for _, tool := range []string{"a", "b", "c", "d"} {
+		for _, key := range []int{alice, bob} {
+			for n, code := range []int{0, 0, 403} {
+				call := b.explored(key, tool, history.Plain, either(code == 0, ok, failed), fmt.Sprintf(`{"n":%d}`, n))
+				if call.Code = code; !lost(call) {
+					b.Read(b.RowOf(call))
+				}
+			}
+		}
+	}
+	return Judge(b.Finish())
+}
+
+func denied(c *history.Call) bool { return c.Code == 403 }
+
+func only(ids ...int) func(*history.Call) bool {
+	return func(c *history.Call) bool {
+		return slices.ContainsFunc(ids, func(id int) bool { return c.ID == fmt.Sprintf("mv%010d", id) })
+	}
+}
+
+func TestAFindingNamesItsPattern(t *testing.T) {
+	const rest = " All other calls were logged."
+	for want, lost := range map[string]func(*history.Call) bool{
+		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d)." + rest: denied,
+		"Calls of b, d lack a row: 12 of 12." + rest:                       func(c *history.Call) bool { return c.Tool == "b" || c.Tool == "d" },
+		"Calls of c by bob lack a row: 3 of 3." + rest:                     func(c *history.Call) bool { return c.Tool == "c" && c.Key == bob },
+		"2 of 24 calls are at fault, in no pattern, on 2 tools (a, c).":    only(0, 15),
+		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). 1 of 16 calls are at fault, in no pattern, on a.": func(c *history.Call) bool {
+			return denied(c) || only(0)(c)
+		},
+	} {
+		if got := strings.Join(message.Strings(night(lost).Findings[0].Summary), " "); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestAFindingIsNewIfTheOldPatternDoesNotCoverIt(t *testing.T) {
+	ofAlice := func(c *history.Call) bool { return c.Key == alice }
+	for name, c := range map[string]struct {
+		before, after func(*history.Call) bool
+		isNew         bool
+	}{
+		"the same":                              {denied, denied, false},
+		"fewer":                                 {denied, only(2), false},
+		"one person, and now everybody":         {ofAlice, func(*history.Call) bool { return true }, true},
+		"denials, and now a tool too":           {denied, func(c *history.Call) bool { return denied(c) || c.Tool == "a" }, true},
+		"at random, and again at random":        {only(0, 15), only(7, 21), false},
+		"at random, and now with a pattern":     {only(0, 15), denied, true},
+		"with a pattern, and now at random too": {denied, func(c *history.Call) bool { return denied(c) || only(0)(c) }, true},
+	} {
+		if got := history.Compare(night(c.before), night(c.after)); (got.New != nil) != c.isNew {
+			t.Errorf("%s: %d are new", name, len(got.New))
+		}
+	}
+}

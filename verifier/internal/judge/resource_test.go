@@ -1,0 +1,66 @@
+package judge
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+func TestWhichIDsOfRowsAreWrong(t *testing.T) {
+	// A logged is a call's argument, with the kind and the id in its row.
+	type logged struct{ argument, resource, id string }
+	const wrong = "fail wrong-resource"
+	for name, c := range map[string]struct {
+		calls  []logged
+		denial logged
+		want   string
+	}{
+		"the ids as given":               {calls: []logged{{"1", "a", "1"}, {"2", "a", "2"}}, want: "pass"},
+		"ids of the log's own":           {calls: []logged{{"1", "a", "2"}, {"1", "a", "2"}, {"2", "a", "3"}, {"3", "a", "4"}}, want: "pass"},
+		"some of which are the same":     {calls: []logged{{"1", "a", "1"}, {"2", "a", "2"}, {"3", "a", "7"}}, want: "pass"},
+		"the ids in a path":              {calls: []logged{{"1", "a", "a/1"}, {"2", "a", "a/2"}}, want: "pass"},
+		"two objects get one":            {calls: []logged{{"1", "a", "9"}, {"2", "a", "9"}}, want: wrong},
+		"each gets the one before":       {calls: []logged{{"1", "a", "1"}, {"1", "a", "1"}, {"2", "a", "1"}}, want: wrong},
+		"one object gets two":            {calls: []logged{{"1", "a", "1"}, {"1", "a", "5"}, {"2", "a", "2"}}, want: wrong},
+		"two long ids are swapped":       {calls: []logged{{`"T-1"`, "a", "T-2"}, {`"T-2"`, "a", "T-1"}}, want: wrong},
+		"a denial names its object":      {[]logged{{"101", "a", "101"}, {"102", "a", "102"}}, logged{"101", "a", "101"}, "pass"},
+		"a denial names the tool":        {[]logged{{"101", "a", "101"}, {"102", "a", "102"}}, logged{"101", "tool", "get"}, "pass"},
+		"a denial's columns are shifted": {[]logged{{"101", "a", "101"}, {"102", "a", "102"}}, logged{"101", "101", "forbidden: needs a role"}, wrong},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			call := func(key int, situation history.Situation, outcome history.Outcome, l logged) *history.Call {
+				call := b.explored(key, "get", situation, outcome, `{"x":`+l.argument+`}`)
+				row := b.RowOf(call)
+				call.Digest, row.Resource, row.ResourceID = l.argument, l.resource, l.id
+				b.Read(row)
+				return call
+			}
+			for _, l := range c.calls {
+				call(alice, history.Plain, ok, l)
+			}
+			// That a made-up value fails is what shows that the argument names an object.
+			unknown := call(alice, "unknown-id", failed, logged{argument: "987654321"})
+			if unknown.MadeUpID, unknown.Argument = true, "x"; c.denial.argument != "" {
+				call(bob, history.Plain, failed, c.denial).Code = 403
+			}
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestARowMayBeFiledUnderItsObjectsParent(t *testing.T) {
+	for details, want := range map[string]string{`"x":%d`: "pass", `"x":9%d`: "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID)
+		for _, comment := range []int{14, 17} {
+			call := b.explored(alice, "get", history.Plain, ok, fmt.Sprintf(`{"x":%d}`, comment))
+			row := b.RowOf(call)
+			call.Objects, row.ResourceID, row.Metadata = []string{fmt.Sprint(comment)}, "3", `{"agent_name":"nightly",`+fmt.Sprintf(details, comment)+"}"
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -1,0 +1,36 @@
+package rules
+
+import (
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+)
+
+var _ = register(Rule{
+	Name:        history.KeylessAccess,
+	Promise:     message.Fixed("No tool, resource or prompt may answer without a valid key."),
+	Needs:       "`explore`, and a server that is given a key",
+	Controls:    access,
+	Order:       142,
+	AboutEnding: true,
+	Run:         checkKeyless,
+})
+
+func checkKeyless(p *Pass) {
+	for _, w := range p.Calls {
+		call := w.Call
+		if !w.Key.Bogus || outcome.InTransit(call) || call.Outcome == history.OutcomeUnknown && !call.Handshake {
+			continue
+		}
+		if p.Examined(w); call.Outcome != history.OutcomeOK || call.Code != 0 {
+			continue
+		}
+		p.Fail(w, func() history.Witness {
+			line := message.New("%s succeeded with a key that nobody has issued.", call.Tool)
+			if w.Key.Unwatched {
+				line = message.New("%s succeeded with no key at all.", call.Tool)
+			}
+			return witness(call, nil, line, message.New("If it is meant to be open to all, name it under explore's public."))
+		})
+	}
+}

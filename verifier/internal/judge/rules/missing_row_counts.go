@@ -1,0 +1,214 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file finds work that has fewer rows than it owes, for missing-row and unlogged-refusal.
+
+func isForRefusal(w *match.Work) bool { return w.Should.ForRefusal }
+
+// A shortfall is work that lacks rows, told as one: a single call, or the concurrent calls with one key.
+type shortfall struct {
+	calls        int
+	least, lacks int
+	open         bool
+	late         []*history.Row
+	short        []*match.Work
+}
+
+// checkCounts reports the work that has not left its rows in time.
+func checkCounts(p *Pass, work []*match.Work) {
+	type together struct {
+		step int
+		key  *history.Key
+	}
+	var all []*shortfall
+	totals := map[together]*shortfall{}
+	for _, w := range work {
+		switch id := (together{w.Step, w.Key}); {
+		case !w.Settled:
+		case p.ByTotals(w):
+			if totals[id] == nil {
+				totals[id] = &shortfall{}
+				all = append(all, totals[id])
+			}
+			count(p, w, totals[id])
+		default:
+			one := shortfall{}
+			if count(p, w, &one); one.lacks > 0 {
+				all = append(all, new(one))
+			}
+		}
+	}
+	for _, s := range all {
+		if s.lacks > 0 {
+			reportShortfall(p, s)
+		}
+	}
+	for _, d := range p.Doubts {
+		if d.Reason != match.MayBeCopy && isForRefusal(d.Work) == (p.rule.Name == history.UnloggedRefusal) {
+			doubtCount(p, d)
+		}
+	}
+}
+
+func count(p *Pass, w *match.Work, s *shortfall) {
+	lacks := w.Lacks
+	for _, r := range w.Rows {
+		if r.Late {
+			lacks, s.late = lacks+1, append(s.late, r.Row)
+		}
+	}
+	s.calls, s.lacks, s.least, s.open = s.calls+1, s.lacks+lacks, s.least+w.Should.Least, s.open || w.Should.Open
+	if lacks > 0 {
+		s.short = append(s.short, w)
+	}
+	if w.Should.ForRefusal || w.Should.Least > 0 && lacks == 0 && !p.MayBeCoveredFor(w) {
+		p.Examined(w)
+	}
+}
+
+func reportShortfall(p *Pass, s *shortfall) {
+	w := s.short[0]
+	unmarked := unmarkedRows.Of(p.View).of[w]
+	if p.rule.Name == history.UnloggedRefusal && len(unmarked) >= s.lacks {
+		p.Doubt(w, func() history.Witness {
+			return witness(w.Call, unmarked, message.New("A row came that may be the refusal of %s, but it does not carry the call's marker.", w.Call.Tool),
+				says(p.Audit, unmarked[0]), message.New("Have the backend log the marker with refusals too, or match by key."))
+		})
+		return
+	}
+	if why := p.GapFor(s.short...); !why.IsZero() {
+		p.Incomplete(w.Step, message.New("Rows are lacking, but %s at the time, so that may not be the system's fault.", why))
+		return
+	}
+	f := Fault{Verdict: history.Fail, Work: w, Count: min(s.lacks, s.calls)}
+	if len(s.late) >= s.lacks {
+		f.Aspect = "late"
+	} else if len(w.Rows) == 0 {
+		// Its row may have gone to a failed call beside it, for being marked as a failure.
+		f.GivesWayTo = func(other *Fault) bool { return other.Rule.Name == history.WrongOutcome }
+	}
+	f.Describe = func() history.Witness {
+		if w.Call == nil {
+			return witness(nil, nil, message.New("The revocation of %s left no row.", auditrow.KeyName(w.Key)),
+				message.New("Such a row names the key, carries the marker of keys.revoke, or has an action that audit.revoked names."))
+		}
+		subject, call, least := message.Of(w.Call.Tool), w.Call, message.New("%d rows", s.least)
+		if s.calls > 1 {
+			subject, call = message.New("%d concurrent calls with %s", s.calls, auditrow.KeyName(w.Key)), nil
+		}
+		if s.open {
+			least = message.New("at least %s", least)
+		}
+		var line message.Text
+		switch {
+		case p.rule.Name == history.UnloggedRefusal && s.calls > 1:
+			line = message.New("%s were refused, and %d of them left no row.", subject, s.lacks)
+		case p.rule.Name == history.UnloggedRefusal:
+			line = message.New("The refusal of %s left no row.", subject)
+		case len(s.late) >= s.lacks:
+			slowest := slices.MaxFunc(s.short, func(a, b *match.Work) int { return cmp.Compare(lagOf(a), lagOf(b)) })
+			line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, (lagOf(slowest) + time.Second).Truncate(time.Second))
+		case call != nil && call.Outcome != history.OutcomeOK:
+			line = message.New("%s should have left %s and left %d. It %s.", subject, least, s.least-s.lacks, howItEnded(call))
+		default:
+			line = message.New("%s should have left %s and left %d.", subject, least, s.least-s.lacks)
+		}
+		hints, others := whereRowsWent(p, s, unmarked)
+		return witness(call, slices.Concat(s.late, others, view.RowsOf(w)), append([]message.Text{line}, hints...)...)
+	}
+	p.Report(f)
+}
+
+// lagOf returns how long after a call its last row was seen.
+func lagOf(w *match.Work) (lag time.Duration) {
+	for _, r := range w.Rows {
+		lag = max(lag, r.Seen.Sub(w.Call.End))
+	}
+	return lag
+}
+
+// doubtCount reports work that may or may not have its rows.
+func doubtCount(p *Pass, d match.Doubt) {
+	var line, advice message.Text
+	name := p.rule.Name
+	switch {
+	case d.Call == nil:
+		line = message.New("A row came that may record the revocation of %s, and may be about something else.", auditrow.KeyName(d.Key))
+		advice = message.New("If it does, name its action in audit.revoked.")
+	case d.Reason == match.Borrowed && p.rule.Name == history.UnloggedRefusal:
+		line, advice = message.New("Nothing ties the rows in its window to the refusal of %s.", d.Call.Tool), message.New("Map audit.columns.outcome or marker.")
+	case d.Reason == match.Borrowed:
+		line = message.New("%s left enough rows only if one can be counted that set-up of the same time may have written.", d.Call.Tool)
+		advice = message.New("Name the tools' actions in audit.actions, or have every row of the session carry the marker.")
+	case auditrow.HasKeyID(p.Audit, d.Key):
+		name, line = history.WrongKey, message.New("%s may leave any number of rows, and an agent's row that names no key came in its window.", d.Call.Tool)
+		advice = message.New("Give it an exact number of rows, or map marker.")
+	default:
+		line = message.New("%s may leave any number of rows, and others came in its window that might be its own.", d.Call.Tool)
+		advice = message.New("Give it an exact number of rows, or map key_id or marker.")
+	}
+	p.under(name).Report(Fault{Work: d.Work, Chance: d.Reason != match.Borrowed, Describe: twoReadings(p.Audit, d.Work, d.Row, line, advice)})
+}
+
+// Rows withoutMarker would be those of a call that lacks some, but for their marker. They raise no finding of their own.
+type withoutMarker struct {
+	of    map[*match.Work][]*history.Row
+	taken map[*match.Row]bool
+}
+
+var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
+	u := withoutMarker{map[*match.Work][]*history.Row{}, map[*match.Row]bool{}}
+	for _, w := range v.Calls {
+		if w.Lacks == 0 || !v.ByMarker() {
+			continue
+		}
+		for _, r := range v.Around(w.Call) {
+			its := auditrow.Names(v.Audit, w.Key, r.Row) || w.Nameless && auditrow.Anonymous(r.Row) && r.Outcome != history.RowSuccess
+			if its && len(u.of[w]) < w.Lacks && !u.taken[r] && r.CallIDs == nil {
+				u.of[w], u.taken[r] = append(u.of[w], r.Row), true
+			}
+		}
+	}
+	return u
+})
+
+// whereRowsWent says where the rows that are lacking may have gone.
+func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []message.Text, rows []*history.Row) {
+	call := s.short[0].Call
+	for _, row := range unmarked {
+		hints = append(hints, message.New("%s may be its own, but has the marker %s; check that %s reaches that column.", auditrow.Name(p.Audit, row), auditrow.Quote(row.Marker), "${call.id}"))
+	}
+	if call != nil && call.Situation != "" && call.Outcome != history.OutcomeOK && len(p.Rows) > 0 {
+		hints = append(hints, message.New("If such attempts need no row in your system, name their kind in audit.unlogged."))
+	}
+	if len(p.Rows) == 0 {
+		hints = append(hints, message.New("No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null."))
+	}
+	if len(s.late) > 0 {
+		by := p.Audit.Settle
+		if s.calls == 1 {
+			by = printable.About(s.late[0].Absent.Sub(call.End))
+		}
+		hints = append(hints, message.New("%s may be its own, and came more than %s after the call; if that is in order, raise audit.settle from %s.", auditrow.Name(p.Audit, s.late[0]), by, p.Audit.Settle))
+	}
+	if s.calls > 1 || p.ByMarker() {
+		return hints, unmarked
+	}
+	others := p.Around(call)
+	for _, r := range others[:min(len(others), 3)] {
+		hints, rows = append(hints, message.New("In its window, but not its own: %s", says(p.Audit, r.Row))), append(rows, r.Row)
+	}
+	return hints, rows
+}

@@ -1,0 +1,108 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// checkChangedObjects wants each of the run's objects that a call changed or deleted to be named by a row of that call.
+// That covers the second object of a list, and the children that a deletion takes along. An object that reads as before needs no row.
+func checkChangedObjects(p *Pass) {
+	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(p.View)), func(e view.Effect) bool {
+		return !e.Happened() || e.Write.Ending != outcome.Succeeded || e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write) ||
+			e.Indirect && slices.Contains(p.Audit.Unlogged, "cascade")
+	})
+	if len(effects) == 0 {
+		return
+	}
+	names, ofCall := namesOfObjects(p), map[*match.Work]int{}
+	for _, e := range effects {
+		ofCall[e.Write]++
+	}
+	unnamed, calls := map[string][]view.Effect{}, map[string]int{}
+	for _, e := range effects {
+		if tool := e.Write.Call.Tool; !names.isNamed(p, e, ofCall[e.Write]) {
+			unnamed[tool] = append(unnamed[tool], e)
+		} else if len(e.Write.Call.Objects) == 1 && !e.Indirect {
+			calls[tool]++
+		}
+	}
+	// Without resource_id, it takes a log that does name objects: some tool's rows have always named theirs.
+	if !p.Audit.Has(history.FieldResourceID) && !slices.ContainsFunc(effects, func(e view.Effect) bool {
+		tool := e.Write.Call.Tool
+		return calls[tool] > 1 && !slices.ContainsFunc(unnamed[tool], func(other view.Effect) bool { return ofCall[other.Write] == 1 })
+	}) {
+		return
+	}
+	for _, tool := range slices.Sorted(maps.Keys(unnamed)) {
+		for _, e := range unnamed[tool] {
+			reportUnnamed(p, e)
+		}
+	}
+}
+
+func reportUnnamed(p *Pass, e view.Effect) {
+	w := e.Write
+	f := Fault{Verdict: history.Fail, Work: w, Aspect: "object", Due: len(w.Rows) + 1, GivesWayTo: func(other *Fault) bool {
+		return toSurerOnes(other) || other.Rule.Name == history.WrongResource && other.Verdict == history.Fail
+	}}
+	lines := []message.Text{message.New("After %s, %s. None of the call's rows names that object, in any column.", w.Call.Tool, e.What())}
+	if e.Indirect {
+		f.Aspect, lines = "cascade", append(lines, message.New("It went with its parent. If that needs no row in your system, add cascade to audit.unlogged."))
+	}
+	f.Describe = func() history.Witness { return witness(w.Call, view.RowsOf(w), lines...) }
+	p.Report(f)
+}
+
+// objectNames has the ids under which the log knows the run's objects. They need not be the ids that callers use.
+type objectNames map[string][]string
+
+// namesOfObjects takes them from the calls that name one object only.
+func namesOfObjects(p *Pass) objectNames {
+	names := objectNames{}
+	for _, w := range p.Calls {
+		if len(w.Call.Objects) != 1 || w.Call.Intent == history.Created || w.Call.Intent == history.Deleted || w.Ending != outcome.Succeeded || !p.HasItsOwn(w) {
+			continue
+		}
+		rows := p.OwnRows(w)
+		if object := w.Call.Objects[0]; len(rows) == 1 && rows[0].ResourceID != "" && !slices.Contains(names[object], rows[0].ResourceID) {
+			names[object] = append(names[object], rows[0].ResourceID)
+		}
+	}
+	return names
+}
+
+// isNamed reports whether a row of the call names the object of one of its effects. Changed is how many objects the call changed.
+func (names objectNames) isNamed(p *Pass, e view.Effect, changed int) bool {
+	ids := map[[2]string]bool{}
+	for _, r := range rowsOrLateOnes(p, e.Write) {
+		if slices.Contains(r.Objects, e.Object) || slices.ContainsFunc(names[e.Object], func(id string) bool { return r.ResourceID == id || auditrow.HoldsWord(r.Metadata, id) }) {
+			return true
+		}
+		if r.ResourceID != "" && r.Work == e.Write && !slices.Contains(e.Write.Call.Objects, r.ResourceID) {
+			ids[[2]string{r.Resource, r.ResourceID}] = true
+		}
+	}
+	// The log may have ids of its own, which no read has shown. Then there must be one for each object. Whether it is the right one is wrong-resource's to say.
+	return len(ids) >= changed && (names[e.Object] == nil || changed == 1)
+}
+
+// rowsOrLateOnes returns the call's rows and, by window, those that came soon after and are no call's that names the object.
+// The row of a call's second object may come late, and go to the next call.
+func rowsOrLateOnes(p *Pass, w *match.Work) []*match.Row {
+	rows := slices.Clone(p.OwnRows(w))
+	for _, r := range p.RowsFrom(w.Call.Start) {
+		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(p.View)[r.Work.Call.Tool].Has(r.Action) && r.Work.Call.Tool != w.Call.Tool)
+		if !p.ByMarker() && !isAnothers && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(p.Audit.Settle)) {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}

@@ -1,0 +1,65 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+var _ = register(Rule{
+	Name:      history.WrongAction,
+	Promise:   message.Fixed("A row must say what was done."),
+	Needs:     "`audit.actions`",
+	Controls:  content,
+	Order:     80,
+	ReadsRows: true,
+	Columns:   []history.Field{history.FieldAction},
+	Skipped:   unlessAsked(func(r *history.Run) bool { return len(r.Audit.Actions) > 0 }),
+	Row:       checkAction,
+	SelfTest: &SelfTest{
+		Promise: message.Fixed("Rows say what was done"), Needs: []history.Field{history.FieldAction},
+		Lacking: message.Fixed("map audit.columns.action"), Nothing: nameTheActions, Missed: nameTheActions,
+		Plants: []Plant{editing(func(_ *view.View, _ *match.Work, r *history.Row) { r.Action = "planted" }).
+			where(func(v *view.View, w *match.Work, _ *match.Row) bool {
+				return len(v.Audit.Actions) > 0 && !w.Call.NoTool
+			})},
+	},
+})
+
+var nameTheActions = message.Fixed("name each tool's actions in audit.actions")
+
+func checkAction(l Logged) Result {
+	if l.swept != nil || l.work.Call == nil {
+		return Result{}
+	}
+	// A refusal may have an action of its own, such as auth.denied, but not what another tool does.
+	// Only a marker says surely which of several refused calls a row is about.
+	if !l.IsCallers() && (!slices.Contains(l.matched.CallIDs, l.work.Call.ID) || !actionsOfSuccesses.Of(l.view)[l.Action]) {
+		return Result{}
+	}
+	tool := l.work.Call.Tool
+	actions := auditrow.ActionsOf(l.Audit, tool)
+	if auditrow.FitsTool(l.Audit, tool, l.Row) {
+		return holds(actions != nil)
+	}
+	return broken(message.New("%s has the action %s; %s may have %s.", l.name(), auditrow.Quote(l.Action), tool, strings.Join(actions, ", ")))
+}
+
+// actionsOfSuccesses has those with which a call that succeeded left a row, as the suite says it should.
+var actionsOfSuccesses = view.NewFact(func(v *view.View) map[string]bool {
+	actions := map[string]bool{}
+	for _, w := range v.Calls {
+		for _, r := range w.Rows {
+			if w.Ending == outcome.Succeeded && slices.Contains(v.Audit.Actions[w.Call.Tool], r.Action) {
+				actions[r.Action] = true
+			}
+		}
+	}
+	return actions
+})

@@ -1,0 +1,283 @@
+package rules
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+var _ = register(Rule{
+	Name:      history.WrongChange,
+	Promise:   message.Fixed("A row must say which values a call changed, from what and to what."),
+	Needs:     "`before` and `after`, or `changes`; and [`objects`](explore.md#objects)",
+	Controls:  content,
+	Order:     92,
+	ReadsRows: true,
+	Columns:   valueColumns,
+	Run:       checkChanges,
+	SelfTest: &SelfTest{
+		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns,
+		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read and a change"),
+		Missed: message.Fixed("let that tool change a field that the kind's read shows"),
+		Plants: []Plant{
+			editing(func(_ *view.View, _ *match.Work, r *history.Row) {
+				r.Before, r.After, r.Changes, r.Field = "", "", "", ""
+			}).where(saysWhatChanged),
+			editing(func(_ *view.View, _ *match.Work, r *history.Row) {
+				changes := map[string][2]string{}
+				for name, c := range changesIn(r) {
+					changes[name] = [2]string{c.after, c.after}
+				}
+				text, _ := json.Marshal(changes) // texts always encode
+				r.Before, r.After, r.Changes, r.Field = "", "", string(text), ""
+			}).where(saysWhatChanged),
+		},
+	},
+})
+
+var valueColumns = []history.Field{history.FieldBefore, history.FieldAfter, history.FieldChanges}
+
+func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
+	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && len(c.rows) == 1 })
+}
+
+// A loggedValue is what a row says of one field.
+type loggedValue struct {
+	before, after string
+	hasBefore     bool
+}
+
+// changesIn returns a row's old and new values by their paths, in whichever of the three shapes it has them.
+func changesIn(r *history.Row) map[string]loggedValue {
+	values := map[string]loggedValue{}
+	if r.Field != "" {
+		values[r.Field] = loggedValue{r.Before, r.After, true}
+		return values
+	}
+	eachValue(gjson.Parse(r.Before), "", func(path, text string) { values[path] = loggedValue{before: text, hasBefore: true} })
+	eachValue(gjson.Parse(r.After), "", func(path, text string) {
+		v := values[path]
+		values[path] = loggedValue{v.before, text, v.hasBefore}
+	})
+	gjson.Parse(r.Changes).ForEach(func(name, pair gjson.Result) bool {
+		for _, keys := range [][2]string{{"0", "1"}, {"old", "new"}, {"from", "to"}, {"before", "after"}} {
+			if before, after := pair.Get(keys[0]), pair.Get(keys[1]); before.Exists() || after.Exists() {
+				values[name.Str] = loggedValue{before.String(), after.String(), true}
+			}
+		}
+		return true
+	})
+	return values
+}
+
+func eachValue(value gjson.Result, path string, visit func(path, text string)) {
+	if value.IsObject() {
+		value.ForEach(func(name, inner gjson.Result) bool {
+			eachValue(inner, path+"."+name.Str, visit)
+			return true
+		})
+	} else if path != "" {
+		visit(path[1:], value.String())
+	}
+}
+
+// A change is one field of one of the run's objects that a successful call changed.
+type change struct {
+	view.Effect
+	history.FieldChange
+	// rows are those of the call that may be about the object, and logged is all that they say.
+	rows   []*match.Row
+	logged map[string]loggedValue
+	// isOwed is set if they must have it. That holds for a value that the call sent. Any other may be derived or
+	// kept by the system, as a slug or a version is, and is owed only if it is all that the call did.
+	isOwed bool
+}
+
+func (c change) field() [2]string { return [2]string{c.Kind, c.Name} }
+
+var changes = view.NewFact(func(v *view.View) (all []change) {
+	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(v)), func(e view.Effect) bool {
+		return e.Write.Ending != outcome.Succeeded || len(e.Write.Rows) == 0 || !v.HasItsOwn(e.Write)
+	})
+	// What moves beside a value that was sent moves by itself.
+	byItself := map[[2]string]bool{}
+	for _, e := range effects {
+		for _, f := range e.Fields {
+			byItself[[2]string{e.Kind, f.Name}] = byItself[[2]string{e.Kind, f.Name}] || !f.Sent && slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })
+		}
+	}
+	for _, e := range effects {
+		rows := v.OwnRows(e.Write)
+		if its := slices.DeleteFunc(slices.Clone(rows), func(r *match.Row) bool { return !slices.Contains(r.Objects, e.Object) }); len(its) > 0 {
+			rows = its
+		} else if len(e.Write.Call.Objects) > 1 {
+			continue // which row is this object's cannot be told
+		}
+		logged := map[string]loggedValue{}
+		for _, r := range rows {
+			maps.Copy(logged, changesIn(r.Row))
+		}
+		for _, f := range e.Fields {
+			// A secret may be masked, and a store may drop a control character. Old histories did not keep the fields.
+			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || e.Write.Call.Secret || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (byItself[[2]string{e.Kind, f.Name}] || isClock(f)) {
+				continue
+			}
+			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })})
+		}
+	}
+	return all
+})
+
+// isClock reports whether a field holds a time, or a number that only counts up, as a version does.
+func isClock(f history.FieldChange) bool {
+	before, errBefore := strconv.ParseFloat(f.Old, 64)
+	after, errAfter := strconv.ParseFloat(f.New, 64)
+	return auditrow.IsTime(f.New) || errAfter == nil && after > 1e9 || errBefore == nil && errAfter == nil && after == before+1 && before > 0
+}
+
+func checkChanges(p *Pass) {
+	if !p.rule.IsMapped(p.Audit) {
+		return
+	}
+	byField := map[[2]string][]change{}
+	for _, c := range changes.Of(p.View) {
+		byField[c.field()] = append(byField[c.field()], c)
+	}
+	keys, coded := map[[2]string]string{}, map[[2]string]bool{}
+	for field, all := range byField {
+		keys[field] = keyOf(all, changes.Of(p.View))
+		coded[field] = isCoded(all, keys[field])
+	}
+	for _, c := range changes.Of(p.View) {
+		v, isThere := c.logged[keys[c.field()]]
+		if !isThere && !c.isOwed {
+			continue
+		}
+		p.Examined(c.Write)
+		switch mapsBefore, mapsAfter := mapsSide(p, history.FieldBefore), mapsSide(p, history.FieldAfter); {
+		case !isThere:
+			reportChange(p, c, "absent", message.New("Its rows do not have that field."))
+		case coded[c.field()]:
+		case mapsAfter && !isSameValue(v.after, c.New):
+			reportChange(p, c, "new", message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.after)))
+		case mapsBefore && !v.hasBefore && !isSameValue("", c.Old):
+			reportChange(p, c, "old", message.New("%s does not give the old value.", auditrow.Name(p.Audit, c.rows[0].Row)))
+		case mapsBefore && !isSameValue(v.before, c.Old):
+			reportChange(p, c, "old", message.New("%s gives the old value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.before)))
+		}
+	}
+}
+
+func mapsSide(p *Pass, side history.Field) bool {
+	return p.Audit.Has(side) || p.Audit.Has(history.FieldChanges)
+}
+
+// keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
+// read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
+func keyOf(own, all []change) string {
+	lastPart := func(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }
+	moves := func(c change, key string) bool {
+		v, isThere := c.logged[key]
+		return isThere && v.before != v.after
+	}
+	for _, fits := range []func(c change, key string) bool{
+		func(c change, key string) bool { return key == c.Name },
+		func(c change, key string) bool { return lastPart(key) == lastPart(c.Name) },
+		func(c change, key string) bool {
+			return moves(c, key) && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
+		},
+		func(c change, key string) bool {
+			return !auditrow.IsTime(c.logged[key].after) && !slices.ContainsFunc(all, func(o change) bool {
+				return o.Kind == c.Kind && moves(o, key) != slices.ContainsFunc(o.Fields, func(f history.FieldChange) bool { return f.Name == c.Name })
+			})
+		},
+	} {
+		for _, c := range own {
+			for _, key := range slices.Sorted(maps.Keys(c.logged)) {
+				if fits(c, key) {
+					return key
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// isCoded reports whether rows have a field's values in a form of their own, such as 2 for "closed". Then no new value is
+// there as it was read, and each value has one code, old or new, that no other has. The run's own texts have no code.
+func isCoded(own []change, key string) bool {
+	codes, values := map[string]string{}, map[string]string{}
+	for _, c := range own {
+		v, isThere := c.logged[key]
+		if !isThere {
+			continue
+		}
+		if isSameValue(v.after, c.New) || c.Write.Call.Mark != "" && strings.Contains(c.New, c.Write.Call.Mark) || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
+			return false
+		}
+		for _, pair := range [][2]string{{c.New, v.after}, {c.Old, v.before}} {
+			value, code := pair[0], pair[1]
+			if code == "" && value == c.Old && !v.hasBefore {
+				continue
+			}
+			if known, seen := codes[value]; seen && known != code {
+				return false
+			}
+			if known, seen := values[code]; seen && known != value {
+				return false
+			}
+			codes[value], values[code] = code, value
+		}
+	}
+	return len(codes) > 1
+}
+
+// isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
+func isSameValue(logged, read string) bool {
+	const longEnough = 100
+	a, errA := strconv.ParseFloat(logged, 64)
+	b, errB := strconv.ParseFloat(read, 64)
+	isNone := func(text string) bool { return text == "" || text == "null" }
+	isDate := func(text string) bool {
+		return len(text) >= 10 && text[4] == '-' && text[7] == '-' && (len(text) == 10 || auditrow.IsTime(text))
+	}
+	flags := map[string]string{"true": "1", "false": "0"}
+	switch {
+	case logged == read, isNone(logged) && isNone(read), errA == nil && errB == nil && a == b:
+		return true
+	case flags[read] != "":
+		return logged == flags[read] || strings.EqualFold(logged, read)
+	case isDate(logged) && isDate(read):
+		return logged[:10] == read[:10] || auditrow.IsTime(logged) && auditrow.IsTime(read) && logged[:7] == read[:7] // they may be in different zones
+	case nesting.Valid(read) && strings.HasPrefix(read, "[") && nesting.Valid(logged):
+		return slices.EqualFunc(gjson.Parse(logged).Array(), gjson.Parse(read).Array(), func(x, y gjson.Result) bool { return x.String() == y.String() })
+	}
+	return len(logged) >= longEnough && len(read) >= longEnough && logged[:longEnough] == read[:longEnough]
+}
+
+func reportChange(p *Pass, c change, aspect string, line message.Text) {
+	w := c.Write
+	p.Report(Fault{
+		Verdict: history.Fail, Work: w, Aspect: aspect,
+		GivesWayTo: func(other *Fault) bool {
+			return other.Rule.Name == history.MissingRow || !p.ByMarker() && other.Rule.Unsettles
+		},
+		Describe: func() history.Witness {
+			return witness(w.Call, view.Plain(c.rows), message.New("After %s, %s.", w.Call.Tool, c.WhatOf(c.FieldChange)), line)
+		},
+	})
+}

@@ -1,0 +1,173 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+var _ = register(Rule{
+	Name:      history.WrongOutcome,
+	Promise:   message.Fixed("A row must say whether its call succeeded or failed."),
+	Needs:     "`outcome`",
+	Controls:  content,
+	Order:     100,
+	ReadsRows: true,
+	Columns:   []history.Field{history.FieldOutcome},
+	Run:       checkOutcomes,
+	Unsettles: true,
+	Echoes:    true,
+	SelfTest: &SelfTest{
+		Promise: message.Fixed("Failures are logged as failures"), Needs: []history.Field{history.FieldOutcome},
+		Lacking: message.Fixed("map audit.columns.outcome"), Nothing: message.Fixed("add a call that fails and leaves a row"),
+		Plants: []Plant{{
+			Suits: func(v *view.View, w *match.Work, r *match.Row) bool {
+				return w.Failed() && !w.Nameless && len(v.OwnRows(w)) == 1 && r.Outcome == history.RowFailure
+			},
+			Row: func(_ *view.View, _ *match.Work, r history.Row) []history.Row {
+				r.Outcome = history.RowSuccess
+				return []history.Row{r}
+			},
+		}},
+	},
+})
+
+func checkOutcomes(p *Pass) {
+	mapped, soft, marksSuccesses := p.Audit.Has(history.FieldOutcome), false, false
+	sound := map[[2]string]bool{} // the results of calls that are logged as successes
+	for _, w := range p.Calls {
+		if c := w.Call; mapped && c.Explored() && w.Ending == outcome.Succeeded {
+			failure := allFailures(p.OwnRows(w))
+			// Some servers word a failure in an ordinary result. One that does so for explore's unknown id does so for other calls too.
+			soft, marksSuccesses = soft || failure && (c.MadeUpID || c.Malformed), marksSuccesses || failure && c.IsPlain()
+			sound[[2]string{c.Tool, c.Digest}] = sound[[2]string{c.Tool, c.Digest}] || !failure && len(w.Rows) > 0
+		}
+	}
+	for _, w := range p.Calls {
+		switch c := w.Call; {
+		case len(w.Rows) == 0 && marksSuccesses:
+			checkMislaidRow(p, w)
+		case len(w.Rows) == 0 || p.MixedUp(w):
+		case w.Failed():
+			checkFailure(p, w)
+		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.MadeUpID || c.Malformed || c.Garbled || c.BadKey || c.Cancelled:
+		case !soft || !c.Explored() || c.Args == "" || sound[[2]string{c.Tool, c.Digest}]:
+			checkSuccess(p, w)
+		}
+	}
+}
+
+// checkMislaidRow finds the row that a successful call lacks, if it went to a failed call beside it for being
+// marked as a failure. That is the likelier story only in a log that has marked other successes so.
+func checkMislaidRow(p *Pass, w *match.Work) {
+	if w.Ending != outcome.Succeeded || w.Lacks == 0 || p.ByMarker() || p.ByTotals(w) {
+		return
+	}
+	for _, r := range p.RowsFrom(w.Call.Start) {
+		if r.Spare && r.Look.Failure && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key) {
+			markedAsFailure(p, w, history.Fail, []*history.Row{r.Row})
+			return
+		}
+	}
+}
+
+// markedAsFailure reports a successful call whose rows say that it failed.
+func markedAsFailure(p *Pass, w *match.Work, verdict history.Verdict, rows []*history.Row) {
+	p.Report(Fault{Verdict: verdict, Work: w, Aspect: "success", Describe: func() history.Witness {
+		return witness(w.Call, rows, ended(w.Call), message.New("%s is marked as a failure.", auditrow.Name(p.Audit, rows[0])))
+	}})
+}
+
+// allFailures reports whether there are rows that say how a call ended, and all say that it failed.
+func allFailures(rows []*match.Row) bool {
+	return slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Outcome == history.RowFailure }) &&
+		!slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Outcome == history.RowSuccess })
+}
+
+// checkSuccess finds a successful call that is logged only as a failure. One of several requests may well have failed.
+func checkSuccess(p *Pass, w *match.Work) {
+	switch rows := p.OwnRows(w); {
+	case len(rows) == 0:
+	case slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Outcome == history.RowSuccess }):
+		p.Examined(w)
+	case !allFailures(rows):
+		unreadableOutcome(p, w, view.Plain(rows))
+	default:
+		verdict := history.Fail
+		if p.ByTotals(w) && w.Should.Least > 1 {
+			verdict = history.Inconclusive // the rows of its successes may be with the call beside it
+		}
+		markedAsFailure(p, w, verdict, slices.DeleteFunc(view.Plain(rows), func(r *history.Row) bool { return r.Outcome == "" }))
+	}
+}
+
+// unreadableOutcome reports a call whose rows do not say how it ended. The log may be at fault, or the suite's condition.
+func unreadableOutcome(p *Pass, w *match.Work, rows []*history.Row) {
+	p.Report(Fault{Work: w, Aspect: "unreadable", Describe: func() history.Witness {
+		return witness(w.Call, rows, message.New("%s has an outcome that is neither true nor false.", auditrow.Name(p.Audit, rows[0])),
+			message.New("audit.columns.outcome must be a condition, such as status = 'ok' for a table, or record.status == 'ok' for a log."))
+	}})
+}
+
+func assumePartlyDone(p *Pass) {
+	p.Assume("partly", message.Fixed("Where a failed call has a row that says so, or a revocation may have cut it short, its rows of successes are of work that was done before it failed."))
+}
+
+// checkFailure finds a failed call none of whose rows says so. A tool may fail on its third request
+// after two that worked, but not after all of them, and one request cannot both work and fail.
+func checkFailure(p *Pass, w *match.Work) {
+	var rows []*history.Row
+	for _, r := range p.OwnRows(w) {
+		if r.Begun {
+			assumePartlyDone(p) // that is from before its key stopped working
+		} else if !slices.Contains(p.Audit.SideEffects, r.Action) {
+			rows = append(rows, r.Row)
+		}
+	}
+	if len(rows) == 0 || !p.Audit.Has(history.FieldOutcome) {
+		return
+	}
+	success := slices.IndexFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowSuccess })
+	saysSo := slices.ContainsFunc(rows, func(r *history.Row) bool { return r.Outcome == history.RowFailure })
+	workedOn := w.Grace == match.AfterGrace && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
+	verdict := history.Fail
+	switch {
+	case saysSo && !alsoASuccess(p, w, rows) && !workedOn:
+		if p.Examined(w); success >= 0 {
+			assumePartlyDone(p)
+		}
+		return
+	case saysSo && p.ByTotals(w):
+		verdict = history.Inconclusive // the row of a success may be that of a call beside it
+	case success < 0:
+		unreadableOutcome(p, w, rows)
+		return
+	}
+	p.Report(Fault{Verdict: verdict, Work: w, Describe: func() history.Witness {
+		return witness(w.Call, slices.Concat(rows[success:], rows[:success]), ended(w.Call), message.New("%s is marked as a success.", auditrow.Name(p.Audit, rows[success])))
+	}})
+}
+
+// alsoASuccess reports whether a failed call has all the rows of a success, one of them just like the failure's.
+func alsoASuccess(p *Pass, w *match.Work, rows []*history.Row) bool {
+	successes := slices.DeleteFunc(slices.Clone(rows), func(r *history.Row) bool { return r.Outcome != history.RowSuccess })
+	usual := w.Should.Usual
+	if w.Ending == outcome.Refused {
+		usual = history.Count{} // what it did before the refusal is not among these
+	}
+	// Explore does not know a tool's number of rows.
+	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes) < usual.Min || w.Call.Situation != "" && w.Ending != outcome.Refused && !p.Audit.Has(history.FieldAction) {
+		return false
+	}
+	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.
+	return p.ByTotals(w) && len(successes) > 0 || slices.ContainsFunc(rows, func(failure *history.Row) bool {
+		return failure.Outcome == history.RowFailure && slices.ContainsFunc(successes, func(r *history.Row) bool {
+			return r.Action == failure.Action && r.Resource == failure.Resource && r.ResourceID == failure.ResourceID
+		})
+	})
+}

@@ -1,0 +1,107 @@
+package rules
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file finds out which of a call's arguments name objects, without reading their names.
+
+// An argument is a text or a number that a call gave. The name has no list index.
+type argument struct{ name, value string }
+
+func argumentsOf(call *history.Call) (all []argument) {
+	leaves(gjson.Parse(call.Args), "", func(path string, value gjson.Result) {
+		if (value.Type == gjson.String || value.Type == gjson.Number) && value.String() != "" {
+			all = append(all, argument{listIndex.ReplaceAllString(path, "$1")[1:], value.String()})
+		}
+	})
+	return all
+}
+
+var listIndex = regexp.MustCompile(`\.\d+(\.|$)`)
+
+// isSmall reports whether a value is a number that any two things may have by chance.
+func isSmall(value string) bool { return len(value) < 7 && strings.Trim(value, "0123456789") == "" }
+
+// holdsID reports whether a row's id is the value, or ends in it as tickets/7 does.
+func holdsID(id, value string) bool {
+	before, found := strings.CutSuffix(strings.ToLower(id), strings.ToLower(value))
+	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], "/:#"))
+}
+
+// A naming is a call's arguments beside the ids in its own rows.
+type naming struct {
+	*match.Work
+	arguments []argument
+	// objects are the arguments that are known to name one, and rows those that have an id.
+	objects []argument
+	rows    []*match.Row
+	// right is set if a row holds the id as the call gave it.
+	right bool
+}
+
+func (n *naming) holds(a argument) bool {
+	return slices.ContainsFunc(n.rows, func(r *match.Row) bool { return holdsID(r.ResourceID, a.value) })
+}
+
+type allNamings struct {
+	list   []*naming
+	ofCall map[*match.Work]*naming
+	// asGiven has the arguments that rows are known to hold, by tool and, under "", for any.
+	asGiven map[[2]string]bool
+	// given has every argument that any call gave.
+	given map[argument]bool
+}
+
+// namings finds out which arguments name objects: those that hold one of the run's own, those with which a
+// made-up value fails, and those that rows were seen to hold.
+var namings = view.NewFact(func(v *view.View) *allNamings {
+	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}}
+	identifies, first := map[[2]string]bool{}, map[[2]string]string{}
+	for _, w := range v.Calls {
+		if w.Call.Args == "" || v.ByTotals(w) || v.MixedUp(w) {
+			continue
+		}
+		n := &naming{Work: w, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool { return auditrow.Nobody(r.ResourceID) })}
+		all.list, all.ofCall[w] = append(all.list, n), n
+		if w.Call.MadeUpID && w.Ending == outcome.Failed {
+			identifies[[2]string{w.Call.Tool, w.Call.Argument}] = true
+		}
+		for _, a := range n.arguments {
+			at := [2]string{w.Call.Tool, a.name}
+			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded {
+				continue
+			}
+			// One small number may be a coincidence.
+			if first[at] = cmp.Or(first[at], a.value); !isSmall(a.value) || first[at] != a.value {
+				all.asGiven[at], all.asGiven[[2]string{"", a.name}] = true, true
+			}
+		}
+	}
+	for _, n := range all.list {
+		for _, a := range n.arguments {
+			at := [2]string{n.Call.Tool, a.name}
+			if identifies[at] || all.asGiven[at] || slices.Contains(n.Call.Objects, a.value) && (!isSmall(a.value) || len(n.arguments) == 1) ||
+				all.asGiven[[2]string{"", a.name}] && !isSmall(a.value) && n.Call.Intent != history.Created {
+				n.objects = append(n.objects, a)
+			}
+		}
+		// A creation's row is about the new object, whatever the call names.
+		if n.Call.Intent == history.Created {
+			n.objects = nil
+		}
+		n.right = slices.ContainsFunc(n.objects, n.holds) || slices.ContainsFunc(n.arguments, func(a argument) bool { return n.holds(a) && (n.objects == nil || !isSmall(a.value)) })
+	}
+	return all
+})

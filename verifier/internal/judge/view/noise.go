@@ -1,0 +1,126 @@
+package view
+
+import (
+	"hash/crc32"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Two copies of a row still differ: in their ids, their times, and perhaps in how long the call took. No name tells
+// which fields those are. But explore makes each read twice, and a field that differs between identical calls is noise.
+
+// A Content is all that a row says, apart from noise. Rows with the same content are alike.
+type Content struct {
+	mapped [9]string
+	rest   uint64
+}
+
+// fieldsOf has a digest of each field that a row has besides the mapped ones.
+var fieldsOf = NewFact(func(*View) map[*match.Row]map[string]uint32 { return map[*match.Row]map[string]uint32{} })
+
+func (v *View) fields(r *match.Row) map[string]uint32 {
+	known := fieldsOf.Of(v)
+	if known[r] == nil {
+		fields := make(map[string]uint32, len(r.Unmapped)+8)
+		maps.Copy(fields, r.Unmapped)
+		for _, field := range []history.Field{history.FieldMetadata, history.FieldBefore, history.FieldAfter, history.FieldField, history.FieldChanges} {
+			if text := *auditrow.Of(r.Row, field); text != "" {
+				auditrow.Digest(fields, "="+string(field), text)
+			}
+		}
+		known[r] = fields
+	}
+	return known[r]
+}
+
+// Request is the same for identical calls.
+type Request struct {
+	key        int
+	tool, args string
+	situation  [2]history.Situation
+	ending     outcome.Ending
+}
+
+// RequestOf returns what a call has in common with identical ones. No two writes with a text of their own are identical.
+func RequestOf(w *match.Work) Request {
+	c := w.Call
+	return Request{c.Key, c.Tool, strings.ReplaceAll(c.Args, c.ID, ""), [2]history.Situation{c.Situation, c.With}, w.Ending}
+}
+
+// noise has the paths of such fields. Say that a call leaves two rows, for /a and for /b. Ten such calls still show
+// only two paths, so the path is no noise. They show up to twenty durations, which is more than one call has rows.
+var noise = NewFact(func(v *View) map[string]bool {
+	type likeRows struct {
+		Request
+		action, resource string
+		outcome          history.RowOutcome
+	}
+	groups, calls := map[likeRows][]*match.Row{}, map[Request]int{}
+	for _, w := range v.Calls {
+		if !w.Call.Explored() || v.ByTotals(w) || v.MixedUp(w) {
+			continue
+		}
+		request := RequestOf(w)
+		if calls[request]++; calls[request] > 5 {
+			continue // more would show nothing new
+		}
+		for _, r := range w.Rows {
+			like := likeRows{request, r.Action, r.Resource, r.Outcome}
+			groups[like] = append(groups[like], r)
+		}
+	}
+	found := map[string]bool{}
+	for like, rows := range groups {
+		if calls[like.Request] < 2 {
+			continue
+		}
+		held, most, values := map[*match.Work]int{}, 0, map[string][]uint32{}
+		for _, r := range rows {
+			held[r.Work]++
+			most = max(most, held[r.Work])
+			for path, digest := range v.fields(r) {
+				if !slices.Contains(values[path], digest) {
+					values[path] = append(values[path], digest)
+				}
+			}
+		}
+		for path, seen := range values {
+			found[path] = found[path] || len(seen) > most
+		}
+	}
+	return found
+})
+
+var contents = NewFact(func(*View) map[*match.Row]Content { return map[*match.Row]Content{} })
+
+// ContentOf returns what a row says.
+func (v *View) ContentOf(r *match.Row) Content {
+	known := contents.Of(v)
+	c, done := known[r]
+	if done {
+		return c
+	}
+	c.mapped = [9]string{r.ActorType, r.UserID, r.Email, r.Action, r.Resource, r.ResourceID, r.Tenant, r.KeyID, string(r.Outcome)}
+	isNoise := noise.Of(v)
+	for path, digest := range v.fields(r) {
+		// A field that only repeats the row's id or its call's is noise even if no call was made twice.
+		if isNoise[path] || digest == crc32.ChecksumIEEE([]byte(r.ID)) && r.ID != r.ResourceID {
+			if digest = 0; strings.HasSuffix(path, auditrow.WordsOf) {
+				continue
+			}
+		}
+		c.rest += maphash.Comparable(seed, [2]uint64{maphash.String(seed, path), uint64(digest)})
+	}
+	known[r] = c
+	return c
+}
+
+// seed is for sums that are only compared with each other, and never stored.
+var seed = maphash.MakeSeed()

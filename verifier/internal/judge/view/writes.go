@@ -1,0 +1,77 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file has what the run saw of its own writes.
+
+// A Trace is a writing call's own text, as it turned up in a later result.
+type Trace struct {
+	Write, Read *match.Work
+	Stored      bool
+}
+
+// Traces pairs each sighting of a text with the call that sent it.
+var Traces = NewFact(func(v *View) (traces []Trace) {
+	if v.History.Sightings == nil {
+		return nil
+	}
+	byMark := map[string]*match.Work{}
+	for _, w := range v.Calls {
+		if mark := w.Call.Mark; mark != "" && (byMark[mark] == nil || w.Ending == outcome.Succeeded || w.Unanswered()) {
+			byMark[mark] = w // of several attempts, one that may have worked explains the text
+		}
+	}
+	for _, s := range v.History.Sightings {
+		if t := (Trace{byMark[s.Text], v.Call(s.Call), s.Stored}); t.Write != nil && t.Read != nil {
+			traces = append(traces, t)
+		}
+	}
+	return traces
+})
+
+// An Effect is what a writing call did to one of the run's objects.
+type Effect struct {
+	*history.Effect
+	Write *match.Work
+}
+
+// Effects has them all, in order.
+var Effects = NewFact(func(v *View) (effects []Effect) {
+	for _, e := range v.History.Effects {
+		if w := v.Call(e.Call); w != nil {
+			effects = append(effects, Effect{e, w})
+		}
+	}
+	return effects
+})
+
+// What reads `ticket 7 is gone`, or `the field title of ticket 7 went from "a" to "b"`.
+func (e Effect) What() message.Text {
+	if e.Gone {
+		return message.New("%s %s is gone", e.Kind, e.Object)
+	}
+	return e.WhatOf(e.Fields[max(0, slices.IndexFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent }))])
+}
+
+// WhatOf says what became of one field.
+func (e Effect) WhatOf(f history.FieldChange) message.Text {
+	return message.New("the field %s of %s %s went from %s to %s", f.Name, e.Kind, e.Object, auditrow.Quote(f.Old), auditrow.Quote(f.New))
+}
+
+// DeletedObjectIn returns the id of an object that the call named and the run has deleted, or "".
+func (v *View) DeletedObjectIn(call *history.Call) string {
+	for _, id := range call.Objects {
+		if slices.ContainsFunc(v.History.Edits, func(e *history.Edit) bool { return e.Kind == history.Deleted && e.Object == id }) {
+			return id
+		}
+	}
+	return ""
+}
