@@ -52,6 +52,9 @@ func testGroups(r *history.Result) (groups []testGroup) {
 		}
 		groups = append(groups, g)
 	}
+	if uncovered := uncoveredCases(r); uncovered != nil {
+		groups = append(groups, testGroup{name: printable.Line(r.Run.Suite + " › tools that are not covered"), cases: uncovered})
+	}
 	// What concerns no step needs a case too, or a run that never started would look green.
 	if findings := byStep[0]; findings != nil {
 		run := testCase{name: "the run as a whole", status: history.StatusWaived, findings: findings}
@@ -63,6 +66,21 @@ func testGroups(r *history.Result) (groups []testGroup) {
 		groups = append(groups, testGroup{name: printable.Line(r.Run.Suite), cases: []testCase{run}})
 	}
 	return groups
+}
+
+// uncoveredCases has a skipped case for each tool of which no call succeeded, with the line that would cover it.
+func uncoveredCases(r *history.Result) (cases []testCase) {
+	for _, e := range r.Explored {
+		if e.Covered {
+			continue
+		}
+		note := e.Skipped
+		if note == "" {
+			note = fmt.Sprintf("it never succeeded. Add to the explore step: args: {%s: {…}}. Its last error: %s", e.Name, e.LastError)
+		}
+		cases = append(cases, testCase{name: printable.Line("tool " + e.Name), status: history.StatusNotRun, note: printable.Line("not covered: " + note)})
+	}
+	return cases
 }
 
 // message is a one-line summary, and body the findings in full.

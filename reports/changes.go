@@ -16,7 +16,9 @@ func Reason(f history.Finding) string {
 	if f.Scenario != "" {
 		text += " in " + where(f)
 	}
-	if len(f.Witnesses) > 0 {
+	if len(f.Summary) > 0 {
+		text += ": " + f.Summary[0].String()
+	} else if len(f.Witnesses) > 0 {
 		text += ": " + strings.Join(f.Witnesses[0].Detail[:min(2, len(f.Witnesses[0].Detail))], " ")
 	}
 	return printable.Line(text)

@@ -37,14 +37,27 @@ func loads(r *history.Result) (steps []history.StepResult) {
 	return steps
 }
 
-func revocationOutcome(r history.RevocationResult, l Language) string {
-	switch r.Way {
+// wayName words a way in which a key ended. Those under keys.endings have the suite's own names.
+func wayName(way string, l Language) string {
+	switch way {
+	case "":
+		return l.say("revoked")
+	case "disable":
+		return l.say("owner disabled")
 	case "rotate":
-		r.Way = ""
-		return l.say("the old key of a rotation: %s", revocationOutcome(r, l))
+		return l.say("rotated")
 	case "expire":
+		return l.say("expired")
+	case "lifetime":
+		return l.say("lifetime over")
+	}
+	return way
+}
+
+func revocationOutcome(r history.RevocationResult, l Language) string {
+	if way := r.Way; way != "" {
 		r.Way = ""
-		return l.say("an expired key: %s", revocationOutcome(r, l))
+		return l.say("%s: %s", wayName(way, l), revocationOutcome(r, l))
 	}
 	switch {
 	case !r.Refused:

@@ -55,10 +55,19 @@ func kindsOf(s history.Strength, l Language) string {
 func refusalsInShort(r *history.Result, l Language) string {
 	slowest := slices.MaxFunc(r.Revocations, func(a, b history.RevocationResult) int { return cmp.Compare(a.DelayMS, b.DelayMS) })
 	slowest.Way = ""
-	if len(r.Revocations) == 1 {
-		return l.say("1 key, %s", revocationOutcome(slowest, l))
+	var ways []string
+	for _, revocation := range r.Revocations {
+		if revocation.Disabled {
+			revocation.Way = "disable"
+		}
+		if way := wayName(revocation.Way, l); !slices.Contains(ways, way) {
+			ways = append(ways, way)
+		}
 	}
-	return l.say("%d keys, all %s", len(r.Revocations), revocationOutcome(slowest, l))
+	if len(r.Revocations) == 1 {
+		return l.say("1 key, %s (%s)", revocationOutcome(slowest, l), few(ways, l))
+	}
+	return l.say("%d keys, all %s (%s)", len(r.Revocations), revocationOutcome(slowest, l), few(ways, l))
 }
 
 // unshown says which of the two promises that a sign-off rests on were not shown.

@@ -134,9 +134,21 @@ func toKnow(r *history.Result) (list []fact) {
 			list = append(list, fact{"Plan", line})
 		}
 	}
+	list = append(list, troubles(r, English)...)
 	list = append(list, edits(r, English)...)
 	for _, line := range leftovers(r, English) {
 		list = append(list, fact{"May be left", line})
+	}
+	return list
+}
+
+// troubles says how much the network lost, and whether rows came later than usual.
+func troubles(r *history.Result, l Language) (list []fact) {
+	if r.Totals.Lost > 0 {
+		list = append(list, fact{l.say("Network"), l.say("%d answers were lost; their cases were made again where that was safe", r.Totals.Lost)})
+	}
+	if a := r.Audit; a != nil && a.Patience > 0 && r.Lag != nil && r.Lag.Max > float64(a.Settle.Milliseconds()+200) {
+		list = append(list, fact{l.say("Late rows"), l.say("the slowest took %s; to make that a failure, state audit.settle", millis(r.Lag.Max))})
 	}
 	return list
 }

@@ -50,6 +50,7 @@ audit:
     key_id: metadata.agent_id                      # assumed: agent_id is the key's id
     outcome: ${env.?AUDIT_OUTCOME.orValue('')}     # where rows say how a request ended
   refusals: ${env.?AUDIT_REFUSALS.orValue(false)}  # not part of Phase 4
+  revoked: api_key.revoke
   rows: {get_vulnerability: 3}                     # assumed: a row for each backend request
   min_coverage: 100
   expect:

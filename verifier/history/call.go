@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 // Outcome is what came back for a call.
 type Outcome string
@@ -90,6 +93,8 @@ type Call struct {
 	Outage *StoreOutage `json:"outage,omitempty"`
 	// WentOn is when the run had seen a row for the call and made the next, if it did not wait out the settling time.
 	WentOn time.Time `json:"went_on,omitzero"`
+	// AwaitedUntil is set if its rows came after the settling time, and the run waited for them.
+	AwaitedUntil time.Time `json:"awaited_until,omitzero"`
 	// Actions is set if other calls waited for their rows at the same time. The run knew its rows by these.
 	Actions []string `json:"actions,omitempty"`
 	// Crowded is set if a row then came that none of those calls usually leaves. Each was made
@@ -101,6 +106,10 @@ type Call struct {
 	Code    int     `json:"code,omitempty"`
 	// Foreign is set for an HTTP status that came without a JSON-RPC reply, and so may be a proxy's.
 	Foreign bool `json:"foreign,omitempty"`
+	// Limited is set if the answer is a rate limit that the suite declares, whatever its code.
+	Limited bool `json:"limited,omitempty"`
+	// Lost is set if the network lost it or its answer, and the run made its case again. It may or may not have a row.
+	Lost bool `json:"lost,omitempty"`
 	// Handshake is set when the session failed before the request could be sent.
 	Handshake bool `json:"handshake,omitempty"`
 	// Rounds counts the further requests that it took, to give input or to fetch a task's result.
@@ -115,6 +124,11 @@ type Call struct {
 	// Tapped counts the backend requests that the tap saw, and Requests has the first hundred.
 	Tapped   int       `json:"tapped,omitempty"`
 	Requests []Request `json:"requests,omitempty"`
+}
+
+// IsThrottled reports whether the call met a rate limit.
+func (c *Call) IsThrottled() bool {
+	return c.Outcome == OutcomeError && (c.Limited || c.Code == http.StatusTooManyRequests)
 }
 
 // Asks is what a step says of its call besides the outcome, copied from the suite.

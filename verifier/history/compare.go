@@ -85,7 +85,7 @@ func (f Finding) only(wanted func(Case) bool) Finding {
 	if len(cases) == len(f.Cases) {
 		return f
 	}
-	f.Cases = cases
+	f.Cases, f.Summary = cases, nil
 	f.About = slices.DeleteFunc(slices.Clone(f.About), func(about string) bool {
 		return !slices.ContainsFunc(cases, func(c Case) bool { return c.About() == about })
 	})

@@ -105,13 +105,15 @@ type Revocation struct {
 	Step int    `json:"step"`
 	Key  int    `json:"key"`
 	Interval
-	// Way is "rotate" or "expire" if the key was ended so.
+	// Way is "rotate", "expire", "lifetime" or the name of one of keys.endings, if the key was ended so.
 	Way string `json:"way,omitempty"`
 	// Disabled is set if the key's owner was disabled, and the key itself left alone.
 	Disabled bool `json:"disabled,omitempty"`
 	// Reply is what the action answered. Suspect is set if that reads like an error.
 	Reply   string `json:"reply,omitempty"`
 	Suspect bool   `json:"suspect,omitempty"`
+	// SameKey is set if a rotation gave the old key back.
+	SameKey bool `json:"same_key,omitempty"`
 	// Roundabout is set if the action was more than one request, so that it may have looked at the key too.
 	Roundabout bool `json:"roundabout,omitempty"`
 	// Expires is set for a token that its issuer cannot revoke.
@@ -126,6 +128,8 @@ type Duty struct {
 	Kind     DutyKind `json:"kind"`
 	Identity string   `json:"identity,omitempty"`
 	KeyID    string   `json:"key_id,omitempty"`
+	// Ending names the entry of keys.endings that took the person's access away, if it was not keys.disable.
+	Ending string `json:"ending,omitempty"`
 	// Vars is JSON with what the undoing action may need, without secrets.
 	Vars string `json:"vars,omitempty"`
 	// Object is set for an object that the run has made.
@@ -181,6 +185,8 @@ func (d Duty) Name() Message {
 		return message.New("%s's key", d.Identity)
 	case d.Kind == LiveKey:
 		return message.New("%s's key %s", d.Identity, d.KeyID)
+	case d.Ending != "":
+		return message.New("the end of %s's access (%s)", d.Identity, d.Ending)
 	case d.Kind == DisabledPerson:
 		return message.New("the disabling of %s", d.Identity)
 	}
@@ -209,6 +215,8 @@ type Notice struct {
 	Text string    `json:"text"`
 	// Restart is set if it is about a service that the suite killed.
 	Restart bool `json:"restart,omitempty"`
+	// Lost is set if it says that the network lost the answer to a request other than a call.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // RowOutcome is what a row says about its call's success.

@@ -92,6 +92,8 @@ type Target struct {
 	// Exempt is set if the suite leaves it out by name. Public is set if it says that no key is needed.
 	Exempt bool `json:"exempt,omitempty"`
 	Public bool `json:"public,omitempty"`
+	// Named is set if the suite asks for it by name.
+	Named bool `json:"named,omitempty"`
 	// Omitted says, for each situation, why it was not called in it or not in full.
 	Omitted map[Situation]string `json:"omitted,omitempty"`
 }

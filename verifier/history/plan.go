@@ -112,6 +112,8 @@ type Audit struct {
 	NamesNobody bool          `json:"names_nobody,omitempty"`
 	Settle      time.Duration `json:"settle_ns"`
 	Skew        time.Duration `json:"skew_ns"`
+	// Patience is how late a row may come without fault. It is set if the suite does not state a settling time.
+	Patience time.Duration `json:"patience_ns,omitempty"`
 	// Expect holds the conditions on every row, and Compared the metadata fields that they
 	// read. A field that a column is taken from is there too, as key_id=agent_id.
 	Expect   []string `json:"expect,omitempty"`

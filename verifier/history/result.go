@@ -77,6 +77,8 @@ type Totals struct {
 	Calls     int `json:"calls"`
 	// Rows counts the rows that were matched to calls.
 	Rows int `json:"rows"`
+	// Lost counts the requests whose answers the network lost, and that the run made up for.
+	Lost int `json:"lost_answers,omitempty"`
 	// OtherRows counts set-up rows and other people's.
 	OtherRows int `json:"other_rows"`
 }
@@ -219,7 +221,7 @@ type RevocationResult struct {
 	Refused bool    `json:"refused"`
 	DelayMS float64 `json:"delay_ms"`
 	GraceMS float64 `json:"grace_ms"`
-	// Way is "rotate" or "expire" if the key was ended so.
+	// Way is how the key was ended, if not by revoking it.
 	Way string `json:"way,omitempty"`
 	// Disabled is set if the person was disabled, rather than the key revoked.
 	Disabled bool    `json:"disabled,omitempty"`

@@ -41,7 +41,7 @@ func (j *judge) choose(reported []*rules.Fault) []*fault {
 		}
 		return f.Echo && failedSteps[f.Step] || givesWay(f, others)
 	})
-	return j.withoutCoincidences(all)
+	return j.withSharedKeys(j.withoutCoincidences(all))
 }
 
 func givesWay(f *fault, others []*fault) bool {
@@ -89,9 +89,13 @@ func (j *judge) withoutCoincidences(all []*fault) []*fault {
 	if len(repeated.Of(j.View)) == 0 {
 		return all
 	}
-	faulty := map[*match.Work]bool{}
+	type showing struct {
+		*match.Work
+		aspect string
+	}
+	shown := map[showing]bool{}
 	for _, f := range all {
-		faulty[f.Work] = true
+		shown[showing{f.Work, f.Aspect}] = true
 	}
 	return slices.DeleteFunc(all, func(f *fault) bool {
 		if !f.Chance || f.Verdict == history.Fail || f.Work == nil || f.Work.Call == nil {
@@ -101,19 +105,28 @@ func (j *judge) withoutCoincidences(all []*fault) []*fault {
 		if original := j.Call(first.Call.RepeatOf); original != nil {
 			first = original
 		}
-		r := j.repeatsOf(first.Call, func(w *match.Work) bool { return faulty[w] })
-		return 2*r.showed < r.made
+		r := j.repeatsOf(first.Call, func(w *match.Work) bool { return shown[showing{w, f.Aspect}] })
+		return r.made > 0 && (2*r.showed < r.made || !shown[showing{first, f.Aspect}] && r.showed < r.made)
 	})
 }
 
-// Suspects returns the calls that a step's findings name first, so that explore can repeat them.
+// LacksRows reports whether a call has fewer rows than it should, so far.
+func LacksRows(h *history.History) bool {
+	return slices.ContainsFunc(applyRules(h).faults, func(f *fault) bool {
+		return (f.Rule.Name == history.MissingRow || f.Rule.Name == history.UnloggedRefusal) && f.Verdict == history.Fail && f.Aspect != "late" && f.Work != nil && f.Work.Call != nil
+	})
+}
+
+// Suspects returns the calls that explore should make again: the first of each of a step's findings, and each that a coincidence may have put in doubt.
 func Suspects(h *history.History, step int) (calls []*history.Call) {
 	for _, f := range applyRules(h).findings {
 		for _, one := range f.faults {
-			if w := one.Work; f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && !slices.Contains(calls, w.Call) {
+			w, mayBeChance := one.Work, one.Chance && f.Verdict != history.Fail
+			// A write is made again only if that may clear a doubt.
+			if f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && (w.Call.Intent == "" || mayBeChance) && !slices.Contains(calls, w.Call) {
 				calls = append(calls, w.Call)
 			}
-			if !one.Chance || f.Verdict == history.Fail {
+			if !mayBeChance {
 				break // a doubt goes away only if each of its calls has been repeated
 			}
 		}

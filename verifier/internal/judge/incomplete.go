@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -29,6 +30,41 @@ func (j *judge) unsettled() (faults []*rules.Fault) {
 		}
 	}
 	return faults
+}
+
+// lostAnswers counts the requests whose answers the network lost. A few are made up for. Many leave too much unseen.
+func (j *judge) lostAnswers() (lost int) {
+	const tolerated, percent = 3, 5
+	for _, call := range j.History.Calls {
+		if call.Lost {
+			lost++
+		}
+	}
+	for _, notice := range j.History.Notices {
+		if notice.Lost {
+			lost++
+		}
+	}
+	requests := len(j.History.Calls) + j.shelved.calls + len(j.History.Phases)
+	if lost > tolerated && lost*100 > requests*percent && !slices.ContainsFunc(j.findings, func(f *finding) bool { return f.Rule == history.Incomplete }) {
+		j.doubtText(0, message.New("The network lost the answers to %d of %d requests, which is too many to go by the rest.", lost, requests))
+	}
+	return lost
+}
+
+// requireNamedTools keeps a run from passing that did not cover a tool which its suite asks for by name.
+func (j *judge) requireNamedTools(lines []history.Explored) {
+	for _, step := range j.History.Steps {
+		if step.Survey == nil || step.Stopped || slices.ContainsFunc(j.findings, func(f *finding) bool { return f.StepID == step.ID && f.Rule == history.Incomplete }) {
+			continue
+		}
+		for _, target := range step.Survey.Targets {
+			line := lines[slices.IndexFunc(lines, func(l history.Explored) bool { return l.Name == target.Name })]
+			if target.Named && !target.Exempt && !line.Covered && line.Skipped == "" && slices.Contains(slices.Collect(maps.Values(line.Access)), history.Unclear) {
+				j.doubtText(step.ID, message.New("The suite names %s, and no call of it succeeded. Its last error: %s", line.Name, line.LastError))
+			}
+		}
+	}
 }
 
 // leftovers returns what the run has not been shown to have undone.

@@ -57,9 +57,11 @@ func (j *judge) conclude() *history.Result {
 func (j *judge) result() *history.Result {
 	j.add(j.choose(j.report.ApplyLast(j.View, rules.Outcome{Findings: len(j.findings), Coverage: j.coverage}))...)
 	j.completeness()
-	leftovers := j.leftovers()
+	leftovers, lost, explored := j.leftovers(), j.lostAnswers(), j.explored()
+	j.requireNamedTools(explored)
 	result := j.summary()
-	result.Revocations, result.Coverage, result.Leftovers, result.Explored = rules.Revocations(j.View), j.coverage, leftovers, j.explored()
+	result.Totals.Lost = lost
+	result.Revocations, result.Coverage, result.Leftovers, result.Explored = rules.Revocations(j.View), j.coverage, leftovers, explored
 	for _, step := range j.History.Steps {
 		if step.Survey != nil {
 			result.Situations = step.Survey.Situations

@@ -29,7 +29,7 @@ func night(lost func(c *history.Call) bool) *history.Result {
 
 func denied(c *history.Call) bool { return c.Code == 403 }
 
-func only(ids ...int) func(*history.Call) bool {
+func numbered(ids ...int) func(*history.Call) bool {
 	return func(c *history.Call) bool {
 		return slices.ContainsFunc(ids, func(id int) bool { return c.ID == fmt.Sprintf("mv%010d", id) })
 	}
@@ -41,9 +41,9 @@ func TestAFindingNamesItsPattern(t *testing.T) {
 		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d)." + rest: denied,
 		"Calls of b, d lack a row: 12 of 12." + rest:                       func(c *history.Call) bool { return c.Tool == "b" || c.Tool == "d" },
 		"Calls of c by bob lack a row: 3 of 3." + rest:                     func(c *history.Call) bool { return c.Tool == "c" && c.Key == bob },
-		"2 of 24 calls are at fault, in no pattern, on 2 tools (a, c).":    only(0, 15),
+		"2 of 24 calls are at fault, in no pattern, on 2 tools (a, c).":    numbered(0, 15),
 		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). 1 of 16 calls are at fault, in no pattern, on a.": func(c *history.Call) bool {
-			return denied(c) || only(0)(c)
+			return denied(c) || numbered(0)(c)
 		},
 	} {
 		if got := strings.Join(message.Strings(night(lost).Findings[0].Summary), " "); got != want {
@@ -59,12 +59,12 @@ func TestAFindingIsNewIfTheOldPatternDoesNotCoverIt(t *testing.T) {
 		isNew         bool
 	}{
 		"the same":                              {denied, denied, false},
-		"fewer":                                 {denied, only(2), false},
+		"fewer":                                 {denied, numbered(2), false},
 		"one person, and now everybody":         {ofAlice, func(*history.Call) bool { return true }, true},
 		"denials, and now a tool too":           {denied, func(c *history.Call) bool { return denied(c) || c.Tool == "a" }, true},
-		"at random, and again at random":        {only(0, 15), only(7, 21), false},
-		"at random, and now with a pattern":     {only(0, 15), denied, true},
-		"with a pattern, and now at random too": {denied, func(c *history.Call) bool { return denied(c) || only(0)(c) }, true},
+		"at random, and again at random":        {numbered(0, 15), numbered(7, 21), false},
+		"at random, and now with a pattern":     {numbered(0, 15), denied, true},
+		"with a pattern, and now at random too": {denied, func(c *history.Call) bool { return denied(c) || numbered(0)(c) }, true},
 	} {
 		if got := history.Compare(night(c.before), night(c.after)); (got.New != nil) != c.isNew {
 			t.Errorf("%s: %d are new", name, len(got.New))

@@ -73,7 +73,7 @@ func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult
 		if !covers(i) {
 			continue
 		}
-		result.Scenarios, result.Status = append(result.Scenarios, scenario.Name), worse(result.Status, scenario.Status)
+		result.Scenarios, result.Status = append(result.Scenarios, scenario.Name), worse(result.Status, j.statusFor(item, i, scenario))
 		for _, step := range scenario.Steps {
 			if step.Attestation != nil {
 				result.Attestations = append(result.Attestations, *step.Attestation)
@@ -84,6 +84,23 @@ func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult
 		result.Status = history.StatusNotRun
 	}
 	return j.restOnRules(result, covers)
+}
+
+// statusFor returns how a scenario counts for an item. A new tool is found wherever a session lists its tools.
+// It says nothing against an item that rests on other rules.
+func (j *judge) statusFor(item history.Item, index int, scenario history.ScenarioResult) history.Status {
+	isAside := func(f *finding) bool {
+		aboutTheList := (f.Rule == history.ToolDrift || f.Rule == history.PolicyRule) && !slices.ContainsFunc(f.faults, func(one *fault) bool { return one.Work != nil })
+		return aboutTheList && !slices.Contains(item.Rules, history.ToolDrift) && !slices.Contains(item.Rules, history.PolicyRule)
+	}
+	if scenario.Status != history.StatusFailed {
+		return scenario.Status
+	}
+	result := j.statusOf(func(f *finding) bool { return j.scenarioOf(f.StepID) == index && !isAside(f) })
+	if j.unaudited[index] || slices.ContainsFunc(scenario.Steps, func(s history.StepResult) bool { return s.Started.IsZero() }) {
+		return worse(result, history.StatusInconclusive)
+	}
+	return result
 }
 
 // restOnRules lets an item pass only if each of its rules passed in the scenarios that cover it.

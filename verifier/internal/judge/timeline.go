@@ -68,7 +68,9 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 		add(r.Key, history.Mark{Kind: "revoke", Label: auditrow.KeyName(j.Key(r.Key)).String()}, r.End)
 	}
 	for _, n := range j.History.Notices[:min(len(j.History.Notices), 100)] {
-		if !n.Restart {
+		if n.Lost && n.Key == 0 {
+			continue
+		} else if !n.Restart {
 			add(n.Key, history.Mark{Kind: "notice", Label: n.Text}, n.At)
 			continue
 		}

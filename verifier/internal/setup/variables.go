@@ -61,7 +61,7 @@ func (s *survey) likelyVariables() (likely, rest []string) {
 func (s *survey) attempt(ctx context.Context, e session.Endpoint, t *trial) *session.Reply {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	mcp, failure := session.Open(session.Patiently(ctx), session.Config{Endpoint: e, Schemas: &protocol.Schemas{}, Version: s.Version})
+	mcp, failure := session.Open(ctx, session.Config{Endpoint: e, Schemas: &protocol.Schemas{}, Version: s.Version})
 	if failure != nil {
 		return failure
 	}

@@ -199,6 +199,7 @@ type Explore struct {
 	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
 	Args       map[string]Value `key:"args" scope:"new object" doc:"Arguments by tool. A tool that reads gets the rest from explore; one that writes gets just these."`
 	BadKeys    *int             `key:"bad_keys" doc:"How many requests may go with no key or a made-up one. Default: 3 in a run, and no limit if the suite can revoke keys."`
+	Burst      *int             `key:"burst" doc:"How many reads it makes at once at its end. Default: 300."`
 	Seed       int              `key:"seed" doc:"The seed of its choices."`
 	Dry        bool             `key:"dry" doc:"Lists the plan, and calls nothing."`
 }

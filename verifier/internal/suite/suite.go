@@ -82,6 +82,7 @@ type Server struct {
 	Headers   map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
 	Cookies   map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
 	Meta      map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
+	Throttled *expr.Expr               `key:"throttled" scope:"call data" doc:"The condition under which an answer is a rate limit, besides code 429."`
 	Transport string                   `key:"transport" enum:"streamable sse" doc:"sse for the old HTTP+SSE transport."`
 	Protocol  string                   `key:"protocol" enum:"2024-11-05 2025-03-26 2025-06-18 2025-11-25 2026-07-28" doc:"The one MCP revision to accept."`
 }
@@ -120,15 +121,32 @@ type Owner struct {
 // Keys says how keys are managed.
 type Keys struct {
 	Source
-	Issue       KeyActions    `key:"issue" doc:"Makes a key for ${identity}; a save must give key, and should give key_id."`
-	Revoke      KeyActions    `key:"revoke" doc:"Revokes the key of ${identity}. Leave it out for tokens that only expire."`
-	Rotate      KeyActions    `key:"rotate" doc:"Replaces the key of ${identity}; a save must give its successor as key."`
-	Expire      KeyActions    `key:"expire" doc:"An action after which the key of ${identity} has expired."`
-	Disable     KeyActions    `key:"disable" doc:"Disables the owner of ${identity}."`
-	Enable      KeyActions    `key:"enable" doc:"Enables that person again."`
-	Connections int           `key:"connections" doc:"How many connections use a key before a step revokes it, so that every replica has seen it. Default: 19."`
-	Refused     *expr.Expr    `key:"refused" scope:"data" doc:"The condition under which a call counts as refused. Default: call.code == 401."`
-	Grace       time.Duration `key:"grace" doc:"How long a revoked key may go on working. Default: 0s."`
+	Issue       KeyActions         `key:"issue" doc:"Makes a key for ${identity}; a save must give key, and should give key_id."`
+	Revoke      KeyActions         `key:"revoke" doc:"Revokes the key of ${identity}. Leave it out for tokens that only expire."`
+	Rotate      KeyActions         `key:"rotate" doc:"Replaces the key of ${identity}; a save must give its successor as key."`
+	Expire      KeyActions         `key:"expire" doc:"An action after which the key of ${identity} has expired."`
+	Disable     KeyActions         `key:"disable" doc:"Disables the owner of ${identity}."`
+	Enable      KeyActions         `key:"enable" doc:"Enables that person again."`
+	ShortLived  *ShortLived        `key:"short_lived" doc:"How to make a key that ends by itself."`
+	Endings     map[string]*Ending `key:"endings" doc:"Further ways in which a person's access ends, by name."`
+	Connections int                `key:"connections" doc:"How many connections use a key before a step revokes it, so that every replica has seen it. Default: 19."`
+	Refused     *expr.Expr         `key:"refused" scope:"data" doc:"The condition under which a call counts as refused. Default: call.code == 401."`
+	Grace       time.Duration      `key:"grace" doc:"How long a revoked key may go on working. Default: 0s."`
+}
+
+// ShortLived is for systems that can set a key's lifetime only when they issue it.
+type ShortLived struct {
+	Source
+	Issue    KeyActions    `key:"issue,required" doc:"Makes such a key for ${identity}, and saves it as keys.issue does."`
+	Lifetime time.Duration `key:"lifetime,required" doc:"How long it lives."`
+}
+
+// An Ending is a change to a person after which their keys must not work, such as a demotion.
+type Ending struct {
+	Source
+	As   string     `key:"as,required" doc:"The identity to whom it is done."`
+	End  KeyActions `key:"end,required" doc:"Takes the access of ${identity} away."`
+	Undo KeyActions `key:"undo,required" doc:"Gives it back."`
 }
 
 // KeyActions are run in order. A single one may be written without the list.
@@ -165,7 +183,7 @@ type Audit struct {
 	SideEffects []string           `key:"side_effects" doc:"The actions of what the system does by itself after a call, such as a notification. Those rows need not name the caller."`
 	Revoked     Names              `key:"revoked" doc:"The actions that say that a key was revoked."`
 	Mutable     []string           `key:"mutable" doc:"What the backend fills in after it first wrote the row: time, action, resource, metadata, outcome, or a column that is not mapped."`
-	Settle      time.Duration      `key:"settle" doc:"How late a row may arrive. Default: 2s."`
+	Settle      time.Duration      `key:"settle" doc:"How late a row may arrive. Without it, a run paces itself by 2s, and waits up to 30s for a row that is later."`
 	Skew        time.Duration      `key:"skew" doc:"How far the database's clock may be off. Default: 2s."`
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
 	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
@@ -174,6 +192,8 @@ type Audit struct {
 	Outage      *Outage            `key:"outage" scope:"identity vars call" doc:"How to make the audit store unwritable for a while."`
 	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
 
+	// Patience is how long a late row is waited for, if the suite does not state Settle.
+	Patience time.Duration
 	// Mapping is Columns with the defaults filled in, and Zone is Timezone parsed.
 	Mapping map[history.Field]string
 	Zone    *time.Location
@@ -353,6 +373,9 @@ func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
 
 // Ending returns the actions of a way to end a key: "revoke", "rotate", "expire" or "disable".
 func (k *Keys) Ending(way string) KeyActions {
+	if ending := k.Endings[way]; ending != nil {
+		return ending.End
+	}
 	return map[string]KeyActions{"revoke": k.Revoke, "rotate": k.Rotate, "expire": k.Expire, "disable": k.Disable}[way]
 }
 

@@ -127,12 +127,37 @@ func (v *validator) keys() {
 	if k.Disable != nil && k.Enable == nil {
 		v.add(k.entry("disable").key, "keys.disable needs keys.enable, so that nobody stays disabled")
 	}
+	v.furtherEndings(k)
 	if k.Connections = cmp.Or(k.Connections, DefaultConnections); k.Connections > maxSessions {
 		v.add(k.entry("connections").value, "connections must be from 1 to %d", maxSessions)
 	}
 	v.conditions(&k.Source, "refused", k.Refused)
 	if k.Refused == nil {
 		k.Refused, _ = v.compiler.Compile(DefaultRefused) // a constant that compiles
+	}
+}
+
+func (v *validator) furtherEndings(k *Keys) {
+	if short := k.ShortLived; short != nil && short.Issue != nil {
+		if v.actions(&short.Source, "issue", short.Issue); !short.Issue.Saves("key") {
+			v.add(short.entry("issue").key, "keys.short_lived.issue must say where the key is, such as save: {key: data.key}")
+		}
+		if short.has("lifetime") && (short.Lifetime < time.Second || short.Lifetime > 10*time.Minute) {
+			v.add(short.entry("lifetime").value, "the run waits for the lifetime to pass, so it must be from 1s to 10m")
+		}
+	}
+	for name, ending := range k.Endings {
+		at := v.mapping(k.entry("endings").value).entry(name).key
+		v.actions(&ending.Source, "end", ending.End)
+		v.actions(&ending.Source, "undo", ending.Undo)
+		switch identities := InFileOrder(v.suite.Identities); {
+		case slices.Contains([]string{"", "revoke", "rotate", "expire", "disable", "lifetime"}, name):
+			v.add(at, "%q is taken; give the ending another name", name)
+		case k.Issue == nil || k.Revoke == nil:
+			v.add(at, "an ending is proved on a key of the run's own, so it needs keys.issue and keys.revoke")
+		case ending.has("as") && !slices.Contains(identities, ending.As):
+			v.add(ending.entry("as").value, "identities has no %q%s", ending.As, spelling.Hint(ending.As, identities))
+		}
 	}
 }
 

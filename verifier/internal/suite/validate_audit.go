@@ -48,6 +48,7 @@ func (v *validator) audit() {
 	a.From, a.ActorType = cmp.Or(a.From, "audit_logs"), cmp.Or(a.ActorType, "agent")
 	if !a.has("settle") {
 		a.Settle = map[bool]time.Duration{false: 2 * time.Second, true: 8 * time.Second}[a.OTLP != nil] // exporters buffer for five
+		a.Patience = 30 * time.Second
 	}
 	if !a.has("skew") {
 		a.Skew = 2 * time.Second

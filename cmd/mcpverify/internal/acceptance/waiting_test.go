@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -21,6 +22,8 @@ type slowLog struct {
 	flush, lag, settle time.Duration
 	marker             bool
 	step               string
+	// straggler, if set, is how late the first row is.
+	straggler time.Duration
 }
 
 const givenKey = "key-0123456789-0-x"
@@ -55,6 +58,7 @@ func (s slowLog) start(t testing.TB) (url, log string) {
 			if s.flush > 0 {
 				delay = time.Until(time.Now().Truncate(s.flush).Add(s.flush))
 			}
+			delay, s.straggler = cmp.Or(s.straggler, delay), 0
 			time.AfterFunc(delay, func() { add(line) })
 			return `"content":[]`
 		}
@@ -86,12 +90,12 @@ var lateRows = map[string]struct {
 	slowLog
 	most float64
 }{
-	"14 tools by key":      {slowLog{14, 3, 300 * time.Millisecond, 0, usualSettle, false, "explore: {}"}, 30},
-	"2 tools by key":       {slowLog{2, 1, 0, usualLag, usualSettle, false, "explore: {}"}, 30},
-	"200 tools by key":     {slowLog{200, 1, 0, usualLag, usualSettle, false, "explore: {}"}, 60},
-	"2 tools by marker":    {slowLog{2, 1, 0, usualLag, usualSettle, true, "explore: {}"}, 10},
-	"1000 tools by marker": {slowLog{1000, 3, 0, 0, usualSettle, true, "explore: {}"}, 60},
-	"a revocation, marker": {slowLog{1, 1, 0, 5 * time.Second, 7 * time.Second, true, "{revoke: u0, probe: {call: get0}}"}, 15},
+	"14 tools by key":      {slowLog{14, 3, 300 * time.Millisecond, 0, usualSettle, false, "explore: {}", 0}, 30},
+	"2 tools by key":       {slowLog{2, 1, 0, usualLag, usualSettle, false, "explore: {}", 0}, 30},
+	"200 tools by key":     {slowLog{200, 1, 0, usualLag, usualSettle, false, "explore: {}", 0}, 60},
+	"2 tools by marker":    {slowLog{2, 1, 0, usualLag, usualSettle, true, "explore: {}", 0}, 10},
+	"1000 tools by marker": {slowLog{1000, 3, 0, 0, usualSettle, true, "explore: {}", 0}, 60},
+	"a revocation, marker": {slowLog{1, 1, 0, 5 * time.Second, 7 * time.Second, true, "{revoke: u0, probe: {call: get0}}", 0}, 15},
 }
 
 // On a fake clock computing takes no time, so this counts waiting alone, and is the same on any machine.

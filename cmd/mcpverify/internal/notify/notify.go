@@ -47,9 +47,12 @@ func New(format, address, secret string) (*Notifier, error) {
 	return &Notifier{format, secret, u, time.Second}, nil
 }
 
-// Changed posts if the verdict differs from the earlier one or, without one, is no pass. Link may be empty.
+// Changed posts if the verdict differs from the earlier one, or if a finding is new or fixed. No earlier run counts as a pass. Link may be empty.
 func (n *Notifier) Changed(ctx context.Context, before, after *history.Result, link string) (err error) {
-	if before = cmp.Or(before, &history.Result{Verdict: history.Pass}); n == nil || before.Verdict == after.Verdict {
+	if before = cmp.Or(before, &history.Result{Verdict: history.Pass}); n == nil {
+		return nil
+	}
+	if c := history.Compare(before, after); before.Verdict == after.Verdict && c.New == nil && c.Fixed == nil {
 		return nil
 	}
 	tries := 0
@@ -73,18 +76,37 @@ type message struct {
 	Previous history.Verdict `json:"previous"`
 	SignOff  history.SignOff `json:"signoff"`
 	Findings []string        `json:"findings"`
+	New      []string        `json:"new,omitempty"`
+	Fixed    []string        `json:"fixed,omitempty"`
 	URL      string          `json:"url,omitempty"`
 }
 
 // inert keeps a server's text from mentioning people or making links. All three chats read <…> as markup, or @ as a mention.
 var inert = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "&", "＆", "://", ":∕∕")
 
-func (n *Notifier) body(before, after *history.Result, link string, address *url.URL) any {
-	m := message{after.Run.Suite, after.Run.ID, after.Verdict, before.Verdict, after.SignOff, []string{}, link}
-	for _, f := range after.Findings[:min(len(after.Findings), 5)] {
-		m.Findings = append(m.Findings, printable.Cap(reports.Reason(f), 300))
+// reasons words the first few findings.
+func reasons(findings []history.Finding) []string {
+	lines := []string{}
+	for _, f := range findings[:min(len(findings), 5)] {
+		lines = append(lines, printable.Cap(reports.Reason(f), 300))
 	}
-	lines := append([]string{printable.Line(fmt.Sprintf("mcpverify: %s went from %s to %s.", m.Suite, m.Previous, m.Verdict))}, m.Findings...)
+	return lines
+}
+
+func (n *Notifier) body(before, after *history.Result, link string, address *url.URL) any {
+	c := history.Compare(before, after)
+	m := message{after.Run.Suite, after.Run.ID, after.Verdict, before.Verdict, after.SignOff, reasons(after.Findings), reasons(c.New), reasons(c.Fixed), link}
+	lines := []string{fmt.Sprintf("mcpverify: %s went from %s to %s.", m.Suite, m.Previous, m.Verdict)}
+	if m.Previous == m.Verdict {
+		lines[0] = fmt.Sprintf("mcpverify: %s is still %s, with %d new and %d fixed.", m.Suite, m.Verdict, len(c.New), len(c.Fixed))
+	}
+	lines[0] = printable.Line(lines[0])
+	for _, reason := range m.New {
+		lines = append(lines, "New: "+reason)
+	}
+	for _, reason := range m.Fixed {
+		lines = append(lines, "Fixed: "+reason)
+	}
 	text, now := strings.TrimSpace(inert.Replace(strings.Join(lines, "\n"))+"\n"+link), time.Now()
 	sign := func(key, content string) string {
 		mac := hmac.New(sha256.New, []byte(key))

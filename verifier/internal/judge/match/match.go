@@ -172,7 +172,8 @@ func (m *Result) addCalls() {
 		*w = m.newWork(call.Step, call.Key, call.Start, should.Due)
 		w.Call, w.Ending, w.Should = call, ending, should
 		turnedAway := call.Outcome == history.OutcomeError && (call.Probe == history.ProbeOpen || call.Probe == history.ProbeNew) // with a key that has ended
-		w.Nameless = ending == outcome.Refused || w.Key.Bogus || turnedAway || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
+		w.Nameless = ending == outcome.Refused || call.Lost && call.Probe != "" && call.Probe != history.ProbeBefore && call.Probe != history.ProbeWarm ||
+			w.Key.Bogus || turnedAway || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
 		m.Calls = append(m.Calls, w)
 	}
 	slices.SortStableFunc(m.Calls, byStart)
@@ -194,8 +195,22 @@ func (w *Work) Failed() bool {
 	return w.Ending != outcome.Succeeded && w.Call.Outcome != history.OutcomeUnknown && !outcome.Excused(w.Call)
 }
 
-// Unanswered reports whether the work is a call that may still be going on.
-func (w *Work) Unanswered() bool { return w.Call != nil && w.Call.Outcome == history.OutcomeUnknown }
+// Unanswered reports whether the work is a call that may still be going on. One whose connection was reset is over.
+func (w *Work) Unanswered() bool {
+	return w.Call != nil && w.Call.Outcome == history.OutcomeUnknown && !w.Call.Lost
+}
+
+// ForgiveDelays widens the windows of calls whose rows came late, if the suite has not said how late is too late.
+func (m *Result) ForgiveDelays() {
+	for i := 0; i < len(m.Calls) && m.Audit.Patience > 0; i++ {
+		w := m.Calls[i]
+		for _, r := range w.Rows {
+			if r.Arrival.From > w.Window.To && r.Arrival.From <= m.Since(w.Call.End)+m.Audit.Patience {
+				r.Late, w.Window.To = false, r.Arrival.To
+			}
+		}
+	}
+}
 
 // Waited is the part of a call's window in which the run waited for its rows.
 func (m *Result) Waited(w *Work) Span {

@@ -46,9 +46,9 @@ func Of(c *history.Call, others *Others) Ending {
 		return Denied // some systems say 401 for a lack of rights too
 	case c.Outcome == history.OutcomeRefused:
 		return Refused
-	case c.Code == http.StatusTooManyRequests && c.Foreign && (strings.HasPrefix(c.Text, "<") || others != nil && others.limitsAnybody):
+	case c.IsThrottled() && c.Foreign && (strings.HasPrefix(c.Text, "<") || others != nil && others.limitsAnybody):
 		return Unanswered // a proxy's page, or a limit that comes before anybody looks at the key
-	case c.Code == http.StatusTooManyRequests:
+	case c.IsThrottled():
 		return Throttled
 	case others.isBogus(c.Key) && !InTransit(c):
 		return Refused // in whatever words
@@ -73,6 +73,8 @@ func Excused(c *history.Call) bool {
 	switch {
 	case c.Outcome == history.OutcomeOK:
 		return c.Expected != history.OutcomeOK && allowed(c)
+	case c.Lost:
+		return true
 	case c.BadKey:
 		return c.Handshake // a stdio server may refuse by exiting
 	case c.Cancelled || c.Outage != nil:
@@ -115,5 +117,5 @@ func ShowsNothing(c *history.Call) bool {
 
 // InTransit reports whether a call was turned back on its way, by a rate limit or for want of a server behind a gateway.
 func InTransit(c *history.Call) bool {
-	return c.Outcome == history.OutcomeError && (c.Code == http.StatusTooManyRequests || c.Foreign && c.Code >= http.StatusBadGateway && c.Code <= http.StatusGatewayTimeout)
+	return c.Lost || c.IsThrottled() || c.Outcome == history.OutcomeError && c.Foreign && c.Code >= http.StatusBadGateway && c.Code <= http.StatusGatewayTimeout
 }

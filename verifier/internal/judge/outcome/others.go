@@ -1,7 +1,6 @@
 package outcome
 
 import (
-	"net/http"
 	"strings"
 	"time"
 
@@ -51,7 +50,7 @@ func (o *Others) Add(e history.Event) {
 		o.keys[e.Key.Ref] = e.Key
 	case e.Revocation != nil && o.revoked[e.Revocation.Key].IsZero():
 		o.revoked[e.Revocation.Key] = e.Revocation.Start
-	case c != nil && c.Code == http.StatusTooManyRequests:
+	case c != nil && c.IsThrottled():
 		at, revoked := o.revoked[c.Key]
 		o.limitsAnybody = o.limitsAnybody || o.isBogus(c.Key) || revoked && at.Before(c.Start)
 	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:

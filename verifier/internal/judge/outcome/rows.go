@@ -29,6 +29,8 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 	r := Rows{Usual: usual(audit, c), Due: c.End.Add(audit.Settle)}
 	count, isAsked := asked(c)
 	switch {
+	case c.Lost:
+		count = history.Count{Open: true}
 	case isAsked:
 	case ending == Refused:
 	case c.BadKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, "outage")):
@@ -59,6 +61,9 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 		r.Due = c.Outage.End.Add(audit.Settle)
 	} else if c.Cancelled {
 		r.Due = r.Due.Add(3 * c.Duration()) // the tool may run on to its end, of which this was about the middle
+	}
+	if c.AwaitedUntil.After(r.Due) {
+		r.Due = c.AwaitedUntil
 	}
 	return r
 }
@@ -122,7 +127,7 @@ func reached(c *history.Call, ending Ending) bool {
 	case ending == Unanswered:
 		return false
 	case ending == Throttled:
-		return !c.Foreign || c.Situation != ""
+		return (!c.Foreign || c.Explored()) && !(c.Concurrent && c.Explored()) // it is we who overran the limit with a burst
 	}
 	return !Excused(c) && !c.Disturbed
 }

@@ -87,7 +87,7 @@ func reportExtra(p *Pass, x match.Extra) {
 		verdict = history.Inconclusive
 		hints = append(hints, message.New("Without key_id or marker it could also be another agent of the same person; map one of them."))
 	}
-	p.Report(Fault{Verdict: verdict, Work: w, Step: step, Describe: func() history.Witness {
+	p.Report(Fault{Verdict: verdict, Work: w, Row: x.Row, Step: step, Describe: func() history.Witness {
 		rows := []*history.Row{x.Row.Row}
 		if x.Twin != nil {
 			rows = append(rows, view.RowsOf(x.Twin)...)

@@ -77,10 +77,20 @@ var objectsChanged = view.NewFact(func(v *view.View) map[*match.Work]int {
 
 // objectsOf is how many objects an explored call acts on. Each may get a row, and the log need not say which.
 func objectsOf(p *Pass, w *match.Work) int {
-	if w.Call.Several {
-		return max(2, objectsChanged.Of(p.View)[w])
+	n := max(1, objectsChanged.Of(p.View)[w])
+	if w.Call.Intent == history.Deleted { // it may take children along that nobody has read
+		named := map[[2]string]bool{}
+		for _, r := range w.Rows {
+			if r.ResourceID != "" {
+				named[[2]string{r.Resource, r.ResourceID}] = true
+			}
+		}
+		n = max(n, len(named))
 	}
-	return max(1, objectsChanged.Of(p.View)[w])
+	if w.Call.Several {
+		return max(2, n)
+	}
+	return n
 }
 
 // findRepeatedTwins finds, by window, a duplicate that only some arguments cause, and that the totals therefore

@@ -39,7 +39,7 @@ var _ = register(Rule{
 				r.Absent = w.Call.End.Add(2*v.Audit.Settle + time.Second)
 				r.Seen = r.Absent.Add(time.Millisecond)
 			}).where(func(v *view.View, w *match.Work, _ *match.Row) bool {
-				return !v.ByTotals(w) && w.Call.Outage == nil && !w.Call.Cancelled
+				return v.Audit.Patience == 0 && !v.ByTotals(w) && w.Call.Outage == nil && !w.Call.Cancelled
 			}),
 		},
 		Contrast: func(v *view.View) history.Strength {
@@ -68,7 +68,7 @@ func checkOwnRows(p *Pass) {
 	without, all := map[view.Request][]*match.Work{}, map[view.Request]int{}
 	var order []view.Request
 	for _, w := range p.Calls {
-		if !w.Call.Explored() || w.Call.NoTool || w.Call.Cancelled || !hasSomeRows(p, w) {
+		if w.Call.NoTool || w.Call.Cancelled || !hasSomeRows(p, w) {
 			continue
 		}
 		request := view.RequestOf(w)

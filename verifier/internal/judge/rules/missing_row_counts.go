@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -159,7 +160,15 @@ func doubtCount(p *Pass, d match.Doubt) {
 		line = message.New("%s may leave any number of rows, and others came in its window that might be its own.", d.Call.Tool)
 		advice = message.New("Give it an exact number of rows, or map key_id or marker.")
 	}
-	p.under(name).Report(Fault{Work: d.Work, Chance: d.Reason != match.Borrowed, Describe: twoReadings(p.Audit, d.Work, d.Row, line, advice)})
+	p.under(name).Report(Fault{Work: d.Work, Chance: d.Reason != match.Borrowed, Aspect: strangerIn(d), Describe: twoReadings(p.Audit, d.Work, d.Row, line, advice)})
+}
+
+// strangerIn says who wrote the row that a doubt is about, and what they did. If the call is made again, it is the like of that row which counts.
+func strangerIn(d match.Doubt) string {
+	if d.Row == nil || d.Reason != match.MayBeOurs {
+		return ""
+	}
+	return strings.Join([]string{d.Row.ActorType, d.Row.UserID, d.Row.Action}, " ")
 }
 
 // Rows withoutMarker would be those of a call that lacks some, but for their marker. They raise no finding of their own.

@@ -64,6 +64,8 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 		event, action = message.New("%s was rotated", auditrow.KeyName(p.Key(r.Key))), "keys.rotate"
 	case r.Way == "expire":
 		event, action = message.New("%s expired", auditrow.KeyName(p.Key(r.Key))), "keys.expire"
+	case r.Way == "lifetime":
+		event = message.New("the lifetime of %s was over", auditrow.KeyName(p.Key(r.Key)))
 	case r.Way != "":
 		event, action = message.New("%s's access was ended (%s)", p.Key(r.Key).Identity, r.Way), "keys.endings"
 	}
@@ -90,6 +92,7 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 		}
 		add(call.Revision != "", message.New("The session was of revision %s.", call.Revision))
 		add(!r.Expires.IsZero(), message.New("The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.", printable.About(r.Expires.Sub(r.End))))
+		add(r.SameKey, message.New("keys.rotate returned the same key as before."))
 		add(r.Reply != "", message.New("%s had answered: %s", action, printable.Cap(r.Reply, 400)))
 		add(verdict == history.Inconclusive, message.New("That reads like an error, so it may have done nothing. Give it an expect that tells success from failure."))
 		add(name == history.WrongRefusal, message.New("That does not meet keys.refused; call.code is %d.", call.Code))

@@ -133,7 +133,7 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		}
 		for _, f := range e.Fields {
 			// A secret may be masked, and a store may drop a control character. Old histories did not keep the fields.
-			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || e.Write.Call.Secret || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (byItself[[2]string{e.Kind, f.Name}] || isClock(f)) {
+			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || byItself[[2]string{e.Kind, f.Name}] || isClock(f)) {
 				continue
 			}
 			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })})

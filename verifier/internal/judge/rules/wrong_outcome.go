@@ -44,7 +44,7 @@ func checkOutcomes(p *Pass) {
 		if c := w.Call; mapped && c.Explored() && w.Ending == outcome.Succeeded {
 			failure := allFailures(p.OwnRows(w))
 			// Some servers word a failure in an ordinary result. One that does so for explore's unknown id does so for other calls too.
-			soft, marksSuccesses = soft || failure && (c.MadeUpID || c.Malformed), marksSuccesses || failure && c.IsPlain()
+			soft, marksSuccesses = soft || failure && (c.MadeUpID || c.Malformed), marksSuccesses || failure && !c.MadeUpID && !c.Malformed && !c.Garbled
 			sound[[2]string{c.Tool, c.Digest}] = sound[[2]string{c.Tool, c.Digest}] || !failure && len(w.Rows) > 0
 		}
 	}

@@ -37,7 +37,7 @@ func checkTime(l Logged) Result {
 		when, known = l.view.WorkAround(r)
 	}
 	stamp := l.view.Since(l.Time)
-	if len(r.CallIDs) > 0 && w.Call != nil && stamp >= w.Window.From-skew && stamp <= w.Window.To+skew || known && stamp >= when.From-skew && stamp <= when.To+skew {
+	if (len(r.CallIDs) > 0 || l.Audit.Patience > 0) && w.Call != nil && stamp >= w.Window.From-skew && stamp <= w.Window.To+skew || known && stamp >= when.From-skew && stamp <= when.To+skew {
 		return holds(true)
 	}
 	if l.view.ByTotals(w) && stamp >= -skew && (!known || stamp < when.From) && stamp <= r.Arrival.To && shortSteps.Of(l.view)[w.Step] {

@@ -56,7 +56,22 @@ func RequestOf(w *match.Work) Request {
 
 // noise has the paths of such fields. Say that a call leaves two rows, for /a and for /b. Ten such calls still show
 // only two paths, so the path is no noise. They show up to twenty durations, which is more than one call has rows.
-var noise = NewFact(func(v *View) map[string]bool {
+var noise = NewFact(func(v *View) map[string]bool { return v.fieldsThatDiffer(RequestOf) })
+
+// callersNoise has those too that differ when somebody else makes the same call.
+var callersNoise = NewFact(func(v *View) map[string]bool {
+	found := v.fieldsThatDiffer(func(w *match.Work) Request {
+		request := RequestOf(w)
+		request.key, request.situation = 0, [2]history.Situation{}
+		return request
+	})
+	for path, isNoise := range noise.Of(v) {
+		found[path] = found[path] || isNoise
+	}
+	return found
+})
+
+func (v *View) fieldsThatDiffer(requestOf func(*match.Work) Request) map[string]bool {
 	type likeRows struct {
 		Request
 		action, resource string
@@ -67,8 +82,8 @@ var noise = NewFact(func(v *View) map[string]bool {
 		if !w.Call.Explored() || v.ByTotals(w) || v.MixedUp(w) {
 			continue
 		}
-		request := RequestOf(w)
-		if calls[request]++; calls[request] > 5 {
+		request := requestOf(w)
+		if calls[request]++; calls[request] > 20 {
 			continue // more would show nothing new
 		}
 		for _, r := range w.Rows {
@@ -96,7 +111,7 @@ var noise = NewFact(func(v *View) map[string]bool {
 		}
 	}
 	return found
-})
+}
 
 var contents = NewFact(func(*View) map[*match.Row]Content { return map[*match.Row]Content{} })
 
@@ -107,19 +122,34 @@ func (v *View) ContentOf(r *match.Row) Content {
 	if done {
 		return c
 	}
-	c.mapped = [9]string{r.ActorType, r.UserID, r.Email, r.Action, r.Resource, r.ResourceID, r.Tenant, r.KeyID, string(r.Outcome)}
-	isNoise := noise.Of(v)
+	c = Content{[9]string{r.Action, r.Resource, r.ResourceID, string(r.Outcome), r.ActorType, r.UserID, r.Email, r.Tenant, r.KeyID}, v.sumOf(r, noise.Of(v))}
+	known[r] = c
+	return c
+}
+
+var works = NewFact(func(*View) map[*match.Row]Content { return map[*match.Row]Content{} })
+
+// workIn returns what a row says was done, whoever did it.
+func (v *View) workIn(r *match.Row) Content {
+	known := works.Of(v)
+	if _, done := known[r]; !done {
+		known[r] = Content{[9]string{r.Action, r.Resource, r.ResourceID, string(r.Outcome)}, v.sumOf(r, callersNoise.Of(v))}
+	}
+	return known[r]
+}
+
+// sumOf sums up a row's fields. Of noise, it counts only that the field is there.
+func (v *View) sumOf(r *match.Row, isNoise map[string]bool) (sum uint64) {
 	for path, digest := range v.fields(r) {
-		// A field that only repeats the row's id or its call's is noise even if no call was made twice.
-		if isNoise[path] || digest == crc32.ChecksumIEEE([]byte(r.ID)) && r.ID != r.ResourceID {
+		// A field that only repeats the row's id is noise even if no call was made twice.
+		if isNoise[path] || r.ID != "" && r.ID != r.ResourceID && digest == crc32.ChecksumIEEE([]byte(r.ID)) {
 			if digest = 0; strings.HasSuffix(path, auditrow.WordsOf) {
 				continue
 			}
 		}
-		c.rest += maphash.Comparable(seed, [2]uint64{maphash.String(seed, path), uint64(digest)})
+		sum += maphash.Comparable(seed, [2]uint64{maphash.String(seed, path), uint64(digest)})
 	}
-	known[r] = c
-	return c
+	return sum
 }
 
 // seed is for sums that are only compared with each other, and never stored.

@@ -10,14 +10,10 @@ import (
 // Some systems log more than a call's own work. Each call of kubectl first asks which APIs there are, and leaves
 // rows for that. Such background rows come alike with most tools, and so prove nothing about any one of them.
 
-// background has the contents of those rows. A row is one of them if it comes with more than half of the tools
-// that a key has used, beside a row that those tools do not share. A log that has the same row for every tool, and no other, has none.
+// background has the contents of those rows. A row is one of them if it comes with more than half of the
+// tools, beside a row that those tools do not share. A log that has the same row for every tool, and no other, has none.
 var background = NewFact(func(v *View) map[Content]bool {
-	type usage struct {
-		key int
-		Content
-	}
-	tools, used := map[int]map[string]bool{}, map[usage]map[string]bool{}
+	tools, used := map[string]bool{}, map[Content]map[string]bool{}
 	successes := slices.DeleteFunc(slices.Clone(v.Calls), func(w *match.Work) bool {
 		return !w.Call.IsPlain() || w.Call.NoTool || w.Ending != outcome.Succeeded || len(w.Rows) == 0 || !v.HasItsOwn(w)
 	})
@@ -25,27 +21,24 @@ var background = NewFact(func(v *View) map[Content]bool {
 		return nil
 	}
 	for _, w := range successes {
-		addTo(tools, w.Key.Ref, w.Call.Tool)
+		tools[w.Call.Tool] = true
 		for _, r := range w.Rows {
-			addTo(used, usage{w.Key.Ref, v.ContentOf(r)}, w.Call.Tool)
+			addTo(used, v.workIn(r), w.Call.Tool)
 		}
 	}
-	isCommon := func(w *match.Work, r *match.Row) bool {
-		n := len(used[usage{w.Key.Ref, v.ContentOf(r)}])
-		return n > 1 && 2*n > len(tools[w.Key.Ref])
-	}
-	beside := map[usage]map[string]bool{}
+	isMost := func(some map[string]bool) bool { return len(some) > 1 && 2*len(some) > len(tools) }
+	beside := map[Content]map[string]bool{}
 	for _, w := range successes {
 		for _, r := range w.Rows {
-			if isCommon(w, r) && slices.ContainsFunc(w.Rows, func(other *match.Row) bool { return !isCommon(w, other) }) {
-				addTo(beside, usage{w.Key.Ref, v.ContentOf(r)}, w.Call.Tool)
+			if isMost(used[v.workIn(r)]) && slices.ContainsFunc(w.Rows, func(other *match.Row) bool { return !isMost(used[v.workIn(other)]) }) {
+				addTo(beside, v.workIn(r), w.Call.Tool)
 			}
 		}
 	}
 	found := map[Content]bool{}
-	for u, with := range beside {
-		if len(with) > 1 && 2*len(with) > len(tools[u.key]) {
-			found[u.Content] = true
+	for content, with := range beside {
+		if isMost(with) {
+			found[content] = true
 		}
 	}
 	return found
@@ -64,7 +57,7 @@ func (v *View) OwnRows(w *match.Work) []*match.Row {
 	if len(shared) == 0 {
 		return w.Rows
 	}
-	return slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool { return shared[v.ContentOf(r)] })
+	return slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool { return shared[v.workIn(r)] })
 }
 
 // Usual is what a tool's plain successes leave.

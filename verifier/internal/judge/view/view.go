@@ -37,11 +37,15 @@ func New(h *history.History) *View {
 			v.steps[step.ID] = Step{step, i}
 		}
 	}
-	if v.ByMarker() {
+	switch {
+	case v.Audit == nil:
+		return v
+	case v.ByMarker():
 		marker.Match(v.Result)
-	} else if v.Audit != nil {
+	default:
 		window.Match(v.Result)
 	}
+	v.ForgiveDelays()
 	return v
 }
 

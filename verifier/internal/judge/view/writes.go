@@ -25,7 +25,7 @@ var Traces = NewFact(func(v *View) (traces []Trace) {
 	}
 	byMark := map[string]*match.Work{}
 	for _, w := range v.Calls {
-		if mark := w.Call.Mark; mark != "" && (byMark[mark] == nil || w.Ending == outcome.Succeeded || w.Unanswered()) {
+		if mark := w.Call.Mark; mark != "" && (byMark[mark] == nil || w.Ending == outcome.Succeeded || w.Ending == outcome.Unanswered) {
 			byMark[mark] = w // of several attempts, one that may have worked explains the text
 		}
 	}

@@ -135,7 +135,7 @@ func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error)
 	if request.Header.Get("Idempotency-Key") != "" || request.Header.Get("X-Idempotency-Key") != "" {
 		request.GetBody = nil // net/http would resend the call on a dropped connection
 	}
-	response, err := t.send(request)
+	response, err := t.base.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,8 @@ type Reply struct {
 	NeedsInput bool
 	// Rounds counts the further requests that the call took.
 	Rounds int
-	// Trouble says why no answer came.
+	// Broken is set if the connection failed or was reset. Trouble says why no answer came.
+	Broken  bool
 	Trouble string
 
 	OK         bool

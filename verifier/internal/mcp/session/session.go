@@ -317,6 +317,7 @@ func (s *Session) trouble(ctx context.Context, err error, reply *Reply) {
 	case s.child != nil:
 		s.child.explain(err, reply)
 	default:
+		reply.Broken = true
 		reply.Trouble = fmt.Sprintf("no answer from the server (%v); check that it is running and that server.url is right", err)
 	}
 }

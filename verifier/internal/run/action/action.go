@@ -58,6 +58,8 @@ type Result struct {
 	response map[string]any
 	// Rejection is set if the other side said no.
 	Rejection string
+	// Lost is set if the network lost the request or its answer.
+	Lost bool
 	// Statement is what the operator confirmed.
 	Statement string
 	Evidence  browser.Evidence
@@ -181,12 +183,12 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return Result{}, fmt.Errorf("the request failed: %w", err)
+		return Result{Lost: ctx.Err() == nil}, fmt.Errorf("the request failed: %w", err)
 	}
 	defer response.Body.Close()
 	var body capped
 	if _, err := io.Copy(&body, response.Body); err != nil {
-		return Result{}, fmt.Errorf("the reply cannot be read: %w", err)
+		return Result{Lost: ctx.Err() == nil}, fmt.Errorf("the reply cannot be read: %w", err)
 	}
 	headers := map[string]any{}
 	for name := range response.Header {
@@ -196,6 +198,7 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 	result := Result{Data: expr.JSONOrText(text), Text: text, Status: response.StatusCode, URL: response.Request.URL, response: map[string]any{
 		"status": int64(response.StatusCode), "headers": headers, "text": text, "url": response.Request.URL.String(),
 	}}
+	result.Lost = response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout
 	if response.StatusCode != spec.Status && (spec.Status != 0 || response.StatusCode/100 != 2) {
 		if purpose == Issuing && response.StatusCode < 400 {
 			text = "(not shown, as it may hold a key)"

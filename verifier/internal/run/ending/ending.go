@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -17,6 +18,15 @@ type Prover struct {
 	*play.Turn
 	// Fresh, if set, prepares the call of each probe. It returns that, and what to do once it has been answered.
 	Fresh func(probe *suite.Step) (x *play.Exchange, answered func())
+	// Retry, if set, is asked whether the whole proof will be made again, when the answer to the action that ends the key is lost.
+	Retry func() bool
+	// Over, for a key that ends by itself, is the time from when it may have ended to when it must have.
+	Over history.Interval
+}
+
+// isOfThePerson reports whether a way ends a person's access, and leaves the key itself alone.
+func (t Prover) isOfThePerson(way string) bool {
+	return way == "disable" || t.Suite.Keys.Endings[way] != nil
 }
 
 // OpenSessions returns the sessions on which the key is to be used before it ends: its own, one
@@ -53,10 +63,12 @@ func (t Prover) End(ctx context.Context, r *play.Revoked, open []*play.Link) (su
 		return successor
 	}
 	t.proveRefused(ctx, r, t.ways(r, open), end.Add(t.Suite.Keys.Grace))
-	if r.Step.Verb == "disable" {
+	if t.isOfThePerson(r.Step.Verb) {
 		return nil
 	}
-	t.Revoked = append(t.Revoked, r)
+	if t.Revoked = append(t.Revoked, r); successor != nil && successor.Value() == r.Key.Value() {
+		return nil
+	}
 	t.ProvedDead(r.Key, t.Status == history.StatusPassed && ctx.Err() == nil)
 	t.ProveRefreshDead(ctx, r.Key)
 	return successor
@@ -66,29 +78,41 @@ func (t Prover) End(ctx context.Context, r *play.Revoked, open []*play.Link) (su
 func (t Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *play.Key, end time.Time) {
 	k, way := ended.Key, ended.Step.Verb
 	r := &history.Revocation{ID: t.NewID(), Step: t.Step.ID, Key: k.Ref, Disabled: way == "disable", Connections: connections}
+	if way == "lifetime" {
+		retry.Sleep(ctx, t.Over.End.Sub(t.Now()))
+		k.Revoked.Store(true)
+		r.Way, r.Interval = way, t.Over
+		t.Add(history.Event{Revocation: r})
+		return nil, r.End
+	}
 	r.Roundabout = !t.Suite.Keys.Ending(way).IsOneRequest()
 	setUp := t.SetUpFor(history.PhaseRevoke, k)
-	if way == "rotate" || way == "expire" {
+	if way != "revoke" && way != "disable" {
 		r.Way, setUp.Variant = way, setUp.Variant+way
 	}
-	if way == "rotate" {
-		setUp.Kind, setUp.Key = history.PhaseAction, nil // its rows may name either key
+	if way == "rotate" || t.Suite.Keys.Endings[way] != nil {
+		setUp.Kind, setUp.Key = history.PhaseAction, nil // its rows may name other keys too
 	}
 	t.Pacer.Phase(ctx, setUp, func() bool {
 		var done play.ActionResult
 		var err error
-		switch r.Start = t.Now(); way {
-		case "rotate":
+		switch r.Start = t.Now(); {
+		case way == "rotate":
 			t.Pacer.Without(func() { successor, done, err = t.Rotate(ctx, k, r.ID) })
-		case "expire":
+			r.SameKey = successor != nil && successor.Value() == k.Value()
+		case way == "expire":
 			done, err = t.Expire(ctx, k, r.ID)
-		case "disable":
-			done, err = t.Disable(ctx, k, r.ID)
+		case t.isOfThePerson(way):
+			done, err = t.Withdraw(ctx, k, way, r.ID)
 		default:
 			done, err = t.RevokeKey(ctx, k, r.ID)
 		}
 		r.End, r.Reply, r.Suspect, r.Expires = t.Now(), t.Text(done.Reply()), done.Suspect, k.Expires()
-		if t.KeepEvidence(done.Evidence); err != nil {
+		if t.KeepEvidence(done.Evidence); play.IsLost(err) && t.Retry != nil && t.Retry() {
+			t.NoteLoss(k)
+			t.Stop(history.StatusInconclusive)
+			return false
+		} else if err != nil {
 			t.Record.Reply = r.Reply
 			t.Doubt(err)
 			return false

@@ -158,7 +158,7 @@ func (t Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call
 		}
 	}
 	if l != nil {
-		x.Call.Revision = l.Server().Protocol
+		x.Call.Revision, x.Repeatable = l.Server().Protocol, true // a probe is repeated in any case
 		t.Send(ctx, l, x)
 	}
 	// A session that has ended by itself shows nothing about the key. New ones still have to be refused.

@@ -7,16 +7,15 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // An attempt is a call to make. Its arguments are put together when it is sent, since some are fresh each time.
@@ -42,6 +41,8 @@ type attempt struct {
 	repeatOf string
 	// alone is set if no other call may wait for its rows at the same time.
 	alone bool
+	// mayBeRedone is set for a write that is made again if its answer is lost.
+	mayBeRedone bool
 	// mayBeTurnedBack is set if it says nothing about the system that the call does not succeed.
 	mayBeTurnedBack bool
 }
@@ -122,7 +123,7 @@ func (e *explorer) prepare(a attempt) *sending {
 	s.Exchange, _ = e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
-	call.Argument, call.Secret = e.Text(a.argument), strings.Contains(expr.JSON(args), e.Secret)
+	call.Argument, s.Repeatable = e.Text(a.argument), a.target.reads()
 	if a.with != nil {
 		call.With = a.with.name
 	}
@@ -153,7 +154,13 @@ func (e *explorer) try(ctx context.Context, a attempt) *sending {
 	case a.target.reads():
 		return e.call(ctx, a)
 	}
-	return e.write(ctx, a)
+	for lost := 0; ; lost++ {
+		// What acts on no object of ours cannot be read back, and may have been carried out.
+		a.mayBeRedone = lost < session.MostLost && a.target.kind != nil
+		if x := e.write(ctx, a); x == nil || !x.Call.Lost {
+			return x
+		}
+	}
 }
 
 // call is try, also when exploring is over. If it is unclear whose a read's rows were, it makes the read again, alone.
@@ -192,6 +199,8 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	if x.Call.Outcome != history.OutcomeRefused {
 		a.admitted.Store(true)
 	}
+	// A write is not sent again as it is. Its object is read, and then the case is made anew.
+	x.Call.Lost = a.mayBeRedone && x.IsLost()
 	e.aside(func() { seen = e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
 	x.Call.Hidden = e.isHidden(ctx, x, l)
 	x.Call.Repeat = e.Text(e.describeAttempt(x))
@@ -199,6 +208,7 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.calls.Add(1)
+	e.throttled = e.throttled || x.Throttled
 	e.noteTexts(x)
 	e.keep(x)
 	if x.Call.Actions != nil && !x.Call.Crowded {
@@ -209,7 +219,7 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	} else if a.situation == &plain && x.Reply.OK && !x.Call.Crowded {
 		a.target.misses++
 	}
-	gaveUp := (x.Call.Outcome == history.OutcomeUnknown || x.Call.Code == http.StatusTooManyRequests) && !outcome.Excused(x.Call)
+	gaveUp := (x.Call.Outcome == history.OutcomeUnknown || x.Call.IsThrottled()) && !outcome.Excused(x.Call)
 	if gaveUp {
 		e.unanswered++
 	}
@@ -268,6 +278,9 @@ func (e *explorer) isHidden(ctx context.Context, x *sending, l *play.Link) bool 
 // keep remembers a call, to cross it with other situations or to repeat it.
 func (e *explorer) keep(x *sending) {
 	a, g := x.attempt, x.target
+	if x.Call.Lost {
+		return
+	}
 	e.made[x.Call.ID], g.met[cmp.Or(a.with, a.situation)] = a, true
 	if a.adjust != nil || a.link != nil || a.mayBeTurnedBack || a.repeatOf != "" || g.intent == history.Deleted || a.manner().Varied || !slices.Contains(e.targets, g) || !e.isAnswer(x) {
 		return

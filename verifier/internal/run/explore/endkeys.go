@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -22,6 +23,9 @@ func (e *explorer) waysToEnd() []string {
 // endKeys ends a key of each identity in each way that the suite has. They are spare keys, so that later steps keep theirs.
 func (e *explorer) endKeys(ctx context.Context) {
 	connections := e.Suite.Keys.Connections
+	if e.Suite.Keys.ShortLived != nil && !e.over(ctx) {
+		e.outliveKey(ctx)
+	}
 	if len(e.waysToEnd()) == 0 {
 		e.omitCase(message.New("No key was revoked: explore needs keys.issue and keys.revoke for that."))
 		return
@@ -32,9 +36,7 @@ func (e *explorer) endKeys(ctx context.Context) {
 			continue
 		}
 		for _, way := range e.waysToEnd() {
-			if !e.over(ctx) {
-				e.endKey(ctx, c, way, connections)
-			}
+			e.endKey(ctx, c, way, connections)
 		}
 		connections = 1 // the first identity has met every replica
 	}
@@ -68,13 +70,37 @@ func (e *explorer) rehearseSessions(ctx context.Context) {
 }
 
 // endKey issues a key, makes each request that has worked for the identity with it, ends it, and makes them again.
+// If the answer to the action that ends it is lost, nobody knows whether it has ended, and all that is done again with another key.
 func (e *explorer) endKey(ctx context.Context, c *caller, way string, connections int) {
-	attempts := e.workingFor(c)
-	if attempts == nil {
+	for lost, again := 0, true; again && !e.over(ctx); lost++ {
+		again = false
+		prover := e.prover(c, way)
+		prover.Retry = func() bool {
+			again = lost < session.MostLost
+			return again
+		}
+		e.proveEnd(ctx, prover, c, connections)
+	}
+}
+
+// prover has a turn of its own, since exploring goes on after a finding.
+func (e *explorer) prover(c *caller, way string) ending.Prover {
+	return ending.Prover{Turn: e.NewTurn(&suite.Step{ID: e.Step.ID, Verb: way, As: c.key.Identity, Timeout: e.Step.Timeout})}
+}
+
+func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller, connections int) {
+	attempts, step := e.workingFor(c), prover.Step
+	isLast := e.Suite.Keys.Endings[step.Verb] != nil
+	if isLast {
+		// What a write created after the clean-up would be left, and the person may be unable to delete it.
+		attempts = slices.DeleteFunc(attempts, func(a attempt) bool { return !a.target.reads() })
+	}
+	if len(attempts) == 0 {
+		if isLast {
+			e.incomplete(message.New("The ending %s was not proved: no read works for %s once the run's objects are gone.", step.Verb, c.key.Identity))
+		}
 		return
 	}
-	step := &suite.Step{ID: e.Step.ID, Verb: way, As: c.key.Identity, Timeout: e.Step.Timeout}
-	prover := ending.Prover{Turn: e.NewTurn(step)} // a turn of its own, since exploring goes on after a finding
 	k, err := prover.IssueSpare(ctx, c.key.Identity)
 	if err != nil {
 		prover.Doubt(err)
@@ -98,9 +124,11 @@ func (e *explorer) endKey(ctx context.Context, c *caller, way string, connection
 		}
 		return
 	}
-	for _, a := range e.provenDeletions(ctx, c) {
-		a.caller, a.link = spare, own
-		attempts = append(attempts, a)
+	if !isLast {
+		for _, a := range e.provenDeletions(ctx, c) {
+			a.caller, a.link = spare, own
+			attempts = append(attempts, a)
+		}
 	}
 	ended, probes := &play.Revoked{Key: k, Step: step}, map[*suite.Step]attempt{}
 	for _, a := range attempts {
@@ -132,7 +160,12 @@ func (e *explorer) endKey(ctx context.Context, c *caller, way string, connection
 	if attempts[0].target.reads() {
 		*ended.Probes[0] = *attempts[0].target.step(e.argsOf(attempts[0]))
 	}
-	prover.End(ctx, ended, open)
+	if prover.End(ctx, ended, open); prover.Status == history.StatusPassed {
+		e.checkSessionsOf(ctx, prover, k)
+	}
+	if isLast {
+		prover.Restore(ctx)
+	}
 	if !attempts[0].target.reads() || attempts[0].objects != nil {
 		e.Revoked = slices.DeleteFunc(e.Revoked, func(r *play.Revoked) bool { return r == ended })
 	}

@@ -45,7 +45,12 @@ type explorer struct {
 	surveyed map[string]int
 	// batches is a session that takes them, and shared one with a session id. Each is nil if the server has none.
 	batches, shared *play.Link
-	own             ownObjects
+	// further are other sessions that stay open until the step ends.
+	further []*play.Link
+	own     ownObjects
+	// madeUp is a key that nobody has issued, and madeUpReach how far it gets. Each is nil until it is needed.
+	madeUp      *play.Key
+	madeUpReach *reach
 
 	calls atomic.Int64
 	// baton is held by the lane that is running. It is nil outside of lanes.
@@ -53,6 +58,8 @@ type explorer struct {
 	// mu guards what follows, and the turn, while several identities call at once.
 	mu         sync.Mutex
 	unanswered int
+	// throttled is set once a call has met a rate limit.
+	throttled bool
 	// samples has one call of each kind, and made all of them by id.
 	samples []sample
 	made    map[string]attempt
@@ -110,7 +117,7 @@ func Run(ctx context.Context, t *play.Turn) {
 	e.rehearseSessions(ctx)
 	e.goThrough(ctx)
 	e.explainOmissions()
-	for _, l := range []*play.Link{e.batches, e.shared} {
+	for _, l := range append(e.further, e.batches, e.shared) {
 		if l != nil {
 			t.HangUp(ctx, l)
 		}
@@ -145,6 +152,7 @@ func (e *explorer) goThrough(ctx context.Context) {
 	e.repeatFindings(ctx)
 	e.removeOwn(ctx)
 	e.inEachSituation(ctx, func(s *situation) calls { return s.last })
+	e.endAccess(ctx)
 }
 
 // conclude keeps a step that has shown too little from passing.

@@ -131,6 +131,9 @@ func (e *explorer) breaksSchema(g *target, args map[string]any) bool {
 // tryPlain makes a plain call, and learns from its success.
 func (e *explorer) tryPlain(ctx context.Context, a attempt) bool {
 	g, x := a.target, e.try(ctx, a)
+	if x == nil && !a.isPossible() {
+		return false // a deletion whose answer was lost has taken its object
+	}
 	// A denial that only the comparison with another caller shows may be for this object alone, so other arguments are still tried.
 	g.denied[a.key.Identity] = x == nil || x.Call.Outcome == history.OutcomeUnknown || slices.Contains([]outcome.Ending{outcome.Denied, outcome.Refused}, outcome.Of(x.Call, nil))
 	if x == nil || x.Call.Outcome != history.OutcomeOK {

@@ -51,7 +51,7 @@ func (e *explorer) estimate(g *target) int {
 		}
 	}
 	if g.intent == history.Created {
-		n += len(g.kind.Delete) * (len(e.callers) + probes)
+		n += len(g.kind.Delete) * (len(e.callers) + probes + 1)
 	}
 	return n
 }

@@ -21,7 +21,7 @@ func (e *explorer) describeAttempt(x *sending) string {
 	switch {
 	case a.key.Bogus:
 		return "" // a step cannot be made as nobody
-	case cmp.Or(a.with, a.situation) != &atOnce:
+	case cmp.Or(a.with, a.situation) != &atOnce && a.situation != &burst:
 		return e.describe(&step, step.Args.JSON(), x.Call)
 	}
 	names := []string{step.As}
@@ -31,7 +31,7 @@ func (e *explorer) describeAttempt(x *sending) string {
 		}
 	}
 	step.As = ""
-	return fmt.Sprintf("{load: {as: %s, sessions: 6, calls: 60, mix: [%s]}}", expr.JSON(names), e.describe(&step, step.Args.JSON(), x.Call))
+	return fmt.Sprintf("{load: {as: %s, sessions: 8, calls: 300, mix: [%s]}}", expr.JSON(names), e.describe(&step, step.Args.JSON(), x.Call))
 }
 
 // describe writes a step as a suite would hold it. The call may be nil.
@@ -79,7 +79,7 @@ func (e *explorer) asSource(text string) string {
 
 // repeatFindings makes the call of each finding again, where that does no harm, so that the judge can say how often it showed.
 func (e *explorer) repeatFindings(ctx context.Context) {
-	const repeats, mostCalls = 3, 6
+	const repeats, mostCalls = 3, 30
 	suspects := func(read history.Interval) (calls []*history.Call) {
 		e.View(func(h *history.History) {
 			soFar := *h
@@ -103,13 +103,15 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	calls := suspects(read)
 	for _, call := range calls[:min(len(calls), mostCalls)] {
 		a, known := e.made[call.ID]
-		if a.repeatOf = call.ID; !known || !a.target.reads() || !a.isPossible() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
+		if a.repeatOf = call.ID; !known || !a.target.reads() && (a.target.kind == nil || a.target.intent == history.Deleted) || call.Concurrent || !a.isPossible() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
 			continue
 		}
 		for range repeats {
 			if a.situation == &atOnce {
 				e.race(ctx, a.target, &a)
-			} else if !e.over(ctx) {
+			} else if !a.target.reads() {
+				e.try(ctx, a)
+			} else if a.alone = true; !e.over(ctx) {
 				e.call(ctx, a)
 			}
 		}

@@ -28,7 +28,7 @@ func tryAtOnce(ctx context.Context, e *explorer) {
 		}
 	}
 	if slowest != nil && e.Tap == nil {
-		for range min(8, max(2, int(2*slow/(slowest.quickest().took+1)))) {
+		for range min(4, max(2, int(2*slow/(slowest.quickest().took+1)))) {
 			e.race(ctx, slowest, nil)
 		}
 	}

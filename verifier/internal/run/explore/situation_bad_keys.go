@@ -71,23 +71,31 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		}
 	}
 	control := e.findControl(ctx, working, allowed)
-	sent := e.tryBadKey(ctx, &noKey, "", working, allowed/2)
+	sent := e.tryBadKey(ctx, &noKey, e.Bogus(e.callers[0].key, "(no-key)", ""), working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {
 		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])
 	}
-	sent += e.tryBadKey(ctx, &madeUpKey, invent.KeyLike(e.callers[0].key.Value()), working, allowed-sent)
+	sent += e.tryBadKey(ctx, &madeUpKey, e.madeUpKey(), working, allowed-sent)
 	if e.BadKeys += sent; sent > 0 && control != nil {
 		e.checkNotLockedOut(ctx, *control)
 	}
+}
+
+// madeUpKey returns a key that looks like the others, and that nobody has issued.
+func (e *explorer) madeUpKey() *play.Key {
+	if like := e.callers[0].key; e.madeUp == nil {
+		e.madeUp = e.Bogus(like, "(made-up-key)", invent.KeyLike(like.Value()))
+	}
+	return e.madeUp
 }
 
 var tooFewBadKeys = message.Fixed("only a few requests go with a bad key, since a server may lock the caller out; bad_keys allows more")
 
 // tryBadKey makes the calls with one bad key, and returns how many requests that took. They go on a session
 // of that key's own and, if the server opens none, on one that a good key opened.
-func (e *explorer) tryBadKey(ctx context.Context, in *situation, value string, working []attempt, allowed int) (sent int) {
-	c := &caller{key: e.Bogus(e.callers[0].key, "("+string(in.name)+")", value), pool: &invent.Pool{}}
+func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, working []attempt, allowed int) (sent int) {
+	c := &caller{key: bad, pool: &invent.Pool{}}
 	borrowed := e.shared
 	if borrowed == nil && e.keyIsAHeader() {
 		borrowed = e.Links[e.callers[0].key.Identity]
@@ -101,6 +109,7 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, value string, w
 	if own != nil {
 		defer e.HangUp(ctx, own)
 	}
+	letIn := false
 	for i, a := range working {
 		var ways []attempt
 		if own != nil {
@@ -112,9 +121,10 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, value string, w
 		for _, way := range ways {
 			if sent >= allowed {
 				a.target.omit(in, tooFewBadKeys)
-			} else if e.mayClaim(way) {
+			} else if (a.target.reads() || !letIn) && e.mayClaim(way) {
+				// Once a bad key has been let in, a write would land in an account from which we cannot delete it.
 				sent++
-				e.try(ctx, way)
+				letIn = succeeded(e.try(ctx, way)) || letIn
 			}
 		}
 	}

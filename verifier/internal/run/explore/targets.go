@@ -86,7 +86,10 @@ type success struct {
 func (e *explorer) enter(name, skipped string, exempt bool) {
 	if _, known := e.surveyed[name]; !known {
 		e.surveyed[name] = len(e.Record.Survey.Targets)
-		e.Record.Survey.Targets = append(e.Record.Survey.Targets, history.Target{Name: e.Text(name), Skipped: skipped, Exempt: exempt, Public: policy.Matches(e.spec.Public, name)})
+		e.Record.Survey.Targets = append(e.Record.Survey.Targets, history.Target{
+			Name: e.Text(name), Skipped: skipped, Exempt: exempt, Public: policy.Matches(e.spec.Public, name),
+			Named: slices.Contains(e.spec.Writes, name) || slices.Contains(e.spec.Reads, name) || e.spec.Args[name].IsSet() || isCallOf(e.Suite.Objects, name),
+		})
 	}
 }
 
@@ -132,9 +135,13 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 		setUp := e.SetUpFor(history.PhaseList, l.Key)
 		setUp.Variant, setUp.Hurried = setUp.Variant+method, true
 		e.Pacer.Phase(ctx, setUp, func() bool {
-			ctx, cancel := context.WithTimeout(ctx, e.Timeout())
-			defer cancel()
-			all, failure := s.List(session.Patiently(ctx), method, field)
+			var all []gjson.Result
+			failure := e.Persist(ctx, l.Key, func() (failure *session.Reply) {
+				ctx, cancel := context.WithTimeout(ctx, e.Timeout())
+				defer cancel()
+				all, failure = s.List(ctx, method, field)
+				return failure
+			})
 			switch {
 			case failure == nil || failure.RPCCode == mcp.METHOD_NOT_FOUND || policy.Matches(e.spec.Skip, map[string]string{"resources": "resources/read", "prompts": "prompts/get"}[feature]):
 			case failure.Code() == http.StatusUnauthorized || failure.Code() == http.StatusForbidden:

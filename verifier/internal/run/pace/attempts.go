@@ -52,6 +52,11 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.Key, firstRow int, slot *Slot) (seen Seen) {
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
+	if call.Lost {
+		// Its row may yet come, and would stand in for that of the call which is made in its place.
+		l.poll(ctx, forEarlier, call.Start, should.Due, nil)
+		return seen
+	}
 	if key.Bogus {
 		return seen // its rows name nobody, and so cannot pass for another call's
 	}
@@ -66,19 +71,23 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	isUsual := call.Outcome == history.OutcomeOK && !call.Varied
 	var rows []*history.Row
 	looks, lastRow, arrived := 0, call.End, false
-	read, _ := l.poll(ctx, forRows, call.Start, should.Due, func() bool {
+	look := func() bool {
 		before := len(rows)
 		if looks, rows = looks+1, slot.rows; !slot.shared {
 			rows = slices.DeleteFunc(slices.Clone(l.rows[firstRow:]), func(row *history.Row) bool { return !auditrow.Names(l.run.Audit, key, row) })
 		}
 		if len(rows) > before {
-			if lastRow = l.readAt; looks > 1 && call.Outcome != history.OutcomeUnknown {
+			if lastRow = l.readAt; looks > 1 && call.Outcome != history.OutcomeUnknown && lastRow.Before(should.Due) {
 				l.slowest = max(l.slowest, lastRow.Sub(call.End))
 			}
 		}
 		arrived = len(rows) >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(rows, func(row *history.Row) bool { return l.agrees(call, row) }))
 		return arrived && !slot.crowded && (l.readAt.Sub(lastRow) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
-	})
+	}
+	read, _ := l.poll(ctx, forRows, call.Start, should.Due, look)
+	if l.holds(func() bool { return len(rows) == 0 && !arrived && !slot.crowded }) {
+		read, call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return look() || len(rows) > 0 })
+	}
 	defer l.lock()()
 	if slot.shared {
 		slot.conclude(call)

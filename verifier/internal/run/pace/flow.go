@@ -82,7 +82,7 @@ func (f *Flow) drain(ctx context.Context) {
 			break
 		}
 		waited = last
-		f.l.poll(ctx, forRows, last, last.Add(f.l.settle()), f.paid)
+		f.l.await(ctx, last, last.Add(f.l.settle()), f.paid)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -145,6 +145,10 @@ func (f *Flow) End(ctx context.Context) {
 	if f.stop(); f.l != nil {
 		now := f.l.rec.Now()
 		f.l.note(activity{end: now, open: true})
-		f.l.poll(ctx, forRows, now, now.Add(f.l.settle()), f.paid)
+		if f.l.byWindow {
+			f.l.await(ctx, now, now.Add(f.l.settle()), f.paid)
+		} else {
+			f.l.poll(ctx, forRows, now, now.Add(f.l.settle()), f.paid)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -49,6 +50,8 @@ type overlap struct {
 	// usual has each tool's rows by action, and unusual the situations in which a tool has left others.
 	usual   map[string]map[string]int
 	unusual map[history.Situation]bool
+	// fewest has the fewest rows that a plain success of each tool has left.
+	fewest map[string]int
 }
 
 // MayOverlap reports whether letting attempts wait at once would save time.
@@ -115,6 +118,15 @@ func (o *overlap) expects(r Request) map[string]int {
 	return o.usualOf(r.Tool)
 }
 
+// UsualRows returns how many rows a tool's plain calls were seen to leave, or 0 if that is not known.
+func (l *Pacer) UsualRows(tool string) (rows int) {
+	if l == nil {
+		return 0
+	}
+	defer l.lock()()
+	return l.fewest[tool]
+}
+
 // usualOf returns the rows of a tool's plain calls by action, as they were seen or as other tools' suggest.
 func (o *overlap) usualOf(name string) map[string]int {
 	if usual := o.usual[name]; usual != nil || strings.Contains(name, "/") {
@@ -174,7 +186,7 @@ func (o *overlap) learnFrom(call *history.Call, rows []*history.Row) (doubled bo
 		for action, n := range o.usual[call.Tool] {
 			left[action] = max(left[action], n)
 		}
-		o.usual[call.Tool] = left
+		o.usual[call.Tool], o.fewest[call.Tool] = left, min(len(rows), cmp.Or(o.fewest[call.Tool], len(rows)))
 		return false
 	}
 	for action, n := range left {

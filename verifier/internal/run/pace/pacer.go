@@ -52,6 +52,8 @@ type Pacer struct {
 	// quiet says, for each routine that has been watched, whether it left no rows.
 	quiet map[routine]bool
 	waits map[string]float64
+	// inVain is how long the run has waited, beyond the settling time, for rows that did not come.
+	inVain time.Duration
 	// slowest is the longest that an attempt's rows have taken.
 	slowest time.Duration
 	// single counts the successes of each tool that left one row. It is negative once one has not.
@@ -85,7 +87,7 @@ func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
 	return &Pacer{
 		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
 		marked: map[string]int{}, single: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
-		overlap: overlap{freed: make(chan struct{}), usual: map[string]map[string]int{}, unusual: map[history.Situation]bool{}},
+		overlap: overlap{freed: make(chan struct{}), usual: map[string]map[string]int{}, unusual: map[history.Situation]bool{}, fewest: map[string]int{}},
 	}
 }
 
@@ -263,6 +265,22 @@ func (l *Pacer) poll(ctx context.Context, why string, since, deadline time.Time,
 		}
 		retry.Sleep(ctx, min(pause, deadline.Sub(l.rec.Now())))
 	}
+}
+
+// await is poll for the rows of calls that ended at a time. If the suite states no settling time, it goes on past the deadline.
+// Once rows have stayed away for good the run has its finding, and waits no longer than usual. It returns a time if it went on with success.
+func (l *Pacer) await(ctx context.Context, end, deadline time.Time, done func() bool) (read history.Interval, until time.Time) {
+	read, ok := l.poll(ctx, forRows, end, deadline, done)
+	if patience := l.run.Audit.Patience; !ok || l.holds(func() bool { return done() || l.inVain >= patience }) {
+		return read, until
+	}
+	read, ok = l.poll(ctx, forRows, end, end.Add(l.run.Audit.Patience), done)
+	defer l.lock()()
+	if ok && done() {
+		return read, read.End
+	}
+	l.inVain += l.run.Audit.Patience
+	return read, until
 }
 
 // timeWait adds a wait to the totals. Time in which several wait counts once.

@@ -41,11 +41,13 @@ func (r *Run) Perform(ctx context.Context, actions suite.KeyActions, k *Key, id 
 			why = action.Ordinary
 		}
 		scope := r.Scope.With("identity", identity).With("vars", k.vars).With("call", callScope(id)).With("oauth", ctx.Value(loginKey{}))
-		if done.Result, err = r.System.Act(ctx, &spec.Action, scope, cmp.Or(spec.Timeout, r.Suite.Timeout), why); err != nil {
-			return done, err
+		if done.Result, err = r.System.Act(ctx, &spec.Action, scope, cmp.Or(spec.Timeout, r.Suite.Timeout), why); err == nil && done.Rejection != "" {
+			err = errors.New(done.Rejection)
 		}
-		if done.Rejection != "" {
-			return done, errors.New(done.Rejection)
+		if err != nil && done.Lost {
+			return done, lostAction{err}
+		} else if err != nil {
+			return done, err
 		}
 		done.Scope, done.Suspect = done.Bind(scope), done.Suspect || spec.Expect == nil && done.Result.Suspect()
 		if err = r.save(spec, &done, identity); purpose == action.Issuing {
@@ -56,6 +58,21 @@ func (r *Run) Perform(ctx context.Context, actions suite.KeyActions, k *Key, id 
 		}
 	}
 	return done, nil
+}
+
+// performPersistently is Perform for actions that end or restore something, and so may be run again if their answer is lost.
+// If the first attempt did its work, the second may be turned down. Whether the work was done is then for later calls to show.
+func (r *Run) performPersistently(ctx context.Context, actions suite.KeyActions, k *Key, id string) (done ActionResult, err error) {
+	attempts := 0
+	err = r.persistently(ctx, k, func() (err error) {
+		attempts++
+		done, err = r.Perform(ctx, actions, k, id, action.Ordinary)
+		return err
+	})
+	if attempts > 1 && err != nil && done.Status/100 == 4 {
+		done.Suspect, done.Scope, err = true, done.Bind(r.Scope), nil
+	}
+	return done, err
 }
 
 func (r *Run) save(spec *suite.KeyAction, done *ActionResult, identity map[string]any) (err error) {

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"strings"
 	"unique"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -32,7 +34,9 @@ type Exchange struct {
 	Reply *session.Reply
 	// FirstRow is how many rows had been read before the call.
 	FirstRow int
-	extras   session.Extras
+	// Repeatable is set if the call may be made again when its answer is lost. Throttled is set if it had to wait out a rate limit.
+	Repeatable, Throttled bool
+	extras                session.Extras
 }
 
 // Prepare evaluates a step's arguments.
@@ -149,7 +153,7 @@ func (t *Turn) Renew(ctx context.Context, l *Link, x *Exchange) *Exchange {
 		return nil
 	}
 	again.Call.Probe, again.Call.Concurrent, again.Call.Expected = x.Call.Probe, x.Call.Concurrent, x.Call.Expected
-	again.Call.Asks = x.Call.Asks
+	again.Call.Asks, again.Repeatable = x.Call.Asks, x.Repeatable
 	t.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Variant: "expired", Failed: true, Step: t.Step.ID, Key: x.Key.Ref, Interval: x.Call.Interval}})
 	l.era = -1
 	t.HangUp(ctx, l)
@@ -205,7 +209,9 @@ func (t *Turn) NoteReply(x *Exchange, requests []tap.Request) {
 	x.Scope = withReply(x.Scope, reply).With("args", args).With("requests", once(func() []any { return tap.Values(requests) }))
 	call.Code, call.Foreign, call.NeedsInput, call.Tapped = reply.Code(), reply.Foreign, reply.NeedsInput, len(requests)
 	call.Rounds = reply.Rounds
-	switch refused := t.Refused(reply, x.Scope); {
+	switch refused := t.Refused(reply, x.Scope) || x.Key.withdrawn && call.Code == http.StatusForbidden; {
+	case t.isLimited(reply, x.Key):
+		call.Outcome, call.Limited = history.OutcomeError, true
 	case refused && x.Key.expired():
 		call.Outcome, reply.Trouble = history.OutcomeUnknown, "the token had expired, and could not be renewed"
 	case refused:
@@ -244,6 +250,7 @@ func (t *Turn) describeCall(x *Exchange) {
 	}
 	if len(x.Args) > 0 {
 		call.Args = unique.Make(t.Text(expr.JSON(x.Args))).Value() // a load repeats them
+		call.Secret = strings.Contains(call.Args, secret.Mask)
 	}
 	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
 	case x.Step.Generated && reply.OK:
@@ -262,8 +269,8 @@ func (t *Turn) describeCall(x *Exchange) {
 
 // Finish records the call and, if wait is set, waits for its rows.
 func (t *Turn) Finish(ctx context.Context, x *Exchange, wait bool) {
-	t.Add(history.Event{Call: x.Call})
 	t.Pacer.AfterCall(ctx, x.Call, &x.Key.Key, x.FirstRow, wait)
+	t.Add(history.Event{Call: x.Call})
 }
 
 // MakeWay waits until no earlier work can leave a row that this call would take for its own.

@@ -45,7 +45,7 @@ func (r *Run) Undo(ctx context.Context) {
 		for _, d := range r.duties {
 			switch {
 			case d.Kind != kind || d.tried || d.Done || d.Unsure || ctx.Err() != nil:
-			case strings.Contains(d.Vars, secret.Mask) && d.key.Ref == 0 && r.needsSaved(kind):
+			case strings.Contains(d.Vars, secret.Mask) && d.key.Ref == 0 && r.needsSaved(d):
 				r.settle(d, false, message.Fixed("its action needs a token that the run had saved, and that is not stored; let the action log in itself"))
 			case kind == history.LiveKey && r.Suite.Keys.Revoke == nil && (d.key.grant == nil || !d.key.grant.Disposable()):
 				r.settle(d, false, message.Fixed("the suite has no way to revoke it, so it lives until it expires"))
@@ -86,8 +86,8 @@ func (r *Run) confirmDead(ctx context.Context) {
 }
 
 // needsSaved reports whether the action that undoes a duty reads what only another action saves.
-func (r *Run) needsSaved(kind history.DutyKind) bool {
-	_, actions := r.undoing(kind)
+func (r *Run) needsSaved(d *duty) bool {
+	_, actions := r.undoing(&d.Duty)
 	return len(actions) > 0 && slices.ContainsFunc(actions[0].Reads("identity", "vars"), vocabulary.IsLogin)
 }
 
@@ -117,11 +117,11 @@ func (c *harmlessCall) try(ctx context.Context, k *Key) (works, refused bool) {
 	return reply.OK && !refused, refused
 }
 
-// systemOf sums up where the actions that undo a kind of duty go: the hosts that they name, and
+// systemOf sums up where the actions that undo a duty go: the hosts that they name, and
 // the variables that they read other than secrets, which may be renewed from one run to the next.
-func (r *Run) systemOf(kind history.DutyKind) string {
+func (r *Run) systemOf(d *history.Duty) string {
 	var parts, variables []string
-	_, actions := r.undoing(kind)
+	_, actions := r.undoing(d)
 	for _, a := range actions {
 		if variables = append(variables, a.Reads("env")...); a.HTTP != nil {
 			parts = append(parts, origin.FindString(a.HTTP.URL.Start()))
@@ -196,11 +196,11 @@ func (r *Run) Resume(ctx context.Context, open []history.Duty) (duties []history
 
 // canUndo reports whether this suite's actions can carry out an earlier run's duty, and says in the duty why not.
 func (r *Run) canUndo(d *duty) bool {
-	switch _, actions := r.undoing(d.Kind); {
+	switch _, actions := r.undoing(&d.Duty); {
 	case d.Unsure:
 	case actions == nil || d.Kind != history.AuditOutage && r.Suite.Identities[d.Identity] == nil:
 		d.Why = cmp.Or(d.Why, message.Fixed("the suite does not say how to undo it"))
-	case d.System != "" && d.System != r.systemOf(d.Kind):
+	case d.System != "" && d.System != r.systemOf(&d.Duty):
 		d.Why = otherSystem
 	default:
 		return true

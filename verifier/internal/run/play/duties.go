@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -43,16 +42,18 @@ func (r *Run) owe(what history.Duty, k *Key) *duty {
 
 // describeDuty notes all that a later run needs in order to carry the duty out.
 func (r *Run) describeDuty(d *duty) {
-	if d.System = r.systemOf(d.Kind); d.key != nil {
+	if d.System = r.systemOf(&d.Duty); d.key != nil {
 		k := d.key
 		d.Identity, d.KeyID = k.Identity, k.ID
 		d.Vars = r.Secrets.Mask(expr.JSON(map[string]any{"identity": k.scope["vars"], "scenario": k.vars, "key_id": k.scope["key_id"]}))
 	}
 }
 
-// undoing returns the actions that undo a kind of duty, and their name in the suite.
-func (r *Run) undoing(kind history.DutyKind) (name string, actions suite.KeyActions) {
-	switch a := r.Suite.Audit; {
+// undoing returns the actions that undo a duty, and their name in the suite.
+func (r *Run) undoing(d *history.Duty) (name string, actions suite.KeyActions) {
+	switch a, kind := r.Suite.Audit, d.Kind; {
+	case d.Ending != "":
+		return "keys.endings." + d.Ending + ".undo", cmp.Or(r.Suite.Keys.Endings[d.Ending], &suite.Ending{}).Undo
 	case kind == history.LiveKey:
 		return "keys.revoke", r.Suite.Keys.Revoke
 	case kind == history.DisabledPerson:
@@ -76,8 +77,8 @@ func (r *Run) settleFor(d *duty, done bool, why message.Text) {
 
 // undo runs a duty's action. Whether a key is dead afterwards has yet to be seen.
 func (r *Run) undo(ctx context.Context, d *duty, id string) (ActionResult, error) {
-	name, actions := r.undoing(d.Kind)
-	done, err := r.Perform(ctx, actions, d.key, id, action.Ordinary)
+	name, actions := r.undoing(&d.Duty)
+	done, err := r.performPersistently(ctx, actions, d.key, id)
 	if d.Kind == history.LiveKey && actions == nil {
 		name = "the issuer's revocation endpoint"
 		done, err = r.revokeGrant(ctx, d.key)
@@ -104,7 +105,7 @@ func (r *Run) undo(ctx context.Context, d *duty, id string) (ActionResult, error
 func (r *Run) RevokeKey(ctx context.Context, k *Key, id string) (done ActionResult, err error) {
 	if k.duty != nil {
 		done, err = r.undo(ctx, k.duty, id)
-	} else if done, err = r.Perform(ctx, r.Suite.Keys.Revoke, k, id, action.Ordinary); err != nil {
+	} else if done, err = r.performPersistently(ctx, r.Suite.Keys.Revoke, k, id); err != nil {
 		err = message.Errorf("keys.revoke failed for %s: %w", auditrow.KeyName(&k.Key), err)
 	}
 	if err == nil {
@@ -126,7 +127,7 @@ func (r *Run) ProvedDead(k *Key, dead bool) {
 
 // Expire runs keys.expire.
 func (t *Turn) Expire(ctx context.Context, k *Key, id string) (ActionResult, error) {
-	done, err := t.Perform(ctx, t.Suite.Keys.Expire, k, id, action.Ordinary)
+	done, err := t.performPersistently(ctx, t.Suite.Keys.Expire, k, id)
 	if err != nil {
 		return done, message.Errorf("keys.expire failed for %s: %w", auditrow.KeyName(&k.Key), err)
 	}
@@ -134,28 +135,49 @@ func (t *Turn) Expire(ctx context.Context, k *Key, id string) (ActionResult, err
 	return done, nil
 }
 
-// Disable runs keys.disable. The person is enabled again when the scenario ends.
-func (t *Turn) Disable(ctx context.Context, k *Key, id string) (ActionResult, error) {
-	t.disabled = append(t.disabled, t.owe(history.Duty{Kind: history.DisabledPerson}, k))
+// Withdraw takes a person's access away, by keys.disable or by one of keys.endings. It is given back by Restore, or when the scenario ends.
+func (t *Turn) Withdraw(ctx context.Context, k *Key, way, id string) (ActionResult, error) {
+	owed, name := history.Duty{Kind: history.DisabledPerson}, "keys.disable"
+	if way != "disable" {
+		owed.Ending, name, k.withdrawn = way, "keys.endings."+way+".end", true
+	}
+	t.disabled = append(t.disabled, t.owe(owed, k))
 	ctx, stop := t.Lasting(ctx)
 	defer stop()
-	done, err := t.Perform(ctx, t.Suite.Keys.Disable, k, id, action.Ordinary)
+	done, err := t.performPersistently(ctx, t.Suite.Keys.Ending(way), k, id)
 	if err != nil {
-		return done, message.Errorf("keys.disable failed for %s: %w", k.Identity, err)
+		return done, message.Errorf("%s failed for %s: %w", name, k.Identity, err)
 	}
 	k.Revoked.Store(true)
 	return done, nil
 }
 
-// enable undoes the scenario's disable steps. A key that the suite gave then begins a new life.
-func (sc *Scenario) enable(ctx context.Context) {
+// Restore gives back the access that was last taken away. The system may have ended all that person's keys, so one that the run issued is replaced at its next use.
+func (t *Turn) Restore(ctx context.Context) {
+	d := t.disabled[len(t.disabled)-1]
+	t.disabled = t.disabled[:len(t.disabled)-1]
+	t.giveBack(ctx, d)
+	if k := t.Current(d.Identity); k != nil && t.Suite.Issues(d.Identity) {
+		k.Revoked.Store(true)
+		t.state.Lock()
+		delete(t.held, d.Identity)
+		t.state.Unlock()
+	}
+}
+
+func (sc *Scenario) giveBack(ctx context.Context, d *duty) {
 	lasting, stop := sc.Lasting(ctx)
 	defer stop()
+	sc.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: sc.Last.ID, Hurried: ctx.Err() != nil}, func() bool {
+		_, err := sc.undo(lasting, d, sc.NewID())
+		return err == nil
+	})
+}
+
+// enable undoes the scenario's disable steps. A key that the suite gave then begins a new life.
+func (sc *Scenario) enable(ctx context.Context) {
 	for _, d := range sc.disabled {
-		sc.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: sc.Last.ID, Hurried: ctx.Err() != nil}, func() bool {
-			_, err := sc.undo(lasting, d, sc.NewID())
-			return err == nil
-		})
+		sc.giveBack(ctx, d)
 		if old := d.key; sc.Current(old.Identity) == old && !sc.Suite.Issues(old.Identity) {
 			k := &Key{Key: old.Key, scope: maps.Clone(old.scope), vars: old.vars, duty: old.duty}
 			sc.register(k, old.Value(), old.scope["key_id"])
@@ -176,7 +198,7 @@ func (t *Turn) DuringOutage(ctx context.Context, work func()) (end time.Time, er
 	defer stop()
 	t.Pacer.Without(func() {
 		var began ActionResult
-		if began, err = t.Perform(lasting, t.Suite.Audit.Outage.Begin, nil, t.NewID(), action.Ordinary); err != nil {
+		if began, err = t.performPersistently(lasting, t.Suite.Audit.Outage.Begin, nil, t.NewID()); err != nil {
 			err = message.Errorf("audit.outage.begin failed: %w", err)
 		} else if began.Suspect {
 			err = message.Errorf("audit.outage.begin answered %s", began.Reply())

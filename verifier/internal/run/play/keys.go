@@ -29,6 +29,8 @@ type Key struct {
 	vars map[string]any
 	// Revoked is set once it should not work any more.
 	Revoked atomic.Bool
+	// withdrawn is set if it was its owner's access that ended. A server may then know the key, and forbid all.
+	withdrawn bool
 	// absent is set if it stands for the lack of a key.
 	absent bool
 	// bearer is set for an OAuth token, and grant renews it.
@@ -119,6 +121,19 @@ func (t *Turn) IssueKey(ctx context.Context, name string) (*Key, error) {
 
 // IssueSpare issues a key that does not replace the identity's. It is revoked when the scenario ends.
 func (t *Turn) IssueSpare(ctx context.Context, name string) (*Key, error) {
+	return t.IssueWith(ctx, name, t.Suite.Keys.Issue)
+}
+
+// IssueWith is IssueSpare with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
+func (t *Turn) IssueWith(ctx context.Context, name string, actions suite.KeyActions) (k *Key, err error) {
+	err = t.persistently(ctx, nil, func() (err error) {
+		k, err = t.issueOnce(ctx, name, actions)
+		return err
+	})
+	return k, err
+}
+
+func (t *Turn) issueOnce(ctx context.Context, name string, actions suite.KeyActions) (*Key, error) {
 	k, err := t.describe(name)
 	if err != nil {
 		return nil, err
@@ -129,7 +144,7 @@ func (t *Turn) IssueSpare(ctx context.Context, name string) (*Key, error) {
 			if t.Suite.Identities[name].OAuth != nil {
 				err = t.authorize(ctx, k)
 			} else {
-				_, err = t.mint(ctx, t.Suite.Keys.Issue, k, k, t.NewID())
+				_, err = t.mint(ctx, actions, k, k, t.NewID())
 			}
 		})
 		return err == nil

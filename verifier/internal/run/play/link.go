@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -140,11 +139,11 @@ func (t *Turn) SetUpFor(kind history.PhaseKind, k *Key) pace.SetUp {
 
 // Dial opens a session that the caller has to hang up.
 func (t *Turn) Dial(ctx context.Context, k *Key, how Opening) (l *Link, failure *FailedOpen) {
-	session.Patience.Do(ctx, func() (bool, time.Duration) {
-		if l, failure = t.dialOnce(ctx, k, how); failure == nil || t.wantsStatus() {
-			return false, 0
+	t.Persist(ctx, k, func() *session.Reply {
+		if l, failure = t.dialOnce(ctx, k, how); failure != nil {
+			return failure.Reply
 		}
-		return isThrottled(failure.Reply) && failure.RetryAfter > 0, failure.RetryAfter // shorter pauses have been tried
+		return nil
 	})
 	return l, failure
 }
@@ -161,16 +160,13 @@ func (t *Turn) dialOnce(ctx context.Context, k *Key, how Opening) (l *Link, fail
 			limited, cancel = context.WithTimeout(limited, max(t.Step.Timeout, LeastHandshake))
 			defer cancel()
 		}
-		if !t.wantsStatus() {
-			limited = session.Patiently(limited)
-		}
 		start := t.Now()
 		if reply := t.connect(limited, l); reply != nil {
 			failure = &FailedOpen{reply, history.Interval{Start: start, End: t.Now()}}
 		} else if declared := slices.Contains(l.Capabilities(), "tools"); how.For != ForProbe && declared {
-			return t.listQuietly(limited, l)
+			return t.listQuietly(ctx, l)
 		} else if how.For != ForProbe && t.WatchesTools() {
-			t.List(limited, l) // it may serve tools all the same, and need not answer
+			t.List(ctx, l) // it may serve tools all the same, and need not answer
 		}
 		return failure == nil
 	})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -18,11 +19,23 @@ func (r *Run) WatchesTools() bool { return r.Plan.Lock != nil || r.Plan.Policy !
 
 // List reads the tool list and records it.
 func (t *Turn) List(ctx context.Context, l *Link) *session.Reply {
-	tools, failure := l.Tools(session.Patiently(ctx))
-	if failure == nil {
-		t.RecordListing(l, tools)
+	return t.Persist(ctx, l.Key, func() *session.Reply {
+		ctx, cancel := context.WithTimeout(ctx, t.listTimeout())
+		defer cancel()
+		tools, failure := l.Tools(ctx)
+		if failure == nil {
+			t.RecordListing(l, tools)
+		}
+		return failure
+	})
+}
+
+// listTimeout is the step's own if listing is what the step does.
+func (t *Turn) listTimeout() time.Duration {
+	if t.Step.Verb == "tools" {
+		return t.Timeout()
 	}
-	return failure
+	return max(t.Timeout(), t.Suite.Timeout)
 }
 
 func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
@@ -72,8 +85,6 @@ func (t *Turn) Relist(ctx context.Context, l *Link) {
 		return
 	}
 	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseList, l.Key), func() bool {
-		ctx, cancel := context.WithTimeout(ctx, t.Suite.Timeout)
-		defer cancel()
 		return t.listQuietly(ctx, l)
 	})
 }
@@ -111,8 +122,6 @@ func (t *Turn) OpenListed(ctx context.Context) *Link {
 	}
 	var failure *session.Reply
 	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseList, l.Key), func() bool {
-		ctx, cancel := context.WithTimeout(ctx, t.Timeout())
-		defer cancel()
 		failure = t.List(ctx, l)
 		return failure == nil
 	})

@@ -143,7 +143,7 @@ func (sc *Scenario) SendUnrecorded(ctx context.Context, identity string, call *s
 	if err != nil {
 		return trouble(err)
 	}
-	t.Send(ctx, l, x)
+	t.Send(ctx, l, x) // the remover tries again by itself
 	return x.Reply
 }
 

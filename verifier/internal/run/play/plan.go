@@ -41,6 +41,7 @@ func (r *Run) makePlan() *history.Run {
 			r.ExpectValues(append(r.Texts(actions), r.Text(tool))...)
 		}
 		r.ExpectValues(plan.Audit.ActorType)
+		plan.Audit.Patience = a.Patience
 		plan.Audit.SideEffects, plan.Audit.Revoked = r.Texts(a.SideEffects), r.Texts(a.Revoked)
 		plan.Audit.Unlogged, plan.Audit.Compared = a.Unlogged, compared(a)
 		for _, condition := range a.Expect {

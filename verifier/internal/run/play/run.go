@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"regexp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,6 +51,8 @@ type Options struct {
 	Labels map[string]string
 	// Suspects returns the calls that the findings of a step name first, as the history stands.
 	Suspects func(h *history.History, step int) []*history.Call
+	// LacksRows reports whether a call has fewer rows than it should, as the history stands.
+	LacksRows func(*history.History) bool
 	// Share says which rows are whose, for the conditions that read them.
 	Share func(*history.History) []auditrow.Share
 	// Abandon, once closed, ends the clean-up too.
@@ -257,7 +258,7 @@ func (r *Run) Conclude(ctx context.Context) {
 	})
 	if r.Pacer.FinalRead(ctx, last) {
 		r.shelveRest()
-		r.lookOnceMore(ctx)
+		r.lookOnceMore(ctx, last)
 		r.judgeRows()
 		r.checkEarlierRows(ctx)
 		r.checkChain()
@@ -267,15 +268,28 @@ func (r *Run) Conclude(ctx context.Context) {
 	r.sumUpSource()
 }
 
-// lookOnceMore gives rows that are missing three more settling times, so that a late row is reported as late and not as lost.
-func (r *Run) lookOnceMore(ctx context.Context) {
-	lacking := false
-	r.View(func(h *history.History) {
-		lacking = r.Share != nil && slices.ContainsFunc(r.Share(h), func(s auditrow.Share) bool { return s.Lacks })
-	})
-	if lacking {
-		r.Progress(history.Progress{Note: "rows are missing; waiting to see whether they are only late"})
-		r.Pacer.FinalRead(ctx, r.Now().Add(2*r.Suite.Audit.Settle))
+// lookOnceMore waits for rows that are missing. If the suite states a settling time, they get three more of those, so
+// that a late row is reported as late and not as lost. If not, a row that comes is no fault.
+func (r *Run) lookOnceMore(ctx context.Context, lastCall time.Time) {
+	isLacking := func() (lacking bool) {
+		r.View(func(h *history.History) { lacking = r.LacksRows(h) })
+		return lacking
+	}
+	if r.LacksRows == nil || !isLacking() {
+		return
+	}
+	r.Progress(history.Progress{Note: "rows are missing; waiting to see whether they are only late"})
+	audit := r.Plan.Audit
+	if audit.Patience == 0 || r.Pacer.IsByWindow() { // by window, each call has had its wait
+		r.Pacer.FinalRead(ctx, r.Now().Add(2*audit.Settle))
+		return
+	}
+	for rows := r.Pacer.Position(); r.Now().Before(lastCall.Add(audit.Patience)) && r.Pacer.FinalRead(ctx, r.Now()); {
+		if now := r.Pacer.Position(); now > rows {
+			if rows = now; !isLacking() {
+				return
+			}
+		}
 	}
 }
 

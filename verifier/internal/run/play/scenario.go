@@ -130,6 +130,8 @@ type Turn struct {
 	Status history.Status
 	// Hurried is set where timing matters more than keeping set-up apart from calls.
 	Hurried bool
+	// Disturbed, if set, reports whether the suite is keeping the server from answering, so that it is no use trying again.
+	Disturbed func() bool
 }
 
 func (sc *Scenario) NewTurn(step *suite.Step) *Turn {

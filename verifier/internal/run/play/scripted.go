@@ -73,6 +73,7 @@ func (t *Turn) deliver(ctx context.Context, x *Exchange, mayRenew bool) (*Link, 
 		return l, x
 	default:
 		t.MakeWay(ctx, x)
+		x.Repeatable = l.OnlyReads(x.Step)
 		if t.Send(ctx, l, x); !mayRenew || l != t.Links[x.Key.Identity] {
 			break
 		}

@@ -165,6 +165,7 @@ func (t actor) openSessions(ctx context.Context, c *workload) (workers []*worker
 			break
 		}
 		w := &worker{actor: actor{t.NewTurn(t.Step)}, link: l, known: l.Offered, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
+		w.Disturbed = func() bool { return c.disturbances.Load()%2 == 1 }
 		w.Hurried, workers = true, append(workers, w)
 	}
 	c.next.Store(int64(len(workers)))

@@ -32,7 +32,7 @@ func (t actor) end(ctx context.Context) {
 			break // a call that writes is not repeated, and listing the tools has had to do
 		}
 		if x, err := t.Prepare(r.Probes[reading], r.Key); err == nil {
-			x.Call.Probe, x.Call.Expected = history.ProbeWarm, ""
+			x.Call.Probe, x.Call.Expected, x.Repeatable = history.ProbeWarm, "", true
 			t.MakeWay(ctx, x)
 			t.Send(ctx, l, x)
 			t.Finish(ctx, x, true)

@@ -76,6 +76,7 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	if call.Disturbed = disturbed; call.Outcome != step.Outcome && c.spec.Allow != nil {
 		x.Asks().Allow = c.spec.Allow
 	}
+	call.Lost = x.IsLost() // the load has more calls like it
 	excused := outcome.Excused(call)
 	w.Add(history.Event{Call: call})
 	c.flow.Made(call, &k.Key)
@@ -91,7 +92,7 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	case disturbed:
 		retry.Sleep(ctx, 20*time.Millisecond) // or an outage would use up the calls at once
 	}
-	if excused && !disturbed {
+	if excused && !disturbed && !call.Lost {
 		w.excused[step] = true
 	}
 	switch {

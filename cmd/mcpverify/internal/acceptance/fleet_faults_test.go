@@ -1,0 +1,86 @@
+package acceptance
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// fleetFaults has the rules that each breaks. One that breaks none is a healthy variant.
+var fleetFaults = map[string]string{
+	"": "", "the log has ids of its own": "", "a review's row comes with each": "",
+
+	"old values are false":                  "wrong-change",
+	"old values are empty":                  "wrong-change",
+	"old values are read afterwards":        "wrong-change",
+	"text is garbled":                       "wrong-change",
+	"one field is left out":                 "wrong-change",
+	"a cascade is not logged":               "missing-row",
+	"a password's hash is logged":           "secret-leak",
+	"a denial's columns are shifted":        "wrong-resource",
+	"a lifetime has no effect":              "revoked-key-accepted",
+	"keys outlive a demotion":               "revoked-key-accepted",
+	"an ended key lists the tools":          "revoked-key-accepted",
+	"the queue drops rows in a burst":       "missing-row",
+	"the current user is a global variable": "wrong-owner",
+	"another tenant can change it":          "cross-tenant",
+	"a denied creation is stored":           "denied-write-applied",
+	"each row is written twice":             "extra-row",
+	"one format is logged as a failure":     "wrong-outcome",
+	"one tool has only the review's row":    "missing-row",
+	"denials are not logged":                "missing-row",
+}
+
+// Each fault must be found by marker and by key, and with names that mean nothing.
+func TestFaultsOfWritesAndOfAccess(t *testing.T) {
+	t.Parallel()
+	quick := []string{"old values are false", "a cascade is not logged", "a lifetime has no effect", "the queue drops rows in a burst", "one tool has only the review's row", "each row is written twice"}
+	for fault, rules := range fleetFaults {
+		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
+			for _, renamed := range []bool{false, true} {
+				name := fmt.Sprintf("%s by %s%s", cmp.Or(fault, "healthy"), matching, either(renamed, ", renamed", ""))
+				sample(t, renamed && (fault == "" || matching == history.ByMarker && slices.Contains(quick, fault)), name, func(t *testing.T) {
+					system := &fleet{fault: fault, names: either(renamed, newRenamer(fleetWords), renamer{})}
+					url, log := system.start(t)
+					result := runText(t, system.suite(url, log, matching), nil)
+					want(t, result, either(rules == "", history.Pass, history.Fail), rules)
+					if fault == "" {
+						contains(t, render(result), "lifetime over, revoked, demoted")
+						lacks(t, render(result), "May be left", "Rows say what changed             not")
+					}
+					if len(system.records) != 5 || system.demoted {
+						t.Errorf("left: %v\n%s", system.records, render(result))
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestALockNoticesWhatALaterNightLoses(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ before, after, rules, phrase string }{
+		{"", "", "", ""},
+		{"", "a viewer can write", "tool-drift", "bob can call create_vehicle"},
+		{"a review's row comes with each", "", "missing-row", `leaves 1 row with the action "review", and it left 0`},
+	} {
+		sample(t, c.rules == "missing-row", cmp.Or(c.rules, "nothing"), func(t *testing.T) {
+			system := &fleet{fault: c.before}
+			url, log := system.start(t)
+			suite, out := writeSuite(t, system.suite(url, log, history.ByMarker)), filepath.Join(t.TempDir(), "run")
+			want(t, runFile(t, suite, nil, verifier.Options{Out: out}), history.Pass, "")
+			_, err := verifier.Lock(contextOf(t), suite, nil, verifier.Options{})
+			testkit.Must(t, err)
+			_, err = verifier.LockAccess(suite, out)
+			testkit.Must(t, err)
+			system.fault = c.after
+			want(t, runFile(t, suite, nil, verifier.Options{}), either(c.rules == "", history.Pass, history.Fail), c.rules, c.phrase)
+		})
+	}
+}

@@ -1,0 +1,72 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Without a marker, a row is known by its key. If another job uses the same key at the same time, its rows
+// look like copies of ours, and ours that are lost go unnoticed. Nothing can be concluded about that key's rows then.
+
+// withSharedKeys replaces the faults in the rows of such a key by one doubt, which says what was seen.
+func (j *judge) withSharedKeys(all []*fault) []*fault {
+	if j.Audit == nil || j.ByMarker() {
+		return all
+	}
+	keyOf := func(f *fault) *history.Key {
+		if f.Work != nil {
+			return f.Work.Key
+		} else if f.Row != nil {
+			return j.OwnKey(f.Row)
+		}
+		return nil
+	}
+	for _, key := range j.History.Keys {
+		i := slices.IndexFunc(all, func(f *fault) bool { return f.Rule.Name == history.ExtraRow && keyOf(f) == key })
+		if i < 0 || key.Issued {
+			continue
+		}
+		if rows := j.foreignRows(key); len(rows) > 1 {
+			doubt := rules.Incomplete(all[i].Step, message.New("Something else seems to be using %s: %d rows name it that no call of this run can have left, such as %s with the action %s. Give each job a key of its own, or map marker.",
+				auditrow.KeyName(key), len(rows), auditrow.Name(j.Audit, rows[0].Row), auditrow.Quote(rows[0].Action)))
+			all = append(slices.DeleteFunc(all, func(f *fault) bool { return keyOf(f) == key && restsOnMatching(f) }), &fault{Fault: doubt})
+		}
+	}
+	return all
+}
+
+// restsOnMatching reports whether a fault takes a row to be that of one call. A row with the wrong owner is wrong whoever caused it.
+func restsOnMatching(f *fault) bool {
+	return slices.Contains([]history.Rule{history.ExtraRow, history.WrongOutcome, history.WrongAction, history.WrongResource, history.WrongChange, history.WrongTime}, f.Rule.Name) ||
+		f.Rule.Name == history.MissingRow && f.Due > 0
+}
+
+// foreignRows returns the key's rows that cannot be a call's or a copy of one: no call of ours that leaves their like had
+// begun when they came, or the last one was long over. A copy has the action of its original, and follows it closely.
+func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
+	mayLeave := map[string]*match.Timeline[*match.Work]{}
+	for _, w := range j.Calls {
+		for _, r := range w.Rows {
+			if usual := view.UsualRows.Of(j.View)[w.Call.Tool]; w.Key == key && (!r.Spare || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure) {
+				mayLeave[r.Action] = cmp.Or(mayLeave[r.Action], &match.Timeline[*match.Work]{})
+				mayLeave[r.Action].Add(w.Window, w)
+			}
+		}
+	}
+	for _, r := range j.Rows {
+		isSetUps := r.Work != nil && r.Work.Call == nil && !r.Look.OfCalls
+		if slices.Contains(r.Keys, key) && r.Look.Agent && !isSetUps && (r.Work == nil || r.Spare || r.Work.Call == nil) && (mayLeave[r.Action] == nil || !mayLeave[r.Action].Covers(r.Arrival)) &&
+			(r.Work == nil || r.Work.Call == nil || r.Work.Call.IsPlain() || mayLeave[r.Action] != nil) {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
