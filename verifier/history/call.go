@@ -97,9 +97,9 @@ type Call struct {
 	AwaitedUntil time.Time `json:"awaited_until,omitzero"`
 	// Actions is set if other calls waited for their rows at the same time. The run knew its rows by these.
 	Actions []string `json:"actions,omitempty"`
-	// Crowded is set if a row then came that none of those calls usually leaves. Each was made
+	// MixedUp is set if a row then came that none of those calls usually leaves. Each was made
 	// again alone, and so was each call that had waited beside it earlier.
-	Crowded bool `json:"crowded,omitempty"`
+	MixedUp bool `json:"crowded,omitempty"`
 
 	// What came back.
 	Outcome Outcome `json:"outcome"`

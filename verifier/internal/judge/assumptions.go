@@ -55,7 +55,7 @@ func (j *judge) assumptions() (history.Matching, []history.Remark) {
 	explored := slices.ContainsFunc(j.History.Calls, func(c *history.Call) bool { return c.Situation != "" })
 	add(explored && byWindow, "one-row", message.Fixed("One row of its own is enough for an explored call: without a lock file, explore may not see the loss of one row of several."))
 	add(byWindow && explored, "explored",
-		message.Fixed("No explored call left a further row after its rows had stopped for twice the longest lag seen: that could stand in for the next call's."))
+		message.Fixed("No explored call left a further row later than twice the longest lag seen: that could stand in for the next call's."))
 	whole := j.History.Store != nil && j.History.Store.Whole
 	add(!whole, "columns", message.Fixed("The columns that are not mapped hold no key and did not change."))
 	for _, assumed := range j.History.Assumptions {

@@ -46,7 +46,7 @@ func (j *judge) withSharedKeys(all []*fault) []*fault {
 // restsOnMatching reports whether a fault takes a row to be that of one call. A row with the wrong owner is wrong whoever caused it.
 func restsOnMatching(f *fault) bool {
 	return slices.Contains([]history.Rule{history.ExtraRow, history.WrongOutcome, history.WrongAction, history.WrongResource, history.WrongChange, history.WrongTime}, f.Rule.Name) ||
-		f.Rule.Name == history.MissingRow && f.Due > 0
+		f.Rule.Name == history.MissingRow && (f.Due > 0 || f.Work != nil && f.Work.Call != nil && f.Work.Call.Explored() && f.Work.Should.Least > 1)
 }
 
 // foreignRows returns the key's rows that cannot be a call's or a copy of one: no call of ours that leaves their like had

@@ -80,6 +80,9 @@ func (w *world) harmless(h *history.History) bool {
 		return true
 	}
 	call := h.Calls[i]
+	if call.Lost {
+		return true // it may or may not have a row
+	}
 	if call.Outcome == history.OutcomeUnknown && w.fault.name == "writes a row late" {
 		return true // a call without an answer may go on for any time
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/retry"
@@ -71,7 +72,32 @@ func (w *world) Restart(_ context.Context, step *suite.Step) error {
 
 // Connect opens a session. Only calls carry their ids into rows.
 func (w *world) Connect(_ context.Context, config session.Config) (play.Connection, *session.Reply) {
-	id := config.NewID()
+	var c *connection
+	failure := w.overNetwork(config.NewID(), func(id string) (failure *session.Reply) {
+		c, failure = w.connect(config, id)
+		return failure
+	})
+	return cmp.Or(c, &connection{world: w}), failure
+}
+
+// overNetwork carries a request, or loses it, or loses its answer.
+func (w *world) overNetwork(id string, request func(id string) *session.Reply) *session.Reply {
+	w.mu.Lock()
+	n, arrives := w.random.IntN(1000), w.chance(50)
+	w.mu.Unlock()
+	if !w.lossy || n >= 6 {
+		return request(id)
+	}
+	if arrives {
+		request(id)
+	}
+	if n < 3 {
+		return &session.Reply{ID: id, Broken: true, Trouble: "the connection was reset"}
+	}
+	return &session.Reply{ID: id, Answered: true, Foreign: true, HTTPStatus: 502}
+}
+
+func (w *world) connect(config session.Config, id string) (*connection, *session.Reply) {
 	headers, _ := config.Headers(id)
 	w.work()
 	w.mu.Lock()
@@ -98,7 +124,34 @@ type connection struct {
 	refusedAt     time.Time
 }
 
-func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any) *session.Reply {
+func (c *connection) Call(ctx context.Context, id, tool string, args map[string]any) *session.Reply {
+	return c.overNetwork(id, func(string) *session.Reply { return c.call(ctx, id, tool, args) })
+}
+
+// onNote carries out the tools that make, show, change and delete a note. Bob may only read. As with the official SDKs, no error has a code.
+func (c *connection) onNote(id, tool string, args map[string]any) *session.Reply {
+	c.mu.Lock()
+	note, _ := args["note"].(int64)
+	text, _ := args["text"].(string)
+	works := (tool == "show" || c.key.user == "1") && (tool == "make" || c.notes[note] != "") && (text != "" || tool == "show" || tool == "drop")
+	if works && tool == "make" {
+		c.lastNote++
+		note = c.lastNote
+	}
+	if works && tool != "show" {
+		c.notes[note] = text
+	}
+	result := expr.JSON(map[string]any{"id": note, "text": c.notes[note]})
+	c.mu.Unlock()
+	if !works {
+		c.log(event{failure, c.key, id, tool})
+		return &session.Reply{ID: id, Answered: true, IsError: true, Text: "no"}
+	}
+	c.log(event{success, c.key, id, tool})
+	return &session.Reply{ID: id, Answered: true, OK: true, Text: result, Raw: result}
+}
+
+func (c *connection) call(ctx context.Context, id, tool string, args map[string]any) *session.Reply {
 	if other, given := session.ExtrasOf(ctx).Headers["Key"]; given {
 		c.mu.Lock()
 		c = &connection{world: c.world, key: c.keys[other], life: c.life, replica: c.replica}
@@ -116,6 +169,13 @@ func (c *connection) Call(ctx context.Context, id, tool string, _ map[string]any
 	case !accepted:
 		c.workAnyway(id, tool)
 		return c.refuse(c.key, id)
+	}
+	if c.gate {
+		c.log(event{spare, c.key, id, "gate"})
+	}
+	switch {
+	case slices.Contains([]string{"make", "show", "edit", "drop"}, tool):
+		return c.onNote(id, tool, args)
 	case tool == "slow":
 		// It logs even if it is cancelled.
 		retry.Sleep(ctx, 200*ms)
@@ -197,6 +257,11 @@ func (c *connection) Tools(context.Context) (tools []history.Tool, _ *session.Re
 	for _, name := range []string{"read", "list", "both", "pages", "fail", "slow"} {
 		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(`{"annotations":{"readOnlyHint":true}}`)})
 	}
+	for name, required := range map[string]string{"make": `"text"`, "show": `"note"`, "edit": `"note","text"`, "drop": `"note"`} {
+		tools = append(tools, history.Tool{Name: name, Definition: json.RawMessage(fmt.Sprintf(
+			`{"annotations":{"readOnlyHint":%t},"inputSchema":{"type":"object","required":[%s],"properties":{"note":{"type":"integer"},"text":{"type":"string"}}}}`, name == "show", required))})
+	}
+	slices.SortFunc(tools, func(a, b history.Tool) int { return strings.Compare(a.Name, b.Name) })
 	return tools, nil
 }
 

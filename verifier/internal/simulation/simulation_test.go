@@ -57,7 +57,7 @@ func try(t *testing.T, w *world, text string) trial {
 }
 
 func tryWith(t *testing.T, w *world, text string, o play.Options) trial {
-	o.System, o.Table = w, w
+	o.System, o.Table, o.Suspects, o.LacksRows = w, w, judge.Suspects, judge.LacksRows
 	tr := trial{world: w, text: text}
 	s, err := suite.Parse("simulated.yaml", []byte(tr.text), nil)
 	if err != nil {
@@ -114,6 +114,9 @@ func TestVerdictsAreTrue(t *testing.T) {
 	for seed := *first; seed < *first+*runs; seed++ {
 		tr := simulate(t, seed)
 		kinds := []string{"healthy"}
+		if tr.lossy {
+			kinds = append(kinds, "healthy, on a lossy network")
+		}
 		if tr.struck != nil {
 			if kinds = []string{"faulty", "faulty: " + tr.fault.name}; tr.harmless(tr.history) {
 				continue

@@ -23,10 +23,16 @@ audit:
   dsn: "sqlite:simulated.db"
   settle: %s
   metadata: [agent_name]
-  rows: {both: 2, pages: "1+"}
+  rows: {%s, pages: "1+"}
   refusals: %t
   actions: {%s}
   columns: {%s}
+objects:
+  note:
+    create: {call: make, args: {text: "${new.text}"}}
+    read: {call: show, args: &note {note: "${object.note}"}}
+    change: {call: edit, args: *note, vary: [text]}
+    delete: {call: drop, args: *note}
 scenarios:
 `
 
@@ -40,11 +46,14 @@ func (w *world) drawSuite() string {
 			columns = append(columns, column)
 		}
 	}
-	actions := ""
+	actions, rows := "", "both: 2"
 	if w.listed {
-		actions = "read: read, list: list, both: [read, list], pages: page, fail: read, slow: read"
+		actions = "read: [read], list: [list], both: [read, list], pages: [page], fail: [read], slow: [read]"
 	}
-	text := fmt.Sprintf(head, w.grace, settle, w.refusals, actions, strings.Join(columns, ", "))
+	if w.gate {
+		actions, rows = strings.ReplaceAll(actions, "]", ", gate]"), `both: 3, "*": 2`
+	}
+	text := fmt.Sprintf(head, w.grace, settle, rows, w.refusals, actions, strings.Join(columns, ", "))
 	for scenario := range 1 + w.random.IntN(2) {
 		text += fmt.Sprintf("- name: s%d\n  steps:\n", scenario)
 		for range 1 + w.random.IntN(5) {
@@ -60,7 +69,11 @@ func (w *world) drawStep(as string) string {
 	open := map[bool]string{true: "read", false: "pages"}[w.mode == history.ByOwner]
 	switch n := w.random.IntN(21); {
 	case n == 20:
-		return step("explore: {as: %s, skip: [pages, %s]}", pick(w.random, as, "[alice, bob]"), map[bool]string{true: "list", false: "fail"}[w.logsFailures])
+		who, writes := pick(w.random, as, "[alice, bob]"), ", make, show, edit, drop"
+		if who != "bob" && w.chance(50) {
+			writes = ""
+		}
+		return step("explore: {as: %s, burst: 30, skip: [pages, %s%s]}", who, map[bool]string{true: "list", false: "fail"}[w.logsFailures], writes)
 	case n < 9:
 		return step("call: %s, as: %s", pick(w.random, "read", "read", "list", "both"), as)
 	case n < 10:

@@ -28,6 +28,9 @@ type world struct {
 	pending, visible []*stored
 	lastRead         time.Time
 	strangersUntil   time.Time
+	// notes has the text of each object that a writing tool has made.
+	notes    map[int64]string
+	lastNote int64
 	// life counts restarts. The server is down while it is odd.
 	life, sessions int
 
@@ -50,6 +53,10 @@ type traits struct {
 	outcome, action, listed, refusals bool
 	logsFailures, logsKeys, anonymous bool
 	strangers, otherKeys, logsClose   bool
+	// gate is set if each call leaves a row that all tools share, besides its own.
+	gate bool
+	// lossy is set if the network resets three requests in a thousand, and answers as many with 502.
+	lossy bool
 	// idle, if set, is how long a session outlasts a refusal.
 	idle     time.Duration
 	replicas int
@@ -93,7 +100,7 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func newWorld(seed uint64, mode history.Matching, f fault) *world {
 	r := rand.New(rand.NewPCG(seed, 1))
-	w := &world{random: r, keys: map[string]*key{}, fault: f, skip: pick(r, 0, 0, 1, 2, r.IntN(8), r.IntN(40))}
+	w := &world{random: r, keys: map[string]*key{}, notes: map[int64]string{}, fault: f, skip: pick(r, 0, 0, 1, 2, r.IntN(8), r.IntN(40))}
 	w.traits = traits{
 		mode: mode, lag: pick(r, 0, 5*ms, 100*ms, 450*ms), flush: pick(r, 0, 0, 50*ms, 450*ms), grace: pick(r, 0, 0, 2*settle),
 		outcome: w.chance(60), action: w.chance(90), logsFailures: w.chance(70), logsKeys: w.chance(60), anonymous: w.chance(50),
@@ -102,7 +109,8 @@ func newWorld(seed uint64, mode history.Matching, f fault) *world {
 	}
 	w.listed, w.refusals = w.action && w.chance(40), w.action && w.outcome && w.logsKeys && w.chance(70)
 	w.linger = time.Duration(r.Float64() * 0.7 * float64(w.grace))
-	w.replicas = pick(r, 1, 1, 3)
+	w.replicas, w.gate, w.lossy = pick(r, 1, 1, 3), w.action && w.chance(15), w.chance(50)
+	w.logsFailures = w.logsFailures || w.gate // or the shared row would log a failure as a success
 	w.heedless = pick(r, []string{"read"}, []string{"list"}, []string{"both", "pages"}, []string{"read", "list", "both", "pages"})
 	return w
 }

@@ -148,13 +148,13 @@ func (b *Backend) bustle(ctx context.Context) {
 		e.actorType, e.metadata = "agent", record{"agent_id": 7000 + id, "agent_name": "another agent", "auth_method": "api_key", "success": true}
 		return e
 	}
-	crowd := map[Switch][]entry{
+	others := map[Switch][]entry{
 		BusyBackend:   {person(3, "carol"), agent(3, "carol")},
 		BusyOwner:     {person(1, "alice"), agent(1, "alice"), person(2, "bob"), agent(2, "bob")},
 		LostWhileBusy: {person(1, "alice"), person(2, "bob")},
 	}[b.mode]
-	for crowd != nil && ctx.Err() == nil {
-		for _, e := range crowd {
+	for others != nil && ctx.Err() == nil {
+		for _, e := range others {
 			_ = b.log.write(e) // a failure shows in the requests that matter
 			time.Sleep(10 * time.Millisecond)
 		}

@@ -172,7 +172,7 @@ func (m *Result) addCalls() {
 		*w = m.newWork(call.Step, call.Key, call.Start, should.Due)
 		w.Call, w.Ending, w.Should = call, ending, should
 		turnedAway := call.Outcome == history.OutcomeError && (call.Probe == history.ProbeOpen || call.Probe == history.ProbeNew) // with a key that has ended
-		w.Nameless = ending == outcome.Refused || call.Lost && call.Probe != "" && call.Probe != history.ProbeBefore && call.Probe != history.ProbeWarm ||
+		w.Nameless = ending == outcome.Refused || call.Lost && m.others.HadEnded(call) ||
 			w.Key.Bogus || turnedAway || ending != outcome.Succeeded && w.Key.UserID+w.Key.Email == "" && !m.others.Worked(call.Key)
 		m.Calls = append(m.Calls, w)
 	}

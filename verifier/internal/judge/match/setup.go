@@ -92,14 +92,14 @@ func (m *Result) WentAsUsual(w *Work) bool {
 // learnFromRows gives each row its look, finds out who writes which look, and then how well set-up explains each row.
 func (m *Result) learnFromRows() {
 	m.addLooks()
-	alone, crowded := map[*Work][]*Row{}, map[*Work]bool{}
+	alone, overlapped := map[*Work][]*Row{}, map[*Work]bool{}
 	for _, r := range m.Rows {
 		if r.CallIDs == nil {
-			m.placeInTime(r, alone, crowded)
+			m.placeInTime(r, alone, overlapped)
 		}
 	}
 	m.learnCallsLooks()
-	m.learnRoutines(alone, crowded)
+	m.learnRoutines(alone, overlapped)
 	for _, r := range m.Rows {
 		if r.SetUp != nil && m.OwnKey(r) != nil {
 			r.Excuse = m.excuseFor(r)
@@ -164,8 +164,8 @@ func (m *Result) isListed(action string) bool {
 }
 
 // placeInTime notes which work was under way when a row came. Alone collects the rows that only one
-// routine can have written, and crowded the set-up that had other work beside it when one came.
-func (m *Result) placeInTime(r *Row, alone map[*Work][]*Row, crowded map[*Work]bool) {
+// routine can have written, and overlapped marks the set-up that had other work beside it when a row came.
+func (m *Result) placeInTime(r *Row, alone map[*Work][]*Row, overlapped map[*Work]bool) {
 	for _, key := range r.Keys {
 		r.During = cmp.Or(timelineOf(m.callsOf, key).At(r.Arrival), r.During)
 	}
@@ -177,7 +177,7 @@ func (m *Result) placeInTime(r *Row, alone map[*Work][]*Row, crowded map[*Work]b
 	}
 	isAlone := r.During == nil && !slices.ContainsFunc(rivals, func(w *Work) bool { return w.Routine != rivals[0].Routine })
 	for _, w := range rivals {
-		if crowded[w] = crowded[w] || !isAlone; isAlone {
+		if overlapped[w] = overlapped[w] || !isAlone; isAlone {
 			alone[w] = append(alone[w], r)
 		}
 	}
@@ -205,20 +205,20 @@ func (m *Result) learnCallsLooks() {
 }
 
 // learnRoutines counts what sessions write as they open, list their tools and close.
-func (m *Result) learnRoutines(alone map[*Work][]*Row, crowded map[*Work]bool) {
-	type habit struct {
+func (m *Result) learnRoutines(alone map[*Work][]*Row, overlapped map[*Work]bool) {
+	type routineRow struct {
 		*Routine
 		*Look
 	}
-	rows, times := map[habit]map[*Row]bool{}, map[habit]map[*Work]bool{}
+	rows, times := map[routineRow]map[*Row]bool{}, map[routineRow]map[*Work]bool{}
 	for _, w := range m.SetUps {
 		revoked := slices.ContainsFunc(m.Revocations, func(r *Work) bool { return r.Key == w.Key && r.Revocation.Start.Before(w.Phase.End) })
-		if !ofSession(w.Phase) || !w.Settled || revoked || !m.WentAsUsual(w) || crowded[w] {
+		if !ofSession(w.Phase) || !w.Settled || revoked || !m.WentAsUsual(w) || overlapped[w] {
 			continue
 		}
 		w.Routine.Watched = true
 		for _, r := range alone[w] {
-			h := habit{w.Routine, r.Look}
+			h := routineRow{w.Routine, r.Look}
 			if rows[h] == nil {
 				rows[h], times[h] = map[*Row]bool{}, map[*Work]bool{}
 			}

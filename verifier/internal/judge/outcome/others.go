@@ -101,13 +101,19 @@ func (o *Others) ShowsNothingOfItsTool(c *history.Call, ending Ending) bool {
 	return c.Explored() && !o.tools[c.Tool] && (ending == Failed || ending == Invalid)
 }
 
+// HadEnded reports whether the run had begun to end the call's key by the time that the call was over.
+func (o *Others) HadEnded(c *history.Call) bool {
+	at, revoked := o.revoked[c.Key]
+	return revoked && at.Before(c.End)
+}
+
 // keyWasGood reports whether a call that came back as refused had a key that was alive. A key that
 // has stopped working with a tool, and is never seen to work again, may simply have expired.
 func (o *Others) keyWasGood(c *history.Call) bool {
 	if o == nil || !o.Worked(c.Key) || !c.Explored() || c.Borrowed || c.Handshake || o.isBogus(c.Key) {
 		return false // a scripted step says itself what it expects, and may have ended the key in ways that we cannot see
 	}
-	if at, revoked := o.revoked[c.Key]; revoked && at.Before(c.End) {
+	if o.HadEnded(c) {
 		return false
 	}
 	return o.worked[c.Key].After(c.End) || !o.may[permission{o.keys[c.Key].Identity, c.Tool}]

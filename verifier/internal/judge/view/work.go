@@ -20,7 +20,7 @@ func (v *View) ByTotals(w *match.Work) bool {
 
 var redone = NewFact(func(v *View) (windows match.Timeline[*match.Work]) {
 	for _, w := range v.Calls {
-		if w.Call.Crowded {
+		if w.Call.MixedUp {
 			windows.Add(w.Window, w)
 		}
 	}
@@ -30,7 +30,15 @@ var redone = NewFact(func(v *View) (windows match.Timeline[*match.Work]) {
 // MixedUp reports whether the call may hold a row of another that waited at the same time. Those calls
 // were made again alone, and it is the repeats that show whether a row agrees with its call.
 func (v *View) MixedUp(w *match.Work) bool {
-	return (w.Call.Crowded || w.Call.Actions != nil) && redone.Of(v).Covers(v.Waited(w))
+	if !w.Call.MixedUp && w.Call.Actions == nil {
+		return false
+	}
+	for other := range redone.Of(v).All(v.Waited(w)) {
+		if auditrow.Alike(v.Audit, w.Key, other.Key) {
+			return true
+		}
+	}
+	return false
 }
 
 // HasItsOwn reports whether the call's rows are all there, and are known to be this call's.

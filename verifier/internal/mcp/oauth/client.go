@@ -52,14 +52,14 @@ func (c *Client) enrol(ctx context.Context) error {
 		if c.server.Registration == "" {
 			return errors.New("the issuer does not register clients, so a client_id is needed")
 		}
-		wish := map[string]any{"client_name": "mcpverify", "grant_types": []string{c.Grant}, "response_types": []string{}, "redirect_uris": []string{}}
+		registration := map[string]any{"client_name": "mcpverify", "grant_types": []string{c.Grant}, "response_types": []string{}, "redirect_uris": []string{}}
 		if c.Grant == "authorization_code" {
-			maps.Copy(wish, map[string]any{
+			maps.Copy(registration, map[string]any{
 				"grant_types": []string{c.Grant, "refresh_token"}, "response_types": []string{"code"}, "redirect_uris": []string{c.config.RedirectURL},
 				"token_endpoint_auth_method": "none", "application_type": "native",
 			})
 		}
-		body, _ := json.Marshal(wish) // texts always marshal
+		body, _ := json.Marshal(registration) // texts always marshal
 		status, _, reply, err := c.send(ctx, http.MethodPost, c.server.Registration, "application/json", string(body), nil)
 		var client struct {
 			ID     string `json:"client_id"`

@@ -171,8 +171,8 @@ func (e *explorer) call(ctx context.Context, a attempt) *sending {
 	if x == nil || once {
 		return x
 	}
-	if a.alone = true; x.Call.Crowded && !e.over(ctx) {
-		beside := e.takeThoseBeside(x.Call)
+	if a.alone = true; x.Call.MixedUp && !e.over(ctx) {
+		beside := e.takeThoseBeside(x.Call, &a.key.Key)
 		_, seen = e.callOnce(ctx, a)
 		for _, other := range beside {
 			e.call(ctx, other)
@@ -200,7 +200,7 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 		a.admitted.Store(true)
 	}
 	// A write is not sent again as it is. Its object is read, and then the case is made anew.
-	x.Call.Lost = a.mayBeRedone && x.IsLost()
+	x.Call.Lost = a.mayBeRedone && !a.target.reads() && x.IsLost()
 	e.aside(func() { seen = e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
 	x.Call.Hidden = e.isHidden(ctx, x, l)
 	x.Call.Repeat = e.Text(e.describeAttempt(x))
@@ -211,12 +211,12 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	e.throttled = e.throttled || x.Throttled
 	e.noteTexts(x)
 	e.keep(x)
-	if x.Call.Actions != nil && !x.Call.Crowded {
+	if x.Call.Actions != nil && !x.Call.MixedUp {
 		e.beside = append(e.beside, x.Call)
 	}
 	if a.situation == &plain && x.Reply.OK && !seen.Missed {
 		a.target.logged = true
-	} else if a.situation == &plain && x.Reply.OK && !x.Call.Crowded {
+	} else if a.situation == &plain && x.Reply.OK && !x.Call.MixedUp {
 		a.target.misses++
 	}
 	gaveUp := (x.Call.Outcome == history.OutcomeUnknown || x.Call.IsThrottled()) && !outcome.Excused(x.Call)

@@ -8,6 +8,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // By window, each call waits for its rows. So that this does not add up, the work on several targets goes
@@ -76,9 +77,9 @@ func (e *explorer) admit(ctx context.Context, a attempt) (slot *pace.Slot) {
 	return slot
 }
 
-// takeThoseBeside returns, to be made again alone, the attempts that waited beside a crowded call and
-// were done before the odd row came. The row that one of them took may have been the crowded call's.
-func (e *explorer) takeThoseBeside(crowded *history.Call) (beside []attempt) {
+// takeThoseBeside returns, to be made again alone, the attempts that waited beside a mixed call and
+// were done before the odd row came. The row that one of them took may have been the mixed call's.
+func (e *explorer) takeThoseBeside(mixed *history.Call, key *history.Key) (beside []attempt) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.beside = slices.DeleteFunc(e.beside, func(call *history.Call) bool {
@@ -86,7 +87,7 @@ func (e *explorer) takeThoseBeside(crowded *history.Call) (beside []attempt) {
 		if until.IsZero() {
 			until = e.Pacer.Should(call).Due
 		}
-		if until.Before(crowded.Start) {
+		if until.Before(mixed.Start) || !auditrow.Alike(e.Plan.Audit, &e.made[call.ID].key.Key, key) {
 			return false
 		}
 		a := e.made[call.ID]

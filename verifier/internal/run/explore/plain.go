@@ -40,7 +40,9 @@ func (e *explorer) plainReads(ctx context.Context) {
 				n++
 			}
 			e.eachTarget(rest[:n], func(g *target) {
-				for _, c := range e.callers {
+				// Each target starts with another caller, since calls with different keys need not wait for each other.
+				first := slices.Index(e.targets, g) % len(e.callers)
+				for _, c := range slices.Concat(e.callers[first:], e.callers[:first]) {
 					if !g.further || len(g.successes) == 0 {
 						e.succeed(ctx, g, c)
 					}

@@ -90,6 +90,13 @@ func (e *explorer) madeUpKey() *play.Key {
 	return e.madeUp
 }
 
+// hurriedly does set-up without waiting for earlier rows. Those of a bad key cannot be taken for a good one's.
+func (e *explorer) hurriedly(setUp func()) {
+	e.Hurried = true
+	defer func() { e.Hurried = false }()
+	setUp()
+}
+
 var tooFewBadKeys = message.Fixed("only a few requests go with a bad key, since a server may lock the caller out; bad_keys allows more")
 
 // tryBadKey makes the calls with one bad key, and returns how many requests that took. They go on a session
@@ -107,7 +114,7 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 		own, sent = e.openWithBadKey(ctx, c, in, working[0])
 	}
 	if own != nil {
-		defer e.HangUp(ctx, own)
+		defer e.hurriedly(func() { e.HangUp(ctx, own) })
 	}
 	letIn := false
 	for i, a := range working {
@@ -134,9 +141,9 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 // openWithBadKey returns a session, or nil, and how many requests were refused. A handshake
 // that fails is recorded as the call that it kept from being sent.
 func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation, first attempt) (_ *play.Link, refused int) {
-	e.Hurried = true
-	l, failure := e.Dial(ctx, c.key, play.Opening{For: play.ForProbe, Known: e.offered})
-	if e.Hurried = false; failure == nil {
+	var l *play.Link
+	var failure *play.FailedOpen
+	if e.hurriedly(func() { l, failure = e.Dial(ctx, c.key, play.Opening{For: play.ForProbe, Known: e.offered}) }); failure == nil {
 		return l, 0
 	}
 	for _, g := range e.targets {

@@ -12,7 +12,7 @@ import (
 
 // An attempt is a call that must leave a row however it ends, and may leave more.
 // There are hundreds of them, so none waits out the settling time unless its
-// row is missing: by window, the next follows once rows have stopped coming.
+// row is missing: by window, the next follows after twice the longest lag seen.
 
 // BeforeAttempt waits for the key's earlier work of any other kind. The slot may be nil.
 func (l *Pacer) BeforeAttempt(ctx context.Context, key *history.Key, slot *Slot) {
@@ -54,6 +54,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
 	if call.Lost {
 		// Its row may yet come, and would stand in for that of the call which is made in its place.
+		call.MixedUp = l.holds(func() bool { return l.mixUp(key) })
 		l.poll(ctx, forEarlier, call.Start, should.Due, nil)
 		return seen
 	}
@@ -62,10 +63,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	}
 	if slot == nil { // among lanes, this is a throttled attempt, whose rows nobody expects
 		slot = &Slot{}
-		call.Crowded = l.holds(func() bool {
-			l.crowd()
-			return len(l.slots) > 0 && l.slots[0].crowded
-		})
+		call.MixedUp = l.holds(func() bool { return l.mixUp(key) })
 	}
 	// A tool that has twice left just one row is not waited on for a second, unless its arguments may ask for more.
 	isUsual := call.Outcome == history.OutcomeOK && !call.Varied
@@ -82,19 +80,19 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 			}
 		}
 		arrived = len(rows) >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(rows, func(row *history.Row) bool { return l.agrees(call, row) }))
-		return arrived && !slot.crowded && (l.readAt.Sub(lastRow) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
+		return arrived && !slot.mixed && (l.readAt.Sub(call.End) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
 	}
 	read, _ := l.poll(ctx, forRows, call.Start, should.Due, look)
-	if l.holds(func() bool { return len(rows) == 0 && !arrived && !slot.crowded }) {
+	if l.holds(func() bool { return len(rows) == 0 && !arrived && !slot.mixed }) {
 		read, call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return look() || len(rows) > 0 })
 	}
 	defer l.lock()()
 	if slot.shared {
 		slot.conclude(call)
-	} else if !call.Crowded {
+	} else if !call.MixedUp {
 		seen.Doubled = l.learnFrom(call, rows)
 	}
-	if seen.Missed = !arrived; call.Crowded {
+	if seen.Missed = !arrived; call.MixedUp {
 		return seen
 	}
 	if isUsual && len(rows) != 1 {

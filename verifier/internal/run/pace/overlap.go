@@ -12,11 +12,11 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// By window, an attempt waits for its rows. Where rows come late, several attempts wait at once if their
-// rows can be told apart by action: list_assets leaves asset.list, and get_ticket leaves ticket.get.
+// By window, an attempt waits for its rows. Where rows come late, several attempts wait at once if their rows can be
+// told apart: by their keys, or by their actions, as list_assets leaves asset.list and get_ticket leaves ticket.get.
 //
-// A tool's actions are learned from a plain call that waited alone. If a row then comes that none of the
-// waiting attempts usually leaves, nobody can say whose it is. They are all crowded, and are made again alone.
+// A tool's actions are learned from a plain call that had its key to itself. If a row then comes that none of a key's
+// waiting attempts usually leaves, nobody can say whose it is. They are all marked as mixed up, and are made again alone.
 
 // A Request is an attempt that wants its turn.
 type Request struct {
@@ -36,8 +36,8 @@ type Slot struct {
 	usual map[string]int
 	rows  []*history.Row
 	sent  time.Time
-	// shared is set once another attempt has waited beside it.
-	shared, crowded bool
+	// shared is set once another attempt with a like key has waited beside it, and mixed once that has gone wrong.
+	shared, mixed bool
 }
 
 // overlap is what the pacer knows about attempts that wait at once.
@@ -45,8 +45,8 @@ type overlap struct {
 	slots []*Slot
 	// freed is closed, and replaced, when a slot is given up.
 	freed chan struct{}
-	// queued counts the attempts that need to be alone. They go first, or they might never get a turn.
-	queued int
+	// queued counts, by key, the attempts that need it to themselves. They go first, or they might never get a turn.
+	queued map[*history.Key]int
 	// usual has each tool's rows by action, and unusual the situations in which a tool has left others.
 	usual   map[string]map[string]int
 	unusual map[history.Situation]bool
@@ -56,7 +56,7 @@ type overlap struct {
 
 // MayOverlap reports whether letting attempts wait at once would save time.
 func (l *Pacer) MayOverlap() bool {
-	return l != nil && l.byWindow && l.run.Audit.Has(history.FieldAction) && l.holds(func() bool { return l.slowest > 0 })
+	return l != nil && l.byWindow && l.holds(func() bool { return l.slowest > 0 })
 }
 
 // Admit waits until the attempt's rows can be told from those of all that are waiting. The slot must be freed.
@@ -64,11 +64,11 @@ func (l *Pacer) Admit(ctx context.Context, r Request) *Slot {
 	for queued := false; ; {
 		unlock := l.lock()
 		if queued {
-			l.queued--
+			l.queued[r.Key]--
 		}
 		s := &Slot{Request: r, usual: l.expects(r)}
-		if ctx.Err() != nil || (s.usual == nil || l.queued == 0) && !slices.ContainsFunc(l.slots, func(other *Slot) bool { return !l.fitsBeside(s, other) }) {
-			for _, other := range l.slots {
+		if ctx.Err() != nil || (s.usual == nil || l.queued[r.Key] == 0) && !slices.ContainsFunc(l.rivals(r.Key), func(other *Slot) bool { return !l.fitsBeside(s, other) }) {
+			for _, other := range l.rivals(r.Key) {
 				s.shared, other.shared = true, true
 			}
 			l.slots = append(l.slots, s)
@@ -76,7 +76,7 @@ func (l *Pacer) Admit(ctx context.Context, r Request) *Slot {
 			return s
 		}
 		if queued = s.usual == nil; queued {
-			l.queued++
+			l.queued[r.Key]++
 		}
 		freed := l.freed
 		unlock()
@@ -95,8 +95,13 @@ func (l *Pacer) Free(s *Slot) {
 	l.freed = make(chan struct{})
 }
 
+// rivals returns the waiting attempts whose rows could be taken for the key's. A made-up key has no owner, so any row may be its own.
+func (l *Pacer) rivals(key *history.Key) []*Slot {
+	return slices.DeleteFunc(slices.Clone(l.slots), func(s *Slot) bool { return !key.Bogus && !s.Key.Bogus && !auditrow.Alike(l.run.Audit, key, s.Key) })
+}
+
 func (l *Pacer) fitsBeside(s, other *Slot) bool {
-	if s.usual == nil || other.usual == nil || other.crowded {
+	if s.usual == nil || other.usual == nil || other.mixed {
 		return false
 	}
 	if s.Request == other.Request && s.Situation == history.Plain && l.single[s.Tool] >= 2 {
@@ -111,11 +116,11 @@ func (l *Pacer) fitsBeside(s, other *Slot) bool {
 }
 
 // expects returns the rows that an attempt is going to leave, by action, or nil if that is not known.
-func (o *overlap) expects(r Request) map[string]int {
-	if r.Alone || r.Key.Bogus || o.unusual[r.Situation] {
+func (l *Pacer) expects(r Request) map[string]int {
+	if r.Alone || r.Key.Bogus || l.unusual[r.Situation] || !l.run.Audit.Has(history.FieldAction) {
 		return nil
 	}
-	return o.usualOf(r.Tool)
+	return l.usualOf(r.Tool)
 }
 
 // UsualRows returns how many rows a tool's plain calls were seen to leave, or 0 if that is not known.
@@ -155,28 +160,29 @@ func (o *overlap) usualOf(name string) map[string]int {
 
 // place gives a new row to the first waiting attempt that usually leaves it.
 func (l *Pacer) place(row *history.Row) {
-	isOurs := false
+	var named *history.Key
 	for _, s := range l.slots {
 		if s.sent.IsZero() || s.Key.Bogus || !auditrow.Names(l.run.Audit, s.Key, row) {
 			continue
 		}
-		if isOurs = true; byAction(s.rows)[row.Action] < s.usual[row.Action] {
+		if named = s.Key; byAction(s.rows)[row.Action] < s.usual[row.Action] {
 			s.rows = append(s.rows, row)
 			return
 		}
 	}
-	if isOurs {
-		l.crowd()
+	if named != nil {
+		l.mixUp(named)
 	}
 }
 
-// crowd notes that the rows of the waiting attempts are not as usual.
-func (o *overlap) crowd() {
-	for _, s := range o.slots {
-		if s.crowded = s.shared; !s.shared {
+// mixUp notes that the rows of a key's waiting attempts are not as usual, and reports whether more than one was waiting.
+func (l *Pacer) mixUp(key *history.Key) (mixed bool) {
+	for _, s := range l.rivals(key) {
+		if s.mixed, mixed = s.shared, mixed || s.shared; !s.shared {
 			s.usual = nil // the rows are its own, as long as it stays alone
 		}
 	}
+	return mixed
 }
 
 // learnFrom takes note of the rows of a call that waited alone, and reports whether one may be a duplicate.
@@ -199,7 +205,7 @@ func (o *overlap) learnFrom(call *history.Call, rows []*history.Row) (doubled bo
 
 // conclude writes into the call what the judge needs to know of its slot.
 func (s *Slot) conclude(call *history.Call) {
-	if call.Crowded = s.crowded; len(s.rows) > 0 || !s.crowded {
+	if call.MixedUp = s.mixed; len(s.rows) > 0 || !s.mixed {
 		call.Actions = slices.Sorted(maps.Keys(s.usual))
 	}
 }

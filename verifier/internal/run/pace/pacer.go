@@ -74,9 +74,9 @@ type activity struct {
 	end time.Time
 	// open is set if there is no telling how many rows are to come.
 	open bool
-	// routine is zero for a call. Telling is set if the rows show what it writes.
+	// routine is zero for a call. Watchable is set if the rows show what it writes.
 	routine
-	keyed, telling bool
+	keyed, watchable bool
 	// attempt is set for a call of explore.
 	attempt  bool
 	firstRow int
@@ -87,7 +87,7 @@ func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
 	return &Pacer{
 		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
 		marked: map[string]int{}, single: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
-		overlap: overlap{freed: make(chan struct{}), usual: map[string]map[string]int{}, unusual: map[history.Situation]bool{}, fewest: map[string]int{}},
+		overlap: overlap{queued: map[*history.Key]int{}, freed: make(chan struct{}), usual: map[string]map[string]int{}, unusual: map[history.Situation]bool{}, fewest: map[string]int{}},
 	}
 }
 
@@ -205,7 +205,7 @@ func (l *Pacer) learn(read time.Time) {
 	for len(l.unsettled) > 0 && read.After(l.unsettled[0].end.Add(l.settle())) {
 		a := l.unsettled[0]
 		l.unsettled = l.unsettled[1:]
-		if a.telling {
+		if a.watchable {
 			wasQuiet, known := l.quiet[a.routine]
 			l.quiet[a.routine] = (wasQuiet || !known) && l.named(a.key, a.firstRow) == 0
 		}

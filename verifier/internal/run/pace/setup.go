@@ -79,8 +79,8 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 	p.Quiet = p.Quiet && (!p.Failed || !r.ofSession())
 	l.rec.Add(history.Event{Phase: p})
 	if !p.Quiet {
-		telling := s.Key != nil && !p.Failed && !s.Revoked && (!s.Hurried || !r.ofSession())
-		l.note(activity{key: s.Key, end: p.End, open: true, routine: r, keyed: s.Keyed, telling: telling, firstRow: firstRow})
+		watchable := s.Key != nil && !p.Failed && !s.Revoked && (!s.Hurried || !r.ofSession())
+		l.note(activity{key: s.Key, end: p.End, open: true, routine: r, keyed: s.Keyed, watchable: watchable, firstRow: firstRow})
 	}
 	if watched {
 		l.poll(ctx, forEarlier, p.Start, p.End.Add(l.settle()), nil)

@@ -14,23 +14,24 @@ import (
 // system every window has such rows. But explore repeats each tool, and a coincidence does not repeat: the row
 // is suspect only if its like came with every success of some tool, and never while the run was idle.
 
-// A deed is what a stranger's row says was done, and by whom.
-type deed struct{ actorType, userID, email, action string }
+// A signature is what a stranger's row says was done, and by whom.
+type signature struct{ actorType, userID, email, action string }
 
 type bystanders struct {
-	// between has the deeds that came while no call was under way, and idle those that came with no set-up either.
-	between, idle map[deed]bool
+	// between has the signatures that came while no call was under way, and idle those that came with no set-up either.
+	between, idle map[signature]bool
 	// regular has those that came with every success of a tool.
-	regular map[deed]bool
+	regular map[signature]bool
 	// people has everybody else whom rows name.
 	people map[[2]string]bool
 }
 
-// busy is how many unlike deeds have to come between calls, or how many other people have to be at work, for one that is never seen again to pass for a coincidence.
+// A system is busy if this many unlike rows of strangers come between calls, or this many other people are at work.
+// Only there does a row that is never seen again pass for a coincidence.
 const busy = 3
 
 func (m *matcher) findBystanders() *bystanders {
-	b := &bystanders{map[deed]bool{}, map[deed]bool{}, map[deed]bool{}, map[[2]string]bool{}}
+	b := &bystanders{map[signature]bool{}, map[signature]bool{}, map[signature]bool{}, map[[2]string]bool{}}
 	var calls, setUps match.Timeline[*match.Work]
 	for _, w := range m.SetUps {
 		setUps.Add(w.Window, w)
@@ -45,13 +46,13 @@ func (m *matcher) findBystanders() *bystanders {
 	if len(tools) == 0 {
 		return b
 	}
-	rows := map[deed][]*match.Row{}
+	rows := map[signature][]*match.Row{}
 	for _, r := range m.Rows {
 		// A made-up key has no owner, so any row may be its own.
 		if r.Work != nil || slices.ContainsFunc(r.Keys, func(key *history.Key) bool { return !key.Bogus }) {
 			continue
 		}
-		d := deedOf(r)
+		d := signatureOf(r)
 		if !auditrow.Anonymous(r.Row) && !auditrow.NamesClaimed(r.Row) {
 			b.people[[2]string{r.UserID, r.Email}] = true
 		}
@@ -101,10 +102,12 @@ func pairsOff(rows []*match.Row, calls []*match.Work) bool {
 	return len(calls) > 2 && slices.EqualFunc(rows, calls, func(r *match.Row, w *match.Work) bool { return r.Arrival.Overlaps(w.Window) })
 }
 
-func deedOf(r *match.Row) deed { return deed{r.ActorType, r.UserID, r.Email, r.Action} }
+func signatureOf(r *match.Row) signature {
+	return signature{r.ActorType, r.UserID, r.Email, r.Action}
+}
 
-// wrote reports whether a stranger's row in the window of an explored call is shown to be somebody else's.
+// wrote reports whether a stranger's row in the window of an explored call, or of a probe, is shown to be somebody else's.
 func (b *bystanders) wrote(r *match.Row, w *match.Work) bool {
-	d := deedOf(r)
-	return w.Call.Situation != "" && !auditrow.NamesClaimed(r.Row) && (b.idle[d] || max(len(b.between), len(b.people)) >= busy && !b.regular[d])
+	d := signatureOf(r)
+	return (w.Call.Explored() || w.Call.Probe != "") && !auditrow.NamesClaimed(r.Row) && (b.idle[d] || max(len(b.between), len(b.people)) >= busy && !b.regular[d])
 }

@@ -26,11 +26,11 @@ const (
 	lenient reading = false // calls did. A failure must hold on this one.
 )
 
-// A wish narrows a claim to some of the rows that fit its call.
-type wish uint8
+// A preference narrows a claim. A failed call looks first for a row that is marked as a failure, and only then for any row.
+type preference uint8
 
 const (
-	anyRow wish = iota
+	anyRow preference = iota
 	// notSuccess is the row that says that the call failed, or might if outcomes were mapped.
 	notSuccess
 	failure
@@ -45,7 +45,7 @@ const (
 // A claim is work's demand for some rows.
 type claim struct {
 	*match.Work
-	wish wish
+	preference preference
 	// needed is set if the work must have them.
 	needed bool
 }
@@ -67,8 +67,8 @@ type sharing struct {
 
 type likeClaims struct {
 	*kind
-	wish   wish
-	needed bool
+	preference preference
+	needed     bool
 }
 
 // share serves all claims. An earlier claim keeps its number of rows, though it may be handed other ones.
@@ -79,24 +79,24 @@ func (m *matcher) share(r reading) *sharing {
 	if r == strict {
 		s.claimForSetUp()
 	}
-	telling := s.claimNeeded()
+	failureClaims := s.claimNeeded()
 	if r == lenient {
 		s.claimForSetUp()
 	}
-	s.claimAllowed(telling)
+	s.claimAllowed(failureClaims)
 	return s
 }
 
 // claimNeeded serves each call's least number. It returns, for each failed call, its claim to the row that says so.
-func (s *sharing) claimNeeded() (telling map[*match.Work]int) {
-	telling = map[*match.Work]int{}
+func (s *sharing) claimNeeded() (failureClaims map[*match.Work]int) {
+	failureClaims = map[*match.Work]int{}
 	// A call that had not settled is not blamed, and so must not take the row of one that is. Nor may
 	// a call that can do with any row take that of one which is known by its action.
 	turnOf := func(w *match.Work) int { return count(!w.Settled, !w.Settled || w.Call.Actions == nil) }
 	for turn := range 3 {
 		for _, w := range s.Calls {
 			if least := w.Should.Least; turnOf(w) == turn && least > 0 && w.Failed() {
-				telling[w] = s.add(claim{w, notSuccess, true}, 1)
+				failureClaims[w] = s.add(claim{w, notSuccess, true}, 1)
 				s.add(claim{w, anyRow, true}, least-1)
 			} else if turnOf(w) == turn {
 				s.add(claim{w, anyRow, true}, least)
@@ -106,17 +106,17 @@ func (s *sharing) claimNeeded() (telling map[*match.Work]int) {
 	}
 	for _, w := range s.Calls {
 		if w.Should.Least == 0 && w.Failed() && (w.Should.Open || w.Ending == outcome.Refused) {
-			telling[w] = s.add(claim{w, notSuccess, false}, 1)
+			failureClaims[w] = s.add(claim{w, notSuccess, false}, 1)
 		}
 	}
 	s.serve()
-	return telling
+	return failureClaims
 }
 
 // claimAllowed serves the rows that calls may leave besides. The latest call chooses
 // first, since a row is more likely that of the call just before it than of an earlier one.
-func (s *sharing) claimAllowed(telling map[*match.Work]int) {
-	untold := func(w *match.Work) bool { i, failed := telling[w]; return failed && s.Count[i] == 0 }
+func (s *sharing) claimAllowed(failureClaims map[*match.Work]int) {
+	lacksFailureRow := func(w *match.Work) bool { i, failed := failureClaims[w]; return failed && s.Count[i] == 0 }
 	each := func(claims func(*match.Work)) {
 		for _, w := range slices.Backward(s.Calls) {
 			if w.Should.Open || w.Ending == outcome.Refused {
@@ -128,12 +128,12 @@ func (s *sharing) claimAllowed(telling map[*match.Work]int) {
 	// Call A fails but is logged as a success, and call B then succeeds. If B chose first it would take both
 	// rows, and we would report a row missing for A instead of a wrong outcome. So such calls choose first.
 	each(func(w *match.Work) {
-		if untold(w) && w.Should.Least > 0 && w.Ending != outcome.Refused {
-			s.standIn[s.add(claim{w, mislogged, false}, 1)] = telling[w]
+		if lacksFailureRow(w) && w.Should.Least > 0 && w.Ending != outcome.Refused {
+			s.standIn[s.add(claim{w, mislogged, false}, 1)] = failureClaims[w]
 		}
 	})
 	each(func(w *match.Work) {
-		if w.Call.Actions != nil && !untold(w) {
+		if w.Call.Actions != nil && !lacksFailureRow(w) {
 			s.add(claim{w, ownAction, false}, many)
 		}
 	})
@@ -141,7 +141,7 @@ func (s *sharing) claimAllowed(telling map[*match.Work]int) {
 		if w.Ending != outcome.Succeeded {
 			s.add(claim{w, failure, false}, many)
 		}
-		if !untold(w) {
+		if !lacksFailureRow(w) {
 			s.add(claim{w, anyRow, false}, allowance(w))
 		}
 		if w.Grace == match.FirstRefusal {
@@ -154,7 +154,7 @@ func (s *sharing) claimAllowed(telling map[*match.Work]int) {
 		}
 	})
 	each(func(w *match.Work) {
-		if untold(w) && w.Should.Least == 0 {
+		if lacksFailureRow(w) && w.Should.Least == 0 {
 			s.add(claim{w, mislogged, false}, max(1, w.Should.Usual.Min))
 		}
 	})
@@ -205,7 +205,7 @@ func (s *sharing) add(c claim, most int) int {
 	if most <= 0 {
 		return -1
 	}
-	like := likeClaims{s.kinds[c.Work], c.wish, c.needed}
+	like := likeClaims{s.kinds[c.Work], c.preference, c.needed}
 	groups, known := s.fitting[like]
 	if !known {
 		groups = slices.DeleteFunc(slices.Clone(s.groups), func(g *group) bool { return !s.accepts(like, g.shape) })
@@ -222,7 +222,7 @@ func (s *sharing) serve() {
 
 func (s *sharing) windowOf(c claim) match.Span {
 	switch window := c.Window; {
-	case (c.needed || c.wish == mislogged || c.wish == ownAction) && !c.Call.WentOn.IsZero():
+	case (c.needed || c.preference == mislogged || c.preference == ownAction) && !c.Call.WentOn.IsZero():
 		return s.Waited(c.Work) // the run had seen its row by then
 	case !c.needed && c.Unanswered() && !c.Call.Cancelled && c.Call.Outage == nil:
 		return match.Span{From: window.From, To: forever} // it may go on for any time
@@ -234,18 +234,18 @@ func (s *sharing) windowOf(c claim) match.Span {
 func (s *sharing) accepts(c likeClaims, row *shape) bool {
 	k := *c.kind
 	switch {
-	case c.wish == notSuccess && row.outcome == history.RowSuccess, c.wish == failure && !row.look.Failure:
+	case c.preference == notSuccess && row.outcome == history.RowSuccess, c.preference == failure && !row.look.Failure:
 		return false
-	case k.actions != "" && (c.needed || c.wish != anyRow && c.wish != failure) && !slices.Contains(strings.Split(k.actions, "\x00"), row.awaited):
+	case k.actions != "" && (c.needed || c.preference != anyRow && c.preference != failure) && !slices.Contains(strings.Split(k.actions, "\x00"), row.awaited):
 		return false
 	case row.contested && s.reading == strict && (c.needed || !row.ours):
 		return false
-	case !row.ours && !c.needed && c.wish != notSuccess && (!k.unmarked || row.contested):
+	case !row.ours && !c.needed && c.preference != notSuccess && (!k.unmarked || row.contested):
 		return false
-	case c.wish == earlyWork:
+	case c.preference == earlyWork:
 		k = kind{key: k.key, tool: k.tool, succeeded: true}
 		return !row.look.Failure && row.excuse != match.LikelySetUp && s.fits(&k, row)
-	case c.wish == mislogged:
+	case c.preference == mislogged:
 		k.unmarked = true
 		return row.outcome == history.RowSuccess && !row.contested && row.look.Agent && (row.excuse != match.LikelySetUp || !k.refused) && s.fits(&k, row)
 	}
@@ -306,7 +306,7 @@ func (s *sharing) conclude() {
 	for i, c := range holders {
 		if r := s.Rows[i]; c != nil {
 			c.Give(r)
-			r.Spare, r.Begun = !c.needed, c.wish == earlyWork
+			r.Spare, r.Begun = !c.needed, c.preference == earlyWork
 			r.Late = c.needed && r.Arrival.From > c.Window.To && !c.Unanswered()
 		}
 	}

@@ -110,9 +110,9 @@ func (s *sharing) misnamed() (list []suspects) {
 		}
 	}
 	left, times, elsewhere := s.leftOver(), map[source]int{}, map[source]bool{}
-	byName := map[deed]int{}
+	byName := map[signature]int{}
 	for _, r := range left {
-		byName[deedOf(r)]++
+		byName[signatureOf(r)]++
 		times[s.sourceOf(r)]++
 		elsewhere[s.sourceOf(r)] = elsewhere[s.sourceOf(r)] || !s.shapes[r.Index].ours && !short.Covers(r.Arrival) && !unaccounted.Covers(r.Arrival)
 	}
@@ -147,7 +147,7 @@ func (s *sharing) misnamed() (list []suspects) {
 			repeats = repeats && (!s.lacksOnlySignOfAgent(r) || times[s.sourceOf(r)] >= shortCalls[k] && shortCalls[k] > 2)
 			isOwners := auditrow.NamesOwner(s.Audit, k.key, row.who) || row.ours
 			// Where nothing marks an agent, a stranger's row must come under one name with every call.
-			if !isOwners && !s.Audit.Has(history.FieldActorType) && !s.Audit.Has(history.FieldKeyID) && byName[deedOf(r)] < shortOfTool[k.tool] {
+			if !isOwners && !s.Audit.Has(history.FieldActorType) && !s.Audit.Has(history.FieldKeyID) && byName[signatureOf(r)] < shortOfTool[k.tool] {
 				continue
 			}
 			othersKey := auditrow.HasKeyID(s.Audit, k.key) && row.who.KeyID == stranger

@@ -152,7 +152,7 @@ func (m *matcher) fits(k *kind, s *shape) bool {
 	case k.refused && !k.unmarked && !s.look.Failure:
 		return false
 	case k.nameless:
-		return !auditrow.NamesAnother(m.Audit, k.key, s.who)
+		return !auditrow.NamesAnother(m.Audit, k.key, s.who) && (k.refused || s.look.Agent || s.look.Failure)
 	}
 	return s.look.Agent && m.hasAction(k, s) && (!k.succeeded || !s.nearFailure)
 }

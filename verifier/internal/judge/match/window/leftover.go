@@ -21,7 +21,7 @@ func (m *matcher) placeLeftovers() {
 			if w == nil {
 				m.GiveToSetUp(r)
 			}
-			if twins.sameDeed(r) {
+			if twins.isLikeACalls(r) {
 				m.doubt(match.MayBeCopy, r.During, r) // as the person's own
 			}
 		case w == nil:
@@ -47,7 +47,7 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 		for w := range m.CallsAround(key, r) {
 			if w.Should.Open && w.Ending != outcome.Succeeded && !w.Call.Handshake && m.fits(m.kinds[w], &m.shapes[r.Index]) {
 				failed = w
-			} else if open != nil && open.Call.Crowded && m.hasAction(m.kinds[open], &m.shapes[r.Index]) {
+			} else if open != nil && open.Call.MixedUp && m.hasAction(m.kinds[open], &m.shapes[r.Index]) {
 				continue
 			} else if w.Should.Open && !w.Nameless && !w.Call.Handshake || w.Ending == outcome.Refused && r.Outcome != "" && len(w.Rows) == 0 {
 				open = w
@@ -57,7 +57,7 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	switch contested := m.shapes[r.Index].contested; {
 	case r.Excuse == match.LikelySetUp && (twin == nil || contested):
 		m.GiveToSetUp(r)
-		if twin != nil || m.mayBeDisplaced(r) || !r.Look.OfSetUp && !r.Look.Failure && twins.sameDeed(r) {
+		if twin != nil || m.mayBeDisplaced(r) || !r.Look.OfSetUp && !r.Look.Failure && twins.isLikeACalls(r) {
 			m.doubt(match.MayBeCopy, cmp.Or(twin, r.During), r)
 		}
 	case failed != nil:
@@ -112,8 +112,8 @@ func (m *matcher) doubtStranger(r *match.Row, twins *twins, bystanders *bystande
 type twins struct {
 	*matcher
 	calls map[likeness]*match.Timeline[*match.Work]
-	// deeds has the actions and resources of calls' rows, and moments those rows by what they say and when.
-	deeds   map[[2]string]bool
+	// work has the actions and resources of calls' rows, and moments those rows by what they say and when.
+	work    map[[2]string]bool
 	moments map[moment]*match.Work
 }
 
@@ -142,7 +142,7 @@ func (m *matcher) findTwins() *twins {
 			if r.Spare {
 				continue
 			}
-			if t.deeds[[2]string{r.Action, r.Resource}] = true; !auditrow.HasKeyID(m.Audit, w.Key) {
+			if t.work[[2]string{r.Action, r.Resource}] = true; !auditrow.HasKeyID(m.Audit, w.Key) {
 				t.moments[momentOf(r)] = w
 			}
 			if like := (likeness{m.shapes[r.Index].who, r.Action, r.Outcome}); !w.Should.Open && w.Ending != outcome.Refused {
@@ -162,9 +162,9 @@ func (t *twins) of(r *match.Row) *match.Work {
 	return nil
 }
 
-// sameDeed reports whether the row says that something was done which calls do.
-func (t *twins) sameDeed(r *match.Row) bool {
-	return r.Action != "" && t.deeds[[2]string{r.Action, r.Resource}]
+// isLikeACalls reports whether the row says that something was done which calls do.
+func (t *twins) isLikeACalls(r *match.Row) bool {
+	return r.Action != "" && t.work[[2]string{r.Action, r.Resource}]
 }
 
 // copiedAsPerson returns a call with a row that differs from this person's row only in the actor type, down
