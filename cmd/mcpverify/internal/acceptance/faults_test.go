@@ -66,6 +66,8 @@ type setting struct {
 	realProcesses bool
 	// evidence has the run write its folder, which is then checked too.
 	evidence bool
+	// renamed replaces every name that the verifier sees, except those of secrets.
+	renamed bool
 	// tools has, by trial, the only ones that explore is to call.
 	tools map[string]string
 }
@@ -112,11 +114,19 @@ func (tr trial) run(t *testing.T, db string, s setting) {
 		}
 		testkit.Write(t, "", system.Suite, text)
 	}
+	if s.renamed {
+		testkit.Write(t, "", system.Suite, withRandomNames(t, testkit.Read(t, system.Suite)))
+	}
 	var options verifier.Options
 	if s.evidence {
 		options.Out = filepath.Join(t.TempDir(), "run")
 	}
 	result := runFile(t, system.Suite, system.Env, options)
+	// Without names, explore finds no ids for some reads. It must then say that they are not covered.
+	if s.renamed && tr.Rule != "" && result.Verdict == history.Pass && needsIDs[tr.Name] != "" {
+		contains(t, render(result), referenceNames.rename(needsIDs[tr.Name])+" is not covered")
+		return
+	}
 	switch tr.Rule {
 	case "":
 		want(t, result, history.Pass, "")
@@ -300,7 +310,7 @@ const (
 // withTools has the demo's explore step call only these tools.
 func withTools(suite, tools string) string {
 	skipped := slices.DeleteFunc(strings.Fields(fewerTools+" "+otherTools), func(tool string) bool { return slices.Contains(strings.Fields(tools), tool) })
-	return strings.Replace(suite, "- explore:\n", "- explore:\n          skip: ["+strings.Join(skipped, ", ")+"]\n", 1)
+	return strings.Replace(suite, "- explore:\n", "- explore:\n          burst: 40\n          skip: ["+strings.Join(skipped, ", ")+"]\n", 1)
 }
 
 func withOneWayToEndKeys(suite string) string {

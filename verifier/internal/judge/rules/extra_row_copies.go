@@ -164,7 +164,12 @@ func mostAlike(p *Pass, rows []*match.Row, calls, held map[caller]int) (most int
 		case count.Open || count.PerRequest || count.Min == 0:
 			return len(rows), false
 		case p.ByMarker():
-			most += count.Min * objectsOf(p, rows[0].Work)
+			// Of the tool's three rows, as many may be alike as its other rows leave room for, or as are in its plain calls.
+			w, usual := rows[0].Work, 0
+			if u := view.UsualRows.Of(p.View)[c.tool]; u != nil {
+				usual = min(count.Min, u.Actions[rows[0].Action])
+			}
+			most += max(1, usual, count.Min-(len(w.Rows)-len(rows))) * objectsOf(p, w)
 		case count.Min == 1:
 			most += calls[c]
 		default:
