@@ -142,6 +142,8 @@ var chineseReports = map[string]string{
 	"not shown":                        "未证明",
 	"broken":                           "被违反",
 	"in doubt":                         "存疑",
+	"cascade":                          "级联删除",
+	"burst":                            "突发并发",
 	"other-tenant":                     "其他租户",
 	"outage":                           "审计停写",
 	"plain":                            "常规",
@@ -160,6 +162,19 @@ var chineseReports = map[string]string{
 	"unclear":                                            "不明",
 	"unknown":                                            "结果未知",
 	"unknown-id":                                         "不存在的 ID",
+	"Network":                                            "网络",
+	"Late rows":                                          "迟到的记录",
+	"revoked":                                            "已吊销",
+	"%s, in %s":                                          "%s，涵盖%s",
+	"expired":                                            "已过期",
+	"1 key, %s (%s)":                                     "1 个密钥，%s（%s）",
+	"%d answers were lost; their cases were made again where that was safe": "丢失了 %d 个响应；在安全的前提下已重做相应用例",
+	"not for %s: %s": "未涵盖%s：%s",
+	"the slowest took %s; to make that a failure, state audit.settle": "最慢的用了 %s；若要将其判为失败，请写明 audit.settle",
+	"lifetime over":        "有效期已过",
+	"owner disabled":       "所有者已停用",
+	"%d keys, all %s (%s)": "%d 个密钥，均%s（%s）",
+	"rotated":              "已轮换",
 }
 
 var chineseVerbs = map[string]string{

@@ -62,7 +62,7 @@ func TestExploreIsSafeByDefault(t *testing.T) {
 		text := testkit.Read(t, system.Suite)
 		testkit.Write(t, "", system.Suite, text[:strings.Index(text, "\nobjects:")]+"\npolicy: {destructive: [list_ports]}"+text[strings.Index(text, "\nscenarios:"):])
 		result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: [alice, bob], skip: [search_*, list_v*, get_a*, get_v*], args: {get_ticket: {ticket_id: none}}}")
-		want(t, result, history.Pass, "", "create_ticket, delete_ticket, update_ticket (it writes", "list_ports (the policy", "get_ticket is not covered", "not found")
+		want(t, result, history.Inconclusive, "incomplete", "create_ticket, delete_ticket, update_ticket (it writes", "list_ports (the policy", "The suite names get_ticket, and no call of it succeeded", "not found")
 		if written() != 0 {
 			t.Error("a tool that writes was called")
 		}
@@ -105,7 +105,7 @@ func TestRowsFromBeforeTheRunMustStay(t *testing.T) {
 		openDB(t, system.Env["AUDIT_DSN"]).MustExec(`INSERT INTO audit_logs (actor_type, action, resource_type, created_at)
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500) SELECT 'user', 'old', 'x', '2020-01-01 00:00:00' FROM n`)
 		run := func(id int) *history.Result {
-			result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: alice, skip: ['[gslb]*']}", fmt.Sprintf(`sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE id = %d"}`, id))
+			result, _ := exploreWith(t, system, "", verifier.Options{}, "explore: {as: alice, skip: ['[gslb]*'], burst: 0}", fmt.Sprintf(`sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE id = %d"}`, id))
 			return result
 		}
 		want(t, run(400), history.Pass, "")

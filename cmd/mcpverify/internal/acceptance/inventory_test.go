@@ -153,9 +153,9 @@ func TestExploreOnBulkWrites(t *testing.T) {
 			logEach(tool, args, either(tool == of, ids[min(place, len(ids)-1):][:1], ids), row)
 		}}
 	}
-	only("bulk_archive_assets", 0).explore(t, "a change logs only its first object", "missing-row", "bulk_archive_assets changed the object", "rows: 2}")
-	only("bulk_delete_assets", 0).explore(t, "a deletion logs only its first object", "missing-row", "bulk_delete_assets changed the object")
-	only("bulk_delete_assets", 1).explore(t, "a deletion logs only its last object", "missing-row", "bulk_delete_assets changed the object")
+	only("bulk_archive_assets", 0).explore(t, "a change logs only its first object", "missing-row", "After bulk_archive_assets, the field archived", "names that object", "rows: 2}")
+	only("bulk_delete_assets", 0).explore(t, "a deletion logs only its first object", "missing-row", "After bulk_delete_assets", "is gone")
+	only("bulk_delete_assets", 1).explore(t, "a deletion logs only its last object", "missing-row", "After bulk_delete_assets", "is gone")
 
 	withList := func(_ string, _ gjson.Result, ids []int64, row row) { row(ids[0], fmt.Sprint(" ", ids)) }
 	inventorySettings{log: withList}.explore(t, "one row has the whole list in its details", "")
@@ -163,16 +163,11 @@ func TestExploreOnBulkWrites(t *testing.T) {
 	inventorySettings{log: logEach, logsOnlyChanges: true}.explore(t, "an object that does not change has no row", "")
 }
 
-func TestExploreOnWrongVerbs(t *testing.T) {
+// What an action is called is for audit.actions to say.
+func TestAnActionsNameFailsNoRun(t *testing.T) {
 	t.Parallel()
-	loggedAs := func(tool, action string) inventorySettings {
-		return inventorySettings{log: logEach, actions: map[string]string{tool: action}}
-	}
-	loggedAs("update_asset", "secret.delete").explore(t, "a change is logged as a deletion", "wrong-action", "Each success of update_asset is logged as something else")
-	loggedAs("bulk_delete_assets", "get_asset").explore(t, "a deletion is logged as a read", "wrong-action", "Each success of bulk_delete_assets")
-	loggedAs("bulk_delete_assets", "asset.update").explore(t, "a deletion is logged as the change of a flag", "")
-	verbless := map[string]string{"create_asset": "GET /rpc", "update_asset": "GET /rpc", "bulk_delete_assets": "GET /rpc"}
-	inventorySettings{log: logEach, actions: verbless}.explore(t, "no action has its tool's verb", "")
+	actions := map[string]string{"create_asset": "mailing_list.subscribe", "update_asset": "secret.delete"}
+	inventorySettings{log: logEach, actions: actions}.explore(t, "no action has its tool's verb", "")
 }
 
 func TestExploreSendsALongUserAgentWithAWrite(t *testing.T) {

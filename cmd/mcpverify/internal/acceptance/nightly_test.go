@@ -48,8 +48,8 @@ func TestABaselineGatesOnWhatIsNew(t *testing.T) {
 	mcpverify(t, nil, 1, "diff", filepath.Join(dir, "fixed"), filepath.Join(dir, "known"))
 	mu.Lock()
 	defer mu.Unlock()
-	if len(posts) != 1 || gjson.Get(posts[0], "verdict").Str != "pass" {
-		t.Errorf("one change of the verdict gave %q", posts)
+	if len(posts) != 2 || !strings.Contains(posts[0], "s › early") || gjson.Get(posts[1], "verdict").Str != "pass" {
+		t.Errorf("a new finding beside a known one, and then a fix, gave %q", posts)
 	}
 }
 

@@ -97,7 +97,7 @@ func TestHealthyServersThatAreEasyToAccuse(t *testing.T) {
 	})
 }
 
-func TestALateRowIsNotCalledLost(t *testing.T) {
+func TestALateRowIsAFaultOnlyIfSettleIsStated(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
 		log, add := appender(t)
@@ -107,7 +107,9 @@ func TestALateRowIsNotCalledLost(t *testing.T) {
 			}
 			return ""
 		})
-		want(t, runText(t, loggedSuite(url, log, "", "call: get"), nil), history.Fail, "missing-row", "came late. An audit.settle of 6s would have covered them")
+		suite := loggedSuite(url, log, "", "call: get")
+		want(t, runText(t, suite, nil), history.Pass, "", "the slowest took 5.50 s")
+		want(t, runText(t, strings.Replace(suite, "audit: {", "audit: {settle: 2s, ", 1), nil), history.Fail, "missing-row", "came late. An audit.settle of 6s would have covered them")
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 
 // referenceNames has the reference system's tools, arguments, fields and errors' words.
 var referenceNames = newRenamer(strings.ReplaceAll(fewerTools, "resources/read prompts/get", "") + " " + otherTools +
-	" ticket_id title priority public_id exposure severity page ip kind host login tickets user_id agent_id agent_name auth_method request_id success" +
+	" ticket_id title priority public_id exposure severity page ip kind host login tickets agent_id agent_name auth_method request_id success" +
 	" permission denied found invalid")
 
 // needsIDs has the faults that only a tool shows whose arguments explore cannot fill in without their names.
@@ -53,13 +53,13 @@ func withRandomNames(t *testing.T, suite string) string {
 		"url: ${services.mcp.url}/mcp", "url: "+url+"/mcp", "headers: {X-API-Key:", `headers: {X-Upstream: "${services.mcp.url}", X-API-Key:`,
 		"from: ${env.AUDIT_TABLE}", fmt.Sprintf("from: %q\n  metadata: [%s]", view, names.rename("agent_id, agent_name, auth_method")),
 		"  columns:\n", "  columns:\n    id: c1\n    time: c2\n    actor_type: c3\n    user_id: c4\n    email: c5\n    action: c6\n    metadata: c8\n",
-		"body: {"+names.rename("user_id"), "body: {user_id",
 	).Replace(names.rename(suite))
 }
 
 // A verdict must rest on no name.
 func TestTheFaultsUnderRandomNames(t *testing.T) {
 	runTrials(t, setting{db: embedded, renamed: true}, func(tr trial) bool {
-		return tr.suite == demo.Explore && (testkit.Full() || tr.Name == sc.UnloggedDenial)
+		// The proxy keeps its connections, and so reaches only one replica.
+		return tr.suite == demo.Explore && tr.Name != sc.CachedReplica && (testkit.Full() || tr.Name == sc.UnloggedDenial)
 	})
 }

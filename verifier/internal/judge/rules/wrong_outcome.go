@@ -108,6 +108,9 @@ func checkSuccess(p *Pass, w *match.Work) {
 
 // unreadableOutcome reports a call whose rows do not say how it ended. The log may be at fault, or the suite's condition.
 func unreadableOutcome(p *Pass, w *match.Work, rows []*history.Row) {
+	if p.ByTotals(w) {
+		return // it may hold two rows of a start, and the call beside it both ends
+	}
 	p.Report(Fault{Work: w, Aspect: "unreadable", Describe: func() history.Witness {
 		return witness(w.Call, rows, message.New("%s has an outcome that is neither true nor false.", auditrow.Name(p.Audit, rows[0])),
 			message.New("audit.columns.outcome must be a condition, such as status = 'ok' for a table, or record.status == 'ok' for a log."))

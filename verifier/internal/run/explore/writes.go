@@ -250,6 +250,11 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		}
 	}
 	e.Add(history.Event{Effect: &effect})
+	// A deletion may say "done" and skip an object, such as one that has children. It is then still ours to delete.
+	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
+		o.Gone = false
+		e.NoteObject(o)
+	}
 	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
 		o.Gone = true
 		e.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.Text(x.target.name), Object: o.String()})
