@@ -8,6 +8,7 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
+	"The calls": "调用",
 	"By the lock file, %s leaves %s with the action %s, and it left %d. If that is meant, run mcpverify lock again.": "按锁定文件，%s 应留下 %s，动作为 %s，实际留下 %d 条。如果这是预期的，请重新运行 mcpverify lock。",
 	"Where rows hold ids of another kind than calls give, an id that stays with one object is that object's.":        "若记录中的 id 与调用传入的不是同一种，则始终跟随某个对象的 id 就是该对象的。",
 	"After %s, %s. None of the call's rows names that object, in any column.":                                        "%s 之后，%s。该调用的记录在任何一列中都没有提到这个对象。",

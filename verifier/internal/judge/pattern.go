@@ -239,7 +239,7 @@ func toolList(names []string) message.Text {
 }
 
 var callsThatEnded = map[string]string{
-	"": message.Fixed("Calls"), "succeeded": message.Fixed("Successful calls"), "failed": message.Fixed("Failed calls"), "denied": message.Fixed("Denied calls"),
+	"": message.Fixed("The calls"), "succeeded": message.Fixed("Successful calls"), "failed": message.Fixed("Failed calls"), "denied": message.Fixed("Denied calls"),
 	"invalid": message.Fixed("Calls with invalid arguments"), "refused": message.Fixed("Refused calls"), "throttled": message.Fixed("Throttled calls"),
 	"unanswered": message.Fixed("Calls that got no answer"),
 }
