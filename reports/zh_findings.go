@@ -8,6 +8,7 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
+	"These questions are open. The rest was judged as if each answer were yes.": "以下问题尚未回答。其余部分是按每个问题都回答“是”来判定的。",
 	"The calls": "调用",
 	"By the lock file, %s leaves %s with the action %s, and it left %d. If that is meant, run mcpverify lock again.": "按锁定文件，%s 应留下 %s，动作为 %s，实际留下 %d 条。如果这是预期的，请重新运行 mcpverify lock。",
 	"Where rows hold ids of another kind than calls give, an id that stays with one object is that object's.":        "若记录中的 id 与调用传入的不是同一种，则始终跟随某个对象的 id 就是该对象的。",
@@ -427,6 +428,7 @@ var chineseFindings = map[string]string{
 	"its args %s do not meet %s":                                                      "其参数 %s 不满足 %s",
 
 	// run/play
+	"The server does not take a JSON-RPC batch, which few clients send. %s": "服务器不接受 JSON-RPC 批量请求（很少有客户端会发送）。%s",
 	"no result has shown its id; look for that text, and delete it by hand": "没有任何结果给出它的 ID；请按该文本查找并手动删除",
 	"the lock file has not approved it":                                     "锁定文件尚未批准它",
 	"%s":                                                                    "%s",
@@ -434,11 +436,11 @@ var chineseFindings = map[string]string{
 	"The result of %s":                                                      "%s 的结果",
 	"the args are not a mapping from names to values":                       "args 不是名称到值的映射",
 	"the args cannot be evaluated: %w":                                      "args 无法求值：%s",
-	"it has been revoked, and may go on working until keys.grace is over":                                   "已吊销，但在 keys.grace 结束前可能仍然有效",
+	"it has been revoked, and may go on working until keys.grace is over":   "已吊销，但在 keys.grace 结束前可能仍然有效",
 	"its action needs a token that the run had saved, and that is not stored; let the action log in itself": "该操作需要那次运行保存的令牌，而令牌不会被存储；请让该操作自行登录",
-	"the suite does not say how to undo it":                                                                 "套件没有说明如何撤销",
-	"the suite has no way to revoke it, so it lives until it expires":                                       "套件无法吊销它，因此它在到期前一直有效",
-	"the suite now points at another system; run cleanup with the variables of that run":                    "套件现在指向另一个系统；请用那次运行的变量执行 cleanup",
+	"the suite does not say how to undo it":                                              "套件没有说明如何撤销",
+	"the suite has no way to revoke it, so it lives until it expires":                    "套件无法吊销它，因此它在到期前一直有效",
+	"the suite now points at another system; run cleanup with the variables of that run": "套件现在指向另一个系统；请用那次运行的变量执行 cleanup",
 	"%s failed for %s: %w":                                                           "%s 对 %s 执行失败：%s",
 	"audit.outage.begin answered %s":                                                 "audit.outage.begin 返回了 %s",
 	"audit.outage.begin failed: %w":                                                  "audit.outage.begin 失败：%s",
@@ -701,4 +703,7 @@ var chineseFindings = map[string]string{
 	"And yet %s.":   "然而 %s。",
 	"%s %s is gone": "%s %s 已不存在",
 	"the field %s of %s %s went from %s to %s": "%[2]s %[3]s 的字段 %[1]s 从 %[4]s 变成了 %[5]s",
+
+	// setup
+	"The answer to this was no: %s": "对这个问题的回答是“否”：%s",
 }

@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,11 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/setup"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // InitOptions say what Init looks at. One of Command, URL and ClientConfig is set, and one of DSN and Source.
@@ -22,7 +25,9 @@ type InitOptions struct {
 	Source InitSource
 	// OwnerID and OwnerEmail say whose the key is. Init never takes that from the audit log.
 	OwnerID, OwnerEmail string
-	// Tools may be called although they write, on objects that the run creates.
+	// SecondOwnerID and SecondOwnerEmail are another person's, whose key is SecondKey. That may be left out if Issue has {owner} or {email}.
+	SecondOwnerID, SecondOwnerEmail, SecondKey string
+	// Tools write. The suite gets a proposal of how to call them, as a comment.
 	Tools []string
 	// Reads are tools that only read although the server does not mark them so, as glob patterns.
 	Reads []string
@@ -36,10 +41,12 @@ type InitOptions struct {
 	Probe bool
 	// Trial, if set with Probe, is given the result of running the suite that was written.
 	Trial func(*history.Result)
-	// Issue and Revoke, with Probe, are commands such as curl lines that make a key for the owner and revoke one.
-	// Revoke has {id} where the key's id goes, or {key}.
+	// Question, if set, is given each question that is still open at the end, with the setting that a yes would make.
+	Question func(text, setting string)
+	// Issue and Revoke, with Probe, are lines for bash that make a key for the owner and revoke one. Revoke has {id}
+	// where the key's id goes, or {key}. They are kept in a private file beside the suite, which git is told to ignore.
 	Issue, Revoke string
-	// Out, Ask, Progress and Abandon are as in Options. With Ask, Init offers to prove a revocation by hand.
+	// Out, Ask, Progress and Abandon are as in Options. With Ask, Init asks its questions, and offers to prove a revocation by hand.
 	Out      string
 	Ask      func(ctx context.Context, question string, hidden bool) (string, error)
 	Progress func(history.Progress)
@@ -77,8 +84,10 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if (o.Issue == "") != (o.Revoke == "") || o.Issue != "" && !o.Probe {
 		return nil, errors.New("--issue and --revoke go together, and with --probe")
 	}
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s exists already; choose another name", path)
+	for _, file := range []string{path, suite.PrivatePath(path)} {
+		if _, err := os.Lstat(file); !errors.Is(err, fs.ErrNotExist) && (file == path || o.Issue != "") {
+			return nil, fmt.Errorf("%s exists already; choose another name", file)
+		}
 	}
 	here, err := os.Getwd()
 	dir, dirErr := filepath.Abs(filepath.Dir(path))
@@ -90,7 +99,8 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err := errors.Join(err, dirErr, dsnErr); err != nil {
 		return nil, err
 	}
-	written, err := setup.Suite(ctx, setup.Request{
+	request := setup.Request{
+		Second: setup.Person{ID: o.SecondOwnerID, Email: o.SecondOwnerEmail, Key: o.SecondKey},
 		Stream: setup.Stream(o.Source), OwnerID: o.OwnerID, OwnerEmail: o.OwnerEmail, Tools: o.Tools, Reads: o.Reads, Issue: o.Issue, Revoke: o.Revoke, Ask: o.Ask,
 		Tell: func(note string) {
 			if o.Progress != nil {
@@ -99,49 +109,53 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 		},
 		DSN: dsn, DSNText: o.DSN, Command: o.Command, URL: o.URL, Headers: o.Headers, ClientConfig: o.ClientConfig, ClientName: o.ClientName,
 		Probe: o.Probe, Env: environment(nil), Here: here, Dir: dir, Version: Version(),
-	})
+	}
+	if err := errors.Join(request.Check(), os.MkdirAll(dir, 0o755)); err != nil {
+		return nil, err
+	}
+	draft, err := setup.Look(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
+	if err = draft.Create(path); err == nil && o.Probe && o.Trial != nil {
+		err = firstRun(ctx, path, draft, o)
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return nil, err
+	for _, q := range draft.Questions() {
+		if o.Question != nil {
+			o.Question(q.Text, q.Setting)
+		}
 	}
-	_, err = file.WriteString(written.Text)
-	if unset, err = slices.Sorted(maps.Keys(written.Needed)), errors.Join(err, file.Close()); err != nil || !o.Probe || o.Trial == nil {
-		return unset, err
-	}
-	return unset, trySuite(ctx, path, written, o)
+	return slices.Sorted(maps.Keys(draft.Needed())), err
 }
 
-// trySuite runs the suite that Init has written.
-func trySuite(ctx context.Context, path string, written setup.Written, o InitOptions) error {
-	if written.ByHand != "" && o.Ask != nil {
-		answer, err := o.Ask(ctx, "Prove revocation by hand? At the end you revoke the key that you gave mcpverify, for good. [y/N]", false)
-		if err != nil {
-			return err
-		}
-		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y") {
-			// That can be done once only, so it is not in the suite that stays.
-			path += ".by-hand.yaml"
-			if err := os.WriteFile(path, []byte(written.ByHand), 0o600); err != nil {
-				return err
-			}
-			defer os.Remove(path)
-		}
+// firstRun runs the suite that Init has written, and adds to it what the findings ask.
+func firstRun(ctx context.Context, path string, draft *setup.Draft, o InitOptions) error {
+	if err := draft.OfferRevocationByHand(ctx); err != nil {
+		return err
 	}
-	suite, err := Load(path, written.Needed)
+	spec, err := draft.ForFirstRun(path)
 	if err != nil {
 		return err
 	}
-	result, err := suite.Run(ctx, Options{Out: o.Out, Ask: o.Ask, Progress: o.Progress, Abandon: o.Abandon})
+	s, options := &Suite{spec: spec}, Options{Out: o.Out, Ask: o.Ask, Progress: o.Progress, Abandon: o.Abandon}
+	driving := options.driving(s)
+	driving.Inherited = s.finishEarlier(ctx, options)
+	result, err := keep(options, false, driving, func(d play.Options) (*history.History, error) {
+		h, err := run.Run(ctx, spec, d)
+		if err != nil {
+			return h, err
+		}
+		events, err := draft.Review(ctx, path, h)
+		for _, e := range events {
+			h.Add(e)
+			err = errors.Join(err, json.NewEncoder(d.History).Encode(e))
+		}
+		return h, err
+	})
 	if result != nil {
 		o.Trial(result)
 	}
-	return err
+	return errors.Join(err, draft.Update(path))
 }
 
 // ScenarioOf writes the calls of the recording in dir as an item for a suite's scenarios.

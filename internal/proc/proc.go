@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +26,9 @@ var base = []string{
 	"APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH",
 	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "PROGRAMFILES", "TEMP", "TMP",
 }
+
+// IsAlwaysPassed reports whether every child gets the variable.
+func IsAlwaysPassed(name string) bool { return slices.Contains(base, name) }
 
 // A Command says what to start.
 type Command struct {

@@ -46,8 +46,9 @@ func eachField(text string, visit func(name, value string)) {
 
 var (
 	// named finds "password": "…", the same inside a JSON string, PASSWORD=… and password: ….
-	named      = regexp.MustCompile(`([\w.-]+)(\\*["']?\s?[:=]\s?)(?:(\\+")(?:[^"\\]|\\[^"\\])*|(")(?:[^"\\]|\\.)*|(')[^']*|((?i:bearer |basic )?)[^\s"',;&{}\[\]\\]+)`)
-	inUserinfo = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s/@"]+@`)
+	named        = regexp.MustCompile(`([\w.-]+)(\\*["']?\s?[:=]\s?)(?:(\\+")(?:[^"\\]|\\[^"\\])*|(")(?:[^"\\]|\\.)*|(')[^']*|((?i:bearer |basic )?)[^\s"',;&{}\[\]\\]+)`)
+	ordinaryWord = regexp.MustCompile(`^([A-Z]?[a-z]*|[A-Z]{1,5})\.?$`)
+	inUserinfo   = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s/@"]+@`)
 )
 
 // MaskNamed masks the values that a text has under the names of secrets, and the passwords in its URLs.
@@ -64,8 +65,8 @@ func MaskNamed(text string) string {
 		}
 		name, value := text[at[2]:at[3]], max(at[7], at[9], at[11], at[13])
 		isVariable := name == strings.ToUpper(name) && vocabulary.IsSecretVariable(name)
-		// "invalid token: expired" is a sentence, and no setting.
-		isProse := at[13] >= 0 && text[at[4]:at[5]] == ": " && at[0] > 0 && text[at[0]-1] == ' ' && strings.Trim(text[value:at[1]], "abcdefghijklmnopqrstuvwxyz.") == ""
+		// "invalid token: expired" and "in the tool 'read_secret': API error" are sentences, and no settings.
+		isProse := at[13] >= 0 && strings.HasSuffix(text[at[4]:at[5]], ": ") && strings.HasSuffix(strings.TrimSuffix(text[:at[0]], "'"), " ") && ordinaryWord.MatchString(text[value:at[1]])
 		if !vocabulary.IsSecretArgument(name) && !isVariable || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
 			b.WriteString(text[:value]) // the value may hold settings of its own
 			text = text[value:]

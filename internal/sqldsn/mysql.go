@@ -8,12 +8,14 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -23,6 +25,8 @@ import (
 // tlsSetting matches the parameters that are ours. The driver would send them
 // as SQL, and take a slash in them for the one before the database's name.
 var tlsSetting = regexp.MustCompile(`([?&])(tls-ca|ssl-ca|ssl-mode|sslmode)=([^&]*)&?`)
+
+var zoneSetting = regexp.MustCompile(`[?&]loc=[^&@]*`)
 
 func parseMySQL(text, dir string) (*DSN, error) {
 	var ca, mode string
@@ -38,17 +42,33 @@ func parseMySQL(text, dir string) (*DSN, error) {
 		}
 	}
 	var user *url.Userinfo
-	if strings.HasPrefix(text, "mysql://") || strings.HasPrefix(text, "mariadb://") {
+	isURL := false
+	text = zoneSetting.ReplaceAllStringFunc(text, func(setting string) string { return strings.ReplaceAll(setting, "/", "%2F") })
+	if text = strings.TrimPrefix(text, "jdbc:"); strings.HasPrefix(text, "mysql://") || strings.HasPrefix(text, "mariadb://") {
 		u, err := url.Parse(text)
 		if err != nil {
 			return nil, errMalformed
 		}
-		user = u.User
-		text = fmt.Sprintf("tcp(%s)/%s?%s", u.Host, strings.TrimPrefix(u.EscapedPath(), "/"), u.RawQuery)
+		query := u.Query()
+		if user = u.User; query.Has("user") {
+			user = url.UserPassword(query.Get("user"), query.Get("password"))
+		}
+		mode = cmp.Or(mode, strings.ToUpper(query.Get("sslMode")), map[string]string{"true": "REQUIRED", "false": "DISABLED"}[query.Get("useSSL")])
+		if zone := cmp.Or(query.Get("connectionTimeZone"), query.Get("serverTimezone")); zone != "" {
+			if _, err := time.LoadLocation(zone); err == nil {
+				query.Set("loc", zone)
+			}
+		}
+		text, isURL = fmt.Sprintf("tcp(%s)/%s?%s", u.Host, strings.TrimPrefix(u.EscapedPath(), "/"), query.Encode()), true
 	}
 	config, err := mysql.ParseDSN(text)
 	if err != nil || text == "" {
 		return nil, errMalformed
+	}
+	// A URL's other parameters are for the application's own driver, as Prisma's connection_limit is. Ours would send them as SQL.
+	maps.DeleteFunc(config.Params, func(name, _ string) bool { return isURL && name != "time_zone" })
+	if mode == "" && ca == "" && config.TLSConfig == "" && config.Net == "tcp" {
+		mode = "PREFERRED" // as MySQL's own client has it
 	}
 	if user != nil {
 		config.User = user.Username()

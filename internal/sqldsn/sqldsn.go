@@ -98,6 +98,13 @@ func parsePostgres(text, dir string) (*DSN, error) {
 	if err != nil {
 		return nil, errMalformed
 	}
+	// These are Prisma's, and PostgreSQL would turn them down.
+	if schema := config.RuntimeParams["schema"]; schema != "" {
+		config.RuntimeParams["search_path"] = schema
+	}
+	for _, name := range []string{"schema", "connection_limit", "pool_timeout", "socket_timeout", "pgbouncer"} {
+		delete(config.RuntimeParams, name)
+	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, dialTimeout)
 	config.RuntimeParams["DateStyle"] = "ISO" // times are read as text
 	address := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database

@@ -15,7 +15,9 @@ const Version = 3
 
 // An Event is one line of history.jsonl. Exactly one field is set.
 type Event struct {
-	Run     *Run     `json:"run,omitempty"`
+	Run *Run `json:"run,omitempty"`
+	// Amended takes the place of Run. It has the answers to the questions that init had after its run.
+	Amended *Run     `json:"amended,omitempty"`
 	Store   *Store   `json:"store,omitempty"`
 	Key     *Key     `json:"key,omitempty"`
 	Session *Session `json:"session,omitempty"`
@@ -82,6 +84,8 @@ func (h *History) Add(e Event) {
 		h.Rows = append(h.Rows, e.Row)
 	case e.Run != nil:
 		h.Run = *e.Run
+	case e.Amended != nil:
+		h.Run = *e.Amended
 	case e.Store != nil:
 		h.Store = e.Store
 	case e.Key != nil:

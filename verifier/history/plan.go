@@ -33,6 +33,10 @@ type Run struct {
 	EndsKeys  bool     `json:"ends_keys,omitempty"`
 	Waivers   []Waiver `json:"waivers,omitempty"`
 	Checklist []Item   `json:"checklist,omitempty"`
+	// Public has the tools that were said to need no key only after they had been tried without one.
+	Public []string `json:"public,omitempty"`
+	// Questions are those of init's that are open. The other settings are as if each had been answered with yes.
+	Questions []string `json:"questions,omitempty"`
 }
 
 // About identifies a run.

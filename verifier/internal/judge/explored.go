@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -85,4 +88,42 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 		return
 	}
 	line.Access[identity] = history.Allowed
+}
+
+// RowsSeen is what a tool's calls left in a run.
+type RowsSeen struct {
+	// Fewest counts the rows of the plain success that left the fewest, and All those of all calls.
+	Fewest, All int
+	// Actions is nil unless the tool has succeeded, and its rows' actions will be the same in another run. /tickets/7 will not.
+	Actions []string
+}
+
+// RowsByTool sums up a run for init.
+func RowsByTool(h *history.History) map[string]*RowsSeen {
+	v := view.New(h)
+	seen, varies := map[string]*RowsSeen{}, map[string]bool{}
+	for _, w := range v.Calls {
+		c := w.Call
+		if seen[c.Tool] == nil {
+			seen[c.Tool] = &RowsSeen{}
+		}
+		s := seen[c.Tool]
+		if s.All += len(w.Rows); w.Ending == outcome.Succeeded && c.Situation == history.Plain && len(w.Rows) > 0 {
+			s.Fewest = min(cmp.Or(s.Fewest, len(w.Rows)), len(w.Rows))
+		}
+		for _, r := range w.Rows {
+			for _, value := range gjson.Parse(c.Args).Map() {
+				varies[c.Tool] = varies[c.Tool] || c.MadeUpID && value.String() != "" && strings.Contains(r.Action, value.String())
+			}
+			if varies[c.Tool] = varies[c.Tool] || r.Action == ""; !v.MixedUp(w) {
+				s.Actions = append(s.Actions, r.Action)
+			}
+		}
+	}
+	for tool, s := range seen {
+		if s.Actions = slices.Compact(slices.Sorted(slices.Values(s.Actions))); s.Fewest == 0 || varies[tool] {
+			s.Actions = nil
+		}
+	}
+	return seen
 }

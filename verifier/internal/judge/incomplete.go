@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -133,5 +134,23 @@ func (j *judge) completeness() {
 	}
 	if len(ran) == 0 {
 		j.doubtText(0, message.New("No step was run."))
+	}
+}
+
+// noteQuestions keeps init's run from passing while a question is open. It comes after the self-test, since it casts no doubt on anything else.
+func (j *judge) noteQuestions(result *history.Result) {
+	if j.History.Run.Questions == nil {
+		return
+	}
+	w := history.Witness{Messages: []message.Text{message.New("These questions are open. The rest was judged as if each answer were yes.")}}
+	for n, question := range j.History.Run.Questions {
+		w.Messages = append(w.Messages, message.Of(fmt.Sprintf("%d. %s", n+1, question)))
+	}
+	for _, line := range w.Messages {
+		w.Detail = append(w.Detail, line.String())
+	}
+	result.Findings = append(result.Findings, history.Finding{Rule: history.Incomplete, Verdict: history.Inconclusive, Count: 1, Witnesses: []history.Witness{w}})
+	if result.Verdict == history.Pass {
+		result.Verdict = history.Inconclusive
 	}
 }

@@ -50,6 +50,7 @@ func applyRules(h *history.History) *judge {
 func (j *judge) conclude() *history.Result {
 	result := j.result()
 	result.Strengths = j.selfTest(result)
+	j.noteQuestions(result)
 	j.signOff(result)
 	return result
 }

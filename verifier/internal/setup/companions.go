@@ -24,7 +24,7 @@ const (
 
 var (
 	kindName    = regexp.MustCompile(`(?i)action|event|type|kind|method|operation|logger|component|category|audit`)
-	plainValue  = regexp.MustCompile(`^[\w./: -]{1,60}$`)
+	plainValue  = regexp.MustCompile(`^[\pL\w./: -]{1,60}$`)
 	openingWord = regexp.MustCompile(`(?i)^(start(ed)?|begin|began|begun|requested|received|attempt(ed)?|pending)$`)
 )
 

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type finding struct {
 	// own has each trial's records, and others those that are no call's.
 	own    [][]record
 	others []record
+	// second has the records of the second key.
+	second []record
 	// openings are the records that only say that a call has begun.
 	openings []call
 	// neverEnds is set if the successes left no other.
@@ -33,7 +36,7 @@ type finding struct {
 }
 
 // conclude takes the trail that says most about the calls, and reads the layout from it.
-func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) *finding {
+func (s *survey) conclude(run *history.Run, trails []*trail, trials, ofSecond []trial) *finding {
 	var best finding
 	for _, t := range trails {
 		f := finding{trail: t}
@@ -66,6 +69,7 @@ func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) *fi
 		s.pattern = jsonInLine
 	}
 	s.narrow(&best, trials)
+	best.second = s.recordsOfSecond(run, best.trail, ofSecond)
 	if best.successes(trials) == nil {
 		s.explainSilence(trails)
 		return nil
@@ -75,7 +79,6 @@ func (s *survey) conclude(run *history.Run, trails []*trail, trials []trial) *fi
 		s.settle = max(s.settle, c.lag) // where a call left no record, the first that came was a stranger's
 	}
 	s.mapFields(&best, trials)
-	s.confirmCounts(&best, trials)
 	return &best
 }
 
@@ -83,6 +86,9 @@ func (s *survey) explainSilence(trails []*trail) {
 	switch {
 	case s.DSN != nil:
 		s.confirm("No row came with the trial calls, in any of the %d tables that were watched. Either calls are not logged, or they are logged elsewhere.", len(trails))
+		if s.unwatched != nil {
+			s.confirm("These tables were not watched, since they are large and have no index on an id that counts up, or on a time: %s.", printable.Cap(strings.Join(s.unwatched, ", "), 400))
+		}
 	case trails[0].text != "":
 		s.confirm("The log's lines are neither JSON nor key=value pairs, such as: %s", printable.Cap(s.secrets.Mask(trails[0].text), 200))
 		s.pattern = `^(?P<time>\S+) (?P<level>\S+) (?P<text>.*)$`
@@ -206,34 +212,11 @@ func byRecurrence(t *trail, trials []trial, owner []string) [][]record {
 	return own
 }
 
-func boolInt(b bool) int { return map[bool]int{true: 1}[b] }
-
-// confirmCounts tells the user of a tool that left no record, or like ones. Neither is adopted: both are what faults look like.
-func (s *survey) confirmCounts(f *finding, trials []trial) {
-	fewest, doubled := map[string]int{}, map[string]int{}
-	for n, t := range trials {
-		if t.tool == "" || t.failed {
-			continue
-		}
-		if count, known := fewest[t.tool]; !known || len(f.own[n]) < count {
-			fewest[t.tool] = len(f.own[n])
-		}
-		looks := map[uint64]bool{}
-		for _, r := range f.own[n] {
-			var look uint64
-			for _, tr := range r.traits() {
-				said := uint64(len(tr.path))
-				look += said
-			}
-			looks[look] = true
-		}
-		doubled[t.tool] += boolInt(len(looks) < len(f.own[n]))
+func boolInt(b bool) int {
+	if b {
+		return 1
 	}
-	for _, tool := range slices.Sorted(maps.Keys(fewest)) {
-		if doubled[tool] >= repeats {
-			s.confirm("Each call of %s left %d rows, some of them alike. If that is meant, add rows: {%s: %d} under audit.", tool, fewest[tool], tool, fewest[tool])
-		}
-	}
+	return 0
 }
 
 // namesTool finds a tool's name, which a gateway may log without its prefix or spelled otherwise, as GetBucket.
@@ -270,8 +253,12 @@ func (s *survey) expression(table, path string) string {
 		return column
 	}
 	inner := `'$."` + strings.Join(parts[1:], `"."`) + `"'`
-	return map[sqldsn.Dialect]string{
-		sqldsn.SQLite: "json_extract(" + column + ", " + inner + ")", sqldsn.MySQL: "JSON_UNQUOTE(JSON_EXTRACT(" + column + ", " + inner + "))",
-		sqldsn.Postgres: "CAST(" + column + " AS jsonb) #>> '{" + strings.Join(parts[1:], ",") + "}'",
-	}[s.DSN.Dialect]
+	// One old row whose text is no JSON must not fail the whole query.
+	switch s.DSN.Dialect {
+	case sqldsn.SQLite:
+		return fmt.Sprintf("(CASE WHEN json_valid(%s) THEN json_extract(%[1]s, %s) END)", column, inner)
+	case sqldsn.MySQL:
+		return fmt.Sprintf("(CASE WHEN JSON_VALID(%s) THEN JSON_UNQUOTE(JSON_EXTRACT(%[1]s, %s)) END)", column, inner)
+	}
+	return fmt.Sprintf("(CASE WHEN CAST(%s AS text) LIKE '{%%' THEN CAST(%[1]s AS jsonb) #>> '{%s}' END)", column, strings.Join(parts[1:], ","))
 }

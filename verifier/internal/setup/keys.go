@@ -12,11 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-shellwords"
-
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -24,114 +23,63 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
-// This file turns the user's commands for issuing and revoking a key into actions, and tries them.
+// This file tries the user's lines for issuing and revoking a key. They are run as they are, and kept out of the suite.
 
-// placeholder matches where a revoking command wants the key's id, or the key.
-var placeholder = regexp.MustCompile(`\$\{identity\.(key_id|key)\}|\$\{?(KEY_ID|ID|KEY)\b\}?|[{<](key_id|id|key)[}>]`)
+// The variables that hold the two lines.
+const issueVariable, revokeVariable = "MCPVERIFY_ISSUE", "MCPVERIFY_REVOKE"
 
-// Until a command has been written, these stand for the key's id and the key.
-const idMark, keyMark = "mcpverify0id", "mcpverify0key"
-
-var (
-	someID = regexp.MustCompile(`^(\d+|[0-9a-fA-F-]{16,})$`)
-	// shellSyntax matches what takes a shell to run.
-	shellSyntax = regexp.MustCompile("[|;&<>`]|\\$\\(")
-	inQuotes    = regexp.MustCompile(`'[^']*'|"[^"$]*"|"[^"(]*"`)
-)
-
-// action writes a command as the body of an action. A curl line becomes an http action, whose status is then checked.
-func (s *survey) action(command, prefix string, revokes bool) (string, error) {
-	if revokes {
-		command = placeholder.ReplaceAllStringFunc(command, func(found string) string {
-			return map[bool]string{true: idMark, false: keyMark}[strings.Contains(strings.ToLower(strings.ReplaceAll(found, "identity", "")), "id")]
-		})
-	}
-	command = strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(command)
-	marks := strings.NewReplacer(idMark, "${identity.key_id}", keyMark, "${identity.key}")
-	named := strings.Contains(command, idMark) || strings.Contains(command, keyMark)
-	if shellSyntax.MatchString(inQuotes.ReplaceAllString(command, "")) {
-		if revokes && !named {
-			return "", errNoPlaceholder
-		}
-		script := strings.NewReplacer("'"+idMark+"'", `"$1"`, "'"+keyMark+"'", `"$2"`, idMark, `$1`, keyMark, `$2`).Replace(command)
-		if s.secrets.AddWord(script); s.secrets.Mask(script) != script || credentialInLine.MatchString(script) {
-			script = s.variable(script, prefix+"_SECRET_COMMAND")
-		} else {
-			script = inert(script)
-		}
-		args := ""
-		if revokes {
-			given := func(mark string) string {
-				return quoted(marks.Replace(map[bool]string{true: mark}[strings.Contains(command, mark)]))
-			}
-			args = ", sh, " + given(idMark) + ", " + given(keyMark)
-		}
-		return "exec: [sh, -c, " + quoted(script) + args + "]", nil
-	}
-	parser := shellwords.NewParser()
-	parser.ParseEnv, parser.Getenv = true, func(name string) string { return s.Env[name] }
-	words, err := parser.Parse(command)
-	if err != nil || len(words) == 0 {
-		return "", errors.New("it cannot be read as a command; check its quotes")
-	}
-	if text, isCurl := s.curl(words, prefix, revokes && !named); isCurl {
-		if revokes && !strings.Contains(text, idMark) && !strings.Contains(text, keyMark) {
-			return "", errNoPlaceholder
-		}
-		return marks.Replace(text), nil
-	}
-	if revokes && !named {
-		if slices.ContainsFunc(words[1:], someID.MatchString) || words[0] == "curl" {
-			return "", errNoPlaceholder // run as it is, it would revoke a real key
-		}
-		words = append(words, idMark)
-	}
-	items := make([]string, len(words))
-	for i, word := range words {
-		switch {
-		case strings.Contains(word, idMark) || strings.Contains(word, keyMark):
-			items[i] = quoted(marks.Replace(s.withoutSecrets(word)))
-		case i > 0 && (word == s.OwnerID || word == s.OwnerEmail):
-			items[i] = quoted(s.ownerIn(word))
-		default:
-			items[i] = s.argument(words, i, prefix, false)
-		}
-	}
-	return "exec: [" + strings.Join(items, ", ") + "]", nil
+// placeholders are what a line may have in braces, with what each stands for. The first two are for revoking only.
+var placeholders = [][2]string{
+	{"id", "${identity.key_id}"}, {"key", "${identity.key}"}, {"owner", "${identity.owner.id}"}, {"email", "${identity.owner.email}"}, {"unique", "${call.id}"},
 }
 
-var (
-	errNoPlaceholder = errors.New("write {id} where the key's id goes, or {key} for the key itself")
-	credentialInLine = regexp.MustCompile(`(?i)(bearer |basic |(token|key|secret|password|cookie)["']?[:=] ?["']?|-u )[^$\s"']{6}`)
-)
-
-// ownerIn returns the expression for a value that is the owner's id or email, so that the action serves any identity.
-func (s *survey) ownerIn(value string) string {
-	return map[bool]string{true: "${identity.owner.id}", false: "${identity.owner.email}"}[value == s.OwnerID]
+// Check reports what is wrong with the two lines and the second person, before anything is run.
+func (r Request) Check() error {
+	has := func(name string) bool { return action.HasPlaceholder(r.Issue+" "+r.Revoke, name) }
+	switch {
+	case r.Revoke != "" && !action.HasPlaceholder(r.Revoke, "id") && !action.HasPlaceholder(r.Revoke, "key"):
+		return errors.New("--revoke has neither {id} nor {key}, so it might revoke somebody's real key. Write {id} where the key's id goes, or {key} for the key itself")
+	case has("owner") && r.OwnerID == "", has("email") && r.OwnerEmail == "":
+		return errors.New("{owner} and {email} stand for the id and the address that --owner gives, and it lacks one of them")
+	case r.Second.Key != "" && !r.Second.isGiven():
+		return errors.New("--second-key needs --second-owner, to say whose it is")
+	case r.Second.isGiven() && r.Second.Key == "" && !r.issuesForAnybody():
+		return errors.New("--second-owner needs --second-key, or an --issue with {owner} or {email} in it")
+	}
+	return nil
 }
 
-// withoutSecrets writes a text with the caller's variables in place of the secrets in it.
-func (s *survey) withoutSecrets(text string) string {
-	text = inert(text)
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if value := s.Env[name]; vocabulary.IsSecretVariable(name) && identifier.MatchString(name) && len(value) >= secret.MinLength {
-			text = strings.ReplaceAll(text, value, "${env."+name+"}")
+// shellAction writes the action that runs the line in a variable.
+func (s *survey) shellAction(variable string, known [][2]string) string {
+	var with []string
+	for _, placeholder := range known {
+		if action.HasPlaceholder(s.private[variable], placeholder[0]) {
+			with = append(with, placeholder[0]+": "+quoted(placeholder[1]))
 		}
 	}
-	return text
+	if with == nil {
+		return fmt.Sprintf(`shell: {line: "${env.%s}"}`, variable)
+	}
+	return fmt.Sprintf(`shell: {line: "${env.%s}", with: {%s}}`, variable, strings.Join(with, ", "))
+}
+
+// issuesForAnybody reports whether the line for issuing is told for whom.
+func (r Request) issuesForAnybody() bool {
+	return action.HasPlaceholder(r.Issue, "owner") || action.HasPlaceholder(r.Issue, "email")
 }
 
 // perform runs an action for a key.
-func (s *survey) perform(ctx context.Context, body string, key string, id any, purpose action.Purpose) (action.Result, error) {
+func (s *survey) perform(ctx context.Context, body string, key string, id any) (action.Result, error) {
 	env := maps.Clone(s.Env)
-	maps.Copy(env, s.needed)
+	maps.Copy(env, s.private)
 	spec, err := suite.Parse("action", []byte("version: 1\nidentities: {me: {key: k, key_id: k, owner: {id: 1, email: e}}}\nscenarios: [{name: s, steps: [{as: me, "+body+"}]}]"), env)
 	if err != nil {
 		return action.Result{}, err
 	}
-	identity := map[string]any{"key": key, "key_id": id, "owner": map[string]any{"id": expr.JSONOrText(s.ownerID()), "email": s.OwnerEmail}}
+	identity := map[string]any{"key": key, "key_id": id, "owner": map[string]any{"id": s.OwnerID, "email": s.OwnerEmail}}
+	scope := (*expr.Scope)(nil).With("env", env).With("identity", identity).With("call", map[string]any{"id": auditrow.NewID(auditrow.NewPrefix())})
 	runner := &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &s.secrets}
-	result, err := runner.Run(ctx, &spec.Scenarios[0].Steps[0].Action, (*expr.Scope)(nil).With("env", env).With("identity", identity).With("call", map[string]any{"id": auditrow.NewID(auditrow.NewPrefix())}), timeout, purpose)
+	result, err := runner.Run(ctx, &spec.Scenarios[0].Steps[0].Action, scope, timeout, action.Issuing)
 	if err == nil && result.Rejection != "" {
 		err = errors.New(result.Rejection)
 	}
@@ -181,34 +129,35 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	if s.Issue == "" {
 		return nil
 	}
-	issue, issueErr := s.action(s.Issue, "ISSUE", false)
-	revoke, revokeErr := s.action(s.Revoke, "REVOKE", true)
-	switch {
-	case issueErr != nil:
-		return fmt.Errorf("--issue: %w", issueErr)
-	case revokeErr != nil:
-		return fmt.Errorf("--revoke: %w", revokeErr)
-	case s.keyName == "" || s.working == nil:
+	if s.keyName == "" || s.working == nil {
 		return errors.New("--issue needs a variable or a header that gives the server its key, and none was found")
 	}
+	s.private = map[string]string{issueVariable: s.Issue, revokeVariable: s.Revoke}
+	issue, revoke := s.shellAction(issueVariable, placeholders[2:]), s.shellAction(revokeVariable, placeholders)
 	lasting := context.WithoutCancel(ctx) // a key that has been issued must be revoked
-	reply, err := s.perform(lasting, issue, "", nil, action.Issuing)
+	reply, err := s.perform(lasting, issue, "", nil)
 	if err != nil {
 		return fmt.Errorf("--issue failed: %w", err)
 	}
 	leaves := leavesOf("data", reply.Data)
-	key, logged := s.findIssuedKey(lasting, leaves, w, found)
+	key, mcp := s.findIssuedKey(lasting, leaves)
+	logged := ""
+	if mcp != nil {
+		defer mcp.Close()
+		logged = s.loggedKeyID(lasting, mcp, leaves, w, found)
+	}
 	id := findID(leaves, key, logged)
 	// With an empty id, DELETE /keys/ might end every key.
 	if id.value == nil && strings.Contains(revoke, "${identity.key_id}") || key.value == nil && strings.Contains(revoke, "${identity.key}") {
 		return errors.New("the reply of --issue does not plainly have what --revoke needs, so the key that it has just made must be revoked by hand")
 	}
-	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, ""), action.Ordinary); err != nil {
+	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, "")); err != nil {
 		return fmt.Errorf("--revoke failed, so the key that --issue has just made must be revoked by hand: %w", err)
 	}
 	if key.value == nil {
 		return fmt.Errorf("no value in the reply of --issue works as a key; it has %d", len(leaves))
 	}
+	s.watchRevokedKey(ctx, mcp)
 	save := "key: " + quoted(key.expression)
 	if id.value != nil {
 		save += ", key_id: " + quoted(id.expression)
@@ -216,15 +165,35 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	if id.value == nil || expr.Text(id.value) != logged {
 		delete(s.columns, history.FieldKeyID) // the rows know a key by something that issuing does not give
 		if logged != "" && logged == s.keyID {
-			s.confirm("The rows of two keys have the same %s, %q.", strings.ReplaceAll(s.keyIDPath, separator, "."), logged)
+			s.askAboutSharedKeyID(s.keyIDPath, logged)
 		}
 	}
 	s.keys = fmt.Sprintf("  issue:\n    %s\n    save: {%s}   # measured\n  revoke:\n    %s\n", issue, save, revoke)
 	return nil
 }
 
-// findIssuedKey returns the value that works as a key, and the id under which its rows know it.
-func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf, w *watch, found *finding) (key leaf, logged string) {
+// longestGrace is how long init waits for a revoked key to stop working.
+const longestGrace = 15 * time.Second
+
+// watchRevokedKey learns how the key is turned away, and after how long.
+func (s *survey) watchRevokedKey(ctx context.Context, mcp *session.Session) {
+	revoked := time.Now()
+	reply := attempt(ctx, mcp, s.working)
+	outlived := reply.OK
+	for reply.OK && time.Since(revoked) < longestGrace && retry.Sleep(ctx, 500*time.Millisecond) {
+		reply = attempt(ctx, mcp, s.working)
+	}
+	if reply.OK || reply.Expired {
+		return
+	}
+	if took := time.Since(revoked).Round(time.Second); outlived {
+		s.confirm("A revoked key went on working for %s. If you accept that, add grace: %s under keys.", took, took+2*time.Second)
+	}
+	s.learnRefusal(reply)
+}
+
+// findIssuedKey returns the value that works as a key, and a session with it.
+func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf) (leaf, *session.Session) {
 	candidates := slices.DeleteFunc(slices.Clone(leaves), func(l leaf) bool {
 		text, _ := l.value.(string)
 		return len(text) < 8 || strings.Contains(text, " ") || audit.IsTime(text)
@@ -234,23 +203,32 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf, w *watch, fou
 	}
 	slices.SortStableFunc(candidates, func(a, b leaf) int { return rank(a) - rank(b) })
 	for _, l := range candidates[:min(len(candidates), 5)] {
-		s.secrets.Add(expr.Text(l.value))
-		if !s.attempt(ctx, s.with(s.variables, s.keyName, expr.Text(l.value)), s.working).OK {
+		mcp, _, failure := s.open(ctx, s.with(s.variables, s.keyName, expr.Text(l.value)))
+		if failure != nil {
 			continue
 		}
-		t := *s.working
-		if err := w.collect(ctx, &t, 500*time.Millisecond); err != nil || found == nil {
-			return l, ""
+		if attempt(ctx, mcp, s.working).OK {
+			s.secrets.Add(expr.Text(l.value))
+			return l, mcp
 		}
-		for _, r := range t.records[found.trail] {
-			isInReply := slices.ContainsFunc(leaves, func(l leaf) bool { return expr.Text(l.value) == r[s.keyIDPath] })
-			if s.keyIDPath != "" && (isInReply || logged == "" && r[s.keyIDPath] == s.keyID) {
-				logged = r[s.keyIDPath]
-			}
-		}
-		return l, logged
+		mcp.Close()
 	}
-	return leaf{}, ""
+	return leaf{}, nil
+}
+
+// loggedKeyID returns the id under which the rows know the session's key, if that is in the reply or is the first key's.
+func (s *survey) loggedKeyID(ctx context.Context, mcp *session.Session, leaves []leaf, w *watch, found *finding) (logged string) {
+	if found == nil || s.keyIDPath == "" {
+		return ""
+	}
+	t, err := s.call(ctx, mcp, w, *s.working)
+	for _, r := range t.records[found.trail] {
+		isInReply := slices.ContainsFunc(leaves, func(l leaf) bool { return expr.Text(l.value) == r[s.keyIDPath] })
+		if err == nil && (isInReply || logged == "" && r[s.keyIDPath] == s.keyID) {
+			logged = r[s.keyIDPath]
+		}
+	}
+	return logged
 }
 
 var ownIDName = regexp.MustCompile(`(?i)\.(id|uuid|(api_?)?(key|token)_?id)$`)

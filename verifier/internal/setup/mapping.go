@@ -2,15 +2,15 @@ package setup
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
 
@@ -21,7 +21,7 @@ var (
 	personName    = regexp.MustCompile(`(?i)(^|[\x00._])((actor_?)?user|actor|principal|owner|subject|caller|operator|sub|uid|who)([\x00._]?id)?$`)
 	personIDName  = regexp.MustCompile(`(?i)(user|actor)[\x00._]?id$`)
 	emailName     = regexp.MustCompile(`(?i)e?mail$`)
-	keyIDName     = regexp.MustCompile(`(?i)(key|token|credential|agent)[\x00._]?(id|ref|uuid)$`)
+	keyIDName     = regexp.MustCompile(`(?i)(key|token|credential|agent)[\x00._-]?(id|ref|uuid)$`)
 	anyIDName     = regexp.MustCompile(`(?i)(id|ref|prefix|fingerprint)$`)
 	passingName   = regexp.MustCompile(`(?i)sess|conn|trace|span|req|correl|process|[\x00_]pid|thread|host|instance|tenant|org|team`)
 	actorTypeName = regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|initiator)[\x00._]?(type|kind)$`)
@@ -39,7 +39,8 @@ type mapper struct {
 	paths []string
 	taken map[history.Field]string
 	// alias stands before the table's columns, if it is joined to another.
-	alias string
+	alias  string
+	doubts []doubt
 }
 
 // field writes a path as the suite has it.
@@ -96,7 +97,7 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	m.paths = slices.Compact(m.paths)
 
 	isPlain := func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }
-	m.taken[history.FieldID], m.taken[history.FieldResource] = m.byName(history.FieldID, isPlain), m.byName(history.FieldResource, isPlain)
+	m.taken[history.FieldID], m.taken[history.FieldResource] = cmp.Or(m.idColumn, m.byName(history.FieldID, isPlain)), m.byName(history.FieldResource, isPlain)
 	if id := m.taken[history.FieldID]; slices.ContainsFunc(m.openings, func(opening call) bool {
 		return slices.ContainsFunc(m.good, func(c call) bool { return c.record[id] == opening.record[id] })
 	}) && m.table == "" {
@@ -104,6 +105,9 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	}
 	m.taken[history.FieldMetadata] = cmp.Or(m.byName(history.FieldMetadata, func(value string) bool { return strings.HasPrefix(value, "{") }),
 		m.first(func(path string) bool { return path == "metadata" }))
+	if m.good[0].record[m.taken[history.FieldMetadata]] == "{}" && strings.Contains(m.taken[history.FieldMetadata], separator) {
+		m.taken[history.FieldMetadata] = "" // it is some inner thing's
+	}
 	m.findTime()
 	m.findOwner()
 	m.findKeyID()
@@ -111,6 +115,7 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	m.findAction()
 	m.findObject()
 	m.findChain()
+	m.findAddress()
 	condition := m.findOutcome()
 	if m.writeColumns(); strings.HasPrefix(s.columns[history.FieldOutcome], "metadata.") && (condition != "" || m.openings != nil) {
 		s.columns[history.FieldOutcome] = m.field(m.taken[history.FieldOutcome])
@@ -119,78 +124,48 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 		s.columns[history.FieldOutcome] = m.exceptOpenings(s.columns[history.FieldOutcome] + condition)
 	}
 	m.findMetadata()
+	m.suggestChanges()
+	for _, d := range m.doubts {
+		m.askAboutOwner(d)
+	}
 }
 
 // findTime takes an offset from UTC for granted only if it is the database's or this machine's. Any other may be the very fault.
 func (m *mapper) findTime() {
-	path := m.byName(history.FieldTime, audit.IsTime)
+	ahead := func(c call, path string) time.Duration {
+		var row history.Row
+		audit.Set(&row, history.FieldTime, c.record[path], time.UTC)
+		return row.Time.Sub(c.at)
+	}
+	// Under any name, it is a time that goes with the call's, apart from a zone.
+	path := cmp.Or(m.byName(history.FieldTime, audit.IsTime), m.first(func(path string) bool {
+		return m.constant(path) == "" && m.mostly(func(c call) bool {
+			d := ahead(c, path)
+			return audit.IsTime(c.record[path]) && d.Abs() <= 15*time.Hour && (d-d.Round(15*time.Minute)).Abs() < 2*time.Second+m.settle
+		})
+	}))
 	if path == "" {
 		return
 	}
-	var row history.Row
-	audit.Set(&row, history.FieldTime, m.good[0].record[path], time.UTC)
-	offset := row.Time.Sub(m.good[0].at).Round(15 * time.Minute)
+	offset := ahead(m.good[0], path).Round(15 * time.Minute)
 	zone := time.Now().In(time.FixedZone("", int(offset.Seconds()))).Format("-07:00")
 	switch m.taken[history.FieldTime] = path; {
 	case offset != 0 && m.usualZone != nil && zone == time.Now().In(m.usualZone).Format("-07:00"):
 	case offset == 0 || zone == time.Now().Format("-07:00"):
 		m.zone = zone
 	case offset.Abs() <= 14*time.Hour:
-		m.confirm(`The rows' times are %s from UTC. If the trail keeps local times on purpose, add timezone: "%s" under audit.`, zone, zone)
-	}
-}
-
-func (m *mapper) findOwner() {
-	holding := func(value string) string {
-		// A short id may stand in any field by chance.
-		mayBePerson := func(path string) bool {
-			return !keyIDName.MatchString(path) && !objectName.MatchString(path) && !passingName.MatchString(path) && !verdictName.MatchString(last(path)) &&
-				(len(value) > 1 || whoName.MatchString(path) || anyIDName.MatchString(path))
+		direction := "ahead of"
+		if offset < 0 {
+			direction = "behind"
 		}
-		holds := func(path string) bool {
-			return value != "" && m.mostly(func(c call) bool { return c.record[path] == value })
-		}
-		return cmp.Or(m.first(func(path string) bool { return holds(path) && personName.MatchString(path) }),
-			m.first(func(path string) bool {
-				return holds(path) && (len(value) > 4 || mayBePerson(path))
-			}))
-	}
-	m.taken[history.FieldEmail] = holding(m.OwnerEmail)
-	m.taken[history.FieldUserID] = holding(m.OwnerID)
-	// A field that is plainly the owner's, and holds somebody else, is for the run to report. So is an empty one of the usual table.
-	value := func(path string) string { return m.good[0].record[path] }
-	isUsual := func(path string, field history.Field) bool {
-		return m.table != "" && path == suite.DefaultColumns()[field]
-	}
-	if m.taken[history.FieldEmail] == "" {
-		m.taken[history.FieldEmail] = m.first(func(path string) bool {
-			return isUsual(path, history.FieldEmail) || strings.Contains(value(path), "@") && (emailName.MatchString(path) || personName.MatchString(path))
+		m.raise(question{
+			text: fmt.Sprintf("The rows' times are %g hours %s UTC. Does the trail keep local time?", offset.Abs().Hours(), direction),
+			key:  "audit.timezone", entries: []string{quoted(zone)}, rule: history.WrongTime,
 		})
 	}
-	if m.taken[history.FieldUserID] == "" {
-		m.taken[history.FieldUserID] = cmp.Or(m.first(func(path string) bool { return isUsual(path, history.FieldUserID) }),
-			m.first(func(path string) bool { return value(path) != "" && personIDName.MatchString(path) }),
-			m.first(func(path string) bool {
-				return value(path) != "" && m.taken[history.FieldEmail] == "" && personName.MatchString(path)
-			}))
-	}
-	if m.taken[history.FieldUserID]+m.taken[history.FieldEmail] == "" {
-		m.confirm("No field of the calls' records names the key's owner, %s. These were searched: %s.", cmp.Or(strings.TrimSpace(m.OwnerID+" "+m.OwnerEmail), "whom --owner would give"),
-			printable.Cap(strings.ReplaceAll(strings.Join(m.paths, ", "), separator, "."), 400))
-	}
-	id, email := m.taken[history.FieldUserID], m.taken[history.FieldEmail]
-	switch {
-	case m.OwnerID+m.OwnerEmail == "" || id+email == "" || id != "" && m.OwnerID != "" || email != "" && m.OwnerEmail != "":
-	case id != "" && slices.ContainsFunc(m.others, func(r record) bool { return strings.Contains(r[id], "@") }):
-		m.taken[history.FieldUserID], m.taken[history.FieldEmail] = "", id // other people are named by their email there
-	default:
-		m.confirm("The calls' rows name %q, and not the --owner that you gave. If that is the same person, add it to the identity's owner. If not, calls are logged under the wrong name.",
-			cmp.Or(value(id), value(email)))
-	}
-	m.seen = &history.Row{UserID: value(m.taken[history.FieldUserID]), Email: value(m.taken[history.FieldEmail])}
 }
 
-// findActorType adopts a word other than "agent" only if people's records do not have it too.
+// findActorType asks about a word other than "agent", unless people's records show that the field is about something else.
 func (m *mapper) findActorType() {
 	path := cmp.Or(m.first(func(path string) bool { return m.table != "" && path == "actor_type" }),
 		m.first(func(path string) bool { return actorTypeName.MatchString(path) && m.good[0].record[path] != "" }),
@@ -198,13 +173,14 @@ func (m *mapper) findActorType() {
 	value := m.good[0].record[path]
 	switch m.taken[history.FieldActorType] = path; {
 	case path == "" || value == "agent":
-	case personWord.MatchString(value):
-		m.confirm("The calls' rows have the actor type %q, and not \"agent\". If that is how agents are marked, and no person is, set audit.actor_type to it.", value)
-	case m.isPeoplesToo(path, value):
+	case value == "" || strings.EqualFold(value, "agent"):
+	case !personWord.MatchString(value) && m.isPeoplesToo(path, value):
 		m.taken[history.FieldActorType] = ""
 	default:
-		m.actorType = value
-		m.confirm("The calls' rows have the actor type %q, which was taken to mark an agent. No person's row may have it.", value)
+		m.raise(question{
+			text: fmt.Sprintf("The calls' rows have the actor type %q. Does that mark an agent, so that no person's own row has it?", value),
+			key:  "audit.actor_type", entries: []string{literal(value)}, rule: history.WrongActorType,
+		})
 	}
 }
 
@@ -232,35 +208,113 @@ func (m *mapper) findKeyID() {
 		m.first(func(path string) bool {
 			return anyIDName.MatchString(path) && !passingName.MatchString(path) && !objectName.MatchString(path) && isOurs(path) && tellsApart(path)
 		}))
-	m.taken[history.FieldKeyID], m.keyIDPath, m.keyID = path, path, m.constant(path)
+	if shared := m.constant(path); shared != "" && m.ofSecond(path) == shared {
+		m.askAboutSharedKeyID(path, shared)
+		return
+	}
+	m.taken[history.FieldKeyID], m.keyIDPath, m.keyID, m.secondKeyID = path, path, m.constant(path), m.ofSecond(path)
 }
 
+// tellsToolsApart counts the values of a field that is the same in all records of a tool, and repeats nothing that a call gave. It is 0 for any other.
+func (m *mapper) tellsToolsApart(path string) int {
+	byTool, values := map[string]map[string]int{}, map[string]bool{}
+	calls := map[string]map[*trial]bool{}
+	for _, c := range m.good {
+		if len(c.record[path]) > 100 || strings.ContainsAny(c.record[path], `{["`) {
+			return 0 // it is content, such as the response
+		}
+		if byTool[c.tool] == nil {
+			byTool[c.tool], calls[c.tool] = map[string]int{}, map[*trial]bool{}
+		}
+		byTool[c.tool][c.record[path]]++
+		values[c.record[path]], calls[c.tool][c.trial] = true, true
+	}
+	for tool, counts := range byTool {
+		for _, n := range counts {
+			if n < len(calls[tool]) {
+				return 0
+			}
+		}
+	}
+	if slices.ContainsFunc(m.bad, func(c call) bool { return len(c.object) > 2 && strings.Contains(c.record[path], c.object) }) {
+		return 0
+	}
+	delete(values, "")
+	return len(values)
+}
+
+// mostTelling returns the free field that best tells the tools apart, of those that meet a condition. It may be "".
+func (m *mapper) mostTelling(meets func(path string) bool) (best string) {
+	most := 1
+	m.first(func(path string) bool {
+		if n := m.tellsToolsApart(path); n > most && meets(path) {
+			best, most = path, n
+		}
+		return false
+	})
+	return best
+}
+
+var resourceName = regexp.MustCompile(`(?i)(^|\x00)(resource|collection|entity|table|model)([_.]?(type|kind|name))?$`)
+
 func (m *mapper) findAction() {
+	isAlwaysThere := func(path string) bool {
+		return !slices.ContainsFunc(m.good, func(c call) bool { return c.record[path] == "" })
+	}
 	m.taken[history.FieldAction] = cmp.Or(
 		m.first(func(path string) bool {
 			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
 		}),
 		m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }),
-		m.first(func(path string) bool {
-			byTool, values := map[string]string{}, map[string]bool{}
-			for _, c := range m.good {
-				if known, again := byTool[c.tool]; again && known != c.record[path] || c.record[path] == "" {
-					return false
-				}
-				byTool[c.tool], values[c.record[path]] = c.record[path], true
-			}
-			return len(values) > 1
-		}))
+		m.mostTelling(isAlwaysThere))
+	if m.taken[history.FieldResource] == "" {
+		m.taken[history.FieldResource] = m.mostTelling(resourceName.MatchString)
+	}
 }
+
+var namedObject = regexp.MustCompile(`(?i)(resource|object|target|entity|item)\w*\x00(id|name|key|uuid)$`)
 
 // findObject looks for the id that a call named.
 func (m *mapper) findObject() {
 	for _, c := range slices.Concat(m.bad, m.good) {
 		for _, path := range slices.Sorted(maps.Keys(c.record)) {
-			if c.object != "" && c.record[path] == c.object && len(c.object) > 2 && objectName.MatchString(path) && path != m.taken[history.FieldAction] {
+			isNamedSo := objectName.MatchString(path) || namedObject.MatchString(path)
+			if c.record[path] == c.object && len(c.object) > 2 && isNamedSo && !slices.Contains(slices.Collect(maps.Values(m.taken)), path) {
 				m.taken[history.FieldResourceID] = path
 				return
 			}
+		}
+	}
+}
+
+var addressName = regexp.MustCompile(`(?i)ip|addr|remote|client|source|peer`)
+
+// findAddress looks for the caller's IP address, which may have a port or be in a list.
+func (m *mapper) findAddress() {
+	isAddress := func(path string) bool {
+		return m.mostly(func(c call) bool {
+			text, _, _ := strings.Cut(strings.Trim(c.record[path], `["]`), `"`)
+			_, err := netip.ParseAddr(text)
+			_, portErr := netip.ParseAddrPort(c.record[path])
+			return err == nil || portErr == nil
+		})
+	}
+	m.taken[history.FieldAddress] = cmp.Or(m.first(func(path string) bool { return addressName.MatchString(path) && isAddress(path) }),
+		m.first(func(path string) bool { return isAddress(path) && !strings.Contains(strings.ToLower(path), "host") }))
+}
+
+var changeNames = map[history.Field]*regexp.Regexp{
+	history.FieldBefore:  regexp.MustCompile(`(?i)^(before|old|previous)(_?(values?|data|state|json))?$`),
+	history.FieldAfter:   regexp.MustCompile(`(?i)^(after|new)(_?(values?|data|state|json))?$`),
+	history.FieldChanges: regexp.MustCompile(`(?i)^((audited|object)_)?(changes|diff|delta)$`),
+}
+
+// suggestChanges looks for old and new values. Init writes nothing, so it has only names to go by, and the user has to confirm them.
+func (m *mapper) suggestChanges() {
+	m.suggested = map[history.Field]string{}
+	for field, name := range changeNames {
+		if i := slices.IndexFunc(m.paths, func(path string) bool { return name.MatchString(last(path)) }); i >= 0 {
+			m.suggested[field] = m.column(field, m.paths[i])
 		}
 	}
 }
@@ -296,15 +350,23 @@ func (m *mapper) writeColumns() {
 		s.from = quote(s.DSN.Dialect, m.table)
 	}
 	for field, path := range m.taken {
-		switch inner, inMetadata := strings.CutPrefix(path, m.taken[history.FieldMetadata]+separator); {
-		case path == "":
-		case inMetadata && plainValue.MatchString(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
-			s.columns[field] = "metadata." + inner
-		default:
-			s.columns[field] = m.field(path)
+		if path != "" {
+			s.columns[field] = m.column(field, path)
 		}
 	}
 	s.marker, s.measured = "", true
+}
+
+// column writes a path as the suite's columns have it.
+func (m *mapper) column(field history.Field, path string) string {
+	inner, inMetadata := strings.CutPrefix(path, m.taken[history.FieldMetadata]+separator)
+	switch {
+	case path == "":
+		return ""
+	case inMetadata && plainValue.MatchString(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
+		return "metadata." + inner
+	}
+	return m.field(path)
 }
 
 var (

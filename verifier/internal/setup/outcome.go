@@ -49,6 +49,17 @@ func (m *mapper) differs(path string) bool {
 		slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != value }) && (value == "" || plainValue.MatchString(value) && len(value) < 20)
 }
 
+// tellsByItsValues reports whether a field of any name has one value for all successes, and another for all failures or a word for success.
+func (m *mapper) tellsByItsValues(path string) bool {
+	value := m.constant(path)
+	isOfOneTool := !slices.ContainsFunc(m.bad, func(bad call) bool {
+		return slices.ContainsFunc(m.good, func(c call) bool { return c.tool == bad.tool })
+	}) &&
+		!slices.ContainsFunc(m.good, func(c call) bool { return c.tool != m.good[0].tool })
+	return successWord.MatchString(value) && !inContent.MatchString(path) || value != "" && m.bad != nil && m.differs(path) && (!isOfOneTool || isFlag(value)) &&
+		!slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] == value || c.record[path] == "" })
+}
+
 // findOutcome looks for what differs between a success and a failure, or is plainly an outcome.
 // It returns what has to follow the field to make a condition, which is "" for one that is true or false.
 func (m *mapper) findOutcome() (condition string) {
@@ -67,12 +78,17 @@ func (m *mapper) findOutcome() (condition string) {
 			value, isNamedSuccess := m.ofSuccess(path), strings.Contains(strings.ToLower(last(path)), "succe") || strings.EqualFold(last(path), "ok")
 			return outcomeName.MatchString(path) && (isNamedSuccess && isFlag(value) || successWord.MatchString(value) || failureWord.MatchString(value))
 		}),
+		// That a call was allowed does not say that it succeeded, and an error does say that it failed.
+		m.first(func(path string) bool {
+			return statusName.MatchString(path) && differs(path) && m.ofSuccess(path) != ""
+		}),
+		m.first(func(path string) bool { return errorName.MatchString(path) && differs(path) }),
 		m.first(func(path string) bool { return differs(path) && !strings.HasSuffix(strings.ToLower(path), "level") }))
 	if path == "" {
 		if m.taken[history.FieldOutcome], condition = m.findOutcomeInEvent(); condition != "" {
 			return condition
 		}
-		if path = m.first(differs); path == "" {
+		if path = cmp.Or(m.first(differs), m.first(m.tellsByItsValues)); path == "" {
 			path = m.findSteadyOutcome()
 		}
 	}
@@ -187,7 +203,10 @@ func (m *mapper) findSteadyOutcome() string {
 	case path == "":
 		m.confirm("No field of the records tells the calls that failed from those that succeeded. If the trail has one, failures are logged as successes: map it as audit.columns.outcome.")
 	default:
-		m.confirm("Calls that failed have %s %q, just as those that succeeded. If that field is not about the call's outcome, remove audit.columns.outcome.", last(path), m.ofSuccess(path))
+		m.raise(question{
+			text: fmt.Sprintf("Calls that failed have %s %q, just as those that succeeded. Is that field about something other than the call's outcome?", last(path), m.ofSuccess(path)),
+			key:  "audit.columns.outcome", entries: []string{"null"}, rule: history.WrongOutcome,
+		})
 	}
 	return path
 }

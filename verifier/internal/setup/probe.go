@@ -3,7 +3,6 @@ package setup
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,6 +27,8 @@ const (
 	mostTools = 4
 	// firstWait is how long the first records may take. Exporters buffer for five seconds.
 	firstWait = 8 * time.Second
+	// promptLag is the longest that a record takes which was written before the call was answered.
+	promptLag = 150 * time.Millisecond
 )
 
 // A route is a usual way for a request's id to get into a log.
@@ -130,8 +131,11 @@ func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err 
 		}
 		retry.Sleep(ctx, 20*time.Millisecond)
 	}
-	if t.tool != "" {
-		w.patience = time.Second + 2*w.lag
+	// Records that are sent on their own take now this long and now that.
+	if t.tool != "" && w.lag >= promptLag {
+		w.patience = max(firstWait/2+time.Second, 2*w.lag)
+	} else if t.tool != "" {
+		w.patience = time.Second / 2
 	}
 	return err
 }
@@ -139,12 +143,14 @@ func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err 
 // call makes a trial's call, and collects what follows.
 func (s *survey) call(ctx context.Context, mcp *session.Session, w *watch, t trial) (trial, error) {
 	t.at = time.Now()
-	reply := t.send(ctx, mcp, w.run, s.remote)
-	if t.failed = !reply.OK; t.failed {
-		s.lastError = t.tool + ": " + describe(reply)
-	}
+	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
+		t.ids = nil
+		reply := t.send(ctx, mcp, w.run, s.remote)
+		t.failed = !reply.OK
+		return reply, session.SetbackOf(reply)
+	})
 	for _, f := range t.schema.Required() {
-		if f.IsID() && t.args[f.Name] != nil {
+		if (f.IsID() || f.Name == "name") && t.args[f.Name] != nil {
 			t.object = expr.Text(t.args[f.Name])
 		}
 	}
@@ -173,27 +179,20 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 		}
 		return t
 	}
-	for _, r := range slices.Concat(slices.Collect(maps.Values(idle(500 * time.Millisecond).records))...) {
+	// The calls that showed which tools work may still have records on their way.
+	earlier := trial{tool: s.worked[0].tool}
+	err = w.collect(ctx, &earlier, 100*time.Millisecond)
+	for _, r := range slices.Concat(slices.Collect(maps.Values(idle(w.lag).records))...) {
 		for _, t := range r.traits() {
 			w.known[t] = true
 		}
 	}
-	plans := s.trials()
-	var working []trial
-	for _, plan := range plans[:min(len(plans), 4*mostTools)] {
-		if len(working) < mostTools && !try(plan).failed {
-			working = append(working, plan)
-		}
-	}
-	if err == nil && working == nil && plans != nil { // before any call that is meant to fail, whose error would mislead
-		return fmt.Errorf("none of the trial calls succeeded, so the key or the server does not work. The last was %s", s.lastError)
-	}
-	for range repeats - 1 {
-		for _, plan := range working {
+	for range repeats {
+		for _, plan := range s.worked {
 			try(plan)
 		}
 	}
-	for _, plan := range failing(plans) {
+	for _, plan := range failing(s.trials(), s.worked) {
 		if try(plan); err == nil && !made[len(made)-1].failed {
 			made = made[:len(made)-1] // it may have failed in words alone
 		}
@@ -202,17 +201,26 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 		return err
 	}
 	s.settle = w.lag
-	var found *finding
-	if working != nil {
-		found, s.working = s.conclude(w.run, trails, made), &working[0]
+	ofSecond, err := s.trySecond(ctx, w)
+	if err != nil {
+		return err
 	}
-	return s.tryKeyActions(ctx, w, found)
+	if err := s.tryKeyActions(ctx, w, s.conclude(w.run, trails, made, ofSecond)); err != nil {
+		return err
+	}
+	s.askAboutRefusals()
+	s.findRateLimit(ctx, mcp)
+	// The run would take records that are still on their way for a stranger's use of its key.
+	return w.collect(ctx, &trial{}, 100*time.Millisecond+2*w.lag)
 }
 
-// failing returns calls that should fail: first for an id that does not exist, and then for a value of the wrong type.
-func failing(plans []trial) []trial {
-	var unknown, invalid []trial
+// failing returns calls that should fail: for an id that does not exist, those that did not work with made-up arguments, and with a value of the wrong type.
+func failing(plans, worked []trial) []trial {
+	var unknown, madeUp, invalid []trial
 	for _, plan := range plans {
+		if len(plan.args) > 0 && !slices.ContainsFunc(worked, func(t trial) bool { return t.tool == plan.tool }) {
+			madeUp = append(madeUp, plan)
+		}
 		for _, f := range plan.schema.Fields() {
 			changed := plan
 			changed.args = maps.Clone(plan.args)
@@ -224,7 +232,7 @@ func failing(plans []trial) []trial {
 			}
 		}
 	}
-	return append(unknown[:min(len(unknown), 2)], invalid[:min(len(invalid), 1)]...)
+	return slices.Concat(unknown[:min(len(unknown), 2)], madeUp[:min(len(madeUp), 3)], invalid[:min(len(invalid), 1)])
 }
 
 // find returns the most exact path whose value is wanted, or "".

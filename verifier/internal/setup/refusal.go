@@ -1,32 +1,89 @@
 package setup
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/retry"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 )
+
+// This file learns how the server turns a caller away: for a bad key, and for calling too often.
 
 var (
 	errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
 	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
 		`|(认证|鉴权|身份验证)失败|未(授权|认证|登录)|无效的?(令牌|密钥|凭证)|(令牌|密钥|凭证)(无效|错误|不存在)`)
+	// lastWords matches the end of an error, where its cause is.
+	lastWords = regexp.MustCompile(`(\pL[\pL ,_-]{2,80}\pL)[^\pL]*$`)
 )
 
-// learnRefusal takes the answer to a made-up key for the way in which the server refuses, where that is not by
-// the code 401. Over stdio there is no HTTP status, and many adapters pass on only their backend's words.
-// An answer with another status, or one that does not speak of the key, may be a fault and is not adopted.
-func (s *survey) learnRefusal(code int, text string) {
-	words := badKey.FindString(text)
-	switch {
-	case code == http.StatusUnauthorized:
+// learnRefusal takes note of the answer to a key that is made up or revoked. Over stdio there is no HTTP status, and many
+// adapters pass on only their backend's words. Unless those have a 401 in them, the user has to say whether that will do.
+func (s *survey) learnRefusal(reply *session.Reply) {
+	text := s.secrets.Mask(reply.Text)
+	words := cmp.Or(errorStatus.FindString(text), badKey.FindString(text))
+	if end := lastWords.FindStringSubmatch(text); words == "" && end != nil {
+		words = end[1]
+	}
+	condition := fmt.Sprintf("!call.ok && call.text.contains('%s')", words)
+	switch code := reply.Code(); {
+	case code == http.StatusUnauthorized || code >= http.StatusInternalServerError || !reply.Answered:
 		return
 	case strings.Contains(text, "401"):
-		words = "401"
-	case code > 0 || words == "" || errorStatus.MatchString(text):
+		s.refused = "call.code == 401 || !call.ok && call.text.contains('401')"
 		return
-	default:
-		s.confirm("The server answers a made-up key with %q, and no 401. That was taken for its refusal. If agents must see the 401, remove keys.refused.", words)
+	case code > 0:
+		condition, words = fmt.Sprint("call.code == ", code), fmt.Sprint("code ", code)
+	case words == "" || words[0] == '5':
+		return
 	}
-	s.refused = fmt.Sprintf("call.code == 401 || !call.ok && call.text.contains('%s')", words)
+	if !slices.Contains(s.refusals, [2]string{condition, words}) {
+		s.refusals = append(s.refusals, [2]string{condition, words})
+	}
+}
+
+func (s *survey) askAboutRefusals() {
+	conditions, all := []string{cmp.Or(s.refused, "call.code == 401")}, []string{}
+	for _, refusal := range s.refusals {
+		conditions, all = append(conditions, refusal[0]), append(all, quoted(refusal[1]))
+	}
+	if len(all) > 0 {
+		s.raise(question{
+			text: fmt.Sprintf("The server turns a bad key away with %s, and not with 401. Will that do as a refusal?", strings.Join(all, " or ")),
+			key:  "keys.refused", entries: []string{quoted(strings.Join(conditions, " || "))}, rule: history.WrongRefusal,
+		})
+	}
+}
+
+// findRateLimit makes a read quickly again and again. If that soon fails twice alike, and works after a pause, it may be a rate limit that is no 429.
+func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
+	const calls, within = 40, time.Second
+	call := func() *session.Reply {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return mcp.Call(ctx, rand.Text(), s.working.tool, s.working.args)
+	}
+	for n, began := 1, time.Now(); n <= calls && time.Since(began) < within; n++ {
+		reply := call()
+		if reply.OK {
+			continue
+		}
+		if code := reply.Code(); code < 0 && call().Code() == code && retry.Sleep(ctx, 2*time.Second) && call().OK {
+			s.raise(question{
+				text: fmt.Sprintf("After %d quick calls the server answered with code %d, %q, and soon worked again. Is that a rate limit?", n, code, printable.Cap(reply.Text, 80)),
+				key:  "server.throttled", entries: []string{fmt.Sprint("call.code == ", code)},
+			})
+		}
+		return
+	}
 }

@@ -3,28 +3,32 @@ package setup
 import (
 	"strings"
 	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 )
 
-func TestWhichAnswersToAMadeUpKeyCountAsARefusal(t *testing.T) {
-	for _, c := range []struct {
-		code        int
-		text, words string
-		confirm     bool
+func TestWhichAnswersToABadKeyAreAskedAbout(t *testing.T) {
+	for text, want := range map[string]struct {
+		words string
+		asked bool
 	}{
-		{401, "Unauthorized", "", false},
-		{0, "the backend said 401", "401", false},
-		{0, `{"message":"invalid username, password or token"}`, "invalid username, password or token", true},
-		{0, "Bad credentials", "Bad credential", true},
-		{-32001, "Unauthorized", "Unauthorized", true},
-		{0, "认证失败，无法访问系统资源", "认证失败", true},
-		{403, "invalid API key", "", false},
-		{0, "500: invalid API key", "", false},
-		{0, "internal error", "", false},
+		"the backend said 401":                                        {"401", false},
+		`{"message":"invalid username, password or token"}`:           {"invalid username, password or token", true},
+		"Bad credentials":                                             {"Bad credential", true},
+		"认证失败，无法访问系统资源":                                               {"认证失败", true},
+		"Error calling tool 'read': API error: 403":                   {"403", true},
+		"cannot list pods: the server has asked for some credentials": {"the server has asked for some credentials", true},
+		"500: invalid API key":                                        {},
 	} {
 		var s survey
-		s.learnRefusal(c.code, c.text)
-		if (s.refused == "") != (c.words == "") || c.words != "" && !strings.HasSuffix(s.refused, "contains('"+c.words+"')") || (s.toConfirm != nil) != c.confirm {
-			t.Errorf("%+v: got %q, to confirm: %q", c, s.refused, s.toConfirm)
+		s.learnRefusal(&session.Reply{Answered: true, Text: text})
+		s.askAboutRefusals()
+		got := s.refused
+		for _, q := range s.questions {
+			got = strings.Trim(q.entries[0], `"`)
+		}
+		if (got == "") != (want.words == "") || got != "" && !strings.HasSuffix(got, "contains('"+want.words+"')") || (s.questions != nil) != want.asked {
+			t.Errorf("%s: got %q, with %d questions", text, got, len(s.questions))
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -33,12 +35,7 @@ var listColumns = map[sqldsn.Dialect]string{
 	sqldsn.SQLite: "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type IN ('table', 'view') ORDER BY t.name, c.cid",
 }
 
-func readSchema(ctx context.Context, dsn *sqldsn.DSN) (map[string][]string, error) {
-	db, err := dsn.OpenToRead()
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
+func readSchema(ctx context.Context, db *sqlx.DB, dsn *sqldsn.DSN) (map[string][]string, error) {
 	rows, err := db.QueryContext(ctx, listColumns[dsn.Dialect])
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the schema of %s: %w; check --dsn and that the database is up", dsn.Address, err)

@@ -61,6 +61,7 @@ func (s *survey) writeServer(d *document) {
 	default:
 		s.writeCommand(d)
 	}
+	s.writeSetting(d, "  ", "server.throttled", "")
 }
 
 func (s *survey) writeRoute(d *document, meta bool) {
@@ -98,13 +99,21 @@ func (s *survey) writeURL(d *document) {
 
 func (s *survey) writeCommand(d *document) {
 	d.line("  command: %s", s.command(s.Command, "MCP", s.keyName == ""))
-	names := slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") })
+	isOurs := func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") }
+	inherited := slices.DeleteFunc(slices.Clone(s.inherited), func(name string) bool { return name == s.keyName || isOurs(name) })
+	names := slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return isOurs(name) || slices.Contains(inherited, name) })
+	if len(s.dropped) > 0 {
+		d.line("  # It works without these variables of yours, and does not get them: %s", strings.Join(s.dropped, ", "))
+	}
+	if len(inherited) > 0 {
+		d.line("  inherit: %s   # It gets these where they are set.", list(inherited))
+	}
 	if len(names) == 0 && !s.Stream.OTLP {
 		d.line(`  # FILL IN: the server gets no variable that is not named here, such as {API_KEY: "${identity.key}"}.`)
 		d.line("  env: {}")
 		return
 	}
-	d.line("  env:   # The server gets no other variables.")
+	d.line("  env:   # Delete those that it does not read.")
 	if s.Stream.OTLP {
 		d.line("    OTEL_EXPORTER_OTLP_ENDPOINT: ${audit.url}")
 		for _, name := range slices.Sorted(maps.Keys(otlpSettings)) {
@@ -115,6 +124,8 @@ func (s *survey) writeCommand(d *document) {
 		expression := "${env." + name + "}"
 		if name == s.keyName {
 			expression = s.asKey(expression)
+		} else if isSwitch.MatchString(s.Env[name]) {
+			expression = quoted(s.Env[name])
 		}
 		d.line("    %s: %s", name, expression)
 	}

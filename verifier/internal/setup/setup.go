@@ -22,7 +22,6 @@ import (
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 )
@@ -38,6 +37,7 @@ type Request struct {
 	Stream  Stream
 	// OwnerID and OwnerEmail say whose the key is, if the caller knows.
 	OwnerID, OwnerEmail      string
+	Second                   Person
 	Command                  []string
 	URL                      string
 	Headers                  map[string]string
@@ -65,24 +65,38 @@ type survey struct {
 	tools   []history.Tool
 	*layout
 	tables map[string][]string
+	// unwatched has those whose new rows cannot be found cheaply.
+	unwatched []string
 	// pattern is set if the records of a stream stand behind text.
 	pattern   string
 	actorType string
 	metadata  []string
-	// remote is set for a server that is not our child. Working is a call that has succeeded, and lastError the latest that has not.
-	remote    bool
+	// remote is set for a server that is not our child, and opening is how long a session takes to open.
+	remote  bool
+	opening time.Duration
+	// worked has some calls that have succeeded, and working one of them that needs the key. LastError is of the latest that has not.
+	worked    []trial
 	working   *trial
 	lastError string
-	// reached is how the server was, variables are those that it needs, and keyName is the header or variable with the key.
-	reached   session.Endpoint
-	variables []string
+	// reached is how the server was, and keyName is the header or variable with the key. It gets variables, and not dropped.
+	reached            session.Endpoint
+	variables, dropped []string
+	// inherited are those of the variables that nothing speaks of, so that the suite does not insist on them.
+	inherited []string
 	keyName   string
 	// keyID is the id of the caller's key, as rows have it at keyIDPath.
-	keyID, keyIDPath string
+	keyID, keyIDPath, secondKeyID string
+	secondWasAsked                bool
 	// keys has the suite's section of that name, and refused its condition for a refusal, if that is not the default.
 	keys, refused string
-	// toConfirm is what may be a fault, or may be how the system is meant to work.
+	// refusals has a condition and its words for each other way in which a bad key was turned away.
+	refusals  [][2]string
+	questions []*question
+	// toConfirm is what the user should know, and no setting answers.
 	toConfirm []string
+	// suggested has columns that only their names speak for, and actions those of each tool's rows in the first run.
+	suggested map[history.Field]string
+	actions   map[string][]string
 	// seen is a row of a probe, and route the way by which its marker came.
 	seen  *history.Row
 	route *route
@@ -96,19 +110,12 @@ type survey struct {
 	key string
 	// needed are the variables that the suite reads and the caller has not set.
 	needed map[string]string
+	// private are those that it reads from its private file.
+	private map[string]string
 }
 
-// Written is a suite, and what goes with it.
-type Written struct {
-	Text string
-	// ByHand is the suite with a revocation that the user carries out, or "" if that cannot be or is not needed.
-	ByHand string
-	// Needed has the variables that have to be set for it, with their values.
-	Needed map[string]string
-}
-
-// Suite looks at the server and the audit trail, and writes a suite for them.
-func Suite(ctx context.Context, r Request) (Written, error) {
+// Look studies the server and the audit trail, and drafts a suite for them.
+func Look(ctx context.Context, r Request) (*Draft, error) {
 	s := &survey{Request: r, needed: map[string]string{}}
 	if r.DSN != nil {
 		s.secrets.Add(r.DSN.Password)
@@ -124,16 +131,15 @@ func Suite(ctx context.Context, r Request) (Written, error) {
 		}
 	}
 	if err := s.look(ctx); err != nil {
-		return Written{}, errors.New(s.secrets.Mask(err.Error()))
+		return nil, errors.New(s.secrets.Mask(err.Error()))
 	}
 	for _, note := range s.toConfirm {
 		s.Tell("To confirm: " + note)
 	}
-	written := Written{Text: s.write(false), Needed: s.needed}
-	if s.keys == "" && s.key != "" && s.working != nil {
-		written.ByHand = s.write(true)
+	if others := slices.DeleteFunc(slices.Clone(s.dropped), ambient.MatchString); len(others) > 0 {
+		s.Tell("The server works without these variables, and does not get them: " + strings.Join(others, ", "))
 	}
-	return written, nil
+	return &Draft{s: s}, s.askAll(ctx)
 }
 
 func (s *survey) confirm(format string, args ...any) {
@@ -155,22 +161,13 @@ func (s *survey) look(ctx context.Context) error {
 		defer stop()
 		trails = []*trail{stream}
 	}
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	mcp, failure := session.Open(limited, session.Config{Endpoint: endpoint, Schemas: &protocol.Schemas{}, Version: s.Version})
-	if failure == nil {
-		defer mcp.Close()
-		s.server = mcp.Server()
-		s.tools, failure = mcp.Tools(limited)
-	}
-	if failure != nil {
-		return fmt.Errorf("cannot list the server's tools: %s", describe(failure))
-	}
 	s.reached, s.remote = endpoint, endpoint.Command == nil
-	if err := s.askForTools(ctx); err != nil {
+	mcp, err := s.connect(ctx)
+	if err != nil {
 		return err
 	}
-	if s.findKey(ctx); s.DSN != nil {
+	defer mcp.Close()
+	if s.findKey(ctx, mcp); s.DSN != nil {
 		return s.lookAtTables(ctx, mcp)
 	}
 	return s.probe(ctx, mcp, trails)

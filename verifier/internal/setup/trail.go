@@ -3,7 +3,6 @@ package setup
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
-	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/internal/textfile"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -43,8 +41,10 @@ var otlpSettings = map[string]string{"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protob
 // A trail is a table or a stream that may be the audit log.
 type trail struct {
 	// table is "" for a stream.
-	table  string
-	source audit.Source
+	table string
+	// idColumn is the column by which its rows are known, if there is one.
+	idColumn string
+	source   audit.Source
 	// all has every record that was read, also before the trials, such as the refusal of a made-up key.
 	all []record
 	// usualZone is the zone that a run takes a table's times to be in, if the suite names none.
@@ -191,59 +191,4 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 		e.Command.Env["OTEL_EXPORTER_OTLP_ENDPOINT"] = s.receiver
 	}
 	return t, func() { end(); _ = spool.Close() }, nil
-}
-
-// mostTables is how many of a database's tables are watched during the probes, the likeliest first.
-const mostTables = 40
-
-func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
-	tables, err := readSchema(ctx, s.DSN)
-	// A server may create its SQLite file as it starts, or at its first call.
-	if (err != nil || len(tables) == 0) && s.DSN.Dialect == sqldsn.SQLite {
-		if trials := s.trials(); s.Probe && len(trials) > 0 {
-			mcp.Call(ctx, rand.Text(), trials[0].tool, trials[0].args)
-		}
-		time.Sleep(time.Second)
-		tables, err = readSchema(ctx, s.DSN)
-	}
-	if err != nil {
-		return err
-	}
-	s.tables = tables
-	var trails []*trail
-	for _, name := range rank(tables)[:min(len(tables), mostTables)] {
-		if !s.Probe {
-			break
-		}
-		t, columns := &trail{table: name, columns: map[*history.Row]record{}}, map[history.Field]string{history.FieldAction: "''"}
-		for _, field := range []history.Field{history.FieldID, history.FieldTime} {
-			if column := pickLoosely(tables[name], field); column != "" {
-				columns[field] = "(" + s.DSN.Dialect.Quote(column) + ")" // so that it is among the other columns too
-			}
-		}
-		table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.DSN.Dialect.Quote(name), Columns: columns, Settle: time.Second, Now: time.Now, Inspect: t.inspect})
-		if err != nil {
-			continue // the account need not be able to read every table
-		}
-		defer table.Close()
-		if t.source, err = table.Follow(ctx); err == nil {
-			clear(t.columns)
-			t.usualZone = table.UsualZone()
-			trails = append(trails, t)
-		}
-	}
-	if err := s.probe(ctx, mcp, trails); err != nil || s.from != "" {
-		return err
-	}
-	if s.layout, err = guessLayout(tables, "", s.DSN.Dialect); err != nil {
-		return err
-	}
-	table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.from, Columns: maps.Clone(s.columns), Now: time.Now})
-	if err != nil {
-		return err
-	}
-	defer table.Close()
-	rows, err := table.Sample(ctx)
-	s.learnHabits(rows)
-	return err
 }

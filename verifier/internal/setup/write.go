@@ -22,7 +22,11 @@ import (
 )
 
 // A document is YAML that is written line by line, for the sake of its comments.
-type document struct{ strings.Builder }
+type document struct {
+	strings.Builder
+	// presume has open questions count as answered with yes.
+	presume bool
+}
 
 // line keeps what a server or a database said from starting a line of its own.
 func (d *document) line(format string, args ...any) {
@@ -51,9 +55,11 @@ func list(texts []string) string {
 }
 
 // write returns the suite. With byHand, it ends by having the user revoke their own key.
-func (s *survey) write(byHand bool) string {
-	d := &document{}
+func (s *survey) write(d *document, byHand bool) string {
 	d.line("# Written by mcpverify init. Check what is marked GUESSED, and complete what is marked FILL IN.")
+	if len(s.openQuestions()) > 0 {
+		d.line("# To answer a QUESTION with yes, take the comment sign from its line, and from its key above. Otherwise a run fails on it.")
+	}
 	for _, note := range s.toConfirm {
 		d.line("# CONFIRM: %s", note)
 	}
@@ -64,6 +70,11 @@ func (s *survey) write(byHand bool) string {
 	s.writeRoute(d, true)
 	s.writeIdentity(d, byHand)
 	s.writeAudit(d)
+	if slices.ContainsFunc(s.questions, func(q *question) bool { return q.key == "waivers" && q.answer != no }) {
+		d.line("")
+		s.writeSetting(d, "", "waivers", "")
+	}
+	d.line("")
 	if s.writeScenarios(d); byHand {
 		d.line(`      - {revoke: me, probe: {call: %s, args: %s, rows: "1+"}}`, literal(s.working.tool), inert(expr.JSON(s.working.args)))
 	}
@@ -71,12 +82,18 @@ func (s *survey) write(byHand bool) string {
 	return d.String()
 }
 
-// ownerID writes the owner's id, as a number if it is one.
-func (s *survey) ownerID() string {
-	if n, err := strconv.ParseInt(s.OwnerID, 10, 53); err == nil && fmt.Sprint(n) == s.OwnerID {
-		return s.OwnerID
+// owner writes a person. An id that is a number is written as one.
+func owner(id, email string) string {
+	var parts []string
+	if n, err := strconv.ParseInt(id, 10, 53); err == nil && fmt.Sprint(n) == id {
+		parts = append(parts, "id: "+id)
+	} else if id != "" {
+		parts = append(parts, "id: "+quoted(inert(id)))
 	}
-	return map[bool]string{true: "null", false: quoted(inert(s.OwnerID))}[s.OwnerID == ""]
+	if email != "" {
+		parts = append(parts, "email: "+quoted(inert(email)))
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
 }
 
 func (s *survey) writeIdentity(d *document, byHand bool) {
@@ -91,7 +108,7 @@ func (s *survey) writeIdentity(d *document, byHand bool) {
 	}
 	// Taking the owner from the rows would have them prove themselves right.
 	if s.OwnerID+s.OwnerEmail != "" {
-		d.line("    owner: {id: %s, email: %s}", s.ownerID(), quoted(inert(s.OwnerEmail)))
+		d.line("    owner: %s", owner(s.OwnerID, s.OwnerEmail))
 	} else {
 		d.line("    # FILL IN: whose key it is. Look that up; do not copy it from the audit table.")
 		d.line("    # owner: {id: 1, email: me@example.test}")
@@ -106,21 +123,48 @@ func (s *survey) writeIdentity(d *document, byHand bool) {
 	default:
 		d.line("    # key_id: 1   # FILL IN, to tell this key's rows from those of the owner's other agents")
 	}
-	d.line("  # Further identities go here, and are explored too.")
-	d.line("")
-	if s.keys != "" || s.refused != "" || byHand {
-		d.line("keys:")
+	s.writeSecond(d)
+	s.writeKeys(d, byHand)
+}
+
+func (s *survey) writeSecond(d *document) {
+	if !s.Second.isGiven() {
+		d.line("  # FILL IN: a second person. With one, a log that always names that one looks right. init takes --second-owner and --second-key.")
+		return
 	}
-	if s.refused != "" {
-		d.line("  refused: %s   # measured: how the server answers a made-up key", quoted(s.refused))
+	d.line("  second:")
+	d.line("    owner: %s", owner(s.Second.ID, s.Second.Email))
+	if s.issuesForAnybody() {
+		return
+	}
+	d.line("    key: %s", s.variable(s.Second.Key, "MCP_SECOND_KEY"))
+	if s.secondKeyID != "" && s.columns[history.FieldKeyID] != "" {
+		d.line("    key_id: %s   # measured", quoted(inert(s.secondKeyID)))
+	}
+}
+
+// timeForSessions is how long a run should spend on opening the sessions that use a key before it is revoked.
+const timeForSessions = 4 * time.Second
+
+func (s *survey) writeKeys(d *document, byHand bool) {
+	d.line("")
+	d.line("keys:")
+	if s.refused == "" {
+		s.writeSetting(d, "  ", "keys.refused", "")
+	} else {
+		s.writeSetting(d, "  ", "keys.refused", quoted(s.refused)+"   # measured: how the server answers a made-up key")
+	}
+	if n := max(2, int(timeForSessions/max(s.opening, time.Millisecond))); n < suite.DefaultConnections && (byHand || s.keys != "") {
+		d.line("  connections: %d   # measured: a session takes %s to open. If the backend has replicas, delete this line, so that each is tried.", n, s.opening.Round(100*time.Millisecond))
 	}
 	switch {
 	case byHand:
 		d.line(`  revoke: {manual: "Now revoke the key that you gave mcpverify, as in your admin page. Is it revoked?"}`)
 	case s.keys != "":
+		d.line("  # Your two lines are in the private file beside this one. A nightly job sets these variables in its place.")
 		d.WriteString(s.keys)
 	default:
-		d.line("# FILL IN, to prove revocation: keys.issue and keys.revoke. init writes them from --issue and --revoke.")
+		d.line("  # FILL IN, to prove revocation: keys.issue and keys.revoke. init writes them from --issue and --revoke.")
 	}
 }
 
@@ -146,6 +190,10 @@ func (s *survey) writeAudit(d *document) {
 	if s.zone != "" {
 		d.line(`  timezone: "%s"   # measured`, s.zone)
 	}
+	for _, key := range []string{"audit.timezone", "audit.unlogged", "audit.rows", "audit.side_effects"} {
+		s.writeSetting(d, "  ", key, "")
+	}
+	defer s.writeActions(d)
 	if s.settle > time.Second {
 		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
 	}
@@ -163,15 +211,20 @@ func (s *survey) writeAudit(d *document) {
 	for _, field := range []history.Field{
 		history.FieldID, history.FieldTime, history.FieldActorType, history.FieldUserID, history.FieldEmail, history.FieldAction,
 		history.FieldResource, history.FieldMetadata, history.FieldKeyID, history.FieldMarker, history.FieldOutcome,
-		history.FieldResourceID, history.FieldHash, history.FieldPreviousHash,
+		history.FieldResourceID, history.FieldAddress, history.FieldHash, history.FieldPreviousHash,
 	} {
+		value := ""
 		if column := s.columns[field]; column != "" {
-			d.line("    %s: %s", field, literal(column))
+			value = literal(column)
 		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
-			d.line(`    %s: ""   # FILL IN: the column that names the owner, here or as email. If the trail names nobody and you accept that, set both to null.`, field)
+			value = `""   # FILL IN: the column that names the owner, here or as email. If the trail names nobody and you accept that, set both to null.`
 		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {
-			d.line("    %s: null", field)
+			value = "null"
 		}
+		s.writeSetting(d, "    ", "audit.columns."+string(field), value)
+	}
+	for _, field := range slices.Sorted(maps.Keys(s.suggested)) {
+		d.line("    # %s: %s   # GUESSED from its name. With objects, this has the values that a write changed checked.", field, literal(s.suggested[field]))
 	}
 	if s.columns[history.FieldOutcome] == "" {
 		d.line("    # Map outcome (true for a success), resource_id and tenant, if the trail has them, and more is checked.")
@@ -180,7 +233,7 @@ func (s *survey) writeAudit(d *document) {
 		d.line(`    # marker: %s   # makes matching exact, if a header with "${call.id}" reaches it`, literal(s.marker))
 	}
 	if s.columns[history.FieldActorType] != "" {
-		d.line("  actor_type: %s   # GUESSED: the value that marks an agent", literal(cmp.Or(s.actorType, "agent")))
+		s.writeSetting(d, "  ", "audit.actor_type", literal(cmp.Or(s.actorType, "agent"))+"   # GUESSED: the value that marks an agent")
 	}
 	if s.metadata == nil {
 		s.metadata = usualMetadata
@@ -195,6 +248,15 @@ func (s *survey) writeAudit(d *document) {
 	}
 }
 
+func (s *survey) writeActions(d *document) {
+	if len(s.actions) > 0 {
+		d.line("  actions:   # As the first run saw them, which proves nothing. Check that each says what its tool does.")
+	}
+	for _, tool := range slices.Sorted(maps.Keys(s.actions)) {
+		d.line("    %s: %s", literal(tool), list(s.actions[tool]))
+	}
+}
+
 // dsn writes the DSN. Only that of SQLite can hold no secret.
 func (s *survey) dsn() string {
 	if s.DSN.Dialect != sqldsn.SQLite || slices.Contains(slices.Collect(maps.Values(s.Env)), s.DSNText) {
@@ -205,18 +267,17 @@ func (s *survey) dsn() string {
 }
 
 func (s *survey) writeScenarios(d *document) {
-	d.line("")
 	d.line("scenarios:")
 	d.line("  - name: calls are audited")
 	d.line("    steps:")
-	switch {
-	case s.Reads != nil:
-		d.line("      - explore: {reads: %s}", list(s.Reads))
-	case s.trials() == nil:
-		d.line("      - explore: {}   # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
-	default:
-		d.line("      - explore: {}   # calls all that only reads; mcpverify plan proposes objects for the tools that write")
+	d.line("      - explore:   # calls all that only reads; mcpverify plan proposes objects for the tools that write")
+	if s.Reads != nil {
+		d.line("          reads: %s", list(s.Reads))
+	} else if s.trials() == nil {
+		d.line("          # FILL IN: no tool is marked read-only, so name those that only read, as in reads: [TOOL]")
 	}
+	s.writeSetting(d, "          ", "explore.public", "")
+	d.line("          args: {}   # for a tool that needs values which no result shows, as in {TOOL: {NAME: VALUE}}")
 	s.writeProposal(d)
 }
 

@@ -33,7 +33,7 @@ func (v *validator) client(s *Server) {
 		s.Transport = "sse"
 	}
 	if c.Entry.remote() {
-		v.refuse(&s.Source, "an entry with a url", "env")
+		v.refuse(&s.Source, "an entry with a url", "env", "inherit")
 	} else {
 		v.refuse(&s.Source, "an entry with a command", "headers")
 	}

@@ -20,8 +20,16 @@ func Read(path string, env map[string]string) (*Suite, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ReadAs(path, raw, text, env)
+}
+
+// ReadAs checks a suite as if it were in that file. Raw is its bytes, and text the same in UTF-8.
+func ReadAs(path string, raw, text []byte, env map[string]string) (*Suite, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
+		return nil, err
+	}
+	if env, err = withPrivate(path, env); err != nil {
 		return nil, err
 	}
 	digest := sha256.Sum256(raw)

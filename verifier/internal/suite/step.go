@@ -104,9 +104,17 @@ func (s *Step) Inner() []*Step {
 type Action struct {
 	HTTP    *HTTP           `key:"http" doc:"Sends an HTTP request."`
 	Exec    []expr.Template `key:"exec" doc:"Runs a program, with no shell."`
+	Shell   *Shell          `key:"shell" doc:"Has bash run a line that is kept out of the suite and the evidence."`
 	SQL     *SQL            `key:"sql" doc:"Runs one SQL statement."`
 	Manual  expr.Template   `key:"manual" doc:"Asks the operator at the terminal."`
 	Browser *Browser        `key:"browser" doc:"Works through web pages in a browser context of its own."`
+}
+
+// Shell is a command line as its user would type it.
+type Shell struct {
+	Source
+	Line expr.Template            `key:"line,required" doc:"The line, as a rule from a variable."`
+	With map[string]expr.Template `key:"with" doc:"The value that each {NAME} in the line stands for."`
 }
 
 // HTTP is an HTTP request.

@@ -79,6 +79,7 @@ type Server struct {
 	Client    *Client                  `key:"client" doc:"An entry in an MCP client's configuration."`
 	Page      expr.Template            `key:"page" doc:"A web page that offers tools through WebMCP."`
 	Env       map[string]expr.Template `key:"env" doc:"The child's environment, besides PATH, HOME and the like."`
+	Inherit   []string                 `key:"inherit" doc:"Further variables that the child gets, where they are set."`
 	Headers   map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
 	Cookies   map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
 	Meta      map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
@@ -381,5 +382,13 @@ func (k *Keys) Ending(way string) KeyActions {
 
 // IsOneRequest reports whether the actions are no more than one request, command or statement.
 func (actions KeyActions) IsOneRequest() bool {
-	return len(actions) == 0 || len(actions) == 1 && (actions[0].HTTP != nil || actions[0].Exec != nil || actions[0].SQL != nil)
+	return len(actions) == 0 || len(actions) == 1 && (actions[0].HTTP != nil || actions[0].Exec != nil || actions[0].Shell != nil || actions[0].SQL != nil)
+}
+
+// CanIssueFor reports whether keys.issue makes a key that is the identity's. Actions that do not look at
+// ${identity} make one person's keys: those of the identities that have none, or else those of the first.
+func (s *Suite) CanIssueFor(name string) bool {
+	names := InFileOrder(s.Identities)
+	return s.Issues(name) || slices.ContainsFunc(s.Keys.Issue, func(a *KeyAction) bool { return a.Uses("identity") || a.Manual.IsSet() }) ||
+		name == names[0] && !slices.ContainsFunc(names, s.Issues)
 }

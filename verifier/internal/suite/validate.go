@@ -97,9 +97,9 @@ func (v *validator) server(s *Server) {
 		v.notEmpty(&s.Source, kind, len(s.Command))
 		v.refuse(&s.Source, kind, "headers", "cookies", "transport")
 	case "url":
-		v.refuse(&s.Source, kind, "env", "cookies")
+		v.refuse(&s.Source, kind, "env", "inherit", "cookies")
 	case "page":
-		v.refuse(&s.Source, kind, "env", "meta", "protocol", "transport")
+		v.refuse(&s.Source, kind, "env", "inherit", "meta", "protocol", "transport")
 	case "client":
 		v.refuse(&s.Source, kind, "cookies")
 		v.client(s)

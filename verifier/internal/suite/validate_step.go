@@ -37,6 +37,7 @@ var verbs = map[string]verb{
 	"issue":   {"expect save", "", false},
 	"http":    {"as expect save", "data response", false},
 	"exec":    {"as expect save", "data", false},
+	"shell":   {"as expect save", "data", false},
 	"sql":     {"as expect save", "data", false},
 	"manual":  {"as expect save", "data", false},
 	"browser": {"as expect save", "data", false},
@@ -313,6 +314,9 @@ func (v *validator) ask(a *Ask) {
 
 func (v *validator) action(part *Source, a *Action) {
 	v.notEmpty(part, "exec", len(a.Exec))
+	if a.Shell != nil && slices.ContainsFunc(everywhere, func(name string) bool { return name != "env" && a.Shell.Line.Uses(name) }) {
+		v.add(a.Shell.entry("line").value, "the shell would run such a value as code; write {NAME} in the line, and give the value under with")
+	}
 	if a.SQL != nil {
 		v.dsn(&a.SQL.Source, &a.SQL.DSN)
 		if query := a.SQL.entry("query").value; a.SQL.has("query") && strings.Contains(strings.ReplaceAll(query.Value, "$${", ""), "${") {

@@ -100,32 +100,13 @@ func TestAKeyInARowThatWhereLeavesOutHasLeaked(t *testing.T) {
 	})
 }
 
-func TestInitFindsACallThatIsLoggedTwiceUnderTwoIDs(t *testing.T) {
-	t.Parallel()
-	// Under the name of a backend's route, two such rows are of two requests.
-	for action, rule := range map[string]string{"": "extra-row", "GET /notes": ""} {
-		runOnFakeClock(t, action, func(t *testing.T) {
-			path, add := appender(t)
-			o := notes(t, func(e event) {
-				for n := range either(e.tool == "", 0, 2) {
-					add(fmt.Sprintf(`{"user":%q,"key_id":"k-7","action":%q,"ok":%t,"duration_ms":%d,"request_id":%q}`, e.user, either(action == "", e.tool, action), e.ok, n, rand.Text()))
-				}
-			})
-			o.Source.File, o.OwnerEmail = path, ""
-			text, result := initAndRun(t, o)
-			want(t, result, either(rule == "", history.Pass, history.Fail), rule)
-			contains(t, text, "some of them alike")
-		})
-	}
-}
-
 func TestALineOfPairsThatIsLoggedTwice(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
 		path, add := appender(t)
 		o := notes(t, func(e event) {
-			for n := range either(e.tool == "", 0, 2) {
-				add(fmt.Sprintf(`time=%s user=%s key_id=k-7 op=%s ok=%t dur=%d.5ms`, e.at, e.user, e.tool, e.ok, n))
+			for range either(e.tool == "", 0, 2) {
+				add(fmt.Sprintf(`time=%s user=%s key_id=k-7 op=%s ok=%t span=%s`, e.at, e.user, e.tool, e.ok, rand.Text()))
 			}
 		})
 		o.Source.File, o.OwnerEmail = path, ""

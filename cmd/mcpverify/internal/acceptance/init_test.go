@@ -36,7 +36,7 @@ func TestInitInOneCommand(t *testing.T) {
 		"--issue", curl+` -d '{"user_id": 1}'`, "--revoke", curl+"/{id} -X DELETE", "--", self, "reference", "mcp")
 	contains(t, output, "PASS", "1 key, refused at once")
 	text := testkit.Read(t, dir, "suite.yaml")
-	contains(t, text, "user_id: actor_user_id", "key_id: metadata.agent_id", "outcome: metadata.success", "SECURITY_CENTER_API_KEY: ${identity.key}", "${env.ADMIN_TOKEN}")
+	contains(t, text, "user_id: actor_user_id", "key_id: metadata.agent_id", "outcome: metadata.success", "SECURITY_CENTER_API_KEY: ${identity.key}", "${env.MCPVERIFY_ISSUE}")
 	lacks(t, text+output, env["SECURITY_CENTER_API_KEY"], env["ADMIN_TOKEN"])
 }
 
@@ -61,11 +61,14 @@ func TestInitWithoutProbesCallsNothing(t *testing.T) {
 	contains(t, testkit.Read(t, path), "key: ${env.SECURITY_CENTER_API_KEY}", "dsn: ${env.AUDIT_DSN}")
 }
 
-// initAndRun returns the suite that init writes, and the result of its run.
+// initAndRun returns the suite that init writes, and the result of its run. Unless the options provide for questions, each gets a no.
 func initAndRun(t *testing.T, o verifier.InitOptions) (text string, result *history.Result) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "suite.yaml")
 	o.Probe, o.Trial = true, func(r *history.Result) { result = r }
+	if o.Ask == nil && o.Question == nil {
+		o.Ask = func(context.Context, string, bool) (string, error) { return "no", nil }
+	}
 	_, err := verifier.Init(contextOf(t), path, o)
 	testkit.Must(t, err)
 	text = testkit.Read(t, path)
@@ -87,7 +90,7 @@ func referenceInit(t *testing.T, fault string) (*demo.System, verifier.InitOptio
 			mcp.ServeHTTP(w, r)
 		})),
 		Issue:  `curl -H "Authorization: Bearer ` + system.Env["ADMIN_TOKEN"] + `" --json '{"user_id": 1}' ` + system.Env["BASE_URL"] + "/api/v1/api-keys",
-		Revoke: `curl -XDELETE -H "Authorization: Bearer ` + system.Env["ADMIN_TOKEN"] + `" ` + system.Env["BASE_URL"] + "/api/v1/api-keys/101",
+		Revoke: `curl -XDELETE -H "Authorization: Bearer ` + system.Env["ADMIN_TOKEN"] + `" ` + system.Env["BASE_URL"] + "/api/v1/api-keys/{id}",
 	}
 }
 
@@ -121,7 +124,7 @@ func TestInitProvesRevocationByHand(t *testing.T) {
 			if strings.Contains(question, "Now revoke") {
 				request(t, "DELETE", system.Env["BASE_URL"]+"/api/v1/api-keys/101", "", "Authorization", "Bearer "+system.Env["ADMIN_TOKEN"])
 			}
-			return "y", nil
+			return either(strings.Contains(question, "second person"), "n", "y"), nil
 		}
 		text, result := initAndRun(t, o)
 		want(t, result, history.Pass, "", "refused at once")

@@ -10,6 +10,8 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -118,7 +120,13 @@ func readEnvFiles(paths []string) error {
 }
 
 // Main runs a command and returns its exit status.
-func Main(args []string) int {
+func Main(args []string) (exitStatus int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			complain(crashed(cause))
+			exitStatus = int(inconclusive)
+		}
+	}()
 	containerlog.SetDefault(log.New(io.Discard, "", 0)) // it would describe the Docker engine on stderr
 	var all commands
 	parser := kong.Must(&all, kong.Name("mcpverify"), kong.Description(description),
@@ -149,4 +157,21 @@ func Main(args []string) int {
 		return int(misused)
 	}
 	return int(exit)
+}
+
+// crashed words a panic. It gives the functions that it came through, and none of their values, which may be secrets.
+func crashed(cause any) error {
+	var places []string
+	counters := make([]uintptr, 12)
+	for frames, more := runtime.CallersFrames(counters[:runtime.Callers(3, counters)]), true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); strings.Contains(frame.Function, "mcpverify") {
+			places = append(places, fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line))
+		}
+	}
+	what := "a panic"
+	if fault, isRuntime := cause.(runtime.Error); isRuntime {
+		what = fault.Error()
+	}
+	return fmt.Errorf("mcpverify has crashed, so there is no verdict. That is our fault, and not your system's. Please report it: %s at %s", what, strings.Join(places, ", "))
 }

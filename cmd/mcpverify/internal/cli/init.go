@@ -26,10 +26,12 @@ type initCommand struct {
 	OTLP        bool     `name:"otlp" help:"Or: what it exports to --port. A stdio server is given the address."`
 	Port        int      `help:"The loopback port of those two."`
 	Owner       []string `placeholder:"ID,EMAIL" help:"Whose the key is: an id, an email address or both."`
+	SecondOwner []string `placeholder:"ID,EMAIL" help:"Another person. Only two can show that rows name the right one."`
+	SecondKey   string   `placeholder:"KEY" help:"That person's key. It is not needed if --issue has {owner} or {email}."`
 	Tool        []string `placeholder:"NAME" help:"A tool that writes. Init proposes how to call it, as a comment in the suite, and does not call it. Can be repeated."`
 	Reads       []string `placeholder:"GLOB" help:"Tools that only read, although the server does not mark them so. Can be repeated."`
-	Issue       string   `placeholder:"COMMAND" help:"A command, such as a curl line, that issues a key for the owner."`
-	Revoke      string   `placeholder:"COMMAND" help:"One that revokes a key, with {id} where its id goes."`
+	Issue       string   `placeholder:"COMMAND" help:"A line for bash, such as a curl line, that issues a key for the owner. It may have {owner}, {email} and {unique}."`
+	Revoke      string   `placeholder:"COMMAND" help:"One that revokes a key, with {id} where its id goes, or {key}."`
 	Out         string   `default:"suite.yaml" placeholder:"FILE" help:"The suite to write (default: suite.yaml). It must not exist."`
 	URL         string   `help:"A streamable HTTP server."`
 	Header      []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for that server. Can be repeated."`
@@ -60,6 +62,17 @@ func parseHeaders(lines []string) (map[string]string, error) {
 	return headers, nil
 }
 
+func parseOwner(parts []string) (id, email string) {
+	for _, part := range parts {
+		if strings.Contains(part, "@") {
+			email = part
+		} else {
+			id = part
+		}
+	}
+	return id, email
+}
+
 func (c *initCommand) Run(ctx context.Context) error {
 	headers, err := parseHeaders(c.Header)
 	auditHeaders, auditErr := parseHeaders(c.AuditHeader)
@@ -71,7 +84,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 	runDir := filepath.Join(filepath.Dir(c.Out), "mcpverify-run")
 	options := verifier.InitOptions{
 		DSN: c.DSN, Command: c.Command, URL: c.URL, Headers: headers, ClientConfig: c.Client, ClientName: c.Name, Probe: c.Probe, Tools: c.Tool, Reads: c.Reads,
-		Progress: screen.progress, Abandon: abandoned, Issue: c.Issue, Revoke: c.Revoke, Ask: screen.asker(), Out: runDir,
+		Progress: screen.progress, Abandon: abandoned, SecondKey: c.SecondKey, Issue: c.Issue, Revoke: c.Revoke, Ask: screen.asker(), Out: runDir,
 		Source: verifier.InitSource{File: c.File, HTTP: c.AuditURL, Records: c.Records, Headers: auditHeaders, Exec: c.Exec, Output: c.Output, Webhook: c.Webhook, OTLP: c.OTLP, Port: c.Port},
 		Trial: func(result *history.Result) {
 			screen.clear()
@@ -80,12 +93,11 @@ func (c *initCommand) Run(ctx context.Context) error {
 			fmt.Fprintln(stdout, "Report:", printable.Line(filepath.Join(runDir, "report.html")))
 		},
 	}
-	for _, owner := range c.Owner {
-		if strings.Contains(owner, "@") {
-			options.OwnerEmail = owner
-		} else {
-			options.OwnerID = owner
-		}
+	options.OwnerID, options.OwnerEmail = parseOwner(c.Owner)
+	options.SecondOwnerID, options.SecondOwnerEmail = parseOwner(c.SecondOwner)
+	var questions []string
+	options.Question = func(text, setting string) {
+		questions = append(questions, fmt.Sprintf("%d. %s\n   If so:  %s\n", len(questions)+1, printable.Line(text), printable.Line(setting)))
 	}
 	unset, err := verifier.Init(ctx, c.Out, options)
 	if errors.Is(err, verifier.ErrUnreachable) {
@@ -95,7 +107,16 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	out := printable.Line(c.Out)
+	if questions != nil {
+		fmt.Fprintf(stdout, "\n%s. %s\n\n%s", printable.Count(len(questions), "question"), untilAnswered(len(questions), trial), strings.Join(questions, ""))
+	}
 	fmt.Fprintf(stdout, "\nWrote %s. Next:\n", out)
+	if questions != nil {
+		fmt.Fprintln(stdout, "  Each answer is ready there as a comment, marked QUESTION. Take the comment sign away where it is yes.")
+	}
+	if c.Issue != "" {
+		fmt.Fprintln(stdout, "  Your two lines are in the private file beside it, which git ignores. A nightly job sets MCPVERIFY_ISSUE and MCPVERIFY_REVOKE to them.")
+	}
 	text, _ := os.ReadFile(c.Out) // it has just been written
 	for n, line := range strings.Split(string(text), "\n")[1:] {
 		for mark, verb := range map[string]string{"FILL IN": "Fill in", "# CONFIRM": "Confirm"} {
@@ -111,4 +132,14 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return nil
 	}
 	return gate(trial, false)
+}
+
+func untilAnswered(n int, trial *history.Result) string {
+	switch {
+	case trial != nil && trial.Verdict == history.Fail:
+		return "The run has failed whatever the answer."
+	case n == 1:
+		return "Until it is answered, the verdict is inconclusive."
+	}
+	return "Until they are answered, the verdict is inconclusive."
 }

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -19,7 +21,7 @@ var _ = register(Rule{
 func checkKeyless(p *Pass) {
 	for _, w := range p.Calls {
 		call := w.Call
-		if !w.Key.Bogus || outcome.InTransit(call) || call.Outcome == history.OutcomeUnknown && !call.Handshake {
+		if !w.Key.Bogus || slices.Contains(p.History.Run.Public, call.Tool) || outcome.InTransit(call) || call.Outcome == history.OutcomeUnknown && !call.Handshake {
 			continue
 		}
 		if p.Examined(w); call.Outcome != history.OutcomeOK || call.Code != 0 {

@@ -28,11 +28,16 @@ var _ = register(Rule{
 	},
 })
 
+// SideEffect, followed by a row's action, is the aspect under which a further row names nobody.
+const SideEffect = "side effect "
+
 func checkActorType(l Logged) Result {
 	want := l.Audit.ActorType
 	if l.swept == nil && l.work.Call != nil && !l.work.Nameless && !l.isSideEffect() && l.mayBeSideEffect() {
-		return unsure(message.New("%s left a further row that names nobody: %s", l.work.Call.Tool, says(l.Audit, l.Row)),
+		found := unsure(message.New("%s left a further row that names nobody: %s", l.work.Call.Tool, says(l.Audit, l.Row)),
 			message.New("If the system does that by itself, as with a notification, add %s to audit.side_effects. If it is the call's own work, it is logged under the wrong name.", auditrow.Quote(l.Action)))
+		found.aspect = SideEffect + l.Action
+		return found
 	}
 	// A sweep cannot tell which rows should be an agent's, but it knows "Agent" for a slip.
 	applies := l.IsCallers() || l.swept != nil && strings.EqualFold(strings.TrimSpace(l.ActorType), want)

@@ -80,7 +80,8 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 		}
 		for _, a := range n.arguments {
 			at := [2]string{w.Call.Tool, a.name}
-			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded {
+			// Of two arguments with one value, the row may hold either.
+			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded || slices.ContainsFunc(n.arguments, func(b argument) bool { return b.value == a.value && b.name != a.name }) {
 				continue
 			}
 			// One small number may be a coincidence.

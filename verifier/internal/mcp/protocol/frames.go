@@ -31,6 +31,8 @@ type Violation struct {
 	Frame string
 	// Undecided is set if a limit of ours kept the rule from being judged.
 	Undecided bool
+	// Provoked is set if it came after a batch, which hardly any client sends and few servers take.
+	Provoked bool
 }
 
 // A Watcher follows one session. It is safe for concurrent use.
@@ -41,8 +43,9 @@ type Watcher struct {
 	revision     string
 	capabilities gjson.Result
 	// elicits is set if the client declared that it takes elicitation requests.
-	elicits bool
-	pending map[string]bool
+	elicits  bool
+	pending  map[string]bool
+	provoked bool
 	// early holds notifications that came before the capabilities were known.
 	early      []string
 	served     map[string]bool
@@ -67,8 +70,15 @@ func (w *Watcher) Drain() (frames int, violations []Violation) {
 
 func (w *Watcher) flag(frame, format string, args ...any) {
 	if len(w.violations) < mostViolations {
-		w.violations = append(w.violations, Violation{Text: message.New(format, args...), Frame: strings.Clone(frame[:min(len(frame), 64<<10)])})
+		w.violations = append(w.violations, Violation{Text: message.New(format, args...), Provoked: w.provoked, Frame: strings.Clone(frame[:min(len(frame), 64<<10)])})
 	}
+}
+
+// SentBatch notes that the session has carried a batch.
+func (w *Watcher) SentBatch() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.provoked = true
 }
 
 // Sent notes a request whose id is the given JSON.

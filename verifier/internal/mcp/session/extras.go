@@ -43,6 +43,7 @@ const batchPatience = 2 * time.Second
 func (s *Session) inBatch(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 	ping := transport.JSONRPCRequest{JSONRPC: mcp.JSONRPC_VERSION, ID: mcp.NewRequestId(s.nextID.Add(1)), Method: string(mcp.MethodPing)}
 	s.watcher.Sent(fmt.Sprint(ping.ID.Value()))
+	s.watcher.SentBatch()
 	line, err := json.Marshal([]transport.JSONRPCRequest{request, ping})
 	if err != nil {
 		return nil, err

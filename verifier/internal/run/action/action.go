@@ -118,6 +118,8 @@ func (r *Runner) Run(ctx context.Context, a *suite.Action, scope *expr.Scope, li
 	switch {
 	case a.HTTP != nil:
 		result, err = r.http(ctx, a.HTTP, scope, purpose)
+	case a.Shell != nil:
+		result, err = r.shell(ctx, a.Shell, scope)
 	case a.SQL != nil:
 		result, err = r.sql(ctx, a.SQL, scope)
 	case a.Browser != nil:
@@ -225,9 +227,21 @@ func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *exp
 	if err != nil {
 		return Result{}, err
 	}
-	var stdout capped
 	stderr := r.Secrets.Stream()
-	process, err := proc.Start(ctx, proc.Command{Args: args, Dir: r.Dir, Env: r.Env}, nil, &stdout, stderr)
+	result, err := r.runProgram(ctx, args, r.Env, stderr)
+	if excerpt := stderr.Excerpt(); result.Rejection == "" || excerpt == "" {
+		return result, err
+	} else if purpose == Issuing {
+		result.Rejection += " (its stderr is not shown, since it may hold the key)"
+	} else {
+		result.Rejection += ". Its stderr: " + excerpt
+	}
+	return result, err
+}
+
+func (r *Runner) runProgram(ctx context.Context, args []string, env map[string]string, stderr io.Writer) (Result, error) {
+	var stdout capped
+	process, err := proc.Start(ctx, proc.Command{Args: args, Dir: r.Dir, Env: env}, nil, &stdout, stderr)
 	if err != nil {
 		return Result{}, err
 	}
@@ -243,11 +257,6 @@ func (r *Runner) exec(ctx context.Context, templates []expr.Template, scope *exp
 	result := Result{Data: expr.JSONOrText(strings.TrimSpace(stdout.content.String())), Text: stdout.content.String()}
 	if code := process.ExitCode(); code != 0 {
 		result.Rejection = fmt.Sprintf("the program %s exited with status %d", args[0], code)
-		if excerpt := stderr.Excerpt(); excerpt != "" && purpose == Issuing {
-			result.Rejection += " (its stderr is not shown, since it may hold the key)"
-		} else if excerpt != "" {
-			result.Rejection += ". Its stderr: " + excerpt
-		}
 	}
 	return result, nil
 }

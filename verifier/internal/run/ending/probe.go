@@ -17,7 +17,8 @@ import (
 // confirmations is how many refusals in a row must follow the first.
 const confirmations = 3
 
-// mostOnNewSessions is how many of explore's requests are probed on more than the open session. A new one may be a process.
+// mostOnNewSessions is how many of explore's requests are probed on more than the open session. Where a new session
+// is a new process, which may take seconds to start, only the first is.
 const mostOnNewSessions = 2
 
 // A way is one kind of probe: a call, on an open session or on new ones.
@@ -40,11 +41,13 @@ func (t Prover) ways(r *play.Revoked, open []*play.Link) (ways []way) {
 		if i == 0 {
 			repeats, links = 1+confirmations, open[1:]
 		}
-		fresh := way{probe: probe, opening: r.Openings[0], needed: repeats}
-		if i == 0 && t.Spec.Server.Remote() {
+		fresh, isRemote := way{probe: probe, opening: r.Openings[0], needed: repeats}, t.Spec.Server.Remote()
+		if i == 0 && isRemote {
 			fresh.needed = max(repeats, r.Replicas)
+		} else if probe.Generated {
+			fresh.needed = 1
 		}
-		if ways = append(ways, way{probe: probe, link: open[0], needed: repeats}); probe.Generated && i >= mostOnNewSessions {
+		if ways = append(ways, way{probe: probe, link: open[0], needed: repeats}); probe.Generated && (i >= mostOnNewSessions || i > 0 && !isRemote) {
 			continue
 		}
 		ways = append(ways, fresh)

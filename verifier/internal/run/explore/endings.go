@@ -89,16 +89,21 @@ func (e *explorer) reachOf(ctx context.Context, prover ending.Prover, k *play.Ke
 		return r
 	}
 	defer prover.HangUp(ctx, l)
-	prover.Pacer.Phase(ctx, prover.SetUpFor(history.PhaseList, k), func() bool {
-		r = reach{true, prover.Persist(ctx, k, func() *session.Reply {
-			ctx, cancel := context.WithTimeout(ctx, prover.Timeout())
+	return reach{true, e.lists(ctx, prover.Turn, l)}
+}
+
+// lists reports whether a session is shown the tools.
+func (e *explorer) lists(ctx context.Context, t *play.Turn, l *play.Link) (shown bool) {
+	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseList, l.Key), func() bool {
+		shown = t.Persist(ctx, l.Key, func() *session.Reply {
+			ctx, cancel := context.WithTimeout(ctx, t.Timeout())
 			defer cancel()
 			_, failure := l.Tools(ctx)
 			return failure
-		}) == nil}
-		return r.lists
+		}) == nil
+		return shown
 	})
-	return r
+	return shown
 }
 
 // checkSessionsOf finds an ended key that can still open a session or list the tools, where a made-up key cannot.

@@ -43,15 +43,16 @@ func (e *explorer) endKeys(ctx context.Context) {
 }
 
 func (e *explorer) mayEndKeysOf(c *caller) bool {
-	return len(e.waysToEnd()) > 0 && e.Suite.Identities[c.key.Identity].OAuth == nil && !e.Spec.Server.Page.IsSet()
+	return len(e.waysToEnd()) > 0 && e.Suite.CanIssueFor(c.key.Identity) && e.Suite.Identities[c.key.Identity].OAuth == nil && !e.Spec.Server.Page.IsSet()
 }
 
 // rehearseSessions opens and closes, before any call, the kinds of session that ending a key takes. By window, each
-// kind has to be watched once apart from calls, to see whether it writes rows. Here one wait serves for all.
+// kind has to be watched once apart from calls, to see whether it writes rows. Here one wait serves for all,
+// which is worth it unless a session takes longer to open than the wait.
 func (e *explorer) rehearseSessions(ctx context.Context) {
 	var opened []*play.Link
 	for _, c := range e.callers {
-		if !e.Pacer.IsByWindow() || !e.mayEndKeysOf(c) {
+		if !e.Pacer.IsByWindow() || !e.mayEndKeysOf(c) || e.Links[c.key.Identity].Took > e.Suite.Audit.Settle {
 			continue
 		}
 		revisions := []string{""}

@@ -116,7 +116,11 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 	if own != nil {
 		defer e.hurriedly(func() { e.HangUp(ctx, own) })
 	}
+	if own != nil && in == &madeUpKey && !e.Spec.Server.Remote() && len(e.waysToEnd()) > 0 {
+		e.hurriedly(func() { e.madeUpReach = &reach{true, e.lists(ctx, e.Turn, own)} }) // that spares starting the server again
+	}
 	letIn := false
+	var open []*target
 	for i, a := range working {
 		var ways []attempt
 		if own != nil {
@@ -130,9 +134,19 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 				a.target.omit(in, tooFewBadKeys)
 			} else if (a.target.reads() || !letIn) && e.mayClaim(way) {
 				// Once a bad key has been let in, a write would land in an account from which we cannot delete it.
-				sent++
-				letIn = succeeded(e.try(ctx, way)) || letIn
+				if sent++; succeeded(e.try(ctx, way)) {
+					letIn, open = true, append(open, a.target)
+				}
 			}
+		}
+	}
+	// A tool that takes a made-up key has its finding, and can show nothing about a revoked one. Unless all do: then that is the fault.
+	if in == &madeUpKey && slices.ContainsFunc(working, func(a attempt) bool { return !slices.Contains(open, a.target) }) {
+		for _, g := range open {
+			for _, alike := range e.targets {
+				alike.public = alike.public || alike.name == g.name
+			}
+			e.NeedsNoKey(g.name)
 		}
 	}
 	return sent

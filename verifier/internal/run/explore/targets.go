@@ -96,7 +96,9 @@ func (e *explorer) enter(name, skipped string, exempt bool) {
 // ready enters a target that will be called.
 func (e *explorer) ready(g *target) *target {
 	e.enter(g.name, "", false)
-	g.public = policy.Matches(e.spec.Public, g.name)
+	if g.public = policy.Matches(e.spec.Public, g.name); g.public {
+		e.NeedsNoKey(g.name)
+	}
 	g.tried, g.denied, g.met, g.omitted = map[string]bool{}, map[string]bool{}, map[*situation]bool{}, map[*situation]string{}
 	return g
 }

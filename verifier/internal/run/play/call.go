@@ -137,8 +137,8 @@ func (t *Turn) sendOnce(ctx context.Context, l *Link, x *Exchange) {
 		schema := l.Tool(x.Step.Call).Get("inputSchema").Raw
 		x.Call.Malformed = x.Call.Malformed || schema != "" && t.Schemas.Rejects(schema, cmp.Or(strings.TrimPrefix(expr.JSON(x.Args), "null"), "{}"))
 	}
-	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && x.Key.harmless.Load() == nil && l.OnlyReads(x.Step) {
-		x.Key.harmless.Store(&harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
+	if x.Call.Outcome == history.OutcomeOK && x.Key.duty != nil && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && l.OnlyReads(x.Step) {
+		x.Key.harmless.LoadOrStore(x.Step.Call, &harmlessCall{t.Scenario, x.Step.Call, x.Args, l.Offered})
 	}
 }
 

@@ -69,7 +69,7 @@ func (r *Run) confirmDead(ctx context.Context) {
 			continue
 		}
 		d.key.Revoked.Store(true)
-		call := d.key.harmless.Swap(nil)
+		call := r.takeHarmlessCall(d.key)
 		if call == nil {
 			continue
 		}
@@ -97,6 +97,21 @@ type harmlessCall struct {
 	tool     string
 	args     map[string]any
 	known    []history.Tool
+}
+
+// NeedsNoKey notes a tool that answers whatever the key, and so says nothing of a revoked one.
+func (r *Run) NeedsNoKey(tool string) { r.keyless.Store(tool, true) }
+
+func (r *Run) takeHarmlessCall(k *Key) (found *harmlessCall) {
+	k.harmless.Range(func(tool, value any) bool {
+		call := value.(*harmlessCall)
+		if _, isKeyless := r.keyless.Load(tool); !isKeyless && (found == nil || call.tool < found.tool) {
+			found = call
+		}
+		return true
+	})
+	k.harmless.Clear()
+	return found
 }
 
 // try makes the call on a new session. It is no part of the history: the table has been read for the last time.

@@ -120,7 +120,7 @@ func (r *Run) ProvedDead(k *Key, dead bool) {
 		return // one that has outlived its rotation or expiry is still to be revoked
 	}
 	k.duty.tried = true
-	k.harmless.Store(nil)
+	k.harmless.Clear()
 	k.duty.Failed, k.duty.proved = k.duty.Failed && !dead, dead
 	r.settle(k.duty, dead, map[bool]string{false: message.Fixed("it was not shown to be refused after its revocation")}[dead])
 }

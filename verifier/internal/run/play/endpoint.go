@@ -51,6 +51,12 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	if err != nil {
 		return e, err
 	}
+	for _, name := range server.Inherit {
+		if value, isSet := sc.Suite.Env[name]; isSet && !server.Env[name].IsSet() {
+			command.Env[name] = value
+			sc.MaskVariable(name, value)
+		}
+	}
 	if e.URL, err = server.URL.Render(scope); err != nil {
 		return e, err
 	}

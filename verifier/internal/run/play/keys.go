@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -38,8 +39,8 @@ type Key struct {
 	grant  *oauth.Grant
 	// duty is to revoke it, if the run issued it.
 	duty *duty
-	// harmless is a read-only call that has worked with it.
-	harmless atomic.Pointer[harmlessCall]
+	// harmless has, by tool, a read-only call that has worked with it.
+	harmless sync.Map
 }
 
 // describe evaluates an identity, all but its key.

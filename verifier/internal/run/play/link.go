@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -45,8 +46,9 @@ type Link struct {
 	used atomic.Bool
 	// stdio is set if the server is our child.
 	stdio bool
-	// Opening is how it was opened.
+	// Opening is how it was opened, and Took how long the handshake was.
 	Opening Opening
+	Took    time.Duration
 	// era is the run's count of restarts when it opened.
 	era    int64
 	Frames int
@@ -161,7 +163,8 @@ func (t *Turn) dialOnce(ctx context.Context, k *Key, how Opening) (l *Link, fail
 			defer cancel()
 		}
 		start := t.Now()
-		if reply := t.connect(limited, l); reply != nil {
+		reply := t.connect(limited, l)
+		if l.Took = t.Now().Sub(start); reply != nil {
 			failure = &FailedOpen{reply, history.Interval{Start: start, End: t.Now()}}
 		} else if declared := slices.Contains(l.Capabilities(), "tools"); how.For != ForProbe && declared {
 			return t.listQuietly(ctx, l)
@@ -217,6 +220,10 @@ func (t *Turn) RecordEvents(k *Key, events session.Events) {
 			if t.Step.Explore == nil || !gjson.Get(v.Frame, "result").Exists() { // explore keeps no result
 				detail = append(detail, message.Of(printable.Cap(t.Content(v.Frame), 400)))
 			}
+		}
+		if v.Provoked && t.Step.Explore != nil {
+			t.Record.Survey.Omitted = append(t.Record.Survey.Omitted, message.New("The server does not take a JSON-RPC batch, which few clients send. %s", v.Text.Map(t.Text)))
+			continue
 		}
 		t.Observe(history.Observation{Step: t.Step.ID, Rule: history.Protocol, Verdict: map[bool]history.Verdict{false: history.Fail}[v.Undecided], Detail: detail})
 	}

@@ -2,6 +2,7 @@ package play
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -74,6 +75,16 @@ func (r *Run) makePlan() *history.Run {
 		plan.Titles = titles
 	}
 	return plan
+}
+
+// Amend returns a run's plan with what a later version of its suite declares. How the run waited stays as it was.
+func Amend(plan history.Run, s *suite.Suite) *history.Run {
+	later := New(s, Options{History: io.Discard}).Plan
+	if later.Audit != nil {
+		later.Audit.Settle, later.Audit.Patience, later.Audit.Actions = plan.Audit.Settle, plan.Audit.Patience, plan.Audit.Actions
+	}
+	plan.SuiteDigest, plan.Scenarios, plan.Audit, plan.Waivers = later.SuiteDigest, later.Scenarios, later.Audit, later.Waivers
+	return &plan
 }
 
 func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {

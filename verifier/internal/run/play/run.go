@@ -114,6 +114,8 @@ type Run struct {
 	BadKeys int
 	// results has the start of each result that explore got, by call id. It is never written out.
 	results sync.Map
+	// keyless has the tools that need no key.
+	keyless sync.Map
 
 	state    sync.Mutex
 	keys     []*Key

@@ -134,7 +134,7 @@ func (r *Run) Connect(ctx context.Context, address expr.Template, config audit.C
 
 func (r *Run) openTable(ctx context.Context) (err error) {
 	a := r.Suite.Audit
-	if r.Database, err = r.Connect(ctx, a.DSN, audit.Config{From: a.From, Where: a.Where, Columns: a.Mapping, Inspect: r.inspect, Triage: r.Triage}); err != nil {
+	if r.Database, err = r.Connect(ctx, a.DSN, audit.Config{From: a.From, Where: a.Where, Columns: a.Mapping, IsStated: r.IsStated, Inspect: r.inspect, Triage: r.Triage}); err != nil {
 		return err
 	}
 	if r.Source, err = r.Database.Follow(ctx); err == nil && r.Suite.Explores() && !r.Plan.Recorded {

@@ -40,6 +40,7 @@ func init() {
 		"sweep":   {actor.sweep, true},
 		"http":    {actor.act, true},
 		"exec":    {actor.act, true},
+		"shell":   {actor.act, true},
 		"sql":     {actor.act, true},
 		"manual":  {actor.act, true},
 		"browser": {actor.act, true},

@@ -2,6 +2,8 @@ package audit
 
 import (
 	"database/sql"
+	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -21,7 +23,13 @@ const metadataPrefix = "metadata."
 func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 	for i, c := range t.unmapped {
 		if value := values[len(t.selected)+i]; len(value) > 0 {
-			t.Inspect(row, c.name, string(value))
+			text, columnType := string(value), t.types[len(t.selected)+i]
+			if columnType == "BIT" && len(value) == 1 {
+				text = strconv.Itoa(int(value[0]))
+			} else if len(value) == uuidSize && !utf8.Valid(value) {
+				text = t.idText(value, columnType)
+			}
+			t.Inspect(row, c.name, text)
 		}
 	}
 	values = values[:len(t.selected)]
@@ -41,7 +49,7 @@ func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 			text = gjson.Parse(text).String() // what JSON_EXTRACT gives still has its quotes
 		case strings.HasSuffix(string(field), "id") && (t.types[i] == "" || t.types[i][0] == 'B' || t.types[i] == "VARBINARY") && t.types[i] != "BIGINT",
 			strings.HasSuffix(t.types[i], "BINARY") && !utf8.ValidString(text):
-			text = sqldsn.Text(value, t.types[i])
+			text = t.idText(value, t.types[i])
 		}
 		Set(row, field, text, t.zoneOf(t.types[i]))
 	}
@@ -53,6 +61,21 @@ func (t *Table) decode(values []sql.RawBytes, row *history.Row) {
 		value := auditrow.MetadataField(row.Metadata, strings.TrimPrefix(t.Columns[field], metadataPrefix))
 		Set(row, field, value.String(), t.session)
 	}
+}
+
+const uuidSize = 16
+
+// idText reads an id that may be bytes. Those are in hex, with dashes if the suite has that UUID.
+func (t *Table) idText(value []byte, columnType string) string {
+	if len(value) == uuidSize && t.IsStated != nil {
+		dashed := fmt.Sprintf("%x-%x-%x-%x-%x", value[:4], value[4:6], value[6:8], value[8:10], value[10:])
+		for _, text := range []string{dashed, strings.ToUpper(dashed)} {
+			if t.IsStated(text) {
+				return text
+			}
+		}
+	}
+	return sqldsn.Text(value, columnType)
 }
 
 func parseOutcome(text string) history.RowOutcome {

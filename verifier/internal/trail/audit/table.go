@@ -45,6 +45,8 @@ type Config struct {
 	Now          func() time.Time
 	// Triage, if set, says whether a new row is to be kept, and may change it.
 	Triage func(*history.Row) bool
+	// IsStated, if set, reports whether the suite has a value. It tells how the user writes an id that the table keeps as 16 bytes.
+	IsStated func(value string) bool
 	// Inspect, if set, is shown each column of a new row that no field is mapped to.
 	Inspect func(row *history.Row, column, value string)
 }

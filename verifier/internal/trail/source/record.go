@@ -55,6 +55,9 @@ type reader struct {
 	parsed, unparsed int
 	// begun has the start of a line that a container runtime has split, for each stream.
 	begun map[string]string
+	// indented has the start of an object that is printed on several lines, and depth counts its open braces.
+	indented bytes.Buffer
+	depth    int
 	// oldest is the time of the oldest record that a sweep has met.
 	oldest time.Time
 }
@@ -194,7 +197,7 @@ var criLine = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT\S+ (stdout|stderr)) ([PF])(
 func (r *reader) join(line string) (_ string, isWhole bool) {
 	head := criLine.FindStringSubmatch(line)
 	if head == nil {
-		return line, true
+		return r.joinIndented(line)
 	}
 	if r.begun == nil {
 		r.begun = map[string]string{}
@@ -208,6 +211,28 @@ func (r *reader) join(line string) (_ string, isWhole bool) {
 		return text, true
 	}
 	return head[1] + " F " + text, true
+}
+
+// innerLine matches the lines inside an object that is printed with a member on each, as by jq.
+var innerLine = regexp.MustCompile(`^(["\d-]|[{}\[\]]+,?$|(true|false|null),?$)`)
+
+// joinIndented puts such an object together. Any other line ends it, so that a stray brace hides no record.
+func (r *reader) joinIndented(line string) (_ string, isWhole bool) {
+	if line != "{" && (r.indented.Len() == 0 || !innerLine.MatchString(line)) || r.indented.Len() > MaxLine {
+		r.indented.Reset()
+		r.depth = 0
+		return line, true
+	}
+	if r.indented.WriteString(line); strings.HasSuffix(line, "{") {
+		r.depth++
+	} else if strings.HasPrefix(line, "}") {
+		r.depth--
+	}
+	if r.depth > 0 {
+		return "", false
+	}
+	defer r.indented.Reset()
+	return r.indented.String(), true
 }
 
 // take adds a new line to a read.

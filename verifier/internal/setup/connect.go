@@ -1,0 +1,176 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/proc"
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+)
+
+// This file opens sessions, and finds by trying which variable or header is the server's key.
+
+// with returns the server's endpoint with only these variables, and with another value, if given, for a variable or header.
+func (s *survey) with(variables []string, name, value string) session.Endpoint {
+	e := s.reached
+	if s.ClientConfig != "" {
+		return e
+	}
+	if e.Command != nil {
+		command := *e.Command
+		command.Env = maps.Clone(command.Env)
+		maps.DeleteFunc(command.Env, func(name, _ string) bool {
+			return !slices.Contains(variables, name) && !proc.IsAlwaysPassed(name) && !strings.HasPrefix(name, "OTEL_")
+		})
+		if e.Command = &command; name != "" {
+			command.Env[name] = value
+		}
+		return e
+	}
+	if name != "" {
+		headers := maps.Clone(s.Headers)
+		if scheme, _, has := strings.Cut(headers[name], " "); has && strings.EqualFold(name, "Authorization") {
+			value = scheme + " " + value
+		}
+		headers[name] = value
+		e.Headers = func(string) (map[string]string, error) { return headers, nil }
+	}
+	return e
+}
+
+// open opens a session and lists its tools.
+func (s *survey) open(ctx context.Context, e session.Endpoint) (mcp *session.Session, tools []history.Tool, failure *session.Reply) {
+	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		began := time.Now()
+		if mcp, failure = session.Open(ctx, session.Config{Endpoint: e, Schemas: &protocol.Schemas{}, Version: s.Version, Hint: s.server.Protocol}); failure == nil {
+			s.opening = min(cmp.Or(s.opening, time.Hour), time.Since(began))
+			if tools, failure = mcp.Tools(ctx); failure != nil {
+				mcp.Close()
+			}
+		}
+		return failure, session.SetbackOf(failure)
+	})
+	return mcp, tools, failure
+}
+
+// attempt makes a trial's call, with no look at the trail.
+func attempt(ctx context.Context, mcp *session.Session, t *trial) (reply *session.Reply) {
+	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		reply = mcp.Call(ctx, rand.Text(), t.tool, t.args)
+		return reply, session.SetbackOf(reply)
+	})
+	return reply
+}
+
+// connect opens the session for the trials, and settles which variables the server gets.
+func (s *survey) connect(ctx context.Context) (mcp *session.Session, err error) {
+	if s.Command != nil {
+		s.sortVariables()
+	}
+	works := func(variables []string) bool {
+		if mcp != nil {
+			mcp.Close()
+		}
+		opened, tools, failure := s.open(ctx, s.with(variables, "", ""))
+		if mcp, err = nil, nil; failure != nil {
+			err = fmt.Errorf("cannot list the server's tools: %s", describe(failure))
+			return false
+		}
+		mcp, s.tools, s.server = opened, tools, opened.Server()
+		if err = s.askForTools(ctx); err != nil {
+			return true // no variable would mend that
+		}
+		return !s.Probe || s.tryReads(ctx, mcp)
+	}
+	if !works(s.variables) && s.addNeeded(works) {
+		works(s.variables)
+	}
+	if err == nil && s.Probe && s.worked == nil {
+		err = fmt.Errorf("none of the trial calls succeeded, so the key or the server does not work. The last was %s", s.lastError)
+	}
+	if err != nil && mcp != nil {
+		mcp.Close()
+	}
+	return mcp, err
+}
+
+// tryReads finds some calls that work.
+func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
+	s.worked = nil
+	plans := s.trials()
+	for _, t := range plans[:min(len(plans), 4*mostTools)] {
+		if len(s.worked) == mostTools {
+			break
+		} else if reply := attempt(ctx, mcp, &t); reply.OK {
+			s.worked = append(s.worked, t)
+		} else {
+			s.lastError = t.tool + ": " + describe(reply)
+		}
+	}
+	return s.worked != nil
+}
+
+var keyLike = regexp.MustCompile(`(?i)key|token|auth|bearer|(^|_)pat$`)
+
+// findKey finds which variable or header is the key: the one without which a call fails. That call is the one to try keys with.
+func (s *survey) findKey(ctx context.Context, mcp *session.Session) {
+	if s.worked != nil {
+		s.working = &s.worked[0]
+	}
+	names, values := slices.Sorted(maps.Keys(s.Headers)), s.Headers
+	if s.ClientConfig != "" {
+		return
+	} else if !s.remote {
+		names, values = slices.Clone(s.variables), s.Env
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !vocabulary.IsSecretVariable(name) && !keyLike.MatchString(name) || len(strings.TrimSpace(values[name])) < secret.MinLength || isSwitch.MatchString(values[name])
+	})
+	rank := func(name string) int {
+		return 2*boolInt(strings.Contains(strings.ToUpper(name), "ADMIN")) - boolInt(keyLike.MatchString(name))
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
+	for _, name := range names {
+		value := strings.TrimSpace(values[name])
+		if s.Probe && s.turnsAway(ctx, mcp, s.with(s.variables, name, invent.KeyLike(value[strings.LastIndex(value, " ")+1:]))) {
+			s.keyName = name
+			return
+		}
+	}
+	if len(names) > 0 && keyLike.MatchString(names[0]) {
+		s.keyName = names[0] // if it is the key and the server does not check it, the run will say so
+	}
+}
+
+// turnsAway reports whether a call that works on the good session fails at an endpoint with a made-up key.
+func (s *survey) turnsAway(ctx context.Context, good *session.Session, e session.Endpoint) bool {
+	bad, _, failure := s.open(ctx, e)
+	if failure == nil {
+		defer bad.Close()
+	}
+	for i := 0; failure == nil && i < len(s.worked); i++ {
+		if reply := attempt(ctx, bad, &s.worked[i]); !reply.OK && attempt(ctx, good, &s.worked[i]).OK {
+			failure, s.working = reply, &s.worked[i]
+		}
+	}
+	if failure != nil {
+		s.learnRefusal(failure)
+	}
+	return failure != nil
+}
