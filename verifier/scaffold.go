@@ -139,7 +139,7 @@ func firstRun(ctx context.Context, path string, draft *setup.Draft, o InitOption
 	}
 	s, options := &Suite{spec: spec}, Options{Out: o.Out, Ask: o.Ask, Progress: o.Progress, Abandon: o.Abandon}
 	driving := options.driving(s)
-	driving.Inherited = s.finishEarlier(ctx, options)
+	driving.Inherited, driving.Hint = s.finishEarlier(ctx, options), draft.Revision()
 	result, err := keep(options, false, driving, func(d play.Options) (*history.History, error) {
 		h, err := run.Run(ctx, spec, d)
 		if err != nil {

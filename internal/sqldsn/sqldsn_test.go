@@ -18,15 +18,18 @@ import (
 func TestParse(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "my suite")
 	for text, want := range map[string]string{
-		"u:p@ss/1@tcp(db:3306)/app":                      "mysql db:3306/app p@ss/1",
-		"mysql://u:p%40ss@db/app?tls=true":               "mysql db:3306/app p@ss",
-		"postgres://u:p%40ss@db/app":                     "pgx db:5432/app p@ss",
-		"sqlite:data/a b.db":                             "sqlite a b.db ",
-		"u:hunter2@tcp(db)/app?tls-ca=ca.pem":            filepath.Join(dir, "ca.pem"),
-		"postgres://u:hunter2@db/app?sslrootcert=ca.pem": filepath.Join(dir, "ca.pem"),
-		"postgres://u:hunter2@db:port/app":               "not a DSN",
-		"u:hunter2@db:3306":                              "not a DSN",
-		"":                                               "not a DSN",
+		"u:p@ss/1@tcp(db:3306)/app":                                          "mysql db:3306/app p@ss/1",
+		"mysql://u:p%40ss@db/app?tls=true":                                   "mysql db:3306/app p@ss",
+		"postgres://u:p%40ss@db/app":                                         "pgx db:5432/app p@ss",
+		"mysql://u:p@db/app?useSSL=false&loc=Asia/Shanghai":                  "mysql db:3306/app p",
+		"u:p@tcp(db)/app?loc=Asia/Shanghai":                                  "mysql db:3306/app p",
+		"jdbc:mysql://db/app?user=u&password=p&serverTimezone=Asia/Shanghai": "mysql db:3306/app p",
+		"sqlite:data/a b.db":                                                 "sqlite a b.db ",
+		"u:hunter2@tcp(db)/app?tls-ca=ca.pem":                                filepath.Join(dir, "ca.pem"),
+		"postgres://u:hunter2@db/app?sslrootcert=ca.pem":                     filepath.Join(dir, "ca.pem"),
+		"postgres://u:hunter2@db:port/app":                                   "not a DSN",
+		"u:hunter2@db:3306":                                                  "not a DSN",
+		"":                                                                   "not a DSN",
 	} {
 		dsn, err := Parse(text, dir)
 		got := fmt.Sprint(err)

@@ -31,7 +31,7 @@ func (j *judge) withSharedKeys(all []*fault) []*fault {
 	}
 	for _, key := range j.History.Keys {
 		i := slices.IndexFunc(all, func(f *fault) bool { return f.Rule.Name == history.ExtraRow && keyOf(f) == key })
-		if i < 0 || key.Issued {
+		if i < 0 || key.Issued || key.Bogus {
 			continue
 		}
 		if rows := j.foreignRows(key); len(rows) > 1 {

@@ -18,6 +18,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
 // This file opens sessions, and finds by trying which variable or header is the server's key.
@@ -110,15 +111,18 @@ func (s *survey) connect(ctx context.Context) (mcp *session.Session, err error) 
 	return mcp, err
 }
 
-// tryReads finds some calls that work.
+// tryReads finds some calls that work. What those without arguments return gives the others their ids.
 func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 	s.worked = nil
-	plans := s.trials()
+	plans, pool := s.trials(), &invent.Pool{}
 	for _, t := range plans[:min(len(plans), 4*mostTools)] {
 		if len(s.worked) == mostTools {
 			break
-		} else if reply := attempt(ctx, mcp, &t); reply.OK {
+		}
+		t.args = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool})
+		if reply := attempt(ctx, mcp, &t); reply.OK {
 			s.worked = append(s.worked, t)
+			pool.Learn(t.tool, objects.Data(reply))
 		} else {
 			s.lastError = t.tool + ": " + describe(reply)
 		}

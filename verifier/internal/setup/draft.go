@@ -28,6 +28,9 @@ func (d *Draft) text() string { return d.s.write(&document{}, false) }
 // Needed has the variables that have to be set for the suite, with their values.
 func (d *Draft) Needed() map[string]string { return d.s.needed }
 
+// Revision is that of the protocol which the server has spoken.
+func (d *Draft) Revision() string { return d.s.server.Protocol }
+
 // A Question is open. Setting is what a yes would put into the suite.
 type Question struct{ Text, Setting string }
 

@@ -115,6 +115,7 @@ func (s *survey) askAboutLikeRows(f history.Finding, rows map[string]*judge.Rows
 		return c.Aspect == rules.LikeRows && rows[c.Tool] != nil && rows[c.Tool].Fewest > 1
 	})) {
 		q := question{text: fmt.Sprintf("Each call of %s leaves several rows, and some are alike. Is that meant?", printable.Cap(strings.Join(tools, ", "), 300)), key: "audit.rows", rule: f.Rule}
+		q.unseen = f.Verdict != history.Fail
 		for _, tool := range tools {
 			q.entries = append(q.entries, fmt.Sprintf("%s: %d", literal(tool), rows[tool].Fewest))
 		}

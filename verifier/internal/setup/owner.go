@@ -17,7 +17,7 @@ import (
 
 var (
 	callerName = regexp.MustCompile(`(?i)(^|[\x00._])(actor|user|principal|caller|subjects?|sub|who|operator|causer|uid)([\x00._]?(id|name|e?mail))?$`)
-	ownsObject = regexp.MustCompile(`(?i)(resource|object|target|entity|item|record|doc|created|assign|args|arguments|param|query|response|result).*(owner|by|user|author|to|mail)|(^|\x00)(author|assignee|creator)`)
+	ownsObject = regexp.MustCompile(`(?i)(^|[\x00._])(resource|object|target|entity|item|record|doc|created|assign|args|arguments|param|query|response|result).*(owner|by|user|author|to|mail)|(^|\x00)(author|assignee|creator)`)
 )
 
 // holders returns the free paths that hold one of the owner's names, the likeliest first.

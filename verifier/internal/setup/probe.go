@@ -27,6 +27,8 @@ const (
 	mostTools = 4
 	// firstWait is how long the first records may take. Exporters buffer for five seconds.
 	firstWait = 8 * time.Second
+	// longLag is how long a later one may take, once they are known to come late.
+	longLag = 5 * time.Second
 	// promptLag is the longest that a record takes which was written before the call was answered.
 	promptLag = 150 * time.Millisecond
 )
@@ -133,8 +135,8 @@ func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err 
 	}
 	// Records that are sent on their own take now this long and now that.
 	if t.tool != "" && w.lag >= promptLag {
-		w.patience = max(firstWait/2+time.Second, 2*w.lag)
-	} else if t.tool != "" {
+		w.patience = max(longLag, 2*w.lag)
+	} else if t.tool != "" && (w.patience == firstWait || !waiting) {
 		w.patience = time.Second / 2
 	}
 	return err
@@ -181,8 +183,15 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	}
 	// The calls that showed which tools work may still have records on their way.
 	earlier := trial{tool: s.worked[0].tool}
-	err = w.collect(ctx, &earlier, 100*time.Millisecond)
-	for _, r := range slices.Concat(slices.Collect(maps.Values(idle(w.lag).records))...) {
+	err = w.collect(ctx, &earlier, 0)
+	control := idle(0)
+	namesOwner := func(r record) bool {
+		return r.find(func(value string) bool { return len(value) > 1 && (value == s.OwnerID || value == s.OwnerEmail) }) != ""
+	}
+	if w.lag >= promptLag || slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(control.records))...), namesOwner) {
+		control, w.patience = idle(longLag), max(w.patience, longLag)
+	}
+	for _, r := range slices.Concat(slices.Collect(maps.Values(control.records))...) {
 		for _, t := range r.traits() {
 			w.known[t] = true
 		}

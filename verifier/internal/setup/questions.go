@@ -139,6 +139,9 @@ func (s *survey) writeSetting(d *document, indent, key, otherwise string) {
 		if q.isOpen() {
 			remark = fmt.Sprintf("   # QUESTION %d: %s", slices.Index(s.openQuestions(), q)+1, q.text)
 		}
+		if q.isOpen() && !holds(q) && otherwise != "" {
+			remark += " If so, this replaces the line above."
+		}
 		for _, entry := range q.entries {
 			if d.presume && q.isOpen() {
 				entry = strings.Replace(entry, waiverReason, "only while the question about it is open", 1)

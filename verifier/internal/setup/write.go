@@ -154,7 +154,7 @@ func (s *survey) writeKeys(d *document, byHand bool) {
 	} else {
 		s.writeSetting(d, "  ", "keys.refused", quoted(s.refused)+"   # measured: how the server answers a made-up key")
 	}
-	if n := max(2, int(timeForSessions/max(s.opening, time.Millisecond))); n < suite.DefaultConnections && (byHand || s.keys != "") {
+	if n := max(1, int(timeForSessions/max(s.opening, time.Millisecond))); n < suite.DefaultConnections && (byHand || s.keys != "") {
 		d.line("  connections: %d   # measured: a session takes %s to open. If the backend has replicas, delete this line, so that each is tried.", n, s.opening.Round(100*time.Millisecond))
 	}
 	switch {

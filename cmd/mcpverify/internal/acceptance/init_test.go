@@ -80,35 +80,59 @@ func initAndRun(t *testing.T, o verifier.InitOptions) (text string, result *hist
 	return text, result
 }
 
-func referenceInit(t *testing.T, fault string) (*demo.System, verifier.InitOptions) {
-	system := reference(t, demo.Config{Fault: fault})
-	mcp := securitycenter.NewFullHandler(system.Env["BASE_URL"], "")
-	return system, verifier.InitOptions{
+// referenceInit offers the reference system with no marker. A shell cannot reach a fake clock's network, so the lines for keys
+// go by files: one takes the next of some keys that were issued beforehand, and the other leaves word. Live counts the keys in use.
+func referenceInit(t *testing.T, fault string) (_ *demo.System, _ verifier.InitOptions, live func() int) {
+	testkit.Program(t, "bash")
+	system, dir := reference(t, demo.Config{Fault: fault}), t.TempDir()
+	keys, admin := system.Env["BASE_URL"]+"/api/v1/api-keys", []string{"Authorization", "Bearer " + system.Env["ADMIN_TOKEN"]}
+	o := verifier.InitOptions{
 		DSN: system.Env["AUDIT_DSN"], OwnerID: "1", OwnerEmail: "alice@example.test", Headers: map[string]string{"X-API-Key": issueKey(t, system)},
-		URL: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			r.Header.Del("X-Request-Id") // so that there is no marker
-			mcp.ServeHTTP(w, r)
-		})),
-		Issue:  `curl -H "Authorization: Bearer ` + system.Env["ADMIN_TOKEN"] + `" --json '{"user_id": 1}' ` + system.Env["BASE_URL"] + "/api/v1/api-keys",
-		Revoke: `curl -XDELETE -H "Authorization: Bearer ` + system.Env["ADMIN_TOKEN"] + `" ` + system.Env["BASE_URL"] + "/api/v1/api-keys/{id}",
+		Issue: fmt.Sprintf(`cd %q; set -- unused-*; cat "$1"; rm "$1"`, dir), Revoke: fmt.Sprintf(`touch %q/revoke-{id}`, dir),
+	}
+	for n := range 5 {
+		_, reply := request(t, "POST", keys, `{"user_id": 1}`, admin...)
+		testkit.Write(t, dir, fmt.Sprint("unused-", n), reply)
+	}
+	files := func(prefix string) []string {
+		found, _ := filepath.Glob(filepath.Join(dir, prefix+"*"))
+		return found
+	}
+	revoke := func() {
+		for _, file := range files("revoke-") {
+			if os.Remove(file) == nil {
+				request(t, "DELETE", keys+"/"+strings.TrimPrefix(filepath.Base(file), "revoke-"), "", admin...)
+			}
+		}
+	}
+	mcp := securitycenter.NewFullHandler(system.Env["BASE_URL"], "")
+	o.URL = listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		revoke()
+		r.Header.Del("X-Request-Id")
+		mcp.ServeHTTP(w, r)
+	}))
+	return system, o, func() int {
+		revoke()
+		return liveKeys(t, system) - len(files("unused-"))
 	}
 }
 
 func TestInitLearnsNoFaultAsTheNorm(t *testing.T) {
 	t.Parallel()
+	// Where every row says that its call failed, a refused probe may take the row of the success before it.
 	for fault, rule := range map[string]string{
 		"busy-backend": "", "busy-owner": "", "batched-rows": "", "big-ids": "",
 		"no-audit": "missing-row", "lost-while-busy": "missing-row", "duplicate-row": "extra-row", "logged-as-human": "wrong-actor-type", "actor-type-case": "wrong-actor-type",
 		"service-account": "wrong-owner", "empty-owner": "wrong-owner", "wrong-email": "wrong-owner", "metadata-absent": "missing-metadata", "metadata-null": "missing-metadata",
-		"failure-as-success": "wrong-outcome", "success-as-failure": "wrong-outcome", "hours-off": "wrong-time", "key-in-metadata": "secret-leak",
+		"failure-as-success": "wrong-outcome", "success-as-failure": "wrong-outcome missing-row", "hours-off": "wrong-time", "key-in-metadata": "secret-leak",
 		"key-cache": "revoked-key-accepted", "refusal-500": "wrong-refusal",
 	} {
 		sample(t, fault == "busy-owner" || fault == "service-account", fault, func(t *testing.T) {
-			system, o := referenceInit(t, fault)
+			system, o, live := referenceInit(t, fault)
 			text, result := initAndRun(t, o)
 			want(t, result, map[bool]history.Verdict{true: history.Pass, false: history.Fail}[rule == ""], rule)
 			lacks(t, text, system.Env["ADMIN_TOKEN"], ": 0")
-			if n := liveKeys(t, system); n != 1 {
+			if n := live(); n != 1 {
 				t.Errorf("%d keys are alive, want only the user's own", n)
 			}
 		})
@@ -118,7 +142,7 @@ func TestInitLearnsNoFaultAsTheNorm(t *testing.T) {
 func TestInitProvesRevocationByHand(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
-		system, o := referenceInit(t, "")
+		system, o, _ := referenceInit(t, "")
 		o.Issue, o.Revoke = "", ""
 		o.Ask = func(_ context.Context, question string, _ bool) (string, error) {
 			if strings.Contains(question, "Now revoke") {
@@ -136,7 +160,7 @@ func TestInitProvesRevocationByHand(t *testing.T) {
 // An event is what a server knows of a request. The user is empty if it logs nobody.
 type event struct {
 	at, user, email, method, tool, id string
-	ok                                bool
+	ok, malformed                     bool
 }
 
 func either[T any](ok bool, yes, no T) T { return map[bool]T{true: yes, false: no}[ok] }
@@ -191,21 +215,28 @@ var forms = map[string]func(e event) string{
 		return either(e.tool == "", "", fmt.Sprintf(record, e.at, e.user, name, e.id, either(e.ok, "", `,"errorCode":"NoSuchNote"`))+"\n"+
 			fmt.Sprintf(record, e.at, "u-202", "GetNote", "curl", `,"errorCode":"AccessDenied"`))
 	},
+	"as jq prints it": func(e event) string {
+		return either(e.tool == "", "{\n  a stray brace", fmt.Sprintf("{\n  \"time\": %q,\n  \"user\": {\n    \"id\": %q\n  },\n  \"tags\": [\n    1,\n    {}\n  ],\n  \"tool\": %q,\n  \"ok\": %t\n}", e.at, e.user, e.tool, e.ok))
+	},
 	"behind a prefix": func(e event) string {
 		return either(e.tool == "", "INFO ready", fmt.Sprintf(`INFO audit {"ts":%q,"actor":{"id":%q},"tool":%q,"success":%v}`, e.at, e.user, e.tool, e.ok))
 	},
 }
 
-// notes serves two tools to u-101, and tells log of each request that has the key.
+const secondKey = "nk_9876543210zyxwvutsrq"
+
+// notes serves two tools to u-101 and u-202, and tells log of each request that has the key.
 func notes(t *testing.T, log func(event)) verifier.InitOptions {
 	const key, tools = "nk_0123456789abcdefghij", `"tools":[{"name":"list_notes","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
 		{"name":"get_note","inputSchema":{"type":"object","properties":{"note_id":{"type":"string"}},"required":["note_id"]},"annotations":{"readOnlyHint":true}}]`
 	url := scripted(t, "2025-11-25", func(w http.ResponseWriter, r *http.Request, method string, params gjson.Result) string {
-		if r.Header.Get("Authorization") != "Bearer "+key {
+		user := map[string]string{"Bearer " + key: "u-101", "Bearer " + secondKey: "u-202"}[r.Header.Get("Authorization")]
+		if user == "" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return ""
 		}
-		e := event{time.Now().UTC().Format(time.RFC3339Nano), "u-101", "alice@example.test", method, params.Get("name").Str, r.Header.Get("X-Request-Id"), true}
+		e := event{time.Now().UTC().Format(time.RFC3339Nano), user, "alice@example.test", method, params.Get("name").Str, r.Header.Get("X-Request-Id"), true, false}
+		e.malformed = e.tool == "get_note" && params.Get("arguments.note_id").Type != gjson.String
 		e.ok = e.tool != "get_note" || params.Get("arguments.note_id").Str == "n-1"
 		if log(e); method == "tools/call" {
 			return fmt.Sprintf(`"content":[{"type":"text","text":"{\"notes\":[{\"id\":\"n-1\"}]}"}],"isError":%v`, !e.ok)

@@ -151,7 +151,7 @@ func (t *Turn) sessionConfig(e session.Endpoint, how Opening) session.Config {
 	t.state.Lock()
 	defer t.state.Unlock()
 	config := session.Config{
-		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: cmp.Or(how.Revision, t.hints[t.Spec.Server]),
+		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: cmp.Or(how.Revision, t.hints[t.Spec.Server], t.Hint),
 		Listen: how.For == ForScenario, Known: how.Known, Schemas: &t.Schemas, Version: t.Version,
 	}
 	if p := t.Suite.Policy; p != nil {

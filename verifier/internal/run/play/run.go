@@ -30,6 +30,8 @@ import (
 
 // Options are the settings of one run.
 type Options struct {
+	// Hint is the revision that the server is known to speak. Finding that out can take a second start of it.
+	Hint string
 	// History receives history.jsonl as it grows.
 	History io.Writer
 	// Shelf, if set, takes the settled calls of loads. The history that the run returns then lacks those.
