@@ -11,8 +11,8 @@ inputs:
     description: Further arguments of mcpverify run, one on each line.
     default: ""
   artifact:
-    description: The name of the artifact with the run's folder, which holds real audit rows. Empty keeps none.
-    default: mcpverify-run
+    description: The name of the artifact with the run's folder, which holds real audit rows. Empty keeps none. In a matrix, the default ends in the job's index.
+    default: mcpverify-run${{ strategy.job-total > 1 && format('-{0}', strategy.job-index) || '' }}
 outputs:
   status:
     description: "The exit status: 0 pass, 1 fail, 2 a bad suite, 3 inconclusive."

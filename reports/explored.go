@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,6 +13,8 @@ type matrix struct {
 	Lines   []matrixLine
 	// Legend explains the columns.
 	Legend []fact
+	// Reasons are the notes that cells point to, by their number from 1.
+	Reasons []string
 }
 
 type matrixLine struct {
@@ -21,8 +22,31 @@ type matrixLine struct {
 	Cells []cell
 }
 
-// A cell has a class for its colour, a mark, the words for that, and where it leads.
-type cell struct{ Class, Mark, Title, Link string }
+// A cell has a class for its colour, a mark, the words for that, and where it leads. Under is written below the mark.
+type cell struct {
+	Class, Mark, Title, Link, Under string
+	Reason                          int
+}
+
+var statusMarks = map[history.Status]string{history.StatusPassed: "✓", history.StatusFailed: "✕", history.StatusInconclusive: "?", history.StatusNotRun: "○"}
+
+// cellOf returns a tool's cell in a situation. It adds the reason for an empty one to the matrix's.
+func (m *matrix) cellOf(e history.Explored, s history.Situation, l Language) cell {
+	status := e.Situations[s]
+	c := cell{Class: string(status), Mark: statusMarks[status], Title: l.status(status), Link: proofLink(e.Proofs[s]), Under: few(e.Faulty[s], l)}
+	switch why := l.say(e.Omitted[s]); {
+	case status == history.StatusPassed && e.Callers[s] != nil:
+		c.Title = l.say("holds for %s", few(e.Callers[s], l))
+	case status == history.StatusNotRun:
+		c.Title = l.say("called; no row was required")
+	case status == "" && why != "":
+		if !slices.Contains(m.Reasons, why) {
+			m.Reasons = append(m.Reasons, why)
+		}
+		c.Mark, c.Title, c.Reason = "–", why, slices.Index(m.Reasons, why)+1
+	}
+	return c
+}
 
 func surveys(r *history.Result) (list []*history.Survey) {
 	for _, scenario := range r.Scenarios {
@@ -51,24 +75,10 @@ func matrices(r *history.Result, l Language) (situations, access matrix) {
 	for _, e := range called {
 		byStatus, byCaller := matrixLine{Name: e.Name}, matrixLine{Name: e.Name}
 		for _, s := range met {
-			status := e.Situations[s]
-			c := cell{string(status), map[history.Status]string{history.StatusPassed: "✓", history.StatusFailed: "✕", history.StatusInconclusive: "?", history.StatusNotRun: "○"}[status], l.status(status), ""}
-			if i := slices.IndexFunc(r.Findings, func(f history.Finding) bool { return slices.Contains(f.About, e.Name+" "+string(s)) }); i >= 0 && i < mostFindings {
-				c.Link = fmt.Sprint("#finding-", i)
-			}
-			if callers := e.Callers[s]; callers != nil && status == history.StatusPassed {
-				c.Title = l.say("holds for %s", few(callers, l))
-			}
-			if status == history.StatusNotRun {
-				c.Title = l.say("called; no row was required")
-			}
-			if why := e.Omitted[s]; status == "" && why != "" {
-				c.Mark, c.Title = "–", l.say(why)
-			}
-			byStatus.Cells = append(byStatus.Cells, c)
+			byStatus.Cells = append(byStatus.Cells, situations.cellOf(e, s, l))
 		}
 		for _, identity := range access.Columns {
-			byCaller.Cells = append(byCaller.Cells, cell{Class: string(e.Access[identity]), Mark: l.say(string(e.Access[identity]))})
+			byCaller.Cells = append(byCaller.Cells, cell{Class: string(e.Access[identity]), Mark: l.say(string(e.Access[identity])), Link: proofLink(e.AccessProofs[identity])})
 		}
 		situations.Lines, access.Lines = append(situations.Lines, byStatus), append(access.Lines, byCaller)
 	}

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/base64"
 	"fmt"
@@ -42,11 +43,13 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 		"byVerdict": func(marks []history.Mark) []history.Mark { // what is faulty is drawn last, and so on top
 			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return map[bool]int{true: 1}[a.Faulty] - map[bool]int{true: 1}[b.Faulty] })
 		},
-		"findingLink": func(n int) string { return fmt.Sprint("#finding-", n-1) }, "minus": func(a, b float64) float64 { return a - b },
-		"millis": millis, "spread": spread,
-		"itemNote":   func(item history.ItemResult) string { return itemNote(item, l) },
+		"findingLink": findingLink, "proofLink": proofLink, "pair": func(f history.Finding) pair { return witnessPair(r, l, f) },
+		"minus": func(a, b float64) float64 { return a - b },
+		"inc":   func(n int) int { return n + 1 }, "millis": millis, "spread": spread,
+		"itemNote":   func(item history.ItemResult) string { return itemNote(r, item, l) },
 		"revocation": func(r history.RevocationResult) string { return revocationOutcome(r, l) + probed(r, l) },
-		"clock":      clock, "percent": percent, "steps": notableSteps,
+		"clock":      func(t time.Time) string { return clock(r, t) }, "statement": func(a history.Attestation) string { return cmp.Or(l.Word(a.Message), a.Statement) },
+		"percent": percent, "steps": notableSteps,
 		"trials": func(t []history.Trial) []history.Trial { return t[:min(len(t), mostTrials)] },
 		"most":   func(counts []int) float64 { return float64(slices.Max(counts)) },
 		"float":  func(n int) float64 { return float64(n) },
@@ -80,6 +83,7 @@ type view struct {
 	Hidden             int
 	Promises           []strengthLine
 	Loads              []history.StepResult
+	Pairs              []proofView
 	// Span is the timeline's length in seconds, and Longest the revocation plot's in milliseconds.
 	Span, Longest float64
 	// Shaded is set if the timeline has a period.
@@ -90,9 +94,9 @@ func newView(r *history.Result, l Language) view {
 	v := view{
 		Result: r, Language: "en", Style: template.CSS(reportStyle),
 		SignOffLine: signOffLine(r, l), TotalsLine: totalsLine(r, l), CoverageLine: coverageLine(r, l),
-		Facts: identification(r, l), NotChecked: append(neverSucceeded(r, l), notChecked(r, l)...), Promises: strengths(r, l), Loads: loads(r),
+		Facts: append(identification(r, l), troubles(r, l)...), NotChecked: append(neverSucceeded(r, l), notChecked(r, l)...), Promises: strengths(r, l), Loads: loads(r),
 	}
-	v.Left, v.Edits = leftovers(r, l), edits(r, l)
+	v.Left, v.Edits, v.Pairs = leftovers(r, l), changes(r, l), proofs(r, l)
 	v.Situations, v.Access = matrices(r, l)
 	if l == Chinese {
 		v.Language = "zh-Hans"
@@ -100,7 +104,7 @@ func newView(r *history.Result, l Language) view {
 	if r.Run.Reference {
 		v.Notice = l.say(referenceNotice)
 	}
-	v.Shown = slices.Concat(r.Findings[:min(len(r.Findings), mostFindings)], r.Waived[:min(len(r.Waived), mostFindings/4)])
+	v.Shown = shownFindings(r)
 	v.Hidden = len(r.Findings) + len(r.Waived) - len(v.Shown)
 	for _, timeline := range r.Timelines {
 		for _, mark := range timeline.Marks {
@@ -111,6 +115,10 @@ func newView(r *history.Result, l Language) view {
 		v.Longest = max(v.Longest, revocation.DelayMS, revocation.GraceMS)
 	}
 	return v
+}
+
+func shownFindings(r *history.Result) []history.Finding {
+	return slices.Concat(r.Findings[:min(len(r.Findings), mostFindings)], r.Waived[:min(len(r.Waived), mostFindings/4)])
 }
 
 // ticks returns round numbers of seconds for an axis.
@@ -125,13 +133,6 @@ func ticks(span float64) (list []float64) {
 		list = append(list, math.Round(i*step*1e4)/1e4)
 	}
 	return list
-}
-
-func clock(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format("2006-01-02 15:04:05.000")
 }
 
 func percent(part, whole float64) string {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 // A Language is one in which the HTML and Markdown reports can be written.
@@ -40,6 +41,9 @@ func (l Language) say(id string, args ...any) string {
 	}
 	return l.catalogue().Word(message.New(id, args...))
 }
+
+// Word puts a message into the language.
+func (l Language) Word(m history.Message) string { return l.catalogue().Word(m) }
 
 func (l Language) words(texts []message.Text) []string {
 	lines := make([]string, len(texts))

@@ -37,7 +37,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 		}
 		b.WriteString("\n")
 	}
-	for _, f := range identification(r, l) {
+	for _, f := range append(identification(r, l), troubles(r, l)...) {
 		fmt.Fprintf(&b, "- **%s:** %s\n", f.Label, escape(f.Value))
 	}
 	if len(r.Checklist) > 0 {
@@ -45,7 +45,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	}
 	for _, item := range r.Checklist {
 		status := marks[itemStatus(item)] + " " + l.status(itemStatus(item))
-		notes := []string{itemNote(item, l)}
+		notes := []string{itemNote(r, item, l)}
 		for _, c := range causes(r, item, l) {
 			notes = append(notes, c.Text)
 		}
@@ -74,7 +74,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 	}
 	section("May be left behind", left)
 	var edited []string
-	for _, f := range edits(r, l) {
+	for _, f := range changes(r, l) {
 		edited = append(edited, l.say("%s: %s", f.Label, escape(f.Value)))
 	}
 	section("What the run changed", edited)
@@ -89,7 +89,7 @@ func Markdown(w io.Writer, r *history.Result, l Language) error {
 func findingLines(r *history.Result, findings []history.Finding, l Language) (lines []string) {
 	const most = 10
 	for _, f := range findings[:min(len(findings), most)] {
-		parts := slices.DeleteFunc([]string{f.Place, l.where(r, f), l.say(f.Promise), strings.Join(l.words(f.Witnesses[0].Messages), " "), f.Waiver}, func(s string) bool { return s == "" })
+		parts := slices.DeleteFunc([]string{f.Place, l.where(r, f), l.say(f.Promise), strings.Join(l.words(slices.Concat(f.Summary, f.Witnesses[0].Messages)), " "), f.Waiver}, func(s string) bool { return s == "" })
 		lines = append(lines, fmt.Sprintf("**%s** · %s", f.Rule, escape(printable.Cap(strings.Join(parts, " · "), 1000))))
 	}
 	if len(findings) > most {

@@ -133,54 +133,6 @@ func notChecked(r *history.Result, l Language) (lines []string) {
 	return append(lines, uncovered...)
 }
 
-// leftovers names what the run may have left behind.
-// leftovers has a line for each thing that may be left. Objects that are left for one reason share theirs.
-func leftovers(r *history.Result, l Language) (lines []string) {
-	type cause struct{ from, why string }
-	var causes []cause
-	var names [][]string
-	shared := map[cause]int{}
-	for _, d := range r.Leftovers {
-		c := cause{d.From, l.say(d.Why)}
-		if !d.Message.IsZero() && d.Message.String() == d.Why {
-			c.why = l.say("%s", d.Message)
-		}
-		i, known := shared[c]
-		if !known || d.Object == nil {
-			i, causes, names = len(causes), append(causes, c), append(names, nil)
-		}
-		if names[i] = append(names[i], l.say("%s", d.Name())); d.Object != nil {
-			shared[c] = i
-		}
-	}
-	for i, c := range causes {
-		what := strings.Join(names[i], l.say(", "))
-		if c.from != "" {
-			what = l.say("%s, of the run %s", what, c.from)
-		}
-		lines = append(lines, l.say("%s (%s)", what, c.why))
-	}
-	return lines
-}
-
-var editLabels = map[history.EditKind]string{
-	history.Created: "Created", history.Changed: "Changed", history.Wrote: "Wrote", history.Deleted: "Deleted",
-}
-
-// edits lists what the run did to the system's data.
-func edits(r *history.Result, l Language) (list []fact) {
-	for _, e := range r.Edits {
-		what := few(e.Objects, l)
-		if e.Objects == nil {
-			what = l.say("%d calls", e.Count)
-		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && e.Kind == history.Created {
-			what += l.say(", ") + l.say("and %d more", unnamed)
-		}
-		list = append(list, fact{l.say(editLabels[e.Kind]), l.say("%s (%s)", what, e.Tool)})
-	}
-	return list
-}
-
 // probed says how far a revocation was proved.
 func probed(r history.RevocationResult, l Language) string {
 	p := r.Probed
@@ -240,10 +192,13 @@ func signOffLine(r *history.Result, l Language) string {
 }
 
 // itemNote says what an item's status alone does not.
-func itemNote(item history.ItemResult, l Language) string {
+func itemNote(r *history.Result, item history.ItemResult, l Language) string {
 	var notes []string
+	if item.ShownBy != nil && item.Status == history.StatusPassed {
+		notes = append(notes, l.say("shown by %s", strings.Join(l.words(item.ShownBy), l.say(", "))))
+	}
 	for _, a := range item.Attestations {
-		notes = append(notes, l.say("attested by %s, %s", a.By, a.At.UTC().Format(minute)))
+		notes = append(notes, l.say("attested by %s, %s", a.By, local(r, a.At, "2006-01-02 15:04")))
 	}
 	for _, rule := range item.Unchecked {
 		notes = append(notes, l.say("%s was not checked", rule))
@@ -253,8 +208,6 @@ func itemNote(item history.ItemResult, l Language) string {
 	}
 	return strings.Join(slices.Compact(notes), "; ")
 }
-
-const minute = "2006-01-02 15:04 UTC"
 
 // itemStatus sets an item that rests on a person's word apart from one that the machine verified.
 func itemStatus(item history.ItemResult) history.Status {
@@ -310,7 +263,7 @@ func identification(r *history.Result, l Language) []fact {
 	}
 	return append(list,
 		fact{l.say("Suite"), fmt.Sprintf("%s, SHA-256 %.16s…", r.Run.SuiteFile, r.Run.SuiteDigest)},
-		fact{l.say("Time"), fmt.Sprintf("%s, %.1f s", r.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"), r.Seconds)},
+		fact{l.say("Time"), fmt.Sprintf("%s, %.1f s", local(r, r.Run.Started, "2006-01-02 15:04:05"), r.Seconds)},
 		fact{l.say("Run"), fmt.Sprintf("%s, mcpverify %s", r.Run.ID, r.Run.Verifier)},
 	)
 }

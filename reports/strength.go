@@ -8,15 +8,18 @@ import (
 )
 
 // A strengthLine is one promise in the table that heads every report.
-type strengthLine struct{ Promise, Level, Class, Detail string }
+type strengthLine struct{ Promise, Level, Class, Detail, Link string }
 
 func strengths(r *history.Result, l Language) (lines []strengthLine) {
 	for _, s := range r.Strengths {
 		line := strengthLine{Promise: l.say(s.Promise), Level: l.say(string(s.Level)), Class: map[history.Level]string{
 			history.Shown: "passed", history.PartlyShown: "inconclusive", history.Doubted: "inconclusive", history.NotShown: "not-run", history.Broken: "failed",
 		}[s.Level]}
-		switch {
+		switch line.Link = proofLink(s.Proof); {
 		case s.Level == history.Broken || s.Level == history.Doubted:
+			if i := slices.IndexFunc(shownFindings(r), func(f history.Finding) bool { return f.Rule == ruleFound(r, s.Rule) }); i >= 0 {
+				line.Link = findingLink(i + 1)
+			}
 			line.Detail = l.say("see the finding %s", ruleFound(r, s.Rule))
 		case s.Planted == 0, s.Level != history.Shown && s.Missed == nil:
 			line.Detail = l.say(s.Advice)

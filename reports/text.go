@@ -135,7 +135,10 @@ func toKnow(r *history.Result) (list []fact) {
 		}
 	}
 	list = append(list, troubles(r, English)...)
-	list = append(list, edits(r, English)...)
+	if list = append(list, edits(r, English)...); r.Edits != nil && r.Leftovers == nil {
+		all := changes(r, English)
+		list = append(list, all[len(all)-1])
+	}
 	for _, line := range leftovers(r, English) {
 		list = append(list, fact{"May be left", line})
 	}

@@ -63,7 +63,7 @@ func (o Options) driving(s *Suite) play.Options {
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
 		Labels: o.Labels, Abandon: o.Abandon, Share: judge.Share, Suspects: judge.Suspects, LacksRows: judge.LacksRows,
-		Access: s.lock.Access, Leaves: s.lock.Leaves,
+		Word: o.Language.Word, Access: s.lock.Access, Leaves: s.lock.Leaves,
 	}
 }
 

@@ -54,6 +54,8 @@ type Session struct {
 	Key  int `json:"key"`
 	Server
 	Capabilities []string `json:"capabilities,omitempty"`
+	// Client is the name and version that a recorded client gave.
+	Client string `json:"client,omitempty"`
 }
 
 // Server identifies the system under test.
@@ -341,6 +343,8 @@ type Attestation struct {
 	By        string    `json:"by"`
 	At        time.Time `json:"at"`
 	Statement string    `json:"statement"`
+	// Message is the Statement in a form that can be worded in another language, if it is ours.
+	Message Message `json:"message,omitzero"`
 }
 
 // A Trial is one conversation with a model.
@@ -364,6 +368,8 @@ type Recording struct {
 	Started time.Time `json:"started"`
 	// Digest is the SHA-256 of the recording's history.jsonl.
 	Digest string `json:"sha256"`
+	// Client is the name and version that the client gave.
+	Client string `json:"client,omitempty"`
 	// Calls are the recorded calls that met the step's assertions.
 	Calls []string `json:"calls,omitempty"`
 }

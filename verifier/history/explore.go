@@ -116,6 +116,11 @@ type Explored struct {
 	Access     map[string]Access    `json:"access,omitempty"`
 	// Callers has the identities that called it in each situation.
 	Callers map[Situation][]string `json:"callers,omitempty"`
+	// Faulty has those of them whose calls have a finding, and Proofs the number of a call that shows each status.
+	Faulty map[Situation][]string `json:"faulty,omitempty"`
+	Proofs map[Situation]int      `json:"proofs,omitempty"`
+	// AccessProofs is the same for each identity's access.
+	AccessProofs map[string]int `json:"access_proofs,omitempty"`
 	// Covered is set if a call of it succeeded, in any step. RowsVary is set if like calls left different rows.
 	Covered  bool `json:"covered,omitempty"`
 	RowsVary bool `json:"rows_vary,omitempty"`

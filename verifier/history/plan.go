@@ -33,6 +33,8 @@ type Run struct {
 	EndsKeys  bool     `json:"ends_keys,omitempty"`
 	Waivers   []Waiver `json:"waivers,omitempty"`
 	Checklist []Item   `json:"checklist,omitempty"`
+	// Asked has the questions of the suite's ask steps, as it writes them. A recording stands only for those.
+	Asked []string `json:"asked,omitempty"`
 	// Public has the tools that were said to need no key only after they had been tried without one.
 	Public []string `json:"public,omitempty"`
 	// Questions are those of init's that are open. The other settings are as if each had been answered with yes.
@@ -47,6 +49,8 @@ type About struct {
 	Suite       string    `json:"suite"`
 	SuiteFile   string    `json:"suite_file"`
 	SuiteDigest string    `json:"suite_sha256"`
+	// UTCOffset is that of the people who read the report, in seconds: this machine's or, where that is UTC, the trail's.
+	UTCOffset int `json:"utc_offset,omitempty"`
 	// Reference is set when the system under test was the built-in stand-in.
 	Reference bool `json:"reference_system,omitempty"`
 	// Recorded is set when a real client made the calls.
@@ -59,6 +63,8 @@ type PlannedScenario struct {
 	Place  string        `json:"place"`
 	Covers []string      `json:"covers,omitempty"`
 	Steps  []PlannedStep `json:"steps"`
+	// FromClientConfig is set if its server is an entry of an MCP client's configuration.
+	FromClientConfig bool `json:"from_client_config,omitempty"`
 	// Skipped says why the scenario was left out, if it was.
 	Skipped string `json:"skipped,omitempty"`
 }

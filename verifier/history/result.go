@@ -34,6 +34,8 @@ type Result struct {
 	OnlyPresent []string `json:"only_present,omitempty"`
 	// Leftovers are what the run changed and was not shown to have undone.
 	Leftovers []Duty `json:"leftovers,omitempty"`
+	// Undertaken has what else it did that has to be undone, such as issuing a key, whether or not that was done.
+	Undertaken []Duty `json:"undertaken,omitempty"`
 	// Edits is what explore created, changed and deleted.
 	Edits []Edits `json:"edits,omitempty"`
 
@@ -49,8 +51,9 @@ type Result struct {
 	Explored    []Explored         `json:"explored,omitempty"`
 	Lag         *Spread            `json:"audit_lag,omitempty"`
 	Revocations []RevocationResult `json:"revocations,omitempty"`
-	// Matches and Timelines are samples when the run is large; the history has it all.
-	Matches   []Match    `json:"matches,omitempty"`
+	// Proofs are the calls that promises and tools point to, by their number from 1.
+	Proofs []Proof `json:"proofs,omitempty"`
+	// Timelines are samples when the run is large; the history has it all.
 	Timelines []Timeline `json:"timelines,omitempty"`
 }
 
@@ -203,6 +206,8 @@ type ItemResult struct {
 	Scenarios    []string      `json:"scenarios,omitempty"`
 	Unchecked    []Rule        `json:"unchecked_rules,omitempty"`
 	Attestations []Attestation `json:"attestations,omitempty"`
+	// ShownBy says by what means.
+	ShownBy []Message `json:"shown_by,omitempty"`
 }
 
 // ToolCoverage says how far one tool's audit trail was verified.
@@ -211,6 +216,7 @@ type ToolCoverage struct {
 	Calls int    `json:"calls"`
 	// Verified counts the successful calls that left rows, all of them right.
 	Verified int `json:"verified_calls"`
+	Proof    int `json:"proof,omitempty"`
 }
 
 // A RevocationResult is the measured effect of revoking a key.
@@ -244,13 +250,16 @@ type Fact struct {
 	Value string `json:"value"`
 }
 
-// A Match is a row with the call that it belongs to.
-type Match struct {
+// A Proof is one call with its rows, for a reader who wants to see what a tick rests on.
+type Proof struct {
 	Identity string `json:"identity"`
-	// Tool is empty when only the totals of concurrent calls were compared.
-	Tool   string `json:"tool,omitempty"`
-	Row    *Row   `json:"row"`
-	Faulty bool   `json:"faulty,omitempty"`
+	Call     *Call  `json:"call"`
+	// Rows has the first few of its RowCount. With Among, they are only its share of the rows of calls that were made at once.
+	Rows     []*Row `json:"rows,omitempty"`
+	RowCount int    `json:"row_count"`
+	Among    bool   `json:"among,omitempty"`
+	// Finding is the number, from 1, of one that is about the call.
+	Finding int `json:"finding,omitempty"`
 }
 
 // A Timeline is what happened to one identity.

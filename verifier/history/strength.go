@@ -12,6 +12,8 @@ type Strength struct {
 	Kinds []string `json:"kinds,omitempty"`
 	// Missed names the tools on which a planted fault went unnoticed.
 	Missed []string `json:"missed,omitempty"`
+	// Proof is the number of a call that kept the promise.
+	Proof int `json:"proof,omitempty"`
 	// Advice is the one change that would show more.
 	Advice string `json:"advice,omitempty"`
 }

@@ -21,3 +21,13 @@ func (j *judge) edits() (list []history.Edits) {
 	slices.SortStableFunc(list, func(a, b history.Edits) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return list
 }
+
+// undertaken returns the run's own duties other than objects, which the edits have.
+func (j *judge) undertaken() (list []history.Duty) {
+	for _, d := range j.History.Duties {
+		if d.Kind != history.OwnObject && d.From == "" && (!d.Unsure || !d.Done) {
+			list = append(list, history.Duty{ID: d.ID, Kind: d.Kind, Identity: d.Identity, KeyID: d.KeyID, Ending: d.Ending, Done: d.Done})
+		}
+	}
+	return list
+}

@@ -51,28 +51,37 @@ func (j *judge) explored() (lines []history.Explored) {
 	return lines
 }
 
+// columnOf returns the situation under which the matrix has a call.
+func columnOf(call *history.Call) history.Situation { return cmp.Or(call.With, call.Situation) }
+
+func (j *judge) statusOfCall(w *match.Work) history.Status {
+	switch call := w.Call; {
+	case j.isFaulty(w):
+		return history.StatusFailed
+	case !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call) && !call.Lost:
+		return history.StatusInconclusive
+	case w.Should.Least > 0 || call.Outage != nil, w.Key.Bogus:
+		return history.StatusPassed
+	}
+	return history.StatusNotRun // it was called, and no row was asked of it
+}
+
 func (j *judge) enter(line *history.Explored, w *match.Work) {
 	call := w.Call
 	if line.Situations == nil {
-		line.Callers = map[history.Situation][]string{}
+		line.Callers, line.Faulty = map[history.Situation][]string{}, map[history.Situation][]string{}
 		line.Skipped, line.Situations, line.Access = "", map[history.Situation]history.Status{}, map[string]history.Access{}
 	}
-	status := history.StatusNotRun // it was called, and no row was asked of it
-	switch {
-	case j.isFaulty(w):
-		status = history.StatusFailed
-	case !w.Settled, call.Outcome == history.OutcomeUnknown && !outcome.Excused(call):
-		status = history.StatusInconclusive
-	case w.Should.Least > 0 || call.Outage != nil, j.Key(call.Key).Bogus:
-		status = history.StatusPassed
-	}
+	s, status, identity := columnOf(call), j.statusOfCall(w), w.Key.Identity
 	order := []history.Status{"", history.StatusNotRun, history.StatusPassed, history.StatusInconclusive, history.StatusFailed}
-	if s := cmp.Or(call.With, call.Situation); slices.Index(order, status) > slices.Index(order, line.Situations[s]) {
+	if slices.Index(order, status) > slices.Index(order, line.Situations[s]) {
 		line.Situations[s] = status
 	}
-	identity := j.Key(call.Key).Identity
-	if s := cmp.Or(call.With, call.Situation); !slices.Contains(line.Callers[s], identity) {
+	if !slices.Contains(line.Callers[s], identity) {
 		line.Callers[s] = append(line.Callers[s], identity)
+	}
+	if status == history.StatusFailed && !slices.Contains(line.Faulty[s], identity) {
+		line.Faulty[s] = append(line.Faulty[s], identity)
 	}
 	if call.Situation != history.Plain || call.With != "" || outcome.InTransit(call) && line.Access[identity] != "" || line.Access[identity] == history.Allowed {
 		return
@@ -94,6 +103,8 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 type RowsSeen struct {
 	// Fewest counts the rows of the plain success that left the fewest, and All those of all calls.
 	Fewest, All int
+	// Most counts those of the success that left the most.
+	Most int
 	// Actions is nil unless the tool has succeeded, and its rows' actions will be the same in another run. /tickets/7 will not.
 	Actions []string
 }
@@ -110,6 +121,9 @@ func RowsByTool(h *history.History) map[string]*RowsSeen {
 		s := seen[c.Tool]
 		if s.All += len(w.Rows); w.Ending == outcome.Succeeded && c.Situation == history.Plain && len(w.Rows) > 0 {
 			s.Fewest = min(cmp.Or(s.Fewest, len(w.Rows)), len(w.Rows))
+		}
+		if w.Ending == outcome.Succeeded && !v.ByTotals(w) {
+			s.Most = max(s.Most, len(w.Rows))
 		}
 		for _, r := range w.Rows {
 			for _, value := range gjson.Parse(c.Args).Map() {

@@ -26,6 +26,8 @@ type judge struct {
 	// broke has, for each call that a fault is about, a bit for each rule. FaultyRows has the refs of the rows that break one.
 	broke      map[*match.Work]uint64
 	faultyRows map[int]bool
+	// proved has the number of each call's proof.
+	proved map[*match.Work]int
 	// unaudited marks scenarios with calls whose rows could not be judged.
 	unaudited map[int]bool
 	coverage  []history.ToolCoverage
@@ -50,6 +52,7 @@ func applyRules(h *history.History) *judge {
 func (j *judge) conclude() *history.Result {
 	result := j.result()
 	result.Strengths = j.selfTest(result)
+	j.addProofs(result)
 	j.noteQuestions(result)
 	j.signOff(result)
 	return result
@@ -68,7 +71,7 @@ func (j *judge) result() *history.Result {
 			result.Situations = step.Survey.Situations
 		}
 	}
-	result.OnlyPresent, result.Edits = j.onlyPresent(result), j.edits()
+	result.OnlyPresent, result.Edits, result.Undertaken = j.onlyPresent(result), j.edits(), j.undertaken()
 	j.measure(result)
 	return result
 }

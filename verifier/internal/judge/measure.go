@@ -8,11 +8,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// Limits that keep a result, and the report made from it, small.
-const (
-	mostMatches = 300
-	bins        = 20
-)
+const bins = 20
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
@@ -39,7 +35,7 @@ func (j *judge) measure(r *history.Result) {
 			}
 		}
 	}
-	r.Matches, r.Timelines = j.matches(), j.timelines()
+	r.Timelines = j.timelines()
 }
 
 func spread(durations []time.Duration) history.Spread {
@@ -84,22 +80,4 @@ func widen(span, by history.Interval) history.Interval {
 		span.End = by.End
 	}
 	return span
-}
-
-// matches samples the matched rows, keeping room for the faulty ones.
-func (j *judge) matches() (matches []history.Match) {
-	room := map[bool]int{false: mostMatches, true: mostMatches / 3}
-	for _, w := range j.Calls {
-		faulty := j.hasFaultyRows(w)
-		for _, row := range w.Rows[:min(len(w.Rows), room[faulty])] {
-			sample := history.Match{Identity: w.Key.Identity, Row: row.Row, Faulty: faulty}
-			if !j.ByTotals(w) {
-				sample.Tool = w.Call.Tool
-			}
-			matches = append(matches, sample)
-			room[faulty]--
-		}
-	}
-	slices.SortStableFunc(matches, func(a, b history.Match) int { return map[bool]int{true: 1}[b.Faulty] - map[bool]int{true: 1}[a.Faulty] })
-	return matches
 }

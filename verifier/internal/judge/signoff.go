@@ -3,6 +3,7 @@ package judge
 import (
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
@@ -78,12 +79,41 @@ func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult
 			if step.Attestation != nil {
 				result.Attestations = append(result.Attestations, *step.Attestation)
 			}
+			way := howShown(step, j.History.Run.Scenarios[i])
+			if !way.IsZero() && !slices.ContainsFunc(result.ShownBy, func(known message.Text) bool { return known.String() == way.String() }) {
+				result.ShownBy = append(result.ShownBy, way)
+			}
 		}
 	}
 	if result.Scenarios == nil {
 		result.Status = history.StatusNotRun
 	}
 	return j.restOnRules(result, covers)
+}
+
+// howShown says by what means a step gave its evidence. A tick must not suggest that a real client was there when none was.
+func howShown(step history.StepResult, scenario history.PlannedScenario) message.Text {
+	switch {
+	case step.Started.IsZero():
+	case step.Recording != nil && step.Recording.Client != "":
+		return message.New("a recorded conversation in %s", step.Recording.Client)
+	case step.Recording != nil:
+		return message.New("a recorded conversation in a client that gave no name")
+	case len(step.Trials) > 0:
+		return message.New("a conversation with the model %s", step.Trials[0].Model)
+	case step.Verb == "scan":
+		return message.New("a search of the repository")
+	case step.Verb == "sweep":
+		return message.New("a look through the audit trail")
+	case slices.Contains([]string{"goto", "see", "click", "fill", "read", "browser"}, step.Verb):
+		return message.New("a browser")
+	case slices.Contains([]string{"http", "exec", "shell", "sql", "manual", "issue", "restart"}, step.Verb):
+	case scenario.FromClientConfig:
+		return message.New("mcpverify in the client's place, with its configuration; the client itself was not run")
+	default:
+		return message.New("mcpverify's own client")
+	}
+	return message.Text{}
 }
 
 // statusFor returns how a scenario counts for an item. A new tool is found wherever a session lists its tools.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -23,7 +24,7 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 		if i < 0 {
 			i, timelines = len(timelines), append(timelines, history.Timeline{Identity: identity, Sampled: every > 1 || j.shelved.calls > 0})
 		}
-		mark.Seconds = seconds(at)
+		mark.Seconds = max(0, seconds(at))
 		timelines[i].Marks = append(timelines[i].Marks, mark)
 	}
 	// A finding is known by its number, from 1: the one that names the call, or else its step's first.
@@ -56,9 +57,10 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 			add(call.Key, mark, call.Start)
 		}
 	}
+	isLate := func(r *match.Row) bool { return ofStep[r.Work.Step] > 0 && view.Overdue.Of(j.View)[r] }
 	for i, row := range j.Rows {
-		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || naming[w.Call] > 0) {
-			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: isBad(w) && j.hasFaultyRows(w) || j.faultyRows[row.Ref]}, row.Seen)
+		if w := row.Work; w != nil && w.Call != nil && (i%every == 0 || naming[w.Call] > 0 || isLate(row)) {
+			add(w.Key.Ref, history.Mark{Kind: "row", Label: cmp.Or(row.Action, row.ID), Faulty: isBad(w) && j.hasFaultyRows(w) || j.faultyRows[row.Ref] || isLate(row)}, row.Seen)
 		}
 	}
 	for _, x := range j.Extras[:min(len(j.Extras), mostMarks)] {
@@ -81,26 +83,32 @@ func (j *judge) timelines() (timelines []history.Timeline) {
 	return timelines
 }
 
-// A period is the time of one key's concurrent calls in one step.
+// A period is a time in which one of a key's concurrent calls has a finding, and it cannot be told which.
 type period struct {
 	history.Interval
 	key, step int
-	faulty    bool
 }
 
-// faultyPeriods returns those in which some call has a finding, and it cannot be told which.
+// faultyPeriods returns the time around the calls that the totals leave short. A row that came late is marked itself.
 func (j *judge) faultyPeriods() (periods []*period) {
-	known := map[[2]int]*period{}
+	failed, latest := map[[2]int]bool{}, map[[2]int]*period{}
 	for _, w := range j.Calls {
-		if !j.ByTotals(w) {
+		if id := [2]int{w.Key.Ref, w.Step}; j.ByTotals(w) {
+			failed[id] = failed[id] || j.hasFaultyRows(w)
+		}
+	}
+	for _, w := range j.Calls {
+		id, isLate := [2]int{w.Key.Ref, w.Step}, slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Late })
+		if !j.ByTotals(w) || !failed[id] || w.Lacks == 0 && (isLate && len(view.Overdue.Of(j.View)) > 0 || !isLate && !j.hasFaultyRows(w)) {
 			continue
 		}
-		id := [2]int{w.Key.Ref, w.Step}
-		if known[id] == nil {
-			known[id] = &period{Interval: w.Call.Interval, key: w.Key.Ref, step: w.Step}
-			periods = append(periods, known[id])
+		around := history.Interval{Start: w.Call.Start.Add(-j.Audit.Settle), End: w.Call.End.Add(j.Audit.Settle)}
+		if p := latest[id]; p != nil && !around.Start.After(p.End) {
+			p.Interval = widen(p.Interval, around)
+		} else {
+			latest[id] = &period{around, w.Key.Ref, w.Step}
+			periods = append(periods, latest[id])
 		}
-		known[id].End, known[id].faulty = w.Call.End, known[id].faulty || j.hasFaultyRows(w)
 	}
-	return slices.DeleteFunc(periods, func(p *period) bool { return !p.faulty })
+	return periods
 }

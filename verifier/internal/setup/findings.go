@@ -117,7 +117,11 @@ func (s *survey) askAboutLikeRows(f history.Finding, rows map[string]*judge.Rows
 		q := question{text: fmt.Sprintf("Each call of %s leaves several rows, and some are alike. Is that meant?", printable.Cap(strings.Join(tools, ", "), 300)), key: "audit.rows", rule: f.Rule}
 		q.unseen = f.Verdict != history.Fail
 		for _, tool := range tools {
-			q.entries = append(q.entries, fmt.Sprintf("%s: %d", literal(tool), rows[tool].Fewest))
+			count := fmt.Sprint(rows[tool].Fewest)
+			if rows[tool].Most > rows[tool].Fewest {
+				count = quoted(count + "+")
+			}
+			q.entries = append(q.entries, literal(tool)+": "+count)
 		}
 		asked = s.raise(q) != nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -60,7 +61,7 @@ func (d *decoder) include(s *Suite, root *yaml.Node, chain []string) *yaml.Node 
 			file := &Mistakes{file: filepath.Join(filepath.Dir(s.File), shown), lines: strings.Split(string(text), "\n")}
 			block := maxFiles + 1 - len(d.seen)
 			d.included[block] = file
-			if inner := d.shift(file, file.parse(text), block*fileLines); inner != nil && d.is(inner, yaml.MappingNode) {
+			if inner := d.shift(file, file.parseWith(text, anchorsOf(root)), block*fileLines); inner != nil && d.is(inner, yaml.MappingNode) {
 				merged = d.merge(merged, d.include(s, inner, append(slices.Clip(chain), real)), 0)
 			}
 		}
@@ -112,4 +113,54 @@ func (d *decoder) mapping(n *yaml.Node) *Source {
 		return &Source{}
 	}
 	return &Source{entries: d.entries(n)}
+}
+
+// anchorsOf returns the values that a file has given names.
+func anchorsOf(n *yaml.Node) map[string]*yaml.Node {
+	anchors := map[string]*yaml.Node{}
+	var walk func(*yaml.Node)
+	walk = func(n *yaml.Node) {
+		if n.Anchor != "" {
+			anchors[n.Anchor] = n
+		}
+		for _, child := range n.Content {
+			walk(child)
+		}
+	}
+	walk(n)
+	return anchors
+}
+
+// parseWith parses an included file, whose aliases may name the anchors of the file that includes it. YAML has no
+// such thing. So the parser is shown a first line that defines stand-ins, and the aliases are then pointed at the real values.
+func (m *Mistakes) parseWith(text []byte, anchors map[string]*yaml.Node) *yaml.Node {
+	if root := m.parse(text); root != nil || len(anchors) == 0 || !strings.Contains(m.list[0].message, "unknown anchor") {
+		return root
+	}
+	m.list = nil
+	first := "x-given: [&" + strings.Join(slices.Sorted(maps.Keys(anchors)), " 0, &") + " 0]\n"
+	root := m.parse(append([]byte(first), text...))
+	for i := range m.list {
+		m.list[i].Line--
+	}
+	if root == nil || root.Kind != yaml.MappingNode {
+		return root
+	}
+	standIns := root.Content[1].Content
+	root.Content = root.Content[2:]
+	var walk func(*yaml.Node)
+	walk = func(n *yaml.Node) {
+		if n.Line--; slices.Contains(standIns, n.Alias) {
+			n.Alias = anchors[n.Alias.Anchor]
+		}
+		for _, child := range n.Content {
+			walk(child)
+		}
+	}
+	walk(root)
+	root.Line++
+	if budget := maxNodes; !m.measure(root, 0, &budget) {
+		return nil
+	}
+	return root
 }

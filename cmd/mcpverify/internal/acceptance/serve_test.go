@@ -224,7 +224,7 @@ func TestThePageInChromium(t *testing.T) {
 	eventually(t, "the page to refresh", func() bool { return strings.Contains(evaluate(page, t, "document.body.innerText"), "Stored runs: 2") })
 	contains(t, evaluate(page, t, "document.activeElement.id"), "latest")
 	_, report := request(t, "GET", evaluate(page, t, "document.querySelector('[data-testid=latest]').href"), "")
-	contains(t, report, "Matched rows")
+	contains(t, report, "See a call")
 }
 
 func TestTheMCPInterface(t *testing.T) {

@@ -136,3 +136,32 @@ func TestInitOnRealSystems(t *testing.T) {
 		}
 	}
 }
+
+func TestServersOnTheOfficialSDKs(t *testing.T) {
+	if os.Getenv("MCPVERIFY_TEST_SYSTEMS") == "" {
+		t.Skip("runs in .ci/full, or with MCPVERIFY_TEST_SYSTEMS=1")
+	}
+	dir, err := filepath.Abs(filepath.Join(repository, "scenarios", "sdks"))
+	testkit.Must(t, err)
+	if out, err := exec.Command(filepath.Join(dir, "start")).CombinedOutput(); err != nil {
+		t.Fatalf("cannot install them: %s", out)
+	}
+	for _, sdk := range []string{"python", "fastmcp", "typescript"} {
+		for fault, c := range map[string]struct{ rule, phrase string }{
+			"none":   {"", "rows verified for 6 of 6 tools"},
+			"denial": {"missing-row", "Denied calls lack a row"},
+			"choice": {"missing-row", `"format":"xml"`},
+			"secret": {"secret-leak", "export_notes"},
+		} {
+			t.Run(sdk+" "+fault, func(t *testing.T) {
+				work := t.TempDir()
+				testkit.Write(t, work, "audit.log", "")
+				result := runFile(t, filepath.Join(dir, "sdks.yaml"), map[string]string{"SDK": sdk, "WORK": work, "FAULT": fault}, verifier.Options{})
+				want(t, result, either(c.rule == "", history.Pass, history.Fail), c.rule, c.phrase)
+				if left, _ := os.ReadDir(work); len(left) != 1 {
+					t.Errorf("a note is left, or the queue was purged: %v", left)
+				}
+			})
+		}
+	}
+}

@@ -32,6 +32,8 @@ type Run struct {
 	NeverRefused bool `json:"never_refused,omitempty"`
 	// Strengths says how far each promise was shown.
 	Strengths []history.Strength `json:"-"`
+	// Tools counts those that the server offers, and VerifiedTools those whose rows were verified.
+	Tools, VerifiedTools int `json:"-"`
 	// Reason is the first finding in a line.
 	Reason string `json:"reason,omitempty"`
 }
@@ -72,6 +74,9 @@ func (s *Suite) read(id string) Run {
 	run := Run{
 		ID: id, Verdict: result.Verdict, SignOff: result.SignOff, Interrupted: !whole,
 		Seconds: result.Seconds, Calls: result.Totals.Calls, Findings: len(result.Findings), Strengths: result.Strengths,
+	}
+	for _, tool := range result.Coverage {
+		run.Tools, run.VerifiedTools = run.Tools+1, run.VerifiedTools+min(tool.Verified, 1)
 	}
 	run.Started, _ = time.Parse(idLayout, id) // only such names are read
 	if result.Lag != nil {

@@ -160,7 +160,10 @@ func checkClosingRows(p *Pass) {
 				ends++
 			}
 		}
-		if logged, closing = logged+1, closing+ends; ends == 0 && !p.MixedUp(w) && p.GapFor(w).IsZero() {
+		if closing += ends; w.Should.Least == 0 && !p.ByMarker() {
+			continue // it may have left nothing, and hold its neighbour's start
+		}
+		if logged++; ends == 0 && !p.MixedUp(w) && p.GapFor(w).IsZero() {
 			open = append(open, w)
 		} else if ends > 0 && ends < len(w.Rows) {
 			withBoth++

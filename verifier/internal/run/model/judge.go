@@ -114,3 +114,6 @@ func Values(calls []Call) []any {
 	}
 	return values
 }
+
+// Meets reports whether a call is one that a use asks for.
+func Meets(use *suite.Use, c Call, scope *expr.Scope) bool { return objection(use, c, scope).IsZero() }

@@ -143,7 +143,7 @@ func (t *Turn) connect(ctx context.Context, l *Link) *session.Reply {
 	t.state.Lock()
 	t.hints[t.Spec.Server] = cmp.Or(t.hints[t.Spec.Server], server.Protocol)
 	t.state.Unlock()
-	t.RecordSession(l.Key, e, server, l.Capabilities())
+	t.RecordSession(l.Key, e, server, l.Capabilities(), "")
 	return nil
 }
 
@@ -160,7 +160,7 @@ func (t *Turn) sessionConfig(e session.Endpoint, how Opening) session.Config {
 	return config
 }
 
-func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, capabilities []string) {
+func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, capabilities []string, client string) {
 	switch {
 	case e.Command != nil:
 		server.Transport, server.Address = "stdio", strings.Join(append([]string{filepath.Base(e.Command.Args[0])}, e.Command.Args[1:]...), " ")
@@ -175,7 +175,7 @@ func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, 
 	}
 	server.Address = withoutCredentials(server.Address)
 	server.Name, server.Version, server.Address = t.Text(server.Name), t.Text(server.Version), t.Text(server.Address)
-	t.Add(history.Event{Session: &history.Session{Step: t.Step.ID, Key: k.Ref, Server: server, Capabilities: t.Texts(capabilities)}})
+	t.Add(history.Event{Session: &history.Session{Step: t.Step.ID, Key: k.Ref, Server: server, Capabilities: t.Texts(capabilities), Client: t.Text(client)}})
 }
 
 // digestOf returns a program's SHA-256, or "" if it can be run but not read.

@@ -27,6 +27,10 @@ func (r *Run) makePlan() *history.Run {
 		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(), Access: r.Access, Leaves: r.Leaves,
 		EndsKeys: s.Keys.Issue != nil && s.Keys.Revoke != nil,
 	}
+	_, plan.UTCOffset = started.Local().Zone()
+	if a := s.Audit; a != nil && a.Zone != nil && plan.UTCOffset == 0 {
+		_, plan.UTCOffset = started.In(a.Zone).Zone()
+	}
 	if a := s.Audit; a != nil {
 		plan.Audit = &history.Audit{
 			Table: r.Text(a.From), Where: r.Text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: r.Text(a.ActorType),
@@ -68,6 +72,9 @@ func (r *Run) makePlan() *history.Run {
 		plan.Scenarios = append(plan.Scenarios, r.planScenario(scenario))
 		titles[r.Text(scenario.Name)] = r.Text(scenario.NameZH)
 		for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
+			if step.Ask != nil {
+				plan.Asked = append(plan.Asked, r.Text(step.Ask.Question.String()))
+			}
 			titles[r.Text(step.Title())] = cmp.Or(r.Text(step.NameZH), titles[r.Text(step.Title())])
 		}
 	}
@@ -90,6 +97,7 @@ func Amend(plan history.Run, s *suite.Suite) *history.Run {
 func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
 	place := func(at suite.Place) string { return r.Suite.Where(at) }
 	planned := history.PlannedScenario{Name: r.Text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
+	planned.FromClientConfig = scenario.Server != nil && scenario.Server.Client != nil
 	for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
 		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.Text(step.Title()), Verb: step.Verb, Place: place(step.Place())})
 		if step.Ask != nil && !r.hasModel() && len(r.Recordings) == 0 {

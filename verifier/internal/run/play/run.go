@@ -30,6 +30,8 @@ import (
 
 // Options are the settings of one run.
 type Options struct {
+	// Word puts a sentence that a person attests into the language of the reports.
+	Word func(message.Text) string
 	// Hint is the revision that the server is known to speak. Finding that out can take a second start of it.
 	Hint string
 	// History receives history.jsonl as it grows.
@@ -154,6 +156,9 @@ func New(s *suite.Suite, o Options) *Run {
 	r := &Run{
 		Journal: journal.New(o.History, s.Dir), Options: o, Suite: s, life: context.Background(), browser: browser.New(s.Chromium, s.Env),
 		objects: map[*objects.Object]*duty{}, given: map[string]*Key{}, clients: map[string]*oauth.Client{}, listed: map[string]string{}, hints: map[*suite.Server]string{}, digests: map[string]string{},
+	}
+	if r.Word == nil {
+		r.Word = message.Text.String
 	}
 	if r.Progress == nil {
 		r.Progress = func(history.Progress) {}

@@ -1,8 +1,8 @@
 package steps
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -52,13 +52,17 @@ func (t actor) askRecordings(ctx context.Context, question string, scope *expr.S
 		}
 		rec.Spent = append(rec.Spent, used...)
 		t.Record.Recording = &history.Recording{RunID: rec.History.Run.ID, Started: rec.History.Run.Started, Digest: rec.Digest, Calls: used}
+		for _, s := range rec.History.Sessions {
+			t.Record.Recording.Client = cmp.Or(t.Record.Recording.Client, s.Client)
+		}
 		t.Record.Asserted++
-		statement := fmt.Sprintf("In the conversation of recording %s this was asked: %q. The answer was right and invented nothing.", rec.History.Run.ID, t.Secrets.Mask(question))
-		switch yes, err := t.Operator.Confirm(ctx, statement); {
+		statement := message.New("In the conversation of recording %s this was asked: “%s” The answer was right and invented nothing.", rec.History.Run.ID, t.Text(question))
+		switch yes, err := t.Operator.Confirm(ctx, t.Word(statement)); {
 		case err != nil:
 			t.Doubt(err)
 		case yes:
-			t.attested(statement)
+			t.attested(statement.String())
+			t.Record.Attestation.Message = statement
 		default:
 			t.Fail(history.Expectation, "", message.New("The operator, %s, said no to: %s", t.Operator.Name, statement))
 		}
@@ -80,7 +84,12 @@ func (t actor) matchRecording(rec *play.Recording, scope *expr.Scope) (used []st
 		used = append(used, calls[i].ID)
 	}
 	if len(positions) > 0 {
-		calls = calls[positions[0] : positions[len(positions)-1]+1]
+		end := positions[len(positions)-1] + 1
+		// A model may split its last search into two, such as one for each severity.
+		for end < len(calls) && model.Meets(t.Step.Ask.Uses[len(positions)-1], calls[end], scope) {
+			end++
+		}
+		calls = calls[positions[0]:end]
 	}
 	faults = model.Unwanted(t.Step.Ask, calls)
 	onCalls := slices.DeleteFunc(slices.Clone(t.Step.Expect), func(e *expr.Expr) bool { return e.Uses("answer") })
@@ -111,9 +120,9 @@ func (t actor) unclear(rec *play.Recording, used []string) []message.Text {
 // admit checks that a recording is of what this run tests, and takes over its findings.
 func (t actor) admit(rec *play.Recording) {
 	run := rec.History.Run
-	// The same file can still mean other rules, through the environment.
-	if run.SuiteDigest != t.Plan.SuiteDigest || expr.JSON(run.Policy) != expr.JSON(t.Plan.Policy) {
-		t.Doubt(message.Errorf("the recording %s was made with another suite or policy, or %s has been edited since; record again", run.ID, t.Plan.SuiteFile))
+	// A condition may be mended without another conversation.
+	if run.SuiteDigest != t.Plan.SuiteDigest && !slices.Contains(run.Asked, t.Text(t.Step.Ask.Question.String())) || expr.JSON(run.Policy) != expr.JSON(t.Plan.Policy) {
+		t.Doubt(message.Errorf("the recording %s was made for other questions, or under another policy; record again", run.ID))
 		return
 	}
 	for _, f := range slices.Concat(rec.Result.Findings, rec.Result.Waived) {

@@ -252,7 +252,8 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 		info := gjson.Parse(cmp.Or(result.Get("serverInfo").Raw, result.Get("_meta."+gjson.Escape(mcp.MetaKeyServerInfo)).Raw))
 		w.watcher.Negotiated(revision, capabilities)
 		server := history.Server{Name: info.Get("name").Str, Version: info.Get("version").Str, Protocol: revision}
-		w.RecordSession(w.link.Key, w.endpoint, server, session.CapabilityNames(capabilities))
+		client := gjson.Parse(cmp.Or(request.params.Get("clientInfo").Raw, request.params.Get("_meta."+gjson.Escape(mcp.MetaKeyClientInfo)).Raw))
+		w.RecordSession(w.link.Key, w.endpoint, server, session.CapabilityNames(capabilities), strings.TrimSpace(client.Get("name").Str+" "+client.Get("version").Str))
 	}
 	if request.method != string(mcp.MethodToolsList) {
 		return
