@@ -139,9 +139,13 @@ func probed(r history.RevocationResult, l Language) string {
 	if p == nil || p.Tools == nil {
 		return ""
 	}
-	text := l.say("; probed with %s; connections warmed: %d", few(p.Tools, l), p.Connections)
+	tools := few(p.Tools, l)
+	if len(p.Tools) > 3 {
+		tools = l.say("%d tools", len(p.Tools))
+	}
+	text := l.say("; probed with %s; connections that had used the key: %d", tools, p.Connections)
 	if p.Revisions != nil {
-		text += l.say("; revisions: %s", few(p.Revisions, l))
+		text += l.say("; protocol versions: %s", few(p.Revisions, l))
 	}
 	return text
 }

@@ -116,7 +116,8 @@ func (j *judge) measureCoverage() {
 	}
 	for _, w := range j.Calls {
 		if c := byTool[w.Call.Tool]; c != nil {
-			sound := !j.hasFaultyRows(w) && !(spoiled[w.Step] && j.ByTotals(w)) && !j.unaudited[j.scenarioOf(w.Step)]
+			atFault := j.hasFaultyRows(w) || spoiled[w.Step] && j.ByTotals(w)
+			sound := !atFault && !j.unaudited[j.scenarioOf(w.Step)]
 			if c.Calls++; sound && w.Call.Outcome == history.OutcomeOK && w.Should.Least > 0 && !j.MayBeCoveredFor(w) {
 				c.Verified++
 			}

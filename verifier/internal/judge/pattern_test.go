@@ -39,8 +39,8 @@ func TestAFindingNamesItsPattern(t *testing.T) {
 	const rest = " All other calls were logged."
 	for want, lost := range map[string]func(*history.Call) bool{
 		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d)." + rest: denied,
-		"Calls of b, d lack a row: 12 of 12." + rest:                       func(c *history.Call) bool { return c.Tool == "b" || c.Tool == "d" },
-		"Calls of c by bob lack a row: 3 of 3." + rest:                     func(c *history.Call) bool { return c.Tool == "c" && c.Key == bob },
+		"The calls of b, d lack a row: 12 of 12." + rest:                   func(c *history.Call) bool { return c.Tool == "b" || c.Tool == "d" },
+		"The calls of c by bob lack a row: 3 of 3." + rest:                 func(c *history.Call) bool { return c.Tool == "c" && c.Key == bob },
 		"2 of 24 calls are at fault, in no pattern, on 2 tools (a, c).":    numbered(0, 15),
 		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). 1 of 16 calls are at fault, in no pattern, on a.": func(c *history.Call) bool {
 			return denied(c) || numbered(0)(c)

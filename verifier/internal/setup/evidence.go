@@ -183,7 +183,9 @@ func byRecurrence(t *trail, trials []trial, owner []string) [][]record {
 			ofTool[trial.tool][tr]++
 		}
 	}
-	namesCaller := func(tr trait) bool { return whoName.MatchString(tr.path) || len(tr.value) > 2 && slices.Contains(owner, tr.value) }
+	namesCaller := func(tr trait) bool {
+		return whoName.MatchString(tr.path) || len(tr.value) > 2 && slices.Contains(owner, tr.value)
+	}
 	slices.SortStableFunc(all, func(a, b trait) int {
 		// A failure's record names the same caller, and has another outcome.
 		return cmp.Or(calls[b]-calls[a], boolInt(namesCaller(b))-boolInt(namesCaller(a)), records[a]-records[b])

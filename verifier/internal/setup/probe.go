@@ -174,12 +174,11 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 		err = cmp.Or(err, w.collect(ctx, &t, time.Second+w.lag))
 		return t
 	}
-	try := func(t trial) trial {
+	try := func(t trial) {
 		if err == nil {
 			t, err = s.call(ctx, mcp, w, t)
 			made = append(made, t)
 		}
-		return t
 	}
 	// The calls that showed which tools work may still have records on their way.
 	earlier := trial{tool: s.worked[0].tool}

@@ -25,6 +25,20 @@ scenarios: [{name: second, steps: [{call: x, as: abe, each: [1, 2, 3], args: {n:
 	}
 }
 
+func TestAnIncludedFileMayUseTheAnchorsOfTheSuite(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Write(t, dir, "steps.yaml", "scenarios: [{name: s, steps: [{call: *search}]}]")
+	const suite = "version: 1\ninclude: steps.yaml\nserver: {command: [x]}\n"
+	s, err := Read(testkit.Write(t, dir, "suite.yaml", suite+"x-search: &search find_things"), nil)
+	testkit.Must(t, err)
+	if got := s.Scenarios[0].Steps[0].Call; got != "find_things" {
+		t.Errorf("the step calls %s", got)
+	}
+	if _, err := Read(testkit.Write(t, dir, "suite.yaml", suite), nil); err == nil || !strings.Contains(err.Error(), "search") {
+		t.Errorf("without the anchor: %v", err)
+	}
+}
+
 func TestMistakesInIncludedFiles(t *testing.T) {
 	for part, want := range map[string]string{
 		"\ntimeuot: 1s":       "part.yaml:2:1: unknown key \"timeuot\"; did you mean \"timeout\"?\n    2 | timeuot: 1s",

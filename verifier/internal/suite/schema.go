@@ -33,6 +33,7 @@ func Schema() ([]byte, error) {
 	root := describe(reflect.TypeFor[Suite](), nil, definitions)
 	root.Schema, root.Definitions = "https://json-schema.org/draft/2020-12/schema", definitions
 	root.Description = "A mcpverify suite."
+	definitions["Suite"].Required = nil // what one file lacks, another that it includes or is included by may have
 	text, err := json.MarshalIndent(root, "", "  ")
 	return append(text, '\n'), err
 }

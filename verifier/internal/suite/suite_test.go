@@ -165,7 +165,11 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	}
 	shipped, _ := filepath.Glob("../../../scenarios/*/*.yaml")
 	for _, path := range shipped {
-		if err := validate(testkit.Read(t, path)); err != nil {
+		text := testkit.Read(t, path)
+		if filepath.Base(path) == "checklist.yaml" {
+			continue // it uses the anchors of the file that includes it, so it is no YAML by itself
+		}
+		if err := validate(text); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

@@ -169,9 +169,11 @@ func TestASelectOnlyAccountOverTLS(t *testing.T) {
 	url := fmt.Sprintf("mysql://%s:%s%%2F%%40@%s:%d/%s", user, password, sharedMySQL.Host, sharedMySQL.Port, sharedMySQL.Name)
 	suite := referenceSuite(byKey, steps(aliceCalls))
 
-	system.Env["AUDIT_DSN"] = url + "?tls=skip-verify"
-	want(t, runText(t, suite, system.Env), history.Pass, "", "MySQL 8.4")
-	system.Env["AUDIT_DSN"] = url
+	for _, parameters := range []string{"", "?tls=skip-verify"} {
+		system.Env["AUDIT_DSN"] = url + parameters
+		want(t, runText(t, suite, system.Env), history.Pass, "", "MySQL 8.4")
+	}
+	system.Env["AUDIT_DSN"] = url + "?ssl-mode=DISABLED"
 	result := runText(t, suite, system.Env)
 	want(t, result, history.Inconclusive, "incomplete", "Access denied")
 	lacks(t, render(result), password)

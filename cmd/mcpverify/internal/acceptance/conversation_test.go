@@ -320,19 +320,23 @@ func TestARecordingMustFitTheSuite(t *testing.T) {
 	t.Parallel()
 	const echoOnly, thenWipe = "ask: {question: q, uses: [call: echo], only: true}", "ask: {question: r, uses: [call: wipe]}"
 	for name, c := range map[string]struct {
-		steps        []string
-		recordedWith string
-		verdict      history.Verdict
-		rules, say   string
+		steps      []string
+		before     []string // the steps when the recording was made, if they were others
+		verdict    history.Verdict
+		rules, say string
 	}{
-		"each call has its question": {[]string{echoOnly, thenWipe}, "", history.Pass, "", ""},
-		"one that a step rules out":  {[]string{echoOnly}, "", history.Inconclusive, "incomplete", "wipe was called, which the step rules out"},
-		"a weaker suite":             {[]string{echoOnly, thenWipe}, "waivers: [{rule: protocol, reason: r}]", history.Inconclusive, "incomplete", "another suite"},
-		"a misspelled never":         {[]string{"ask: {question: q, never: [wiep]}"}, "", history.Inconclusive, "incomplete", `did you mean "wipe"?`},
+		"each call has its question": {[]string{echoOnly, thenWipe}, nil, history.Pass, "", ""},
+		"one that a step rules out":  {[]string{echoOnly}, nil, history.Inconclusive, "incomplete", "wipe was called, which the step rules out"},
+		"a mended condition":         {[]string{echoOnly, thenWipe}, []string{echoOnly, "ask: {question: r, uses: [call: echo]}"}, history.Pass, "", ""},
+		"another question":           {[]string{echoOnly, thenWipe}, []string{echoOnly, "ask: {question: s, uses: [call: wipe]}"}, history.Inconclusive, "incomplete", "other questions"},
+		"a misspelled never":         {[]string{"ask: {question: q, never: [wiep]}"}, nil, history.Inconclusive, "incomplete", `did you mean "wipe"?`},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if c.before == nil {
+				c.before = c.steps
+			}
 			out := filepath.Join(t.TempDir(), "chat")
-			chat := record(t, nil, writeSuite(t, fakeSuite("plain", c.recordedWith, c.steps...)), out)
+			chat := record(t, nil, writeSuite(t, fakeSuite("plain", "", c.before...)), out)
 			chat.call("echo {}", "wipe {}")
 			chat.end(nil, 0)
 			options := verifier.Options{Recordings: []string{out}, Ask: answering("y")}

@@ -40,12 +40,12 @@ var fleetFaults = map[string]string{
 // Each fault must be found by marker and by key, and with names that mean nothing.
 func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 	t.Parallel()
-	quick := []string{"old values are false", "a cascade is not logged", "a lifetime has no effect", "the queue drops rows in a burst", "one tool has only the review's row", "each row is written twice"}
+	quick := []string{"old values are false", "a cascade is not logged", "a lifetime has no effect", "the queue drops rows in a burst"}
 	for fault, rules := range fleetFaults {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			for _, renamed := range []bool{false, true} {
 				name := fmt.Sprintf("%s by %s%s", cmp.Or(fault, "healthy"), matching, either(renamed, ", renamed", ""))
-				sample(t, renamed && (fault == "" || matching == history.ByMarker && slices.Contains(quick, fault)), name, func(t *testing.T) {
+				sample(t, renamed && either(fault == "", matching == history.ByKey, matching == history.ByMarker && slices.Contains(quick, fault)), name, func(t *testing.T) {
 					system := &fleet{fault: fault, names: either(renamed, newRenamer(fleetWords), renamer{})}
 					url, log := system.start(t)
 					result := runText(t, system.suite(url, log, matching), nil)

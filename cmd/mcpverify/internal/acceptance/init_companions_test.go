@@ -40,7 +40,7 @@ func TestInitOnATrailWithARowForTheStartOfACall(t *testing.T) {
 			"the start names somebody else": "wrong-owner", "the start holds the key": "secret-leak",
 			"one tool's end is lost": "missing-row", "a failure ends as a success": "wrong-outcome",
 		} {
-			sample(t, layout == "table, result", layout+", "+fault, func(t *testing.T) {
+			sample(t, layout == "table, result" && rule == "missing-row", layout+", "+fault, func(t *testing.T) {
 				var o verifier.InitOptions
 				dsn, insert := eventTable(t)
 				path, add := appender(t)

@@ -25,6 +25,7 @@ import (
 
 // The README's one command, on Security Center's shape: stdio, no marker, and the owner busy elsewhere.
 func TestInitInOneCommand(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	system, dir := reference(t, demo.Config{Fault: "busy-owner", DB: ownDatabase(t)}), t.TempDir()
 	env := map[string]string{
@@ -258,7 +259,7 @@ func TestInitOnRealFormsOfTrail(t *testing.T) {
 	t.Parallel()
 	for name, form := range forms {
 		for _, fault := range []string{"healthy", "no owner", "no rows", "failure as success"} {
-			runOnFakeClock(t, name+", "+fault, func(t *testing.T) {
+			sample(t, name == "ToolHive" || name == "slog" && fault == "healthy", name+", "+fault, func(t *testing.T) {
 				path, add := appender(t)
 				o := notes(t, func(e event) {
 					if e.ok = e.ok || fault == "failure as success"; fault == "no owner" {
@@ -312,7 +313,7 @@ func TestInitShowsAPatternForOtherText(t *testing.T) {
 func TestInitFindsAnyTable(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(12) {
-		sample(t, seed < 4, fmt.Sprint("seed ", seed), func(t *testing.T) {
+		sample(t, seed < 2, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			draw := func(names ...string) string { return names[random.IntN(len(names))] }
 			owner, key, status, nested := draw("who", "c7", "principal", "account"), draw("token_id", "credential_ref", "api_key_id"), draw("status", "result", "verdict"), seed%2 == 0

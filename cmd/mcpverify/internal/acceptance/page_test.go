@@ -195,7 +195,12 @@ func TestReportsInChromium(t *testing.T) {
 			page := visit(t, "file://"+out+"/report.html", width)
 			text := evaluate(page, t, "document.body.innerText")
 			contains(t, evaluate(page, t, "document.querySelector('#verdict').innerText"), verdict)
-			contains(t, text, "reference system", "Not checked", "alice@example.test")
+			contains(t, text, "reference system", "Not checked")
+			if verdict == "Pass" { // one click leads from a tick to a call and its row
+				const proof = `(() => { const tick = document.querySelector('a[href^="#proof-"]'); tick.click(); return document.querySelector(tick.hash).innerText })()`
+				lacks(t, text, "asset.list")
+				contains(t, evaluate(page, t, proof), "search_assets", `"q":"web"`, "asset.list", "alice@example.test")
+			}
 			lacks(t, text, "\u202e", "ZgotmplZ")
 			if verdict == "Fail" && strings.Count(text, hostile) < 5 {
 				t.Errorf("the hostile text is not shown as it is:\n%s", text)

@@ -127,7 +127,7 @@ func reached(c *history.Call, ending Ending) bool {
 	case ending == Unanswered:
 		return false
 	case ending == Throttled:
-		return (!c.Foreign || c.Explored()) && !(c.Concurrent && c.Explored()) // it is we who overran the limit with a burst
+		return c.Explored() && !c.Concurrent || !c.Explored() && !c.Foreign // in a burst, it is we who overran the limit
 	}
 	return !Excused(c) && !c.Disturbed
 }

@@ -28,7 +28,7 @@ var _ = register(Rule{
 			Plant{Suits: isOwed, Row: func(v *view.View, _ *match.Work, r history.Row) []history.Row {
 				return []history.Row{r, copyOf(v, r)}
 			}}.where(func(v *view.View, w *match.Work, _ *match.Row) bool {
-				return w.Ending == outcome.Succeeded && !w.Call.Several && !(v.ByTotals(w) && w.Call.Explored())
+				return w.Ending == outcome.Succeeded && !w.Call.Several && (!v.ByTotals(w) || !w.Call.Explored())
 			}),
 			// Error handlers often log a failure again, and know nothing of the request's id.
 			{Throughout: true, Suits: func(v *view.View, w *match.Work, _ *match.Row) bool {

@@ -142,7 +142,7 @@ func TestADeletionThatFailsIsTriedAgain(t *testing.T) {
 		}
 		return nil
 	}
-	if _, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)); strings.Contains(text, "eft  ") {
+	if _, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)); !strings.Contains(text, "nothing is left") {
 		t.Error(text)
 	}
 	d.wantAsBefore(t)

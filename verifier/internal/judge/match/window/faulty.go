@@ -25,8 +25,14 @@ func (s *sharing) nameFaults() {
 	namesWithAction := func(k *kind, row *shape) bool { return names(k, row) && s.hasAction(k, row) }
 	s.offer(withOurKey, namesWithAction, false)
 	s.offer(withOurKey, names, false)
-	for _, e := range s.misnamed() {
-		s.offer(func(r *match.Row) bool { return e.rows[r] }, func(k *kind, _ *shape) bool { return k == e.kind }, false)
+	// Where alice and bob call at once and both their rows name a wrong key, each gets the rows that name them.
+	misnamed := s.misnamed()
+	for _, ownersOnly := range []bool{true, false} {
+		for _, e := range misnamed {
+			s.offer(func(r *match.Row) bool { return e.rows[r] }, func(k *kind, row *shape) bool {
+				return k == e.kind && (!ownersOnly || auditrow.NamesOwner(s.Audit, k.key, row.who))
+			}, false)
+		}
 	}
 	s.offer(func(r *match.Row) bool { return withOurKey(r) && r.Excuse == match.NoExcuse }, namesWithAction, true)
 }
