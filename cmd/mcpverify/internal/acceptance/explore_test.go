@@ -84,6 +84,7 @@ func TestAttemptsThatNeedNoRow(t *testing.T) {
 }
 
 func TestAccessCanBeLocked(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	system, out := reference(t, demo.Config{Suite: demo.Explore}), filepath.Join(t.TempDir(), "run")
 	const step = "explore: {as: [alice, bob], skip: [list_*, get_a*, get_v*, get_time_zone, search_*, build_*]}"

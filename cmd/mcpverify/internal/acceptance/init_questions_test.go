@@ -57,7 +57,7 @@ func TestInitAsksWhatItCannotKnow(t *testing.T) {
 			return line(e, `,"resource_owner":"u-101"`)
 		}, "audit.columns.user_id: record.resource_owner", "wrong-owner"},
 	} {
-		runOnFakeClock(t, name, func(t *testing.T) {
+		sample(t, c.rule == "wrong-time" || c.rule == "wrong-owner", name, func(t *testing.T) {
 			path, add := appender(t)
 			o := notes(t, func(e event) { add(either(e.tool == "", "", c.log(e))) })
 			o.Source.File, o.OwnerEmail = path, ""
