@@ -21,6 +21,8 @@ func strengths(r *history.Result, l Language) (lines []strengthLine) {
 				line.Link = findingLink(i + 1)
 			}
 			line.Detail = l.say("see the finding %s", ruleFound(r, s.Rule))
+		case s.Seen != "":
+			line.Detail = l.say("add to audit.columns: %s", s.Seen)
 		case s.Planted == 0, s.Level != history.Shown && s.Missed == nil:
 			line.Detail = l.say(s.Advice)
 		case s.Level == history.NotShown:

@@ -191,8 +191,9 @@ var chineseReports = map[string]string{
 	"It was one of many calls at once, and rows have no marker. Only the totals were compared, so this row may be a neighbour's.": "这是同时发出的多个调用之一，而记录没有标记。只比对了总数，因此这条记录可能属于相邻的调用。",
 	"It left no row.": "它没有留下记录。",
 	"; probed with %s; connections that had used the key: %d": "；探测所用工具：%s；用过该密钥的连接数：%d",
-	"%d tools":                "%d 个工具",
-	"; protocol versions: %s": "；协议版本：%s",
+	"%d tools":                 "%d 个工具",
+	"; protocol versions: %s":  "；协议版本：%s",
+	"add to audit.columns: %s": "在 audit.columns 中加入：%s",
 }
 
 var chineseVerbs = map[string]string{

@@ -16,6 +16,8 @@ type Strength struct {
 	Proof int `json:"proof,omitempty"`
 	// Advice is the one change that would show more.
 	Advice string `json:"advice,omitempty"`
+	// Seen, if set, gives the columns that the advice is about, as the rows have shown them: "before: old_values, after: new_values".
+	Seen string `json:"seen,omitempty"`
 }
 
 // A Level is how far a promise was shown.

@@ -2,10 +2,12 @@ package judge
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // changed logs a call that changed one field of an object, in a row with these values.
@@ -60,5 +62,30 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 			}
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestTheColumnsOfOldAndNewValuesAreFoundByWhatTheRunSent(t *testing.T) {
+	for want, columns := range map[string]map[string]string{
+		"before: x, after: y":           {"x": `{"note":"OLD"}`, "y": `{"note":"NEW"}`},
+		"changes: x":                    {"x": `{"note": ["OLD", "NEW"]}`},
+		"changes: x.y":                  {"x": `{"y":{"note":{"from":"OLD","to":"NEW"}}}`},
+		"field: z, before: x, after: y": {"x": "OLD", "y": "NEW", "z": "note"},
+		"":                              {"old_values": `{}`, "new_values": `{"note":"NEW"}`},
+	} {
+		b := newBuilder(history.ByMarker)
+		call := b.explored(alice, "update", history.Plain, ok, "{}")
+		row := b.RowOf(call)
+		row.Unmapped, row.Objects, call.Intent, call.Objects = map[string]uint32{}, []string{"7"}, history.Changed, []string{"7"}
+		for column, value := range columns {
+			auditrow.Digest(row.Unmapped, column, value)
+		}
+		b.Read(row)
+		b.Wait(settle)
+		b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: "7", Fields: []history.FieldChange{{Name: "note", Old: "OLD", New: "NEW", Sent: true}}})
+		strengths := Judge(b.Finish()).Strengths
+		if got := strengths[slices.IndexFunc(strengths, func(s history.Strength) bool { return s.Rule == history.WrongChange })].Seen; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -77,7 +77,9 @@ func (j *judge) beforeTrials(rule *rules.Rule, r *history.Result) history.Streng
 	succeeded := func(w *match.Work) bool { return w.Ending == outcome.Succeeded && !w.Nameless }
 	switch {
 	case test.Needs != nil && !slices.ContainsFunc(test.Needs, j.Audit.Has):
-		s.Level, s.Advice = history.NotShown, test.Lacking
+		if s.Level, s.Advice = history.NotShown, test.Lacking; test.Find != nil {
+			s.Seen = test.Find(j.View)
+		}
 	case j.History.End.IsZero() || slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return s.Stopped }) ||
 		slices.ContainsFunc(r.Findings, func(f history.Finding) bool { return f.Rule == history.Incomplete }):
 		s.Advice = message.Fixed("the run did not get that far")

@@ -15,6 +15,7 @@ type field struct {
 	doc      string
 	enum     []string
 	scope    []string
+	source   string
 }
 
 var fieldCache sync.Map // reflect.Type to []field
@@ -40,7 +41,7 @@ func fieldsOf(t reflect.Type) []field {
 		}
 		fields = append(fields, field{
 			key: key, index: []int{i}, typ: f.Type, required: option == "required",
-			doc: f.Tag.Get("doc"), enum: strings.Fields(f.Tag.Get("enum")), scope: strings.Fields(f.Tag.Get("scope")),
+			doc: f.Tag.Get("doc"), enum: strings.Fields(f.Tag.Get("enum")), scope: strings.Fields(f.Tag.Get("scope")), source: f.Tag.Get("source"),
 		})
 	}
 	fieldCache.Store(t, fields)

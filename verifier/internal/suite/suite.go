@@ -162,16 +162,16 @@ type KeyAction struct {
 	Save    map[string]*expr.Expr `key:"save" scope:"data response" doc:"Where key and key_id are in the action's data. Any other name becomes ${identity.vars.NAME}."`
 }
 
-// Audit describes the audit table.
+// Audit describes the trail. A key with the tag source names a kind of source, and the tag is what findings call it.
 type Audit struct {
 	Source
-	DSN         expr.Template      `key:"dsn" doc:"The database. A SELECT-only account is enough. Default: ${database.dsn}."`
-	File        expr.Template      `key:"file" doc:"Files of JSON lines, as a glob pattern."`
-	Output      string             `key:"output" doc:"The service whose output holds the records, or server for a stdio server's stderr."`
-	HTTP        *Feed              `key:"http" scope:"after paging vars" doc:"An API that lists the records."`
-	Exec        []expr.Template    `key:"exec" scope:"after paging" doc:"A command that prints the records."`
-	Webhook     *Receiver          `key:"webhook" doc:"A receiver at ${audit.url} to which the system posts records."`
-	OTLP        *Receiver          `key:"otlp" doc:"An OTLP/HTTP receiver at ${audit.url} for spans and logs."`
+	DSN         expr.Template      `key:"dsn" source:"table" doc:"The database. A SELECT-only account is enough. Default: ${database.dsn}."`
+	File        expr.Template      `key:"file" source:"log" doc:"Files of JSON lines, as a glob pattern."`
+	Output      string             `key:"output" source:"output" doc:"The service whose output holds the records, or server for a stdio server's stderr."`
+	HTTP        *Feed              `key:"http" source:"API" scope:"after paging vars" doc:"An API that lists the records."`
+	Exec        []expr.Template    `key:"exec" source:"command" scope:"after paging" doc:"A command that prints the records."`
+	Webhook     *Receiver          `key:"webhook" source:"webhook" doc:"A receiver at ${audit.url} to which the system posts records."`
+	OTLP        *Receiver          `key:"otlp" source:"OTLP" doc:"An OTLP/HTTP receiver at ${audit.url} for spans and logs."`
 	Pattern     *regexp.Regexp     `key:"pattern" doc:"For lines that are no JSON: its named groups make the record."`
 	From        string             `key:"from" doc:"A table, or a FROM clause with joins. Default: audit_logs."`
 	Where       string             `key:"where" doc:"Leaves out rows of no concern. Never filter on what a rule checks."`

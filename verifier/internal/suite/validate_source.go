@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,7 +26,8 @@ const otlpWhere = "record.attributes['mcp.method.name'] in ['tools/call', 'resou
 
 // source settles where the rows come from.
 func (v *validator) source(a *Audit) {
-	kinds := []string{"dsn", "file", "output", "http", "exec", "webhook", "otlp"}
+	sources := slices.DeleteFunc(slices.Clone(fieldsOf(reflect.TypeFor[Audit]())), func(f field) bool { return f.source == "" })
+	kinds := keys(sources)
 	if a.Kind = "dsn"; a.given(kinds...) != nil {
 		a.Kind = v.oneOf(&a.Source, "audit", kinds...)
 	}
@@ -35,12 +37,15 @@ func (v *validator) source(a *Audit) {
 		return
 	}
 	v.refuse(&a.Source, a.Kind, "from")
-	a.From = map[string]string{"output": a.Output + "-output", "http": "API", "exec": "command", "otlp": "OTLP", "file": "log", "webhook": "webhook"}[a.Kind]
+	if i := slices.Index(kinds, a.Kind); i >= 0 {
+		a.From = sources[i].source
+	}
 	if a.Pattern != nil && strings.Join(a.Pattern.SubexpNames(), "") == "" {
 		v.add(a.entry("pattern").value, "the pattern needs named groups, such as (?P<user>\\w+)")
 	}
 	switch names := append(InFileOrder(v.suite.Services), "server"); a.Kind {
 	case "output":
+		a.From = a.Output + "-output"
 		if !slices.Contains(names, a.Output) {
 			v.add(a.entry("output").value, "unknown service %q%s", a.Output, spelling.Hint(a.Output, names))
 		} else if server := v.suite.Server; v.suite.Services[a.Output] == nil && (server == nil || server.Remote() || server.Page.IsSet()) {

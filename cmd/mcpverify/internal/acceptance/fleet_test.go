@@ -134,7 +134,7 @@ func (c fleetCall) fail(why string, id any) string {
 	switch {
 	case why == "forbidden" && c.fault == "a denial's columns are shifted":
 		c.log("", fmt.Sprint(id), "forbidden: needs the admin role", false, nil, nil)
-	case why == "forbidden" && c.fault == "denials are not logged", why == "rejected" && c.fault != "":
+	case why == "forbidden" && c.fault == "denials are not logged", why == "rejected" && c.fault != "" && c.fault != "invalid calls are logged":
 	default:
 		c.log("", "vehicle", id, false, nil, nil)
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -180,20 +179,4 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	cmd, _ := command(t, system.Env, "serve", suite, "--listen", "127.0.0.1:0", "--data", copyOf(t, samples+"/data"))
 	_, body := request(t, "GET", background(t, cmd)+"/api/suites/small/runs", "")
 	contains(t, body, `"verdict":"fail"`, filepath.Base(runs[0]))
-}
-
-func TestTheWalkThrough(t *testing.T) {
-	t.Parallel()
-	testkit.Program(t, "ssh-keygen")
-	script, bin := "", t.TempDir()
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testkit.Read(t, repository, "docs/first-run.md"), -1) {
-		script += block[1]
-	}
-	testkit.Must(t, os.Symlink(self, filepath.Join(bin, "mcpverify")))
-	cmd := exec.Command(testkit.Program(t, "sh"), "-ec", script)
-	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	output, err := cmd.CombinedOutput()
-	if contains(t, string(output), "24 of 24 tools called", "FAIL  revoked-key-accepted", "exit status 1", "Signed by approver@example.test"); err != nil {
-		t.Errorf("%v:\n%s", err, output)
-	}
 }

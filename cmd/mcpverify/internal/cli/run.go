@@ -128,7 +128,7 @@ func untilStdinCloses(ctx context.Context) context.Context {
 }
 
 type notifyFlag struct {
-	Notify string `enum:",json,slack,feishu,dingtalk" default:"" placeholder:"FORMAT" help:"When the verdict changes, post to MCPVERIFY_NOTIFY_URL as json, slack, feishu or dingtalk."`
+	Notify string `enum:",json,slack,feishu,dingtalk" default:"" placeholder:"FORMAT" help:"When the verdict changes, or a finding is new or fixed, post to MCPVERIFY_NOTIFY_URL as json, slack, feishu or dingtalk."`
 }
 
 func (f notifyFlag) notifier() (*notify.Notifier, error) {

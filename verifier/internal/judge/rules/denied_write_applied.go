@@ -11,7 +11,7 @@ import (
 var _ = register(Rule{
 	Name:     history.DeniedWriteApplied,
 	Promise:  message.Fixed("A write that was denied or refused must change nothing."),
-	Needs:    "`explore`, and [`objects`](explore.md#objects)",
+	Needs:    "`explore`, and [`objects`](writes.md)",
 	Controls: access,
 	Order:    146,
 	Run:      checkDeniedWrites,

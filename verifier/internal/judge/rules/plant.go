@@ -19,7 +19,9 @@ type SelfTest struct {
 	// Nothing what to do if no fault can be planted, and Missed, if set, what to do if one goes unnoticed.
 	Needs                    []history.Field
 	Lacking, Nothing, Missed string
-	Plants                   []Plant
+	// Find, if set, looks in the rows for the columns that are lacking.
+	Find   func(*view.View) string
+	Plants []Plant
 	// Contrast, if set, may lower the level. A planted fault strikes one row. A real one may strike all rows alike,
 	// and then shows only if the run has made calls that differ.
 	Contrast func(*view.View) history.Strength

@@ -23,14 +23,14 @@ import (
 var _ = register(Rule{
 	Name:      history.WrongChange,
 	Promise:   message.Fixed("A row must say which values a call changed, from what and to what."),
-	Needs:     "`before` and `after`, or `changes`; and [`objects`](explore.md#objects)",
+	Needs:     "`before` and `after`, or `changes`; and [`objects`](writes.md)",
 	Controls:  content,
 	Order:     92,
 	ReadsRows: true,
 	Columns:   valueColumns,
 	Run:       checkChanges,
 	SelfTest: &SelfTest{
-		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns,
+		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns, Find: findValueColumns,
 		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read and a change"),
 		Missed: message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{

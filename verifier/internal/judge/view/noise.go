@@ -22,10 +22,10 @@ type Content struct {
 	rest   uint64
 }
 
-// fieldsOf has a digest of each field that a row has besides the mapped ones.
 var fieldsOf = NewFact(func(*View) map[*match.Row]map[string]uint32 { return map[*match.Row]map[string]uint32{} })
 
-func (v *View) fields(r *match.Row) map[string]uint32 {
+// Fields has a digest of each field that a row has besides the mapped ones, by its path.
+func (v *View) Fields(r *match.Row) map[string]uint32 {
 	known := fieldsOf.Of(v)
 	if known[r] == nil {
 		fields := make(map[string]uint32, len(r.Unmapped)+8)
@@ -100,7 +100,7 @@ func (v *View) fieldsThatDiffer(requestOf func(*match.Work) Request) map[string]
 		for _, r := range rows {
 			held[r.Work]++
 			most = max(most, held[r.Work])
-			for path, digest := range v.fields(r) {
+			for path, digest := range v.Fields(r) {
 				if !slices.Contains(values[path], digest) {
 					values[path] = append(values[path], digest)
 				}
@@ -140,7 +140,7 @@ func (v *View) workIn(r *match.Row) Content {
 
 // sumOf sums up a row's fields. Of noise, it counts only that the field is there.
 func (v *View) sumOf(r *match.Row, isNoise map[string]bool) (sum uint64) {
-	for path, digest := range v.fields(r) {
+	for path, digest := range v.Fields(r) {
 		// A field that only repeats the row's id is noise even if no call was made twice.
 		if isNoise[path] || r.ID != "" && r.ID != r.ResourceID && digest == crc32.ChecksumIEEE([]byte(r.ID)) {
 			if digest = 0; strings.HasSuffix(path, auditrow.WordsOf) {

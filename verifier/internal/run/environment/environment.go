@@ -2,7 +2,6 @@
 package environment
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -91,18 +90,15 @@ func (e *Environment) StartServices(ctx context.Context) error {
 }
 
 func (e *Environment) startReceiver(ctx context.Context, c source.Config) (err error) {
-	if c.Audit == nil || c.Kind != "output" && c.Webhook == nil && c.OTLP == nil {
+	if !source.IsPushed(c.Audit) {
 		return nil
 	}
 	if e.Spool, err = source.NewSpool(c, c.Kind, "audit."+c.Kind); err != nil {
 		return err
 	}
 	e.OnExit(func() { _ = e.Spool.Close() }) // nothing of it is kept
-	if c.Kind == "output" {
-		return nil
-	}
-	url, stop, err := e.Spool.Receive(ctx, cmp.Or(c.Webhook, c.OTLP).Port, c.OTLP != nil)
-	if err == nil {
+	url, stop, err := e.Spool.Listen(ctx)
+	if url != "" {
 		e.OnExit(stop)
 		e.Scope = e.Scope.With("audit", map[string]any{"url": url})
 	}

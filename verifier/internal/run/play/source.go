@@ -2,6 +2,7 @@ package play
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -31,12 +32,10 @@ func (r *Run) ConnectAudit(ctx context.Context) (err error) {
 	case r.Spool != nil:
 		r.Spool.Begin()
 		r.Source = r.Spool
-	case a.Kind == "file":
-		err = r.openFiles()
 	case a.Kind == "dsn":
 		err = r.openTable(ctx)
 	default:
-		r.Source, err = source.StartPolling(ctx, r.records(), r.Scope, r.fetcher())
+		err = r.openRecords(ctx)
 	}
 	if err == nil {
 		r.noteStore()
@@ -100,17 +99,16 @@ func (r *Run) records() source.Config {
 	}}
 }
 
-func (r *Run) openFiles() error {
-	pattern, err := r.Suite.Audit.File.Render(r.Scope)
+func (r *Run) openRecords(ctx context.Context) error {
+	opened, err := source.Open(ctx, r.records(), source.Surroundings{Scope: r.Scope, Path: r.Suite.Path, Act: r.fetcher()})
 	if err != nil {
 		return err
 	}
-	files, err := source.OpenFiles(r.records(), r.Suite.Path(pattern))
-	if err == nil {
-		r.Source = files
-		r.OnExit(func() { _ = files.Close() }) // they were only read
+	if closer, isOpen := opened.(io.Closer); isOpen {
+		r.OnExit(func() { _ = closer.Close() }) // it was only read
 	}
-	return err
+	r.Source = opened
+	return nil
 }
 
 // Connect reaches a database. Without columns, it is good only for queries.

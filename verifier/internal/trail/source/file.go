@@ -56,6 +56,16 @@ type tail struct {
 	unended int64
 }
 
+func init() {
+	kinds["file"] = kind{open: func(_ context.Context, c Config, in Surroundings) (audit.Source, error) {
+		pattern, err := c.File.Render(in.Scope)
+		if err != nil {
+			return nil, err
+		}
+		return OpenFiles(c, in.Path(pattern))
+	}}
+}
+
 // OpenFiles starts at the end of each file that is there.
 func OpenFiles(c Config, pattern string) (*Files, error) {
 	f := &Files{reader: newReader(c, "files", filepath.Base(pattern)), list: func() ([]string, error) {

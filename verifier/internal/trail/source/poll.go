@@ -47,6 +47,13 @@ type Poller struct {
 	lastEnd time.Time
 }
 
+func init() {
+	polled := kind{open: func(ctx context.Context, c Config, in Surroundings) (audit.Source, error) {
+		return StartPolling(ctx, c, in.Scope, in.Act)
+	}}
+	kinds["http"], kinds["exec"] = polled, polled
+}
+
 // StartPolling reads up to the newest record.
 func StartPolling(ctx context.Context, c Config, scope *expr.Scope, act func(context.Context, *suite.Action, *expr.Scope) (action.Result, error)) (*Poller, error) {
 	p := &Poller{

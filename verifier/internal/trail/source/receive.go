@@ -21,6 +21,15 @@ import (
 // maxBody is the size of the largest request to a receiver, unpacked.
 const maxBody = 16 << 20
 
+func init() {
+	kinds["webhook"] = kind{isPushed: true, listen: func(ctx context.Context, s *Spool) (string, func(), error) {
+		return s.Receive(ctx, s.Webhook.Port, false)
+	}}
+	kinds["otlp"] = kind{isPushed: true, listen: func(ctx context.Context, s *Spool) (string, func(), error) {
+		return s.Receive(ctx, s.OTLP.Port, true)
+	}}
+}
+
 // Receive listens on loopback for a webhook's posts or, with otlp, for exports. It returns its URL.
 func (s *Spool) Receive(ctx context.Context, port int, otlp bool) (url string, stop func(), _ error) {
 	listener, err := host.Listen(ctx, fmt.Sprint("127.0.0.1:", port))

@@ -31,6 +31,9 @@ type Spool struct {
 	failure error
 }
 
+// The run copies a program's output into the spool.
+func init() { kinds["output"] = kind{isPushed: true} }
+
 // NewSpool returns an empty spool.
 func NewSpool(c Config, product, address string) (*Spool, error) {
 	file, err := os.CreateTemp("", "mcpverify-spool-")
