@@ -118,19 +118,25 @@ scenarios:
 
   - name: from a client's configuration
     name_zh: 通过客户端配置启动
-    covers: [2.1.1, 2.1.2, 2.1.3]
-    server:
+    covers: [2.1.1, 2.1.3]
+    server: &from-client
       client: *client
       env: {SECURITY_CENTER_API_KEY: "${identity.key}"}
     steps:
       - {as: alice, name: an empty key, name_zh: 空密钥, start: {env: {SECURITY_CENTER_API_KEY: ""}}, expect: *refuses-to-start}
       - {as: alice, name: a short key, name_zh: 过短的密钥, start: {env: {SECURITY_CENTER_API_KEY: sc_1}}, expect: *refuses-to-start}
+      - {as: alice, name: the right key, name_zh: 正确的密钥, call: search_assets, args: {q: web}}
+
+  - name: the client's list of tools
+    name_zh: 客户端的工具列表
+    covers: 2.1.2
+    server: *from-client
+    steps:
       - tools: {names: *tools}
         as: alice
         expect:
           - tools.filter(t, !t.description.matches(r'\p{Han}')).map(t, t.name) == []
           - tools.all(t, t.inputSchema.type == 'object')
-      - {as: alice, name: the right key, name_zh: 正确的密钥, call: search_assets, args: {q: web}}
 
   - name: every tool is audited
     name_zh: 每个工具都有审计记录

@@ -137,6 +137,8 @@ type Edit struct {
 	Tool     string   `json:"tool"`
 	// Object is an id or a name, where one is known.
 	Object string `json:"object,omitempty"`
+	// Call is the id of the call that made the object.
+	Call string `json:"call,omitempty"`
 }
 
 // EditKind says what a writing call did.

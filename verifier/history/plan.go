@@ -39,6 +39,8 @@ type Run struct {
 	Public []string `json:"public,omitempty"`
 	// Questions are those of init's that are open. The other settings are as if each had been answered with yes.
 	Questions []string `json:"questions,omitempty"`
+	// ActionsWritten is set if init has taken audit.actions from this run, which therefore cannot check them.
+	ActionsWritten bool `json:"actions_written,omitempty"`
 }
 
 // About identifies a run.

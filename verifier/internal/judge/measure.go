@@ -19,7 +19,7 @@ func (j *judge) measure(r *history.Result) {
 		for _, row := range w.Rows {
 			if j.ByTotals(w) {
 				partial = true // which call a row belongs to is not known, and so neither is its lag
-			} else {
+			} else if row.Seen.Sub(row.Absent) <= j.Audit.Settle { // otherwise the run was not looking, and the row may have been there long before
 				lags = append(lags, max(0, row.Seen.Sub(w.Call.End)))
 			}
 		}

@@ -64,3 +64,27 @@ func TestARowMayBeFiledUnderItsObjectsParent(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestWhichIDsOfACreationsRowAreWrong(t *testing.T) {
+	for name, c := range map[string]struct{ resource, created, later, want string }{
+		"the new object's":        {"car", "7", "7", "pass"},
+		"the log's own for it":    {"car", "31", "31", "pass"},
+		"none":                    {"car", "", "7", "pass"},
+		"the collection":          {"car", "/cars/", "/cars/7", "pass"},
+		"another kind of thing's": {"garage", "2", "7", "pass"},
+		"another car's":           {"car", "6", "7", "fail wrong-resource"},
+		"another in a path":       {"car", "/cars/6", "/cars/7", "fail wrong-resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			create, read := b.explored(alice, "create", history.Plain, ok, `{"name":"x"}`), b.explored(alice, "get", history.Plain, ok, `{"id":7}`)
+			create.Intent, read.Objects = history.Created, []string{"7"}
+			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: "7", Call: create.ID})
+			first, second := b.RowOf(create), b.RowOf(read)
+			first.Resource, first.ResourceID, second.Resource, second.ResourceID = c.resource, c.created, "car", c.later
+			b.Read(first, second)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

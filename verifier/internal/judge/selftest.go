@@ -77,14 +77,15 @@ func (j *judge) beforeTrials(rule *rules.Rule, r *history.Result) history.Streng
 	succeeded := func(w *match.Work) bool { return w.Ending == outcome.Succeeded && !w.Nameless }
 	switch {
 	case test.Needs != nil && !slices.ContainsFunc(test.Needs, j.Audit.Has):
-		if s.Level, s.Advice = history.NotShown, test.Lacking; test.Find != nil {
-			s.Seen = test.Find(j.View)
-		}
+		s.Level, s.Advice = history.NotShown, test.Lacking
 	case j.History.End.IsZero() || slices.ContainsFunc(j.History.Steps, func(s *history.Step) bool { return s.Stopped }) ||
 		slices.ContainsFunc(r.Findings, func(f history.Finding) bool { return f.Rule == history.Incomplete }):
 		s.Advice = message.Fixed("the run did not get that far")
 	case rule.Name != history.RevokedKeyAccepted && slices.ContainsFunc(j.Calls, succeeded) && !slices.ContainsFunc(j.Calls, func(w *match.Work) bool { return succeeded(w) && j.isSound(w) }):
 		s.Advice = message.Fixed("mend the findings first, since no call that succeeded is free of them")
+	}
+	if test.Advise != nil {
+		test.Advise(j.View, &s)
 	}
 	for _, f := range slices.Concat(r.Findings, r.Waived) {
 		if concerns := f.Rule == rule.Name || f.Rule == history.WrongRefusal && rule.Name == history.RevokedKeyAccepted; !concerns || s.Level == history.Broken {
@@ -167,7 +168,11 @@ func (j *judge) places() []*match.Work {
 		calls = append(calls[:mostSliced/2], slices.DeleteFunc(calls[mostSliced/2:], func(w *match.Work) bool { return w.Grace == 0 })...)
 	}
 	rand.New(rand.NewPCG(uint64(len(j.Calls)), uint64(len(j.Rows)))).Shuffle(len(calls), func(a, b int) { calls[a], calls[b] = calls[b], calls[a] })
-	return slices.DeleteFunc(calls[:min(len(calls), 20_000)], func(w *match.Work) bool { return !j.isSound(w) })
+	// A call that only shows that a key works, and may leave any number of rows, is not there to test its tool.
+	onlyTriesKey := func(w *match.Work) bool {
+		return w.Call.Probe == history.ProbeWarm && w.Should.Open && !w.Call.Explored()
+	}
+	return slices.DeleteFunc(calls[:min(len(calls), 20_000)], func(w *match.Work) bool { return !j.isSound(w) || onlyTriesKey(w) })
 }
 
 // trials picks a place for each of a rule's plants on each tool, and on each kind of call.

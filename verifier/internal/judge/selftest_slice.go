@@ -30,8 +30,8 @@ type slicer struct {
 	slices map[string]*slice
 }
 
-// sliceFor cuts the history down. By marker, a tool's calls do not depend on any other's. By window they
-// do, so only a load is cut, to its start. A revocation takes the calls of its key, and no rows.
+// sliceFor cuts the history down. By marker, a tool's calls depend only on those for the same object. By window they
+// depend on all, so only a load is cut, to its start. A revocation takes the calls of its key, and no rows.
 func (s *slicer) sliceFor(t trial) *slice {
 	name, near := "", func(*history.Call) bool { return true }
 	switch call := t.work.Call; {
@@ -40,7 +40,9 @@ func (s *slicer) sliceFor(t trial) *slice {
 	case s.ByMarker() && t.Throughout:
 		name, near = "failures", func(c *history.Call) bool { return c.Outcome == history.OutcomeError }
 	case s.ByMarker():
-		name, near = "tool "+call.Tool, func(c *history.Call) bool { return c.Tool == call.Tool }
+		name, near = fmt.Sprint("tool ", call.Tool, call.Objects), func(c *history.Call) bool {
+			return c.Tool == call.Tool || slices.ContainsFunc(c.Objects, func(o string) bool { return slices.Contains(call.Objects, o) })
+		}
 	}
 	if known := s.slices[name]; known != nil && slices.Contains(known.Calls, t.work.Call) {
 		return known

@@ -99,6 +99,7 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 	if err := amend(); err != nil {
 		return nil, err
 	}
+	amended.Run.ActionsWritten = len(s.actions) > 0
 	for _, q := range s.questions {
 		if q.isOpen() {
 			amended.Run.Questions = append(amended.Run.Questions, q.text)

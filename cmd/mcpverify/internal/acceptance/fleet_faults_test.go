@@ -16,25 +16,29 @@ import (
 var fleetFaults = map[string]string{
 	"": "", "the log has ids of its own": "", "a review's row comes with each": "",
 
-	"old values are false":                  "wrong-change",
-	"old values are empty":                  "wrong-change",
-	"old values are read afterwards":        "wrong-change",
-	"text is garbled":                       "wrong-change",
-	"one field is left out":                 "wrong-change",
-	"a cascade is not logged":               "missing-row",
-	"a password's hash is logged":           "secret-leak",
-	"a denial's columns are shifted":        "wrong-resource",
-	"a lifetime has no effect":              "revoked-key-accepted",
-	"keys outlive a demotion":               "revoked-key-accepted",
-	"an ended key lists the tools":          "revoked-key-accepted",
-	"the queue drops rows in a burst":       "missing-row",
-	"the current user is a global variable": "wrong-owner",
-	"another tenant can change it":          "cross-tenant",
-	"a denied creation is stored":           "denied-write-applied",
-	"each row is written twice":             "extra-row",
-	"one format is logged as a failure":     "wrong-outcome",
-	"one tool has only the review's row":    "missing-row",
-	"denials are not logged":                "missing-row",
+	"old values are false":                   "wrong-change",
+	"old values are empty":                   "wrong-change",
+	"old values are read afterwards":         "wrong-change",
+	"text is garbled":                        "wrong-change",
+	"one field is left out":                  "wrong-change",
+	"a cascade is not logged":                "missing-row",
+	"a password's hash is logged":            "secret-leak",
+	"a denial's columns are shifted":         "wrong-resource",
+	"the wrong vehicle is logged as created": "wrong-resource",
+	"the wrong vehicle is logged as fetched": "wrong-resource",
+	"the wrong vehicle is logged as updated": "wrong-resource",
+	"the wrong vehicle is logged as deleted": "wrong-resource",
+	"a lifetime has no effect":               "revoked-key-accepted",
+	"keys outlive a demotion":                "revoked-key-accepted",
+	"an ended key lists the tools":           "revoked-key-accepted",
+	"the queue drops rows in a burst":        "missing-row",
+	"the current user is a global variable":  "wrong-owner",
+	"another tenant can change it":           "cross-tenant",
+	"a denied creation is stored":            "denied-write-applied",
+	"each row is written twice":              "extra-row",
+	"one format is logged as a failure":      "wrong-outcome",
+	"one tool has only the review's row":     "missing-row",
+	"denials are not logged":                 "missing-row",
 }
 
 // Each fault must be found by marker and by key, and with names that mean nothing.
@@ -52,7 +56,7 @@ func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 					want(t, result, either(rules == "", history.Pass, history.Fail), rules)
 					if fault == "" {
 						contains(t, render(result), "lifetime over, revoked, demoted")
-						lacks(t, render(result), "May be left", "Rows say what changed             not")
+						lacks(t, render(result), "May be left", "Rows say what changed             not", "Late rows")
 					}
 					if len(system.records) != 5 || system.demoted {
 						t.Errorf("left: %v\n%s", system.records, render(result))

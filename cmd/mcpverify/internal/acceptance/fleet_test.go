@@ -256,6 +256,8 @@ func (c fleetCall) update(id int64) {
 func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[string]any) {
 	if n, isNumber := id.(int64); isNumber && c.fault == "the log has ids of its own" {
 		id = n + 1
+	} else if isNumber && c.fault == "the wrong vehicle is logged as "+verb && kind == "vehicle" {
+		id = n + 500
 	}
 	row := map[string]any{
 		"actor": either(c.fault == "the current user is a global variable", c.lastUser, c.key.user), "key_ref": c.key.id, "request_ref": c.mark,

@@ -133,6 +133,22 @@ scenarios:
 	}
 }
 
+func TestANewToolFailsOnlyTheItemsOnTheToolList(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, func(t *testing.T) {
+		system := reference(t, demo.Config{Fault: "test-tool"})
+		statuses := map[string]history.Status{}
+		for _, item := range runFile(t, system.Suite, system.Env, verifier.Options{}).Checklist {
+			statuses[item.ID] = item.Status
+		}
+		for id, status := range map[string]history.Status{"A1": history.StatusFailed, "2.1.3": history.StatusPassed, "2.4.1": history.StatusPassed, "2.4.2": history.StatusPassed} {
+			if statuses[id] != status {
+				t.Errorf("item %s is %s", id, statuses[id])
+			}
+		}
+	})
+}
+
 func TestAnIncompleteSignOffPassesButDoesNotGate(t *testing.T) {
 	t.Parallel()
 	out := filepath.Join(t.TempDir(), "run")

@@ -19,8 +19,8 @@ type SelfTest struct {
 	// Nothing what to do if no fault can be planted, and Missed, if set, what to do if one goes unnoticed.
 	Needs                    []history.Field
 	Lacking, Nothing, Missed string
-	// Find, if set, looks in the rows for the columns that are lacking.
-	Find   func(*view.View) string
+	// Advise, if set, may improve on that advice with what the run has seen.
+	Advise func(*view.View, *history.Strength)
 	Plants []Plant
 	// Contrast, if set, may lower the level. A planted fault strikes one row. A real one may strike all rows alike,
 	// and then shows only if the run has made calls that differ.

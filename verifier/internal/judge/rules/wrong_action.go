@@ -25,6 +25,11 @@ var _ = register(Rule{
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows say what was done"), Needs: []history.Field{history.FieldAction},
 		Lacking: message.Fixed("map audit.columns.action"), Nothing: nameTheActions, Missed: nameTheActions,
+		Advise: func(v *view.View, s *history.Strength) {
+			if v.History.Run.ActionsWritten && s.Advice == nameTheActions {
+				s.Advice = message.Fixed("init has written the actions that it saw into the suite; read them, and the next run checks them")
+			}
+		},
 		Plants: []Plant{editing(func(_ *view.View, _ *match.Work, r *history.Row) { r.Action = "planted" }).
 			where(func(v *view.View, w *match.Work, _ *match.Row) bool {
 				return len(v.Audit.Actions) > 0 && !w.Call.NoTool

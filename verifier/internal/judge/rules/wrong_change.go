@@ -30,7 +30,12 @@ var _ = register(Rule{
 	Columns:   valueColumns,
 	Run:       checkChanges,
 	SelfTest: &SelfTest{
-		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns, Find: findValueColumns,
+		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns,
+		Advise: func(v *view.View, s *history.Strength) {
+			if !slices.ContainsFunc(valueColumns, v.Audit.Has) {
+				s.Seen = findValueColumns(v)
+			}
+		},
 		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read and a change"),
 		Missed: message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{

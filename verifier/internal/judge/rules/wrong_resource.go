@@ -67,6 +67,7 @@ func checkResources(p *Pass) {
 			checkOtherID(p, all, uses, n)
 		}
 	}
+	checkCreations(p, all)
 }
 
 // A loggedID is an id with the kind of object that its row says it is of.
@@ -76,6 +77,14 @@ type loggedID struct{ resource, id string }
 type object struct {
 	tenant string
 	argument
+}
+
+// objectOf returns the object that an argument names. One of the run's own is the same under any argument's name.
+func (n *naming) objectOf(a argument) object {
+	if n.isOwn(a) {
+		a.name = ""
+	}
+	return object{n.Key.Tenant, a}
 }
 
 // idUses has the successful calls by the objects that they named, and by the ids that their rows hold.
@@ -94,7 +103,7 @@ func idsInUse(all []*naming) idUses {
 			continue
 		}
 		for _, a := range n.objects {
-			if o := (object{n.Key.Tenant, a}); len(uses.ofObject[o]) < mostCompared {
+			if o := n.objectOf(a); len(uses.ofObject[o]) < mostCompared {
 				uses.ofObject[o] = append(uses.ofObject[o], n)
 			}
 		}
@@ -144,7 +153,7 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 			}
 		}
 	}
-	if len(n.objects) > 0 && n.Ending == outcome.Succeeded && !mayDiffer && len(uses.ofObject[object{n.Key.Tenant, n.objects[0]}]) > 1 {
+	if len(n.objects) > 0 && n.Ending == outcome.Succeeded && !mayDiffer && len(uses.ofObject[n.objectOf(n.objects[0])]) > 1 {
 		p.Examined(n.Work)
 	}
 }
@@ -171,7 +180,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 			return true
 		}
 	}
-	for _, other := range uses.ofObject[object{n.Key.Tenant, a}] {
+	for _, other := range uses.ofObject[n.objectOf(a)] {
 		like := slices.IndexFunc(other.rows, func(o *match.Row) bool { return o.Resource == r.Resource })
 		if like < 0 || other.Key != n.Key && isSmall(a.value) || slices.ContainsFunc(other.rows, func(o *match.Row) bool {
 			return slices.ContainsFunc(n.rows, func(own *match.Row) bool { return own.ResourceID == o.ResourceID })
@@ -182,7 +191,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		switch {
 		case !other.right && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
 			continue // the id may be that of something that the call made, such as a job
-		case !sameTool && isSmall(a.value) && !slices.Contains(n.Call.Objects, a.value):
+		case !sameTool && isSmall(a.value) && !n.isOwn(a):
 			continue // ticket 7 and user 7 may both be given as id
 		case !sameTool && !p.Audit.Has(history.FieldResource):
 			verdict = history.Inconclusive

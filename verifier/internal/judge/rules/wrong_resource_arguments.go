@@ -55,6 +55,14 @@ func (n *naming) holds(a argument) bool {
 	return slices.ContainsFunc(n.rows, func(r *match.Row) bool { return holdsID(r.ResourceID, a.value) })
 }
 
+// isOwn reports whether an argument holds the id of one of the run's own objects.
+func (n *naming) isOwn(a argument) bool { return slices.Contains(n.Call.Objects, a.value) }
+
+// givesTwice reports whether another argument has the same value.
+func (n *naming) givesTwice(a argument) bool {
+	return slices.ContainsFunc(n.arguments, func(b argument) bool { return b.value == a.value && b.name != a.name })
+}
+
 type allNamings struct {
 	list   []*naming
 	ofCall map[*match.Work]*naming
@@ -81,7 +89,7 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 		for _, a := range n.arguments {
 			at := [2]string{w.Call.Tool, a.name}
 			// Of two arguments with one value, the row may hold either.
-			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded || slices.ContainsFunc(n.arguments, func(b argument) bool { return b.value == a.value && b.name != a.name }) {
+			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded || n.givesTwice(a) {
 				continue
 			}
 			// One small number may be a coincidence.
@@ -93,7 +101,7 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 	for _, n := range all.list {
 		for _, a := range n.arguments {
 			at := [2]string{n.Call.Tool, a.name}
-			if identifies[at] || all.asGiven[at] || slices.Contains(n.Call.Objects, a.value) && (!isSmall(a.value) || len(n.arguments) == 1) ||
+			if identifies[at] || all.asGiven[at] || n.isOwn(a) && (!isSmall(a.value) || !n.givesTwice(a)) ||
 				all.asGiven[[2]string{"", a.name}] && !isSmall(a.value) && n.Call.Intent != history.Created {
 				n.objects = append(n.objects, a)
 			}

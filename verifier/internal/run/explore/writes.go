@@ -106,7 +106,7 @@ func (e *explorer) afterSending(x *sending) {
 		o.Created(x.Args, x.Reply)
 		e.guessID(o, objects.Data(x.Reply))
 		e.adopt(o)
-		edit.Object = o.String()
+		edit.Object, edit.Call = o.String(), x.Call.ID
 		e.AddEdit(edit)
 	case o != nil:
 		o.Gone = !unknown
