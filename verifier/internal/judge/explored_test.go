@@ -58,3 +58,34 @@ func TestRowsOfExploredCalls(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichCallsNeedARowOfTheirOwn(t *testing.T) {
+	for name, c := range map[string]struct {
+		outcome history.Outcome
+		code    int
+		garbled bool
+		want    string
+	}{
+		"a success":               {ok, 0, true, "fail missing-row"},
+		"a denial":                {failed, 403, true, "fail missing-row"},
+		"a failure":               {failed, 404, false, "fail missing-row"},
+		"a failure, when garbled": {failed, 404, true, "pass"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			shared := func(call *history.Call) *history.Row {
+				row := b.RowOf(call)
+				row.Action = "discovery"
+				return row
+			}
+			for _, tool := range []string{"a", "b", "c", "d", "a", "b", "c", "d"} {
+				call := b.explored(alice, tool, history.Plain, ok, "{}")
+				b.Read(shared(call), b.RowOf(call))
+			}
+			call := b.explored(alice, "a", "awkward", c.outcome, `{"kind":"x"}`)
+			call.Code, call.Garbled = c.code, c.garbled
+			b.Read(shared(call))
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

@@ -68,7 +68,9 @@ func checkOwnRows(p *Pass) {
 	without, all := map[view.Request][]*match.Work{}, map[view.Request]int{}
 	var order []view.Request
 	for _, w := range p.Calls {
-		if w.Call.NoTool || w.Call.Cancelled || !hasSomeRows(p, w) {
+		// A call with a garbled argument may fail in the steps that all tools share, before it gets to its own.
+		stoppedEarly := w.Call.Cancelled || (w.Call.Garbled || w.Call.Malformed) && (w.Ending == outcome.Failed || w.Ending == outcome.Invalid)
+		if w.Call.NoTool || stoppedEarly || !hasSomeRows(p, w) {
 			continue
 		}
 		request := view.RequestOf(w)
