@@ -75,7 +75,7 @@ func TestWhichCallsNeedARowOfTheirOwn(t *testing.T) {
 			b := newBuilder(history.ByMarker)
 			shared := func(call *history.Call) *history.Row {
 				row := b.RowOf(call)
-				row.Action = "discovery"
+				row.Action, row.Outcome = "discovery", history.RowSuccess
 				return row
 			}
 			for _, tool := range []string{"a", "b", "c", "d", "a", "b", "c", "d"} {
