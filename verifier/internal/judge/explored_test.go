@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -87,5 +88,18 @@ func TestWhichCallsNeedARowOfTheirOwn(t *testing.T) {
 			b.Read(shared(call))
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestAMadeUpKeyThatAnOpenToolLetInIsNotChargedWithStrangersRows(t *testing.T) {
+	b := newBuilder(history.ByOwner)
+	b.Keys, b.Run.Public = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true}), []string{"health"}
+	b.Logged(alice, nil)
+	b.Wait(2 * settle)
+	b.Read(&history.Row{Time: b.Elapse(ms).End, ActorType: "agent", UserID: "77", Action: "asset.search", Outcome: history.RowSuccess})
+	b.Wait(2 * settle)
+	b.explored(3, "health", "made-up-key", ok, "{}").BadKey = true
+	if r := Judge(b.Finish()); slices.ContainsFunc(r.Findings, func(f history.Finding) bool { return f.Rule == history.ExtraRow }) {
+		t.Errorf("%+v", r.Findings)
 	}
 }

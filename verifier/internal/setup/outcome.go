@@ -71,17 +71,18 @@ func (m *mapper) findOutcome() (condition string) {
 		return condition
 	}
 	differs := func(path string) bool { return verdictName.MatchString(last(path)) && m.differs(path) }
-	path := cmp.Or(m.first(func(path string) bool {
-		return outcomeName.MatchString(path) && differs(path) && m.ofSuccess(path) != ""
-	}),
+	// A field that failures merely lack may be part of one tool's result.
+	statesBoth := func(path string) bool {
+		value := m.ofSuccess(path)
+		return differs(path) && value != "" && slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != "" && c.record[path] != value })
+	}
+	path := cmp.Or(m.first(func(path string) bool { return outcomeName.MatchString(path) && statesBoth(path) }),
 		m.first(func(path string) bool {
 			value, isNamedSuccess := m.ofSuccess(path), strings.Contains(strings.ToLower(last(path)), "succe") || strings.EqualFold(last(path), "ok")
 			return outcomeName.MatchString(path) && (isNamedSuccess && isFlag(value) || successWord.MatchString(value) || failureWord.MatchString(value))
 		}),
 		// That a call was allowed does not say that it succeeded, and an error does say that it failed.
-		m.first(func(path string) bool {
-			return statusName.MatchString(path) && differs(path) && m.ofSuccess(path) != ""
-		}),
+		m.first(func(path string) bool { return statusName.MatchString(path) && statesBoth(path) }),
 		m.first(func(path string) bool { return errorName.MatchString(path) && differs(path) }),
 		m.first(func(path string) bool { return differs(path) && !strings.HasSuffix(strings.ToLower(path), "level") }))
 	if path == "" {

@@ -183,6 +183,10 @@ var forms = map[string]func(e event) string{
 		return either(e.tool == "", "", fmt.Sprintf(`{"time":%q,"status":%q,"call":%q,"metadata":{"key_org_id":null,"key_user_id":%s,"key_team_id":null,"key_alias":null}}`,
 			e.at, either(e.ok, "success", "failure"), e.tool, either(e.user == "", "null", strconv.Quote(e.user))))
 	},
+	"a status in one tool's result": func(e event) string {
+		return either(e.tool == "", "", fmt.Sprintf(`{"time":%q,"user":%q,"tool":%q,%s}`, e.at, e.user, e.tool,
+			either(e.ok, `"response":{"http_status_code":200}`, `"error":"permission denied"`)))
+	},
 	"no tool": func(e event) string {
 		return either(e.tool == "", "", fmt.Sprintf(`{"timestamp":%q,"user":%q,"command":"ls","result":%q}`, e.at, e.user, either(e.ok, "ok", "error")))
 	},

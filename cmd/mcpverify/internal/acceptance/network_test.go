@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -20,8 +21,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -95,6 +98,35 @@ func oneNight(t *testing.T, night uint64, matching history.Matching) *history.Re
 		}
 	}()
 	return runText(t, system.suite(lossy(t, night, 3, func(*http.Request) string { return url }), log, matching), nil)
+}
+
+var realNights = flag.Int("real-nights", 0, "how many nights TestRealNights runs")
+
+// TestRealNights has the reference system's own processes behind the lossy proxy, on the real clock. The nights take turns in the matching.
+func TestRealNights(t *testing.T) {
+	if *realNights == 0 {
+		t.Skip("runs with -real-nights N")
+	}
+	for night := range uint64(*realNights) {
+		matching := []history.Matching{history.ByMarker, history.ByKey, history.ByOwner}[night%3]
+		t.Run(fmt.Sprint(night, " by ", matching), func(t *testing.T) {
+			t.Parallel()
+			system := reference(t, demo.Config{Suite: demo.Explore, Fault: "late-rows"})
+			if matching != history.ByMarker {
+				maps.Copy(system.Env, withoutMarker)
+			}
+			proxy := lossy(t, night, 3, func(r *http.Request) string { return r.Header.Get("X-Upstream") })
+			text := withOneWayToEndKeys(withTools(testkit.Read(t, system.Suite), "search_assets list_tickets get_ticket create_ticket update_ticket delete_ticket"))
+			testkit.Write(t, "", system.Suite, strings.NewReplacer(
+				"url: ${services.mcp.url}/mcp", "url: "+proxy+"/mcp", `headers: {X-API-Key:`, `headers: {X-Upstream: "${services.mcp.url}", X-API-Key:`,
+				"  settle: ${env.AUDIT_SETTLE}\n", "", "      - restart: backend\n", "",
+				"key_id: metadata.agent_id", either(matching == history.ByOwner, "key_id: null", "key_id: metadata.agent_id"),
+			).Replace(text))
+			result := runFile(t, system.Suite, system.Env, verifier.Options{})
+			t.Logf("%d calls, %d answers lost", result.Totals.Calls, result.Totals.Lost)
+			want(t, result, history.Pass, "")
+		})
+	}
 }
 
 func TestANetworkThatLosesMuchIsNoPass(t *testing.T) {
