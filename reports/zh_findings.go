@@ -8,6 +8,7 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
+	"Of the rows of %s, %d came late. An audit.settle of %s would have covered them.":                  "%s 的记录中有 %s 条来晚了。audit.settle 设为 %s 即可涵盖。",
 	"init has written the actions that it saw into the suite; read them, and the next run checks them": "init 已把它看到的 action 写入套件；请核对，下次运行会检查它们",
 	"a recorded conversation in a client that gave no name":                                            "在未提供名称的客户端中录制的对话",
 	"a look through the audit trail":                                                                   "通查审计记录",

@@ -120,7 +120,10 @@ func reportShortfall(p *Pass, s *shortfall) {
 			line = message.New("The refusal of %s left no row.", subject)
 		case len(s.late) >= s.lacks:
 			slowest := slices.MaxFunc(s.short, func(a, b *match.Work) int { return cmp.Compare(lagOf(a), lagOf(b)) })
-			line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, (lagOf(slowest) + time.Second).Truncate(time.Second))
+			enough := (lagOf(slowest) + time.Second).Truncate(time.Second)
+			if line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, enough); s.calls > 1 {
+				line = message.New("Of the rows of %s, %d came late. An audit.settle of %s would have covered them.", subject, s.lacks, enough)
+			}
 		case call != nil && call.Outcome != history.OutcomeOK:
 			line = message.New("%s should have left %s and left %d. It %s.", subject, least, s.least-s.lacks, howItEnded(call))
 		default:
