@@ -115,6 +115,9 @@ func neverSucceeded(r *history.Result, l Language) (lines []string) {
 		if e.LastError != "" && !e.Covered {
 			lines = append(lines, l.say("%s is not covered: it never succeeded, so give it args. Its last error: %s", e.Name, e.LastError))
 		}
+		if e.Rejected != nil {
+			lines = append(lines, l.say("%s took no value that explore chose for %s. Give one that works, in a further call under objects.", e.Name, few(e.Rejected, l)))
+		}
 	}
 	return lines
 }

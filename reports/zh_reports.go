@@ -140,6 +140,7 @@ var chineseReports = map[string]string{
 	"in doubt":                         "存疑",
 	"cascade":                          "级联删除",
 	"burst":                            "突发并发",
+	"colleague":                        "同事的对象",
 	"other-tenant":                     "其他租户",
 	"outage":                           "审计停写",
 	"plain":                            "常规",
@@ -194,6 +195,7 @@ var chineseReports = map[string]string{
 	"%d tools":                 "%d 个工具",
 	"; protocol versions: %s":  "；协议版本：%s",
 	"add to audit.columns: %s": "在 audit.columns 中加入：%s",
+	"%s took no value that explore chose for %s. Give one that works, in a further call under objects.": "%s 不接受 explore 为 %s 选的任何值。请在 objects 下再加一个调用，给出可用的值。",
 }
 
 var chineseVerbs = map[string]string{

@@ -94,6 +94,8 @@ type Target struct {
 	Public bool `json:"public,omitempty"`
 	// Named is set if the suite asks for it by name.
 	Named bool `json:"named,omitempty"`
+	// Rejected has the arguments under vary with which no call succeeded.
+	Rejected []string `json:"rejected,omitempty"`
 	// Omitted says, for each situation, why it was not called in it or not in full.
 	Omitted map[Situation]string `json:"omitted,omitempty"`
 }

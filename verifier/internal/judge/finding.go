@@ -127,7 +127,8 @@ func (j *judge) witness(f *fault) history.Witness {
 	} else {
 		w.Caller = j.Key(w.Call.Key).Identity
 	}
-	if w.Call != nil && w.Call.Repeat != "" {
+	// A row may have been changed by any later call, so its own would not show that again.
+	if w.Call != nil && w.Call.Repeat != "" && f.Rule.Name != history.RowChanged {
 		add(message.New("To repeat it: %s", "- "+stepToRepeat(w.Call, f.Due)))
 		if id := j.DeletedObjectIn(w.Call); id != "" {
 			add(message.New("The run has deleted the object %s. Put the id of a test object in its place.", auditrow.Quote(id)))

@@ -226,7 +226,7 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 	case odd > 0:
 		lines = append(lines, message.New("%d of %d calls are at fault, in no pattern, on %s.", odd, odd+others, toolList(names)))
 	case others > 0 && isOnlyOne:
-		lines = append(lines, message.Text{ID: cmp.Or(rule.Kept, message.Fixed("All other calls keep it."))})
+		lines = append(lines, message.Text{ID: cmp.Or(rule.Kept, message.Fixed("All other calls were right."))})
 	}
 	return lines
 }

@@ -88,3 +88,23 @@ func TestWhichIDsOfACreationsRowAreWrong(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichTypesOfAFailuresRowAreWrong(t *testing.T) {
+	for name, c := range map[string]struct{ action, resource, want string }{
+		"the tool's usual one":              {"asset.get", "car", "pass"},
+		"none":                              {"asset.get", "", "pass"},
+		"that of an error handler's action": {"request.failed", "request", "pass"},
+		"that of the error":                 {"asset.get", "Problem", "fail wrong-resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			found, unknown := b.explored(alice, "get", history.Plain, ok, `{"id":"T-1"}`), b.explored(alice, "get", "unknown-id", failed, `{"id":"T-9"}`)
+			unknown.MadeUpID, unknown.Argument = true, "id"
+			first, second := b.RowOf(found), b.RowOf(unknown)
+			first.Resource, first.ResourceID, second.Action, second.Resource, second.ResourceID = "car", "T-1", c.action, c.resource, "T-9"
+			b.Read(first, second)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

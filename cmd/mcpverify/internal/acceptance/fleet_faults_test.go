@@ -14,7 +14,7 @@ import (
 
 // fleetFaults has the rules that each breaks. One that breaks none is a healthy variant.
 var fleetFaults = map[string]string{
-	"": "", "the log has ids of its own": "", "a review's row comes with each": "",
+	"": "", "the log has ids of its own": "", "a review's row comes with each": "", "bob may write too": "",
 
 	"old values are false":                   "wrong-change",
 	"old values are empty":                   "wrong-change",
@@ -28,6 +28,9 @@ var fleetFaults = map[string]string{
 	"the wrong vehicle is logged as fetched": "wrong-resource",
 	"the wrong vehicle is logged as updated": "wrong-resource",
 	"the wrong vehicle is logged as deleted": "wrong-resource",
+	"a deletion's row has no id":             "wrong-resource",
+	"a deletion's row has no type":           "wrong-resource",
+	"a write is logged as the creator's":     "wrong-owner",
 	"a lifetime has no effect":               "revoked-key-accepted",
 	"keys outlive a demotion":                "revoked-key-accepted",
 	"an ended key lists the tools":           "revoked-key-accepted",
@@ -87,4 +90,13 @@ func TestALockNoticesWhatALaterNightLoses(t *testing.T) {
 			want(t, runFile(t, suite, nil, verifier.Options{}), either(c.rules == "", history.Pass, history.Fail), c.rules, c.phrase)
 		})
 	}
+}
+
+func TestAVariedArgumentThatNeverWorksIsNamed(t *testing.T) {
+	t.Parallel()
+	sample(t, false, "mileage", func(t *testing.T) {
+		system := &fleet{fault: "no mileage is good enough"}
+		url, log := system.start(t)
+		want(t, runText(t, system.suite(url, log, history.ByMarker), nil), history.Pass, "", "update_vehicle took no value that explore chose for mileage. Give")
+	})
 }

@@ -53,7 +53,9 @@ type fleetCall struct {
 	*fleet
 	key        *fleetKey
 	tool, mark string
-	args       gjson.Result
+	// creator is who made the record that it names.
+	creator string
+	args    gjson.Result
 }
 
 const fleetWords = "list_vehicles get_vehicle create_vehicle update_vehicle delete_vehicle get_repair create_repair get_report list_events " +
@@ -104,7 +106,7 @@ func (f *fleet) start(t testing.TB) (url, log string) {
 			return f.names.rename(fleetTools())
 		case method == "tools/call":
 			params = gjson.Parse(f.names.restore(params.Raw))
-			return f.names.rename(fleetCall{f, key, params.Get("name").Str, r.Header.Get("X-Id"), params.Get("arguments")}.answer())
+			return f.names.rename(fleetCall{fleet: f, key: key, tool: params.Get("name").Str, mark: r.Header.Get("X-Id"), args: params.Get("arguments")}.answer())
 		}
 		return ""
 	}), log
@@ -146,6 +148,7 @@ func (c fleetCall) answer() string {
 	record, takesID := c.records[id], strings.Contains("get_vehicle get_repair create_repair update_vehicle delete_vehicle", c.tool)
 	text := c.args.Get("plate").Str + c.args.Get("notes").Str
 	c.lastUser = c.key.user
+	c.creator, _ = record["creator"].(string)
 	c.mu.Unlock()
 	time.Sleep(time.Millisecond) // another call may come in between
 	c.mu.Lock()
@@ -153,11 +156,13 @@ func (c fleetCall) answer() string {
 	case takesID && c.args.Get("vehicle_id").Type != gjson.Number && c.args.Get("repair_id").Type != gjson.Number, strings.HasPrefix(c.tool, "create") && text == "",
 		c.args.Get("report_format").IsObject():
 		return c.fail("rejected", nil)
-	case isWrite && c.key.user == "bob" && c.fault != "a viewer can write":
+	case isWrite && c.key.user == "bob" && !slices.Contains([]string{"a viewer can write", "bob may write too", "a write is logged as the creator's"}, c.fault):
 		if c.tool == "create_vehicle" && c.fault == "a denied creation is stored" {
 			c.create(map[string]any{"plate": text, "tenant": tenant})
 		}
 		return c.fail("forbidden", either[any](takesID, id, nil))
+	case c.fault == "no mileage is good enough" && c.args.Get("mileage").Exists():
+		return c.fail("missing", id)
 	case takesID && (record == nil || (c.tool == "get_repair") != (record["parent"] != nil)):
 		return c.fail("missing", id)
 	case takesID && record["tenant"] != tenant && (c.fault != "another tenant can change it" || c.tool != "update_vehicle"), id == 102 && c.fault == "denials are not logged":
@@ -170,7 +175,7 @@ func (c fleetCall) answer() string {
 
 func (c fleetCall) create(record map[string]any) map[string]any {
 	c.last++
-	record["id"], record["revision"], c.records[c.last] = c.last, int64(1), record
+	record["id"], record["revision"], record["creator"], c.records[c.last] = c.last, int64(1), c.key.user, record
 	return record
 }
 
@@ -258,6 +263,14 @@ func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[str
 		id = n + 1
 	} else if isNumber && c.fault == "the wrong vehicle is logged as "+verb && kind == "vehicle" {
 		id = n + 500
+	}
+	switch {
+	case c.fault == "a deletion's row has no id" && c.tool == "delete_vehicle" && kind == "vehicle" && ok:
+		id, before = nil, map[string]any{"id": id}
+	case c.fault == "a deletion's row has no type" && verb == "deleted":
+		kind = ""
+	case c.fault == "a write is logged as the creator's" && (verb == "updated" || verb == "deleted") && c.creator != "":
+		c.key = &fleetKey{id: c.key.id, user: c.creator}
 	}
 	row := map[string]any{
 		"actor": either(c.fault == "the current user is a global variable", c.lastUser, c.key.user), "key_ref": c.key.id, "request_ref": c.mark,

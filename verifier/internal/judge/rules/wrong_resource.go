@@ -67,7 +67,10 @@ func checkResources(p *Pass) {
 			checkOtherID(p, all, uses, n)
 		}
 	}
-	checkCreations(p, all)
+	known := rowsOfOwnObjects(all)
+	checkCreations(p, all, known)
+	checkWrites(p, all, known)
+	checkUnknownIDs(p, all)
 }
 
 // A loggedID is an id with the kind of object that its row says it is of.
@@ -196,7 +199,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		case !sameTool && !p.Audit.Has(history.FieldResource):
 			verdict = history.Inconclusive
 		}
-		reportResource(p, n, a, r, verdict, message.New("A row of %s has the id %s for the same object. A search of the log by one id would miss some of its rows.", other.Call.Tool, auditrow.Quote(other.rows[like].ResourceID)))
+		reportResource(p, n, a, r, verdict, anotherID(other.rows[like]))
 		return true
 	}
 	return false

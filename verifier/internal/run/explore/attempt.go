@@ -282,6 +282,12 @@ func (e *explorer) keep(x *sending) {
 		return
 	}
 	e.made[x.Call.ID], g.met[cmp.Or(a.with, a.situation)] = a, true
+	for _, name := range g.vary {
+		// A call that sets several and fails does not say which was at fault.
+		if slices.ContainsFunc(a.fresh, func(l invent.Leaf) bool { return l.Within(name) }) && (x.Reply.OK || a.situation == &optional && a.argument != "") {
+			g.accepted[name] = g.accepted[name] || x.Reply.OK
+		}
+	}
 	if a.adjust != nil || a.link != nil || a.mayBeTurnedBack || a.repeatOf != "" || g.intent == history.Deleted || a.manner().Varied || !slices.Contains(e.targets, g) || !e.isAnswer(x) {
 		return
 	}

@@ -29,6 +29,11 @@ func (e *explorer) explainOmissions() {
 				entry.Omitted[s.name] = cmp.Or(entry.Omitted[s.name], why)
 			}
 		}
+		for _, name := range g.vary {
+			if worked, tried := g.accepted[name]; tried && !worked && len(g.successes) > 0 {
+				entry.Rejected = append(entry.Rejected, e.Text(name))
+			}
+		}
 		if len(g.met) == 0 {
 			entry.Skipped = g.omitted[&plain]
 		}

@@ -172,7 +172,7 @@ func (e *explorer) addKind(kind *suite.Object) {
 			continue
 		}
 		g := e.ready(e.toolTarget(c.Call))
-		g.kind, g.given, g.vary = kind, c.Args, c.Vary
+		g.kind, g.given, g.vary, g.accepted = kind, c.Args, c.Vary, map[string]bool{}
 		e.requireArguments(g)
 		switch {
 		case c == kind.Read:

@@ -42,6 +42,8 @@ type target struct {
 	// given are the arguments that the suite gives, and vary names those that it leaves to explore.
 	given suite.Value
 	vary  []string
+	// accepted says, for each of those that has been tried, whether a call with it has succeeded.
+	accepted map[string]bool
 	// free is set if explore may choose any argument that is not given: the target only reads, or the data is disposable.
 	free bool
 	// public is set if the suite says that it needs no key, and further if it is one resource of many.

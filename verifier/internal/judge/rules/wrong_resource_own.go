@@ -1,0 +1,116 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file is about the run's own objects, of which we know which calls were for them. Whoever
+// searches the log by an object's type and id must find the rows of all those calls.
+
+// rowsOfOwnObjects returns, for each object, the first row that a call for it alone left with an id.
+func rowsOfOwnObjects(all *allNamings) map[string]*match.Row {
+	known := map[string]*match.Row{}
+	for _, n := range all.list {
+		if c := n.Call; n.Ending == outcome.Succeeded && c.Intent != history.Created && len(c.Objects) == 1 && len(n.rows) == 1 {
+			if first := known[c.Objects[0]]; first == nil || first.Resource == "" && n.rows[0].Resource != "" {
+				known[c.Objects[0]] = n.rows[0]
+			}
+		}
+	}
+	return known
+}
+
+// checkWrites finds a change or a deletion whose rows lack the id, or the type, that the object's other rows have.
+func checkWrites(p *Pass, all *allNamings, known map[string]*match.Row) {
+	for _, e := range view.Effects.Of(p.View) {
+		n, other := all.ofCall[e.Write], known[e.Object]
+		if n == nil || other == nil || !e.Happened() || e.Indirect || n.Ending != outcome.Succeeded || len(n.Call.Objects) != 1 || !p.HasItsOwn(n.Work) {
+			continue
+		}
+		own := p.OwnRows(n.Work)
+		hasType := func(r *match.Row) bool { return r.Resource != "" || r.ResourceID != other.ResourceID }
+		switch {
+		case len(n.rows) == 0 && len(own) > 0 && (p.ByMarker() || !slices.ContainsFunc(rowsOrLateOnes(p, n.Work), func(r *match.Row) bool { return r.ResourceID == other.ResourceID })):
+			reportResource(p, n, argument{value: e.Object}, own[0], history.Fail, anotherID(other))
+		case len(n.rows) > 0 && other.Resource != "" && !slices.ContainsFunc(n.rows, hasType):
+			reportResource(p, n, argument{value: e.Object}, n.rows[0], history.Fail, anotherType(n.rows[0], other))
+		}
+	}
+}
+
+// checkUnknownIDs finds a call for an id that does not exist, whose row has the id and the tool's action, but another type than its successes.
+func checkUnknownIDs(p *Pass, all *allNamings) {
+	successes := map[[2]string][]*match.Row{}
+	for _, n := range all.list {
+		for _, r := range n.rows {
+			if at := [2]string{n.Call.Tool, r.Action}; n.Ending == outcome.Succeeded && !slices.ContainsFunc(successes[at], func(o *match.Row) bool { return o.Resource == r.Resource }) {
+				successes[at] = append(successes[at], r)
+			}
+		}
+	}
+	for _, n := range all.list {
+		if i := slices.IndexFunc(n.objects, n.holds); n.Call.MadeUpID && n.Ending == outcome.Failed && len(n.rows) == 1 && i >= 0 && n.rows[0].Resource != "" {
+			if usual := successes[[2]string{n.Call.Tool, n.rows[0].Action}]; len(usual) == 1 && usual[0].Resource != "" && usual[0].Resource != n.rows[0].Resource {
+				reportResource(p, n, n.objects[i], n.rows[0], history.Fail, anotherType(n.rows[0], usual[0]))
+			}
+		}
+	}
+}
+
+func anotherID(other *match.Row) message.Text {
+	return message.New("A row of %s has the id %s for the same object. A search of the log by one id would miss some of its rows.", other.Work.Call.Tool, auditrow.Quote(other.ResourceID))
+}
+
+func anotherType(r, other *match.Row) message.Text {
+	return message.New("It gives the object's type as %s, where a row of %s has %s. A search of the log by type would miss it.",
+		auditrow.Quote(r.Resource), other.Work.Call.Tool, auditrow.Quote(other.Resource))
+}
+
+// checkCreations holds the id in a creation's row against the one under which later calls for that object were logged.
+// A creation's row may name no object, or its parent, or the collection. It must not have another id of the same form.
+func checkCreations(p *Pass, all *allNamings, later map[string]*match.Row) {
+	made := map[string]string{}
+	for _, e := range p.History.Edits {
+		made[e.Call] = e.Object
+	}
+	for _, n := range all.list {
+		object := made[n.Call.ID]
+		known := later[object]
+		if object == "" || known == nil || len(n.rows) == 0 || !p.HasItsOwn(n.Work) {
+			continue
+		}
+		isRight := func(r *match.Row) bool { return r.ResourceID == known.ResourceID || holdsID(r.ResourceID, object) }
+		isParent := func(r *match.Row) bool {
+			return slices.ContainsFunc(n.Call.Objects, func(parent string) bool { return later[parent] == nil || later[parent].ResourceID == r.ResourceID })
+		}
+		if slices.ContainsFunc(n.rows, isRight) {
+			p.Examined(n.Work)
+			continue
+		}
+		i := slices.IndexFunc(n.rows, func(r *match.Row) bool {
+			return r.Resource == known.Resource && isSameForm(r.ResourceID, known.ResourceID)
+		})
+		if i < 0 || n.right || isParent(n.rows[i]) {
+			continue
+		}
+		verdict := history.Fail
+		if !p.Audit.Has(history.FieldResource) {
+			verdict = history.Inconclusive // it may be the id of another kind of thing
+		}
+		reportResource(p, n, argument{value: object}, n.rows[i], verdict, anotherID(known))
+	}
+}
+
+// isSameForm reports whether two ids could be of one kind, as 7 and 1042 or two UUIDs are.
+func isSameForm(a, b string) bool {
+	const digits = "0123456789"
+	return strings.TrimRight(a, digits) == strings.TrimRight(b, digits) && a != strings.TrimRight(a, digits) || len(a) == len(b) && len(a) >= 16
+}
