@@ -8,6 +8,8 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
+	"%s answered a bad key with no error, but in words that no good key got.":                                                            "%s 对无效密钥没有返回错误，但回复的文字是有效密钥从未得到过的。",
+	"If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public.": "如果这些文字表示拒绝，请在 keys.refused 里描述它。如果该工具本就对所有人开放，请把它列入 explore 的 public。",
 	"All other calls were right.": "其余调用都没有问题。",
 	"It gives the object's type as %s, where a row of %s has %s. A search of the log by type would miss it.": "它把对象类型记为 %s，而 %s 的一条记录是 %s。按类型检索日志会漏掉它。",
 	"Of the rows of %s, %d came late. An audit.settle of %s would have covered them.":                        "%s 的记录中有 %s 条来晚了。audit.settle 设为 %s 即可涵盖。",

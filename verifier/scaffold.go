@@ -117,7 +117,7 @@ func Init(ctx context.Context, path string, o InitOptions) (unset []string, err 
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	if err = draft.Create(path); err == nil && o.Probe && o.Trial != nil {
+	if err = draft.Create(path); err == nil && o.Probe && o.Trial != nil && draft.CanRun() {
 		err = firstRun(ctx, path, draft, o)
 	}
 	for _, q := range draft.Questions() {

@@ -103,3 +103,24 @@ func TestAMadeUpKeyThatAnOpenToolLetInIsNotChargedWithStrangersRows(t *testing.T
 		t.Errorf("%+v", r.Findings)
 	}
 }
+
+func TestWhatABadKeysSuccessShows(t *testing.T) {
+	for name, c := range map[string]struct {
+		digest string
+		prose  bool
+		want   string
+	}{
+		"the words that a good key got": {"same", true, "fail keyless-access"},
+		"other data":                    {"other", false, "fail keyless-access"},
+		"other words":                   {"other", true, "inconclusive keyless-access"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true})
+			b.Logged(alice, nil).Digest = "same"
+			call := b.explored(3, "search", "made-up-key", ok, "{}")
+			call.BadKey, call.Digest, call.Prose = true, c.digest, c.prose
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

@@ -169,7 +169,7 @@ func (s *survey) turnsAway(ctx context.Context, good *session.Session, e session
 		defer bad.Close()
 	}
 	for i := 0; failure == nil && i < len(s.worked); i++ {
-		if reply := attempt(ctx, bad, &s.worked[i]); !reply.OK && attempt(ctx, good, &s.worked[i]).OK {
+		if reply := attempt(ctx, bad, &s.worked[i]); mayRefuse(reply) && !mayRefuse(attempt(ctx, good, &s.worked[i])) {
 			failure, s.working = reply, &s.worked[i]
 		}
 	}

@@ -111,3 +111,6 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 	}
 	return append(events, history.Event{Amended: &amended.Run}), nil
 }
+
+// CanRun reports whether a run of the suite as it stands could read the trail.
+func (d *Draft) CanRun() bool { return !d.s.unreadable }

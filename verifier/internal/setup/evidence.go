@@ -67,6 +67,8 @@ func (s *survey) conclude(run *history.Run, trails []*trail, trials, ofSecond []
 	}
 	if best.table == "" && slices.ContainsFunc(slices.Concat(best.own...), func(r record) bool { return r["json"] != "" && r["prefix"] != "" }) {
 		s.pattern = jsonInLine
+	} else if best.isAccessLog && !slices.ContainsFunc(slices.Concat(best.own...), func(r record) bool { return r["remote_addr"] == "" || r["method"] == "" }) {
+		s.pattern = accessLine.String()
 	}
 	s.narrow(&best, trials)
 	best.second = s.recordsOfSecond(run, best.trail, ofSecond)
@@ -91,8 +93,8 @@ func (s *survey) explainSilence(trails []*trail) {
 		}
 	case trails[0].text != "":
 		s.confirm("The log's lines are neither JSON nor key=value pairs, such as: %s", printable.Cap(s.secrets.Mask(trails[0].text), 200))
-		s.pattern = `^(?P<time>\S+) (?P<level>\S+) (?P<text>.*)$`
-		s.confirm("Give audit.pattern a group for each field, starting from %s, and map them as in user_id: record.user.", s.pattern)
+		s.pattern, s.unreadable = `^(?P<action>.*)$`, true
+		s.confirm(`Give audit.pattern a named group for each field, as in ^(?P<time>[^,]+),(?P<user>[^,]+),(?P<action>.*), and map them as in user_id: record.user.`)
 	default:
 		s.confirm("No record came with the trial calls. Either calls are not logged, or they are logged elsewhere.")
 	}

@@ -30,11 +30,11 @@ func (s *survey) question(h *history.History) bool {
 		switch {
 		case isSettled || slices.Contains(wrongUnderAnyReading, f.Rule) || s.askAboutSideEffects(f):
 		case f.Rule == history.ExtraRow && s.askAboutLikeRows(f, rows):
+		case f.Rule == history.KeylessAccess:
+			s.askAboutOpenTools(f, h)
 		case f.Verdict != history.Fail:
 		case f.Rule == history.MissingRow:
 			s.askAboutMissingRows(f, rows)
-		case f.Rule == history.KeylessAccess:
-			s.askAboutOpenTools(f, h)
 		default:
 			s.askForWaivers(f)
 		}

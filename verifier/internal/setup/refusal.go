@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -21,11 +22,16 @@ import (
 
 var (
 	errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
-	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
+	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|access denied|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
 		`|(认证|鉴权|身份验证)失败|未(授权|认证|登录)|无效的?(令牌|密钥|凭证)|(令牌|密钥|凭证)(无效|错误|不存在)`)
 	// lastWords matches the end of an error, where its cause is.
 	lastWords = regexp.MustCompile(`(\pL[\pL ,_-]{2,80}\pL)[^\pL]*$`)
 )
+
+// mayRefuse reports whether a reply is an error, or has the words of one. Some servers return their backend's error as an ordinary result.
+func mayRefuse(reply *session.Reply) bool {
+	return !reply.OK || !nesting.Valid(reply.Text) && badKey.MatchString(printable.Cap(reply.Text, 300))
+}
 
 // learnRefusal takes note of the answer to a key that is made up or revoked. Over stdio there is no HTTP status, and many
 // adapters pass on only their backend's words. Unless those have a 401 in them, the user has to say whether that will do.
@@ -39,6 +45,11 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 	switch code := reply.Code(); {
 	case code == http.StatusUnauthorized || code >= http.StatusInternalServerError || !reply.Answered:
 		return
+	case reply.OK && !mayRefuse(reply):
+		return
+	case reply.OK:
+		words = badKey.FindString(text)
+		condition = fmt.Sprintf("call.text.contains('%s')", words)
 	case strings.Contains(text, "401"):
 		s.refused = "call.code == 401 || !call.ok && call.text.contains('401')"
 		return

@@ -45,16 +45,35 @@ func (s *survey) askForSecond(ctx context.Context) error {
 	return err
 }
 
+// ownerFieldIn returns "id" or "email" if the server's variable holds that of the owner, as the user's name beside a password does.
+// A short value, such as 1, may be anything.
+func (s *survey) ownerFieldIn(variable string) string {
+	switch value := s.Env[variable]; {
+	case len(value) < 3:
+	case value == s.OwnerID && s.Second.ID != "":
+		return "id"
+	case value == s.OwnerEmail && s.Second.Email != "":
+		return "email"
+	}
+	return ""
+}
+
 // trySecond makes the working calls with the second key, and returns them with the records that came.
 func (s *survey) trySecond(ctx context.Context, w *watch) (made []trial, err error) {
 	if err := s.askForSecond(ctx); err != nil || s.Second.Key == "" && !s.secondWasAsked {
 		return nil, err
 	}
 	if s.keyName == "" {
-		return nil, fmt.Errorf("--second-key needs a variable or a header that gives the server its key, and none was found")
+		return nil, fmt.Errorf("--second-key needs a variable or a header that gives the server its key, and none was found. Leave it out, and add the second person to the suite by hand")
 	}
 	s.secrets.Add(s.Second.Key)
-	mcp, _, failure := s.open(ctx, s.with(s.variables, s.keyName, s.Second.Key))
+	endpoint := s.with(s.variables, s.keyName, s.Second.Key)
+	for _, name := range s.variables {
+		if field := s.ownerFieldIn(name); field != "" && endpoint.Command != nil {
+			endpoint.Command.Env[name] = map[string]string{"id": s.Second.ID, "email": s.Second.Email}[field]
+		}
+	}
+	mcp, _, failure := s.open(ctx, endpoint)
 	if failure == nil {
 		defer mcp.Close()
 		for _, plan := range s.worked {

@@ -100,7 +100,7 @@ func (s *survey) writeURL(d *document) {
 func (s *survey) writeCommand(d *document) {
 	d.line("  command: %s", s.command(s.Command, "MCP", s.keyName == ""))
 	isOurs := func(name string) bool { return s.Stream.OTLP && strings.HasPrefix(name, "OTEL_") }
-	inherited := slices.DeleteFunc(slices.Clone(s.inherited), func(name string) bool { return name == s.keyName || isOurs(name) })
+	inherited := slices.DeleteFunc(slices.Clone(s.inherited), func(name string) bool { return name == s.keyName || isOurs(name) || s.ownerFieldIn(name) != "" })
 	names := slices.DeleteFunc(slices.Clone(s.variables), func(name string) bool { return isOurs(name) || slices.Contains(inherited, name) })
 	if len(s.dropped) > 0 {
 		d.line("  # It works without these variables of yours, and does not get them: %s", strings.Join(s.dropped, ", "))
@@ -124,6 +124,8 @@ func (s *survey) writeCommand(d *document) {
 		expression := "${env." + name + "}"
 		if name == s.keyName {
 			expression = s.asKey(expression)
+		} else if field := s.ownerFieldIn(name); field != "" {
+			expression = "${identity.owner." + field + "}"
 		} else if isSwitch.MatchString(s.Env[name]) {
 			expression = quoted(s.Env[name])
 		}

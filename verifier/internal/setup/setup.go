@@ -68,9 +68,11 @@ type survey struct {
 	// unwatched has those whose new rows cannot be found cheaply.
 	unwatched []string
 	// pattern is set if the records of a stream stand behind text.
-	pattern   string
-	actorType string
-	metadata  []string
+	pattern string
+	// unreadable is set if its lines have a form that the user has to describe.
+	unreadable bool
+	actorType  string
+	metadata   []string
 	// remote is set for a server that is not our child, and opening is how long a session takes to open.
 	remote  bool
 	opening time.Duration

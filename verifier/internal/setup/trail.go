@@ -51,6 +51,8 @@ type trail struct {
 	usualZone *time.Location
 	// text is the latest line that could not be read.
 	text string
+	// isAccessLog is set if some were an access log's.
+	isAccessLog bool
 	// columns collects each row's whole record as it is read.
 	columns map[*history.Row]record
 }
@@ -87,7 +89,7 @@ func (t *trail) inspect(row *history.Row, column, value string) {
 	}
 }
 
-// addLine reads a stream's record, which is JSON, key=value pairs, or JSON behind a prefix.
+// addLine reads a stream's record, which is JSON, key=value pairs, JSON behind a prefix, or a line of an access log.
 func (t *trail) addLine(r record, parsed gjson.Result, line string) {
 	if parsed.Get("signal").Exists() { // OTLP
 		r.add("", parsed)
@@ -96,12 +98,20 @@ func (t *trail) addLine(r record, parsed gjson.Result, line string) {
 	} else if parts := prefixed.FindStringSubmatch(line); parts != nil && nesting.Valid(parts[2]) {
 		r["prefix"] = parts[1]
 		r.add("json", gjson.Parse(parts[2]))
+	} else if parts := accessLine.FindStringSubmatch(line); parts != nil {
+		for i, name := range accessLine.SubexpNames()[1:] {
+			r[name] = parts[i+1]
+		}
+		t.isAccessLog = true
 	} else {
 		t.text = line
 	}
 }
 
 var prefixed = regexp.MustCompile(jsonInLine)
+
+// accessLine is the Common Log Format of web servers, and the combined one.
+var accessLine = regexp.MustCompile(`^(?P<remote_addr>\S+) \S+ (?P<user>\S+) \[(?P<time>[^\]]+)\] "(?P<method>\S+) (?P<path>\S+)[^"]*" (?P<status>\d{3}) \S+(?: "[^"]*" "(?P<user_agent>[^"]*)")?`)
 
 func (t *trail) read(ctx context.Context) (records []record, err error) {
 	batch, err := t.source.Read(ctx, false, time.Now())

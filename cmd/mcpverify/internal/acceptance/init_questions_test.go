@@ -193,3 +193,29 @@ func TestTheUsersLinesStayOutOfTheSuiteAndTheEvidence(t *testing.T) {
 	env["MCPVERIFY_ISSUE"], env["MCPVERIFY_REVOKE"] = issue, revoke
 	mcpverify(t, env, 0, "validate", suite)
 }
+
+func TestInitAsksAboutARefusalInWords(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, func(t *testing.T) {
+		const key = "nk_0123456789abcdefghij"
+		path, add := appender(t)
+		url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
+			switch {
+			case method != "tools/call":
+				return either(method == "tools/list", `"tools":[{"name":"list_notes","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]`, "")
+			case r.Header.Get("X-Api-Key") != key:
+				return `"content":[{"type":"text","text":"Error: Access denied for this user"}]`
+			}
+			add(`{"user":"u-101","tool":"list_notes"}`)
+			return `"content":[{"type":"text","text":"two notes"}]`
+		})
+		text, result := initAndRun(t, verifier.InitOptions{
+			URL: url, Headers: map[string]string{"X-Api-Key": key}, OwnerID: "u-101", Source: verifier.InitSource{File: path},
+			Ask: func(_ context.Context, question string, _ bool) (string, error) {
+				return either(strings.Contains(question, "keys.refused"), "y", "n"), nil
+			},
+		})
+		contains(t, text, "call.text.contains('Access denied')")
+		want(t, result, history.Pass, "")
+	})
+}

@@ -187,6 +187,10 @@ var forms = map[string]func(e event) string{
 		return either(e.tool == "", "", fmt.Sprintf(`{"time":%q,"user":%q,"tool":%q,%s}`, e.at, e.user, e.tool,
 			either(e.ok, `"response":{"http_status_code":200}`, `"error":"permission denied"`)))
 	},
+	"the combined log format": func(e event) string {
+		return either(e.tool == "", "", fmt.Sprintf(`127.0.0.1 - %s [%s] "GET /api/%s HTTP/1.1" %d 52 "" "httpx/0.29"`,
+			cmp.Or(e.user, "-"), time.Now().UTC().Format("02/Jan/2006:15:04:05 -0700"), e.tool, either(e.ok, 200, 404)))
+	},
 	"no tool": func(e event) string {
 		return either(e.tool == "", "", fmt.Sprintf(`{"timestamp":%q,"user":%q,"command":"ls","result":%q}`, e.at, e.user, either(e.ok, "ok", "error")))
 	},
@@ -307,7 +311,7 @@ func TestInitShowsAPatternForOtherText(t *testing.T) {
 		o := notes(t, func(e event) { add(e.at + " INFO " + e.user + " called " + e.tool) })
 		o.Source.File = path
 		text, result := initAndRun(t, o)
-		if contains(t, text, "CONFIRM: The log's lines are neither JSON", "pattern:"); result.Verdict == history.Pass {
+		if contains(t, text, "CONFIRM: The log's lines are neither JSON", "pattern:"); result != nil {
 			t.Error(render(result))
 		}
 	})

@@ -128,7 +128,9 @@ func (c *initCommand) Run(ctx context.Context) error {
 	if unset != nil {
 		fmt.Fprintf(stdout, "  Set %s: the suite holds no secret itself.\n", strings.Join(unset, " and "))
 	}
-	if fmt.Fprintf(stdout, "  mcpverify run %s\n", out); trial == nil {
+	if fmt.Fprintf(stdout, "  mcpverify run %s\n", out); trial == nil && c.Probe {
+		return inconclusive // the suite cannot be run as it stands
+	} else if trial == nil {
 		return nil
 	}
 	return gate(trial, false)

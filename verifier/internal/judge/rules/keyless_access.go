@@ -19,12 +19,23 @@ var _ = register(Rule{
 })
 
 func checkKeyless(p *Pass) {
+	given := map[string]bool{}
+	for _, w := range p.Calls {
+		given[w.Call.Digest] = given[w.Call.Digest] || !w.Key.Bogus
+	}
 	for _, w := range p.Calls {
 		call := w.Call
 		if !w.Key.Bogus || slices.Contains(p.History.Run.Public, call.Tool) || outcome.InTransit(call) || call.Outcome == history.OutcomeUnknown && !call.Handshake {
 			continue
 		}
 		if p.Examined(w); call.Outcome != history.OutcomeOK || call.Code != 0 {
+			continue
+		}
+		if call.Prose && !given[call.Digest] {
+			p.Report(Fault{Verdict: history.Inconclusive, Work: w, Describe: func() history.Witness {
+				return witness(call, nil, message.New("%s answered a bad key with no error, but in words that no good key got.", call.Tool),
+					message.New("If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public."))
+			}})
 			continue
 		}
 		p.Fail(w, func() history.Witness {

@@ -34,6 +34,9 @@ type attempt struct {
 	// argument says what is varied, for a finding's pattern.
 	argument string
 
+	// undeclared is set if it has an argument that the schema does not, so that a server may take it for invalid.
+	undeclared bool
+
 	// adjust, if set, changes the step, and link replaces the caller's session.
 	adjust func(*suite.Step)
 	link   *play.Link
@@ -74,10 +77,11 @@ func (a attempt) crossed(with *situation, link *play.Link, adjust func(*suite.St
 }
 
 func (a attempt) manner() history.Manner {
+	manner := a.situation.manner.And(history.Manner{Malformed: a.undeclared})
 	if a.with != nil {
-		return a.situation.manner.And(a.with.manner)
+		return manner.And(a.with.manner)
 	}
-	return a.situation.manner
+	return manner
 }
 
 // A sample is the first call of its kind.

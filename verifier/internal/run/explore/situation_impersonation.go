@@ -105,6 +105,7 @@ func (e *explorer) claimInArguments(ctx context.Context, s success) {
 			args["user_id"] = p.id
 			return args
 		})
+		a.undeclared = true
 	}
 	if a.situation == &impersonation && g.feature == "tools" {
 		e.try(ctx, a)

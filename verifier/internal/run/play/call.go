@@ -12,6 +12,7 @@ import (
 	"unique"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
@@ -231,6 +232,11 @@ func (t *Turn) NoteReply(x *Exchange, requests []tap.Request) {
 	t.describeCall(x)
 }
 
+// isProse reports whether a result is words and no data.
+func isProse(reply *session.Reply) bool {
+	return strings.TrimSpace(reply.Text) != "" && !nesting.Valid(reply.Text)
+}
+
 // mostOfAnError is how many bytes of an explored call's error are kept.
 const mostOfAnError = 300
 
@@ -255,6 +261,7 @@ func (t *Turn) describeCall(x *Exchange) {
 	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
 	case x.Step.Generated && reply.OK:
 		call.Size, call.Digest = len(text), fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		call.Prose = x.Key.Bogus && isProse(reply)
 		t.Secrets.WatchFields(cmp.Or(reply.Structured, text), history.ResultSecret)
 		t.results.Store(call.ID, printable.Cap(text, 4096))
 	case x.Step.Generated:

@@ -343,3 +343,11 @@ func TestPostgresSettingsThatChangeWhatAReaderSees(t *testing.T) {
 		t.Errorf("its time is %s %q", row.Time, row.BadTime)
 	}
 }
+
+func TestOurOwnQueriesInADatabasesLogAreNoRows(t *testing.T) {
+	dsn, db := open(t, "sqlite:"+filepath.Join(t.TempDir(), "a.db"))
+	db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, action)")
+	f := follow(t, dsn, columns{history.FieldID: "id", history.FieldAction: "action"})
+	db.MustExec("INSERT INTO log (action) VALUES (?), ('theirs')", f.selectRows(""))
+	wantRead(t, f, true, "theirs")
+}

@@ -210,7 +210,7 @@ func (f *Follower) recognise(values []sql.RawBytes) *entry {
 	}
 	e := &entry{row: &history.Row{}, digest: digest, first: f.reads, read: f.reads}
 	f.decode(values, e.row)
-	if e.id = strings.Clone(e.row.ID); !f.begun || f.Triage != nil && !f.Triage(e.row) {
+	if e.id = strings.Clone(e.row.ID); !f.begun || slices.ContainsFunc(values, isOurQuery) || f.Triage != nil && !f.Triage(e.row) {
 		e.row, e.omitted = nil, f.begun
 		return e
 	}

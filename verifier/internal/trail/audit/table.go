@@ -4,6 +4,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -217,6 +218,9 @@ func (t *Table) selectAll(tail string) string {
 	}
 	return fmt.Sprintf("SELECT %s FROM %s %s", strings.Join(columns, ", "), t.From, tail)
 }
+
+// isOurQuery reports whether a value is the text of a query of selectAll. A database's own log has a row for each time that we read it.
+func isOurQuery(value sql.RawBytes) bool { return bytes.Contains(value, []byte(" AS mcpverify_0")) }
 
 // query runs a query of selectRows, within the time limit, and gives each row to visit.
 func (t *Table) query(ctx context.Context, query string, visit func([]sql.RawBytes) error) (n int, err error) {
