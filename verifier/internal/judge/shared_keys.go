@@ -68,5 +68,23 @@ func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 			rows = append(rows, r)
 		}
 	}
-	return rows
+	// A tool may leave a row only now and then, as for a second page. All such rows then come with that tool's calls.
+	ofTool, like := map[string]*match.Timeline[*match.Work]{}, map[string][]*match.Row{}
+	for _, w := range j.Calls {
+		if w.Key == key && w.Should.Open {
+			ofTool[w.Call.Tool] = cmp.Or(ofTool[w.Call.Tool], &match.Timeline[*match.Work]{})
+			ofTool[w.Call.Tool].Add(w.Window, w)
+		}
+	}
+	for _, r := range rows {
+		like[r.Action] = append(like[r.Action], r)
+	}
+	for action, all := range like {
+		for _, calls := range ofTool {
+			if mayLeave[action] == nil && !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
+				delete(like, action)
+			}
+		}
+	}
+	return slices.DeleteFunc(rows, func(r *match.Row) bool { return like[r.Action] == nil })
 }

@@ -25,8 +25,7 @@ var realKey = regexp.MustCompile(`sc_[a-z2-7]{26}`)
 var alsoBreaks = map[string]string{
 	"phase4 test-tool":           "expectation tool-drift", // the list is neither the 14 names nor the locked one
 	"phase4 stale-key-id":        "extra-row",              // a failed call needs no row, so its row under the other key is left over
-	"explore unchecked-tool":     "revoked-key-accepted",
-	"load revoked-as-user":       "wrong-time", // the row is dated ahead, so that the test need not wait
+	"load revoked-as-user":       "wrong-time",             // the row is dated ahead, so that the test need not wait
 	"webmcp test-tool":           "tool-drift",
 	"phase4 missing-tool":        "tool-drift",
 	"phase4 english-description": "tool-drift",

@@ -126,7 +126,7 @@ objects:
 // explore runs explore on such an inventory, by marker and by key. It wants a pass, or else a failure of these rules.
 func (v inventorySettings) explore(t *testing.T, name, rules string, phrases ...string) {
 	for _, marker := range []string{"record.id", ""} {
-		sample(t, marker != "" && rules != "", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
+		sample(t, marker != "" && rules == "extra-row", name+either(marker == "", " by key", " by marker"), func(t *testing.T) {
 			system := &inventory{inventorySettings: v}
 			url, log := system.start(t)
 			result := runText(t, inventorySuite(url, log, marker), nil)
@@ -199,12 +199,14 @@ func TestExploreOnAnInventory(t *testing.T) {
 		phrases []string
 	}{
 		"a row for each object": {log: each(func(string, gjson.Result, []int64) int { return 0 })},
-		"one row for a list":    {log: func(_ string, _ gjson.Result, ids []int64, row row) { row(either(len(ids) == 1, ids[0], 0), "") }},
-		"a like row for each object": {log: func(_ string, _ gjson.Result, ids []int64, row row) {
+		"one row for a list, which names none of it": {
+			func(_ string, _ gjson.Result, ids []int64, row row) { row(either(len(ids) == 1, ids[0], 0), "") }, "missing-row", []string{"names that object"},
+		},
+		"a like row for each object, which is no copy and names none": {func(_ string, _ gjson.Result, ids []int64, row row) {
 			for range ids {
 				row(0, "")
 			}
-		}},
+		}, "missing-row", []string{"names that object"}},
 		"a row for the start and the end of each write": {log: when(func(tool string, _ gjson.Result, _ []int64) bool { return tool != "get_asset" }, 1)},
 		"a row for each field": {log: each(func(tool string, args gjson.Result, _ []int64) int {
 			return either(tool == "create_asset", len(args.Map()), 0)

@@ -55,9 +55,6 @@ func TestFaultsThroughEverySource(t *testing.T) {
 				columns := strings.ReplaceAll("    id: "+id+"\n    time: R.ts\n    actor_type: R.actor.type\n    user_id: R.actor.id\n    email: R.actor.email\n    action: R.action\n    metadata: R.context\n", "R.", s.root+".")
 				text := strings.NewReplacer("dsn: ${env.AUDIT_DSN}\n  from: ${env.AUDIT_TABLE}", s.audit, "  columns:\n", "  columns:\n"+columns,
 					"env: {DSN:", `env: {AUDIT_MIRROR: "`+s.mirror+`", DSN:`, "      - {revoke", "#", "      - restart", "#", "      - {disable", "#").Replace(withOneWayToEndKeys(withTools(testkit.Read(t, system.Suite), either(v.Name == "", "list_tickets get_ticket", fewerTools))))
-				if s.name == "exec" { // each read is a process
-					text = strings.Replace(text, "skip: [", "as: [alice, bob]\n          skip: ['search*', 'c*', 'get_v*', ", 1)
-				}
 				if v.Name == "" {
 					text += `      - load: {as: [alice, bob], sessions: 4, calls: 200, mix: [call: list_ports]}
       - sweep: {since: 1h, dsn: "${env.AUDIT_DSN}", owners: "SELECT id, user_id FROM api_keys"}`

@@ -45,6 +45,8 @@ type Poller struct {
 	old     map[uint64]bool
 	seed    maphash.Seed
 	lastEnd time.Time
+	// lastComplete is when the latest complete read began.
+	lastComplete time.Time
 }
 
 func init() {
@@ -68,7 +70,7 @@ func StartPolling(ctx context.Context, c Config, scope *expr.Scope, act func(con
 		}
 		return !p.newestFirst()
 	})
-	p.floor = p.after
+	p.floor, p.lastComplete = p.after, p.lastRead
 	return p, p.finish(&audit.Batch{Interval: history.Interval{Start: p.lastRead}}, err)
 }
 
@@ -109,7 +111,7 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 	case <-time.After(pollEvery - time.Since(p.lastEnd)):
 	}
 	batch.Start = p.Now()
-	after := p.after
+	after, cursor := p.after, p.after
 	if complete {
 		after = p.floor
 	}
@@ -139,7 +141,15 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 		slices.Reverse(fresh)
 	}
 	for _, line := range fresh {
+		before := len(batch.Rows)
 		p.take(&batch, line)
+		// The cursor had passed this record, so it may have been there ever since the last complete read.
+		if id := p.id(line); len(batch.Rows) > before && id != nil && p.Pages("after") && text(higher(cursor, id)) == text(cursor) {
+			batch.Rows[before].Absent = p.lastComplete
+		}
+	}
+	if complete {
+		p.lastComplete = batch.Start
 	}
 	if !overlaps && err == nil {
 		p.gap(&batch, message.New("audit.%s gave none of the records that it had given before, so it may have left some out", p.Kind))
