@@ -120,7 +120,9 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 			break
 		}
 		t.args = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool})
+		began := time.Now()
 		if reply := attempt(ctx, mcp, &t); reply.OK {
+			t.took = time.Since(began)
 			s.worked = append(s.worked, t)
 			pool.Learn(t.tool, objects.Data(reply))
 		} else {

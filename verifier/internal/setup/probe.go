@@ -56,9 +56,9 @@ type trial struct {
 	// ids has the call's id by each route.
 	ids []string
 	at  time.Time
-	// lag is how long the first record took that may be its own.
-	lag     time.Duration
-	records map[*trail][]record
+	// took is how long its answer took, and lag how long the first record that may be its own.
+	took, lag time.Duration
+	records   map[*trail][]record
 }
 
 // schemas returns those of the tools that only read, or of the others.

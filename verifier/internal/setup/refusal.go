@@ -24,6 +24,7 @@ var (
 	errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
 	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|access denied|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
 		`|(认证|鉴权|身份验证)失败|未(授权|认证|登录)|无效的?(令牌|密钥|凭证)|(令牌|密钥|凭证)(无效|错误|不存在)`)
+	firstWords = regexp.MustCompile(`\pL+( \pL+){0,2}`)
 	// lastWords matches the end of an error, where its cause is.
 	lastWords = regexp.MustCompile(`(\pL[\pL ,_-]{2,80}\pL)[^\pL]*$`)
 )
@@ -78,11 +79,12 @@ func (s *survey) askAboutRefusals() {
 
 // findRateLimit makes a read quickly again and again. If that soon fails twice alike, and works after a pause, it may be a rate limit that is no 429.
 func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
-	const calls, within = 40, time.Second
+	const calls, within = 100, 2 * time.Second
+	quickest := slices.MinFunc(s.worked, func(a, b trial) int { return cmp.Compare(a.took, b.took) })
 	call := func() *session.Reply {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		return mcp.Call(ctx, rand.Text(), s.working.tool, s.working.args)
+		return mcp.Call(ctx, rand.Text(), quickest.tool, quickest.args)
 	}
 	for n, began := 1, time.Now(); n <= calls && time.Since(began) < within; n++ {
 		reply := call()
@@ -90,9 +92,14 @@ func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
 			continue
 		}
 		if code := reply.Code(); code < 0 && call().Code() == code && retry.Sleep(ctx, 2*time.Second) && call().OK {
+			// A server may have that code for a denial too.
+			condition := fmt.Sprint("call.code == ", code)
+			if words := firstWords.FindString(s.secrets.Mask(reply.Text)); words != "" {
+				condition += fmt.Sprintf(" && call.text.contains('%s')", words)
+			}
 			s.raise(question{
 				text: fmt.Sprintf("After %d quick calls the server answered with code %d, %q, and soon worked again. Is that a rate limit?", n, code, printable.Cap(reply.Text, 80)),
-				key:  "server.throttled", entries: []string{fmt.Sprint("call.code == ", code)},
+				key:  "server.throttled", entries: []string{quoted(condition)},
 			})
 		}
 		return

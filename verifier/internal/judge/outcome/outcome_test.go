@@ -47,3 +47,22 @@ func TestAnExemptionCoversOnlyItsKind(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAStdioServerMayHaveKeptToItself(t *testing.T) {
+	garbled := history.Manner{Garbled: true}
+	for name, c := range map[string]struct {
+		call   history.Call
+		ending Ending
+		want   bool
+	}{
+		"a garbled argument that it could not send": {history.Call{Manner: garbled, Code: -32603}, Failed, true},
+		"one that the backend failed on":            {history.Call{Manner: garbled, Code: 500}, Failed, false},
+		"a plain failure":                           {history.Call{Code: -32603}, Failed, false},
+		"its own rate limit":                        {history.Call{Code: -32000}, Throttled, true},
+		"the backend's":                             {history.Call{Code: 429}, Throttled, false},
+	} {
+		if c.call.Stdio = true; mayHaveStayedLocal(&c.call, c.ending) != c.want {
+			t.Error(name)
+		}
+	}
+}

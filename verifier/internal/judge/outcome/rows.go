@@ -134,7 +134,9 @@ func reached(c *history.Call, ending Ending) bool {
 
 // mayHaveStayedLocal reports whether a server on the caller's side may have turned the call down itself, so that the system never saw it.
 func mayHaveStayedLocal(c *history.Call, ending Ending) bool {
-	return c.Stdio && c.Tapped == 0 && ending != Succeeded && (c.Hidden || ending == Invalid)
+	// An HTTP status in the error would have come from the system.
+	isItsOwnError := c.Code <= 0 && (ending == Throttled || ending == Failed && c.Garbled)
+	return c.Stdio && c.Tapped == 0 && ending != Succeeded && (c.Hidden || ending == Invalid || isItsOwnError)
 }
 
 // exempt reports whether audit.unlogged names the call's kind. A denial is a kind of its own: it is what an audit is for.

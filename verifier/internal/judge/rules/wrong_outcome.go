@@ -108,8 +108,9 @@ func checkSuccess(p *Pass, w *match.Work) {
 
 // unreadableOutcome reports a call whose rows do not say how it ended. The log may be at fault, or the suite's condition.
 func unreadableOutcome(p *Pass, w *match.Work, rows []*history.Row) {
-	if p.ByTotals(w) {
-		return // it may hold two rows of a start, and the call beside it both ends
+	// It may hold two rows of a start, and the call beside it both ends. A call that needs no row may hold the start of the next one.
+	if p.ByTotals(w) || !p.ByMarker() && w.Should.Least == 0 {
+		return
 	}
 	p.Report(Fault{Work: w, Aspect: "unreadable", Describe: func() history.Witness {
 		return witness(w.Call, rows, message.New("%s has an outcome that is neither true nor false.", auditrow.Name(p.Audit, rows[0])),

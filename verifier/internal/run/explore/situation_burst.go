@@ -28,6 +28,8 @@ const (
 	burstCalls  = 300
 	burstTime   = 3 * time.Second
 	burstPeople = 2
+	// burstFailures is how many may fail. More than that may be a rate limit which nobody has declared.
+	burstFailures = 3
 	// Each person has two sessions, and each session two calls under way.
 	burstSessions, burstInFlight = 2, 2
 )
@@ -62,14 +64,15 @@ func tryBurst(ctx context.Context, e *explorer) {
 		}
 	}
 	flow, end := e.Pacer.BeginLoad(ctx, keys, 0), time.Now().Add(burstTime)
-	var begun atomic.Int64
+	var begun, failures atomic.Int64
 	var limited atomic.Bool
 	var group sync.WaitGroup
 	for _, a := range attempts {
 		group.Go(func() {
 			for n := begun.Add(1); n <= int64(calls) && (n <= int64(len(attempts)) || time.Now().Before(end)) && !limited.Load() && ctx.Err() == nil; n = begun.Add(1) {
 				flow.Admit(ctx, n)
-				if x := e.callInBurst(ctx, a, flow); x.Throttled || !x.Reply.OK && !x.Call.Lost && !e.isAnswer(x) {
+				x := e.callInBurst(ctx, a, flow)
+				if failed := !x.Reply.OK && !x.Call.Lost; x.Throttled || failed && (!e.isAnswer(x) || failures.Add(1) > burstFailures) {
 					limited.Store(true)
 				}
 			}
@@ -106,8 +109,8 @@ func (e *explorer) callInBurst(ctx context.Context, a attempt, flow *pace.Flow) 
 		x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: rows, Open: true}, history.OutcomeOK
 	}
 	e.Send(ctx, a.link, x.Exchange)
-	// A server that cannot keep up with us has done no wrong by its log.
-	if x.Call.Lost = x.IsLost(); !x.Reply.OK && !x.Call.Lost && !e.isAnswer(x) {
+	// The same call worked alone. A server that cannot keep up with us has done no wrong by its log.
+	if x.Call.Lost = x.IsLost(); !x.Reply.OK && !x.Call.Lost {
 		x.Asks().Allow = []history.Outcome{history.OutcomeError, history.OutcomeUnknown}
 	}
 	x.Call.Repeat = e.Text(e.describeAttempt(x))

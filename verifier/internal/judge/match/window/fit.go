@@ -65,9 +65,17 @@ func (m *matcher) describeCalls() {
 			m.failing[w.Key] = cmp.Or(m.failing[w.Key], &match.Timeline[*match.Work]{})
 			m.failing[w.Key].Add(w.Window, w)
 		}
+		if w.Nameless {
+			m.nameless.Add(w.Window, w)
+		}
 		if w.Should.Open && !w.Nameless {
 			m.open[w.Key] = cmp.Or(m.open[w.Key], &match.Timeline[*match.Work]{})
 			m.open[w.Key].Add(w.Window, w)
+		}
+	}
+	for _, w := range m.SetUps {
+		if w.Phase != nil && w.Phase.Kind == history.PhaseRevoke {
+			m.nameless.Add(w.Window, w)
 		}
 	}
 }

@@ -94,6 +94,9 @@ func (m *matcher) doubtStranger(r *match.Row, twins *twins, bystanders *bystande
 	if slices.ContainsFunc(m.History.Keys, func(key *history.Key) bool { return key.Issued && auditrow.Mentions(m.Audit, r.Row, key) }) && !r.Look.OfCalls {
 		return // it records that we issued or ended that key
 	}
+	if auditrow.Anonymous(r.Row) && m.nameless.Covers(r.Arrival) {
+		return
+	}
 	for _, key := range m.History.Keys {
 		if m.open[key] == nil {
 			continue
