@@ -77,7 +77,7 @@ func (s *survey) askAboutRefusals() {
 	}
 }
 
-// findRateLimit makes a read quickly again and again. If that soon fails twice alike, and works after a pause, it may be a rate limit that is no 429.
+// findRateLimit makes a read quickly again and again. If that soon fails three times alike, and works after a pause, it may be a rate limit that is no 429.
 func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
 	const calls, within = 100, 2 * time.Second
 	quickest := slices.MinFunc(s.worked, func(a, b trial) int { return cmp.Compare(a.took, b.took) })
@@ -86,12 +86,14 @@ func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
 		defer cancel()
 		return mcp.Call(ctx, rand.Text(), quickest.tool, quickest.args)
 	}
+	failures := map[int]int{}
 	for n, began := 1, time.Now(); n <= calls && time.Since(began) < within; n++ {
 		reply := call()
-		if reply.OK {
+		// A limit lets a call through now and then, as its allowance grows back.
+		if failures[reply.Code()]++; reply.OK || reply.Code() < 0 && failures[reply.Code()] < 3 {
 			continue
 		}
-		if code := reply.Code(); code < 0 && call().Code() == code && retry.Sleep(ctx, 2*time.Second) && call().OK {
+		if code := reply.Code(); code < 0 && retry.Sleep(ctx, 2*time.Second) && call().OK {
 			// A server may have that code for a denial too.
 			condition := fmt.Sprint("call.code == ", code)
 			if words := firstWords.FindString(s.secrets.Mask(reply.Text)); words != "" {

@@ -154,7 +154,7 @@ func TestInitFindsARateLimitThatIsNo429(t *testing.T) {
 		text, result := initAndRun(t, verifier.InitOptions{URL: url, OwnerID: "a", Source: verifier.InitSource{File: path},
 			Ask: func(context.Context, string, bool) (string, error) { return "y", nil }})
 		want(t, result, history.Pass, "")
-		contains(t, text, "throttled: call.code == -32000")
+		contains(t, text, `throttled: "call.code == -32000 && call.text.contains('slow down')"`)
 	})
 }
 

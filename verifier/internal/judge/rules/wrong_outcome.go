@@ -108,8 +108,8 @@ func checkSuccess(p *Pass, w *match.Work) {
 
 // unreadableOutcome reports a call whose rows do not say how it ended. The log may be at fault, or the suite's condition.
 func unreadableOutcome(p *Pass, w *match.Work, rows []*history.Row) {
-	// It may hold two rows of a start, and the call beside it both ends. A call that needs no row may hold the start of the next one.
-	if p.ByTotals(w) || !p.ByMarker() && w.Should.Least == 0 {
+	// It may hold two rows of a start, and the call beside it both ends. Explore does not wait after a call that needs no row, so that may hold the start of the next.
+	if p.ByTotals(w) || !p.ByMarker() && w.Call.Explored() && w.Should.Least == 0 {
 		return
 	}
 	p.Report(Fault{Work: w, Aspect: "unreadable", Describe: func() history.Witness {
