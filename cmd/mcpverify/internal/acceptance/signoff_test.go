@@ -179,11 +179,11 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	contains(t, mcpverify(t, nil, 1, "check", filepath.Join(data, "misjudged")), "Every file has the digest", "say pass and accepted", "found now: fail extra-row")
 
 	// The second release explored, and wrote version 1 still.
-	for _, sample := range []string{"testdata/v1/explored", "testdata/v2/explored"} {
+	for _, sample := range []string{"testdata/v1/explored", "testdata/v2/explored", "testdata/v3/explored"} {
 		dir, err := filepath.Abs(sample)
 		testkit.Must(t, err)
 		output := mcpverify(t, nil, 1, "check", dir)
-		contains(t, output, "Every file has the digest", "FAIL  wrong-owner", "explored › explore")
+		contains(t, output, "Every file has the digest", "FAIL  wrong-owner", " › explore")
 		lacks(t, output, "found now")
 	}
 

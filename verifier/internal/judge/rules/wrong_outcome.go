@@ -164,8 +164,9 @@ func alsoASuccess(p *Pass, w *match.Work, rows []*history.Row) bool {
 	if w.Ending == outcome.Refused {
 		usual = history.Count{} // what it did before the refusal is not among these
 	}
-	// Explore does not know a tool's number of rows.
-	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes) < usual.Min || w.Call.Situation != "" && w.Ending != outcome.Refused && !p.Audit.Has(history.FieldAction) {
+	// The tool's number includes the rows that it shares with other tools. Explore does not know that number.
+	shared := len(w.Rows) - len(p.OwnRows(w))
+	if usual.Open || usual.Min == 0 && w.Ending != outcome.Refused && w.Ending != outcome.Denied || len(successes)+shared < usual.Min || w.Call.Situation != "" && w.Ending != outcome.Refused && !p.Audit.Has(history.FieldAction) {
 		return false
 	}
 	// Calls that ran together may hold each other's rows, so it shows nothing that theirs are unlike.
