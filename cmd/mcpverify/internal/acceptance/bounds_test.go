@@ -178,6 +178,7 @@ func TestAnUnreadPipeHoldsNothingUp(t *testing.T) {
 
 // The faults come long before the end of the load, or are about a call that has left the memory by then.
 func TestALargeLoadIsJudgedInFull(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for fault, rule := range map[string]string{
 		"": "", "owner": "wrong-owner", "value": "wrong-value", "late copy": "extra-row", "late value": "wrong-value",

@@ -292,6 +292,7 @@ func TestAKilledRecordingIsJudgedAndKept(t *testing.T) {
 }
 
 func TestASignOffCanRestOnARecording(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	testkit.Program(t, "git")
 	system, out := reference(t, demo.Config{}), filepath.Join(t.TempDir(), "chat")

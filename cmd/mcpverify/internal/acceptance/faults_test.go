@@ -229,8 +229,9 @@ func TestTheHealthySystemAndItsEvidence(t *testing.T) {
 var withoutMarker = map[string]string{"AUDIT_MARKER": ""}
 
 func TestExploreByKey(t *testing.T) {
+	testkit.OnlyInFull(t)
 	runTrials(t, setting{db: embedded, variables: withoutMarker}, func(tr trial) bool {
-		return named("explore late-rows")(tr) || testkit.Full() && tr.suite == demo.Explore && tr.Name != sc.OneOfThreeLost
+		return tr.suite == demo.Explore && tr.Name != sc.OneOfThreeLost
 	})
 }
 

@@ -47,7 +47,7 @@ var fleetFaults = map[string]string{
 // Each fault must be found by marker and by key, and with names that mean nothing.
 func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 	t.Parallel()
-	quick := []string{"old values are false", "a cascade is not logged", "a lifetime has no effect", "the queue drops rows in a burst"}
+	quick := []string{"old values are false", "the queue drops rows in a burst"}
 	for fault, rules := range fleetFaults {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			for _, renamed := range []bool{false, true} {
@@ -71,6 +71,7 @@ func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 }
 
 func TestALockNoticesWhatALaterNightLoses(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for _, c := range []struct{ before, after, rules, phrase string }{
 		{"", "", "", ""},

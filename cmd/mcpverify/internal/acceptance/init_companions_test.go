@@ -34,13 +34,14 @@ func rerun(t *testing.T, text string, o verifier.InitOptions) *history.Result {
 
 // A fault must show both to a suite that was written before it came, and to a new one.
 func TestInitOnATrailWithARowForTheStartOfACall(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for _, layout := range []string{"table, result", "table, event", "log, result", "log, event"} {
 		for fault, rule := range map[string]string{
 			"the start names somebody else": "wrong-owner", "the start holds the key": "secret-leak",
 			"one tool's end is lost": "missing-row", "a failure ends as a success": "wrong-outcome",
 		} {
-			sample(t, layout == "table, result" && rule == "missing-row", layout+", "+fault, func(t *testing.T) {
+			runOnFakeClock(t, layout+", "+fault, func(t *testing.T) {
 				var o verifier.InitOptions
 				dsn, insert := eventTable(t)
 				path, add := appender(t)

@@ -54,6 +54,7 @@ func TestInitOnMySQLsOwnForms(t *testing.T) {
 }
 
 func TestInitGoesByValuesWhereNamesAreNotEnglish(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	runOnFakeClock(t, "a table", func(t *testing.T) {
 		dsn := "sqlite:" + filepath.Join(t.TempDir(), "app.db")

@@ -159,6 +159,7 @@ func TestInitFindsARateLimitThatIsNo429(t *testing.T) {
 }
 
 func TestTheUsersLinesStayOutOfTheSuiteAndTheEvidence(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	testkit.Program(t, "curl")
 	system, dir := reference(t, demo.Config{}), t.TempDir()

@@ -141,6 +141,7 @@ func TestInitLearnsNoFaultAsTheNorm(t *testing.T) {
 }
 
 func TestInitProvesRevocationByHand(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
 		system, o, _ := referenceInit(t, "")

@@ -63,10 +63,11 @@ func proxyTo(t testing.TB, upstream func(*http.Request) string) *httputil.Revers
 	}}
 }
 
-var nights = flag.Int("nights", testkit.Size(1, 20), "how many nights TestHealthyNights runs by each matching")
+var nights = flag.Int("nights", 20, "how many nights TestHealthyNights runs by each matching")
 
 // The fleet's rows come up to 1.5 s late, one of its tools fails now and then, and other people are at work.
 func TestHealthyNights(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for _, matching := range []history.Matching{history.ByMarker, history.ByKey, history.ByOwner} {
 		var red atomic.Int32

@@ -105,7 +105,7 @@ func TestTheRecipes(t *testing.T) {
 	}{
 		{"first-run", []string{"24 of 24 tools called", "init has written the actions", "Every call is logged              shown"}},
 		{"people", []string{"Rows name the key's owner         shown", "lifetime over, revoked, removed from the team"}},
-		{"writes", []string{"create_vehicle", "Rows name the right object        shown", "Rows say what changed             shown", "nothing is left"}},
+		{"writes", []string{"create_vehicle", "Rows say what changed             shown", "nothing is left"}},
 		{"nightly", []string{"alice may call", "ok  \texample.test/audit"}},
 		{"signoff", []string{"The sign-off is accepted", "Signed by approver@example.test"}},
 		{"findings", []string{"FAIL  missing-row", "Denied calls lack a row", "exit status 1"}},

@@ -150,6 +150,7 @@ func TestANewToolFailsOnlyTheItemsOnTheToolList(t *testing.T) {
 }
 
 func TestAnIncompleteSignOffPassesButDoesNotGate(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	out := filepath.Join(t.TempDir(), "run")
 	contains(t, mcpverify(t, nil, 0, "demo", "--out", out, "--lang", "zh", "--allure"), "The sign-off is incomplete. Not run: 2.2.1, 2.2.2, 2.2.3, 2.3.1", "SQLite")
