@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 )
 
 const bins = 20
@@ -19,7 +20,7 @@ func (j *judge) measure(r *history.Result) {
 		for _, row := range w.Rows {
 			if j.ByTotals(w) {
 				partial = true // which call a row belongs to is not known, and so neither is its lag
-			} else if row.Seen.Sub(row.Absent) <= j.Audit.Settle { // otherwise the run was not looking, and the row may have been there long before
+			} else if j.wasLookingFor(row) {
 				lags = append(lags, max(0, row.Seen.Sub(w.Call.End)))
 			}
 		}
@@ -37,6 +38,9 @@ func (j *judge) measure(r *history.Result) {
 	}
 	r.Timelines = j.timelines()
 }
+
+// wasLookingFor reports whether the trail was being read when a row came. Otherwise it may have been there long before it was seen.
+func (j *judge) wasLookingFor(r *match.Row) bool { return r.Seen.Sub(r.Absent) <= j.Audit.Settle }
 
 func spread(durations []time.Duration) history.Spread {
 	slices.Sort(durations)

@@ -202,7 +202,9 @@ func (s *shelved) add(whole, kept *judge, part *history.History, needed map[stri
 		s.calls, s.rows = s.calls+1, s.rows+len(w.Rows)
 		s.latencies[w.Step], s.spans[w.Step] = append(s.latencies[w.Step], max(0, w.Call.Duration())), widen(s.spans[w.Step], w.Call.Interval)
 		for _, row := range w.Rows {
-			s.lags = append(s.lags, max(0, row.Seen.Sub(w.Call.End)))
+			if whole.wasLookingFor(row) {
+				s.lags = append(s.lags, max(0, row.Seen.Sub(w.Call.End)))
+			}
 		}
 	}
 }

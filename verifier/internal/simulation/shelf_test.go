@@ -39,7 +39,7 @@ func conclusions(r *history.Result) map[string]any {
 
 func TestAShelfChangesNoResult(t *testing.T) {
 	shelved, faulty := 0, 0
-	for seed := *first; seed < *first+*runs/2; seed += len(modes) {
+	for seed := *first; seed < *first+max(200, *runs/2); seed += len(modes) {
 		var stored file
 		w, shelf := worldOf(seed), &journal.Shelf{File: &stored, Batch: 3}
 		tr := tryWith(t, w, w.drawSuite(), play.Options{History: &stored, Shelf: shelf, Share: judge.Share})

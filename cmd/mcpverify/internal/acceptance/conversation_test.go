@@ -94,6 +94,7 @@ func TestAsk(t *testing.T) {
 }
 
 func TestEachQuestionIsAsStrictAsItsItem(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	const search, tags = "search_vulnerabilities ", `list_vuln_lookup_options {"kind": "tags"}; `
 	system := reference(t, demo.Config{})
@@ -230,6 +231,7 @@ func (c *client) end(signal os.Signal, status int) string {
 }
 
 func TestRecordParallelCalls(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for fault, rule := range map[string]string{"": "", "partial-audit": "missing-row", "duplicate-row": "extra-row", "stdout-logs": "protocol"} {
 		system, out := reference(t, demo.Config{Fault: fault}), filepath.Join(t.TempDir(), "chat")

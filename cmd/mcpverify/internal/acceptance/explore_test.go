@@ -30,6 +30,7 @@ func exploreWith(t testing.TB, system *demo.System, audit string, options verifi
 }
 
 func TestEachFindingOfExploreCanBeRepeated(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for _, fault := range []string{"unlogged-denial", "unlogged-batch", "unlogged-cancel", "nul-drops-row", "fails-open", "only-tools", "secret-argument", "actor-from-header", "actor-from-session", "every-row-twice"} {
 		sample(t, fault == "unlogged-denial", fault, func(t *testing.T) {
@@ -70,6 +71,7 @@ func TestExploreIsSafeByDefault(t *testing.T) {
 }
 
 func TestAttemptsThatNeedNoRow(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
 		system := reference(t, demo.Config{Fault: "unlogged-invalid"})

@@ -223,7 +223,7 @@ func TestOneFaultForEachRule(t *testing.T) {
 }
 
 func TestTheHealthySystemAndItsEvidence(t *testing.T) {
-	runTrials(t, setting{db: embedded, evidence: true}, named("phase4 plain", "explore plain", "phase4 key-in-metadata"))
+	runTrials(t, setting{db: embedded, evidence: true}, named("phase4 plain", "phase4 key-in-metadata"))
 }
 
 var withoutMarker = map[string]string{"AUDIT_MARKER": ""}

@@ -172,6 +172,7 @@ func TestInitOnAnUnloggedToolWhileItsOwnerIsBusy(t *testing.T) {
 }
 
 func TestInitOnLaravelsActivityLog(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {
 		dsn := "sqlite:" + filepath.Join(t.TempDir(), "app.db")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestInitOnMySQLsOwnForms(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	const owner = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
 	root := mysqlDSN(t)

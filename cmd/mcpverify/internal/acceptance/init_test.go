@@ -128,7 +128,7 @@ func TestInitLearnsNoFaultAsTheNorm(t *testing.T) {
 		"failure-as-success": "wrong-outcome", "success-as-failure": "wrong-outcome missing-row", "hours-off": "wrong-time", "key-in-metadata": "secret-leak",
 		"key-cache": "revoked-key-accepted", "refusal-500": "wrong-refusal",
 	} {
-		sample(t, fault == "busy-owner" || fault == "service-account", fault, func(t *testing.T) {
+		sample(t, fault == "service-account", fault, func(t *testing.T) {
 			system, o, live := referenceInit(t, fault)
 			text, result := initAndRun(t, o)
 			want(t, result, map[bool]history.Verdict{true: history.Pass, false: history.Fail}[rule == ""], rule)
@@ -320,6 +320,7 @@ func TestInitShowsAPatternForOtherText(t *testing.T) {
 
 // The names of the columns, where the owner stands and how busy other people are, are drawn.
 func TestInitFindsAnyTable(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for seed := range uint64(12) {
 		sample(t, seed < 2, fmt.Sprint("seed ", seed), func(t *testing.T) {

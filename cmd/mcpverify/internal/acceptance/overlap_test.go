@@ -132,13 +132,14 @@ audit: {file: %q, columns: {user_id: record.user, key_id: record.key, action: re
 `, url, log) + steps("explore: {}")
 }
 
-var drawnLogs = flag.Uint64("logs", uint64(testkit.Size(1, 4)), "how many systems to draw for each fault of TestCallsThatWaitTogether")
+var drawnLogs = flag.Uint64("logs", 4, "how many systems to draw for each fault of TestCallsThatWaitTogether")
 
 func TestCallsThatWaitTogetherGetTheirOwnRows(t *testing.T) {
+	testkit.OnlyInFull(t)
 	t.Parallel()
 	for i, fault := range []string{"", "missing-row", "extra-row", "wrong-outcome", "wrong-resource", "wrong-owner"} {
 		for seed := range *drawnLogs {
-			sample(t, i < 2, fmt.Sprint(cmp.Or(fault, "healthy"), seed), func(t *testing.T) {
+			runOnFakeClock(t, fmt.Sprint(cmp.Or(fault, "healthy"), seed), func(t *testing.T) {
 				d := drawLog(seed*6+uint64(i), fault)
 				result := runText(t, d.suite(t), nil)
 				want(t, result, either(fault == "", history.Pass, history.Fail), fault)
