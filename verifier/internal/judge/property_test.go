@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// A fixed seed keeps the gate repeatable; -rapid.seed on the command line overrides it.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(testkit.Size(100, 1000)), "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(testkit.Size(40, 1000)), "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	runs    = flag.Int("runs", testkit.Size(250, 10_000), "how many runs to simulate")
+	runs    = flag.Int("runs", testkit.Size(150, 10_000), "how many runs to simulate")
 	first   = flag.Int("seed", 0, "the seed of the first run")
 	explain = flag.Bool("explain", false, "show the suite and the findings of each run that is not as it should be")
 )

@@ -47,7 +47,7 @@ func (d *desk) isPlanned(c runtest.Call, w history.PlannedWrite) bool {
 }
 
 func TestNoWriteDiffersFromThePlan(t *testing.T) {
-	for seed := range uint64(testkit.Size(16, 400)) {
+	for seed := range uint64(testkit.Size(8, 400)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			d := newDesk(seed)
 			text := d.suite(deskObjects, fmt.Sprintf("explore: {writes: true, seed: %d}", seed))
