@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,7 +42,8 @@ type Link struct {
 	// Offered is nil until the tools have been listed; digest stands for them.
 	Offered []history.Tool
 	digest  string
-	reads   map[string]bool
+	// reads remembers, by tool, what OnlyReads has found. Several calls may be under way on one link.
+	reads sync.Map
 	// used is set by a call, after which the list has to be looked at again.
 	used atomic.Bool
 	// stdio is set if the server is our child.
@@ -83,15 +85,12 @@ func (l *Link) Tool(name string) gjson.Result {
 
 // OnlyReads reports whether the step's call changes nothing, as far as the server says.
 func (l *Link) OnlyReads(step *suite.Step) bool {
-	if l.reads == nil {
-		l.reads = map[string]bool{}
-	}
-	reads, known := l.reads[step.Call]
+	reads, known := l.reads.Load(step.Call)
 	if !known {
 		reads = step.Call == "" || l.Tool(step.Call).Get("annotations.readOnlyHint").Bool()
-		l.reads[step.Call] = reads
+		l.reads.Store(step.Call, reads)
 	}
-	return reads
+	return reads.(bool)
 }
 
 // LinkOf returns the identity's session, and opens it at first use. If the

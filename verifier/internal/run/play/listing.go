@@ -59,7 +59,8 @@ func (t *Turn) RecordListing(l *Link, tools []history.Tool) {
 	if l.Offered != nil && l.digest != digest.String() {
 		t.Notice(l, "the tool list is now: "+strings.Join(ToolNames(listing.Tools), ", "))
 	}
-	l.Offered, l.digest, l.reads = tools, digest.String(), nil
+	l.Offered, l.digest = tools, digest.String()
+	l.reads.Clear()
 	l.used.Store(false)
 	t.state.Lock()
 	defer t.state.Unlock()
