@@ -11,7 +11,6 @@ import (
 
 // This file says what a run did to the system, and what of that is left.
 
-// leftovers names what the run may have left behind.
 // leftovers has a line for each thing that may be left. Objects that are left for one reason share theirs.
 func leftovers(r *history.Result, l Language) (lines []string) {
 	type cause struct{ from, why string }

@@ -146,9 +146,7 @@ func (j *judge) noteQuestions(result *history.Result) {
 	for n, question := range j.History.Run.Questions {
 		w.Messages = append(w.Messages, message.Of(fmt.Sprintf("%d. %s", n+1, question)))
 	}
-	for _, line := range w.Messages {
-		w.Detail = append(w.Detail, line.String())
-	}
+	w.Detail = message.Strings(w.Messages)
 	result.Findings = append(result.Findings, history.Finding{Rule: history.Incomplete, Verdict: history.Inconclusive, Count: 1, Witnesses: []history.Witness{w}})
 	if result.Verdict == history.Pass {
 		result.Verdict = history.Inconclusive

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -88,12 +87,16 @@ func (j *judge) addProofs(r *history.Result) {
 // keeping returns a call that a rule has examined and found right. It is one on which the self-test could plant a fault, if there is such.
 func (j *judge) keeping(rule *rules.Rule) *match.Work {
 	isRight := func(w *match.Work) bool { return j.report.ExaminedBy[w.Index]&(1<<rule.Index) != 0 && !j.isFaulty(w) }
-	return cmp.Or(j.clearest(j.Calls, func(w *match.Work) bool {
+	plantable := j.clearest(j.Calls, func(w *match.Work) bool {
 		return isRight(w) && slices.ContainsFunc(rule.SelfTest.Plants, func(p rules.Plant) bool {
 			if p.Call != nil {
 				return p.Suits(j.View, w, nil)
 			}
 			return slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return p.Suits(j.View, w, r) })
 		})
-	}), j.clearest(j.Calls, isRight))
+	})
+	if plantable != nil {
+		return plantable
+	}
+	return j.clearest(j.Calls, isRight)
 }

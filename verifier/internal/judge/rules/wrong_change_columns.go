@@ -36,8 +36,9 @@ func findValueColumns(v *view.View) (best string) {
 // mappingsFor returns each way of mapping a row's fields under which it says what the change was.
 func mappingsFor(fields map[string]uint32, c change) (mappings []string) {
 	holding := func(value string) (paths []string) {
+		wanted := crc32.ChecksumIEEE([]byte(value))
 		for path, digest := range fields {
-			if digest == crc32.ChecksumIEEE([]byte(value)) {
+			if digest == wanted {
 				paths = append(paths, path)
 			}
 		}
@@ -49,9 +50,10 @@ func mappingsFor(fields map[string]uint32, c change) (mappings []string) {
 	for _, pair := range slices.Concat(holding(fmt.Sprintf("[%s,%s]", before, after)), holding(fmt.Sprintf("[%s, %s]", before, after))) {
 		mappings = append(mappings, "changes: "+parent(pair))
 	}
+	withNew, names := holding(c.New), holding(c.Name)
 	for _, old := range holding(c.Old) {
-		for _, now := range holding(c.New) {
-			switch names := holding(c.Name); {
+		for _, now := range withNew {
+			switch {
 			case parent(old) != parent(now):
 				mappings = append(mappings, fmt.Sprintf("before: %s, after: %s", parent(old), parent(now)))
 			case len(names) == 1:

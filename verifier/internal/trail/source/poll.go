@@ -142,9 +142,11 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 	}
 	for _, line := range fresh {
 		before := len(batch.Rows)
-		p.take(&batch, line)
+		if p.take(&batch, line); len(batch.Rows) == before || !p.Pages("after") {
+			continue
+		}
 		// The cursor had passed this record, so it may have been there ever since the last complete read.
-		if id := p.id(line); len(batch.Rows) > before && id != nil && p.Pages("after") && text(higher(cursor, id)) == text(cursor) {
+		if id := p.id(line); id != nil && text(higher(cursor, id)) == text(cursor) {
 			batch.Rows[before].Absent = p.lastComplete
 		}
 	}
