@@ -21,6 +21,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/follow"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/wiretap"
@@ -62,7 +63,7 @@ func (o Options) driving(s *Suite) play.Options {
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
-		Labels: o.Labels, Abandon: o.Abandon, Share: judge.Share, Suspects: judge.Suspects, LacksRows: judge.LacksRows,
+		Labels: o.Labels, Abandon: o.Abandon, Suspects: judge.Suspects, Rows: follow.Options{Share: judge.Share, LacksRows: judge.LacksRows},
 		Word: o.Language.Word, Access: s.lock.Access, Leaves: s.lock.Leaves,
 	}
 }
@@ -128,11 +129,11 @@ func keep(o Options, displace bool, driving play.Options, carryOut func(play.Opt
 		return nil, err
 	}
 	defer file.Close()
-	driving.History, driving.Shelf, driving.Attach = file, &journal.Shelf{File: file, Batch: shelfBatch}, f.Write
+	driving.History, driving.Rows.Shelf, driving.Attach = file, &journal.Shelf{File: file, Batch: shelfBatch}, f.Write
 	h, err := carryOut(driving)
 	var result *history.Result
 	if err == nil {
-		result, err = judge.WithShelf(h, driving.Shelf)
+		result, err = judge.WithShelf(h, driving.Rows.Shelf)
 	}
 	if err = errors.Join(err, file.Sync()); err == nil {
 		if err = render(f, result, o); err == nil {
@@ -142,7 +143,7 @@ func keep(o Options, displace bool, driving play.Options, carryOut func(play.Opt
 	err = fmt.Errorf("cannot store the evidence in %s: %w", o.Out, err)
 	h.Add(history.Event{Observation: &history.Observation{Rule: history.Incomplete, Detail: []message.Text{message.New("The evidence could not be stored.")}}})
 	f.Discard()
-	if result, unread := judge.WithShelf(h, driving.Shelf); unread == nil {
+	if result, unread := judge.WithShelf(h, driving.Rows.Shelf); unread == nil {
 		return result, err
 	}
 	return judge.Judge(h), fmt.Errorf("%w; the calls of a load that had settled are lost with it, and were not judged", err)

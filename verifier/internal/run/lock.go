@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/steps"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -26,7 +27,7 @@ func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]hi
 			visit(ctx, whole, &suite.Step{As: name})
 		}
 		for _, spec := range s.Scenarios {
-			visitPages(ctx, r.NewScenario(spec))
+			visitPages(ctx, s, r.NewScenario(spec))
 		}
 		whole.Close(ctx)
 	})
@@ -49,7 +50,7 @@ func Tools(ctx context.Context, s *suite.Suite, o play.Options) (map[string][]hi
 }
 
 // visitPages lists what only this scenario is offered: by a server of its own, or on pages that it goes to.
-func visitPages(ctx context.Context, sc *play.Scenario) {
+func visitPages(ctx context.Context, s *suite.Suite, sc *play.Scenario) {
 	var visited []string
 	for _, step := range sc.Spec.Steps {
 		names := []string{step.As}
@@ -57,16 +58,15 @@ func visitPages(ctx context.Context, sc *play.Scenario) {
 			names = step.Load.As
 		}
 		for _, name := range names {
-			if name != "" && sc.Spec.Server != sc.Suite.Server && !slices.Contains(visited, name) {
+			if name != "" && sc.Spec.Server != s.Server && !slices.Contains(visited, name) {
 				visited = append(visited, name)
 				visit(ctx, sc, &suite.Step{As: name})
 			}
 		}
 		if step.Verb == "goto" && !step.Uses("vars") {
-			sc.Last = step
-			t := sc.NewTurn(step)
-			if steps.Take(ctx, t); t.Status == history.StatusPassed {
-				t.Relist(ctx, t.Links[step.As])
+			kit := sc.Begin(step)
+			if steps.Take(ctx, kit); !kit.Log.Stopped() {
+				kit.Sessions.Relist(ctx, kit.Sessions.Links[step.As])
 			}
 		}
 	}
@@ -77,25 +77,24 @@ func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
 	if sc.Spec.Server == nil {
 		return
 	}
-	sc.Last = step
-	t := sc.NewTurn(step)
-	k, err := t.KeyOf(ctx, step.As)
+	kit := sc.Begin(step)
+	k, err := kit.Keys.Of(ctx, step.As)
 	if err != nil {
-		t.Doubt(err)
+		kit.Log.Doubt(err)
 		return
 	}
-	l, failure := t.LinkOf(ctx, k)
+	l, failure := kit.Sessions.LinkOf(ctx, k)
 	if failure == nil {
-		ctx, cancel := context.WithTimeout(ctx, t.Timeout())
+		ctx, cancel := context.WithTimeout(ctx, kit.Sessions.Timeout())
 		defer cancel()
-		reply := t.List(ctx, l)
+		reply := kit.Sessions.List(ctx, l)
 		if reply == nil {
 			return
 		}
-		failure = &play.FailedOpen{Reply: reply}
+		failure = &dial.Failure{Reply: reply}
 	}
-	if !t.Refused(failure.Reply, t.ScopeFor(k, failure.ID)) {
-		t.Doubt(message.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
+	if !kit.Sessions.Refuses(failure.Reply, k) {
+		kit.Log.Doubt(message.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
 	}
 }
 

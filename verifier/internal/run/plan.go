@@ -24,13 +24,10 @@ func Plan(ctx context.Context, s *suite.Suite, o play.Options) (plan history.Wri
 		for _, spec := range s.Scenarios {
 			sc := r.NewScenario(spec)
 			for _, step := range slices.Concat(spec.Steps, spec.Finally) {
-				sc.Last = step
-				planStep(ctx, sc.NewTurn(step), &plan)
+				planStep(ctx, sc.Begin(step), &plan)
 			}
-			if sc.Last != nil {
-				sc.Close(ctx)
-				sc.RevokeKeys(ctx)
-			}
+			sc.Close(ctx)
+			sc.RevokeKeys(ctx)
 		}
 	})
 	if err != nil {
@@ -39,10 +36,10 @@ func Plan(ctx context.Context, s *suite.Suite, o play.Options) (plan history.Wri
 	return plan, trouble(h)
 }
 
-func planStep(ctx context.Context, t *play.Turn, plan *history.WritePlan) {
-	step := t.Step
+func planStep(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
+	step := kit.Step
 	if step.Explore != nil {
-		own := explore.Plan(ctx, t)
+		own := explore.Plan(ctx, kit)
 		plan.Writes, plan.Proposal = append(plan.Writes, own.Writes...), cmp.Or(plan.Proposal, own.Proposal)
 		plan.PileUp = slices.Compact(slices.Sorted(slices.Values(append(plan.PileUp, own.PileUp...))))
 		return
@@ -55,26 +52,26 @@ func planStep(ctx context.Context, t *play.Turn, plan *history.WritePlan) {
 		}
 	}
 	for _, call := range append([]*suite.Step{step}, step.Inner()...) {
-		if call.Call == "" || onlyReads(ctx, t, identity, call) {
+		if call.Call == "" || onlyReads(ctx, kit, identity, call) {
 			continue
 		}
 		times := 1
 		if step.Load != nil {
 			times = max(1, step.Load.Calls*max(1, call.Weight)/weights)
 		} else if call != step {
-			times = 1 + t.Suite.Keys.Connections // as a probe, which should be refused after the first
+			times = 1 + kit.Suite.Keys.Connections // as a probe, which should be refused after the first
 		}
-		plan.Writes = append(plan.Writes, history.PlannedWrite{Place: t.Suite.Where(call.Place()), Tool: t.Text(call.Call), Args: t.WrittenArgs(call.Args), Times: times})
+		plan.Writes = append(plan.Writes, history.PlannedWrite{Place: kit.Suite.Where(call.Place()), Tool: kit.Log.Text(call.Call), Args: kit.Run.WrittenArgs(call.Args), Times: times})
 	}
 }
 
 // onlyReads reports whether the server marks a call's tool so. One whose definition cannot be read may write.
-func onlyReads(ctx context.Context, t *play.Turn, identity string, call *suite.Step) bool {
-	k, err := t.KeyOf(ctx, identity)
+func onlyReads(ctx context.Context, kit *play.Kit, identity string, call *suite.Step) bool {
+	k, err := kit.Keys.Of(ctx, identity)
 	if err != nil {
-		t.Doubt(err)
+		kit.Log.Doubt(err)
 		return false
 	}
-	l, failure := t.LinkOf(ctx, k)
+	l, failure := kit.Sessions.LinkOf(ctx, k)
 	return failure == nil && l.OnlyReads(call)
 }

@@ -53,11 +53,11 @@ func scenarios(ctx context.Context, r *play.Run) {
 	running.Wait()
 	// The last scenario's sessions and keys stay over the final read, which spares
 	// a wait to tell the rows of closing them from late duplicates.
-	r.Conclude(ctx)
+	r.Trail.Conclude(ctx)
 	for _, sc := range selected {
 		sc.Close(ctx)
 	}
-	r.Pacer.WatchLastClose(ctx)
+	r.Trail.Pacer.WatchLastClose(ctx)
 }
 
 // Unstarted writes the history of a run that could not be begun.
@@ -68,6 +68,6 @@ func Unstarted(s *suite.Suite, o play.Options, cause error) (*history.History, e
 		for line := range strings.SplitSeq(message.Sentence(cause).String(), "\n") {
 			lines = append(lines, message.Of(line))
 		}
-		r.Trouble(lines...)
+		r.Journal.Trouble(lines...)
 	})
 }

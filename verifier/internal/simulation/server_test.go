@@ -13,7 +13,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -71,7 +71,7 @@ func (w *world) Restart(_ context.Context, step *suite.Step) error {
 }
 
 // Connect opens a session. Only calls carry their ids into rows.
-func (w *world) Connect(_ context.Context, config session.Config) (play.Connection, *session.Reply) {
+func (w *world) Connect(_ context.Context, config session.Config) (dial.Connection, *session.Reply) {
 	var c *connection
 	failure := w.overNetwork(config.NewID(), func(id string) (failure *session.Reply) {
 		c, failure = w.connect(config, id)

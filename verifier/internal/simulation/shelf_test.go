@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/testkit"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/follow"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
@@ -42,7 +43,7 @@ func TestAShelfChangesNoResult(t *testing.T) {
 	for seed := *first; seed < *first+max(200, *runs/2); seed += len(modes) {
 		var stored file
 		w, shelf := worldOf(seed), &journal.Shelf{File: &stored, Batch: 3}
-		tr := tryWith(t, w, w.drawSuite(), play.Options{History: &stored, Shelf: shelf, Share: judge.Share})
+		tr := tryWith(t, w, w.drawSuite(), play.Options{History: &stored, Rows: follow.Options{Shelf: shelf, Share: judge.Share}})
 		if shelf.Len() == 0 {
 			continue
 		}

@@ -9,15 +9,18 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// A Prover does that in a turn.
+// A Prover does that for a step.
 type Prover struct {
-	*play.Turn
+	*play.Kit
 	// Fresh, if set, prepares the call of each probe. It returns that, and what to do once it has been answered.
-	Fresh func(probe *suite.Step) (x *play.Exchange, answered func())
+	Fresh func(probe *suite.Step) (x *send.Exchange, answered func())
 	// Retry, if set, is asked whether the whole proof will be made again, when the answer to the action that ends the key is lost.
 	Retry func() bool
 	// Over, for a key that ends by itself, is the time from when it may have ended to when it must have.
@@ -25,27 +28,27 @@ type Prover struct {
 }
 
 // isOfThePerson reports whether a way ends a person's access, and leaves the key itself alone.
-func (t Prover) isOfThePerson(way string) bool {
-	return way == "disable" || t.Suite.Keys.Endings[way] != nil
+func (p Prover) isOfThePerson(way string) bool {
+	return way == "disable" || p.Suite.Keys.Endings[way] != nil
 }
 
 // OpenSessions returns the sessions on which the key is to be used before it ends: its own, one
 // with an older revision of the protocol, and enough more that every replica sees the key.
-func (t Prover) OpenSessions(ctx context.Context, r *play.Revoked, own *play.Link, connections int) (open []*play.Link) {
-	open, r.Openings = []*play.Link{own}, []play.Opening{{For: play.ForProbe, Known: own.Offered}}
+func (p Prover) OpenSessions(ctx context.Context, r *play.Revoked, own *dial.Link, connections int) (open []*dial.Link) {
+	open, r.Openings = []*dial.Link{own}, []dial.Opening{{For: dial.ForProbe, Known: own.Offered}}
 	if r.Replicas = connections; own.Page != nil {
 		return open
 	}
-	if t.Spec.Server.Protocol == "" && own.Server().Protocol > play.WithSessions {
-		switch l, failure := t.Dial(ctx, r.Key, play.Opening{For: play.ForLoad, Revision: play.WithSessions}); {
+	if p.Scenario.Spec.Server.Protocol == "" && own.Server().Protocol > dial.WithSessions {
+		switch l, failure := p.Sessions.Dial(ctx, r.Key, dial.Opening{For: dial.ForLoad, Revision: dial.WithSessions}); {
 		case failure == nil:
-			open, r.Openings = append(open, l), append(r.Openings, play.Opening{For: play.ForProbe, Revision: play.WithSessions, Known: own.Offered})
+			open, r.Openings = append(open, l), append(r.Openings, dial.Opening{For: dial.ForProbe, Revision: dial.WithSessions, Known: own.Offered})
 		case !failure.Answered && !failure.Exited:
-			t.Doubt(message.Errorf("whether the server speaks revision %s too is unknown; if it does not, pin server.protocol: %w", play.WithSessions, failure))
+			p.Log.Doubt(message.Errorf("whether the server speaks revision %s too is unknown; if it does not, pin server.protocol: %w", dial.WithSessions, failure))
 		}
 	}
-	for len(open) < connections && t.Status == history.StatusPassed {
-		l, failure := t.Dial(ctx, r.Key, play.Opening{For: play.ForLoad})
+	for len(open) < connections && !p.Log.Stopped() {
+		l, failure := p.Sessions.Dial(ctx, r.Key, dial.Opening{For: dial.ForLoad})
 		if failure != nil {
 			break // a server may limit a key's sessions, and the report says how many there were
 		}
@@ -56,69 +59,69 @@ func (t Prover) OpenSessions(ctx context.Context, r *play.Revoked, own *play.Lin
 
 // End ends the key in the way that its step names, and probes it on the open sessions and on new ones.
 // It returns the key's successor, if it has one.
-func (t Prover) End(ctx context.Context, r *play.Revoked, open []*play.Link) (successor *play.Key) {
-	t.Hurried = true
-	successor, end := t.withdraw(ctx, r, len(open))
-	if r.Probes == nil || t.Status != history.StatusPassed {
+func (p Prover) End(ctx context.Context, r *play.Revoked, open []*dial.Link) (successor *credential.Key) {
+	p.Sessions.Hurried = true
+	successor, end := p.withdraw(ctx, r, len(open))
+	if r.Probes == nil || p.Log.Stopped() {
 		return successor
 	}
-	t.proveRefused(ctx, r, t.ways(r, open), end.Add(t.Suite.Keys.Grace))
-	if t.isOfThePerson(r.Step.Verb) {
+	p.proveRefused(ctx, r, p.ways(r, open), end.Add(p.Suite.Keys.Grace))
+	if p.isOfThePerson(r.Step.Verb) {
 		return nil
 	}
-	if t.Revoked = append(t.Revoked, r); successor != nil && successor.Value() == r.Key.Value() {
+	if p.Scenario.Revoked = append(p.Scenario.Revoked, r); successor != nil && successor.Value() == r.Key.Value() {
 		return nil
 	}
-	t.ProvedDead(r.Key, t.Status == history.StatusPassed && ctx.Err() == nil)
-	t.ProveRefreshDead(ctx, r.Key)
+	p.Run.Duties.ProvedDead(r.Key, !p.Log.Stopped() && ctx.Err() == nil)
+	p.proveRefreshDead(ctx, r.Key)
 	return successor
 }
 
 // withdraw runs the step's action, and returns when it was done.
-func (t Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *play.Key, end time.Time) {
+func (p Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *credential.Key, end time.Time) {
 	k, way := ended.Key, ended.Step.Verb
-	r := &history.Revocation{ID: t.NewID(), Step: t.Step.ID, Key: k.Ref, Disabled: way == "disable", Connections: connections}
+	r := &history.Revocation{ID: p.Log.NewID(), Step: p.Step.ID, Key: k.Ref, Disabled: way == "disable", Connections: connections}
 	if way == "lifetime" {
-		retry.Sleep(ctx, t.Over.End.Sub(t.Now()))
+		retry.Sleep(ctx, p.Over.End.Sub(p.Log.Now()))
 		k.Revoked.Store(true)
-		r.Way, r.Interval = way, t.Over
-		t.Add(history.Event{Revocation: r})
+		r.Way, r.Interval = way, p.Over
+		p.Log.Add(history.Event{Revocation: r})
 		return nil, r.End
 	}
-	r.Roundabout = !t.Suite.Keys.Ending(way).IsOneRequest()
-	setUp := t.SetUpFor(history.PhaseRevoke, k)
+	r.Roundabout = !p.Suite.Keys.Ending(way).IsOneRequest()
+	setUp := p.Sessions.SetUpFor(history.PhaseRevoke, k)
 	if way != "revoke" && way != "disable" {
 		r.Way, setUp.Variant = way, setUp.Variant+way
 	}
-	if way == "rotate" || t.Suite.Keys.Endings[way] != nil {
+	if way == "rotate" || p.Suite.Keys.Endings[way] != nil {
 		setUp.Kind, setUp.Key = history.PhaseAction, nil // its rows may name other keys too
 	}
-	t.Pacer.Phase(ctx, setUp, func() bool {
-		var done play.ActionResult
+	p.Pacer.Phase(ctx, setUp, func() bool {
+		var done credential.Result
 		var err error
-		switch r.Start = t.Now(); {
+		switch r.Start = p.Log.Now(); {
 		case way == "rotate":
-			t.Pacer.Without(func() { successor, done, err = t.Rotate(ctx, k, r.ID) })
+			p.Pacer.Without(func() { successor, done, err = p.Keys.Rotate(ctx, k, r.ID) })
 			r.SameKey = successor != nil && successor.Value() == k.Value()
 		case way == "expire":
-			done, err = t.Expire(ctx, k, r.ID)
-		case t.isOfThePerson(way):
-			done, err = t.Withdraw(ctx, k, way, r.ID)
+			done, err = p.Keys.Expire(ctx, k, r.ID)
+		case p.isOfThePerson(way):
+			done, err = p.Keys.Withdraw(ctx, k, way, r.ID)
 		default:
-			done, err = t.RevokeKey(ctx, k, r.ID)
+			done, err = p.Keys.Revoke(ctx, k, r.ID)
 		}
-		r.End, r.Reply, r.Suspect, r.Expires = t.Now(), t.Text(done.Reply()), done.Suspect, k.Expires()
-		if t.KeepEvidence(done.Evidence); play.IsLost(err) && t.Retry != nil && t.Retry() {
-			t.NoteLoss(k)
-			t.Stop(history.StatusInconclusive)
+		r.End, r.Reply, r.Suspect, r.Expires = p.Log.Now(), p.Log.Text(done.Reply()), done.Suspect, k.Expires()
+		if p.Log.KeepEvidence(done.Evidence.Console, done.Evidence.Screenshot); credential.IsLost(err) && p.Retry != nil && p.Retry() {
+			p.Log.NoteLoss(k.Ref)
+			p.Log.Stop(history.StatusInconclusive)
 			return false
 		} else if err != nil {
-			t.Record.Reply = r.Reply
-			t.Doubt(err)
+			p.Log.Record.Reply = r.Reply
+			p.Log.Doubt(err)
 			return false
 		}
-		t.Add(history.Event{Revocation: r})
-		t.Assess(ended.Step, done.Scope, "")
+		p.Log.Add(history.Event{Revocation: r})
+		p.Assess(ctx, ended.Step, done.Scope, "")
 		return true
 	})
 	return successor, r.End

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -28,6 +29,10 @@ type Environment struct {
 	Spool *source.Spool
 	// Tap is nil if the suite has none.
 	Tap *tap.Tap
+	// SomeID stands for ${call.id} in the arguments that explore drafts. Each call gets its own id in its place.
+	SomeID string
+	// Abandon, once closed, ends the clean-up too.
+	Abandon <-chan struct{}
 
 	journal  *journal.Journal
 	suite    *suite.Suite
@@ -36,11 +41,15 @@ type Environment struct {
 	exits    []func()
 	runID    string
 	spawned  atomic.Bool
+	// noted has the facts about what is tested, and digests those of files, by path.
+	noted   sync.Map
+	mu      sync.Mutex
+	digests map[string]string
 }
 
 // New starts nothing yet.
 func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history.Progress)) *Environment {
-	e := &Environment{journal: j, suite: s, progress: progress, runID: runID}
+	e := &Environment{journal: j, suite: s, progress: progress, runID: runID, SomeID: j.NewID(), digests: map[string]string{}}
 	e.Secret = "made-up-" + strings.ToLower(rand.Text())
 	if s.Uses("run") || s.Explores() {
 		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
@@ -144,4 +153,22 @@ func (e *Environment) Command(args []expr.Template, env map[string]expr.Template
 		}
 	}
 	return c, err
+}
+
+// Lasting returns a context for work that must outlast Ctrl-C. It ends only if the clean-up is abandoned.
+func (e *Environment) Lasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	select {
+	case <-e.Abandon:
+		cancel()
+	default:
+		go func() {
+			select {
+			case <-e.Abandon:
+				cancel()
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, cancel
 }

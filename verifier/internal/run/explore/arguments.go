@@ -19,11 +19,11 @@ import (
 func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
 
 // mark is the part of such a text that is unique, such as 4f2a9c-00007.
-func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.Prefix[2:], n) }
+func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.log.Prefix[2:], n) }
 
 // draw completes a draw for a target's made-up values.
 func (e *explorer) draw(g *target, d invent.Draw) invent.Draw {
-	if d.Secret, d.Tag = e.Secret, "mcpverify"; !g.reads() {
+	if d.Secret, d.Tag = e.run.Env.Secret, "mcpverify"; !g.reads() {
 		d.Tag = e.tag()
 	}
 	return d
@@ -63,9 +63,9 @@ func (e *explorer) given(a attempt, named []*objects.Object) map[string]any {
 	for _, o := range slices.Backward(named) {
 		maps.Copy(ids, o.IDs())
 	}
-	args, err := e.ObjectArgs(a.target.given, a.key, ids, e.tag(), a.target.definition)
+	args, err := e.scenario.ObjectArgs(a.target.given, a.key, ids, e.tag(), a.target.definition)
 	if err != nil {
-		e.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
+		e.log.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
 	}
 	return args
 }
@@ -167,7 +167,7 @@ func (e *explorer) withNewMark(args map[string]any) (map[string]any, string) {
 	if !strings.Contains(text, e.mark(0)) {
 		return args, ""
 	}
-	mark := e.mark(e.Marks.Add(1))
+	mark := e.mark(e.run.Marks.Add(1))
 	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, e.mark(0), mark)).(map[string]any)
 	return marked, mark
 }

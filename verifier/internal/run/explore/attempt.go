@@ -11,10 +11,11 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -39,7 +40,7 @@ type attempt struct {
 
 	// adjust, if set, changes the step, and link replaces the caller's session.
 	adjust func(*suite.Step)
-	link   *play.Link
+	link   *dial.Link
 	// repeatOf is the id of the call that it makes again.
 	repeatOf string
 	// alone is set if no other call may wait for its rows at the same time.
@@ -69,7 +70,7 @@ func (a attempt) as(c *caller) attempt {
 }
 
 // crossed returns the attempt in a further situation.
-func (a attempt) crossed(with *situation, link *play.Link, adjust func(*suite.Step)) attempt {
+func (a attempt) crossed(with *situation, link *dial.Link, adjust func(*suite.Step)) attempt {
 	if a.link, a.adjust, a.with = link, adjust, with; a.situation == &plain {
 		a.situation, a.with = with, nil
 	}
@@ -91,7 +92,7 @@ type sample struct {
 }
 
 // crossed keeps the situation of a call that did not succeed. It is then known that its error is not the path's.
-func (s sample) crossed(with *situation, link *play.Link, adjust func(*suite.Step)) attempt {
+func (s sample) crossed(with *situation, link *dial.Link, adjust func(*suite.Step)) attempt {
 	a := s.attempt.crossed(with, link, adjust)
 	if s.ending != outcome.Succeeded {
 		a.situation, a.with = s.situation, with
@@ -109,7 +110,7 @@ func (e *explorer) unusualSamples() []sample {
 // A sending is an attempt whose arguments are settled.
 type sending struct {
 	attempt
-	*play.Exchange
+	*send.Exchange
 	// tagged are the arguments before they got a text of their own. Made is the object that the call is to create.
 	tagged map[string]any
 	made   *objects.Object
@@ -120,20 +121,20 @@ func (e *explorer) prepare(a attempt) *sending {
 	s := &sending{attempt: a, tagged: e.argsOf(a)}
 	args, mark := e.withNewMark(s.tagged)
 	step := a.target.step(args)
-	step.ID, step.As, step.Timeout = e.Step.ID, a.key.Identity, e.Step.Timeout
+	step.ID, step.As, step.Timeout = e.step.ID, a.key.Identity, e.step.Timeout
 	if a.adjust != nil {
 		a.adjust(step)
 	}
-	s.Exchange, _ = e.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
+	s.Exchange, _ = e.sender.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
-	call.Argument, s.Repeatable = e.Text(a.argument), a.target.reads()
+	call.Argument, s.Repeatable = e.log.Text(a.argument), a.target.reads()
 	if a.with != nil {
 		call.With = a.with.name
 	}
 	for _, o := range a.objects {
 		if o.ID != nil {
-			call.Objects = append(call.Objects, e.Text(o.String()))
+			call.Objects = append(call.Objects, e.log.Text(o.String()))
 		}
 	}
 	if !a.target.reads() {
@@ -191,7 +192,7 @@ func (e *explorer) call(ctx context.Context, a attempt) *sending {
 func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pace.Seen) {
 	slot := e.admit(ctx, a)
 	if slot != nil {
-		defer e.Pacer.Free(slot)
+		defer e.pacer.Free(slot)
 	}
 	if slot != nil && e.over(ctx) {
 		return nil, seen
@@ -205,10 +206,10 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	}
 	// A write is not sent again as it is. Its object is read, and then the case is made anew.
 	x.Call.Lost = a.mayBeRedone && !a.target.reads() && x.IsLost()
-	e.aside(func() { seen = e.Pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
+	e.aside(func() { seen = e.pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
 	x.Call.Hidden = e.isHidden(ctx, x, l)
-	x.Call.Repeat = e.Text(e.describeAttempt(x))
-	e.Add(history.Event{Call: x.Call})
+	x.Call.Repeat = e.log.Text(e.describeAttempt(x))
+	e.log.Add(history.Event{Call: x.Call})
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.calls.Add(1)
@@ -227,54 +228,54 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	if gaveUp {
 		e.unanswered++
 	}
-	if (gaveUp || a.mayBeTurnedBack && !x.Reply.Answered) && a.link == nil && e.Links[a.key.Identity] == l {
-		e.HangUp(ctx, l)
-		delete(e.Links, a.key.Identity)
+	if (gaveUp || a.mayBeTurnedBack && !x.Reply.Answered) && a.link == nil && e.sessions.Links[a.key.Identity] == l {
+		e.sessions.HangUp(ctx, l)
+		delete(e.sessions.Links, a.key.Identity)
 	}
 	return x, seen
 }
 
 // send makes the call, on a new session if the server has forgotten the caller's.
-func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*sending, *play.Link) {
+func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*sending, *dial.Link) {
 	for l, renewed := a.link, false; ; renewed = true {
 		if a.link == nil {
-			var failure *play.FailedOpen
-			if l, failure = e.LinkOf(ctx, a.key); failure != nil {
-				e.Doubt(failure)
+			var failure *dial.Failure
+			if l, failure = e.sessions.LinkOf(ctx, a.key); failure != nil {
+				e.log.Doubt(failure)
 				return nil, nil
 			}
 		}
-		if e.Pacer.BeforeAttempt(ctx, &a.key.Key, slot); ctx.Err() != nil {
+		if e.pacer.BeforeAttempt(ctx, &a.key.Key, slot); ctx.Err() != nil {
 			return nil, nil
 		}
 		x := e.prepare(a)
-		x.FirstRow = e.Pacer.Position()
-		if e.deliver(ctx, l, x); renewed || a.link != nil || e.Renew(ctx, l, x.Exchange) == nil {
+		x.FirstRow = e.pacer.Position()
+		if e.deliver(ctx, l, x); renewed || a.link != nil || e.sender.Renew(ctx, l, x.Exchange) == nil {
 			return x, l
 		}
-		delete(e.Links, a.key.Identity)
+		delete(e.sessions.Links, a.key.Identity)
 	}
 }
 
-func (e *explorer) deliver(ctx context.Context, l *play.Link, x *sending) {
+func (e *explorer) deliver(ctx context.Context, l *dial.Link, x *sending) {
 	if x.made != nil {
 		// Ctrl-C must not cut in between the system making the object and our learning its id.
 		var stop context.CancelFunc
-		ctx, stop = e.Lasting(ctx)
+		ctx, stop = e.run.Env.Lasting(ctx)
 		defer stop()
 	}
-	e.Send(ctx, l, x.Exchange)
+	e.sender.Send(ctx, l, x.Exchange)
 	e.afterSending(x)
 }
 
 // isHidden reports whether the caller is not offered the tool. Some servers offer more as a session goes on.
-func (e *explorer) isHidden(ctx context.Context, x *sending, l *play.Link) bool {
-	hidden := func() bool { return !slices.Contains(play.ToolNames(l.Offered), x.target.name) }
+func (e *explorer) isHidden(ctx context.Context, x *sending, l *dial.Link) bool {
+	hidden := func() bool { return !slices.Contains(dial.ToolNames(l.Offered), x.target.name) }
 	if x.link != nil || x.target.feature != "tools" || l.Offered == nil || !hidden() {
 		return false
 	}
 	if x.Reply.OK {
-		e.Relist(ctx, l)
+		e.sessions.Relist(ctx, l)
 	}
 	return hidden()
 }
@@ -295,7 +296,7 @@ func (e *explorer) keep(x *sending) {
 	if a.adjust != nil || a.link != nil || a.mayBeTurnedBack || a.repeatOf != "" || g.intent == history.Deleted || a.manner().Varied || !slices.Contains(e.targets, g) || !e.isAnswer(x) {
 		return
 	}
-	ending := e.Ending(x.Call)
+	ending := e.log.Ending(x.Call)
 	if !slices.ContainsFunc(e.samples, func(s sample) bool {
 		return s.ending == ending && s.situation == a.situation && s.target.feature == g.feature && s.target.reads() == g.reads()
 	}) {
@@ -306,7 +307,7 @@ func (e *explorer) keep(x *sending) {
 // isAnswer reports whether the tool itself said yes or no. A rate limit, a proxy's error or a crash keeps everybody out.
 func (e *explorer) isAnswer(x *sending) bool {
 	return x != nil && x.Call.Code < http.StatusInternalServerError &&
-		slices.Contains([]outcome.Ending{outcome.Succeeded, outcome.Failed, outcome.Denied, outcome.Invalid}, e.Ending(x.Call))
+		slices.Contains([]outcome.Ending{outcome.Succeeded, outcome.Failed, outcome.Denied, outcome.Invalid}, e.log.Ending(x.Call))
 }
 
 func succeeded(x *sending) bool { return x != nil && x.Reply.OK }

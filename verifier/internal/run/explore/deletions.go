@@ -17,8 +17,8 @@ func (e *explorer) beforeDeleting(ctx context.Context) {
 	if !slices.ContainsFunc(e.targets, func(g *target) bool { return g.intent == history.Deleted }) {
 		return
 	}
-	if e.Pacer.AwaitRows(ctx); e.Pacer != nil {
-		e.Pacer.Read(ctx, true, e.Now())
+	if e.pacer.AwaitRows(ctx); e.pacer != nil {
+		e.pacer.Read(ctx, true, e.log.Now())
 	}
 }
 
@@ -60,9 +60,9 @@ func (e *explorer) deletion(ctx context.Context, g *target, c *caller) (attempt,
 func (e *explorer) removeOwn(ctx context.Context) {
 	// After Ctrl-C nothing is judged, so no call waits for its rows.
 	hurried := ctx.Err() != nil
-	ctx, stop := e.Lasting(ctx)
+	ctx, stop := e.run.Env.Lasting(ctx)
 	defer stop()
-	remover := objects.Remover{Note: e.NoteObject}
+	remover := objects.Remover{Note: e.scenario.NoteObject}
 	for _, c := range e.callers {
 		remover.Identities = append(remover.Identities, c.key.Identity)
 	}
@@ -70,7 +70,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 		k := e.kindOf(o)
 		a := attempt{caller: e.callers[slices.Index(remover.Identities, identity)], target: cmp.Or(k.deleting[call], k.reading), situation: &plain, objects: []*objects.Object{o}}
 		if hurried {
-			return e.SendUnrecorded(ctx, identity, call, o)
+			return e.scenario.SendUnrecorded(ctx, identity, call, o)
 		}
 		if a.target.reads() {
 			a.situation = &unknownID // it is read to see whether it is gone
@@ -85,7 +85,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	remover.Remove(ctx, e.own.all)
 	for _, o := range alive {
 		if o.Gone && hurried && o.Kind.Delete != nil {
-			e.AddEdit(history.Edit{Kind: history.Deleted, Identity: o.Creator, Tool: e.Text(o.Kind.Delete[0].Call), Object: o.String()})
+			e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: o.Creator, Tool: e.log.Text(o.Kind.Delete[0].Call), Object: o.String()})
 		}
 	}
 }

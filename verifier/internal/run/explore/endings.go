@@ -9,6 +9,8 @@ import (
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -19,23 +21,23 @@ import (
 
 // outliveKey issues a key with a lifetime, uses it at once, and proves it refused when that is over.
 func (e *explorer) outliveKey(ctx context.Context) {
-	short := e.Suite.Keys.ShortLived
+	short := e.suite.Keys.ShortLived
 	for _, c := range e.callers {
 		attempts := slices.DeleteFunc(e.workingFor(c), func(a attempt) bool { return !a.target.reads() })
-		if len(attempts) == 0 || e.Suite.Identities[c.key.Identity].OAuth != nil {
+		if len(attempts) == 0 || e.suite.Identities[c.key.Identity].OAuth != nil {
 			continue
 		}
-		prover, began := e.prover(c, "lifetime"), e.Now()
-		k, err := prover.IssueWith(ctx, c.key.Identity, short.Issue)
+		prover, began := e.prover(c, "lifetime"), e.log.Now()
+		k, err := prover.Keys.IssueWith(ctx, c.key.Identity, short.Issue)
 		if err != nil {
-			prover.Doubt(err)
+			prover.Log.Doubt(err)
 			return
 		}
 		// Systems keep such times in whole seconds, and round either way.
-		prover.Over, prover.Hurried = history.Interval{Start: began.Add(short.Lifetime - time.Second), End: e.Now().Add(short.Lifetime + time.Second)}, true
-		l, failure := prover.Dial(ctx, k, play.Opening{For: play.ForLoad})
+		prover.Over, prover.Sessions.Hurried = history.Interval{Start: began.Add(short.Lifetime - time.Second), End: e.log.Now().Add(short.Lifetime + time.Second)}, true
+		l, failure := prover.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad})
 		if failure != nil {
-			prover.Doubt(message.Errorf("a short-lived key of %s did not work, so its end cannot be proved; give it a longer lifetime", c.key.Identity))
+			prover.Log.Doubt(message.Errorf("a short-lived key of %s did not work, so its end cannot be proved; give it a longer lifetime", c.key.Identity))
 			return
 		}
 		ended := &play.Revoked{Key: k, Step: prover.Step}
@@ -43,34 +45,34 @@ func (e *explorer) outliveKey(ctx context.Context) {
 			ended.Probes = append(ended.Probes, a.target.step(e.argsOf(a)))
 		}
 		if e.worksAtOnce(ctx, prover, l, ended.Probes[0]) {
-			ended.Openings, ended.Replicas = []play.Opening{{For: play.ForProbe, Known: l.Offered}}, 1
-			prover.End(ctx, ended, []*play.Link{l})
-			e.Revoked = slices.DeleteFunc(e.Revoked, func(r *play.Revoked) bool { return r == ended })
+			ended.Openings, ended.Replicas = []dial.Opening{{For: dial.ForProbe, Known: l.Offered}}, 1
+			prover.End(ctx, ended, []*dial.Link{l})
+			e.scenario.Revoked = slices.DeleteFunc(e.scenario.Revoked, func(r *play.Revoked) bool { return r == ended })
 		} else {
-			prover.Doubt(message.Errorf("a short-lived key of %s did not work, so its end cannot be proved; give it a longer lifetime", c.key.Identity))
+			prover.Log.Doubt(message.Errorf("a short-lived key of %s did not work, so its end cannot be proved; give it a longer lifetime", c.key.Identity))
 		}
-		prover.HangUp(ctx, l)
+		prover.Sessions.HangUp(ctx, l)
 		return
 	}
 	e.incomplete(message.New("keys.short_lived was not proved: no tool that only reads works."))
 }
 
 // worksAtOnce makes a call without first waiting for earlier rows, which might take all of the key's lifetime.
-func (e *explorer) worksAtOnce(ctx context.Context, prover ending.Prover, l *play.Link, step *suite.Step) bool {
-	x, err := prover.Prepare(step, l.Key)
+func (e *explorer) worksAtOnce(ctx context.Context, prover ending.Prover, l *dial.Link, step *suite.Step) bool {
+	x, err := prover.Sender.Prepare(step, l.Key)
 	if err != nil {
 		return false
 	}
-	x.Call.Step, x.Call.Probe, x.Repeatable, x.FirstRow = e.Step.ID, history.ProbeWarm, true, e.Pacer.Position()
+	x.Call.Step, x.Call.Probe, x.Repeatable, x.FirstRow = e.step.ID, history.ProbeWarm, true, e.pacer.Position()
 	x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: 1, Open: true}, history.OutcomeOK
-	prover.Send(ctx, l, x)
-	prover.Finish(ctx, x, true)
+	prover.Sender.Send(ctx, l, x)
+	prover.Sender.Finish(ctx, x, true)
 	return x.Reply.OK
 }
 
 // endAccess proves each of keys.endings. That comes last, since a system may end all of the person's keys.
 func (e *explorer) endAccess(ctx context.Context) {
-	endings := e.Suite.Keys.Endings
+	endings := e.suite.Keys.Endings
 	for _, name := range suite.InFileOrder(endings) {
 		if i := slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == endings[name].As }); i >= 0 && e.mayEndKeysOf(e.callers[i]) {
 			e.endKey(ctx, e.callers[i], name, 1)
@@ -83,20 +85,20 @@ func (e *explorer) endAccess(ctx context.Context) {
 // A reach is how far a key gets short of calling a tool.
 type reach struct{ opens, lists bool }
 
-func (e *explorer) reachOf(ctx context.Context, prover ending.Prover, k *play.Key) (r reach) {
-	l, failure := prover.Dial(ctx, k, play.Opening{For: play.ForProbe})
+func (e *explorer) reachOf(ctx context.Context, prover ending.Prover, k *credential.Key) (r reach) {
+	l, failure := prover.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForProbe})
 	if failure != nil {
 		return r
 	}
-	defer prover.HangUp(ctx, l)
-	return reach{true, e.lists(ctx, prover.Turn, l)}
+	defer prover.Sessions.HangUp(ctx, l)
+	return reach{true, e.lists(ctx, prover.Sessions, l)}
 }
 
 // lists reports whether a session is shown the tools.
-func (e *explorer) lists(ctx context.Context, t *play.Turn, l *play.Link) (shown bool) {
-	t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseList, l.Key), func() bool {
-		shown = t.Persist(ctx, l.Key, func() *session.Reply {
-			ctx, cancel := context.WithTimeout(ctx, t.Timeout())
+func (e *explorer) lists(ctx context.Context, sessions *dial.Dialer, l *dial.Link) (shown bool) {
+	e.pacer.Phase(ctx, sessions.SetUpFor(history.PhaseList, l.Key), func() bool {
+		shown = sessions.Persist(ctx, l.Key, func() *session.Reply {
+			ctx, cancel := context.WithTimeout(ctx, sessions.Timeout())
 			defer cancel()
 			_, failure := l.Tools(ctx)
 			return failure
@@ -107,17 +109,17 @@ func (e *explorer) lists(ctx context.Context, t *play.Turn, l *play.Link) (shown
 }
 
 // checkSessionsOf finds an ended key that can still open a session or list the tools, where a made-up key cannot.
-func (e *explorer) checkSessionsOf(ctx context.Context, prover ending.Prover, k *play.Key) {
-	if left, _ := e.badKeysLeft(); e.madeUpReach == nil && left >= 2 && e.SendsKey(k) && !e.over(ctx) {
-		e.madeUpReach, e.BadKeys = new(e.reachOf(ctx, prover, e.madeUpKey())), e.BadKeys+2
+func (e *explorer) checkSessionsOf(ctx context.Context, prover ending.Prover, k *credential.Key) {
+	if left, _ := e.badKeysLeft(); e.madeUpReach == nil && left >= 2 && e.sessions.SendsKey(k) && !e.over(ctx) {
+		e.madeUpReach, e.run.BadKeys = new(e.reachOf(ctx, prover, e.madeUpKey())), e.run.BadKeys+2
 	}
 	// Somebody who was demoted still has a key that the system knows.
-	if e.madeUpReach == nil || e.madeUpReach.lists || e.Suite.Keys.Endings[prover.Step.Verb] != nil {
+	if e.madeUpReach == nil || e.madeUpReach.lists || e.suite.Keys.Endings[prover.Step.Verb] != nil {
 		return
 	}
 	getsFurther := func(r reach) bool { return r.lists || r.opens && !e.madeUpReach.opens }
 	r := e.reachOf(ctx, prover, k)
-	if getsFurther(r) && e.Suite.Keys.Grace > 0 && retry.Sleep(ctx, e.Suite.Keys.Grace) {
+	if getsFurther(r) && e.suite.Keys.Grace > 0 && retry.Sleep(ctx, e.suite.Keys.Grace) {
 		r = e.reachOf(ctx, prover, k)
 	}
 	if !getsFurther(r) || ctx.Err() != nil {
@@ -127,5 +129,5 @@ func (e *explorer) checkSessionsOf(ctx context.Context, prover ending.Prover, k 
 	if r.lists {
 		line = message.New("After %s, the tools refuse %s, but it can still list them. A made-up key cannot.", prover.Step.Verb, auditrow.KeyName(&k.Key))
 	}
-	e.Observe(history.Observation{Step: e.Step.ID, Rule: history.RevokedKeyAccepted, Verdict: history.Fail, Detail: []message.Text{line}})
+	e.log.Observe(history.Observation{Rule: history.RevokedKeyAccepted, Verdict: history.Fail, Detail: []message.Text{line}})
 }

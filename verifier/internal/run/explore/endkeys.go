@@ -9,21 +9,23 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // waysToEnd returns the ways in which explore can end a key.
 func (e *explorer) waysToEnd() []string {
-	keys := &e.Suite.Keys
+	keys := &e.suite.Keys
 	return slices.DeleteFunc([]string{"revoke", "rotate", "expire"}, func(way string) bool { return keys.Issue == nil || keys.Revoke == nil || keys.Ending(way) == nil })
 }
 
 // endKeys ends a key of each identity in each way that the suite has. They are spare keys, so that later steps keep theirs.
 func (e *explorer) endKeys(ctx context.Context) {
-	connections := e.Suite.Keys.Connections
-	if e.Suite.Keys.ShortLived != nil && !e.over(ctx) {
+	connections := e.suite.Keys.Connections
+	if e.suite.Keys.ShortLived != nil && !e.over(ctx) {
 		e.outliveKey(ctx)
 	}
 	if len(e.waysToEnd()) == 0 {
@@ -43,30 +45,30 @@ func (e *explorer) endKeys(ctx context.Context) {
 }
 
 func (e *explorer) mayEndKeysOf(c *caller) bool {
-	return len(e.waysToEnd()) > 0 && e.Suite.CanIssueFor(c.key.Identity) && e.Suite.Identities[c.key.Identity].OAuth == nil && !e.Spec.Server.Page.IsSet()
+	return len(e.waysToEnd()) > 0 && e.suite.CanIssueFor(c.key.Identity) && e.suite.Identities[c.key.Identity].OAuth == nil && !e.server.Page.IsSet()
 }
 
 // rehearseSessions opens and closes, before any call, the kinds of session that ending a key takes. By window, each
 // kind has to be watched once apart from calls, to see whether it writes rows. Here one wait serves for all,
 // which is worth it unless a session takes longer to open than the wait.
 func (e *explorer) rehearseSessions(ctx context.Context) {
-	var opened []*play.Link
+	var opened []*dial.Link
 	for _, c := range e.callers {
-		if !e.Pacer.IsByWindow() || !e.mayEndKeysOf(c) || e.Links[c.key.Identity].Took > e.Suite.Audit.Settle {
+		if !e.pacer.IsByWindow() || !e.mayEndKeysOf(c) || e.sessions.Links[c.key.Identity].Took > e.suite.Audit.Settle {
 			continue
 		}
 		revisions := []string{""}
-		if e.Spec.Server.Protocol == "" && e.Links[c.key.Identity].Server().Protocol > play.WithSessions {
-			revisions = append(revisions, play.WithSessions)
+		if e.server.Protocol == "" && e.sessions.Links[c.key.Identity].Server().Protocol > dial.WithSessions {
+			revisions = append(revisions, dial.WithSessions)
 		}
 		for _, revision := range revisions {
-			if l, failure := e.Dial(ctx, c.key, play.Opening{For: play.ForLoad, Revision: revision}); failure == nil {
+			if l, failure := e.sessions.Dial(ctx, c.key, dial.Opening{For: dial.ForLoad, Revision: revision}); failure == nil {
 				opened = append(opened, l)
 			}
 		}
 	}
 	for _, l := range opened {
-		e.HangUp(ctx, l)
+		e.sessions.HangUp(ctx, l)
 	}
 }
 
@@ -84,14 +86,14 @@ func (e *explorer) endKey(ctx context.Context, c *caller, way string, connection
 	}
 }
 
-// prover has a turn of its own, since exploring goes on after a finding.
+// prover has a kit of its own, since exploring goes on after a finding.
 func (e *explorer) prover(c *caller, way string) ending.Prover {
-	return ending.Prover{Turn: e.NewTurn(&suite.Step{ID: e.Step.ID, Verb: way, As: c.key.Identity, Timeout: e.Step.Timeout})}
+	return ending.Prover{Kit: e.scenario.Kit(&suite.Step{ID: e.step.ID, Verb: way, As: c.key.Identity, Timeout: e.step.Timeout})}
 }
 
 func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller, connections int) {
 	attempts, step := e.workingFor(c), prover.Step
-	isLast := e.Suite.Keys.Endings[step.Verb] != nil
+	isLast := e.suite.Keys.Endings[step.Verb] != nil
 	if isLast {
 		// What a write created after the clean-up would be left, and the person may be unable to delete it.
 		attempts = slices.DeleteFunc(attempts, func(a attempt) bool { return !a.target.reads() })
@@ -102,26 +104,26 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 		}
 		return
 	}
-	k, err := prover.IssueSpare(ctx, c.key.Identity)
+	k, err := prover.Keys.IssueSpare(ctx, c.key.Identity)
 	if err != nil {
-		prover.Doubt(err)
+		prover.Log.Doubt(err)
 		return
 	}
-	own, failure := prover.Dial(ctx, k, play.Opening{For: play.ForLoad})
+	own, failure := prover.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad})
 	if failure != nil {
-		prover.Doubt(failure)
+		prover.Log.Doubt(failure)
 		return
 	}
-	open := []*play.Link{own}
+	open := []*dial.Link{own}
 	defer func() {
 		for _, l := range open {
-			prover.HangUp(ctx, l)
+			prover.Sessions.HangUp(ctx, l)
 		}
 	}()
 	spare := &caller{key: k, pool: c.pool}
 	if attempts = e.workingWith(ctx, spare, own, attempts); attempts == nil {
 		if !e.over(ctx) {
-			prover.Doubt(message.Errorf("a new key of %s did not work, so its end cannot be proved", c.key.Identity))
+			prover.Log.Doubt(message.Errorf("a new key of %s did not work, so its end cannot be proved", c.key.Identity))
 		}
 		return
 	}
@@ -145,7 +147,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 		}
 	}
 	e.inLanes(jobs)
-	prover.Fresh = func(probe *suite.Step) (*play.Exchange, func()) {
+	prover.Fresh = func(probe *suite.Step) (*send.Exchange, func()) {
 		a := probes[probe]
 		if !a.isPossible() {
 			a = attempts[0] // the key still worked, and has deleted this probe's object
@@ -161,14 +163,14 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	if attempts[0].target.reads() {
 		*ended.Probes[0] = *attempts[0].target.step(e.argsOf(attempts[0]))
 	}
-	if prover.End(ctx, ended, open); prover.Status == history.StatusPassed {
+	if prover.End(ctx, ended, open); !prover.Log.Stopped() {
 		e.checkSessionsOf(ctx, prover, k)
 	}
 	if isLast {
-		prover.Restore(ctx)
+		prover.Keys.Restore(ctx)
 	}
 	if !attempts[0].target.reads() || attempts[0].objects != nil {
-		e.Revoked = slices.DeleteFunc(e.Revoked, func(r *play.Revoked) bool { return r == ended })
+		e.scenario.Revoked = slices.DeleteFunc(e.scenario.Revoked, func(r *play.Revoked) bool { return r == ended })
 	}
 }
 
@@ -187,7 +189,7 @@ func (e *explorer) workingFor(c *caller) (attempts []attempt) {
 }
 
 // workingWith returns the attempts as a new key makes them, without the reads that fail with it. It returns nil if nothing shows that the key works.
-func (e *explorer) workingWith(ctx context.Context, spare *caller, l *play.Link, attempts []attempt) (working []attempt) {
+func (e *explorer) workingWith(ctx context.Context, spare *caller, l *dial.Link, attempts []attempt) (working []attempt) {
 	var jobs []func()
 	worked := make([]bool, len(attempts))
 	for i := range attempts {

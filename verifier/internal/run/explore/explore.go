@@ -20,8 +20,14 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/keyring"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -35,7 +41,18 @@ const (
 )
 
 type explorer struct {
-	*play.Turn
+	step     *suite.Step
+	suite    *suite.Suite
+	server   *suite.Server
+	log      *journal.Step
+	keys     *keyring.Keys
+	sessions *dial.Dialer
+	sender   *send.Sender
+	pacer    *pace.Pacer
+	scenario *play.Scenario
+	run      *play.Run
+	report   func(history.Progress)
+
 	spec    *suite.Explore
 	random  *rand.Rand
 	callers []*caller
@@ -44,18 +61,18 @@ type explorer struct {
 	offered  []history.Tool
 	surveyed map[string]int
 	// batches is a session that takes them, and shared one with a session id. Each is nil if the server has none.
-	batches, shared *play.Link
+	batches, shared *dial.Link
 	// further are other sessions that stay open until the step ends.
-	further []*play.Link
+	further []*dial.Link
 	own     ownObjects
 	// madeUp is a key that nobody has issued, and madeUpReach how far it gets. Each is nil until it is needed.
-	madeUp      *play.Key
+	madeUp      *credential.Key
 	madeUpReach *reach
 
 	calls atomic.Int64
 	// baton is held by the lane that is running. It is nil outside of lanes.
 	baton chan struct{}
-	// mu guards what follows, and the turn, while several identities call at once.
+	// mu guards what follows, and the log, while several identities call at once.
 	mu         sync.Mutex
 	unanswered int
 	// throttled is set once a call has met a rate limit.
@@ -70,7 +87,7 @@ type explorer struct {
 
 // A caller is an identity whose key works.
 type caller struct {
-	key *play.Key
+	key *credential.Key
 	// pool has what its tenant's results have shown.
 	pool *invent.Pool
 	// admitted is set once a call of its has not been refused.
@@ -78,28 +95,30 @@ type caller struct {
 }
 
 // begin opens the sessions, and finds out what there is to call. It returns nil if there is nobody to call as.
-func begin(ctx context.Context, t *play.Turn) *explorer {
-	spec := t.Step.Explore
+func begin(ctx context.Context, kit *play.Kit) *explorer {
+	spec := kit.Step.Explore
 	e := &explorer{
-		Turn: t, spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, surveyed: map[string]int{},
+		step: kit.Step, suite: kit.Suite, server: kit.Scenario.Spec.Server, log: kit.Log, keys: kit.Keys, sessions: kit.Sessions, sender: kit.Sender, pacer: kit.Pacer,
+		scenario: kit.Scenario, run: kit.Run, report: kit.Report,
+		spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, surveyed: map[string]int{},
 		own: newOwnObjects(), texts: newTexts(),
 	}
-	t.Record.Survey = &history.Survey{Situations: meanings()}
-	if e.meet(ctx); t.Status == history.StatusPassed {
+	e.log.Record.Survey = &history.Survey{Situations: meanings()}
+	if e.meet(ctx); !e.log.Stopped() {
 		e.survey(ctx)
 	}
 	if len(e.callers) == 0 {
-		t.Doubt(message.Errorf("the server refuses every identity"))
+		e.log.Doubt(message.Errorf("the server refuses every identity"))
 	}
-	if t.Status != history.StatusPassed {
+	if e.log.Stopped() {
 		return nil
 	}
 	return e
 }
 
-// Run carries out the turn's explore step.
-func Run(ctx context.Context, t *play.Turn) {
-	e := begin(ctx, t)
+// Run carries out the kit's explore step.
+func Run(ctx context.Context, kit *play.Kit) {
+	e := begin(ctx, kit)
 	if e == nil {
 		return
 	}
@@ -108,10 +127,10 @@ func Run(ctx context.Context, t *play.Turn) {
 		return
 	}
 	if e.reportUnspelled(); len(e.targets) == 0 {
-		t.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects"))
+		e.log.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects"))
 		return
 	}
-	t.ExploredAt = t.Step.ID
+	e.run.Trail.ExploredAt = e.step.ID
 	e.announceWrites()
 	e.openSpecialSessions(ctx)
 	e.rehearseSessions(ctx)
@@ -119,7 +138,7 @@ func Run(ctx context.Context, t *play.Turn) {
 	e.explainOmissions()
 	for _, l := range append(e.further, e.batches, e.shared) {
 		if l != nil {
-			t.HangUp(ctx, l)
+			e.sessions.HangUp(ctx, l)
 		}
 	}
 	e.conclude()
@@ -131,7 +150,7 @@ func (e *explorer) goThrough(ctx context.Context) {
 	guess := 30 + len(e.targets)*(10+len(e.callers)*(1+3*len(e.waysToEnd())))
 	defer play.Regularly(func() {
 		done := e.callsMade()
-		e.Report(history.Progress{Done: done, Total: max(guess, done+done/10+1)})
+		e.report(history.Progress{Done: done, Total: max(guess, done+done/10+1)})
 	})()
 	e.plainReads(ctx)
 	e.plainWrites(ctx)
@@ -159,16 +178,16 @@ func (e *explorer) goThrough(ctx context.Context) {
 func (e *explorer) conclude() {
 	for _, c := range e.callers {
 		if !c.admitted.Load() && c.key.UserID+c.key.Email != "" && e.callsMade() > 0 && !slices.ContainsFunc(e.targets, func(g *target) bool { return g.misses > 0 }) {
-			e.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
+			e.log.Doubt(message.Errorf("every call with the key of %s was refused", c.key.Identity))
 		}
 	}
 	switch {
 	case e.callsMade() >= e.budget():
-		e.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", e.budget()))
+		e.log.Doubt(message.Errorf("explore stopped at the limit of %d calls; split it with skip or as", e.budget()))
 	case e.unanswered >= mostUnanswered:
-		e.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
+		e.log.Doubt(message.Errorf("explore stopped, since its calls got no answer"))
 	case !slices.ContainsFunc(e.targets, func(g *target) bool { return len(g.successes) > 0 }):
-		e.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
+		e.log.Doubt(message.Errorf("none of explore's calls succeeded; give a tool args"))
 	}
 }
 
@@ -176,14 +195,14 @@ func (e *explorer) conclude() {
 func (e *explorer) meet(ctx context.Context) {
 	pools := map[string]*invent.Pool{}
 	for _, name := range e.spec.As {
-		k, err := e.KeyOf(ctx, name)
+		k, err := e.keys.Of(ctx, name)
 		if err != nil {
-			e.Doubt(err)
+			e.log.Doubt(err)
 			return
 		}
-		if _, failure := e.LinkOf(ctx, k); failure != nil {
-			if k.UserID+k.Email != "" || !e.Refused(failure.Reply, e.ScopeFor(k, failure.ID)) {
-				e.Doubt(message.Errorf("%s cannot be explored as: %w", name, failure))
+		if _, failure := e.sessions.LinkOf(ctx, k); failure != nil {
+			if k.UserID+k.Email != "" || !e.sessions.Refuses(failure.Reply, k) {
+				e.log.Doubt(message.Errorf("%s cannot be explored as: %w", name, failure))
 			}
 			continue
 		}
@@ -196,17 +215,17 @@ func (e *explorer) meet(ctx context.Context) {
 // That is done first, so that no later call has to wait for their rows.
 func (e *explorer) openSpecialSessions(ctx context.Context) {
 	first := e.callers[0].key
-	open := func(revision string) *play.Link {
-		own, pin := e.Links[first.Identity], e.Spec.Server.Protocol
-		if own.Page != nil || pin != "" && (pin > revision || pin != revision && revision == play.WithBatches) {
+	open := func(revision string) *dial.Link {
+		own, pin := e.sessions.Links[first.Identity], e.server.Protocol
+		if own.Page != nil || pin != "" && (pin > revision || pin != revision && revision == dial.WithBatches) {
 			return nil
 		}
-		l, _ := e.Dial(ctx, first, play.Opening{For: play.ForLoad, Revision: revision}) // a server need not speak it
+		l, _ := e.sessions.Dial(ctx, first, dial.Opening{For: dial.ForLoad, Revision: revision}) // a server need not speak it
 		return l
 	}
-	e.batches = open(play.WithBatches)
+	e.batches = open(dial.WithBatches)
 	if e.keyIsAHeader() {
-		e.shared = open(play.WithSessions)
+		e.shared = open(dial.WithSessions)
 	}
 }
 
@@ -218,16 +237,16 @@ func (e *explorer) budget() int { return 2000 + 200*len(e.targets) + 20*len(e.ta
 func (e *explorer) over(ctx context.Context) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return ctx.Err() != nil || e.Status != history.StatusPassed || e.Pacer.IsBroken() || e.callsMade() >= e.budget() || e.unanswered >= mostUnanswered
+	return ctx.Err() != nil || e.log.Stopped() || e.pacer.IsBroken() || e.callsMade() >= e.budget() || e.unanswered >= mostUnanswered
 }
 
 // keyIsAHeader reports whether each request carries its key, so that one can go on another key's session.
 func (e *explorer) keyIsAHeader() bool {
-	return e.Spec.Server.Remote() && (e.Suite.Identities[e.callers[0].key.Identity].OAuth != nil ||
-		slices.ContainsFunc(slices.Collect(maps.Values(e.Spec.Server.Headers)), func(h expr.Template) bool { return h.Uses("identity") }))
+	return e.server.Remote() && (e.suite.Identities[e.callers[0].key.Identity].OAuth != nil ||
+		slices.ContainsFunc(slices.Collect(maps.Values(e.server.Headers)), func(h expr.Template) bool { return h.Uses("identity") }))
 }
 
 // incomplete keeps the run from passing, and lets the step go on.
 func (e *explorer) incomplete(detail ...message.Text) {
-	e.Observe(history.Observation{Step: e.Step.ID, Rule: history.Incomplete, Detail: detail})
+	e.log.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
 }

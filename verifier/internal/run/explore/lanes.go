@@ -20,7 +20,7 @@ const mostLanes = 128
 
 // inLanes does the jobs, and starts each as soon as those before it are waiting.
 func (e *explorer) inLanes(jobs []func()) {
-	for len(jobs) > 0 && (len(jobs) == 1 || !e.Pacer.MayOverlap()) {
+	for len(jobs) > 0 && (len(jobs) == 1 || !e.pacer.MayOverlap()) {
 		jobs[0]()
 		jobs = jobs[1:]
 	}
@@ -72,7 +72,7 @@ func (e *explorer) aside(wait func()) {
 func (e *explorer) admit(ctx context.Context, a attempt) (slot *pace.Slot) {
 	if e.baton != nil {
 		request := pace.Request{Key: &a.key.Key, Tool: a.target.name, Situation: a.situation.name, Args: expr.JSON(a.drafted) + a.label, Alone: a.alone}
-		e.aside(func() { slot = e.Pacer.Admit(ctx, request) })
+		e.aside(func() { slot = e.pacer.Admit(ctx, request) })
 	}
 	return slot
 }
@@ -85,9 +85,9 @@ func (e *explorer) takeThoseBeside(mixed *history.Call, key *history.Key) (besid
 	e.beside = slices.DeleteFunc(e.beside, func(call *history.Call) bool {
 		until := call.WentOn
 		if until.IsZero() {
-			until = e.Pacer.Should(call).Due
+			until = e.pacer.Should(call).Due
 		}
-		if until.Before(mixed.Start) || !auditrow.Alike(e.Plan.Audit, &e.made[call.ID].key.Key, key) {
+		if until.Before(mixed.Start) || !auditrow.Alike(e.run.Plan.Audit, &e.made[call.ID].key.Key, key) {
 			return false
 		}
 		a := e.made[call.ID]

@@ -10,7 +10,7 @@ import (
 
 // omitCase says why a case that is no single target's was not made.
 func (e *explorer) omitCase(why message.Text) {
-	e.Record.Survey.Omitted = append(e.Record.Survey.Omitted, why)
+	e.log.Record.Survey.Omitted = append(e.log.Record.Survey.Omitted, why)
 }
 
 // explainOmissions gives each target a reason for each situation that it was not called in, or not in full.
@@ -31,7 +31,7 @@ func (e *explorer) explainOmissions() {
 		}
 		for _, name := range g.vary {
 			if worked, tried := g.accepted[name]; tried && !worked && len(g.successes) > 0 {
-				entry.Rejected = append(entry.Rejected, e.Text(name))
+				entry.Rejected = append(entry.Rejected, e.log.Text(name))
 			}
 		}
 		if len(g.met) == 0 {
@@ -42,7 +42,7 @@ func (e *explorer) explainOmissions() {
 
 func (e *explorer) whyNot(g *target, s *situation) string {
 	switch {
-	case e.Status != history.StatusPassed || e.unanswered >= mostUnanswered || e.callsMade() >= e.budget():
+	case e.log.Stopped() || e.unanswered >= mostUnanswered || e.callsMade() >= e.budget():
 		return message.Fixed("explore stopped early")
 	case len(g.successes) == 0:
 		return message.Fixed("no plain call of it succeeded")

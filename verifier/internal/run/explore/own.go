@@ -162,7 +162,7 @@ func (e *explorer) mayClaim(a attempt) bool {
 	if !may {
 		g.omit(cmp.Or(a.with, a.situation), actsAsAnother)
 	}
-	return may && !e.Spec.Server.Page.IsSet()
+	return may && !e.server.Page.IsSet()
 }
 
 func (e *explorer) mayNameAll(ctx context.Context, named []*objects.Object, c *caller) bool {

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // alongPath sends a caller's calls down a path: some plain ones and, if the server takes those, its samples.
-func (e *explorer) alongPath(ctx context.Context, c *caller, path *situation, l *play.Link, adjust func(*suite.Step)) {
+func (e *explorer) alongPath(ctx context.Context, c *caller, path *situation, l *dial.Link, adjust func(*suite.Step)) {
 	some := e.some(c)
 	for _, a := range some {
 		if x := e.try(ctx, a.crossed(path, l, adjust)); x == nil || x.Call.Outcome != history.OutcomeOK {

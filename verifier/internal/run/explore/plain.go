@@ -127,7 +127,7 @@ func (e *explorer) drafts(g *target, c *caller) iter.Seq[map[string]any] {
 }
 
 func (e *explorer) breaksSchema(g *target, args map[string]any) bool {
-	return g.feature == "tools" && g.free && e.Schemas.Rejects(g.schema.Root.Raw, expr.JSON(args))
+	return g.feature == "tools" && g.free && e.sessions.Schemas.Rejects(g.schema.Root.Raw, expr.JSON(args))
 }
 
 // tryPlain makes a plain call, and learns from its success.
@@ -180,7 +180,7 @@ func (e *explorer) some(c *caller) (attempts []attempt) {
 // oneEach returns a success of each caller that has one, and whose session is open.
 func (e *explorer) oneEach(g *target) (each []success) {
 	for _, s := range g.successes {
-		if e.Links[s.key.Identity] != nil && !slices.ContainsFunc(each, func(o success) bool { return o.caller == s.caller }) {
+		if e.sessions.Links[s.key.Identity] != nil && !slices.ContainsFunc(each, func(o success) bool { return o.caller == s.caller }) {
 			each = append(each, s)
 		}
 	}

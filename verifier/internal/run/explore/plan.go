@@ -11,9 +11,9 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
-// Plan says what the turn's explore step would write, and calls no tool.
-func Plan(ctx context.Context, t *play.Turn) history.WritePlan {
-	if e := begin(ctx, t); e != nil {
+// Plan says what the kit's explore step would write, and calls no tool.
+func Plan(ctx context.Context, kit *play.Kit) history.WritePlan {
+	if e := begin(ctx, kit); e != nil {
 		return e.writePlan()
 	}
 	return history.WritePlan{}
@@ -25,13 +25,13 @@ func (e *explorer) writePlan() (plan history.WritePlan) {
 			continue
 		}
 		plan.Writes = append(plan.Writes, history.PlannedWrite{
-			Place: e.Suite.Where(e.Step.Place()), Tool: e.Text(g.name), Args: e.WrittenArgs(g.given), Vary: e.Texts(g.vary), Times: e.estimate(g), Disposable: g.free,
+			Place: e.suite.Where(e.step.Place()), Tool: e.log.Text(g.name), Args: e.run.WrittenArgs(g.given), Vary: e.log.Texts(g.vary), Times: e.estimate(g), Disposable: g.free,
 		})
 		if g.intent == history.Created && g.kind.Delete == nil {
 			plan.PileUp = append(plan.PileUp, g.kind.Kind)
 		}
 	}
-	plan.Proposal = e.proposalFor(func(name string) bool { return e.Record.Survey.Targets[e.surveyed[name]].Skipped == unspelled })
+	plan.Proposal = e.proposalFor(func(name string) bool { return e.log.Record.Survey.Targets[e.surveyed[name]].Skipped == unspelled })
 	return plan
 }
 
@@ -63,27 +63,27 @@ func (e *explorer) dryRun() {
 			if g.reads() && g.given.Kinds() == nil {
 				step := g.step(e.argsOf(attempt{caller: c, target: g, drafted: e.draft(g, c, invent.Draw{})}))
 				step.As = c.key.Identity
-				e.Record.Survey.Plan = append(e.Record.Survey.Plan, e.Text(e.describe(step, step.Args.JSON(), nil)))
+				e.log.Record.Survey.Plan = append(e.log.Record.Survey.Plan, e.log.Text(e.describe(step, step.Args.JSON(), nil)))
 			}
 		}
 	}
-	e.Record.Survey.Writes = new(e.writePlan())
-	e.Doubt(message.Errorf("this was a dry run: explore called nothing"))
+	e.log.Record.Survey.Writes = new(e.writePlan())
+	e.log.Doubt(message.Errorf("this was a dry run: explore called nothing"))
 }
 
 // announceWrites says which tools may write, before the first does.
 func (e *explorer) announceWrites() {
 	var names []string
 	for _, g := range e.targets {
-		if !g.reads() && !slices.Contains(names, e.Text(g.name)) {
-			names = append(names, e.Text(g.name))
+		if !g.reads() && !slices.Contains(names, e.log.Text(g.name)) {
+			names = append(names, e.log.Text(g.name))
 		}
 	}
 	switch {
 	case names == nil:
 	case e.spec.Disposable:
-		e.Report(history.Progress{Note: "these tools will write, to existing data too: " + strings.Join(names, ", ")})
+		e.report(history.Progress{Note: "these tools will write, to existing data too: " + strings.Join(names, ", ")})
 	default:
-		e.Report(history.Progress{Note: "these tools will write, as the suite spells out: " + strings.Join(names, ", ")})
+		e.report(history.Progress{Note: "these tools will write, as the suite spells out: " + strings.Join(names, ", ")})
 	}
 }

@@ -57,7 +57,7 @@ func (e *explorer) describe(step *suite.Step, args map[string]any, call *history
 	if call != nil {
 		add(call.Hidden, "unlisted", true)
 		add(call.Outcome != history.OutcomeOK && step.Cancel == 0 && !step.Outage, "outcome", call.Outcome)
-		should := e.Pacer.Should(call)
+		should := e.pacer.Should(call)
 		add(should.Least > 0 && should.Open, "rows", fmt.Sprint(should.Least, "+"))
 	}
 	return "{" + strings.Join(parts, ", ") + "}"
@@ -71,7 +71,7 @@ func (e *explorer) asSource(text string) string {
 			text = strings.ReplaceAll(text, strings.Repeat("x", size), hugeTextSource(size))
 		}
 	}
-	for _, pair := range [][2]string{{e.Secret, "${run.secret}"}, {longText, longTextSource}, {auditrow.Traceparent(e.SomeID()), "${call.traceparent}"}, {e.SomeID(), "${call.id}"}} {
+	for _, pair := range [][2]string{{e.run.Env.Secret, "${run.secret}"}, {longText, longTextSource}, {auditrow.Traceparent(e.run.Env.SomeID), "${call.traceparent}"}, {e.run.Env.SomeID, "${call.id}"}} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
 	return text
@@ -81,22 +81,22 @@ func (e *explorer) asSource(text string) string {
 func (e *explorer) repeatFindings(ctx context.Context) {
 	const repeats, mostCalls = 3, 30
 	suspects := func(read history.Interval) (calls []*history.Call) {
-		e.View(func(h *history.History) {
+		e.log.View(func(h *history.History) {
 			soFar := *h
 			soFar.FinalRead, soFar.End = &read, read.End
-			calls = e.Suspects(&soFar, e.Step.ID)
+			calls = e.run.Suspects(&soFar, e.step.ID)
 		})
 		return calls
 	}
-	if e.Pacer == nil || e.Suspects == nil || e.over(ctx) {
+	if e.pacer == nil || e.run.Suspects == nil || e.over(ctx) {
 		return
 	}
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
-	e.Pacer.AwaitRows(ctx)
-	if later := e.Now().Add(e.Suite.Audit.Settle); suspects(history.Interval{Start: later, End: later}) == nil {
+	e.pacer.AwaitRows(ctx)
+	if later := e.log.Now().Add(e.suite.Audit.Settle); suspects(history.Interval{Start: later, End: later}) == nil {
 		return
 	}
-	read, ok := e.Pacer.Settle(ctx)
+	read, ok := e.pacer.Settle(ctx)
 	if !ok {
 		return
 	}

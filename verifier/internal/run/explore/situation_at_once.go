@@ -27,7 +27,7 @@ func tryAtOnce(ctx context.Context, e *explorer) {
 			slowest = g
 		}
 	}
-	if slowest != nil && e.Tap == nil {
+	if slowest != nil && e.run.Env.Tap == nil {
 		for range min(4, max(2, int(2*slow/(slowest.quickest().took+1)))) {
 			e.race(ctx, slowest, nil)
 		}
@@ -37,11 +37,11 @@ func tryAtOnce(ctx context.Context, e *explorer) {
 // race makes a target's calls at once, with one that repeats an earlier call if that is given. By marker
 // each identity makes several. By window, calls whose rows could not be told apart are left out.
 func (e *explorer) race(ctx context.Context, g *target, repeat *attempt) {
-	audit, each := e.Plan.Audit, e.oneEach(g)
+	audit, each := e.run.Plan.Audit, e.oneEach(g)
 	byMarker := audit == nil || audit.Has(history.FieldMarker)
 	var attempts []attempt
 	for _, s := range each {
-		a := s.crossed(&atOnce, e.Links[s.key.Identity], nil)
+		a := s.crossed(&atOnce, e.sessions.Links[s.key.Identity], nil)
 		if !byMarker && slices.ContainsFunc(attempts, func(other attempt) bool { return auditrow.Alike(audit, &s.key.Key, &other.key.Key) }) {
 			continue
 		}

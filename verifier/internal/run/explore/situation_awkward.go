@@ -54,7 +54,7 @@ func tryAwkwardTexts(ctx context.Context, e *explorer, s success) {
 // tryAwkwardHeaders sends what a log copies from headers: a long User-Agent, and twice the same request id.
 func tryAwkwardHeaders(ctx context.Context, e *explorer) {
 	some := e.some(e.callers[0])
-	if some == nil || !e.Spec.Server.Remote() || e.Spec.Server.Page.IsSet() {
+	if some == nil || !e.server.Remote() || e.server.Page.IsSet() {
 		return
 	}
 	headers := map[string]string{"User-Agent": "mcpverify " + longText[:1100]}
@@ -65,7 +65,7 @@ func tryAwkwardHeaders(ctx context.Context, e *explorer) {
 			e.try(ctx, s.crossed(&awkward, nil, func(step *suite.Step) { step.Headers = userAgent }))
 		}
 	}
-	if audit := e.Plan.Audit; audit != nil && !audit.Has(history.FieldMarker) {
+	if audit := e.run.Plan.Audit; audit != nil && !audit.Has(history.FieldMarker) {
 		headers["X-Request-Id"], headers["X-Correlation-Id"] = "mcpverify-same-id", "mcpverify-same-id"
 	}
 	for range 2 {
@@ -93,7 +93,7 @@ func tryHugeTexts(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
 		s, works := e.someSuccess(g)
 		isRemoved := g.intent == history.Created && g.kind.Delete != nil
-		if !works || tried[g.reads()] || g.feature != "tools" || e.Spec.Server.Page.IsSet() || !g.reads() && !isRemoved {
+		if !works || tried[g.reads()] || g.feature != "tools" || e.server.Page.IsSet() || !g.reads() && !isRemoved {
 			continue
 		}
 		for _, size := range hugeTexts {

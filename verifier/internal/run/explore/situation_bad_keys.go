@@ -7,8 +7,9 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -33,12 +34,12 @@ const fewBadKeys = 3
 // A suite that can end keys has asked for many refused requests anyway.
 func (e *explorer) badKeysLeft() (left int, limited bool) {
 	if e.spec.BadKeys != nil {
-		return *e.spec.BadKeys - e.BadKeys, true
+		return *e.spec.BadKeys - e.run.BadKeys, true
 	}
-	if e.Suite.Keys.Revoke != nil || e.Suite.Identities[e.callers[0].key.Identity].OAuth != nil {
+	if e.suite.Keys.Revoke != nil || e.suite.Identities[e.callers[0].key.Identity].OAuth != nil {
 		return math.MaxInt, false
 	}
-	return fewBadKeys - e.BadKeys, true
+	return fewBadKeys - e.run.BadKeys, true
 }
 
 // tryManyBadKeys comes while the run's objects are still there, so that writes are tried too.
@@ -57,7 +58,7 @@ func tryFewBadKeys(ctx context.Context, e *explorer) {
 }
 
 func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*target) bool) {
-	if !e.SendsKey(e.callers[0].key) {
+	if !e.sessions.SendsKey(e.callers[0].key) {
 		return
 	}
 	var working []attempt
@@ -71,29 +72,29 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		}
 	}
 	control := e.findControl(ctx, working, allowed)
-	sent := e.tryBadKey(ctx, &noKey, e.Bogus(e.callers[0].key, "(no-key)", ""), working, allowed/2)
+	sent := e.tryBadKey(ctx, &noKey, e.keys.Bogus(e.callers[0].key, "(no-key)", ""), working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {
 		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])
 	}
 	sent += e.tryBadKey(ctx, &madeUpKey, e.madeUpKey(), working, allowed-sent)
-	if e.BadKeys += sent; sent > 0 && control != nil {
+	if e.run.BadKeys += sent; sent > 0 && control != nil {
 		e.checkNotLockedOut(ctx, *control)
 	}
 }
 
 // madeUpKey returns a key that looks like the others, and that nobody has issued.
-func (e *explorer) madeUpKey() *play.Key {
+func (e *explorer) madeUpKey() *credential.Key {
 	if like := e.callers[0].key; e.madeUp == nil {
-		e.madeUp = e.Bogus(like, "(made-up-key)", invent.KeyLike(like.Value()))
+		e.madeUp = e.keys.Bogus(like, "(made-up-key)", invent.KeyLike(like.Value()))
 	}
 	return e.madeUp
 }
 
 // hurriedly does set-up without waiting for earlier rows. Those of a bad key cannot be taken for a good one's.
 func (e *explorer) hurriedly(setUp func()) {
-	e.Hurried = true
-	defer func() { e.Hurried = false }()
+	e.sessions.Hurried = true
+	defer func() { e.sessions.Hurried = false }()
 	setUp()
 }
 
@@ -101,23 +102,23 @@ var tooFewBadKeys = message.Fixed("only a few requests go with a bad key, since 
 
 // tryBadKey makes the calls with one bad key, and returns how many requests that took. They go on a session
 // of that key's own and, if the server opens none, on one that a good key opened.
-func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, working []attempt, allowed int) (sent int) {
+func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *credential.Key, working []attempt, allowed int) (sent int) {
 	c := &caller{key: bad, pool: &invent.Pool{}}
 	borrowed := e.shared
 	if borrowed == nil && e.keyIsAHeader() {
-		borrowed = e.Links[e.callers[0].key.Identity]
+		borrowed = e.sessions.Links[e.callers[0].key.Identity]
 	}
 	// Over HTTP, opening a session takes several requests, and each would count.
 	const handshake = 4
-	var own *play.Link
+	var own *dial.Link
 	if len(working) > 0 && allowed > 0 && (borrowed == nil || allowed > handshake) {
 		own, sent = e.openWithBadKey(ctx, c, in, working[0])
 	}
 	if own != nil {
-		defer e.hurriedly(func() { e.HangUp(ctx, own) })
+		defer e.hurriedly(func() { e.sessions.HangUp(ctx, own) })
 	}
-	if own != nil && in == &madeUpKey && !e.Spec.Server.Remote() && len(e.waysToEnd()) > 0 {
-		e.hurriedly(func() { e.madeUpReach = &reach{true, e.lists(ctx, e.Turn, own)} }) // that spares starting the server again
+	if own != nil && in == &madeUpKey && !e.server.Remote() && len(e.waysToEnd()) > 0 {
+		e.hurriedly(func() { e.madeUpReach = &reach{true, e.lists(ctx, e.sessions, own)} }) // that spares starting the server again
 	}
 	letIn := false
 	var open []*target
@@ -146,7 +147,7 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 			for _, alike := range e.targets {
 				alike.public = alike.public || alike.name == g.name
 			}
-			e.NeedsNoKey(g.name)
+			e.run.Duties.NeedsNoKey(g.name)
 		}
 	}
 	return sent
@@ -154,10 +155,10 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *play.Key, 
 
 // openWithBadKey returns a session, or nil, and how many requests were refused. A handshake
 // that fails is recorded as the call that it kept from being sent.
-func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation, first attempt) (_ *play.Link, refused int) {
-	var l *play.Link
-	var failure *play.FailedOpen
-	if e.hurriedly(func() { l, failure = e.Dial(ctx, c.key, play.Opening{For: play.ForProbe, Known: e.offered}) }); failure == nil {
+func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation, first attempt) (_ *dial.Link, refused int) {
+	var l *dial.Link
+	var failure *dial.Failure
+	if e.hurriedly(func() { l, failure = e.sessions.Dial(ctx, c.key, dial.Opening{For: dial.ForProbe, Known: e.offered}) }); failure == nil {
 		return l, 0
 	}
 	for _, g := range e.targets {
@@ -165,8 +166,8 @@ func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation,
 	}
 	if first.target.reads() {
 		x := e.prepare(first.as(c).crossed(in, nil, nil))
-		e.StandIn(x.Exchange, failure)
-		e.Finish(ctx, x.Exchange, false)
+		e.sender.StandIn(x.Exchange, failure)
+		e.sender.Finish(ctx, x.Exchange, false)
 	}
 	return nil, 1
 }
@@ -192,15 +193,15 @@ func (e *explorer) checkNotLockedOut(ctx context.Context, a attempt) {
 		x = e.call(ctx, a) // it may have failed by chance
 	}
 	if x != nil && !x.Reply.OK {
-		e.Doubt(message.Errorf("%s is locked out: after %d requests with a bad key, %s no longer works with the good one (code %d: %s). Have the lock lifted, and set explore's bad_keys lower or exempt this machine",
-			a.key.Identity, e.BadKeys, a.target.name, x.Call.Code, x.Call.Text))
+		e.log.Doubt(message.Errorf("%s is locked out: after %d requests with a bad key, %s no longer works with the good one (code %d: %s). Have the lock lifted, and set explore's bad_keys lower or exempt this machine",
+			a.key.Identity, e.run.BadKeys, a.target.name, x.Call.Code, x.Call.Text))
 	}
 }
 
 func (e *explorer) tryForeignTokens(ctx context.Context) {
 	for _, c := range e.callers {
-		if some := e.some(c); some != nil && e.Links[c.key.Identity] != nil && !e.over(ctx) {
-			e.TryForeignTokens(ctx, c.key, some[0].target.step(e.argsOf(some[0])), e.Links[c.key.Identity].Offered)
+		if some := e.some(c); some != nil && e.sessions.Links[c.key.Identity] != nil && !e.over(ctx) {
+			e.prover(c, "").TryForeignTokens(ctx, c.key, some[0].target.step(e.argsOf(some[0])), e.sessions.Links[c.key.Identity].Offered)
 		}
 	}
 }

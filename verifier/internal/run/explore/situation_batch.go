@@ -5,7 +5,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -19,7 +19,7 @@ func init() {
 }
 
 func tryBatches(ctx context.Context, e *explorer) {
-	if l := e.batches; l != nil && l.Server().Protocol == play.WithBatches {
+	if l := e.batches; l != nil && l.Server().Protocol == dial.WithBatches {
 		e.alongPath(ctx, e.callers[0], &batch, l, func(step *suite.Step) { step.Batch = true })
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
 var burst situation
@@ -44,17 +44,17 @@ func tryBurst(ctx context.Context, e *explorer) {
 	if e.throttled {
 		calls = min(calls, len(people)*burstSessions*burstInFlight)
 	}
-	if calls <= 0 || people == nil || e.Spec.Server.Page.IsSet() {
+	if calls <= 0 || people == nil || e.server.Page.IsSet() {
 		return
 	}
 	var attempts []attempt
 	var keys []*history.Key
 	for _, s := range people {
 		keys = append(keys, &s.key.Key)
-		links := []*play.Link{e.Links[s.key.Identity]}
+		links := []*dial.Link{e.sessions.Links[s.key.Identity]}
 		// A server may limit a key's sessions, and then one has to do.
 		for failed := false; len(links) < burstSessions && !failed; {
-			l, failure := e.Dial(ctx, s.key, play.Opening{})
+			l, failure := e.sessions.Dial(ctx, s.key, dial.Opening{})
 			if failed = failure != nil; !failed {
 				links, e.further = append(links, l), append(e.further, l)
 			}
@@ -63,7 +63,7 @@ func tryBurst(ctx context.Context, e *explorer) {
 			attempts = append(attempts, slices.Repeat([]attempt{s.crossed(&burst, l, nil)}, burstInFlight)...)
 		}
 	}
-	flow, end := e.Pacer.BeginLoad(ctx, keys, 0), time.Now().Add(burstTime)
+	flow, end := e.pacer.BeginLoad(ctx, keys, 0), time.Now().Add(burstTime)
 	var begun, failures atomic.Int64
 	var limited atomic.Bool
 	var group sync.WaitGroup
@@ -87,7 +87,7 @@ func tryBurst(ctx context.Context, e *explorer) {
 func (e *explorer) forBurst() (best []success) {
 	for _, g := range e.targets {
 		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return !s.isPossible() })
-		if !g.reads() || g.feature != "tools" || g.isUnlogged() || len(each) == 0 || e.Suite.Audit != nil && e.Suite.RowsFor(g.step(nil)).Min == 0 {
+		if !g.reads() || g.feature != "tools" || g.isUnlogged() || len(each) == 0 || e.suite.Audit != nil && e.suite.RowsFor(g.step(nil)).Min == 0 {
 			continue
 		}
 		each = each[:min(len(each), burstPeople)]
@@ -99,7 +99,7 @@ func (e *explorer) forBurst() (best []success) {
 }
 
 // rowsOf returns how many rows a success of the tool leaves at least, as far as the run knows.
-func (e *explorer) rowsOf(g *target) int { return max(1, e.Pacer.UsualRows(g.name)) }
+func (e *explorer) rowsOf(g *target) int { return max(1, e.pacer.UsualRows(g.name)) }
 
 func (e *explorer) callInBurst(ctx context.Context, a attempt, flow *pace.Flow) *sending {
 	x := e.prepare(a)
@@ -108,13 +108,13 @@ func (e *explorer) callInBurst(ctx context.Context, a attempt, flow *pace.Flow) 
 		// Only the totals can be compared, and in those a tool's second rows would cover for lost ones.
 		x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: rows, Open: true}, history.OutcomeOK
 	}
-	e.Send(ctx, a.link, x.Exchange)
+	e.sender.Send(ctx, a.link, x.Exchange)
 	// The same call worked alone. A server that cannot keep up with us has done no wrong by its log.
 	if x.Call.Lost = x.IsLost(); !x.Reply.OK && !x.Call.Lost {
 		x.Asks().Allow = []history.Outcome{history.OutcomeError, history.OutcomeUnknown}
 	}
-	x.Call.Repeat = e.Text(e.describeAttempt(x))
-	e.Add(history.Event{Call: x.Call})
+	x.Call.Repeat = e.log.Text(e.describeAttempt(x))
+	e.log.Add(history.Event{Call: x.Call})
 	flow.Made(x.Call, &a.key.Key)
 	return x
 }

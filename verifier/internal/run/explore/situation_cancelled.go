@@ -20,7 +20,7 @@ func init() {
 
 func tryCancelling(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
-		if len(g.successes) == 0 || g.quickest().took <= slow || e.Spec.Server.Page.IsSet() {
+		if len(g.successes) == 0 || g.quickest().took <= slow || e.server.Page.IsSet() {
 			continue
 		}
 		if g.intent == history.Created {

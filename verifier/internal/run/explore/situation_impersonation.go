@@ -53,7 +53,7 @@ func (e *explorer) claim(c *caller) func(*suite.Step) {
 	for _, name := range []string{"X-Forwarded-For", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "Cf-Connecting-Ip"} {
 		headers[name] = history.ClaimedAddress
 	}
-	for name := range e.Spec.Server.Meta {
+	for name := range e.server.Meta {
 		delete(meta, name)
 	}
 	return func(step *suite.Step) {
@@ -63,14 +63,14 @@ func (e *explorer) claim(c *caller) func(*suite.Step) {
 
 // literalHeaders returns those of the headers that the suite does not send itself, or nil if the server takes none.
 func (e *explorer) literalHeaders(headers map[string]string) map[string]expr.Template {
-	if !e.Spec.Server.Remote() {
+	if !e.server.Remote() {
 		return nil
 	}
 	templates := map[string]expr.Template{}
 	for name, value := range headers {
 		templates[name] = expr.Literal(value)
 	}
-	for name := range e.Spec.Server.Headers {
+	for name := range e.server.Headers {
 		delete(templates, http.CanonicalHeaderKey(name))
 	}
 	return templates

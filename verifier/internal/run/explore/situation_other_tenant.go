@@ -112,7 +112,7 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field st
 	if !e.isAnswer(x) {
 		return
 	}
-	o := history.Observation{Step: e.Step.ID, Rule: history.CrossTenant, Verdict: history.Pass}
+	o := history.Observation{Rule: history.CrossTenant, Verdict: history.Pass}
 	if x.Call.Outcome == history.OutcomeOK {
 		id, unknown := expr.Text(owner.sent[field]), g.schema.Unknown(owner.sent[field])
 		control := e.try(ctx, withUnknownID(owner.as(c), field))
@@ -129,5 +129,5 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field st
 			return // nothing tells a refusal from an answer
 		}
 	}
-	e.Observe(o)
+	e.log.Observe(o)
 }

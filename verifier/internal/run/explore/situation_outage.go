@@ -7,7 +7,8 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -22,28 +23,28 @@ func init() {
 
 // tryOutage has each caller call another target, one that writes if there is one, while the store is down.
 func tryOutage(ctx context.Context, e *explorer) {
-	if e.Suite.Audit == nil || e.Suite.Audit.Outage == nil {
+	if e.suite.Audit == nil || e.suite.Audit.Outage == nil {
 		return
 	}
 	var sendings []*sending
-	calls, busy := map[*play.Exchange]*play.Link{}, map[*caller]bool{}
+	calls, busy := map[*send.Exchange]*dial.Link{}, map[*caller]bool{}
 	for _, g := range slices.Backward(e.targets) {
 		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return busy[s.caller] || !s.isPossible() })
 		// A creation may be held until the store is back. Without its answer, its object could not be deleted.
-		if len(each) == 0 || g.feature != "tools" || g.intent == history.Created || g.intent == history.Deleted || e.Suite.RowsFor(g.step(nil)).Min == 0 {
+		if len(each) == 0 || g.feature != "tools" || g.intent == history.Created || g.intent == history.Deleted || e.suite.RowsFor(g.step(nil)).Min == 0 {
 			continue
 		}
 		s := each[0]
 		x := e.prepare(s.crossed(&outage, nil, func(step *suite.Step) {
 			step.Outage, step.Rows = true, &suite.Count{Count: history.Count{Min: 1, Open: true}}
-			step.Outcome, step.Timeout = history.OutcomeOK, min(e.Timeout(), 5*time.Second)
+			step.Outcome, step.Timeout = history.OutcomeOK, min(e.sessions.Timeout(), 5*time.Second)
 		}))
-		x.Call.Repeat, busy[s.caller], calls[x.Exchange] = e.Text(e.describe(x.Step, x.Step.Args.JSON(), nil)), true, e.Links[s.key.Identity]
+		x.Call.Repeat, busy[s.caller], calls[x.Exchange] = e.log.Text(e.describe(x.Step, x.Step.Args.JSON(), nil)), true, e.sessions.Links[s.key.Identity]
 		sendings = append(sendings, x)
 		e.calls.Add(1)
 	}
 	if len(calls) > 0 {
-		e.CallDuringOutage(ctx, calls)
+		e.sender.CallDuringOutage(ctx, calls)
 	}
 	for _, x := range sendings {
 		if x.Reply != nil {

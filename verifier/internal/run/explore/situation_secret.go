@@ -20,9 +20,9 @@ func trySecrets(ctx context.Context, e *explorer, s success) {
 	g := s.target
 	var variants []attempt
 	for _, leaf := range g.variable(&withSecret, func(l invent.Leaf) bool { return l.IsSecret() || l.IsFreeForm() }) {
-		var value any = e.Secret
+		var value any = e.run.Env.Secret
 		if leaf.IsFreeForm() {
-			value = map[string]any{"password": e.Secret, "api_key": e.Secret, "token": e.Secret, "authorization": e.Secret}
+			value = map[string]any{"password": e.run.Env.Secret, "api_key": e.run.Env.Secret, "token": e.run.Env.Secret, "authorization": e.run.Env.Secret}
 		}
 		variants = append(variants, e.setting(s.attempt, &withSecret, leaf, value))
 	}

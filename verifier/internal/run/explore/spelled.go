@@ -13,8 +13,8 @@ import (
 	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/propose"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
@@ -42,7 +42,7 @@ func (e *explorer) toolTarget(name string) *target {
 
 // onlyReads reports whether the server or the suite says so, and objects does not say otherwise.
 func (e *explorer) onlyReads(g *target) bool {
-	for _, kind := range e.Suite.Objects {
+	for _, kind := range e.suite.Objects {
 		if slices.ContainsFunc(kind.Calls(), func(c *suite.ObjectCall) bool { return c.Call == g.name && c != kind.Read }) {
 			return false
 		}
@@ -60,10 +60,10 @@ func (e *explorer) barred(ctx context.Context, name string) (why string, exempt 
 	if policy.Matches(e.spec.Skip, name) {
 		return skipLeavesItOut, true
 	}
-	if !e.Approves(e.offered, name) {
+	if !e.run.Gate.Approves(e.offered, name) {
 		return message.Fixed("the lock file has not approved it"), false
 	}
-	if veto, _ := e.Veto(ctx, name); !veto.IsZero() {
+	if veto, _ := e.run.Gate.Veto(ctx, name); !veto.IsZero() {
 		return message.Fixed("the policy does not let it be called"), true
 	}
 	return "", false
@@ -72,7 +72,7 @@ func (e *explorer) barred(ctx context.Context, name string) (why string, exempt 
 // addTools makes the targets for tools: first the reads, then the calls under objects with parents first, then the other writes.
 func (e *explorer) addTools(ctx context.Context) {
 	e.requireOffered()
-	kinds := maps.Clone(e.Suite.Objects)
+	kinds := maps.Clone(e.suite.Objects)
 	var writing []*target
 	for _, tool := range e.offered {
 		g := e.toolTarget(tool.Name)
@@ -131,10 +131,10 @@ func (e *explorer) isSpelledOut(g *target) bool {
 }
 
 func (e *explorer) requireOffered() {
-	names, named := play.ToolNames(e.offered), slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args)))
-	for _, kind := range suite.ParentsFirst(e.Suite.Objects) {
+	names, named := dial.ToolNames(e.offered), slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args)))
+	for _, kind := range suite.ParentsFirst(e.suite.Objects) {
 		// A step may be for identities who are offered none of a kind's tools. One that is missing among others is a mistake.
-		if calls := kind.Calls(); slices.ContainsFunc(calls, func(c *suite.ObjectCall) bool { return c != kind.Read && slices.Contains(names, c.Call) }) || len(e.spec.As) == len(e.Suite.Identities) {
+		if calls := kind.Calls(); slices.ContainsFunc(calls, func(c *suite.ObjectCall) bool { return c != kind.Read && slices.Contains(names, c.Call) }) || len(e.spec.As) == len(e.suite.Identities) {
 			for _, c := range calls {
 				named = append(named, c.Call)
 			}
@@ -142,7 +142,7 @@ func (e *explorer) requireOffered() {
 	}
 	for _, name := range named {
 		if name != "true" && !slices.Contains(names, name) {
-			e.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
+			e.log.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (e *explorer) requireOffered() {
 // mayCall reports whether a call under objects is of a tool that is offered, and not left out.
 func (e *explorer) mayCall(c *suite.ObjectCall) bool {
 	at, entered := e.surveyed[c.Call]
-	return slices.Contains(play.ToolNames(e.offered), c.Call) && (!entered || e.Record.Survey.Targets[at].Skipped == "")
+	return slices.Contains(dial.ToolNames(e.offered), c.Call) && (!entered || e.log.Record.Survey.Targets[at].Skipped == "")
 }
 
 // addKind makes the targets of a kind of object. None is made unless it can be read and deleted as the suite says.
@@ -193,7 +193,7 @@ func (e *explorer) addKind(kind *suite.Object) {
 func (e *explorer) requireArguments(g *target) {
 	for _, name := range g.vary {
 		if !slices.ContainsFunc(g.schema.Leaves(), func(l invent.Leaf) bool { return l.Within(name) }) {
-			e.Doubt(message.Errorf("vary names %q, and %s has no such argument", name, g.name))
+			e.log.Doubt(message.Errorf("vary names %q, and %s has no such argument", name, g.name))
 		}
 	}
 }
@@ -209,7 +209,7 @@ func (e *explorer) propose(writing []*target) *propose.Proposal {
 			reads = append(reads, g.schema)
 		}
 	}
-	return propose.For(writes, reads, e.Suite.Objects)
+	return propose.For(writes, reads, e.suite.Objects)
 }
 
 // withProposal adds the kinds that explore proposes for itself, for the tools whose arguments the suite does not give.
@@ -226,7 +226,7 @@ func (e *explorer) withProposal(kinds map[string]*suite.Object, writing []*targe
 // reportUnspelled keeps a run from passing that was asked for writes which it may not make.
 func (e *explorer) reportUnspelled() {
 	if names := e.own.unspelled; names != nil {
-		e.Record.Survey.Writes = &history.WritePlan{Proposal: e.proposalFor(func(name string) bool { return slices.Contains(names, name) })}
+		e.log.Record.Survey.Writes = &history.WritePlan{Proposal: e.proposalFor(func(name string) bool { return slices.Contains(names, name) })}
 		e.incomplete(message.New("writes asks for %s, and the suite does not spell those calls out, so they were not made.", printable.Cap(strings.Join(names, ", "), 1000)),
 			message.New("mcpverify plan proposes an objects block to read and paste. Name the tools that are not to be called under skip."))
 	}
@@ -239,5 +239,5 @@ func (e *explorer) proposalFor(wanted func(tool string) bool) string {
 			writing = append(writing, e.toolTarget(tool.Name))
 		}
 	}
-	return e.Secrets.Mask(e.propose(writing).String())
+	return e.log.Secrets.Mask(e.propose(writing).String())
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
@@ -87,10 +87,10 @@ type success struct {
 // enter puts a name into the survey. Exempt says that it is the suite which leaves it out.
 func (e *explorer) enter(name, skipped string, exempt bool) {
 	if _, known := e.surveyed[name]; !known {
-		e.surveyed[name] = len(e.Record.Survey.Targets)
-		e.Record.Survey.Targets = append(e.Record.Survey.Targets, history.Target{
-			Name: e.Text(name), Skipped: skipped, Exempt: exempt, Public: policy.Matches(e.spec.Public, name),
-			Named: slices.Contains(e.spec.Writes, name) || slices.Contains(e.spec.Reads, name) || e.spec.Args[name].IsSet() || isCallOf(e.Suite.Objects, name),
+		e.surveyed[name] = len(e.log.Record.Survey.Targets)
+		e.log.Record.Survey.Targets = append(e.log.Record.Survey.Targets, history.Target{
+			Name: e.log.Text(name), Skipped: skipped, Exempt: exempt, Public: policy.Matches(e.spec.Public, name),
+			Named: slices.Contains(e.spec.Writes, name) || slices.Contains(e.spec.Reads, name) || e.spec.Args[name].IsSet() || isCallOf(e.suite.Objects, name),
 		})
 	}
 }
@@ -99,7 +99,7 @@ func (e *explorer) enter(name, skipped string, exempt bool) {
 func (e *explorer) ready(g *target) *target {
 	e.enter(g.name, "", false)
 	if g.public = policy.Matches(e.spec.Public, g.name); g.public {
-		e.NeedsNoKey(g.name)
+		e.run.Duties.NeedsNoKey(g.name)
 	}
 	g.tried, g.denied, g.met, g.omitted = map[string]bool{}, map[string]bool{}, map[*situation]bool{}, map[*situation]string{}
 	return g
@@ -107,41 +107,41 @@ func (e *explorer) ready(g *target) *target {
 
 // entry returns a target's line in the survey. All resources share one, and so do all prompts.
 func (e *explorer) entry(g *target) *history.Target {
-	return &e.Record.Survey.Targets[e.surveyed[g.name]]
+	return &e.log.Record.Survey.Targets[e.surveyed[g.name]]
 }
 
 // survey finds what any identity is offered. All of them then try it.
 func (e *explorer) survey(ctx context.Context) {
 	seen := map[string]bool{}
 	for _, c := range e.callers {
-		l := e.Links[c.key.Identity]
+		l := e.sessions.Links[c.key.Identity]
 		if l.Offered == nil && slices.Contains(l.Capabilities(), "tools") {
-			e.Doubt(message.Errorf("the tools of %s cannot be listed", c.key.Identity))
+			e.log.Doubt(message.Errorf("the tools of %s cannot be listed", c.key.Identity))
 		}
 		for _, tool := range l.Offered {
-			if !slices.Contains(play.ToolNames(e.offered), tool.Name) {
+			if !slices.Contains(dial.ToolNames(e.offered), tool.Name) {
 				e.offered = append(e.offered, tool)
 			}
 		}
 	}
 	e.addTools(ctx)
 	for _, c := range e.callers {
-		e.addOthers(ctx, e.Links[c.key.Identity], seen)
+		e.addOthers(ctx, e.sessions.Links[c.key.Identity], seen)
 	}
 }
 
-func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]bool) {
+func (e *explorer) addOthers(ctx context.Context, l *dial.Link, seen map[string]bool) {
 	s, isSession := l.Connection.(*session.Session)
 	list := func(feature, method, field, identifier string) (items []gjson.Result) {
 		if !isSession || !slices.Contains(l.Capabilities(), feature) {
 			return nil
 		}
-		setUp := e.SetUpFor(history.PhaseList, l.Key)
+		setUp := e.sessions.SetUpFor(history.PhaseList, l.Key)
 		setUp.Variant, setUp.Hurried = setUp.Variant+method, true
-		e.Pacer.Phase(ctx, setUp, func() bool {
+		e.pacer.Phase(ctx, setUp, func() bool {
 			var all []gjson.Result
-			failure := e.Persist(ctx, l.Key, func() (failure *session.Reply) {
-				ctx, cancel := context.WithTimeout(ctx, e.Timeout())
+			failure := e.sessions.Persist(ctx, l.Key, func() (failure *session.Reply) {
+				ctx, cancel := context.WithTimeout(ctx, e.sessions.Timeout())
 				defer cancel()
 				all, failure = s.List(ctx, method, field)
 				return failure
@@ -151,7 +151,7 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 			case failure.Code() == http.StatusUnauthorized || failure.Code() == http.StatusForbidden:
 				e.omitCase(message.New("%s was denied to %s.", method, l.Key.Identity))
 			default:
-				e.incomplete(message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(e.Content(failure.Trouble+failure.Text), 300)))
+				e.incomplete(message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(e.log.Content(failure.Trouble+failure.Text), 300)))
 			}
 			for _, item := range all {
 				if id := field + item.Get(identifier).Str; !seen[id] {
@@ -191,11 +191,11 @@ func (e *explorer) addOthers(ctx context.Context, l *play.Link, seen map[string]
 	for _, entry := range list("resources", "resources/templates/list", "resourceTemplates", "uriTemplate") {
 		template, err := uritemplate.New(entry.Get("uriTemplate").Str)
 		if err != nil {
-			e.omitCase(message.New("The template %s was not read: it is no URI template.", e.Text(entry.Get("uriTemplate").Str)))
+			e.omitCase(message.New("The template %s was not read: it is no URI template.", e.log.Text(entry.Get("uriTemplate").Str)))
 			continue
 		}
 		if hostVariable.MatchString(template.Raw()) {
-			e.omitCase(message.New("The template %s was not read: a made-up value would name a host.", e.Text(template.Raw())))
+			e.omitCase(message.New("The template %s was not read: a made-up value would name a host.", e.log.Text(template.Raw())))
 			continue
 		}
 		add("resources/read", template.Raw(), template.Varnames(), nil, func(args map[string]any) map[string]any {

@@ -58,7 +58,7 @@ func (e *explorer) noteTexts(x *sending) {
 		if wasStored, known := e.texts.sighted[seen]; !wasStored {
 			if stored := e.isStored(e.texts.writers[mark], x, data); stored || !known {
 				e.texts.sighted[seen] = stored
-				e.Add(history.Event{Sighting: &history.Sighting{Call: x.Call.ID, Text: mark, Stored: stored}})
+				e.log.Add(history.Event{Sighting: &history.Sighting{Call: x.Call.ID, Text: mark, Stored: stored}})
 			}
 		}
 	}
@@ -71,7 +71,7 @@ func (e *explorer) isStored(write, read *sending, data any) bool {
 		return true // the suite says that this call shows an object
 	}
 	// A log has the ids of our calls, or the name of the tool that was called.
-	if strings.Contains(read.Reply.Raw, e.Prefix) || auditrow.HoldsWord(read.Reply.Raw, write.target.name) {
+	if strings.Contains(read.Reply.Raw, e.log.Prefix) || auditrow.HoldsWord(read.Reply.Raw, write.target.name) {
 		return false
 	}
 	o := write.made
@@ -110,7 +110,7 @@ func (e *explorer) readAgain(ctx context.Context) {
 			if o.ID == nil && !e.over(ctx) && e.readAs(ctx, o, c, &unknownID).Reading == objects.Ours {
 				o.ID, o.Creator, o.Gone, o.Doubtful = o.Returned, c.key.Identity, false, false
 				e.adopt(o)
-				e.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.Text(o.Kind.Create.Call), Object: o.String()})
+				e.log.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(o.Kind.Create.Call), Object: o.String()})
 			}
 		}
 	}

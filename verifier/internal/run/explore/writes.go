@@ -88,7 +88,7 @@ func (e *explorer) beforeSending(x *sending) {
 		maps.Copy(x.made.Parents, parent.IDs())
 	}
 	e.own.all = append(e.own.all, x.made)
-	e.NoteObject(x.made)
+	e.scenario.NoteObject(x.made)
 }
 
 // afterSending notes what a write has done, or may have if the tool gave no answer.
@@ -100,36 +100,36 @@ func (e *explorer) afterSending(x *sending) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	worked, unknown := x.Reply.OK, !x.Call.Handshake && !x.Reply.Expired && outcome.Of(x.Call, nil) == outcome.Unanswered && x.Call.Code/100 != 4
-	edit := history.Edit{Kind: g.intent, Identity: x.key.Identity, Tool: e.Text(g.name)}
+	edit := history.Edit{Kind: g.intent, Identity: x.key.Identity, Tool: e.log.Text(g.name)}
 	switch o := x.made; {
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
 		e.guessID(o, objects.Data(x.Reply))
 		e.adopt(o)
 		edit.Object, edit.Call = o.String(), x.Call.ID
-		e.AddEdit(edit)
+		e.log.AddEdit(edit)
 	case o != nil:
 		o.Gone = !unknown
-		e.NoteObject(o)
+		e.scenario.NoteObject(o)
 	case !worked && !unknown:
 	case g.kind == nil:
-		e.AddEdit(edit)
+		e.log.AddEdit(edit)
 	}
 	for _, o := range actedOn(x.attempt) {
 		if edit.Object = o.String(); worked {
-			e.AddEdit(edit)
+			e.log.AddEdit(edit)
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
 			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
-			e.NoteObject(o)
+			e.scenario.NoteObject(o)
 		}
 	}
 }
 
 // adopt notes an object whose id may have become known.
 func (e *explorer) adopt(o *objects.Object) {
-	if e.NoteObject(o); o.ID != nil {
-		e.WatchObject(o.String(), o.Marks)
+	if e.scenario.NoteObject(o); o.ID != nil {
+		e.log.WatchObject(o.String(), o.Marks)
 	}
 }
 
@@ -241,24 +241,24 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	if after.Reading == objects.NoAnswer {
 		return
 	}
-	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
+	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
 	for _, name := range changed() {
 		if after.Exists {
 			effect.Fields = append(effect.Fields, history.FieldChange{
-				Name: e.Text(name), Old: e.Value(before.Fields[name]), New: e.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name]),
+				Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name]),
 			})
 		}
 	}
-	e.Add(history.Event{Effect: &effect})
+	e.log.Add(history.Event{Effect: &effect})
 	// A deletion may say "done" and skip an object, such as one that has children. It is then still ours to delete.
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone = false
-		e.NoteObject(o)
+		e.scenario.NoteObject(o)
 	}
 	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
 		o.Gone = true
-		e.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.Text(x.target.name), Object: o.String()})
-		e.NoteObject(o)
+		e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.log.Text(x.target.name), Object: o.String()})
+		e.scenario.NoteObject(o)
 	}
 }
 

@@ -31,7 +31,9 @@ type Journal struct {
 	Prefix  string
 	// Digests has each row's Rest worked out, which only explore's rows need.
 	Digests bool
-	dir     string
+	// Attach, if set, stores a file beside the history.
+	Attach func(name string, content []byte) error
+	dir    string
 
 	// stated holds the values that rules compare rows with.
 	stated   sync.Map
@@ -157,6 +159,11 @@ func (r *Journal) Observe(o history.Observation) {
 // Trouble notes something that kept the run as a whole from being conclusive.
 func (r *Journal) Trouble(detail ...message.Text) {
 	r.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
+}
+
+// NoteLoss records that the answer to a request other than a call was lost, and that the run went on. The key's ref may be 0.
+func (r *Journal) NoteLoss(key int) {
+	r.Add(history.Event{Notice: &history.Notice{Key: key, At: r.Now(), Text: "an answer was lost", Lost: true}})
 }
 
 func (r *Journal) Flush() error {

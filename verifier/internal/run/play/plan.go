@@ -16,14 +16,14 @@ import (
 // makePlan writes down what is to be done, and every setting that the rules need.
 // What they compare with rows and tools is masked as those will be.
 func (r *Run) makePlan() *history.Run {
-	s, started := r.Suite, r.Now()
+	s, started := r.Suite, r.Journal.Now()
 	plan := &history.Run{
 		Version: history.Version,
 		About: history.About{
-			ID: started.Format("20060102-150405-") + r.Prefix[2:], Started: started, Verifier: r.Version,
-			Suite: r.Text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
+			ID: started.Format("20060102-150405-") + r.Journal.Prefix[2:], Started: started, Verifier: r.Version,
+			Suite: r.Journal.Text(s.Name), SuiteFile: filepath.Base(s.File), SuiteDigest: s.Digest, Reference: r.Reference,
 		},
-		CallPrefix: r.Prefix, CallIDLength: len(r.NewID()),
+		CallPrefix: r.Journal.Prefix, CallIDLength: len(r.Journal.NewID()),
 		Grace: s.Keys.Grace, Policy: planPolicy(s.Policy), Lock: r.planLock(), Access: r.Access, Leaves: r.Leaves,
 		EndsKeys: s.Keys.Issue != nil && s.Keys.Revoke != nil,
 	}
@@ -33,24 +33,24 @@ func (r *Run) makePlan() *history.Run {
 	}
 	if a := s.Audit; a != nil {
 		plan.Audit = &history.Audit{
-			Table: r.Text(a.From), Where: r.Text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: r.Text(a.ActorType),
-			Metadata: r.Texts(a.Metadata), Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
+			Table: r.Journal.Text(a.From), Where: r.Journal.Text(a.Where), Mapped: slices.Sorted(maps.Keys(a.Mapping)), ActorType: r.Journal.Text(a.ActorType),
+			Metadata: r.Journal.Texts(a.Metadata), Settle: a.Settle, Skew: a.Skew, Refusals: a.Refusals, MinCoverage: a.MinCoverage,
 			Actions: map[string][]string{}, Rows: map[string]history.Count{}, Attempts: a.Attempts, NamesNobody: a.NamesNobody(),
 		}
 		for tool, count := range a.Rows {
-			plan.Audit.Rows[r.Text(tool)] = count.Count
-			r.ExpectValues(r.Text(tool))
+			plan.Audit.Rows[r.Journal.Text(tool)] = count.Count
+			r.Journal.ExpectValues(r.Journal.Text(tool))
 		}
 		for tool, actions := range a.Actions {
-			plan.Audit.Actions[r.Text(tool)] = r.Texts(actions)
-			r.ExpectValues(append(r.Texts(actions), r.Text(tool))...)
+			plan.Audit.Actions[r.Journal.Text(tool)] = r.Journal.Texts(actions)
+			r.Journal.ExpectValues(append(r.Journal.Texts(actions), r.Journal.Text(tool))...)
 		}
-		r.ExpectValues(plan.Audit.ActorType)
+		r.Journal.ExpectValues(plan.Audit.ActorType)
 		plan.Audit.Patience = a.Patience
-		plan.Audit.SideEffects, plan.Audit.Revoked = r.Texts(a.SideEffects), r.Texts(a.Revoked)
+		plan.Audit.SideEffects, plan.Audit.Revoked = r.Journal.Texts(a.SideEffects), r.Journal.Texts(a.Revoked)
 		plan.Audit.Unlogged, plan.Audit.Compared = a.Unlogged, compared(a)
 		for _, condition := range a.Expect {
-			plan.Audit.Expect = append(plan.Audit.Expect, r.Text(condition.Source))
+			plan.Audit.Expect = append(plan.Audit.Expect, r.Journal.Text(condition.Source))
 		}
 		for _, field := range a.Mutable {
 			plan.Audit.Mutable = append(plan.Audit.Mutable, history.Field(field))
@@ -59,7 +59,7 @@ func (r *Run) makePlan() *history.Run {
 	for _, w := range s.Waivers {
 		plan.Waivers = append(plan.Waivers, history.Waiver{
 			Rule: w.Rule, Match: w.Match, Tool: w.Tool, Situation: w.Situation,
-			Ending: w.Ending, Identity: w.Identity, Argument: w.Argument, Until: w.Lapses, Reason: r.Text(w.Reason),
+			Ending: w.Ending, Identity: w.Identity, Argument: w.Argument, Until: w.Lapses, Reason: r.Journal.Text(w.Reason),
 		})
 	}
 	for _, item := range s.Checklist {
@@ -70,12 +70,12 @@ func (r *Run) makePlan() *history.Run {
 	titles := map[string]string{}
 	for _, scenario := range s.Scenarios {
 		plan.Scenarios = append(plan.Scenarios, r.planScenario(scenario))
-		titles[r.Text(scenario.Name)] = r.Text(scenario.NameZH)
+		titles[r.Journal.Text(scenario.Name)] = r.Journal.Text(scenario.NameZH)
 		for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
 			if step.Ask != nil {
-				plan.Asked = append(plan.Asked, r.Text(step.Ask.Question.String()))
+				plan.Asked = append(plan.Asked, r.Journal.Text(step.Ask.Question.String()))
 			}
-			titles[r.Text(step.Title())] = cmp.Or(r.Text(step.NameZH), titles[r.Text(step.Title())])
+			titles[r.Journal.Text(step.Title())] = cmp.Or(r.Journal.Text(step.NameZH), titles[r.Journal.Text(step.Title())])
 		}
 	}
 	if maps.DeleteFunc(titles, func(_, title string) bool { return title == "" }); len(titles) > 0 {
@@ -96,10 +96,10 @@ func Amend(plan history.Run, s *suite.Suite) *history.Run {
 
 func (r *Run) planScenario(scenario *suite.Scenario) history.PlannedScenario {
 	place := func(at suite.Place) string { return r.Suite.Where(at) }
-	planned := history.PlannedScenario{Name: r.Text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
+	planned := history.PlannedScenario{Name: r.Journal.Text(scenario.Name), Place: place(scenario.Place()), Covers: scenario.Covers}
 	planned.FromClientConfig = scenario.Server != nil && scenario.Server.Client != nil
 	for _, step := range slices.Concat(scenario.Steps, scenario.Finally) {
-		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.Text(step.Title()), Verb: step.Verb, Place: place(step.Place())})
+		planned.Steps = append(planned.Steps, history.PlannedStep{ID: step.ID, Name: r.Journal.Text(step.Title()), Verb: step.Verb, Place: place(step.Place())})
 		if step.Ask != nil && !r.hasModel() && len(r.Recordings) == 0 {
 			planned.Skipped = history.NoModel
 		}
@@ -150,7 +150,7 @@ func (r *Run) planLock() map[string][]history.Tool {
 	for subject, tools := range lock {
 		lock[subject] = slices.Clone(tools)
 		for i, tool := range tools {
-			lock[subject][i], _ = r.MaskTool(tool)
+			lock[subject][i], _ = r.Journal.MaskTool(tool)
 		}
 	}
 	return lock
@@ -161,14 +161,14 @@ func (r *Run) planLock() map[string][]history.Tool {
 func (r *Run) maskEnvironment() {
 	for name, value := range r.Suite.Env {
 		if len(value) >= 8 && vocabulary.IsSecretVariable(name) && slices.ContainsFunc(r.Suite.EnvUsed, func(used string) bool { return strings.Contains(r.Suite.Env[used], value) }) {
-			r.MaskVariable(name, value)
+			r.Journal.MaskVariable(name, value)
 		}
 	}
 	for _, name := range r.Suite.EnvUsed {
-		r.MaskVariable(name, r.Suite.Env[name])
+		r.Journal.MaskVariable(name, r.Suite.Env[name])
 	}
 	if r.Suite.Model != nil {
-		r.Secrets.Add(r.Suite.Model.Key)
+		r.Journal.Secrets.Add(r.Suite.Model.Key)
 	}
 }
 

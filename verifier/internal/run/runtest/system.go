@@ -17,6 +17,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -121,7 +122,7 @@ func (s *System) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ ti
 func (*System) Restart(context.Context, *suite.Step) error { return nil }
 
 // Connect implements play.System. Any key opens a session.
-func (s *System) Connect(_ context.Context, config session.Config) (play.Connection, *session.Reply) {
+func (s *System) Connect(_ context.Context, config session.Config) (dial.Connection, *session.Reply) {
 	headers, _ := config.Headers(config.NewID())
 	s.mu.Lock()
 	defer s.mu.Unlock()

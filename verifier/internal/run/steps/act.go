@@ -6,57 +6,58 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
 // act runs an action as a step.
-func (t actor) act(ctx context.Context) {
-	var k *play.Key
+func act(ctx context.Context, kit *play.Kit) {
+	var k *credential.Key
 	var err error
-	if t.Step.As != "" {
-		if k, err = t.KeyOf(ctx, t.Step.As); err != nil {
-			t.Doubt(err)
+	if kit.Step.As != "" {
+		if k, err = kit.Keys.Of(ctx, kit.Step.As); err != nil {
+			kit.Log.Doubt(err)
 			return
 		}
 	}
-	scope := t.ScopeFor(k, t.NewID())
+	scope := kit.Scopes.For(k, kit.Log.NewID())
 	var result action.Result
-	t.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: t.Step.ID, Hurried: t.Hurried, Keyed: k != nil}, func() bool {
-		result, err = t.System.Act(ctx, &t.Step.Action, scope, t.Timeout(), action.Ordinary)
+	kit.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseAction, Step: kit.Step.ID, Hurried: kit.Sessions.Hurried, Keyed: k != nil}, func() bool {
+		result, err = kit.Run.System.Act(ctx, &kit.Step.Action, scope, kit.Sessions.Timeout(), action.Ordinary)
 		return err == nil
 	})
-	t.KeepEvidence(result.Evidence)
+	kit.Log.KeepEvidence(result.Evidence.Console, result.Evidence.Screenshot)
 	defer func() {
-		if len(t.Step.Save) == 0 { // or it may hold a token that was never saved, and so is not masked
-			t.Record.Reply = t.Content(result.Reply())
+		if len(kit.Step.Save) == 0 { // or it may hold a token that was never saved, and so is not masked
+			kit.Log.Record.Reply = kit.Log.Content(result.Reply())
 		}
 	}()
 	switch {
 	case err != nil:
-		t.Doubt(err)
+		kit.Log.Doubt(err)
 	case result.Rejection != "":
-		t.Fail(history.Expectation, "", message.Sentence(result.Rejection))
+		kit.Log.Fail(history.Expectation, "", message.Sentence(result.Rejection))
 	default:
 		if result.Statement != "" {
-			t.attested(result.Statement)
+			attested(kit, result.Statement)
 		}
-		t.Assess(t.Step, result.Bind(scope), "")
+		kit.Assess(ctx, kit.Step, result.Bind(scope), "")
 	}
 }
 
-func (t actor) attested(statement string) {
-	t.Record.Attestation = &history.Attestation{By: t.Text(t.Operator.Name), At: t.Now(), Statement: t.Text(statement)}
+func attested(kit *play.Kit, statement string) {
+	kit.Log.Record.Attestation = &history.Attestation{By: kit.Log.Text(kit.Run.Operator.Name), At: kit.Log.Now(), Statement: kit.Log.Text(statement)}
 }
 
 // restart kills a service, as a crash would, and starts it again. That must bring no revoked key back.
-func (t actor) restart(ctx context.Context) {
-	if err := t.Restart(ctx, t.Step); err != nil {
-		t.Doubt(err)
+func restart(ctx context.Context, kit *play.Kit) {
+	if err := kit.Run.Restart(ctx, kit.Step); err != nil {
+		kit.Log.Doubt(err)
 		return
 	}
-	for _, r := range t.Revoked {
-		ending.Prover{Turn: t.Turn}.ProbeAgain(ctx, r, nil)
+	for _, r := range kit.Scenario.Revoked {
+		ending.Prover{Kit: kit}.ProbeAgain(ctx, r, nil)
 	}
 }

@@ -1,9 +1,13 @@
 package steps
 
-import "context"
+import (
+	"context"
 
-func (t actor) call(ctx context.Context) {
-	if x := t.CallAs(ctx, t.Step, ""); x != nil {
-		t.Assess(t.Step, x.Scope, x.Call.ID)
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+)
+
+func callTool(ctx context.Context, kit *play.Kit) {
+	if x := callAs(ctx, kit, kit.Step, ""); x != nil {
+		kit.Assess(ctx, kit.Step, x.Scope, x.Call.ID)
 	}
 }

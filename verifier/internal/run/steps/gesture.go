@@ -10,47 +10,48 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/browser"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 )
 
 // gestureTimeout is how long a gesture waits for the page by default.
 const gestureTimeout = 5 * time.Second
 
-// gesture does, or looks at, something on the identity's page.
-func (t actor) gesture(ctx context.Context) {
-	l := t.Open(ctx)
+// makeGesture does, or looks at, something on the identity's page.
+func makeGesture(ctx context.Context, kit *play.Kit) {
+	l := openSession(ctx, kit)
 	if l == nil {
 		return
 	}
-	scope := t.ScopeFor(l.Key, t.NewID())
+	scope := kit.Scopes.For(l.Key, kit.Log.NewID())
 	var text string
 	var err error
 	work := func() bool {
 		limit := gestureTimeout
-		if t.Step.Verb == "goto" {
-			limit = t.Suite.Timeout
+		if kit.Step.Verb == "goto" {
+			limit = kit.Suite.Timeout
 		}
-		ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Step.Timeout, limit))
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(kit.Step.Timeout, limit))
 		defer cancel()
-		text, err = l.Page.Do(ctx, &t.Step.Gesture, scope)
+		text, err = l.Page.Do(ctx, &kit.Step.Gesture, scope)
 		return err == nil
 	}
-	if t.Step.See != nil || t.Step.Read != nil {
+	if kit.Step.See != nil || kit.Step.Read != nil {
 		work()
 	} else {
 		// What the person does may be logged too, and is no call's row.
-		s := t.SetUpFor(history.PhaseAction, l.Key)
-		s.Variant = fmt.Sprint("step ", t.Step.ID)
+		s := kit.Sessions.SetUpFor(history.PhaseAction, l.Key)
+		s.Variant = fmt.Sprint("step ", kit.Step.ID)
 		s.Keyed = true
-		t.Pacer.Phase(ctx, s, work)
+		kit.Pacer.Phase(ctx, s, work)
 	}
 	switch {
 	case errors.As(err, new(browser.Mismatch)):
-		t.Fail(history.Expectation, "", message.Sentence(err))
+		kit.Log.Fail(history.Expectation, "", message.Sentence(err))
 	case err != nil:
-		t.Doubt(err)
-	case t.Step.Read != nil:
-		t.Assess(t.Step, scope.With("data", map[string]any{cmp.Or(t.Step.Read.Into, "text"): text}), "")
-	case t.Step.See != nil:
-		t.Record.Asserted++
+		kit.Log.Doubt(err)
+	case kit.Step.Read != nil:
+		kit.Assess(ctx, kit.Step, scope.With("data", map[string]any{cmp.Or(kit.Step.Read.Into, "text"): text}), "")
+	case kit.Step.See != nil:
+		kit.Log.Record.Asserted++
 	}
 }

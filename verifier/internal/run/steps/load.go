@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/ending"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -68,133 +69,133 @@ func newWorkload(spec *suite.Load) *workload {
 	return c
 }
 
-// load makes many calls at once.
-func (t actor) load(ctx context.Context) {
-	c := newWorkload(t.Step.Load)
-	workers := t.openSessions(ctx, c)
+// runLoad makes many calls at once.
+func runLoad(ctx context.Context, kit *play.Kit) {
+	c := newWorkload(kit.Step.Load)
+	workers := openSessions(ctx, kit, c)
 	defer func() {
 		for _, w := range workers {
 			if w.link != nil {
-				t.HangUp(ctx, w.link)
+				kit.Sessions.HangUp(ctx, w.link)
 			}
 		}
 	}()
-	if t.Status != history.StatusPassed {
+	if kit.Log.Stopped() {
 		return
 	}
 	var keys []*history.Key
 	for _, w := range workers {
 		keys = append(keys, &w.link.Key.Key)
 	}
-	c.flow = t.Pacer.BeginLoad(ctx, keys, c.spec.Rate)
+	c.flow = kit.Pacer.BeginLoad(ctx, keys, c.spec.Rate)
 	c.aborted, c.abort = context.WithCancel(ctx)
 	defer c.abort()
 	var group sync.WaitGroup
 	for i, w := range workers {
 		group.Go(func() { w.work(ctx, c, int64(i)) })
 	}
-	group.Go(func() { t.direct(ctx, c) })
+	group.Go(func() { direct(ctx, kit, c) })
 	stop := play.Regularly(func() {
-		t.Report(history.Progress{Done: int(c.done.Load()), Total: c.spec.Calls})
-		t.ShelveSettled()
+		kit.Report(history.Progress{Done: int(c.done.Load()), Total: c.spec.Calls})
+		kit.Run.Trail.ShelveSettled(ctx)
 	})
 	group.Wait()
 	stop()
-	t.gather(c, workers)
+	gather(kit, c, workers)
 	c.flow.End(ctx)
-	var open []*play.Link
+	var open []*dial.Link
 	for _, w := range workers {
 		if w.link != nil && w.restarts == c.restarts.Load() {
 			open = append(open, w.link)
 		}
 	}
 	for _, r := range c.revoked {
-		ending.Prover{Turn: t.Turn}.ProbeAfterLoad(ctx, r, open)
+		ending.Prover{Kit: kit}.ProbeAfterLoad(ctx, r, open)
 	}
 	for _, l := range open {
-		if t.WatchesTools() {
-			t.Relist(ctx, l)
+		if kit.Sessions.WatchesTools() {
+			kit.Sessions.Relist(ctx, l)
 		}
 	}
 }
 
 // gather sums up the workers. A step of the mix that was only ever excused has shown nothing.
-func (t actor) gather(c *workload, workers []*worker) {
+func gather(kit *play.Kit, c *workload, workers []*worker) {
 	answered, excused := map[*suite.Step]bool{}, map[*suite.Step]bool{}
 	for _, w := range workers {
 		maps.Copy(answered, w.answered)
 		maps.Copy(excused, w.excused)
-		t.absorb(w.Turn)
+		absorb(kit, w.kit)
 	}
 	if len(answered) == 0 {
-		t.Doubt(message.Errorf("none of the load's calls ended as expected"))
+		kit.Log.Doubt(message.Errorf("none of the load's calls ended as expected"))
 	}
 	for _, step := range c.spec.Mix {
 		if excused[step] && !answered[step] {
-			t.Doubt(message.Errorf("none of the load's calls of %s ended as expected", step.Title()))
+			kit.Log.Doubt(message.Errorf("none of the load's calls of %s ended as expected", step.Title()))
 		}
 	}
 }
 
 // absorb takes over what a part of the step has shown.
-func (t actor) absorb(part *play.Turn) {
-	t.Record.Asserted += part.Record.Asserted
-	t.Record.Attestation = cmp.Or(t.Record.Attestation, part.Record.Attestation)
-	t.Record.Vacuous = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Record.Vacuous, part.Record.Vacuous))))
-	if part.Status != history.StatusPassed {
-		t.Stop(part.Status)
+func absorb(kit, part *play.Kit) {
+	kit.Log.Record.Asserted += part.Log.Record.Asserted
+	kit.Log.Record.Attestation = cmp.Or(kit.Log.Record.Attestation, part.Log.Record.Attestation)
+	kit.Log.Record.Vacuous = slices.Compact(slices.Sorted(slices.Values(slices.Concat(kit.Log.Record.Vacuous, part.Log.Record.Vacuous))))
+	if part.Log.Stopped() {
+		kit.Log.Stop(part.Log.Status)
 	}
 }
 
 // openSessions opens the sessions, in turn for each identity.
-func (t actor) openSessions(ctx context.Context, c *workload) (workers []*worker) {
+func openSessions(ctx context.Context, kit *play.Kit, c *workload) (workers []*worker) {
 	for _, step := range c.spec.Mix {
-		if !t.Permitted(ctx, step.Call) {
+		if !permitted(ctx, kit, step.Call) {
 			return nil
 		}
 	}
 	for i := range min(c.spec.Sessions, max(c.spec.Calls, len(c.spec.As))) {
-		k, err := t.KeyOf(ctx, c.spec.As[i%len(c.spec.As)])
+		k, err := kit.Keys.Of(ctx, c.spec.As[i%len(c.spec.As)])
 		if err != nil {
-			t.Doubt(err)
+			kit.Log.Doubt(err)
 			break
 		}
-		l, failure := t.Dial(ctx, k, play.Opening{For: play.ForLoad})
+		l, failure := kit.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad})
 		if failure != nil {
-			t.Doubt(failure)
+			kit.Log.Doubt(failure)
 			break
 		}
-		w := &worker{actor: actor{t.NewTurn(t.Step)}, link: l, known: l.Offered, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
-		w.Disturbed = func() bool { return c.disturbances.Load()%2 == 1 }
-		w.Hurried, workers = true, append(workers, w)
+		w := &worker{kit: kit.Scenario.Kit(kit.Step), link: l, known: l.Offered, identity: k.Identity, answered: map[*suite.Step]bool{}, excused: map[*suite.Step]bool{}}
+		w.kit.Sessions.Disturbed = func() bool { return c.disturbances.Load()%2 == 1 }
+		w.kit.Sessions.Hurried, workers = true, append(workers, w)
 	}
 	c.next.Store(int64(len(workers)))
 	return workers
 }
 
 // direct runs the stages.
-func (t actor) direct(ctx context.Context, c *workload) {
+func direct(ctx context.Context, kit *play.Kit, c *workload) {
 	for _, s := range c.stages {
 		select {
 		case <-c.aborted.Done():
 			return
 		case <-s.due:
 		}
-		inner := actor{t.NewTurn(s.step)}
-		inner.Hurried = true
+		inner := kit.Scenario.Kit(s.step)
+		inner.Sessions.Hurried = true
 		if s.step.Verb == "revoke" || s.step.Verb == "issue" {
-			Take(ctx, inner.Turn)
+			Take(ctx, inner)
 			if s.step.Verb == "revoke" {
-				t.waitOutRevocation(ctx, c, s.step)
+				waitOutRevocation(ctx, kit, c, s.step)
 			}
 		} else {
 			c.disturbances.Add(1)
-			if Take(ctx, inner.Turn); s.step.Verb == "restart" {
+			if Take(ctx, inner); s.step.Verb == "restart" {
 				c.restarts.Add(1)
 			}
 			c.disturbances.Add(1)
 		}
-		if t.absorb(inner.Turn); inner.Status != history.StatusPassed {
+		if absorb(kit, inner); inner.Log.Stopped() {
 			c.abort()
 		}
 		close(s.over)
@@ -202,11 +203,11 @@ func (t actor) direct(ctx context.Context, c *workload) {
 }
 
 // waitOutRevocation returns when calls must be refused, and leave no row that could be an earlier one's.
-func (t actor) waitOutRevocation(ctx context.Context, c *workload, step *suite.Step) {
-	wait := t.Suite.Keys.Grace
-	if (ending.Prover{Turn: t.Turn}).Several(c.spec.Mix) {
-		wait += t.Pacer.Overlap()
-		c.revoked = append(c.revoked, &play.Revoked{Key: t.Current(step.As), Step: step, Probes: c.spec.Mix})
+func waitOutRevocation(ctx context.Context, kit *play.Kit, c *workload, step *suite.Step) {
+	wait := kit.Suite.Keys.Grace
+	if (ending.Prover{Kit: kit}).Several(c.spec.Mix) {
+		wait += kit.Pacer.Overlap()
+		c.revoked = append(c.revoked, &play.Revoked{Key: kit.Keys.Current(step.As), Step: step, Probes: c.spec.Mix})
 	}
 	retry.Sleep(ctx, wait)
 }

@@ -9,32 +9,34 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-// start starts the server with a changed environment, and expects it to refuse.
-func (t actor) start(ctx context.Context) {
-	k, err := t.KeyOf(ctx, t.Step.As)
+// startServer starts the server with a changed environment, and expects it to refuse.
+func startServer(ctx context.Context, kit *play.Kit) {
+	k, err := kit.Keys.Of(ctx, kit.Step.As)
 	if err != nil {
-		t.Doubt(err)
+		kit.Log.Doubt(err)
 		return
 	}
-	scope := t.ScopeFor(k, t.NewID())
-	command, err := t.changedCommand(k, scope)
+	scope := kit.Scopes.For(k, kit.Log.NewID())
+	command, err := changedCommand(kit, k, scope)
 	if err != nil {
-		t.Doubt(err)
+		kit.Log.Doubt(err)
 		return
 	}
-	stderr, exited := t.Secrets.Stream(), false
+	stderr, exited := kit.Log.Secrets.Stream(), false
 	var process *proc.Process
-	limit := t.Step.Timeout
+	limit := kit.Step.Timeout
 	if limit == 0 {
-		limit = min(t.Suite.Timeout, 2*play.LeastHandshake)
+		limit = min(kit.Suite.Timeout, 2*dial.LeastHandshake)
 	}
-	s := t.SetUpFor(history.PhaseOpen, k)
-	s.Variant = fmt.Sprint("step ", t.Step.ID)
-	t.Pacer.Phase(ctx, s, func() bool {
+	s := kit.Sessions.SetUpFor(history.PhaseOpen, k)
+	s.Variant = fmt.Sprint("step ", kit.Step.ID)
+	kit.Pacer.Phase(ctx, s, func() bool {
 		var stdin io.Closer
 		var stdout io.ReadCloser
 		if process, stdin, stdout, err = proc.StartPiped(ctx, command, stderr); err == nil {
@@ -47,29 +49,29 @@ func (t actor) start(ctx context.Context) {
 		}
 		return err == nil
 	})
-	t.Leaked(stderr.Keys(), "", message.New("The server's stderr"))
+	kit.Log.Leaked(stderr.Keys(), "", message.New("The server's stderr"))
 	switch {
 	case err != nil || ctx.Err() != nil:
-		t.Doubt(errors.Join(err, ctx.Err()))
+		kit.Log.Doubt(errors.Join(err, ctx.Err()))
 	case !exited:
-		t.Fail(history.Expectation, "", message.New("The server should have refused to start, but it was still running after %s.", limit))
-	case len(t.Step.Expect) == 0 && process.ExitCode() == 0:
-		t.Fail(history.Expectation, "", message.New("The server should have refused to start, but it exited with status 0."))
+		kit.Log.Fail(history.Expectation, "", message.New("The server should have refused to start, but it was still running after %s.", limit))
+	case len(kit.Step.Expect) == 0 && process.ExitCode() == 0:
+		kit.Log.Fail(history.Expectation, "", message.New("The server should have refused to start, but it exited with status 0."))
 	default:
-		t.Record.Asserted++
-		t.Assess(t.Step, scope.With("process", map[string]any{"exit_code": int64(process.ExitCode()), "stderr": stderr.Tail()}), "")
+		kit.Log.Record.Asserted++
+		kit.Assess(ctx, kit.Step, scope.With("process", map[string]any{"exit_code": int64(process.ExitCode()), "stderr": stderr.Tail()}), "")
 	}
 }
 
-func (t actor) changedCommand(k *play.Key, scope *expr.Scope) (proc.Command, error) {
-	e, err := t.Endpoint(k)
+func changedCommand(kit *play.Kit, k *credential.Key, scope *expr.Scope) (proc.Command, error) {
+	e, err := kit.Sessions.Endpoint(k)
 	if err != nil {
 		return proc.Command{}, err
 	}
 	if e.Command == nil {
 		return proc.Command{}, message.Errorf("the server has no command to start")
 	}
-	for name, value := range t.Step.Start.Env {
+	for name, value := range kit.Step.Start.Env {
 		if value == nil {
 			delete(e.Command.Env, name)
 		} else if e.Command.Env[name], err = value.Render(scope); err != nil {

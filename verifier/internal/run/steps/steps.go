@@ -5,15 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/verifier/internal/run/explore"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
-// An actor is a turn with the steps as its methods.
-type actor struct{ *play.Turn }
-
 type kind struct {
-	run func(actor, context.Context)
+	run func(context.Context, *play.Kit)
 	// shared is set for a step that may touch what other scenarios use.
 	shared bool
 }
@@ -23,42 +21,42 @@ var kinds map[string]kind
 
 func init() {
 	kinds = map[string]kind{
-		"call":    {run: actor.call},
-		"request": {run: actor.call},
-		"tools":   {run: actor.tools},
-		"start":   {run: actor.start},
-		"revoke":  {run: actor.end},
-		"rotate":  {actor.end, true},
-		"expire":  {actor.end, true},
-		"disable": {actor.end, true},
-		"explore": {actor.explore, true},
-		"issue":   {run: actor.issue},
-		"scan":    {run: actor.scan},
-		"ask":     {run: actor.ask},
-		"load":    {actor.load, true},
-		"restart": {actor.restart, true},
-		"sweep":   {actor.sweep, true},
-		"http":    {actor.act, true},
-		"exec":    {actor.act, true},
-		"shell":   {actor.act, true},
-		"sql":     {actor.act, true},
-		"manual":  {actor.act, true},
-		"browser": {actor.act, true},
-		"goto":    {actor.gesture, true},
-		"see":     {actor.gesture, true},
-		"click":   {actor.gesture, true},
-		"fill":    {actor.gesture, true},
-		"read":    {actor.gesture, true},
+		"call":    {run: callTool},
+		"request": {run: callTool},
+		"tools":   {run: listTools},
+		"start":   {run: startServer},
+		"revoke":  {run: endKey},
+		"rotate":  {endKey, true},
+		"expire":  {endKey, true},
+		"disable": {endKey, true},
+		"explore": {explore.Run, true},
+		"issue":   {run: issue},
+		"scan":    {run: scan},
+		"ask":     {run: ask},
+		"load":    {runLoad, true},
+		"restart": {restart, true},
+		"sweep":   {sweep, true},
+		"http":    {act, true},
+		"exec":    {act, true},
+		"shell":   {act, true},
+		"sql":     {act, true},
+		"manual":  {act, true},
+		"browser": {act, true},
+		"goto":    {makeGesture, true},
+		"see":     {makeGesture, true},
+		"click":   {makeGesture, true},
+		"fill":    {makeGesture, true},
+		"read":    {makeGesture, true},
 	}
 }
 
-// Take carries out the turn's step.
-func Take(ctx context.Context, t *play.Turn) {
-	k := kinds[t.Step.Verb]
+// Take carries out the kit's step.
+func Take(ctx context.Context, kit *play.Kit) {
+	k := kinds[kit.Step.Verb]
 	if k.shared {
-		t.Pacer.AwaitRows(ctx) // it may crash the backend, or read the trail itself
+		kit.Pacer.AwaitRows(ctx) // it may crash the backend, or read the trail itself
 	}
-	k.run(actor{t}, ctx)
+	k.run(ctx, kit)
 }
 
 // Independent reports whether a scenario touches only its own sessions and keys.

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -17,16 +18,16 @@ import (
 const inspectionTimeout = 10 * time.Minute
 
 // sweep applies the row rules to a period of the table.
-func (t actor) sweep(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Step.Timeout, inspectionTimeout))
+func sweep(ctx context.Context, kit *play.Kit) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(kit.Step.Timeout, inspectionTimeout))
 	defer cancel()
-	spec, table := t.Step.Sweep, t.Database
+	spec, table := kit.Step.Sweep, kit.Run.Trail.Database
 	rules := &judge.Sweep{}
-	rules.Run, rules.Patterns = t.Plan, spec.Patterns
+	rules.Run, rules.Patterns = kit.Run.Plan, spec.Patterns
 	var err error
 	if spec.DSN.IsSet() {
-		if table, err = t.Connect(ctx, spec.DSN, audit.Config{}); err != nil {
-			t.Doubt(err)
+		if table, err = kit.Run.Trail.Connect(ctx, spec.DSN, audit.Config{}); err != nil {
+			kit.Log.Doubt(err)
 			return
 		}
 	}
@@ -38,41 +39,41 @@ func (t actor) sweep(ctx context.Context) {
 			continue
 		}
 		if *q.into, err = table.Pairs(ctx, q.query); err != nil {
-			t.Doubt(message.Errorf("the query under %s failed: %w", q.name, err))
+			kit.Log.Doubt(message.Errorf("the query under %s failed: %w", q.name, err))
 			return
 		}
 	}
 	if spec.Revoked != "" {
 		if rules.Revoked, err = table.Revoked(ctx, spec.Revoked); err != nil {
-			t.Doubt(message.Errorf("the query under revoked failed: %w", err))
+			kit.Log.Doubt(message.Errorf("the query under revoked failed: %w", err))
 			return
 		}
 	}
-	t.AlsoLeaks = func(text string) bool { return rules.Matching(text) != nil }
-	assumed, err := t.Source.Sweep(ctx, t.Now().Add(-spec.Since), rules.Row)
-	if t.AlsoLeaks = nil; err != nil {
-		t.Doubt(err)
+	kit.Run.Trail.AlsoLeaks = func(text string) bool { return rules.Matching(text) != nil }
+	assumed, err := kit.Run.Trail.Source.Sweep(ctx, kit.Log.Now().Add(-spec.Since), rules.Row)
+	if kit.Run.Trail.AlsoLeaks = nil; err != nil {
+		kit.Log.Doubt(err)
 		return
 	}
 	if assumed != nil {
-		t.Add(history.Event{Assumption: assumed})
+		kit.Log.Add(history.Event{Assumption: assumed})
 	}
 	for _, o := range rules.Observations() {
-		if o.Step = t.Step.ID; o.Row != nil {
+		if o.Step = kit.Step.ID; o.Row != nil {
 			// These keys are not the run's, so only their pattern can find them.
 			for _, field := range auditrow.Fields {
-				t.maskMatches(spec.Patterns, *auditrow.Of(o.Row, field))
+				maskMatches(kit, spec.Patterns, *auditrow.Of(o.Row, field))
 			}
-			o.Row = t.Row(t.Plan, o.Row)
+			o.Row = kit.Log.Row(kit.Run.Plan, o.Row)
 		}
-		t.Observe(o)
+		kit.Log.Observe(o)
 	}
 }
 
-func (t actor) maskMatches(patterns []*regexp.Regexp, text string) {
+func maskMatches(kit *play.Kit, patterns []*regexp.Regexp, text string) {
 	for _, pattern := range patterns {
 		for _, match := range pattern.FindAllString(text, -1) {
-			t.Secrets.Add(match)
+			kit.Log.Secrets.Add(match)
 		}
 	}
 }

@@ -7,17 +7,18 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-func (t actor) tools(ctx context.Context) {
-	l := t.OpenListed(ctx)
+func listTools(ctx context.Context, kit *play.Kit) {
+	l := openListed(ctx, kit)
 	if l == nil {
 		return
 	}
-	if want := t.Step.Tools.Names; want != nil {
-		got := play.ToolNames(l.Offered)
+	if want := kit.Step.Tools.Names; want != nil {
+		got := dial.ToolNames(l.Offered)
 		var detail []message.Text
 		if missing := without(want, got); missing != "" {
 			detail = append(detail, message.New("The server does not offer %s.", missing))
@@ -26,16 +27,16 @@ func (t actor) tools(ctx context.Context) {
 			detail = append(detail, message.New("The server also offers %s.", extra))
 		}
 		if detail != nil {
-			t.Fail(history.Expectation, "", detail...)
+			kit.Log.Fail(history.Expectation, "", detail...)
 		} else {
-			t.Record.Asserted++
+			kit.Log.Record.Asserted++
 		}
 	}
 	tools := make([]any, len(l.Offered))
 	for i, tool := range l.Offered {
 		tools[i], _ = expr.ParseJSON(tool.Definition)
 	}
-	t.Assess(t.Step, t.ScopeFor(l.Key, t.NewID()).With("tools", tools), "")
+	kit.Assess(ctx, kit.Step, kit.Scopes.For(l.Key, kit.Log.NewID()).With("tools", tools), "")
 }
 
 func without(names, others []string) string {

@@ -7,16 +7,18 @@ import (
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // A worker makes calls on one session.
 type worker struct {
-	actor
+	kit      *play.Kit
 	identity string
 	// link is nil while the session is lost.
-	link     *play.Link
+	link     *dial.Link
 	known    []history.Tool
 	restarts int64
 	// answered holds the steps that have ended as expected, and excused those that need not have.
@@ -42,7 +44,7 @@ func (w *worker) work(ctx context.Context, c *workload, first int64) {
 		if c.flow.Admit(c.aborted, n); c.aborted.Err() != nil {
 			return
 		}
-		if w.callOnce(ctx, c, c.draws[n]); w.Status != history.StatusPassed {
+		if w.callOnce(ctx, c, c.draws[n]); w.kit.Log.Stopped() {
 			c.abort()
 		}
 		c.done.Add(1)
@@ -50,22 +52,22 @@ func (w *worker) work(ctx context.Context, c *workload, first int64) {
 }
 
 func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
-	k, disturbances := w.Current(w.identity), c.disturbances.Load()
-	x, err := w.Prepare(step, k)
+	k, disturbances := w.kit.Keys.Current(w.identity), c.disturbances.Load()
+	x, err := w.kit.Sender.Prepare(step, k)
 	if err != nil {
-		w.Doubt(err)
+		w.kit.Log.Doubt(err)
 		return
 	}
 	x.Call.Concurrent = true
 	for renewed := false; ; renewed = true {
 		if failure := w.reconnect(ctx, c, k); failure != nil {
-			w.StandIn(x, failure)
+			w.kit.Sender.StandIn(x, failure)
 			break
 		}
-		if w.Send(ctx, w.link, x); renewed {
+		if w.kit.Sender.Send(ctx, w.link, x); renewed {
 			break
 		}
-		again := w.Renew(ctx, w.link, x)
+		again := w.kit.Sender.Renew(ctx, w.link, x)
 		if again == nil {
 			break
 		}
@@ -78,17 +80,17 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	}
 	call.Lost = x.IsLost() // the load has more calls like it
 	excused := outcome.Excused(call)
-	w.Add(history.Event{Call: call})
+	w.kit.Log.Add(history.Event{Call: call})
 	c.flow.Made(call, &k.Key)
 	switch {
 	case outcome.ShowsNothing(call) && !excused:
-		w.Stop(history.StatusInconclusive)
+		w.kit.Log.Stop(history.StatusInconclusive)
 	case call.Outcome == step.Outcome && !outcome.ShowsNothing(call):
 		if !w.answered[step] {
-			w.RequireListed(ctx, w.link, x)
+			requireListed(ctx, w.kit, w.link, x)
 		}
 		w.answered[step] = true
-		w.Assess(step, x.Scope, call.ID)
+		w.kit.Assess(ctx, step, x.Scope, call.ID)
 	case disturbed:
 		retry.Sleep(ctx, 20*time.Millisecond) // or an outage would use up the calls at once
 	}
@@ -98,23 +100,23 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	switch {
 	case w.link == nil:
 	case call.Outcome == history.OutcomeUnknown:
-		w.HangUp(ctx, w.link)
+		w.kit.Sessions.HangUp(ctx, w.link)
 		w.link = nil
-	case w.WatchesTools():
-		w.Attend(ctx, w.link)
+	case w.kit.Sessions.WatchesTools():
+		w.kit.Sessions.Attend(ctx, w.link)
 	}
 }
 
 // reconnect opens a session where the old one is lost, has an old key, or was
 // with an HTTP server that may since have been restarted.
-func (w *worker) reconnect(ctx context.Context, c *workload, k *play.Key) (failure *play.FailedOpen) {
+func (w *worker) reconnect(ctx context.Context, c *workload, k *credential.Key) (failure *dial.Failure) {
 	restarts := c.restarts.Load()
-	if w.link != nil && (w.link.Key != k || restarts != w.restarts && w.Spec.Server.Command == nil) {
-		w.HangUp(ctx, w.link)
+	if w.link != nil && (w.link.Key != k || restarts != w.restarts && w.kit.Scenario.Spec.Server.Command == nil) {
+		w.kit.Sessions.HangUp(ctx, w.link)
 		w.link = nil
 	}
 	if w.restarts = restarts; w.link == nil {
-		w.link, failure = w.Dial(ctx, k, play.Opening{For: play.ForProbe, Known: w.known})
+		w.link, failure = w.kit.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForProbe, Known: w.known})
 	}
 	return failure
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/relay"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -37,9 +38,14 @@ func Record(ctx context.Context, s *suite.Suite, o play.Options, identity string
 		a.Mapped = slices.DeleteFunc(a.Mapped, func(f history.Field) bool { return f == history.FieldMarker })
 	}
 	return r.Around(context.WithoutCancel(ctx), func() {
-		t := r.NewScenario(spec).NewTurn(step)
-		t.Hurried = true
-		converse(ctx, t, in, out)
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectLimit)
+		if err := r.Trail.Open(limited); err != nil {
+			r.Journal.Trouble(message.Sentence(err))
+		}
+		cancel()
+		kit := r.NewScenario(spec).Begin(step)
+		kit.Sessions.Hurried = true
+		converse(ctx, kit, in, out)
 	})
 }
 
@@ -52,48 +58,43 @@ func markedByHeader(server *suite.Server) bool {
 	return false
 }
 
-func converse(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) {
+func converse(signalled context.Context, kit *play.Kit, in io.Reader, out io.Writer) {
 	ctx := context.WithoutCancel(signalled)
-	limited, cancel := context.WithTimeout(ctx, connectLimit)
-	if err := t.ConnectAudit(limited); err != nil {
-		t.Trouble(message.Sentence(err))
-	}
-	cancel()
-	if err := pass(signalled, t, in, out); err != nil {
-		t.Doubt(err)
+	if err := pass(signalled, kit, in, out); err != nil {
+		kit.Log.Doubt(err)
 	}
 	calls := 0
-	if t.View(func(h *history.History) { calls = len(h.Calls) }); calls == 0 {
-		t.Doubt(message.Errorf("the client called no tool"))
+	if kit.Log.View(func(h *history.History) { calls = len(h.Calls) }); calls == 0 {
+		kit.Log.Doubt(message.Errorf("the client called no tool"))
 	}
-	t.Record.End = t.Now()
-	t.Add(history.Event{Step: t.Record})
+	kit.Log.Record.End = kit.Log.Now()
+	kit.Log.Add(history.Event{Step: kit.Log.Record})
 	// A client kills its server within seconds, so the key goes before the wait for rows.
-	if k := t.Current(t.Step.As); k != nil && k.Issued {
-		t.Pacer.Phase(ctx, t.SetUpFor(history.PhaseRevoke, k), func() bool {
-			t.Undo(ctx)
+	if k := kit.Keys.Current(kit.Step.As); k != nil && k.Issued {
+		kit.Pacer.Phase(ctx, kit.Sessions.SetUpFor(history.PhaseRevoke, k), func() bool {
+			kit.Run.Undo(ctx)
 			return true
 		})
 	}
-	_ = t.Flush() // the error stays, and the run's end reports it
-	t.Conclude(ctx)
+	_ = kit.Log.Flush() // the error stays, and the run's end reports it
+	kit.Run.Trail.Conclude(ctx)
 }
 
-func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) error {
+func pass(signalled context.Context, kit *play.Kit, in io.Reader, out io.Writer) error {
 	ctx := context.WithoutCancel(signalled)
-	k, err := t.KeyOf(ctx, t.Step.As)
+	k, err := kit.Keys.Of(ctx, kit.Step.As)
 	if err != nil {
 		return err
 	}
-	endpoint, err := t.Endpoint(k)
+	endpoint, err := kit.Sessions.Endpoint(k)
 	if err != nil {
 		return err
 	}
 	waiting, abandon := context.WithCancel(signalled)
 	defer abandon()
 	w := &wiretap{
-		Turn: t, link: &play.Link{Key: k, Subject: k.Identity}, endpoint: endpoint, out: newOutbox(out),
-		watcher: protocol.NewWatcher(&t.Schemas), pending: map[string]*relayed{}, tasks: map[string]*relayed{}, opened: t.Now(),
+		kit: kit, log: kit.Log, link: &dial.Link{Key: k, Subject: k.Identity}, endpoint: endpoint, out: newOutbox(out),
+		watcher: protocol.NewWatcher(&kit.Sessions.Schemas), pending: map[string]*relayed{}, tasks: map[string]*relayed{}, opened: kit.Log.Now(),
 	}
 	if w.upstream, err = relay.Dial(ctx, endpoint, w.fromServer); err != nil {
 		return err
@@ -104,7 +105,7 @@ func pass(signalled context.Context, t *play.Turn, in io.Reader, out io.Writer) 
 	go func() { ended <- relay.Lines(in, shallow, func(line string) { w.fromClient(ctx, line) }) }()
 	select {
 	case err = <-ended:
-		defer time.AfterFunc(t.Suite.Timeout, abandon).Stop()
+		defer time.AfterFunc(kit.Suite.Timeout, abandon).Stop()
 		w.awaitReplies(waiting)
 	case <-w.out.full:
 		err = message.Errorf("the client has stopped reading")
@@ -132,14 +133,14 @@ func (w *wiretap) follow(ctx context.Context) (stop func()) {
 		for ; ctx.Err() == nil; retry.Sleep(ctx, 50*time.Millisecond) {
 			last, busy := w.activity()
 			switch {
-			case w.Pacer == nil || !busy && last.Equal(judged):
-			case busy || !w.Now().After(last.Add(w.Plan.Audit.Settle)):
-				w.Pacer.Read(ctx, false, judged)
+			case w.kit.Pacer == nil || !busy && last.Equal(judged):
+			case busy || !w.log.Now().After(last.Add(w.kit.Run.Plan.Audit.Settle)):
+				w.kit.Pacer.Read(ctx, false, judged)
 			default:
 				judged = last
-				w.Pacer.FinalRead(ctx, last)
+				w.kit.Pacer.FinalRead(ctx, last)
 			}
-			_ = w.Flush() // the error stays, and the run's end reports it
+			_ = w.log.Flush() // the error stays, and the run's end reports it
 		}
 	}()
 	return func() {

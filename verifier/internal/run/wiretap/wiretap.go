@@ -20,20 +20,24 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/relay"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A wiretap reads the messages between a real client and the server as they pass.
 type wiretap struct {
-	*play.Turn
-	link     *play.Link
+	kit      *play.Kit
+	log      *journal.Step
+	link     *dial.Link
 	endpoint session.Endpoint
 	upstream relay.Upstream
 	watcher  *protocol.Watcher
 
-	// wire guards what follows, and the turn.
+	// wire guards what follows, and the kit.
 	wire    sync.Mutex
 	out     *outbox
 	pending map[string]*relayed
@@ -52,7 +56,7 @@ type relayed struct {
 	params     gjson.Result
 	start      time.Time
 	// x is set for a tool call.
-	x *play.Exchange
+	x *send.Exchange
 }
 
 func messagesIn(line string) []gjson.Result { return gjson.Parse(line).Array() }
@@ -70,11 +74,11 @@ func (w *wiretap) fromClient(ctx context.Context, line string) {
 		limited, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 		go func() {
 			defer cancel()
-			w.Pacer.CatchUp(ctx)
+			w.kit.Pacer.CatchUp(ctx)
 		}()
 		<-limited.Done()
 	}
-	callID := w.NewID()
+	callID := w.log.NewID()
 	w.wire.Lock()
 	for _, m := range messages {
 		w.note(m, callID)
@@ -103,7 +107,7 @@ func (w *wiretap) fromClient(ctx context.Context, line string) {
 
 // blocked enforces the policy, by answering in the server's place.
 func (w *wiretap) blocked(ctx context.Context, tool string, messages []gjson.Result) bool {
-	why, violation := w.Veto(ctx, tool)
+	why, violation := w.kit.Run.Gate.Veto(ctx, tool)
 	if why.IsZero() {
 		return false
 	}
@@ -113,9 +117,9 @@ func (w *wiretap) blocked(ctx context.Context, tool string, messages []gjson.Res
 		return true
 	}
 	if violation {
-		w.Fail(history.PolicyRule, "", message.Sentence(why))
+		w.log.Fail(history.PolicyRule, "", message.Sentence(why))
 	} else {
-		w.Notice(w.link, why.String())
+		w.kit.Sessions.Notice(w.link, why.String())
 	}
 	for _, m := range messages {
 		if id := m.Get("id"); id.Exists() {
@@ -134,7 +138,7 @@ func (w *wiretap) failureFrame(id string, reply *session.Reply) string {
 	if failure := gjson.Get(reply.Raw, "error"); reply.RPCCode != 0 {
 		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":%s}`, id, failure.Get("@ugly").Raw)
 	}
-	return errorFrame(id, mcp.INTERNAL_ERROR, w.Text(cmp.Or(reply.Trouble, fmt.Sprintf("HTTP %d: %s", reply.HTTPStatus, reply.Text))))
+	return errorFrame(id, mcp.INTERNAL_ERROR, w.log.Text(cmp.Or(reply.Trouble, fmt.Sprintf("HTTP %d: %s", reply.HTTPStatus, reply.Text))))
 }
 
 func (w *wiretap) note(m gjson.Result, callID string) {
@@ -147,22 +151,22 @@ func (w *wiretap) note(m gjson.Result, callID string) {
 	}
 	w.watcher.Sent(id.Raw)
 	w.watcher.Declared(gjson.Parse(cmp.Or(m.Get("params.capabilities").Raw, m.Get("params._meta."+gjson.Escape(mcp.MetaKeyClientCapabilities)).Raw)))
-	request := &relayed{method: method, id: id.Raw, params: m.Get("params"), start: w.Now()}
+	request := &relayed{method: method, id: id.Raw, params: m.Get("params"), start: w.log.Now()}
 	w.pending[id.Raw] = request
 	if method != string(mcp.MethodToolsCall) {
 		return
 	}
-	step := &suite.Step{ID: w.Step.ID, Call: request.params.Get("name").Str}
+	step := &suite.Step{ID: w.kit.Step.ID, Call: request.params.Get("name").Str}
 	args, _ := expr.JSONOrText(request.params.Get("arguments").Raw).(map[string]any)
-	request.x = &play.Exchange{Step: step, Key: w.link.Key, Args: args, Scope: w.ScopeFor(w.link.Key, callID), Call: &history.Call{
+	request.x = &send.Exchange{Step: step, Key: w.link.Key, Args: args, Scope: w.kit.Scopes.For(w.link.Key, callID), Call: &history.Call{
 		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: step.Call, Concurrent: true,
 	}}
 	// If we are killed before the reply, the call's rows must not look like nobody's.
-	w.Add(history.Event{Sent: &history.Call{
-		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: w.Text(step.Call), Concurrent: true, Interval: history.Interval{Start: request.start, End: request.start},
+	w.log.Add(history.Event{Sent: &history.Call{
+		ID: callID, Step: step.ID, Key: w.link.Key.Ref, Tool: w.log.Text(step.Call), Concurrent: true, Interval: history.Interval{Start: request.start, End: request.start},
 		Outcome: history.OutcomeUnknown, Text: "the recording ended before the reply",
 	}})
-	_ = w.Flush() // the error stays, and the run's end reports it
+	_ = w.log.Flush() // the error stays, and the run's end reports it
 }
 
 func (w *wiretap) fromServer(frame string) {
@@ -187,16 +191,16 @@ func (w *wiretap) fromServer(frame string) {
 func (w *wiretap) read(m gjson.Result) bool {
 	method, id := m.Get("method").Str, m.Get("id").Raw
 	if w.ungranted(method) {
-		go w.upstream.Send(relay.Message{Line: errorFrame(cmp.Or(id, "null"), mcp.METHOD_NOT_FOUND, "the policy does not grant "+method), CallID: w.NewID(), Failed: func(*session.Reply) {}})
+		go w.upstream.Send(relay.Message{Line: errorFrame(cmp.Or(id, "null"), mcp.METHOD_NOT_FOUND, "the policy does not grant "+method), CallID: w.log.NewID(), Failed: func(*session.Reply) {}})
 		return false
 	}
 	if method == mcp.MethodNotificationToolsListChanged {
-		w.Notice(w.link, "the server announced a changed tool list")
+		w.kit.Sessions.Notice(w.link, "the server announced a changed tool list")
 	}
 	request := w.pending[id]
 	if method != "" || request != nil && request.x == nil && request.method != string(mcp.MethodToolsList) {
-		_, keys := w.Secrets.Scan(m.Raw)
-		w.Leaked(keys, "", message.New("A message from the server"))
+		_, keys := w.log.Secrets.Scan(m.Raw)
+		w.log.Leaked(keys, "", message.New("A message from the server"))
 	}
 	if request == nil || method != "" {
 		return true
@@ -237,10 +241,10 @@ func (w *wiretap) read(m gjson.Result) bool {
 // it is for the client to decide what it offers.
 func (w *wiretap) ungranted(method string) bool {
 	capability := session.Capability(method)
-	if capability == "" || w.Suite.Policy == nil || slices.Contains(w.Suite.Policy.Grant, capability) {
+	if capability == "" || w.kit.Suite.Policy == nil || slices.Contains(w.kit.Suite.Policy.Grant, capability) {
 		return false
 	}
-	w.RecordEvents(w.link.Key, session.Events{Asked: []string{capability}})
+	w.kit.Sessions.RecordEvents(w.link.Key, session.Events{Asked: []string{capability}})
 	return true
 }
 
@@ -253,7 +257,7 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 		w.watcher.Negotiated(revision, capabilities)
 		server := history.Server{Name: info.Get("name").Str, Version: info.Get("version").Str, Protocol: revision}
 		client := gjson.Parse(cmp.Or(request.params.Get("clientInfo").Raw, request.params.Get("_meta."+gjson.Escape(mcp.MetaKeyClientInfo)).Raw))
-		w.RecordSession(w.link.Key, w.endpoint, server, session.CapabilityNames(capabilities), strings.TrimSpace(client.Get("name").Str+" "+client.Get("version").Str))
+		w.kit.Sessions.RecordSession(w.link.Key, w.endpoint, server, session.CapabilityNames(capabilities), strings.TrimSpace(client.Get("name").Str+" "+client.Get("version").Str))
 	}
 	if request.method != string(mcp.MethodToolsList) {
 		return
@@ -263,12 +267,12 @@ func (w *wiretap) learn(request *relayed, result gjson.Result) {
 	}
 	if w.listed += len(result.Raw); w.listed > session.MaxListSize {
 		w.pages = nil
-		w.Doubt(message.Errorf("the tool list goes on past the limit of %d MiB", session.MaxListSize>>20))
+		w.log.Doubt(message.Errorf("the tool list goes on past the limit of %d MiB", session.MaxListSize>>20))
 		return
 	}
 	if w.pages = append(w.pages, session.ParseTools(result.Get("tools").Array())...); result.Get("nextCursor").Str == "" {
 		w.watcher.Tools(w.pages)
-		w.RecordListing(w.link, w.pages)
+		w.kit.Sessions.RecordListing(w.link, w.pages)
 	}
 }
 
@@ -278,26 +282,26 @@ func (w *wiretap) settle(request *relayed, reply *session.Reply) {
 	if request.method == string(mcp.MethodPing) || strings.HasPrefix(request.method, "tasks/") {
 		return
 	}
-	interval := history.Interval{Start: cmp.Or(w.opened, request.start), End: w.Now()}
+	interval := history.Interval{Start: cmp.Or(w.opened, request.start), End: w.log.Now()}
 	w.opened, w.last = time.Time{}, interval.End
 	x := request.x
 	if x == nil {
 		if request.method != string(mcp.MethodSubscriptionsListen) {
-			w.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.Step.ID, Key: w.link.Key.Ref, Interval: interval}})
+			w.log.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseOpen, Step: w.kit.Step.ID, Key: w.link.Key.Ref, Interval: interval}})
 		}
 		return
 	}
 	x.Reply, x.Call.Start, x.Call.End = reply, request.start, interval.End
-	w.NoteReply(x, nil)
-	w.Add(history.Event{Call: x.Call})
-	_ = w.Flush() // the error stays, and the run's end reports it
+	w.kit.Sender.NoteReply(x, nil)
+	w.log.Add(history.Event{Call: x.Call})
+	_ = w.log.Flush() // the error stays, and the run's end reports it
 }
 
 func (w *wiretap) drain() {
 	var events session.Events
 	events.Frames, events.Violations = w.watcher.Drain()
 	w.link.Frames += events.Frames
-	w.RecordEvents(w.link.Key, events)
+	w.kit.Sessions.RecordEvents(w.link.Key, events)
 }
 
 func (w *wiretap) write(frame string) {
@@ -330,19 +334,19 @@ func (w *wiretap) close() error {
 	w.wire.Lock()
 	w.closed = true
 	w.wire.Unlock()
-	closing := history.Interval{Start: w.Now()}
+	closing := history.Interval{Start: w.log.Now()}
 	leaks, err := w.upstream.Close()
-	closing.End = w.Now()
+	closing.End = w.log.Now()
 	w.wire.Lock()
 	defer w.wire.Unlock()
 	defer w.out.close()
-	w.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.Step.ID, Key: w.link.Key.Ref, Interval: closing}})
+	w.log.Add(history.Event{Phase: &history.Phase{Kind: history.PhaseClose, Step: w.kit.Step.ID, Key: w.link.Key.Ref, Interval: closing}})
 	for _, request := range slices.AppendSeq(slices.Collect(maps.Values(w.pending)), maps.Values(w.tasks)) {
 		w.settle(request, &session.Reply{Trouble: "the recording ended before the reply"})
 	}
-	w.Leaked(leaks, "", message.New("The server's stderr"))
+	w.log.Leaked(leaks, "", message.New("The server's stderr"))
 	if w.drain(); w.link.Frames > 0 {
-		w.Observe(history.Observation{Step: w.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: w.link.Frames})
+		w.log.Observe(history.Observation{Step: w.kit.Step.ID, Rule: history.Protocol, Verdict: history.Pass, Count: w.link.Frames})
 	}
 	return err
 }

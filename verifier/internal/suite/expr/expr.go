@@ -15,6 +15,8 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/mcpverify/mcpverify/internal/message"
 )
 
 // An Expr is a compiled expression.
@@ -151,4 +153,30 @@ func selection(e ast.Expr) (path []string, guard bool) {
 		return nil, false
 	}
 	return append(path, field), guard
+}
+
+// Failure says that a condition does not hold, and what it read.
+func (e *Expr) Failure(scope *Scope) []message.Text {
+	return append([]message.Text{message.New("This does not hold: %s", e.Source)}, e.Explain(scope)...)
+}
+
+// Unmet says why the first condition that does not hold does not, or is nil.
+func Unmet(conditions []*Expr, scope *Scope) error {
+	for _, c := range conditions {
+		if !c.Holds(scope) {
+			return message.Errorf("%s", message.Join(c.Failure(scope)...))
+		}
+	}
+	return nil
+}
+
+// Lazy makes a value for a scope that is computed when it is first read. Scopes are read by one goroutine at a time.
+func Lazy[T any](compute func() T) func() any {
+	var value any
+	return func() any {
+		if compute != nil {
+			value, compute = compute(), nil
+		}
+		return value
+	}
 }

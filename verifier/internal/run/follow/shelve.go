@@ -1,6 +1,7 @@
-package play
+package follow
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -31,35 +32,35 @@ type callKind struct {
 }
 
 // ShelveSettled shelves a batch of calls, if enough have gathered.
-func (r *Run) ShelveSettled() {
-	r.shelve(func(left int) int { return left + max(r.Shelf.Batch, left/4) })
+func (t *Trail) ShelveSettled(ctx context.Context) {
+	t.shelve(ctx, func(left int) int { return left + max(t.Shelf.Batch, left/4) })
 }
 
 // shelveRest shelves what is left at the end of a run, unless that is all there is and less than a batch.
-func (r *Run) shelveRest() {
-	if r.Shelf.Len() > 0 {
-		r.shelve(func(int) int { return 0 })
+func (t *Trail) shelveRest(ctx context.Context) {
+	if t.Shelf.Len() > 0 {
+		t.shelve(ctx, func(int) int { return 0 })
 	} else {
-		r.ShelveSettled()
+		t.ShelveSettled(ctx)
 	}
 }
 
-func (r *Run) shelve(enough func(left int) int) {
+func (t *Trail) shelve(ctx context.Context, enough func(left int) int) {
 	// A condition on a row that may still change has to wait for the end.
-	if r.Shelf == nil || r.Pacer == nil || r.Pacer.IsByWindow() || len(r.Suite.Audit.Expect) > 0 && len(r.Plan.Audit.Mutable) > 0 {
+	if t.Shelf == nil || t.Pacer == nil || t.Pacer.IsByWindow() || len(t.Suite.Audit.Expect) > 0 && len(t.Plan.Audit.Mutable) > 0 {
 		return
 	}
-	s := &r.shelving
+	s := &t.shelving
 	s.Lock()
 	defer s.Unlock()
-	read := r.Pacer.LastRead(len(r.Suite.Audit.Expect) > 0) // a row may be completed in its window, and only a complete read shows that
+	read := t.Pacer.LastRead(len(t.Suite.Audit.Expect) > 0) // a row may be completed in its window, and only a complete read shows that
 	var h history.History
-	if r.View(func(now *history.History) { h = *now }); len(h.Calls) < enough(s.left) || read.Start.IsZero() {
+	if t.Journal.View(func(now *history.History) { h = *now }); len(h.Calls) < enough(s.left) || read.Start.IsZero() {
 		return
 	}
 	h.FinalRead = &read
-	for shares := range slices.Chunk(s.withoutSample(r.settled(&h)), r.Shelf.Batch) {
-		r.judgeValues(shares)
+	for shares := range slices.Chunk(s.withoutSample(t.settled(&h)), t.Shelf.Batch) {
+		t.judgeValues(ctx, shares)
 		calls, rows := map[*history.Call]bool{}, map[*history.Row]bool{}
 		for _, share := range shares {
 			calls[share.Call] = true
@@ -67,29 +68,29 @@ func (r *Run) shelve(enough func(left int) int) {
 				rows[row] = true
 			}
 		}
-		r.Shelve(r.Shelf, calls, rows)
-		r.Pacer.Forget(rows)
+		t.Journal.Shelve(t.Shelf, calls, rows)
+		t.Pacer.Forget(rows)
 	}
-	r.View(func(now *history.History) { s.left = len(now.Calls) })
+	t.Journal.View(func(now *history.History) { s.left = len(now.Calls) })
 }
 
 // settled returns the calls of loads that were answered, have their rows, and can get no more in time.
-func (r *Run) settled(h *history.History) []auditrow.Share {
+func (t *Trail) settled(h *history.History) []auditrow.Share {
 	changed, readsRows := map[int]bool{}, map[int]bool{}
 	for _, c := range h.Changes {
 		changed[c.Ref] = true
 	}
-	r.state.Lock()
-	for _, d := range r.deferred {
+	t.mu.Lock()
+	for _, d := range t.deferred {
 		readsRows[d.step] = true
 	}
-	r.state.Unlock()
+	t.mu.Unlock()
 	isOdd := func(row *history.Row) bool { return changed[row.Ref] || len(auditrow.CallIDs(&h.Run, row.Marker)) != 1 }
-	return slices.DeleteFunc(r.Share(h), func(s auditrow.Share) bool {
+	return slices.DeleteFunc(t.Share(h), func(s auditrow.Share) bool {
 		call := s.Call
 		ordinary := call.Concurrent && call.Situation == "" && call.Probe == "" && call.Outcome == history.OutcomeOK && !readsRows[call.Step]
 		should := outcome.RowsOf(h.Run.Audit, call, outcome.Succeeded)
-		if should.Open && len(r.Suite.Audit.Expect) > 0 {
+		if should.Open && len(t.Suite.Audit.Expect) > 0 {
 			return true // a further row would be no fault by itself, and the conditions have to see it with its call
 		}
 		return !ordinary || s.Lacks || len(s.Rows) == 0 || slices.ContainsFunc(s.Rows, isOdd) || h.FinalRead.Start.Before(should.Due)

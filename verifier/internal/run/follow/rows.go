@@ -1,6 +1,7 @@
-package play
+package follow
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,72 +21,79 @@ type deferred struct {
 	scope     *expr.Scope
 }
 
+// Defer keeps a condition that reads the rows of a call until those are known.
+func (t *Trail) Defer(step int, call string, condition *expr.Expr, scope *expr.Scope) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.deferred = append(t.deferred, deferred{step, call, condition, scope})
+}
+
 // judgeRows judges the conditions on rows: those of steps, and audit.expect.
-func (r *Run) judgeRows() {
-	objects := r.ExploredAt != 0 && r.Plan.Audit.Has(history.FieldResourceID)
-	if len(r.deferred)+len(r.Suite.Audit.Expect) == 0 && !objects {
+func (t *Trail) judgeRows(ctx context.Context) {
+	objects := t.ExploredAt != 0 && t.Plan.Audit.Has(history.FieldResourceID)
+	if len(t.deferred)+len(t.Suite.Audit.Expect) == 0 && !objects {
 		return
 	}
 	var shares []auditrow.Share
-	r.View(func(h *history.History) { shares = r.Share(h) })
-	r.judgeValues(shares)
-	r.noteSightings(shares)
+	t.Journal.View(func(h *history.History) { shares = t.Share(h) })
+	t.judgeValues(ctx, shares)
+	t.noteSightings(shares)
 	matched := map[string][]*history.Row{}
 	for _, share := range shares {
-		if share.Exact && len(r.deferred) > 0 {
+		if share.Exact && len(t.deferred) > 0 {
 			matched[share.Call.ID] = share.Rows
 		}
 	}
-	for _, d := range r.deferred {
+	for _, d := range t.deferred {
 		rows := []any{}
 		for _, row := range matched[d.call] {
-			rows = append(rows, rowValue(r.Pacer.Unmasked(row)))
+			rows = append(rows, rowValue(t.Pacer.Unmasked(row)))
 		}
 		scope := d.scope.With("rows", rows)
-		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call, Aspect: r.Text(d.condition.Source)}
-		switch holds, err := d.condition.Decide(r.life, scope, r.Suite.Timeout); {
+		o := history.Observation{Step: d.step, Rule: history.Expectation, Verdict: history.Pass, Call: d.call, Aspect: t.Journal.Text(d.condition.Source)}
+		switch holds, err := d.condition.Decide(ctx, scope, t.Suite.Timeout); {
 		case err != nil:
 			o.Verdict, o.Detail = history.Inconclusive, []message.Text{message.Sentence(err)}
 		case !holds:
-			o.Verdict, o.Detail = history.Fail, failed(d.condition, scope)
+			o.Verdict, o.Detail = history.Fail, d.condition.Failure(scope)
 		case len(rows) == 0 && d.condition.Vacuous(scope):
 			o.Verdict, o.Detail = history.Inconclusive, []message.Text{message.New("The call has no rows, so this shows nothing: %s", d.condition.Source)}
 		}
-		r.Observe(o)
+		t.Journal.Observe(o)
 	}
 }
 
-func (r *Run) judgeValues(shares []auditrow.Share) {
-	held, broken, keys := map[int]int{}, map[*expr.Expr]int{}, r.AllKeys()
+func (t *Trail) judgeValues(ctx context.Context, shares []auditrow.Share) {
+	held, broken, keys := map[int]int{}, map[*expr.Expr]int{}, t.Keys.All()
 	for _, share := range shares {
 		call := share.Call
-		if !share.Named || len(r.Suite.Audit.Expect) == 0 {
+		if !share.Named || len(t.Suite.Audit.Expect) == 0 {
 			continue
 		}
-		outer := r.Scope.With("identity", keys[call.Key-1].scope).With("call", func() any {
+		outer := t.Env.Scope.With("identity", keys[call.Key-1].Scope).With("call", func() any {
 			return map[string]any{"id": call.ID, "traceparent": auditrow.Traceparent(call.ID), "tool": call.Tool, "ok": call.Outcome == history.OutcomeOK, "code": int64(call.Code)}
 		})
 		for _, row := range share.Rows {
-			scope := outer.With("row", rowValue(r.Pacer.Unmasked(row)))
-			for _, condition := range r.Suite.Audit.Expect {
+			scope := outer.With("row", rowValue(t.Pacer.Unmasked(row)))
+			for _, condition := range t.Suite.Audit.Expect {
 				if !share.Exact && condition.Uses("call") {
 					continue
 				}
-				if holds, err := condition.Decide(r.life, scope, r.Suite.Timeout); err != nil {
-					r.Trouble(message.Sentence(err))
+				if holds, err := condition.Decide(ctx, scope, t.Suite.Timeout); err != nil {
+					t.Journal.Trouble(message.Sentence(err))
 					return
 				} else if holds {
 					held[call.Step]++
-				} else if broken[condition]++; broken[condition] <= mostRecorded || r.Plan.Waivers != nil {
-					r.Observe(history.Observation{
-						Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Aspect: r.Text(condition.Source), Detail: failed(condition, scope),
+				} else if broken[condition]++; broken[condition] <= mostRecorded || t.Plan.Waivers != nil {
+					t.Journal.Observe(history.Observation{
+						Step: call.Step, Rule: history.WrongValue, Verdict: history.Fail, Call: call.ID, Row: row, Aspect: t.Journal.Text(condition.Source), Detail: condition.Failure(scope),
 					})
 				}
 			}
 		}
 	}
 	for _, step := range slices.Sorted(maps.Keys(held)) {
-		r.Observe(history.Observation{Step: step, Rule: history.WrongValue, Verdict: history.Pass, Count: held[step]})
+		t.Journal.Observe(history.Observation{Step: step, Rule: history.WrongValue, Verdict: history.Pass, Count: held[step]})
 	}
 }
 
@@ -107,12 +115,12 @@ func rowValue(row *history.Row) map[string]any {
 }
 
 // noteSightings records which rows name an object that their call's result showed, since the judge will not have that result.
-func (r *Run) noteSightings(shares []auditrow.Share) {
+func (t *Trail) noteSightings(shares []auditrow.Share) {
 	for _, share := range shares {
-		result, held := r.results.Load(share.Call.ID)
+		result, held := t.Results.Load(share.Call.ID)
 		for _, row := range share.Rows {
 			if held && row.ResourceID != "" && strings.Contains(result.(string), row.ResourceID) {
-				r.Add(history.Event{Sighting: &history.Sighting{Call: share.Call.ID, Text: row.ResourceID}})
+				t.Journal.Add(history.Event{Sighting: &history.Sighting{Call: share.Call.ID, Text: row.ResourceID}})
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package play
+package follow
 
 import (
 	"context"
@@ -14,34 +14,34 @@ import (
 // lines are searched as they are read. A table's never reach us, so explore reads it once more without the condition.
 
 // followWholeTable takes the watermark for that read.
-func (r *Run) followWholeTable(ctx context.Context) error {
-	a := r.Suite.Audit
+func (t *Trail) followWholeTable(ctx context.Context) error {
+	a := t.Suite.Audit
 	holdsKey := func(row *history.Row) bool {
 		for _, field := range auditrow.Fields {
-			_, keys := r.Secrets.Scan(*auditrow.Of(row, field))
+			_, keys := t.Journal.Secrets.Scan(*auditrow.Of(row, field))
 			row.Leaks = append(row.Leaks, keys...)
 		}
 		return row.Leaks != nil
 	}
-	table, err := r.Connect(ctx, a.DSN, audit.Config{From: a.From, Columns: a.Mapping, Inspect: r.inspect, Triage: holdsKey})
+	table, err := t.Connect(ctx, a.DSN, audit.Config{From: a.From, Columns: a.Mapping, Inspect: t.inspect, Triage: holdsKey})
 	if err == nil {
-		r.wholeTable, err = table.Follow(ctx)
+		t.wholeTable, err = table.Follow(ctx)
 	}
 	return err
 }
 
 // searchLeftOutRows reports the keys that the whole table holds, and the run's own rows do not.
-func (r *Run) searchLeftOutRows(ctx context.Context) {
-	if r.wholeTable == nil {
+func (t *Trail) searchLeftOutRows(ctx context.Context) {
+	if t.wholeTable == nil {
 		return
 	}
-	batch, err := r.wholeTable.Read(ctx, true, r.Now())
+	batch, err := t.wholeTable.Read(ctx, true, t.Journal.Now())
 	if err != nil {
-		r.Trouble(message.Sentence(err))
+		t.Journal.Trouble(message.Sentence(err))
 		return
 	}
 	var known []int
-	r.View(func(h *history.History) {
+	t.Journal.View(func(h *history.History) {
 		for _, row := range h.Rows {
 			known = append(known, row.Leaks...)
 		}
@@ -52,9 +52,9 @@ func (r *Run) searchLeftOutRows(ctx context.Context) {
 				continue
 			}
 			known = append(known, ref)
-			where := message.New("%s, which audit.where leaves out,", auditrow.Name(r.Plan.Audit, row))
-			if r.LeakedAt(r.ExploredAt, []int{ref}, "", where); ref == history.MadeUpSecret {
-				r.Observe(history.Observation{Step: r.ExploredAt, Rule: history.SecretLeak, Verdict: history.Fail, Detail: []message.Text{
+			where := message.New("%s, which audit.where leaves out,", auditrow.Name(t.Plan.Audit, row))
+			if t.Journal.LeakedAt(t.ExploredAt, []int{ref}, "", where); ref == history.MadeUpSecret {
+				t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.SecretLeak, Verdict: history.Fail, Detail: []message.Text{
 					message.New("%s contains %s, plain or encoded.", where, "${run.secret}"),
 				}})
 			}

@@ -1,13 +1,9 @@
-package play
+package dial
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +12,8 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/environment"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -25,18 +23,18 @@ import (
 const LeastHandshake = 5 * time.Second
 
 // Endpoint evaluates the scenario's server for a key.
-func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
-	server, scope := sc.Spec.Server, sc.ScopeFor(k, sc.NewID())
-	e = session.Endpoint{NewID: sc.NewID, Secrets: &sc.Secrets, SSE: server.Transport == "sse", TLS: sc.Suite.TLSOf(k.Identity)}
-	if a := sc.Suite.Audit; a != nil && a.Output == "server" && sc.Suite.Services["server"] == nil {
-		e.Stderr = sc.Spool.Writer
+func (d *Dialer) Endpoint(k *credential.Key) (e session.Endpoint, err error) {
+	server, scope := d.Scenario.Server, d.Scopes.For(k, d.Log.NewID())
+	e = session.Endpoint{NewID: d.Log.NewID, Secrets: &d.Log.Secrets, SSE: server.Transport == "sse", TLS: d.Suite.TLSOf(k.Identity)}
+	if a := d.Suite.Audit; a != nil && a.Output == "server" && d.Suite.Services["server"] == nil {
+		e.Stderr = d.Env.Spool.Writer
 	}
 	perRequest := func(templates map[string]expr.Template, fixed map[string]string) func(string) (map[string]string, error) {
 		if len(templates)+len(fixed) == 0 {
 			return nil
 		}
 		return func(id string) (map[string]string, error) {
-			values, err := expr.RenderMap(templates, scope.With("call", callScope(id)))
+			values, err := expr.RenderMap(templates, scope.With("call", credential.CallScope(id)))
 			if err == nil {
 				maps.Copy(values, fixed)
 			}
@@ -44,17 +42,17 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 		}
 	}
 	e.Meta = perRequest(server.Meta, nil)
-	if a := sc.Suite.Audit; a != nil && a.OTLP != nil && !sendsTraceparent(server) {
+	if a := d.Suite.Audit; a != nil && a.OTLP != nil && !sendsTraceparent(server) {
 		e.Meta = adding(e.Meta, "traceparent", func(id string) (string, error) { return auditrow.Traceparent(id), nil })
 	}
-	command, err := sc.Command(server.Command, server.Env, scope)
+	command, err := d.Env.Command(server.Command, server.Env, scope)
 	if err != nil {
 		return e, err
 	}
 	for _, name := range server.Inherit {
-		if value, isSet := sc.Suite.Env[name]; isSet && !server.Env[name].IsSet() {
+		if value, isSet := d.Suite.Env[name]; isSet && !server.Env[name].IsSet() {
 			command.Env[name] = value
-			sc.MaskVariable(name, value)
+			d.Log.MaskVariable(name, value)
 		}
 	}
 	if e.URL, err = server.URL.Render(scope); err != nil {
@@ -63,39 +61,39 @@ func (sc *Scenario) Endpoint(k *Key) (e session.Endpoint, err error) {
 	var fixed map[string]string
 	if server.Client != nil {
 		entry := server.Client.Entry
-		sc.Spawned()
+		d.Env.Spawned()
 		command.Args, command.Dir, e.URL, fixed = entry.Command, entry.Dir, entry.URL, entry.Headers
 		for name, value := range entry.Env {
 			command.Env[name] = value
-			sc.MaskVariable(name, value)
+			d.Log.MaskVariable(name, value)
 		}
 		for _, name := range entry.Variables {
-			sc.MaskVariable(name, sc.Suite.Env[name])
+			d.Log.MaskVariable(name, d.Suite.Env[name])
 		}
 		for name, value := range fixed {
-			sc.Secrets.AddHeader(name, value)
+			d.Log.Secrets.AddHeader(name, value)
 		}
 	}
 	if command.Args != nil {
 		e.Command = &command
-		sc.MaskArguments(command.Args, k.Value())
+		d.Log.MaskArguments(command.Args, k.Value())
 		return e, nil
 	}
 	if e.URL == "" && !server.Page.IsSet() {
 		return e, message.Errorf("the server's command or URL is empty")
 	}
 	if !server.URL.Uses("identity") {
-		sc.Secrets.AddAddress(e.URL, server.URL.Uses("env") || server.Client != nil)
+		d.Log.Secrets.AddAddress(e.URL, server.URL.Uses("env") || server.Client != nil)
 	}
-	if e.Headers = perRequest(server.Headers, fixed); k.bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
+	if e.Headers = perRequest(server.Headers, fixed); k.Bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
 		e.Headers = adding(e.Headers, "Authorization", func(string) (string, error) { return "Bearer " + k.Value(), nil })
 	}
 	for name, header := range server.Headers {
-		if k.absent && usesKey(header) {
+		if k.Absent && usesKey(header) {
 			e.Headers = adding(e.Headers, name, func(string) (string, error) { return "", nil })
 		}
 	}
-	_, err = sc.actions.Headers(server.Headers, scope)
+	_, err = d.Runner.Headers(server.Headers, scope)
 	return e, err
 }
 
@@ -108,6 +106,13 @@ func usesKey(t expr.Template) bool {
 	return slices.ContainsFunc(t.Exprs, func(e *expr.Expr) bool {
 		return slices.ContainsFunc(e.Refs, func(r expr.Ref) bool { return slices.Equal(r.Path, []string{"identity", "key"}) })
 	})
+}
+
+// SendsKey reports whether the scenario's server is given the key at all.
+func (d *Dialer) SendsKey(k *credential.Key) bool {
+	server := d.Scenario.Server
+	return k.Value() != "" && !server.Page.IsSet() && (k.Bearer || usesKey(server.URL) || slices.ContainsFunc(server.Command, usesKey) ||
+		slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(server.Headers)), slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Meta))), usesKey))
 }
 
 // adding returns values, which may be nil, with one more.
@@ -124,75 +129,57 @@ func adding(values func(id string) (map[string]string, error), name string, valu
 }
 
 // connect makes the link's Connection, or returns the reply that says why not.
-func (t *Turn) connect(ctx context.Context, l *Link) *session.Reply {
-	e, err := t.Endpoint(l.Key)
+func (d *Dialer) connect(ctx context.Context, l *Link) *session.Reply {
+	e, err := d.Endpoint(l.Key)
 	if err != nil {
-		return &session.Reply{ID: t.NewID(), Trouble: err.Error()}
+		return &session.Reply{ID: d.Log.NewID(), Trouble: err.Error()}
 	}
 	var failure *session.Reply
-	if t.Spec.Server.Page.IsSet() {
-		failure = t.openPage(ctx, l, e)
+	if d.Scenario.Server.Page.IsSet() {
+		failure = d.openPage(ctx, l, e)
 	} else {
-		l.Connection, failure = t.System.Connect(ctx, t.sessionConfig(e, l.Opening))
+		l.Connection, failure = d.Connect(ctx, d.sessionConfig(e, l.Opening))
 	}
 	if failure != nil {
 		return failure
 	}
 	server := l.Server()
-	l.stdio = e.Command != nil
-	t.state.Lock()
-	t.hints[t.Spec.Server] = cmp.Or(t.hints[t.Spec.Server], server.Protocol)
-	t.state.Unlock()
-	t.RecordSession(l.Key, e, server, l.Capabilities(), "")
+	l.Stdio = e.Command != nil
+	if server.Protocol != "" {
+		d.hints.LoadOrStore(d.Scenario.Server, server.Protocol)
+	}
+	d.RecordSession(l.Key, e, server, l.Capabilities(), "")
 	return nil
 }
 
-func (t *Turn) sessionConfig(e session.Endpoint, how Opening) session.Config {
-	t.state.Lock()
-	defer t.state.Unlock()
+func (d *Dialer) sessionConfig(e session.Endpoint, how Opening) session.Config {
+	known, _ := d.hints.Load(d.Scenario.Server)
+	hint, _ := known.(string)
 	config := session.Config{
-		Endpoint: e, Pin: t.Spec.Server.Protocol, Hint: cmp.Or(how.Revision, t.hints[t.Spec.Server], t.Hint),
-		Listen: how.For == ForScenario, Known: how.Known, Schemas: &t.Schemas, Version: t.Version,
+		Endpoint: e, Pin: d.Scenario.Server.Protocol, Hint: cmp.Or(how.Revision, hint, d.Hint),
+		Listen: how.For == ForScenario, Known: how.Known, Schemas: &d.Schemas, Version: d.Version,
 	}
-	if p := t.Suite.Policy; p != nil {
+	if p := d.Suite.Policy; p != nil {
 		config.Grant, config.Roots = p.Grant, p.Roots
 	}
 	return config
 }
 
-func (t *Turn) RecordSession(k *Key, e session.Endpoint, server history.Server, capabilities []string, client string) {
+// RecordSession writes down which server a key has reached.
+func (d *Dialer) RecordSession(k *credential.Key, e session.Endpoint, server history.Server, capabilities []string, client string) {
 	switch {
 	case e.Command != nil:
 		server.Transport, server.Address = "stdio", strings.Join(append([]string{filepath.Base(e.Command.Args[0])}, e.Command.Args[1:]...), " ")
 		if program, err := e.Command.Program(); err == nil {
-			server.Digest = t.digestOf(program)
+			server.Digest = d.Env.DigestOf(program)
 		}
-		t.noteScripts(e.Command)
+		d.Env.NoteScripts(e.Command)
 	case e.SSE:
 		server.Transport, server.Address = "sse", e.URL
 	case server.Transport == "":
 		server.Transport, server.Address = "http", e.URL
 	}
-	server.Address = withoutCredentials(server.Address)
-	server.Name, server.Version, server.Address = t.Text(server.Name), t.Text(server.Version), t.Text(server.Address)
-	t.Add(history.Event{Session: &history.Session{Step: t.Step.ID, Key: k.Ref, Server: server, Capabilities: t.Texts(capabilities), Client: t.Text(client)}})
-}
-
-// digestOf returns a program's SHA-256, or "" if it can be run but not read.
-func (r *Run) digestOf(program string) string {
-	r.state.Lock()
-	defer r.state.Unlock()
-	if digest, ok := r.digests[program]; ok {
-		return digest
-	}
-	file, err := os.Open(program)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err == nil {
-		r.digests[program] = hex.EncodeToString(hash.Sum(nil))
-	}
-	return r.digests[program]
+	server.Address = environment.WithoutCredentials(server.Address)
+	server.Name, server.Version, server.Address = d.Log.Text(server.Name), d.Log.Text(server.Version), d.Log.Text(server.Address)
+	d.Log.Add(history.Event{Session: &history.Session{Step: d.Step.ID, Key: k.Ref, Server: server, Capabilities: d.Log.Texts(capabilities), Client: d.Log.Text(client)}})
 }

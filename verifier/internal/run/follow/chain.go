@@ -1,4 +1,4 @@
-package play
+package follow
 
 import (
 	"slices"
@@ -11,12 +11,12 @@ import (
 
 // checkChain checks a log whose rows each hold the hash of the one before. It takes all rows of
 // the run's time, other people's too. Each tenant may have a chain of its own.
-func (r *Run) checkChain() {
-	audit := r.Plan.Audit
+func (t *Trail) checkChain() {
+	audit := t.Plan.Audit
 	if !audit.Has(history.FieldHash) {
 		return
 	}
-	rows := r.Pacer.Rows()
+	rows := t.Pacer.Rows()
 	byHash, successor, begun := map[string]*history.Row{}, map[string]*history.Row{}, map[string]bool{}
 	for _, row := range rows {
 		byHash[row.Hash] = row
@@ -48,10 +48,10 @@ func (r *Run) checkChain() {
 			continue
 		}
 		if broken++; broken <= mostShown {
-			r.Observe(history.Observation{Step: r.ExploredAt, Rule: history.BrokenChain, Verdict: history.Fail, Detail: []message.Text{fault}})
+			t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.BrokenChain, Verdict: history.Fail, Detail: []message.Text{fault}})
 		}
 	}
 	if links > 0 {
-		r.Observe(history.Observation{Step: r.ExploredAt, Rule: history.BrokenChain, Verdict: history.Pass, Count: links})
+		t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.BrokenChain, Verdict: history.Pass, Count: links})
 	}
 }
