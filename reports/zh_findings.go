@@ -8,6 +8,7 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
+	"%s names %s, and its request had no valid key. The rows of other such requests name nobody.":                                        "%s 写的是 %s，而它的请求没有有效的密钥。其他同类请求的记录没有写任何人。",
 	"%s answered a bad key with no error, but in words that no good key got.":                                                            "%s 对无效密钥没有返回错误，但回复的文字是有效密钥从未得到过的。",
 	"If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public.": "如果这些文字表示拒绝，请在 keys.refused 里描述它。如果该工具本就对所有人开放，请把它列入 explore 的 public。",
 	"All other calls were right.": "其余调用都没有问题。",
@@ -379,7 +380,8 @@ var chineseFindings = map[string]string{
 	"the service %s: %w": "服务 %s：%s",
 
 	// run/explore
-	"it takes two people of one tenant who may change the same kind of object":                                    "需要同一租户里有两个人都能修改这类对象",
+	"The server is slow to start, so this first run left out the cases that need further sessions: a batch, and an older revision. mcpverify run makes them.": "服务器启动较慢，所以首次运行略过了需要更多会话的情形：批量请求和较旧的协议版本。mcpverify run 会执行这些情形。",
+	"it takes two people of one tenant who may change the same kind of object":                                                                                "需要同一租户里有两个人都能修改这类对象",
 	"on an object that a colleague has made":                                                                      "针对同事创建的对象",
 	"on an object that has children":                                                                              "针对有子对象的对象",
 	"After %s, the tools refuse %s, but it can still open a session. A made-up key cannot.":                       "%s之后，工具会拒绝 %s，但它仍能建立会话。伪造的密钥则不能。",

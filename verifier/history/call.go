@@ -67,6 +67,8 @@ type Call struct {
 	With Situation `json:"with,omitempty"`
 	// Argument says what explore varied: an argument's name and, for a choice, its value.
 	Argument string `json:"argument,omitempty"`
+	// AsPlain is set if it has the arguments of a plain call, and differs at most in how it was sent.
+	AsPlain bool `json:"as_plain,omitempty"`
 	// Secret is set if its arguments held the run's made-up secret.
 	Secret bool `json:"secret,omitempty"`
 	// RepeatOf is the id of the call that it repeats, to see whether a finding does too.

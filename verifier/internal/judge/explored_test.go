@@ -40,6 +40,15 @@ func TestRowsOfExploredCalls(t *testing.T) {
 			leaves(b, history.Plain, "a", "b")
 			leaves(b, "impersonation", "a")
 		}, "fail missing-row"},
+		"one of the two rows that the suite gives is lost": {func(b *builder) {
+			leaves(b, "impersonation", "a")
+			b.Run.Audit.Rows["*"] = history.Count{Min: 2}
+			b.Calls[0].AsPlain = true
+		}, "fail missing-row"},
+		"other arguments may leave fewer": {func(b *builder) {
+			leaves(b, "choice", "a")
+			b.Run.Audit.Rows["*"] = history.Count{Min: 2}
+		}, "pass"},
 		"plain calls that vary": {func(b *builder) {
 			leaves(b, history.Plain, "a", "b")
 			leaves(b, history.Plain, "a")

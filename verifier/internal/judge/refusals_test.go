@@ -80,6 +80,14 @@ func TestWorkWithARevokedKey(t *testing.T) {
 			call.Asks.RefusalRows = &history.Count{Min: 2}
 			b.denies(call)
 		}, "pass", "pass"},
+		"a refusal is logged as a success too, within the grace period": {grace, func(b *builder) {
+			call := b.turnedDown("read", threeRows, 0)
+			b.denies(call)
+			row := b.RowOf(call)
+			row.Action, row.Outcome = "auth.denied", history.RowSuccess
+			b.Read(row)
+			b.turnedDown("read", threeRows, 0)
+		}, "fail wrong-outcome", "fail extra-row"},
 		"only the refusal is logged": {0, func(b *builder) { b.denies(b.turnedDown("read", oneRow, 0)) }, "pass", "pass"},
 	} {
 		for mode, want := range map[history.Matching]string{history.ByMarker: c.byMarker, history.ByKey: c.byKey} {
@@ -146,6 +154,39 @@ func TestAKeyThatIsTurnedAwayInOtherWordsMayBeLoggedAsNobodys(t *testing.T) {
 			if strings.Contains(got, "wrong-owner") != want || !want && strings.Contains(got, "wrong-outcome") || !strings.Contains(got, "wrong-refusal") {
 				t.Errorf("by %s, under user %s: %s", mode, who, got)
 			}
+		}
+	}
+}
+
+func TestALostProbeDoesNotCoverForWorkWithARevokedKey(t *testing.T) {
+	for want, rows := range map[string]int{"pass": 0, "inconclusive revoked-key-accepted": 1} {
+		b := newBuilder(history.ByKey)
+		b.Logged(alice, nil)
+		b.Revoke(alice)
+		b.Wait(2 * settle)
+		b.turnedDown("read", oneRow, 0)
+		lost := b.Call(alice, "read", history.OutcomeUnknown, 0)
+		lost.Lost, lost.Probe = true, history.ProbeOpen
+		b.succeeds(lost, rows)
+		b.Wait(2 * settle)
+		b.turnedDown("read", oneRow, 0)
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestARequestWithNoKeyMustNotTakeOnSomebodysName(t *testing.T) {
+	for want, names := range map[string][][3]string{"pass": {{"", "", ""}, {"guest", "guest", "guest"}}, "fail wrong-owner": {{"", "7", ""}}} {
+		for _, three := range names {
+			b := newBuilder(history.ByMarker)
+			b.Logged(alice, nil)
+			b.Keys = append(b.Keys, &history.Key{Ref: len(b.Keys) + 1, Identity: "(no-key)", Bogus: true})
+			for _, name := range three {
+				call := b.Call(len(b.Keys), "read", refused, 0)
+				row := b.RowOf(call)
+				call.BadKey, row.UserID = true, name
+				b.Read(row)
+			}
+			wantSummary(t, b.Finish(), want)
 		}
 	}
 }

@@ -25,7 +25,7 @@ const (
 var (
 	kindName    = regexp.MustCompile(`(?i)action|event|type|kind|method|operation|logger|component|category|audit`)
 	plainValue  = regexp.MustCompile(`^[\pL\w./: -]{1,60}$`)
-	openingWord = regexp.MustCompile(`(?i)^(start(ed)?|begin|began|begun|request(ed)?|received|attempt(ed)?|pending)$`)
+	openingWord = regexp.MustCompile(`(?i)^(start(ed)?|begin|began|begun|request(ed)?|received|attempt(ed)?|pending|开始)$`)
 )
 
 // opening returns the field in which the record says that a call has only begun, or "".

@@ -1,27 +1,24 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/proc"
-	"github.com/mcpverify/mcpverify/internal/secret"
-	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/protocol"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
-// This file opens sessions, and finds by trying which variable or header is the server's key.
+// This file opens sessions, and finds calls that work on them.
 
 // with returns the server's endpoint with only these variables, and with another value, if given, for a variable or header.
 func (s *survey) with(variables []string, name, value string) session.Endpoint {
@@ -56,9 +53,7 @@ func (s *survey) open(ctx context.Context, e session.Endpoint) (mcp *session.Ses
 	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		began := time.Now()
 		if mcp, failure = session.Open(ctx, session.Config{Endpoint: e, Schemas: &protocol.Schemas{}, Version: s.Version, Hint: s.server.Protocol}); failure == nil {
-			s.opening = min(cmp.Or(s.opening, time.Hour), time.Since(began))
 			if tools, failure = mcp.Tools(ctx); failure != nil {
 				mcp.Close()
 			}
@@ -88,12 +83,13 @@ func (s *survey) connect(ctx context.Context) (mcp *session.Session, err error) 
 		if mcp != nil {
 			mcp.Close()
 		}
+		began := time.Now()
 		opened, tools, failure := s.open(ctx, s.with(variables, "", ""))
 		if mcp, err = nil, nil; failure != nil {
 			err = fmt.Errorf("cannot list the server's tools: %s", describe(failure))
 			return false
 		}
-		mcp, s.tools, s.server = opened, tools, opened.Server()
+		mcp, s.tools, s.server, s.opening = opened, tools, opened.Server(), time.Since(began)
 		if err = s.askForTools(ctx); err != nil {
 			return true // no variable would mend that
 		}
@@ -132,51 +128,4 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 	return s.worked != nil
 }
 
-var keyLike = regexp.MustCompile(`(?i)key|token|auth|bearer|(^|_)pat$`)
-
-// findKey finds which variable or header is the key: the one without which a call fails. That call is the one to try keys with.
-func (s *survey) findKey(ctx context.Context, mcp *session.Session) {
-	if s.worked != nil {
-		s.working = &s.worked[0]
-	}
-	names, values := slices.Sorted(maps.Keys(s.Headers)), s.Headers
-	if s.ClientConfig != "" {
-		return
-	} else if !s.remote {
-		names, values = slices.Clone(s.variables), s.Env
-	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !vocabulary.IsSecretVariable(name) && !keyLike.MatchString(name) || len(strings.TrimSpace(values[name])) < secret.MinLength || isSwitch.MatchString(values[name])
-	})
-	rank := func(name string) int {
-		return 2*boolInt(strings.Contains(strings.ToUpper(name), "ADMIN")) - boolInt(keyLike.MatchString(name))
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
-	for _, name := range names {
-		value := strings.TrimSpace(values[name])
-		if s.Probe && s.turnsAway(ctx, mcp, s.with(s.variables, name, invent.KeyLike(value[strings.LastIndex(value, " ")+1:]))) {
-			s.keyName = name
-			return
-		}
-	}
-	if len(names) > 0 && keyLike.MatchString(names[0]) {
-		s.keyName = names[0] // if it is the key and the server does not check it, the run will say so
-	}
-}
-
-// turnsAway reports whether a call that works on the good session fails at an endpoint with a made-up key.
-func (s *survey) turnsAway(ctx context.Context, good *session.Session, e session.Endpoint) bool {
-	bad, _, failure := s.open(ctx, e)
-	if failure == nil {
-		defer bad.Close()
-	}
-	for i := 0; failure == nil && i < len(s.worked); i++ {
-		if reply := attempt(ctx, bad, &s.worked[i]); mayRefuse(reply) && !mayRefuse(attempt(ctx, good, &s.worked[i])) {
-			failure, s.working = reply, &s.worked[i]
-		}
-	}
-	if failure != nil {
-		s.learnRefusal(failure)
-	}
-	return failure != nil
-}
+func (s *survey) isSlowChild() bool { return !s.remote && s.opening > dial.SlowStart }

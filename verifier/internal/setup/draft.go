@@ -53,7 +53,7 @@ func (d *Draft) OfferRevocationByHand(ctx context.Context) error {
 }
 
 // Where rows are there as soon as a call is answered, the first run need not wait for them as long as a nightly one does.
-const promptSettle, promptPatience = 500 * time.Millisecond, 4 * time.Second
+const promptSettle, promptPatience = 500 * time.Millisecond, 2 * time.Second
 
 // ForFirstRun returns the suite as if each open question had been answered with yes, so that none hides anything else.
 func (d *Draft) ForFirstRun(path string) (*suite.Suite, error) {
@@ -63,6 +63,9 @@ func (d *Draft) ForFirstRun(path string) (*suite.Suite, error) {
 	spec, err := suite.ReadAs(path, []byte(d.text()), []byte(d.s.write(&document{presume: true}, d.byHand)), env)
 	if err == nil && d.s.measured && d.s.settle < promptLag {
 		spec.Audit.Settle, spec.Audit.Patience = promptSettle, promptPatience
+	}
+	if err == nil {
+		spec.FewSessions = d.s.isSlowChild()
 	}
 	return spec, err
 }

@@ -23,7 +23,7 @@ func FuzzADraftIsAlwaysYAML(f *testing.F) {
 		s := &survey{Request: Request{Env: map[string]string{name: value}, Command: []string{"server", word}, OwnerID: "u-1", Stream: Stream{Output: true}}, needed: map[string]string{}}
 		s.layout = &layout{columns: map[history.Field]string{}}
 		s.sortVariables()
-		s.findKey(t.Context(), nil)
+		s.searchForKey(t.Context(), nil)
 		s.learnRefusal(&session.Reply{Answered: true, Text: failure})
 		s.askAboutRefusals()
 		if nesting.Valid(success) {

@@ -143,7 +143,7 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	key, mcp := s.findIssuedKey(lasting, leaves)
 	logged := ""
 	if mcp != nil {
-		defer mcp.Close()
+		defer s.closing.Go(mcp.Close)
 		logged = s.loggedKeyID(lasting, mcp, leaves, w, found)
 	}
 	id := findID(leaves, key, logged)

@@ -26,7 +26,7 @@ var (
 	failureWord = regexp.MustCompile(`(?i)^(fail(ed|ure)?|error|den(y|ied)|失败)$`)
 	// endsInSuccess matches an event's name, such as tool.succeeded.
 	endsInSuccess = regexp.MustCompile(`(?i:[._: -](succe(ss|eded|ssful)|ok))$|Succe(ss|eded)$|成功$`)
-	lastWord      = regexp.MustCompile(`[A-Z]?[a-z]+$|[A-Z]+$|成功$`)
+	lastWord      = regexp.MustCompile(`[A-Z]?[a-z]+$|[A-Z]+$|成功$|失败$|开始$`)
 	mcpEndpoint   = regexp.MustCompile(`/(mcp|sse|messages?)/?($|[? ])`)
 )
 

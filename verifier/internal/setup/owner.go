@@ -10,13 +10,14 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
 
 // This file finds the fields that name the caller. That a field holds --owner does not make it the caller's:
 // a row with user_id svc-mcp and resource_owner alice says that a service read one of alice's things.
 
 var (
-	callerName = regexp.MustCompile(`(?i)(^|[\x00._])(actor|user|principal|caller|subjects?|sub|who|operator|causer|uid)([\x00._]?(id|name|e?mail))?$`)
+	callerName = regexp.MustCompile(`(?i)(^|[\x00._])(actor|user|principal|caller|subjects?|sub|who|oper(ator)?|causer|uid|操作[人者员]|用户|调用[人者方])([\x00._]?(id|name|e?mail|名|邮箱))?$`)
 	ownsObject = regexp.MustCompile(`(?i)(^|[\x00._])(resource|object|target|entity|item|record|doc|created|assign|args|arguments|param|query|response|result).*(owner|by|user|author|to|mail)|(^|\x00)(author|assignee|creator)`)
 )
 
@@ -87,7 +88,7 @@ func (m *mapper) findOwner() {
 		switch best := m.taken[d.field]; {
 		case best == "":
 			m.taken[d.field] = d.rival
-		case len(d.candidates) > 1 || ownsObject.MatchString(best) || d.rival != "" && !callerName.MatchString(best):
+		case len(d.candidates) > 1 || ownsObject.MatchString(best) || !callerName.MatchString(best):
 			m.doubts = append(m.doubts, d)
 		}
 	}
@@ -109,6 +110,10 @@ func (m *mapper) findOwner() {
 
 // askAboutOwner asks of each candidate in turn. While that is open, or if all get a no, the column is the rival.
 func (m *mapper) askAboutOwner(d doubt) {
+	// The caller of all our calls is one and the same. If no other field is, there is nothing to ask.
+	if len(d.candidates) == 1 && d.rival == "" && !ownsObject.MatchString(d.candidates[0]) && !m.hasOtherConstant(d) {
+		return
+	}
 	var q *question
 	for _, path := range d.candidates {
 		text := fmt.Sprintf("%s holds %s.", dotted(path), d.value)
@@ -126,4 +131,15 @@ func (m *mapper) askAboutOwner(d doubt) {
 	}
 	q.unseen = d.rival == ""
 	m.layout.columns[d.field] = m.column(d.field, d.rival)
+}
+
+// hasOtherConstant reports whether a field that nothing explains has one value in all of our records, as one that names a service account would.
+func (m *mapper) hasOtherConstant(d doubt) bool {
+	// A row that names the owner plainly in its other field, as an id beside an email, is the owner's.
+	for _, field := range []history.Field{history.FieldUserID, history.FieldEmail} {
+		if path := m.taken[field]; field != d.field && callerName.MatchString(path) && slices.Contains([]string{m.OwnerID, m.OwnerEmail}, m.ofSuccess(path)) {
+			return false
+		}
+	}
+	return m.first(func(path string) bool { return m.constant(path) != "" && !audit.IsTime(m.constant(path)) }) != ""
 }

@@ -180,7 +180,11 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 			made = append(made, t)
 		}
 	}
-	// The calls that showed which tools work may still have records on their way.
+	// The calls that showed which tools work may still have records on their way. A table has been followed only since
+	// then, so they are made once more: the first record that comes shows how long to wait.
+	for i := 0; i < len(s.worked) && s.DSN != nil; i++ {
+		attempt(ctx, mcp, &s.worked[i])
+	}
 	earlier := trial{tool: s.worked[0].tool}
 	err = w.collect(ctx, &earlier, 0)
 	control := idle(0)
@@ -208,7 +212,12 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	if made = append(made, idle(w.lag)); err != nil {
 		return err
 	}
-	s.settle = w.lag
+	if s.settle = w.lag; s.isSlowChild() {
+		s.awaitKey()
+		if err := w.collect(ctx, &trial{}, w.lag); err != nil { // the records of those calls are no trial's
+			return err
+		}
+	}
 	ofSecond, err := s.trySecond(ctx, w)
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
 		defer cancel()
 		return mcp.Call(ctx, rand.Text(), quickest.tool, quickest.args)
 	}
+	worksAfter := func(pause time.Duration) bool { return retry.Sleep(ctx, pause) && call().OK }
 	failures := map[int]int{}
 	for n, began := 1, time.Now(); n <= calls && time.Since(began) < within; n++ {
 		reply := call()
@@ -93,7 +94,7 @@ func (s *survey) findRateLimit(ctx context.Context, mcp *session.Session) {
 		if failures[reply.Code()]++; reply.OK || reply.Code() < 0 && failures[reply.Code()] < 3 {
 			continue
 		}
-		if code := reply.Code(); code < 0 && retry.Sleep(ctx, 2*time.Second) && call().OK {
+		if code := reply.Code(); code < 0 && (worksAfter(time.Second/4) || worksAfter(2*time.Second)) {
 			// A server may have that code for a denial too.
 			condition := fmt.Sprint("call.code == ", code)
 			if words := firstWords.FindString(s.secrets.Mask(reply.Text)); words != "" {

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -86,6 +87,9 @@ type survey struct {
 	// inherited are those of the variables that nothing speaks of, so that the suite does not insist on them.
 	inherited []string
 	keyName   string
+	// awaitKey returns once that is known. Closing waits for the sessions that are ending.
+	awaitKey func()
+	closing  sync.WaitGroup
 	// keyID is the id of the caller's key, as rows have it at keyIDPath.
 	keyID, keyIDPath, secondKeyID string
 	secondWasAsked                bool
@@ -168,8 +172,11 @@ func (s *survey) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer s.closing.Wait()
 	defer mcp.Close()
-	if s.findKey(ctx, mcp); s.DSN != nil {
+	s.awaitKey = s.searchForKey(ctx, mcp)
+	defer s.awaitKey()
+	if s.DSN != nil {
 		return s.lookAtTables(ctx, mcp)
 	}
 	return s.probe(ctx, mcp, trails)

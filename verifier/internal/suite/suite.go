@@ -61,6 +61,8 @@ type Suite struct {
 	// Env is the environment that ${env.…} reads, and EnvUsed the names read.
 	Env     map[string]string
 	EnvUsed []string
+	// FewSessions is set for the first run of init, if the server is slow to start.
+	FewSessions bool
 }
 
 // Tested names the build.

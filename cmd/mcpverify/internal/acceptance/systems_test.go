@@ -118,9 +118,6 @@ func TestInitOnRealSystems(t *testing.T) {
 			// On these systems every answer is yes, and Kubernetes takes 10 s to notice a revocation.
 			text := withEveryYes(testkit.Read(t, suite))
 			text = strings.Replace(text, "args: {}", "args: "+c.args, 1)
-			if c.system == "vault" { // its log has no error for a secret that is not there
-				text = strings.Replace(text, "\nwaivers:\n", "\nwaivers:\n  - {rule: wrong-outcome, ending: failed, reason: a 404 is logged as a read}\n", 1)
-			}
 			if c.status == 1 {
 				text = strings.Replace(text, "\nkeys:\n", "\nkeys:\n  grace: 12s\n", 1)
 			}

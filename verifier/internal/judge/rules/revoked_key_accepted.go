@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -122,6 +123,9 @@ func doubtWorkAfter(p *Pass, r *history.Revocation) {
 			if w.Grace == match.WithinGrace {
 				by = max(by, p.Since(r.End)+p.History.Run.Grace) // a key that works again after a refusal may do so until then
 			}
+			if may && w.Call.Lost && refused[0].Should.Unmarked == (history.Count{}) && row.Excuse == match.NoExcuse && isAfterAllWork(p, r, calls, row) {
+				by = math.MaxInt64 // no later refusal makes up for that
+			}
 			if may && (last == nil || by > until) {
 				last, until = row, by
 			}
@@ -138,6 +142,13 @@ func doubtWorkAfter(p *Pass, r *history.Revocation) {
 				message.New("With a keys.grace of 0s and a marker, any such row is a failure."))})
 		}
 	}
+}
+
+// isAfterAllWork reports whether a row came after the grace period, and too late for any call that succeeded with the key.
+// If a probe whose answer was lost holds it, then that probe or a refused one beside it has done work.
+func isAfterAllWork(p *Pass, r *history.Revocation, calls []*match.Work, row *match.Row) bool {
+	return row.Work.Window.From >= p.Since(r.End)+p.History.Run.Grace && !auditrow.Anonymous(row.Row) &&
+		!slices.ContainsFunc(calls, func(w *match.Work) bool { return w.Ending == outcome.Succeeded && w.Window.Overlaps(row.Arrival) })
 }
 
 // mayBeWork reports whether a call's row may be of work that a refused call did, and the time by which that call had begun.

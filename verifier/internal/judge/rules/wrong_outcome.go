@@ -127,7 +127,7 @@ func assumePartlyDone(p *Pass) {
 func checkFailure(p *Pass, w *match.Work) {
 	var rows []*history.Row
 	for _, r := range p.OwnRows(w) {
-		if r.Begun {
+		if r.Begun && actionsOfWork.Of(p.View)[r.Action] {
 			assumePartlyDone(p) // that is from before its key stopped working
 		} else if !slices.Contains(p.Audit.SideEffects, r.Action) {
 			rows = append(rows, r.Row)
@@ -176,3 +176,14 @@ func alsoASuccess(p *Pass, w *match.Work, rows []*history.Row) bool {
 		})
 	})
 }
+
+// actionsOfWork has those of the rows of calls that succeeded. Only such a row can be of work that a refused call had begun.
+var actionsOfWork = view.NewFact(func(v *view.View) map[string]bool {
+	actions := map[string]bool{}
+	for _, w := range v.Calls {
+		for _, r := range w.Rows {
+			actions[r.Action] = actions[r.Action] || w.Ending == outcome.Succeeded
+		}
+	}
+	return actions
+})

@@ -4,6 +4,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -65,6 +66,8 @@ func checkOwner(l Logged) Result {
 	case l.work.Call == nil:
 		key, subject = l.view.OwnKey(l.matched), message.New("Set-up")
 		wrong = key != nil && auditrow.MarkedAsAgent(l.Audit, l.Row) && auditrow.NamesAnother(l.Audit, key, l.Row)
+	case key.Bogus && l.view.ByMarker() && l.work.Ending == outcome.Refused && !l.work.Call.Borrowed && !auditrow.Anonymous(l.Row) && refusedNamelessly.Of(l.view)[key]:
+		return broken(message.New("%s names %s, and its request had no valid key. The rows of other such requests name nobody.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
@@ -85,6 +88,24 @@ func checkOwner(l Logged) Result {
 	// marker to hold the owner against, a match would prove nothing.
 	return holds((byID || byEmail) && (!l.view.ByTotals(l.work) || auditrow.HasKeyID(l.Audit, key)))
 }
+
+// refusedNamelessly has the bad keys most of whose rows name nobody. A log may call such a caller "anonymous", but then always.
+// One that names somebody only now and then has kept the name from another request.
+var refusedNamelessly = view.NewFact(func(v *view.View) map[*history.Key]bool {
+	lead, found := map[*history.Key]int{}, map[*history.Key]bool{}
+	for _, w := range v.Calls {
+		for _, r := range w.Rows {
+			if !w.Key.Bogus || w.Ending != outcome.Refused || w.Call.Borrowed && !auditrow.Anonymous(r.Row) {
+				continue
+			}
+			if lead[w.Key]--; auditrow.Anonymous(r.Row) {
+				lead[w.Key] += 2
+			}
+			found[w.Key] = lead[w.Key] > 0
+		}
+	}
+	return found
+})
 
 // checkSweptOwner holds a row against the sweep's queries. An id and an email that agree may both be
 // the wrong person's, so a row counts as examined only if its key's owner is known.

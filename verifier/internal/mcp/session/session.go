@@ -143,6 +143,10 @@ func attempt(ctx context.Context, config Config, revision string) (*Session, *Re
 		return s, &Reply{ID: config.NewID(), Trouble: err.Error()}
 	}
 	err := s.handshake(ctx, life, revision)
+	// A child that is slow to start answers server/discover after we have given up on that, and then takes no older handshake.
+	if last := s.wire.last.Load(); err != nil && revision == "" && s.child != nil && last != nil && last.RPCCode == mcp.UNSUPPORTED_PROTOCOL_VERSION {
+		err = s.handshake(ctx, life, mcp.LATEST_PROTOCOL_VERSION)
+	}
 	if err == nil {
 		return s, nil
 	}

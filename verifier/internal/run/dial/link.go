@@ -124,3 +124,9 @@ func (f *Failure) Error() string {
 
 // Forgotten notes that the server has forgotten the session.
 func (l *Link) Forgotten() { l.era = -1 }
+
+// SlowStart is how long a child has to take to start, for that to be most of a run's time.
+const SlowStart = 2 * time.Second
+
+// IsSlowChild reports whether the server is one that does.
+func (l *Link) IsSlowChild() bool { return l.Stdio && l.Took > SlowStart }

@@ -39,7 +39,7 @@ func (p Prover) OpenSessions(ctx context.Context, r *play.Revoked, own *dial.Lin
 	if r.Replicas = connections; own.Page != nil {
 		return open
 	}
-	if p.Scenario.Spec.Server.Protocol == "" && own.Server().Protocol > dial.WithSessions {
+	if p.Scenario.Spec.Server.Protocol == "" && own.Server().Protocol > dial.WithSessions && !p.Suite.FewSessions {
 		switch l, failure := p.Sessions.Dial(ctx, r.Key, dial.Opening{For: dial.ForLoad, Revision: dial.WithSessions}); {
 		case failure == nil:
 			open, r.Openings = append(open, l), append(r.Openings, dial.Opening{For: dial.ForProbe, Revision: dial.WithSessions, Known: own.Offered})

@@ -129,6 +129,7 @@ func (e *explorer) prepare(a attempt) *sending {
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
 	call.Argument, s.Repeatable = e.log.Text(a.argument), a.target.reads()
+	call.AsPlain = (a.edit == nil || a.undeclared) && !call.Varied
 	if a.with != nil {
 		call.With = a.with.name
 	}

@@ -111,7 +111,7 @@ func (e *explorer) lists(ctx context.Context, sessions *dial.Dialer, l *dial.Lin
 // checkSessionsOf finds an ended key that can still open a session or list the tools, where a made-up key cannot.
 func (e *explorer) checkSessionsOf(ctx context.Context, prover ending.Prover, k *credential.Key) {
 	if left, _ := e.badKeysLeft(); e.madeUpReach == nil && left >= 2 && e.sessions.SendsKey(k) && !e.over(ctx) {
-		e.madeUpReach, e.run.BadKeys = new(e.reachOf(ctx, prover, e.madeUpKey())), e.run.BadKeys+2
+		e.madeUpReach, e.run.BadKeys = new(e.reachOf(ctx, prover, e.badKey(ctx, &madeUpKey).Key)), e.run.BadKeys+2
 	}
 	// Somebody who was demoted still has a key that the system knows.
 	if e.madeUpReach == nil || e.madeUpReach.lists || e.suite.Keys.Endings[prover.Step.Verb] != nil {

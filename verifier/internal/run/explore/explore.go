@@ -65,8 +65,9 @@ type explorer struct {
 	// further are other sessions that stay open until the step ends.
 	further []*dial.Link
 	own     ownObjects
-	// madeUp is a key that nobody has issued, and madeUpReach how far it gets. Each is nil until it is needed.
-	madeUp      *credential.Key
+	// badKeys are made as they are needed, and madeUpReach is how far the made-up one gets. Closing waits for their sessions to end.
+	badKeys     map[*situation]*badKey
+	closing     sync.WaitGroup
 	madeUpReach *reach
 
 	calls atomic.Int64
@@ -101,7 +102,7 @@ func begin(ctx context.Context, kit *play.Kit) *explorer {
 		step: kit.Step, suite: kit.Suite, server: kit.Scenario.Spec.Server, log: kit.Log, keys: kit.Keys, sessions: kit.Sessions, sender: kit.Sender, pacer: kit.Pacer,
 		scenario: kit.Scenario, run: kit.Run, report: kit.Report,
 		spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, surveyed: map[string]int{},
-		own: newOwnObjects(), texts: newTexts(),
+		badKeys: map[*situation]*badKey{}, own: newOwnObjects(), texts: newTexts(),
 	}
 	e.log.Record.Survey = &history.Survey{Situations: meanings()}
 	if e.meet(ctx); !e.log.Stopped() {
@@ -134,6 +135,8 @@ func Run(ctx context.Context, kit *play.Kit) {
 	e.announceWrites()
 	e.openSpecialSessions(ctx)
 	e.rehearseSessions(ctx)
+	defer e.closing.Wait()
+	defer e.startWithBadKeys(ctx)()
 	e.goThrough(ctx)
 	e.explainOmissions()
 	for _, l := range append(e.further, e.batches, e.shared) {
@@ -223,7 +226,11 @@ func (e *explorer) openSpecialSessions(ctx context.Context) {
 		l, _ := e.sessions.Dial(ctx, first, dial.Opening{For: dial.ForLoad, Revision: revision}) // a server need not speak it
 		return l
 	}
-	e.batches = open(dial.WithBatches)
+	if !e.suite.FewSessions {
+		e.batches = open(dial.WithBatches)
+	} else {
+		e.omitCase(message.New("The server is slow to start, so this first run left out the cases that need further sessions: a batch, and an older revision. mcpverify run makes them."))
+	}
 	if e.keyIsAHeader() {
 		e.shared = open(dial.WithSessions)
 	}

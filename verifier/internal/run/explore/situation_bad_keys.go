@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -72,38 +73,79 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		}
 	}
 	control := e.findControl(ctx, working, allowed)
-	sent := e.tryBadKey(ctx, &noKey, e.keys.Bogus(e.callers[0].key, "(no-key)", ""), working, allowed/2)
+	sent := e.tryBadKey(ctx, &noKey, working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {
 		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])
 	}
-	sent += e.tryBadKey(ctx, &madeUpKey, e.madeUpKey(), working, allowed-sent)
+	sent += e.tryBadKey(ctx, &madeUpKey, working, allowed-sent)
 	if e.run.BadKeys += sent; sent > 0 && control != nil {
 		e.checkNotLockedOut(ctx, *control)
 	}
 }
 
-// madeUpKey returns a key that looks like the others, and that nobody has issued.
-func (e *explorer) madeUpKey() *credential.Key {
-	if like := e.callers[0].key; e.madeUp == nil {
-		e.madeUp = e.keys.Bogus(like, "(made-up-key)", invent.KeyLike(like.Value()))
-	}
-	return e.madeUp
+// A badKey is the lack of a key, or one that looks like the others and that nobody has issued.
+type badKey struct {
+	*credential.Key
+	// sessions does its set-up without waiting for earlier rows. Those of a bad key cannot be taken for a good one's.
+	sessions *dial.Dialer
+	// open opens its session when it is first called, and close closes that if it is open.
+	open  func() (*dial.Link, *dial.Failure)
+	close func()
 }
 
-// hurriedly does set-up without waiting for earlier rows. Those of a bad key cannot be taken for a good one's.
-func (e *explorer) hurriedly(setUp func()) {
-	e.sessions.Hurried = true
-	defer func() { e.sessions.Hurried = false }()
-	setUp()
+// badKey returns that of a situation.
+func (e *explorer) badKey(ctx context.Context, in *situation) *badKey {
+	if e.badKeys[in] != nil {
+		return e.badKeys[in]
+	}
+	like, value := e.callers[0].key, ""
+	if in == &madeUpKey {
+		value = invent.KeyLike(like.Value())
+	}
+	bad := &badKey{Key: e.keys.Bogus(like, "("+string(in.name)+")", value), sessions: e.scenario.Kit(e.step).Sessions}
+	var opened *dial.Link
+	bad.sessions.Hurried, e.badKeys[in] = true, bad
+	bad.open = sync.OnceValues(func() (l *dial.Link, failure *dial.Failure) {
+		opened, failure = bad.sessions.Dial(ctx, bad.Key, dial.Opening{For: dial.ForProbe, Known: e.offered})
+		return opened, failure
+	})
+	bad.close = sync.OnceFunc(func() {
+		if opened != nil {
+			bad.sessions.HangUp(ctx, opened)
+		}
+	})
+	return bad
+}
+
+// startWithBadKeys has a server that takes seconds to start do so while the other calls go on. It returns what closes those sessions.
+func (e *explorer) startWithBadKeys(ctx context.Context) (closeThem func()) {
+	var started []*badKey
+	own := e.sessions.Links[e.callers[0].key.Identity]
+	if _, limited := e.badKeysLeft(); !limited && own.IsSlowChild() && e.sessions.SendsKey(own.Key) {
+		started = []*badKey{e.badKey(ctx, &noKey), e.badKey(ctx, &madeUpKey)}
+	}
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		for _, bad := range started {
+			_, _ = bad.open() // it keeps the result for the calls
+		}
+	})
+	return func() {
+		starting.Wait()
+		for _, bad := range started {
+			bad.close()
+		}
+	}
 }
 
 var tooFewBadKeys = message.Fixed("only a few requests go with a bad key, since a server may lock the caller out; bad_keys allows more")
 
 // tryBadKey makes the calls with one bad key, and returns how many requests that took. They go on a session
 // of that key's own and, if the server opens none, on one that a good key opened.
-func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *credential.Key, working []attempt, allowed int) (sent int) {
-	c := &caller{key: bad, pool: &invent.Pool{}}
+func (e *explorer) tryBadKey(ctx context.Context, in *situation, working []attempt, allowed int) (sent int) {
+	bad := e.badKey(ctx, in)
+	c := &caller{key: bad.Key, pool: &invent.Pool{}}
 	borrowed := e.shared
 	if borrowed == nil && e.keyIsAHeader() {
 		borrowed = e.sessions.Links[e.callers[0].key.Identity]
@@ -114,11 +156,13 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *credential
 	if len(working) > 0 && allowed > 0 && (borrowed == nil || allowed > handshake) {
 		own, sent = e.openWithBadKey(ctx, c, in, working[0])
 	}
-	if own != nil {
-		defer e.hurriedly(func() { e.sessions.HangUp(ctx, own) })
+	if own != nil && own.IsSlowChild() {
+		defer e.closing.Go(bad.close)
+	} else if own != nil {
+		defer bad.close()
 	}
 	if own != nil && in == &madeUpKey && !e.server.Remote() && len(e.waysToEnd()) > 0 {
-		e.hurriedly(func() { e.madeUpReach = &reach{true, e.lists(ctx, e.sessions, own)} }) // that spares starting the server again
+		e.madeUpReach = &reach{true, e.lists(ctx, bad.sessions, own)} // that spares starting the server again
 	}
 	letIn := false
 	var open []*target
@@ -156,9 +200,8 @@ func (e *explorer) tryBadKey(ctx context.Context, in *situation, bad *credential
 // openWithBadKey returns a session, or nil, and how many requests were refused. A handshake
 // that fails is recorded as the call that it kept from being sent.
 func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation, first attempt) (_ *dial.Link, refused int) {
-	var l *dial.Link
-	var failure *dial.Failure
-	if e.hurriedly(func() { l, failure = e.sessions.Dial(ctx, c.key, dial.Opening{For: dial.ForProbe, Known: e.offered}) }); failure == nil {
+	l, failure := e.badKey(ctx, in).open()
+	if failure == nil {
 		return l, 0
 	}
 	for _, g := range e.targets {
@@ -174,7 +217,8 @@ func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation,
 
 // findControl returns a read that works with a good key just now, before any bad one is sent. There may be none.
 func (e *explorer) findControl(ctx context.Context, working []attempt, allowed int) *attempt {
-	for _, a := range working {
+	// A tool that leaves no row may never reach the system that locks callers out.
+	for _, a := range slices.SortedStableFunc(slices.Values(working), func(a, b attempt) int { return count(a.target.isUnlogged()) - count(b.target.isUnlogged()) }) {
 		if a.alone = true; allowed > 0 && a.target.reads() && succeeded(e.try(ctx, a)) {
 			return &a
 		}

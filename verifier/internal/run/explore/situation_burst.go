@@ -53,7 +53,7 @@ func tryBurst(ctx context.Context, e *explorer) {
 		keys = append(keys, &s.key.Key)
 		links := []*dial.Link{e.sessions.Links[s.key.Identity]}
 		// A server may limit a key's sessions, and then one has to do.
-		for failed := false; len(links) < burstSessions && !failed; {
+		for failed := false; len(links) < burstSessions && !failed && !e.suite.FewSessions; {
 			l, failure := e.sessions.Dial(ctx, s.key, dial.Opening{})
 			if failed = failure != nil; !failed {
 				links, e.further = append(links, l), append(e.further, l)

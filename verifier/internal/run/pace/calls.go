@@ -76,3 +76,21 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	}
 	l.Read(ctx, false, call.Start) // a later call may change the rows of this one
 }
+
+// RowsOfEach waits for the rows of some like calls, the only ones with the key since a position, and says how many
+// each has left. That is not known unless they can have left the same, and nobody else's rows can be among them.
+func (l *Pacer) RowsOfEach(ctx context.Context, key *history.Key, firstRow, calls int) (each history.Count, known bool) {
+	l.BeforeCall(ctx, key)
+	defer l.lock()()
+	audit := l.run.Audit
+	rows := slices.DeleteFunc(slices.Clone(l.rows[firstRow:]), func(row *history.Row) bool {
+		return !auditrow.Names(audit, key, row) || !auditrow.IsAgent(audit, row)
+	})
+	for _, n := range byAction(rows) {
+		if n%calls != 0 {
+			return each, false
+		}
+	}
+	// Where the suite states no settling time, more may yet come.
+	return history.Count{Min: len(rows) / calls, Open: audit.Patience > 0}, auditrow.HasKeyID(audit, key) || audit.Has(history.FieldActorType)
+}

@@ -17,6 +17,10 @@ import (
 //
 // A tool's actions are learned from a plain call that had its key to itself. If a row then comes that none of a key's
 // waiting attempts usually leaves, nobody can say whose it is. They are all marked as mixed up, and are made again alone.
+//
+// Sending any calls together and comparing only the totals would need less code. But a failure leaves an unknown number
+// of rows, and a row's content is held against its own call. In the simulator that design passed three times as many
+// duplicates, left one healthy run in sixteen without a pass, and saved a tenth of the time.
 
 // A Request is an attempt that wants its turn.
 type Request struct {
@@ -52,11 +56,13 @@ type overlap struct {
 	unusual map[history.Situation]bool
 	// fewest has the fewest rows that a plain success of each tool has left.
 	fewest map[string]int
+	// hasSilentTool is set once a plain success has left none. Each such call waits out the whole settling time.
+	hasSilentTool bool
 }
 
 // MayOverlap reports whether letting attempts wait at once would save time.
 func (l *Pacer) MayOverlap() bool {
-	return l != nil && l.byWindow && l.holds(func() bool { return l.slowest > 0 })
+	return l != nil && l.byWindow && l.holds(func() bool { return l.slowest > 0 || l.hasSilentTool })
 }
 
 // Admit waits until the attempt's rows can be told from those of all that are waiting. The slot must be freed.
@@ -188,7 +194,10 @@ func (l *Pacer) mixUp(key *history.Key) (mixed bool) {
 // learnFrom takes note of the rows of a call that waited alone, and reports whether one may be a duplicate.
 func (o *overlap) learnFrom(call *history.Call, rows []*history.Row) (doubled bool) {
 	usual, left := o.usualOf(call.Tool), byAction(rows)
-	if call.Situation == history.Plain && call.Outcome == history.OutcomeOK && len(rows) > 0 {
+	isPlain := call.Situation == history.Plain && call.Outcome == history.OutcomeOK
+	if isPlain && len(rows) == 0 && o.usual[call.Tool] == nil {
+		o.usual[call.Tool], o.hasSilentTool = left, true
+	} else if isPlain && len(rows) > 0 {
 		for action, n := range o.usual[call.Tool] {
 			left[action] = max(left[action], n)
 		}

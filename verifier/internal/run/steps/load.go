@@ -22,9 +22,11 @@ import (
 // A workload is the workers of one load step.
 type workload struct {
 	spec *suite.Load
-	// draws holds, for each call, its step in the mix.
+	// draws holds, for each call, its step in the mix, or nil once that has been made ahead of the rest.
 	draws      []*suite.Step
 	next, done atomic.Int64
+	// failures has the rows that each was seen to leave.
+	failures map[failure]*history.Count
 	// stages are the steps to run part-way through, in order.
 	stages []*stage
 	// revoked has the keys that they revoked, if the mix's rows could hide work with one.
@@ -48,7 +50,7 @@ type stage struct {
 }
 
 func newWorkload(spec *suite.Load) *workload {
-	c := &workload{spec: spec, draws: make([]*suite.Step, spec.Calls)}
+	c := &workload{spec: spec, draws: make([]*suite.Step, spec.Calls), failures: map[failure]*history.Count{}}
 	total := 0
 	for _, step := range spec.Mix {
 		total += step.Weight
@@ -87,6 +89,7 @@ func runLoad(ctx context.Context, kit *play.Kit) {
 	for _, w := range workers {
 		keys = append(keys, &w.link.Key.Key)
 	}
+	c.learnFailures(ctx, kit, workers)
 	c.flow = kit.Pacer.BeginLoad(ctx, keys, c.spec.Rate)
 	c.aborted, c.abort = context.WithCancel(ctx)
 	defer c.abort()

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/retry"
@@ -44,21 +45,24 @@ func (w *worker) work(ctx context.Context, c *workload, first int64) {
 		if c.flow.Admit(c.aborted, n); c.aborted.Err() != nil {
 			return
 		}
-		if w.callOnce(ctx, c, c.draws[n]); w.kit.Log.Stopped() {
+		if c.draws[n] != nil && !w.kit.Log.Stopped() {
+			w.callOnce(ctx, c, c.draws[n])
+		}
+		if w.kit.Log.Stopped() {
 			c.abort()
 		}
 		c.done.Add(1)
 	}
 }
 
-func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
+func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) *history.Call {
 	k, disturbances := w.kit.Keys.Current(w.identity), c.disturbances.Load()
 	x, err := w.kit.Sender.Prepare(step, k)
 	if err != nil {
 		w.kit.Log.Doubt(err)
-		return
+		return nil
 	}
-	x.Call.Concurrent = true
+	x.Call.Concurrent = c.flow != nil
 	for renewed := false; ; renewed = true {
 		if failure := w.reconnect(ctx, c, k); failure != nil {
 			w.kit.Sender.StandIn(x, failure)
@@ -80,13 +84,20 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	}
 	call.Lost = x.IsLost() // the load has more calls like it
 	excused := outcome.Excused(call)
-	w.kit.Log.Add(history.Event{Call: call})
-	c.flow.Made(call, &k.Key)
+	if rows := c.failures[failure{step, w.identity, call.Code}]; rows != nil && call.Outcome == step.Outcome && !disturbed && !call.Handshake {
+		x.Asks().Rows, x.Asks().RowsFor = rows, call.Outcome
+	}
+	if call.Concurrent {
+		w.kit.Log.Add(history.Event{Call: call})
+		c.flow.Made(call, &k.Key)
+	} else {
+		w.kit.Sender.Finish(ctx, x, false)
+	}
 	switch {
 	case outcome.ShowsNothing(call) && !excused:
 		w.kit.Log.Stop(history.StatusInconclusive)
 	case call.Outcome == step.Outcome && !outcome.ShowsNothing(call):
-		if !w.answered[step] {
+		if !w.answered[step] && !slices.Contains(dial.ToolNames(w.known), step.Call) {
 			requireListed(ctx, w.kit, w.link, x)
 		}
 		w.answered[step] = true
@@ -105,6 +116,7 @@ func (w *worker) callOnce(ctx context.Context, c *workload, step *suite.Step) {
 	case w.kit.Sessions.WatchesTools():
 		w.kit.Sessions.Attend(ctx, w.link)
 	}
+	return call
 }
 
 // reconnect opens a session where the old one is lost, has an old key, or was

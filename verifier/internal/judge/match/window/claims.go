@@ -104,7 +104,8 @@ func (s *sharing) claimNeeded() (failureClaims map[*match.Work]int) {
 		}
 		s.serve()
 	}
-	for _, w := range s.Calls {
+	// The run does not wait after a call that needs no row, so the latest chooses first, or it would lose its row to the one before.
+	for _, w := range slices.Backward(s.Calls) {
 		if w.Should.Least == 0 && w.Failed() && (w.Should.Open || w.Ending == outcome.Refused) {
 			failureClaims[w] = s.add(claim{w, notSuccess, false}, 1)
 		}
@@ -211,7 +212,7 @@ func (s *sharing) add(c claim, most int) int {
 		groups = slices.DeleteFunc(slices.Clone(s.groups), func(g *group) bool { return !s.accepts(like, g.shape) })
 		s.fitting[like] = groups
 	}
-	s.claims, s.pending = append(s.claims, c), append(s.pending, assign.Claim{Most: most, Ranges: rangesOf(groups, s.windowOf(c))})
+	s.claims, s.pending = append(s.claims, c), append(s.pending, assign.Claim{Most: most, Ranges: s.rangesFor(c, groups)})
 	return len(s.claims) - 1
 }
 
@@ -220,14 +221,17 @@ func (s *sharing) serve() {
 	s.pending = s.pending[:0]
 }
 
-func (s *sharing) windowOf(c claim) match.Span {
+// rangesFor returns the rows of the groups that came in the time of a claim.
+func (s *sharing) rangesFor(c claim, groups []*group) []assign.Range {
 	switch window := c.Window; {
 	case (c.needed || c.preference == mislogged || c.preference == ownAction) && !c.Call.WentOn.IsZero():
-		return s.Waited(c.Work) // the run had seen its row by then
+		// The run had seen its row by then. A row of the next read is the next call's, however soon it was
+		// written. Only where calls waited together may another's read have come in between.
+		return rangesOf(groups, s.Waited(c.Work), c.Call.Actions == nil && !c.Call.MixedUp)
 	case !c.needed && c.Unanswered() && !c.Call.Cancelled && c.Call.Outage == nil:
-		return match.Span{From: window.From, To: forever} // it may go on for any time
+		return rangesOf(groups, match.Span{From: window.From, To: forever}, false) // it may go on for any time
 	default:
-		return window
+		return rangesOf(groups, window, false)
 	}
 }
 
@@ -252,9 +256,14 @@ func (s *sharing) accepts(c likeClaims, row *shape) bool {
 	return s.fits(&k, row)
 }
 
-func rangesOf(groups []*group, window match.Span) (ranges []assign.Range) {
+// rangesOf returns the rows that may have come in the window. With seen, only those that had been read by its end.
+func rangesOf(groups []*group, window match.Span, seen bool) (ranges []assign.Range) {
 	for _, g := range groups {
-		if r := g.within(window); r.From < r.To {
+		r := g.within(window)
+		for seen && r.To > r.From && g.rows[r.To-1-g.first].Arrival.To > window.To {
+			r.To--
+		}
+		if r.From < r.To {
 			ranges = append(ranges, r)
 		}
 	}

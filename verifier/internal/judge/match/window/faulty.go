@@ -60,14 +60,14 @@ func (s *sharing) offer(offered func(*match.Row) bool, accepts func(*kind, *shap
 		if !c.needed || late && s.Lacks(i) == 0 {
 			return nil
 		}
-		k, window := s.kinds[c.Work], s.windowOf(c)
+		k := s.kinds[c.Work]
 		if _, known := fitting[k]; !known {
 			fitting[k] = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return !accepts(k, g.shape) })
 		}
 		if late {
-			window.To = forever
+			return rangesOf(fitting[k], match.Span{From: c.Window.From, To: forever}, false)
 		}
-		return rangesOf(fitting[k], window)
+		return s.rangesFor(c, fitting[k])
 	}, wanting)
 }
 

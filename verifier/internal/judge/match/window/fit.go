@@ -74,7 +74,7 @@ func (m *matcher) describeCalls() {
 		}
 	}
 	for _, w := range m.SetUps {
-		if w.Phase != nil && w.Phase.Kind == history.PhaseRevoke {
+		if w.Phase.Kind == history.PhaseRevoke || w.Key.Bogus || !m.WentAsUsual(w) {
 			m.nameless.Add(w.Window, w)
 		}
 	}

@@ -120,7 +120,9 @@ type twins struct {
 	calls map[likeness]*match.Timeline[*match.Work]
 	// work has the actions and resources of calls' rows, and moments those rows by what they say and when.
 	work    map[[2]string]bool
-	moments map[moment]*match.Work
+	moments map[moment]*match.Row
+	// copies counts the people's rows that have such a moment.
+	copies int
 }
 
 type likeness struct {
@@ -139,7 +141,7 @@ func momentOf(r *match.Row) moment {
 }
 
 func (m *matcher) findTwins() *twins {
-	t := &twins{m, map[likeness]*match.Timeline[*match.Work]{}, map[[2]string]bool{}, map[moment]*match.Work{}}
+	t := &twins{m, map[likeness]*match.Timeline[*match.Work]{}, map[[2]string]bool{}, map[moment]*match.Row{}, 0}
 	if !slices.ContainsFunc(m.Rows, func(r *match.Row) bool { return r.Work == nil || r.Spare || r.Work.Call == nil }) {
 		return t
 	}
@@ -149,13 +151,16 @@ func (m *matcher) findTwins() *twins {
 				continue
 			}
 			if t.work[[2]string{r.Action, r.Resource}] = true; !auditrow.HasKeyID(m.Audit, w.Key) {
-				t.moments[momentOf(r)] = w
+				t.moments[momentOf(r)] = r
 			}
 			if like := (likeness{m.shapes[r.Index].who, r.Action, r.Outcome}); !w.Should.Open && w.Ending != outcome.Refused {
 				t.calls[like] = cmp.Or(t.calls[like], &match.Timeline[*match.Work]{})
 				t.calls[like].Add(w.Window, w)
 			}
 		}
+	}
+	for _, r := range m.Rows {
+		t.copies += count(r.Work == nil && t.originalOf(r) != nil)
 	}
 	return t
 }
@@ -173,9 +178,17 @@ func (t *twins) isLikeACalls(r *match.Row) bool {
 	return r.Action != "" && t.work[[2]string{r.Action, r.Resource}]
 }
 
-// copiedAsPerson returns a call with a row that differs from this person's row only in the actor type, down
-// to the millisecond and to an agent's metadata.
+// copiedAsPerson returns the call whose row this person's row is a copy of, or nil. Among many calls, one may
+// share a millisecond with a person by chance. So the times must be the very same, or it must have happened twice.
 func (t *twins) copiedAsPerson(r *match.Row) *match.Work {
+	if original := t.originalOf(r); original != nil && (t.copies > 1 || original.Time.Equal(r.Time)) {
+		return original.Work
+	}
+	return nil
+}
+
+// originalOf returns a call's row that differs from this person's row only in the actor type, down to the millisecond and to an agent's metadata.
+func (t *twins) originalOf(r *match.Row) *match.Row {
 	if r.Look.Agent || r.Metadata == "" || len(t.Audit.Metadata) == 0 {
 		return nil
 	}

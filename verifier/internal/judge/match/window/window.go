@@ -32,7 +32,7 @@ type matcher struct {
 	failing map[*history.Key]*match.Timeline[*match.Work]
 	// open has those of the calls that may leave any number of rows, and whose rows must name the key.
 	open map[*history.Key]*match.Timeline[*match.Work]
-	// nameless has those of the work whose rows may name nobody: ending a key, and calls with a key that is no good.
+	// nameless has those of the work whose rows may name nobody: ending a key, and any request with a key that is no good.
 	nameless match.Timeline[*match.Work]
 }
 
