@@ -8,7 +8,9 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // This file makes questions of a first run's findings.
@@ -36,7 +38,7 @@ func (s *survey) question(h *history.History) bool {
 		case f.Rule == history.MissingRow:
 			s.askAboutMissingRows(f, rows)
 		default:
-			s.askForWaivers(f)
+			s.askForWaivers(f, s.askWhoseOutcome(f, h))
 		}
 	}
 	return len(s.questions) > before
@@ -164,22 +166,43 @@ func (s *survey) askAboutOpenTools(f history.Finding, h *history.History) {
 	}
 }
 
-// askForWaivers asks about any other finding, unless like calls were sometimes right and sometimes not.
-func (s *survey) askForWaivers(f history.Finding) {
+// askWhoseOutcome is for a server on the caller's side, whose backend keeps the trail. A backend that finds nothing has not
+// failed, and yet the server may make an error of that. It returns nil unless the trail is seen to mark other failures.
+func (s *survey) askWhoseOutcome(f history.Finding, h *history.History) *question {
+	isOther := func(c history.Case) bool { return c.Ending != outcome.Failed.String() }
+	marksFailures := slices.ContainsFunc(h.Rows, func(r *history.Row) bool {
+		return r.Outcome == history.RowFailure && auditrow.Names(h.Run.Audit, h.Keys[0], r)
+	})
+	if f.Rule != history.WrongOutcome || f.Sporadic != nil || s.remote || s.Stream.Output || s.Stream.OTLP || len(f.Cases) == 0 || slices.ContainsFunc(f.Cases, isOther) || !marksFailures {
+		return nil
+	}
+	return s.raise(question{
+		text: fmt.Sprintf("%s failed, and its row says that it succeeded. Does the trail say how the backend's request ended, so that the server may still fail the call, as when nothing is found?", f.Cases[0].Tool),
+		key:  "waivers", entries: []string{"{rule: wrong-outcome, ending: failed, reason: " + waiverReason + "}"}, rule: f.Rule,
+	})
+}
+
+// askForWaivers asks about any other finding, unless like calls were sometimes right and sometimes not. A wider question may go first.
+func (s *survey) askForWaivers(f history.Finding, wider *question) {
 	if f.Sporadic != nil {
 		return
 	}
+	ask := func(traits history.Case, tools []string, found string) {
+		if q := s.askForWaiver(f, traits, tools, found); q != wider {
+			q.after = wider
+		}
+	}
 	found := printable.Cap(strings.Join(f.Witnesses[0].Detail[:min(len(f.Witnesses[0].Detail), 2)], " "), 300)
 	for _, p := range f.Patterns {
-		s.askForWaiver(f, p.Traits, p.Tools, fmt.Sprintf("%s break the rule %s (%d of %[3]d). For example: %s", describeCalls(p.Traits), f.Rule, p.Calls, found))
+		ask(p.Traits, p.Tools, fmt.Sprintf("%s break the rule %s (%d of %[3]d). For example: %s", describeCalls(p.Traits), f.Rule, p.Calls, found))
 	}
 	if f.Patterns == nil {
-		s.askForWaiver(f, history.Case{}, toolsOf(f, func(history.Case) bool { return true }), found)
+		ask(history.Case{}, toolsOf(f, func(history.Case) bool { return true }), found)
 	}
 }
 
 // askForWaiver offers the narrowest waiver: one for each of the tools, unless they are many.
-func (s *survey) askForWaiver(f history.Finding, traits history.Case, tools []string, found string) {
+func (s *survey) askForWaiver(f history.Finding, traits history.Case, tools []string, found string) *question {
 	if len(tools) == 0 || len(tools) > mostAskedSingly {
 		tools = []string{""}
 	}
@@ -193,7 +216,7 @@ func (s *survey) askForWaiver(f history.Finding, traits history.Case, tools []st
 		}
 		q.entries = append(q.entries, entry+", reason: "+waiverReason+"}")
 	}
-	s.raise(q)
+	return s.raise(q)
 }
 
 const waiverReason = "it is meant"

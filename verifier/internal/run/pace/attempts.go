@@ -82,15 +82,15 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 		arrived = len(rows) >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(rows, func(row *history.Row) bool { return l.agrees(call, row) }))
 		return arrived && !slot.mixed && (l.readAt.Sub(call.End) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
 	}
-	read, _ := l.poll(ctx, forRows, call.Start, should.Due, look)
+	l.poll(ctx, forRows, call.Start, should.Due, look)
 	if l.holds(func() bool { return len(rows) == 0 && !arrived && !slot.mixed }) {
-		read, call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return look() || len(rows) > 0 })
+		call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return look() || len(rows) > 0 })
 	}
 	defer l.lock()()
 	if slot.shared {
 		slot.conclude(call)
 	} else if !call.MixedUp {
-		seen.Doubled = l.learnFrom(call, rows)
+		seen.Doubled = l.learnFrom(call, rows, !arrived)
 	}
 	if seen.Missed = !arrived; call.MixedUp {
 		return seen
@@ -101,7 +101,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 		l.single[call.Tool]++
 	}
 	if arrived && !call.Cancelled && !should.ForRefusal {
-		call.WentOn = read.End
+		call.WentOn = l.readAt
 	}
 	return seen
 }

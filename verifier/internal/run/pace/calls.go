@@ -68,7 +68,7 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: should.Open || call.Outcome != history.OutcomeOK || !wait})
 	if l.byWindow && wait {
-		_, call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return l.named(key, firstRow) >= awaited(should) })
+		call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return l.named(key, firstRow) >= awaited(should) })
 		return
 	}
 	if wait {

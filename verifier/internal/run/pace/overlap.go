@@ -56,7 +56,7 @@ type overlap struct {
 	unusual map[history.Situation]bool
 	// fewest has the fewest rows that a plain success of each tool has left.
 	fewest map[string]int
-	// hasSilentTool is set once a plain success has left none. Each such call waits out the whole settling time.
+	// hasSilentTool is set once a plain success has left none of the rows that it should. Each such call waits out the whole settling time.
 	hasSilentTool bool
 }
 
@@ -192,10 +192,10 @@ func (l *Pacer) mixUp(key *history.Key) (mixed bool) {
 }
 
 // learnFrom takes note of the rows of a call that waited alone, and reports whether one may be a duplicate.
-func (o *overlap) learnFrom(call *history.Call, rows []*history.Row) (doubled bool) {
+func (o *overlap) learnFrom(call *history.Call, rows []*history.Row, missed bool) (doubled bool) {
 	usual, left := o.usualOf(call.Tool), byAction(rows)
 	isPlain := call.Situation == history.Plain && call.Outcome == history.OutcomeOK
-	if isPlain && len(rows) == 0 && o.usual[call.Tool] == nil {
+	if isPlain && missed && len(rows) == 0 && o.usual[call.Tool] == nil {
 		o.usual[call.Tool], o.hasSilentTool = left, true
 	} else if isPlain && len(rows) > 0 {
 		for action, n := range o.usual[call.Tool] {

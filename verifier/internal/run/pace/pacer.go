@@ -269,18 +269,18 @@ func (l *Pacer) poll(ctx context.Context, why string, since, deadline time.Time,
 
 // await is poll for the rows of calls that ended at a time. If the suite states no settling time, it goes on past the deadline.
 // Once rows have stayed away for good the run has its finding, and waits no longer than usual. It returns a time if it went on with success.
-func (l *Pacer) await(ctx context.Context, end, deadline time.Time, done func() bool) (read history.Interval, until time.Time) {
-	read, ok := l.poll(ctx, forRows, end, deadline, done)
+func (l *Pacer) await(ctx context.Context, end, deadline time.Time, done func() bool) (until time.Time) {
+	_, ok := l.poll(ctx, forRows, end, deadline, done)
 	if patience := l.run.Audit.Patience; !ok || l.holds(func() bool { return done() || l.inVain >= patience }) {
-		return read, until
+		return until
 	}
-	read, ok = l.poll(ctx, forRows, end, end.Add(l.run.Audit.Patience), done)
+	read, ok := l.poll(ctx, forRows, end, end.Add(l.run.Audit.Patience), done)
 	defer l.lock()()
 	if ok && done() {
-		return read, read.End
+		return read.End
 	}
 	l.inVain += l.run.Audit.Patience
-	return read, until
+	return until
 }
 
 // timeWait adds a wait to the totals. Time in which several wait counts once.

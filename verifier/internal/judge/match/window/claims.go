@@ -104,8 +104,7 @@ func (s *sharing) claimNeeded() (failureClaims map[*match.Work]int) {
 		}
 		s.serve()
 	}
-	// The run does not wait after a call that needs no row, so the latest chooses first, or it would lose its row to the one before.
-	for _, w := range slices.Backward(s.Calls) {
+	for _, w := range s.Calls {
 		if w.Should.Least == 0 && w.Failed() && (w.Should.Open || w.Ending == outcome.Refused) {
 			failureClaims[w] = s.add(claim{w, notSuccess, false}, 1)
 		}
@@ -224,10 +223,10 @@ func (s *sharing) serve() {
 // rangesFor returns the rows of the groups that came in the time of a claim.
 func (s *sharing) rangesFor(c claim, groups []*group) []assign.Range {
 	switch window := c.Window; {
-	case (c.needed || c.preference == mislogged || c.preference == ownAction) && !c.Call.WentOn.IsZero():
-		// The run had seen its row by then. A row of the next read is the next call's, however soon it was
-		// written. Only where calls waited together may another's read have come in between.
-		return rangesOf(groups, s.Waited(c.Work), c.Call.Actions == nil && !c.Call.MixedUp)
+	case !c.Call.WentOn.IsZero() && !c.Unanswered():
+		// The run had seen its rows by then, and those of the next read are the next call's. One that comes later all the
+		// same is left over (leftover.go). Where calls waited together, a needed row may have come with another's read.
+		return rangesOf(groups, s.Waited(c.Work), !c.needed || c.Call.Actions == nil && !c.Call.MixedUp)
 	case !c.needed && c.Unanswered() && !c.Call.Cancelled && c.Call.Outage == nil:
 		return rangesOf(groups, match.Span{From: window.From, To: forever}, false) // it may go on for any time
 	default:
