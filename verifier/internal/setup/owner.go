@@ -141,5 +141,8 @@ func (m *mapper) hasOtherConstant(d doubt) bool {
 			return false
 		}
 	}
-	return m.first(func(path string) bool { return m.constant(path) != "" && !audit.IsTime(m.constant(path)) }) != ""
+	return m.first(func(path string) bool {
+		value := m.constant(path)
+		return value != "" && value != d.value && !audit.IsTime(value)
+	}) != ""
 }

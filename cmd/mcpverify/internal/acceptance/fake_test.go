@@ -25,6 +25,8 @@ func serveFake(quirk string) {
 	switch quirk {
 	case "sleeper":
 		time.Sleep(time.Minute)
+	case "slow-and-modern":
+		time.Sleep(2 * time.Second)
 	case "crash-at-start":
 		fmt.Fprintln(os.Stderr, "cannot open config.toml")
 		os.Exit(4)
@@ -37,6 +39,8 @@ func serveFake(quirk string) {
 		m := gjson.Parse(lines.Text())
 		id := m.Get("id").Raw
 		switch method := m.Get("method").Str; {
+		case quirk == "slow-and-modern" && id != "":
+			answerAsModern(method, id, send)
 		case method == "server/discover" && quirk == "exits-on-discover":
 			os.Exit(1)
 		case method == "" || id == "" || method == "server/discover" && quirk == "ignores-discover":
@@ -61,6 +65,20 @@ func serveFake(quirk string) {
 			send(`"id":%s,"error":{"code":-32601,"message":"no such method"}`, id)
 		}
 	}
+}
+
+// answerAsModern answers as a server that has been asked to discover, and from then on takes no older handshake.
+func answerAsModern(method, id string, send func(string, ...any)) {
+	results := map[string]string{
+		"server/discover": `"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"ttlMs":0,"cacheScope":"private"`,
+		"tools/list":      `"tools":[{"name":"echo","inputSchema":{"type":"object"}}],"ttlMs":0,"cacheScope":"private"`,
+		"tools/call":      `"content":[]`,
+	}
+	if results[method] == "" {
+		send(`"id":%s,"error":{"code":-32022,"message":"unsupported protocol version","data":{"supported":["2026-07-28"],"requested":"2025-11-25"}}`, id)
+		return
+	}
+	send(`"id":%s,"result":{"resultType":"complete",%s}`, id, results[method])
 }
 
 // grown is set once the server offers a further tool, unannounced.

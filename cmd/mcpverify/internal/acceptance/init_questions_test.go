@@ -56,6 +56,12 @@ func TestInitAsksWhatItCannotKnow(t *testing.T) {
 			e.user = "svc-mcp"
 			return line(e, `,"resource_owner":"u-101"`)
 		}, "audit.columns.user_id: record.resource_owner", "wrong-owner"},
+		"the same in Chinese": {func(e event) string {
+			return fmt.Sprintf(`{"time":%q,"操作人":"svc-mcp","资源所有者":%q,"tool":%q,"ok":%t}`, e.at, e.user, e.tool, e.ok)
+		}, `audit.columns.user_id: "record[\"资源所有者\"]"`, "wrong-owner"},
+		"the same under names that say nothing": {func(e event) string {
+			return fmt.Sprintf(`{"time":%q,"c1":"svc-mcp","c2":%q,"tool":%q,"ok":%t}`, e.at, e.user, e.tool, e.ok)
+		}, "audit.columns.user_id: record.c2", "wrong-owner"},
 	} {
 		sample(t, c.rule == "wrong-time" || c.rule == "wrong-owner", name, func(t *testing.T) {
 			path, add := appender(t)
@@ -126,6 +132,32 @@ func TestASecondKeySettlesWhichFieldIsTheCaller(t *testing.T) {
 		want(t, result, history.Pass, "", "Rows name the key's owner         shown")
 		contains(t, text, "user_id: record.b", `key_id: "k-202"`)
 		lacks(t, text, secondKey)
+	})
+}
+
+func TestInitFindsTheKeyUnderAnyName(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, func(t *testing.T) {
+		const key, project = "nk_0123456789abcdefghij", "p-0123456789abcdefghij"
+		path, add := appender(t)
+		url := scripted(t, legacy, func(w http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
+			switch {
+			case r.Header.Get("X-Mi-Yao") != key:
+				w.WriteHeader(http.StatusUnauthorized)
+			case r.Header.Get("X-Bu-Men") != project:
+				w.WriteHeader(http.StatusNotFound)
+			case method == "tools/list":
+				return `"tools":[{"name":"list_notes","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]`
+			case method == "tools/call":
+				add(`{"user":"u-101","tool":"list_notes"}`)
+			}
+			return ""
+		})
+		text, result := initAndRun(t, verifier.InitOptions{
+			URL: url, Headers: map[string]string{"X-Mi-Yao": key, "X-Bu-Men": project}, OwnerID: "u-101", Source: verifier.InitSource{File: path},
+		})
+		contains(t, text, `X-Mi-Yao: "${identity.key}"`, `X-Bu-Men: "${env.MCP_X_BU_MEN}"`)
+		want(t, result, history.Pass, "")
 	})
 }
 

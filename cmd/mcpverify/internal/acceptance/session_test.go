@@ -50,6 +50,7 @@ func TestStdioServers(t *testing.T) {
 		"the child sees little of our environment":   {"plain", "", `{call: environment, expect: ["call.text.contains('PATH=')", "!call.text.contains('PWD=')"]}`, pass, "", ""},
 		"ignores discovery":                          {"ignores-discover", "", echo, pass, "", "2025-11-25"},
 		"exits on discovery":                         {"exits-on-discover", "", echo, pass, "", "2025-11-25"},
+		"answers discovery too late":                 {"slow-and-modern", "", echo, pass, "", "2026-07-28"},
 		"an old revision":                            {"only-2024", "", echo, pass, "", "2024-11-05"},
 		"hangs":                                      {"hangs", "", hurried, doubt, "incomplete", "did not answer in time"},
 		"a hang is not the expected error":           {"hangs", "", "{call: fail, outcome: error, timeout: 1s}", doubt, "incomplete", ""},

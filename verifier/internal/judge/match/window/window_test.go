@@ -37,6 +37,14 @@ func TestWhoseARowIs(t *testing.T) {
 			b.Wait(judgetest.Settle)
 			b.Call(alice, "read", ok, 1)
 		}, "set-up", 1},
+		"a failure that needs no row takes none from the call after it": {func(b builder) {
+			first := b.Call(alice, "search", history.OutcomeError, 0)
+			b.Read()
+			first.WentOn = b.Now
+			second := b.Call(alice, "read", history.OutcomeError, 0)
+			b.Read(b.RowOf(second))
+			second.WentOn = b.Now
+		}, "read", 0},
 		"a copy": {func(b builder) { b.Read(b.RowOf(b.Logged(alice, nil))) }, "read, extra", 0},
 		"a late row": {func(b builder) {
 			call := b.Call(alice, "read", ok, 1)

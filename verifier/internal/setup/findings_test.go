@@ -1,0 +1,38 @@
+package setup
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/judgetest"
+)
+
+func TestWhenInitAsksWhoseOutcomeARowHas(t *testing.T) {
+	const wide, narrow = "waivers: [{rule: wrong-outcome, ending: failed, reason: it is meant}]", "waivers: [{rule: wrong-outcome, tool: read, reason: it is meant}]"
+	for name, c := range map[string]struct {
+		remote, marksFailures bool
+		want                  string
+	}{
+		"an adapter before a backend that marks other failures": {false, true, wide},
+		"a trail that marks no failure":                         {false, false, narrow},
+		"a server that may keep the trail itself":               {true, true, narrow},
+	} {
+		b := judgetest.New(history.ByMarker)
+		b.Logged(judgetest.Alice, nil)
+		row := b.RowOf(b.Call(judgetest.Alice, "read", history.OutcomeError, 1))
+		row.Outcome = history.RowSuccess
+		if b.Read(row); c.marksFailures {
+			b.Read(b.RowOf(b.Call(judgetest.Alice, "list", history.OutcomeError, 1)))
+		}
+		s := &survey{remote: c.remote}
+		s.question(b.Finish())
+		var asked []string
+		for _, q := range s.openQuestions() {
+			asked = append(asked, q.setting())
+		}
+		if !slices.Equal(asked, []string{c.want}) {
+			t.Errorf("%s: it asks %q", name, asked)
+		}
+	}
+}
