@@ -241,8 +241,8 @@ func (m *Result) WorkAround(r *Row) (Span, bool) {
 // OwnKey returns the latest key that the row names and that only the run can have used, or nil.
 func (m *Result) OwnKey(r *Row) *history.Key {
 	for _, key := range slices.Backward(r.Keys) {
-		// A key that is made up, or was only ever refused, must not be charged with everybody's rows.
-		if !key.Bogus && auditrow.Exclusive(m.Audit, key) && (auditrow.HasKeyID(m.Audit, key) || m.others.Worked(key.Ref)) {
+		// A key that is made up, or was given to us and never worked, must not be charged with everybody's rows.
+		if !key.Bogus && auditrow.Exclusive(m.Audit, key) && (key.Issued || auditrow.HasKeyID(m.Audit, key) || m.others.Worked(key.Ref)) {
 			return key
 		}
 	}

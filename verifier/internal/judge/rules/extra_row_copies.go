@@ -58,7 +58,7 @@ func findCopies(p *Pass) {
 	for _, rows := range groups {
 		if most, sure := mostAlike(p, rows, calls, held); len(rows) > most {
 			reportCopies(p, rows, len(rows)-most, sure)
-		} else if w := doubledFor(p, rows, successes); w != nil {
+		} else if w := doubledFor(p, rows, successes); w != nil && len(rows) > calls[callerOf(w)] { // its failures may leave such a row too
 			reportTwins(p, w, rows[0], rows[1], true)
 		}
 	}

@@ -224,9 +224,9 @@ func (s *sharing) serve() {
 func (s *sharing) rangesFor(c claim, groups []*group) []assign.Range {
 	switch window := c.Window; {
 	case !c.Call.WentOn.IsZero() && !c.Unanswered():
-		// The run had seen its rows by then, and those of the next read are the next call's. One that comes later all the
-		// same is left over (leftover.go). Where calls waited together, a needed row may have come with another's read.
-		return rangesOf(groups, s.Waited(c.Work), !c.needed || c.Call.Actions == nil && !c.Call.MixedUp)
+		// The run had seen its rows by then, and those of the next read are the next call's.
+		// One that comes later all the same is left over (leftover.go).
+		return rangesOf(groups, s.Waited(c.Work), true)
 	case !c.needed && c.Unanswered() && !c.Call.Cancelled && c.Call.Outage == nil:
 		return rangesOf(groups, match.Span{From: window.From, To: forever}, false) // it may go on for any time
 	default:
