@@ -101,7 +101,8 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 
 // RowsSeen is what a tool's calls left in a run.
 type RowsSeen struct {
-	// Fewest counts the rows of the plain success that left the fewest, and All those of all calls.
+	// Fewest counts the rows of the plain success that left the fewest, and All those of the calls that owed one.
+	// Any other call may hold its neighbour's.
 	Fewest, All int
 	// Most counts those of the success that left the most.
 	Most int
@@ -119,7 +120,10 @@ func RowsByTool(h *history.History) map[string]*RowsSeen {
 			seen[c.Tool] = &RowsSeen{}
 		}
 		s := seen[c.Tool]
-		if s.All += len(w.Rows); w.Ending == outcome.Succeeded && c.Situation == history.Plain && len(w.Rows) > 0 {
+		if w.Should.Least > 0 {
+			s.All += len(w.Rows)
+		}
+		if w.Ending == outcome.Succeeded && c.Situation == history.Plain && len(w.Rows) > 0 {
 			s.Fewest = min(cmp.Or(s.Fewest, len(w.Rows)), len(w.Rows))
 		}
 		if w.Ending == outcome.Succeeded && !v.ByTotals(w) {

@@ -104,17 +104,11 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 		}
 		return
 	}
-	k, err := prover.Keys.IssueSpare(ctx, c.key.Identity)
-	if err != nil {
-		prover.Log.Doubt(err)
+	own := e.sessionToEnd(ctx, prover, c)
+	if own == nil {
 		return
 	}
-	own, failure := prover.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad})
-	if failure != nil {
-		prover.Log.Doubt(failure)
-		return
-	}
-	open := []*dial.Link{own}
+	k, open := own.Key, []*dial.Link{own}
 	defer func() {
 		for _, l := range open {
 			prover.Sessions.HangUp(ctx, l)
@@ -172,6 +166,27 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	if !attempts[0].target.reads() || attempts[0].objects != nil {
 		e.scenario.Revoked = slices.DeleteFunc(e.scenario.Revoked, func(r *play.Revoked) bool { return r == ended })
 	}
+}
+
+// sessionToEnd opens a session with a spare key, or returns nil. Where sessions are
+// to be few, it takes the caller's own, if that has a key which the run has issued.
+func (e *explorer) sessionToEnd(ctx context.Context, prover ending.Prover, c *caller) *dial.Link {
+	if l := e.sessions.Links[c.key.Identity]; e.suite.FewSessions && c.key.Issued && l != nil {
+		e.sessions.LastLook(ctx)
+		delete(e.sessions.Links, c.key.Identity)
+		return l
+	}
+	k, err := prover.Keys.IssueSpare(ctx, c.key.Identity)
+	if err != nil {
+		prover.Log.Doubt(err)
+		return nil
+	}
+	l, failure := prover.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad})
+	if failure != nil {
+		prover.Log.Doubt(failure)
+		return nil
+	}
+	return l
 }
 
 // workingFor returns a call of each target that has worked for the caller and needs a key. The first is made most often, so quick reads come first.

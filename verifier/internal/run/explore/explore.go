@@ -166,7 +166,11 @@ func (e *explorer) goThrough(ctx context.Context) {
 		}
 	})
 	e.inEachSituation(ctx, func(s *situation) calls { return s.once })
-	e.endKeys(ctx)
+	if e.suite.FewSessions {
+		defer e.endKeys(ctx) // it then ends the callers' own
+	} else {
+		e.endKeys(ctx)
+	}
 	e.readAgain(ctx)
 	e.beforeDeleting(ctx)
 	e.inEachSituation(ctx, func(s *situation) calls { return s.late })

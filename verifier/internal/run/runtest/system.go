@@ -40,6 +40,8 @@ type System struct {
 	Answer func(Call) *session.Reply
 	// Refuses, if set, says whether an action such as "revoke" is turned down.
 	Refuses func(action string) bool
+	// FewSessions has the run go as init's first one on a slow server.
+	FewSessions bool
 
 	mu       sync.Mutex
 	sessions int
@@ -71,6 +73,7 @@ func (s *System) Run(t *testing.T, text string, o play.Options, interrupt *conte
 	t.Helper()
 	spec, err := suite.Parse("suite.yaml", []byte(text), nil)
 	testkit.Must(t, err)
+	spec.FewSessions = s.FewSessions
 	if o.System = s; o.History == nil {
 		o.History = io.Discard
 	}
