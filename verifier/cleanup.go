@@ -1,14 +1,17 @@
 package verifier
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -85,11 +88,32 @@ func openEarlier(dir string) (*earlierRun, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := readHistory(os.DirFS(dir))
+	h, err := readWithoutCalls(filepath.Join(dir, folder.History))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot read the run in %s: %w", dir, err), claim.Close())
 	}
 	return &earlierRun{h, dir, claim}, nil
+}
+
+// readWithoutCalls reads a history but for its calls, rows and steps. There may be a million, and a clean-up needs none.
+func readWithoutCalls(path string) (*history.History, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var kept bytes.Buffer
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return history.Read(&kept)
+		} else if err != nil {
+			return nil, err
+		}
+		if kind, _, _ := bytes.Cut(line, []byte(":")); !slices.Contains([]string{`{"call"`, `{"row"`, `{"step"`}, string(kind)) {
+			kept.Write(line)
+		}
+	}
 }
 
 func (e *earlierRun) open(wanted func(*history.Duty) bool) (open []history.Duty) {
