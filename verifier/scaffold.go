@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -64,10 +65,6 @@ type InitSource struct {
 	Port                  int
 }
 
-func count(flags ...bool) int {
-	return len(slices.DeleteFunc(flags, func(set bool) bool { return !set }))
-}
-
 // ErrUnreachable is wrapped by the error of Init when the options were sound,
 // but the server or the database did not give what was needed.
 var ErrUnreachable = errors.New("no suite was written")
@@ -75,10 +72,10 @@ var ErrUnreachable = errors.New("no suite was written")
 // Init writes a first suite to a new file. It returns the names of the
 // environment variables that the suite reads and that are not set yet.
 func Init(ctx context.Context, path string, o InitOptions) (unset []string, err error) {
-	if s := o.Source; count(o.DSN != "", s.File != "", s.HTTP != "", s.Exec != nil, s.Output, s.Webhook, s.OTLP) != 1 {
+	if s := o.Source; truth.Count(o.DSN != "", s.File != "", s.HTTP != "", s.Exec != nil, s.Output, s.Webhook, s.OTLP) != 1 {
 		return nil, errors.New("name the audit log in one way, such as --dsn or --file")
 	}
-	if count(len(o.Command) > 0, o.URL != "", o.ClientConfig != "") != 1 {
+	if truth.Count(len(o.Command) > 0, o.URL != "", o.ClientConfig != "") != 1 {
 		return nil, errors.New("name the server in one way: a command, a URL or a client's configuration")
 	}
 	if (o.Issue == "") != (o.Revoke == "") || o.Issue != "" && !o.Probe {

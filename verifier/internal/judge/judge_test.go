@@ -227,7 +227,7 @@ func TestWindows(t *testing.T) {
 			b.OpenSession()
 			b.Read(b.RowOf(read))
 		}, "fail extra-row"},
-		"an action's row is no habit of a session": {history.ByMarker, func(b *builder) {
+		"an action's row is not what a session usually writes": {history.ByMarker, func(b *builder) {
 			b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseAction, Keyed: true, Interval: b.Elapse(ms)})
 			b.HangUp()
 			b.Read(b.Unmarked("read"))

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/truth"
 )
 
 // A call may leave several records. Its main one says who called what, and how that ended. The others are of two sorts.
@@ -43,7 +45,7 @@ var stageName = regexp.MustCompile(`(?i)^(stage|phase|state|msg|message)$`)
 // worth is higher for the record that says more of a call.
 func (r record) worth(tool string) (points int) {
 	for _, holds := range []bool{r.has(whoName), r.find(namesTool(tool)) != "", r.opening(tool) == "", r.has(outcomeName)} {
-		points = 2*points + boolInt(holds)
+		points = 2*points + truth.Count(holds)
 	}
 	return points
 }

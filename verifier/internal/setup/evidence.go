@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -190,7 +191,7 @@ func byRecurrence(t *trail, trials []trial, owner []string) [][]record {
 	}
 	slices.SortStableFunc(all, func(a, b trait) int {
 		// A failure's record names the same caller, and has another outcome.
-		return cmp.Or(calls[b]-calls[a], boolInt(namesCaller(b))-boolInt(namesCaller(a)), records[a]-records[b])
+		return cmp.Or(calls[b]-calls[a], truth.Count(namesCaller(b))-truth.Count(namesCaller(a)), records[a]-records[b])
 	})
 	recurs := func(tr trait, tool string) bool {
 		return !idle[tr] && (made[tool] >= repeats && ofTool[tool][tr] == made[tool] || made[tool] < repeats && calls[tr] >= repeats)
@@ -215,13 +216,6 @@ func byRecurrence(t *trail, trials []trial, owner []string) [][]record {
 		}
 	}
 	return own
-}
-
-func boolInt(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // namesTool finds a tool's name, which a gateway may log without its prefix or spelled otherwise, as GetBucket.

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
@@ -44,7 +45,7 @@ func (s *survey) suspects(ctx context.Context) (list []suspect) {
 		names, values = slices.Clone(s.variables), s.Env
 	}
 	rank := func(name string) int {
-		return 2*boolInt(strings.Contains(strings.ToUpper(name), "ADMIN")) - boolInt(keyLike.MatchString(name))
+		return 2*truth.Count(strings.Contains(strings.ToUpper(name), "ADMIN")) - truth.Count(keyLike.MatchString(name))
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
 	var unnamed []suspect

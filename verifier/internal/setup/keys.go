@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/retry"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -199,7 +200,7 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf) (leaf, *sessi
 		return len(text) < 8 || strings.Contains(text, " ") || audit.IsTime(text)
 	})
 	rank := func(l leaf) int {
-		return -len(expr.Text(l.value)) - 1000*boolInt(vocabulary.IsSecretVariable(l.expression[strings.LastIndex(l.expression, ".")+1:]))
+		return -len(expr.Text(l.value)) - 1000*truth.Count(vocabulary.IsSecretVariable(l.expression[strings.LastIndex(l.expression, ".")+1:]))
 	}
 	slices.SortStableFunc(candidates, func(a, b leaf) int { return rank(a) - rank(b) })
 	for _, l := range candidates[:min(len(candidates), 5)] {

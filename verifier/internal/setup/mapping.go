@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
@@ -243,8 +244,8 @@ func (m *mapper) tellsToolsApart(path string) int {
 	return len(values)
 }
 
-// mostTelling returns the free field that best tells the tools apart, of those that meet a condition. It may be "".
-func (m *mapper) mostTelling(meets func(path string) bool) (best string) {
+// mostDistinctive returns the free field that best tells the tools apart, of those that meet a condition. It may be "".
+func (m *mapper) mostDistinctive(meets func(path string) bool) (best string) {
 	most := 1
 	m.first(func(path string) bool {
 		if n := m.tellsToolsApart(path); n > most && meets(path) {
@@ -266,9 +267,9 @@ func (m *mapper) findAction() {
 			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
 		}),
 		m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }),
-		m.mostTelling(isAlwaysThere))
+		m.mostDistinctive(isAlwaysThere))
 	if m.taken[history.FieldResource] == "" {
-		m.taken[history.FieldResource] = m.mostTelling(resourceName.MatchString)
+		m.taken[history.FieldResource] = m.mostDistinctive(resourceName.MatchString)
 	}
 }
 
@@ -382,7 +383,7 @@ func (m *mapper) findMetadata() {
 	m.metadata = []string{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(m.paths))) {
 		if name, inside := strings.CutPrefix(path, prefix); inside && identifying.MatchString(name) && m.mostly(func(c call) bool { return c.record[path] != "" }) {
-			m.metadata, usual = append(m.metadata, name), usual+boolInt(slices.Contains(usualMetadata, name))
+			m.metadata, usual = append(m.metadata, name), usual+truth.Count(slices.Contains(usualMetadata, name))
 		}
 	}
 	if usual >= 2 {

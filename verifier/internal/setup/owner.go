@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
@@ -35,7 +36,7 @@ func (m *mapper) holders(value, secondValue string) (paths []string) {
 		return false
 	})
 	rank := func(path string) int {
-		return 2*boolInt(ownsObject.MatchString(path)) - boolInt(personName.MatchString(path) || callerName.MatchString(path))
+		return 2*truth.Count(ownsObject.MatchString(path)) - truth.Count(personName.MatchString(path) || callerName.MatchString(path))
 	}
 	slices.SortStableFunc(paths, func(a, b string) int { return rank(a) - rank(b) })
 	following := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return secondValue == "" || m.ofSecond(path) != secondValue })

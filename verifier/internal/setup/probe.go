@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/retry"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
@@ -119,7 +120,7 @@ func (w *watch) isNew(r record) bool {
 func (w *watch) collect(ctx context.Context, t *trial, wait time.Duration) (err error) {
 	t.records = map[*trail][]record{}
 	began, waiting := time.Now(), t.tool != ""
-	for end, last := began.Add(max(wait, w.patience*time.Duration(boolInt(waiting)))), false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
+	for end, last := began.Add(max(wait, w.patience*time.Duration(truth.Count(waiting)))), false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
 		last = time.Now().After(end)
 		for _, trail := range w.trails {
 			records, readErr := trail.read(ctx)

@@ -233,8 +233,8 @@ func (s *survey) endpoint() (session.Endpoint, error) {
 
 var agentLike = regexp.MustCompile(`(?i)agent|mcp|bot`)
 
-// learnHabits finds, in rows that are there, how agents are marked and what their metadata has. That is for want of trial calls.
-func (s *survey) learnHabits(rows []history.Row) {
+// learnFromOldRows finds, in rows that are there, how agents are marked and what their metadata has. That is for want of trial calls.
+func (s *survey) learnFromOldRows(rows []history.Row) {
 	agents := slices.DeleteFunc(rows, func(row history.Row) bool { return !agentLike.MatchString(row.ActorType) })
 	if len(agents) == 0 {
 		return

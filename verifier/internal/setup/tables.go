@@ -58,7 +58,7 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
 	}
 	defer table.Close()
 	rows, err := table.Sample(ctx)
-	s.learnHabits(rows)
+	s.learnFromOldRows(rows)
 	return err
 }
 

@@ -29,8 +29,8 @@ const (
 func TestMatchingByWindow(t *testing.T) {
 	t.Parallel()
 	const (
-		byOwner = "columns: {outcome: metadata.success}"
-		crowd   = "load: {as: [alice, bob], sessions: 4, calls: 1200, mix: [{call: list_ports}]}"
+		byOwner  = "columns: {outcome: metadata.success}"
+		busyLoad = "load: {as: [alice, bob], sessions: 4, calls: 1200, mix: [{call: list_ports}]}"
 	)
 	pass, fail, doubt := history.Pass, history.Fail, history.Inconclusive
 	for name, c := range map[string]struct {
@@ -56,10 +56,10 @@ func TestMatchingByWindow(t *testing.T) {
 		"a row deleted by a step":               {"", byKey, steps(aliceCalls, `sql: {dsn: "${env.AUDIT_DSN}", query: "DELETE FROM audit_logs WHERE actor_type = ?", args: [agent]}`), fail, "row-changed", "is gone now"},
 		"a field that may change":               {"", byKey + ", mutable: [resource]", steps(aliceCalls, `sql: {dsn: "${env.AUDIT_DSN}", query: "UPDATE audit_logs SET resource_type = 'x'"}`), pass, "", ""},
 		"too little coverage":                   {"", byKey + ", min_coverage: 50", steps(aliceCalls), fail, "coverage", "1 of 14 tools"},
-		"totals under load":                     {"", byKey, steps(crowd), pass, "", "reconciled by totals"},
-		"totals under load, a lost row":         {"queue-drop", byKey, steps(crowd), fail, "missing-row", "concurrent calls with"},
-		"totals under load, a wrong row":        {"one-bad-row", byKey, steps(crowd), fail, "wrong-owner", "carol@"},
-		"totals by owner cannot check it":       {"", byOwner, steps(crowd), pass, "", "wrong-owner"},
+		"totals under load":                     {"", byKey, steps(busyLoad), pass, "", "reconciled by totals"},
+		"totals under load, a lost row":         {"queue-drop", byKey, steps(busyLoad), fail, "missing-row", "concurrent calls with"},
+		"totals under load, a wrong row":        {"one-bad-row", byKey, steps(busyLoad), fail, "wrong-owner", "carol@"},
+		"totals by owner cannot check it":       {"", byOwner, steps(busyLoad), pass, "", "wrong-owner"},
 		"a new key under load":                  {"", byKey, steps("load: {as: [alice], sessions: 2, calls: 200, rate: 2000, mix: [{call: list_ports}], during: [{at: 30%, revoke: alice}, {at: 60%, issue: alice}]}"), pass, "", "alice: refused"},
 		"a time as Java writes it":              {"", `columns: {time: "strftime('%Y-%m-%dT%H:%M:%f+0800', created_at, '+8 hours')"}`, steps(bobCalls), pass, "", ""},
 		"a pass without rows says so":           {"", byKey, steps("{as: bob, tools: {}}"), pass, "", "Not shown: Every call is logged."},

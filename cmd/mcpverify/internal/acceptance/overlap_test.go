@@ -156,7 +156,7 @@ func TestCallsThatWaitTogetherGetTheirOwnRows(t *testing.T) {
 }
 
 // get1 has its row and goes on, while get3 still waits. Then get3's row comes, with an action of its own.
-func TestACallBesideACrowdedOneIsStillJudged(t *testing.T) {
+func TestACallBesideAMixedUpOneIsStillJudged(t *testing.T) {
 	testkit.OnlyInFull(t)
 	t.Parallel()
 	var tools []string

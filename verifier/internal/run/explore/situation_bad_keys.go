@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
@@ -218,7 +219,7 @@ func (e *explorer) openWithBadKey(ctx context.Context, c *caller, in *situation,
 // findControl returns a read that works with a good key just now, before any bad one is sent. There may be none.
 func (e *explorer) findControl(ctx context.Context, working []attempt, allowed int) *attempt {
 	// A tool that leaves no row may never reach the system that locks callers out.
-	for _, a := range slices.SortedStableFunc(slices.Values(working), func(a, b attempt) int { return count(a.target.isUnlogged()) - count(b.target.isUnlogged()) }) {
+	for _, a := range slices.SortedStableFunc(slices.Values(working), func(a, b attempt) int { return truth.Count(a.target.isUnlogged()) - truth.Count(b.target.isUnlogged()) }) {
 		if a.alone = true; allowed > 0 && a.target.reads() && succeeded(e.try(ctx, a)) {
 			return &a
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -30,7 +31,9 @@ func writeAcrossTenants(ctx context.Context, e *explorer) {
 	for _, kind := range slices.Sorted(maps.Keys(e.own.kinds)) {
 		k, tried := e.own.kinds[kind], map[[2]*invent.Pool]bool{}
 		// Those who can create come first, since for others a denial shows nothing about tenants.
-		callers := slices.SortedStableFunc(slices.Values(e.callers), func(a, b *caller) int { return count(k.creating.worksFor(b)) - count(k.creating.worksFor(a)) })
+		callers := slices.SortedStableFunc(slices.Values(e.callers), func(a, b *caller) int {
+			return truth.Count(k.creating.worksFor(b)) - truth.Count(k.creating.worksFor(a))
+		})
 		for _, creation := range k.creating.successes {
 			for _, c := range callers {
 				if pair := [2]*invent.Pool{creation.pool, c.pool}; e.areTenantsApart(creation.caller, c) && !tried[pair] {
@@ -40,13 +43,6 @@ func writeAcrossTenants(ctx context.Context, e *explorer) {
 			}
 		}
 	}
-}
-
-func count(holds bool) int {
-	if holds {
-		return 1
-	}
-	return 0
 }
 
 func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *caller) {

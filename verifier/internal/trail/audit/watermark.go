@@ -19,7 +19,7 @@ const (
 	timeMargin = 5 * time.Minute
 )
 
-// A sample is the rows with the highest ids, from which a table's habits are learned.
+// A sample is the rows with the highest ids, which show how a table's ids and times go.
 type sample struct {
 	// ids is descending, and nil unless every id is an integer.
 	ids   []int64

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match/window/assign"
@@ -92,7 +93,7 @@ func (s *sharing) claimNeeded() (failureClaims map[*match.Work]int) {
 	failureClaims = map[*match.Work]int{}
 	// A call that had not settled is not blamed, and so must not take the row of one that is. Nor may
 	// a call that can do with any row take that of one which is known by its action.
-	turnOf := func(w *match.Work) int { return count(!w.Settled, !w.Settled || w.Call.Actions == nil) }
+	turnOf := func(w *match.Work) int { return truth.Count(!w.Settled, !w.Settled || w.Call.Actions == nil) }
 	for turn := range 3 {
 		for _, w := range s.Calls {
 			if least := w.Should.Least; turnOf(w) == turn && least > 0 && w.Failed() {

@@ -3,6 +3,7 @@ package window
 import (
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match/window/assign"
@@ -157,7 +158,7 @@ func (s *sharing) misnamed() (list []suspects) {
 				continue
 			}
 			othersKey := auditrow.HasKeyID(s.Audit, k.key) && row.who.KeyID == stranger
-			found.rows[r] = count(r.Look.Agent && !s.lacksOnlySignOfAgent(r), isOwners, isUsual, repeats) >= 2 && (isOwners || r.Look.Agent && !othersKey)
+			found.rows[r] = truth.Count(r.Look.Agent && !s.lacksOnlySignOfAgent(r), isOwners, isUsual, repeats) >= 2 && (isOwners || r.Look.Agent && !othersKey)
 		}
 		list = append(list, found)
 	}
@@ -167,13 +168,4 @@ func (s *sharing) misnamed() (list []suspects) {
 // lacksOnlySignOfAgent reports whether the row has no key, in a log where nothing else tells an agent's row from a person's.
 func (m *matcher) lacksOnlySignOfAgent(r *match.Row) bool {
 	return !m.Audit.Has(history.FieldActorType) && m.Audit.Has(history.FieldKeyID) && auditrow.Nobody(r.KeyID)
-}
-
-func count(facts ...bool) (n int) {
-	for _, holds := range facts {
-		if holds {
-			n++
-		}
-	}
-	return n
 }

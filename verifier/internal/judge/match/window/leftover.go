@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -160,7 +161,7 @@ func (m *matcher) findTwins() *twins {
 		}
 	}
 	for _, r := range m.Rows {
-		t.copies += count(r.Work == nil && t.originalOf(r) != nil)
+		t.copies += truth.Count(r.Work == nil && t.originalOf(r) != nil)
 	}
 	return t
 }
