@@ -119,6 +119,7 @@ var chineseFindings = map[string]string{
 	"The database is the primary, not a replica that lags by more than the settling time.":                                                                                "所连数据库是主库，而不是延迟超过等待时间的从库。",
 	"The rows that audit.where leaves out are of no concern.":                                                                                                             "被 audit.where 排除的记录与本次验收无关。",
 	"Under load, a tool that may leave any number of rows did not cover for another's lost, doubled or faulty rows. Naming its actions in audit.actions would show that.": "在负载下，记录条数不定的工具没有掩盖其他工具丢失、重复或有误的记录。在 audit.actions 中写明它的操作即可查明这一点。",
+	"The server words some failures as ordinary results. Where such a result's row says that the call failed, the row is right.":                                          "该服务器把部分失败写成普通结果。这类结果的记录若写明调用失败，视为记录正确。",
 	"Where a failed call has a row that says so, or a revocation may have cut it short, its rows of successes are of work that was done before it failed.":                "失败的调用若已有一条记录写明失败，或可能因密钥吊销而中断，其标为成功的记录视为失败之前已完成的工作。",
 	"%s in the handshake":             "%s（握手阶段）",
 	"%s with code %d":                 "%s（代码 %s）",

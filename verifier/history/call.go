@@ -81,7 +81,7 @@ type Call struct {
 	Recipe string `json:"recipe,omitempty"`
 	// Objects are the ids of the run's own objects that it names, the one that it acts on first.
 	Objects []string `json:"objects,omitempty"`
-	// Prose is set if a bad key got a result that is plain text, which may be an error in words.
+	// Prose is set if an explored call got a result that is plain text, which may be an error in words.
 	Prose bool `json:"prose,omitempty"`
 	// Stdio is set if the server runs on the caller's side.
 	Stdio bool `json:"stdio,omitempty"`

@@ -133,3 +133,29 @@ func TestWhatABadKeysSuccessShows(t *testing.T) {
 		})
 	}
 }
+
+func TestASuccessThatIsLoggedAsAFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		// plain and awkward say how those calls are logged. The call with a made-up argument is logged as a failure.
+		plain, awkward history.RowOutcome
+		prose          bool
+		want           string
+	}{
+		"the server words its failures as results":  {history.RowSuccess, history.RowFailure, true, "pass"},
+		"no other call shows that it does":          {history.RowSuccess, history.RowSuccess, true, "fail wrong-outcome"},
+		"its results are data":                      {history.RowSuccess, history.RowFailure, false, "fail wrong-outcome"},
+		"the log says failure, whatever the result": {history.RowFailure, history.RowFailure, true, "fail wrong-outcome"},
+	} {
+		b := newBuilder(history.ByMarker)
+		for situation, logged := range map[history.Situation]history.RowOutcome{history.Plain: c.plain, "awkward": c.awkward, "optional": history.RowFailure} {
+			call := b.explored(alice, "get", situation, ok, `{"q":"`+string(situation)+`"}`)
+			call.Garbled, call.Prose, call.Digest = situation == "awkward", c.prose, string(situation)
+			row := b.RowOf(call)
+			row.Outcome = logged
+			b.Read(row)
+		}
+		if got := summary(Findings(b.Finish())); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -95,7 +95,16 @@ func (s *survey) connect(ctx context.Context) (mcp *session.Session, err error) 
 		}
 		return !s.Probe || s.tryReads(ctx, mcp)
 	}
-	if !works(s.variables) && s.addNeeded(works) {
+	if !works(s.variables) {
+		if s.addNeeded(works) {
+			works(s.variables)
+		}
+	} else if without := s.worked; s.mayLackASecret() {
+		changesAnswers := func(variables []string) bool { return works(variables) && answersOtherwise(without, s.worked) }
+		// The second start is a control: a result may differ from one start to the next anyway.
+		if changesAnswers(slices.Concat(s.variables, s.dropped)) && !changesAnswers(s.variables) {
+			s.addNeeded(changesAnswers)
+		}
 		works(s.variables)
 	}
 	if err == nil && s.Probe && s.worked == nil {
@@ -105,6 +114,19 @@ func (s *survey) connect(ctx context.Context) (mcp *session.Session, err error) 
 		mcp.Close()
 	}
 	return mcp, err
+}
+
+// mayLackASecret reports whether the calls that seem to work may be saying that they do not, as in "Error: no credentials".
+func (s *survey) mayLackASecret() bool {
+	return slices.ContainsFunc(s.worked, func(t trial) bool { return t.words != "" }) &&
+		slices.ContainsFunc(s.dropped, func(name string) bool { return !ambient.MatchString(name) && !s.isOnlyForUs(name) })
+}
+
+// answersOtherwise reports whether a call has another result than the same words that it had before.
+func answersOtherwise(before, after []trial) bool {
+	return slices.ContainsFunc(after, func(t trial) bool {
+		return slices.ContainsFunc(before, func(was trial) bool { return was.tool == t.tool && was.words != t.words })
+	})
 }
 
 // tryReads finds some calls that work. What those without arguments return gives the others their ids.
@@ -118,7 +140,9 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 		t.args = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool})
 		began := time.Now()
 		if reply := attempt(ctx, mcp, &t); reply.OK {
-			t.took = time.Since(began)
+			if t.took = time.Since(began); reply.IsProse() && attempt(ctx, mcp, &t).Text == reply.Text {
+				t.words = reply.Text
+			}
 			s.worked = append(s.worked, t)
 			pool.Learn(t.tool, objects.Data(reply))
 		} else {

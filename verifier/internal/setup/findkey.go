@@ -104,15 +104,16 @@ func (s *survey) turnsAway(ctx context.Context, good *session.Session, one suspe
 	}
 	needsKey := s.working
 	for i := 0; failure == nil && i < len(s.worked); i++ {
-		if reply := attempt(ctx, bad, &s.worked[i]); mayRefuse(reply) && !mayRefuse(attempt(ctx, good, &s.worked[i])) {
-			failure, needsKey = reply, &s.worked[i]
+		t := &s.worked[i]
+		if reply := attempt(ctx, bad, t); t.hasOtherWords(reply) || mayRefuse(reply) && !mayRefuse(attempt(ctx, good, t)) {
+			failure, needsKey = reply, t
 		}
 	}
 	// Calls fail with a made-up id of a project too. Without a name to go by, the answer has to be that of a bad key.
 	if failure == nil || !one.isNamed && failure.Code() != http.StatusUnauthorized && !strings.Contains(failure.Text, "401") && !badKey.MatchString(failure.Text) {
 		return false
 	}
-	s.working = needsKey
+	s.working, s.refusesInWords = needsKey, failure.OK
 	s.learnRefusal(failure)
 	return true
 }

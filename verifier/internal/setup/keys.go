@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
@@ -93,6 +94,15 @@ type leaf struct {
 	value      any
 }
 
+// namesOf says where a reply has values, and gives none of them.
+func namesOf(leaves []leaf) string {
+	var names []string
+	for _, l := range leaves {
+		names = append(names, l.expression)
+	}
+	return printable.Cap(cmp.Or(strings.Join(names, ", "), "no value"), 300)
+}
+
 // leavesOf lists a reply's texts and numbers. A reply in plain text has its words.
 func leavesOf(expression string, value any) (leaves []leaf) {
 	switch v := value.(type) {
@@ -150,13 +160,15 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	id := findID(leaves, key, logged)
 	// With an empty id, DELETE /keys/ might end every key.
 	if id.value == nil && strings.Contains(revoke, "${identity.key_id}") || key.value == nil && strings.Contains(revoke, "${identity.key}") {
-		return errors.New("the reply of --issue does not plainly have what --revoke needs, so the key that it has just made must be revoked by hand")
+		return fmt.Errorf("the reply of --issue does not plainly have what --revoke needs, so the key that it has just made must be revoked by hand. "+
+			"The reply has %s. Have the line print the two as id and key, as with | jq '{id: .NAME, key: .NAME}'", namesOf(leaves))
 	}
 	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, "")); err != nil {
 		return fmt.Errorf("--revoke failed, so the key that --issue has just made must be revoked by hand: %w", err)
 	}
 	if key.value == nil {
-		return fmt.Errorf("no value in the reply of --issue works as a key; it has %d", len(leaves))
+		return fmt.Errorf("no value in the reply of --issue works as a key in %s. The reply has %s. If a key has two parts, such as an id and a secret, "+
+			"leave --issue and --revoke out, and add keys.issue to the suite with ${identity.key_id} for the id", s.keyName, namesOf(leaves))
 	}
 	s.watchRevokedKey(ctx, mcp)
 	save := "key: " + quoted(key.expression)
@@ -180,11 +192,11 @@ const longestGrace = 15 * time.Second
 func (s *survey) watchRevokedKey(ctx context.Context, mcp *session.Session) {
 	revoked := time.Now()
 	reply := attempt(ctx, mcp, s.working)
-	outlived := reply.OK
-	for reply.OK && time.Since(revoked) < longestGrace && retry.Sleep(ctx, 500*time.Millisecond) {
+	outlived := s.tookKey(reply)
+	for s.tookKey(reply) && time.Since(revoked) < longestGrace && retry.Sleep(ctx, 500*time.Millisecond) {
 		reply = attempt(ctx, mcp, s.working)
 	}
-	if reply.OK || reply.Expired {
+	if s.tookKey(reply) || reply.Expired {
 		return
 	}
 	if took := time.Since(revoked).Round(time.Second); outlived {
@@ -208,7 +220,7 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf) (leaf, *sessi
 		if failure != nil {
 			continue
 		}
-		if attempt(ctx, mcp, s.working).OK {
+		if s.tookKey(attempt(ctx, mcp, s.working)) {
 			s.secrets.Add(expr.Text(l.value))
 			return l, mcp
 		}

@@ -51,6 +51,8 @@ type trial struct {
 	tool   string
 	schema invent.Schema
 	args   map[string]any
+	// words is its result, if that is prose and came twice alike. Whether a call fails may then show only by comparison with it.
+	words string
 	// object is the id that it names, and failed is set once it has been answered with an error.
 	object string
 	failed bool

@@ -24,7 +24,8 @@ var (
 	errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
 	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|access denied|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
 		`|(认证|鉴权|身份验证)失败|未(授权|认证|登录)|无效的?(令牌|密钥|凭证)|(令牌|密钥|凭证)(无效|错误|不存在)`)
-	firstWords = regexp.MustCompile(`\pL+( \pL+){0,2}`)
+	statusInWords = regexp.MustCompile(`[A-Za-z][A-Za-z :(]*\b4\d\d\b`)
+	firstWords    = regexp.MustCompile(`\pL+( \pL+){0,2}`)
 	// lastWords matches the end of an error, where its cause is.
 	lastWords = regexp.MustCompile(`(\pL[\pL ,_-]{2,80}\pL)[^\pL]*$`)
 )
@@ -32,6 +33,16 @@ var (
 // mayRefuse reports whether a reply is an error, or has the words of one. Some servers return their backend's error as an ordinary result.
 func mayRefuse(reply *session.Reply) bool {
 	return !reply.OK || !nesting.Valid(reply.Text) && badKey.MatchString(printable.Cap(reply.Text, 300))
+}
+
+// hasOtherWords reports whether a reply is prose, and not what the trial's call gets with a good key.
+func (t *trial) hasOtherWords(reply *session.Reply) bool {
+	return t.words != "" && reply.IsProse() && reply.Text != t.words
+}
+
+// tookKey reports whether a reply to the working call shows that its key is good.
+func (s *survey) tookKey(reply *session.Reply) bool {
+	return reply.OK && !(s.refusesInWords && (mayRefuse(reply) || s.working.hasOtherWords(reply)))
 }
 
 // learnRefusal takes note of the answer to a key that is made up or revoked. Over stdio there is no HTTP status, and many
@@ -46,10 +57,11 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 	switch code := reply.Code(); {
 	case code == http.StatusUnauthorized || code >= http.StatusInternalServerError || !reply.Answered:
 		return
-	case reply.OK && !mayRefuse(reply):
-		return
 	case reply.OK:
-		words = badKey.FindString(text)
+		// A bare status might stand in a good result too.
+		if words = cmp.Or(badKey.FindString(text), statusInWords.FindString(text), words); words == "" {
+			return
+		}
 		condition = fmt.Sprintf("call.text.contains('%s')", words)
 	case strings.Contains(text, "401"):
 		s.refused = "call.code == 401 || !call.ok && call.text.contains('401')"

@@ -95,6 +95,8 @@ type survey struct {
 	secondWasAsked                bool
 	// keys has the suite's section of that name, and refused its condition for a refusal, if that is not the default.
 	keys, refused string
+	// refusesInWords is set if a made-up key got a result that is not marked as an error.
+	refusesInWords bool
 	// refusals has a condition and its words for each other way in which a bad key was turned away.
 	refusals  [][2]string
 	questions []*question

@@ -35,7 +35,7 @@ func (s *survey) sortVariables() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		value := s.Env[name]
-		isOurs := value == s.DSNText || value == s.Second.Key || strings.Contains(s.Issue+s.Revoke, "$"+name) && vocabulary.IsSecretVariable(name)
+		isOurs := s.isOnlyForUs(name)
 		isNamed := len(name) > 3 && bytes.Contains(code, []byte(name)) && (!isOurs || len(code) < 1<<20) || !isOurs && s.isOfTheServer(name)
 		switch {
 		case !identifier.MatchString(name) || value == "" || proc.IsAlwaysPassed(name):
@@ -49,6 +49,12 @@ func (s *survey) sortVariables() {
 			s.variables = append(s.variables, name)
 		}
 	}
+}
+
+// isOnlyForUs reports whether a variable holds what init was given for itself, such as the token in --issue.
+func (s *survey) isOnlyForUs(name string) bool {
+	value := s.Env[name]
+	return value == s.DSNText || value == s.Second.Key || strings.Contains(s.Issue+s.Revoke, "$"+name) && vocabulary.IsSecretVariable(name)
 }
 
 // isOfTheServer reports whether a variable is named after the server's program or the log, as OPENBAO_TOKEN is after openbao-mcp.

@@ -205,7 +205,9 @@ func (s *survey) writeAudit(d *document) {
 		return
 	}
 	d.line("  columns:   # GUESSED, where the trial calls did not show it. A rule whose column is null is not checked.")
-	if len(s.columns) == 0 {
+	if s.unreadable {
+		d.line("    action: record.action   # FILL IN: a group in pattern for each field of the log's lines, and its name here. See docs/sources.md.")
+	} else if len(s.columns) == 0 {
 		d.line("    action: record.action   # FILL IN: no record of a call was seen. See docs/sources.md.")
 	}
 	for _, field := range []history.Field{

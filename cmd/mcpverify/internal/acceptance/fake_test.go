@@ -39,6 +39,8 @@ func serveFake(quirk string) {
 		m := gjson.Parse(lines.Text())
 		id := m.Get("id").Raw
 		switch method := m.Get("method").Str; {
+		case quirk == "errors-in-words" && strings.HasPrefix(method, "tools/"):
+			answerInWords(method, id, send)
 		case quirk == "slow-and-modern" && id != "":
 			answerAsModern(method, id, send)
 		case method == "server/discover" && quirk == "exits-on-discover":
@@ -79,6 +81,25 @@ func answerAsModern(method, id string, send func(string, ...any)) {
 		return
 	}
 	send(`"id":%s,"result":{"resultType":"complete",%s}`, id, results[method])
+}
+
+// wordsKey is the variable that answerInWords reads. Its name is not in this program, as when a library reads it.
+var wordsKey = strings.ToUpper("storage_secret")
+
+// answerInWords answers as a server that marks no result as an error.
+func answerInWords(method, id string, send func(string, ...any)) {
+	if method == "tools/list" {
+		send(`"id":%s,"result":{"tools":[{"name":"files","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`, id)
+		return
+	}
+	text := "Sorry, we do not know you"
+	if key := os.Getenv(wordsKey); key == "" {
+		text = "Sorry, something is not set up"
+	} else if log, err := os.OpenFile(os.Getenv("AUDIT_LOG"), os.O_WRONLY|os.O_APPEND, 0); err == nil && key == secondKey {
+		fmt.Fprintln(log, `{"user":"u-202","tool":"files"}`)
+		text = "You have two files"
+	}
+	send(`"id":%s,"result":{"content":[{"type":"text","text":%q}]}`, id, text)
 }
 
 // grown is set once the server offers a further tool, unannounced.

@@ -252,3 +252,14 @@ func TestInitAsksAboutARefusalInWords(t *testing.T) {
 		want(t, result, history.Pass, "")
 	})
 }
+
+func TestInitOnAServerThatMarksNoError(t *testing.T) {
+	t.Parallel()
+	log, _ := appender(t)
+	suite, other := filepath.Join(t.TempDir(), "suite.yaml"), strings.ToUpper("unrelated_token")
+	env := map[string]string{"AUDIT_LOG": log, wordsKey: secondKey, other: "of-another-program"}
+	output := mcpverify(t, env, 3, "init", "--probe", "--file", log, "--owner", "u-202", "--out", suite, "--", launcher, "fake-server", "errors-in-words")
+	contains(t, output, "does not get them: "+other+"\n", "call.text.contains('Sorry, we do not know you')")
+	contains(t, testkit.Read(t, suite), wordsKey+": ${identity.key}")
+	lacks(t, output, "FAIL")
+}

@@ -39,15 +39,25 @@ var _ = register(Rule{
 
 func checkOutcomes(p *Pass) {
 	mapped, soft, marksSuccesses := p.Audit.Has(history.FieldOutcome), false, false
-	sound := map[[2]string]bool{} // the results of calls that are logged as successes
+	// sound has the results of calls that are logged as successes, and works the tools that have such a call.
+	sound, works := map[[2]string]bool{}, map[string]bool{}
+	var awkward []*history.Call
 	for _, w := range p.Calls {
-		if c := w.Call; mapped && c.Explored() && w.Ending == outcome.Succeeded {
-			failure := allFailures(p.OwnRows(w))
-			// Some servers word a failure in an ordinary result. One that does so for explore's unknown id does so for other calls too.
-			soft, marksSuccesses = soft || failure && (c.MadeUpID || c.Malformed), marksSuccesses || failure && !c.MadeUpID && !c.Malformed && !c.Garbled
-			sound[[2]string{c.Tool, c.Digest}] = sound[[2]string{c.Tool, c.Digest}] || !failure && len(w.Rows) > 0
+		switch c := w.Call; {
+		case !mapped || !c.Explored() || w.Ending != outcome.Succeeded || len(w.Rows) == 0:
+		case !allFailures(p.OwnRows(w)):
+			sound[[2]string{c.Tool, c.Digest}], works[c.Tool] = true, true
+		case c.MadeUpID || c.Malformed:
+			soft = true
+		case !c.Garbled:
+			marksSuccesses = true
+		case c.Prose:
+			awkward = append(awkward, c)
 		}
 	}
+	// Some servers word a failure in an ordinary result. One that does so for a call which explore has spoiled does so for others too.
+	// An awkward text is legal, so it shows that only if the tool answered it in words that it has for none of its successes.
+	soft = soft || slices.ContainsFunc(awkward, func(c *history.Call) bool { return works[c.Tool] && !sound[[2]string{c.Tool, c.Digest}] })
 	for _, w := range p.Calls {
 		switch c := w.Call; {
 		case len(w.Rows) == 0 && marksSuccesses:
@@ -58,6 +68,8 @@ func checkOutcomes(p *Pass) {
 		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.MadeUpID || c.Malformed || c.Garbled || c.BadKey || c.Cancelled:
 		case !soft || !c.Explored() || c.Args == "" || sound[[2]string{c.Tool, c.Digest}]:
 			checkSuccess(p, w)
+		default:
+			p.Assume("soft", message.Fixed("The server words some failures as ordinary results. Where such a result's row says that the call failed, the row is right."))
 		}
 	}
 }

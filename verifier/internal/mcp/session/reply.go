@@ -66,6 +66,9 @@ func (r *Reply) Code() int {
 // Data is the structured result, else the text parsed as JSON, else the text.
 func (r *Reply) Data() any { return expr.JSONOrText(cmp.Or(r.Structured, r.Text)) }
 
+// IsProse reports whether a result is words and no data. Some servers put their backend's error into such a result, and do not mark it.
+func (r *Reply) IsProse() bool { return strings.TrimSpace(r.Text) != "" && !nesting.Valid(r.Text) }
+
 // ToolResult fills in the reply from the result of a tools/call.
 func (r *Reply) ToolResult(result gjson.Result) {
 	r.Answered, r.Raw, r.Structured = true, result.Raw, ""

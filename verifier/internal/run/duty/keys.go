@@ -98,7 +98,7 @@ func (l *Ledger) confirmDead(ctx context.Context) {
 		case works && l.Suite.Keys.Grace > 0 && !d.Failed && d.Done:
 			l.settle(d, false, message.Fixed("it has been revoked, and may go on working until keys.grace is over"))
 		case works:
-			l.settleFor(d, false, message.New("%s still worked with it after its revocation was answered with %s", tool, cmp.Or(d.reply, "nothing")))
+			l.settleFor(d, false, message.New("%s still worked with it after its revocation was answered with %s", tool, cmp.Or(d.reply, "an empty reply")))
 		}
 	}
 }

@@ -9,12 +9,10 @@ import (
 	"unique"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/tap"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -61,11 +59,6 @@ func (s *Sender) NoteReply(x *Exchange, requests []tap.Request) {
 	s.describeCall(x)
 }
 
-// isProse reports whether a result is words and no data.
-func isProse(reply *session.Reply) bool {
-	return strings.TrimSpace(reply.Text) != "" && !nesting.Valid(reply.Text)
-}
-
 // mostOfAnError is how many bytes of an explored call's error are kept.
 const mostOfAnError = 300
 
@@ -90,7 +83,7 @@ func (s *Sender) describeCall(x *Exchange) {
 	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
 	case x.Step.Generated && reply.OK:
 		call.Size, call.Digest = len(text), fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-		call.Prose = x.Key.Bogus && isProse(reply)
+		call.Prose = reply.IsProse()
 		s.Log.Secrets.WatchFields(cmp.Or(reply.Structured, text), history.ResultSecret)
 		s.Results.Store(call.ID, printable.Cap(text, 4096))
 	case x.Step.Generated:
