@@ -44,8 +44,9 @@ func (s *survey) suspects(ctx context.Context) (list []suspect) {
 	} else if !s.remote {
 		names, values = slices.Clone(s.variables), s.Env
 	}
+	// Of a pair such as ACCESS_KEY_ID and SECRET_ACCESS_KEY, calls fail without either. The id is no secret, and may be logged.
 	rank := func(name string) int {
-		return 2*truth.Count(strings.Contains(strings.ToUpper(name), "ADMIN")) - truth.Count(keyLike.MatchString(name))
+		return 3*truth.Count(strings.Contains(strings.ToUpper(name), "ADMIN")) - truth.Count(keyLike.MatchString(name), vocabulary.IsSecretVariable(name))
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
 	var unnamed []suspect
