@@ -160,7 +160,7 @@ func (s *survey) askAboutOpenTools(f history.Finding, h *history.History) {
 	}
 	// A tool that turns a made-up key away stays among those that a revoked key is tried on.
 	for _, c := range f.Cases {
-		if turnsAway[c.Tool] && c.Situation == "no-key" {
+		if turnsAway[c.Tool] && c.Situation == "no-key" && f.Verdict == history.Fail {
 			s.askForWaiver(f, history.Case{Situation: c.Situation}, []string{c.Tool}, c.Tool+" answers with no key at all, though not with a made-up one.")
 		}
 	}

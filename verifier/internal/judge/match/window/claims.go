@@ -128,11 +128,12 @@ func (s *sharing) claimAllowed(failureClaims map[*match.Work]int) {
 	}
 	// Call A fails but is logged as a success, and call B then succeeds. If B chose first it would take both
 	// rows, and we would report a row missing for A instead of a wrong outcome. So such calls choose first.
-	each(func(w *match.Work) {
+	for _, w := range slices.Backward(s.Calls) {
 		if lacksFailureRow(w) && w.Should.Least > 0 && w.Ending != outcome.Refused {
 			s.standIn[s.add(claim{w, mislogged, false}, 1)] = failureClaims[w]
 		}
-	})
+	}
+	s.serve()
 	each(func(w *match.Work) {
 		if w.Call.Actions != nil && !lacksFailureRow(w) {
 			s.add(claim{w, ownAction, false}, many)

@@ -46,7 +46,7 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	twin, failed, open := twins.of(r), (*match.Work)(nil), (*match.Work)(nil)
 	for _, key := range r.Keys {
 		for w := range m.CallsAround(key, r) {
-			if w.Should.Open && w.Ending != outcome.Succeeded && !w.Call.Handshake && m.fits(m.kinds[w], &m.shapes[r.Index]) {
+			if (w.Should.Open || m.mayHoldARefusal(w)) && w.Ending != outcome.Succeeded && !w.Call.Handshake && m.fits(m.kinds[w], &m.shapes[r.Index]) {
 				failed = w
 			} else if open != nil && open.Call.MixedUp && m.hasAction(m.kinds[open], &m.shapes[r.Index]) {
 				continue
@@ -76,6 +76,11 @@ func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	default:
 		m.Extras = append(m.Extras, match.Extra{Row: r, Key: m.OwnKey(r), Twin: twin})
 	}
+}
+
+// mayHoldARefusal reports whether a failed call of a load may have got the row of a refused one, and so left its own over.
+func (m *matcher) mayHoldARefusal(w *match.Work) bool {
+	return w.Call.Concurrent && w.Ending != outcome.Refused && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Look.Failure && m.nameless.Covers(r.Arrival) })
 }
 
 // mayBeDisplaced reports whether the row may be that of a call of a load, with a duplicate of another call's in its place.
