@@ -92,9 +92,9 @@ func (l *line) count(v history.Verdict) {
 // bounds are the percentages that each kind of matching must keep to. A fault that passes
 // counts as passed, whether or not the run's report names the blind spot that it lies in.
 var bounds = map[history.Matching]struct{ caught, passed, doubted float64 }{
-	history.ByMarker: {caught: 98.5, passed: 0.7, doubted: 1},
-	history.ByKey:    {caught: 93, passed: 2.5, doubted: 1},
-	history.ByOwner:  {caught: 70, passed: 3.7, doubted: 1.2},
+	history.ByMarker: {caught: 98.5, passed: 0.4, doubted: 1},
+	history.ByKey:    {caught: 93, passed: 1.8, doubted: 1},
+	history.ByOwner:  {caught: 70, passed: 2, doubted: 1.2},
 }
 
 // plantedAs has the promise under which the self-test plants each fault.
