@@ -42,7 +42,8 @@ func (t *trial) hasOtherWords(reply *session.Reply) bool {
 
 // tookKey reports whether a reply to the working call shows that its key is good.
 func (s *survey) tookKey(reply *session.Reply) bool {
-	return reply.OK && !(s.refusesInWords && (mayRefuse(reply) || s.working.hasOtherWords(reply)))
+	refusedInWords := s.refusesInWords && (mayRefuse(reply) || s.working.hasOtherWords(reply))
+	return reply.OK && !refusedInWords
 }
 
 // learnRefusal takes note of the answer to a key that is made up or revoked. Over stdio there is no HTTP status, and many
