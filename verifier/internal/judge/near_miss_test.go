@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -73,6 +74,36 @@ func TestAWaiverNamesItsToolInFull(t *testing.T) {
 			b.Run.Waivers = []history.Waiver{c.waiver}
 			b.Logged(alice, nil)
 			b.Call(alice, "export_tickets", ok, 1)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestASecondRowOfAFailureWithoutItsMarker(t *testing.T) {
+	for name, c := range map[string]struct {
+		hasOutcome, sessionOpens bool
+		want                     string
+	}{
+		"is a copy":                              {true, false, "fail extra-row"},
+		"is a copy though no column says failed": {false, false, "fail extra-row"},
+		"is no session's if it says failed":      {true, true, "fail extra-row"},
+		"may be a session's if it does not":      {false, true, "inconclusive extra-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Logged(alice, nil)
+			b.Wait(settle)
+			if c.sessionOpens {
+				b.OpenSession()
+			}
+			own := b.RowOf(b.Call(alice, "read", failed, 1))
+			if !c.hasOutcome {
+				b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldOutcome })
+				own.Outcome = ""
+			}
+			again := *own
+			again.Marker = ""
+			b.Read(own, &again)
 			wantSummary(t, b.Finish(), c.want)
 		})
 	}

@@ -206,3 +206,12 @@ func TestSeedsThatWereHard(t *testing.T) {
 		}
 	}
 }
+
+// In these runs sessions log as they close, just after a failed call, and no column tells their rows from a call's.
+func TestASessionsRowIsNoCopyOfAFailures(t *testing.T) {
+	for _, seed := range []int{1000836, 1015353} {
+		if tr := simulate(t, seed); tr.struck != nil || tr.result.Verdict == history.Fail {
+			tr.show(t.Error, seed)
+		}
+	}
+}

@@ -308,6 +308,12 @@ func findUnmarkedCopies(p *Pass) {
 	for _, x := range p.Extras {
 		taken[x.Row] = true
 	}
+	// A row that a session may have written as it opened or closed proves no copy, and is reported as a doubt.
+	for _, d := range p.Doubts {
+		if d.Reason == match.MayBeCopy {
+			taken[d.Row] = true
+		}
+	}
 	for _, w := range p.Calls {
 		if !w.Failed() || w.Nameless || len(w.Rows) == 0 {
 			continue
