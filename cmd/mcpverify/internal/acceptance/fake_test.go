@@ -15,7 +15,7 @@ import (
 // serveFake is a stdio server, written without a library, that has one quirk.
 func serveFake(quirk string) {
 	send := func(format string, args ...any) { fmt.Printf(`{"jsonrpc":"2.0",`+format+"}\n", args...) }
-	if file := os.Getenv("PID_FILE"); file != "" {
+	if file := os.Getenv("PID_FILE"); file != "" && quirk != "sleeper" { // the sleeper inherits the variable
 		pids := fmt.Sprintln(os.Getpid())
 		if grandchild := exec.Command(self, "fake-server", "sleeper"); grandchild.Start() == nil {
 			pids += fmt.Sprintln(grandchild.Process.Pid)
