@@ -21,7 +21,6 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/run"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/follow"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/wiretap"
@@ -63,7 +62,7 @@ func (o Options) driving(s *Suite) play.Options {
 	return play.Options{
 		History: io.Discard, Progress: o.Progress, Operator: action.Operator{Name: o.Operator, Ask: o.Ask},
 		Select: o.Select, Approved: o.Approve, Lock: s.lock.Tools, Version: Version(), Reference: o.Reference,
-		Labels: o.Labels, Abandon: o.Abandon, Suspects: judge.Suspects, Rows: follow.Options{Share: judge.Share, LacksRows: judge.LacksRows},
+		Labels: o.Labels, Abandon: o.Abandon,
 		Word: o.Language.Word, Access: s.lock.Access, Leaves: s.lock.Leaves,
 	}
 }

@@ -109,27 +109,3 @@ func (j *judge) withoutCoincidences(all []*fault) []*fault {
 		return r.made > 0 && (2*r.showed < r.made || !shown[showing{first, f.Aspect}] && r.showed < r.made)
 	})
 }
-
-// LacksRows reports whether a call has fewer rows than it should, so far.
-func LacksRows(h *history.History) bool {
-	return slices.ContainsFunc(applyRules(h).faults, func(f *fault) bool {
-		return (f.Rule.Name == history.MissingRow || f.Rule.Name == history.UnloggedRefusal) && f.Verdict == history.Fail && f.Aspect != "late" && f.Work != nil && f.Work.Call != nil
-	})
-}
-
-// Suspects returns the calls that explore should make again: the first of each of a step's findings, and each that a coincidence may have put in doubt.
-func Suspects(h *history.History, step int) (calls []*history.Call) {
-	for _, f := range applyRules(h).findings {
-		for _, one := range f.faults {
-			w, mayBeChance := one.Work, one.Chance && f.Verdict != history.Fail
-			// A write is made again only if that may clear a doubt.
-			if f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && (w.Call.Intent == "" || mayBeChance) && !slices.Contains(calls, w.Call) {
-				calls = append(calls, w.Call)
-			}
-			if !mayBeChance {
-				break // a doubt goes away only if each of its calls has been repeated
-			}
-		}
-	}
-	return calls
-}

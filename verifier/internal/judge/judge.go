@@ -13,7 +13,6 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
-	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // A judge is one history with what has been made of it.
@@ -41,8 +40,10 @@ func Judge(h *history.History) *history.Result { return applyRules(h).conclude()
 // Findings is Judge without the self-test and the sign-off.
 func Findings(h *history.History) *history.Result { return applyRules(h).result() }
 
-func applyRules(h *history.History) *judge {
-	j := &judge{View: view.New(h), broke: map[*match.Work]uint64{}, faultyRows: map[int]bool{}, unaudited: map[int]bool{}}
+func applyRules(h *history.History) *judge { return applyRulesTo(view.New(h)) }
+
+func applyRulesTo(v *view.View) *judge {
+	j := &judge{View: v, broke: map[*match.Work]uint64{}, faultyRows: map[int]bool{}, unaudited: map[int]bool{}}
 	j.report = rules.Apply(j.View)
 	j.add(j.choose(append(j.unsettled(), j.report.Faults...))...)
 	j.measureCoverage()
@@ -74,16 +75,6 @@ func (j *judge) result() *history.Result {
 	result.OnlyPresent, result.Edits, result.Undertaken = j.onlyPresent(result), j.edits(), j.undertaken()
 	j.measure(result)
 	return result
-}
-
-// Share says which rows are each call's.
-func Share(h *history.History) (shares []auditrow.Share) {
-	v := view.New(h)
-	for i := 0; i < len(v.Calls) && v.Audit != nil; i++ {
-		w := v.Calls[i]
-		shares = append(shares, auditrow.Share{Lacks: w.Lacks > 0, Call: w.Call, Rows: view.RowsOf(w), Exact: !v.ByTotals(w), Named: !w.Nameless})
-	}
-	return shares
 }
 
 func (j *judge) scenarioOf(step int) int { return j.Step(step).Scenario }

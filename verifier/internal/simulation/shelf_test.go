@@ -43,7 +43,7 @@ func TestAShelfChangesNoResult(t *testing.T) {
 	for seed := *first; seed < *first+max(200, *runs/2); seed += len(modes) {
 		var stored file
 		w, shelf := worldOf(seed), &journal.Shelf{File: &stored, Batch: 3}
-		tr := tryWith(t, w, w.drawSuite(), play.Options{History: &stored, Rows: follow.Options{Shelf: shelf, Share: judge.Share}})
+		tr := tryWith(t, w, w.drawSuite(), play.Options{History: &stored, Rows: follow.Options{Shelf: shelf}})
 		if shelf.Len() == 0 {
 			continue
 		}

@@ -57,7 +57,7 @@ func try(t *testing.T, w *world, text string) trial {
 }
 
 func tryWith(t *testing.T, w *world, text string, o play.Options) trial {
-	o.System, o.Rows.Table, o.Suspects, o.Rows.LacksRows = w, w, judge.Suspects, judge.LacksRows
+	o.System, o.Rows.Table = w, w
 	tr := trial{world: w, text: text}
 	s, err := suite.Parse("simulated.yaml", []byte(tr.text), nil)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -84,11 +85,11 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 		e.log.View(func(h *history.History) {
 			soFar := *h
 			soFar.FinalRead, soFar.End = &read, read.End
-			calls = e.run.Suspects(&soFar, e.step.ID)
+			calls = judge.SoFar(&soFar).Suspects(e.step.ID)
 		})
 		return calls
 	}
-	if e.pacer == nil || e.run.Suspects == nil || e.over(ctx) {
+	if e.pacer == nil || e.over(ctx) {
 		return
 	}
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.

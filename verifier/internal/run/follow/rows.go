@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -29,24 +30,23 @@ func (t *Trail) Defer(step int, call string, condition *expr.Expr, scope *expr.S
 }
 
 // judgeRows judges the conditions on rows: those of steps, and audit.expect.
-func (t *Trail) judgeRows(ctx context.Context) {
+func (t *Trail) judgeRows(ctx context.Context, matched judge.Interim) {
 	objects := t.ExploredAt != 0 && t.Plan.Audit.Has(history.FieldResourceID)
 	if len(t.deferred)+len(t.Suite.Audit.Expect) == 0 && !objects {
 		return
 	}
-	var shares []auditrow.Share
-	t.Journal.View(func(h *history.History) { shares = t.Share(h) })
+	shares := matched.Shares()
 	t.judgeValues(ctx, shares)
 	t.noteSightings(shares)
-	matched := map[string][]*history.Row{}
+	ofCall := map[string][]*history.Row{}
 	for _, share := range shares {
 		if share.Exact && len(t.deferred) > 0 {
-			matched[share.Call.ID] = share.Rows
+			ofCall[share.Call.ID] = share.Rows
 		}
 	}
 	for _, d := range t.deferred {
 		rows := []any{}
-		for _, row := range matched[d.call] {
+		for _, row := range ofCall[d.call] {
 			rows = append(rows, rowValue(t.Pacer.Unmasked(row)))
 		}
 		scope := d.scope.With("rows", rows)
@@ -63,7 +63,7 @@ func (t *Trail) judgeRows(ctx context.Context) {
 	}
 }
 
-func (t *Trail) judgeValues(ctx context.Context, shares []auditrow.Share) {
+func (t *Trail) judgeValues(ctx context.Context, shares []judge.Share) {
 	held, broken, keys := map[int]int{}, map[*expr.Expr]int{}, t.Keys.All()
 	for _, share := range shares {
 		call := share.Call
@@ -115,7 +115,7 @@ func rowValue(row *history.Row) map[string]any {
 }
 
 // noteSightings records which rows name an object that their call's result showed, since the judge will not have that result.
-func (t *Trail) noteSightings(shares []auditrow.Share) {
+func (t *Trail) noteSightings(shares []judge.Share) {
 	for _, share := range shares {
 		result, held := t.Results.Load(share.Call.ID)
 		for _, row := range share.Rows {

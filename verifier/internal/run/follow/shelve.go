@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -75,7 +76,7 @@ func (t *Trail) shelve(ctx context.Context, enough func(left int) int) {
 }
 
 // settled returns the calls of loads that were answered, have their rows, and can get no more in time.
-func (t *Trail) settled(h *history.History) []auditrow.Share {
+func (t *Trail) settled(h *history.History) []judge.Share {
 	changed, readsRows := map[int]bool{}, map[int]bool{}
 	for _, c := range h.Changes {
 		changed[c.Ref] = true
@@ -86,7 +87,7 @@ func (t *Trail) settled(h *history.History) []auditrow.Share {
 	}
 	t.mu.Unlock()
 	isOdd := func(row *history.Row) bool { return changed[row.Ref] || len(auditrow.CallIDs(&h.Run, row.Marker)) != 1 }
-	return slices.DeleteFunc(t.Share(h), func(s auditrow.Share) bool {
+	return slices.DeleteFunc(judge.SoFar(h).Shares(), func(s judge.Share) bool {
 		call := s.Call
 		ordinary := call.Concurrent && call.Situation == "" && call.Probe == "" && call.Outcome == history.OutcomeOK && !readsRows[call.Step]
 		should := outcome.RowsOf(h.Run.Audit, call, outcome.Succeeded)
@@ -97,11 +98,11 @@ func (t *Trail) settled(h *history.History) []auditrow.Share {
 	})
 }
 
-func (s *shelving) withoutSample(shares []auditrow.Share) []auditrow.Share {
+func (s *shelving) withoutSample(shares []judge.Share) []judge.Share {
 	if s.met == nil {
 		s.met, s.sample = map[callKind]int{}, map[*history.Call]bool{}
 	}
-	return slices.DeleteFunc(shares, func(share auditrow.Share) bool {
+	return slices.DeleteFunc(shares, func(share judge.Share) bool {
 		call := share.Call
 		if kind := (callKind{call.Step, call.Key, call.Tool}); !s.sample[call] {
 			if s.met[kind]%sampleEvery == 0 {

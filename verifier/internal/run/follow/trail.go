@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
@@ -16,17 +17,12 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
-	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Options are what the caller of a run may say about its rows.
 type Options struct {
 	// Shelf, if set, takes the settled calls of loads. The history that the run returns then lacks those.
 	Shelf *journal.Shelf
-	// LacksRows reports whether a call has fewer rows than it should, as the history stands.
-	LacksRows func(*history.History) bool
-	// Share says which rows are whose, for the conditions that read them.
-	Share func(*history.History) []auditrow.Share
 	// Table, if set, stands in for the audit source.
 	Table pace.Table
 }
@@ -78,8 +74,12 @@ func (t *Trail) Conclude(ctx context.Context) {
 	})
 	if t.Pacer.FinalRead(ctx, last) {
 		t.shelveRest(ctx)
-		t.lookOnceMore(ctx, last)
-		t.judgeRows(ctx)
+		matched := t.match()
+		if matched.LacksRows() {
+			t.awaitLateRows(ctx, last)
+			matched = t.match()
+		}
+		t.judgeRows(ctx, matched)
 		t.checkEarlierRows(ctx)
 		t.checkChain()
 		t.searchLeftOutRows(ctx)
@@ -88,16 +88,14 @@ func (t *Trail) Conclude(ctx context.Context) {
 	t.sumUpSource()
 }
 
-// lookOnceMore waits for rows that are missing. If the suite states a settling time, they get three more of those, so
+func (t *Trail) match() (matched judge.Interim) {
+	t.Journal.View(func(h *history.History) { matched = judge.SoFar(h) })
+	return matched
+}
+
+// awaitLateRows waits for rows that are missing. If the suite states a settling time, they get three more of those, so
 // that a late row is reported as late and not as lost. If not, a row that comes is no fault.
-func (t *Trail) lookOnceMore(ctx context.Context, lastCall time.Time) {
-	isLacking := func() (lacking bool) {
-		t.Journal.View(func(h *history.History) { lacking = t.LacksRows(h) })
-		return lacking
-	}
-	if t.LacksRows == nil || !isLacking() {
-		return
-	}
+func (t *Trail) awaitLateRows(ctx context.Context, lastCall time.Time) {
 	t.Progress(history.Progress{Note: "rows are missing; waiting to see whether they are only late"})
 	audit := t.Plan.Audit
 	if audit.Patience == 0 || t.Pacer.IsByWindow() { // by window, each call has had its wait
@@ -106,7 +104,7 @@ func (t *Trail) lookOnceMore(ctx context.Context, lastCall time.Time) {
 	}
 	for rows := t.Pacer.Position(); t.Journal.Now().Before(lastCall.Add(audit.Patience)) && t.Pacer.FinalRead(ctx, t.Journal.Now()); {
 		if now := t.Pacer.Position(); now > rows {
-			if rows = now; !isLacking() {
+			if rows = now; !t.match().LacksRows() {
 				return
 			}
 		}

@@ -49,9 +49,7 @@ type Options struct {
 	Reference  bool
 	// Labels say what was tested, in the words of whoever started the run.
 	Labels map[string]string
-	// Suspects returns the calls that the findings of a step name first, as the history stands.
-	Suspects func(h *history.History, step int) []*history.Call
-	Rows     follow.Options
+	Rows   follow.Options
 	// Abandon, once closed, ends the clean-up too.
 	Abandon <-chan struct{}
 	// Inherited are the duties of an earlier run that could not be carried out before this one.

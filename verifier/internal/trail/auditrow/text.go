@@ -59,16 +59,6 @@ func Of(r *history.Row, f history.Field) *string {
 	return &r.BadTime
 }
 
-// A Share is the rows that were matched to one call.
-type Share struct {
-	// Lacks is set if the call has fewer rows than it should.
-	Lacks bool
-	Call  *history.Call
-	Rows  []*history.Row
-	// Exact is set unless they may be those of a call beside it. Named is set if they should name the caller.
-	Exact, Named bool
-}
-
 // HoldsWord reports whether a text holds the word, in any case, other than as part of a longer word or number.
 func HoldsWord(text, word string) bool {
 	text, word = strings.ToLower(text), strings.ToLower(word)
