@@ -83,7 +83,11 @@ func causes(r *history.Result, item history.ItemResult, l Language) (list []caus
 		}
 	}
 	if list == nil && item.Unchecked == nil {
-		list = []cause{{l.say(map[bool]string{true: "other items have not passed", false: "no scenario that covers it ran to its end"}[item.Summary]), -1}}
+		why := l.say("no scenario that covers it ran to its end")
+		if item.Summary {
+			why = l.say("other items have not passed")
+		}
+		list = []cause{{why, -1}}
 	}
 	return list[:min(len(list), 3)]
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -41,7 +42,7 @@ func HTML(w io.Writer, r *history.Result, l Language, files fs.FS) error {
 		"itemStatus": itemStatus, "where": func(f history.Finding) string { return l.where(r, f) }, "name": func(name string) string { return l.name(r, name) },
 		"causes": func(item history.ItemResult) []cause { return causes(r, item, l) }, "words": l.words, "ticks": ticks,
 		"byVerdict": func(marks []history.Mark) []history.Mark { // what is faulty is drawn last, and so on top
-			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return map[bool]int{true: 1}[a.Faulty] - map[bool]int{true: 1}[b.Faulty] })
+			return slices.SortedStableFunc(slices.Values(marks), func(a, b history.Mark) int { return truth.Count(a.Faulty) - truth.Count(b.Faulty) })
 		},
 		"findingLink": findingLink, "proofLink": proofLink, "pair": func(f history.Finding) pair { return witnessPair(r, l, f) },
 		"minus": func(a, b float64) float64 { return a - b },

@@ -91,8 +91,10 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 		if !denied || line.LastError == "" {
 			line.LastError = printable.Cap(call.Text, 300)
 		}
-		if denied || line.Access[identity] == "" {
-			line.Access[identity] = map[bool]history.Access{true: history.Denied, false: history.Unclear}[denied]
+		if denied {
+			line.Access[identity] = history.Denied
+		} else if line.Access[identity] == "" {
+			line.Access[identity] = history.Unclear
 		}
 		return
 	}

@@ -47,11 +47,15 @@ func (s *slicer) sliceFor(t trial) *slice {
 	if known := s.slices[name]; known != nil && slices.Contains(known.Calls, t.work.Call) {
 		return known
 	}
+	most := mostSliced
+	if name != "" {
+		most /= 10 // there is such a slice for each tool and key
+	}
 	h := *s.History
 	h.Observations, h.Changes, h.Listings, h.Calls = nil, nil, nil, nil
 	var rows []*history.Row
 	for _, w := range s.Calls {
-		if w == t.work || near(w.Call) && len(h.Calls) < map[bool]int{true: mostSliced, false: mostSliced / 10}[name == ""] {
+		if w == t.work || near(w.Call) && len(h.Calls) < most {
 			h.Calls, rows = append(h.Calls, w.Call), append(rows, view.RowsOf(w)...)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mcpverify/mcpverify/internal/truth"
 )
@@ -26,9 +27,14 @@ const (
 
 var (
 	kindName    = regexp.MustCompile(`(?i)action|event|type|kind|method|operation|logger|component|category|audit`)
-	plainValue  = regexp.MustCompile(`^[\pL\w./: -]{1,60}$`)
+	plainValue  = regexp.MustCompile(`^[\pL\w./: -]+$`)
 	openingWord = regexp.MustCompile(`(?i)^(start(ed)?|begin|began|begun|request(ed)?|received|attempt(ed)?|pending|开始)$`)
 )
+
+// isPlainValue reports whether a text is short, and can stand in a condition as it is.
+func isPlainValue(text string) bool {
+	return utf8.RuneCountInString(text) <= 60 && plainValue.MatchString(text)
+}
 
 // opening returns the field in which the record says that a call has only begun, or "".
 func (r record) opening(tool string) string {
@@ -146,7 +152,7 @@ func (s *survey) conditions(f *finding, trials []trial, kept []record) (list []c
 		values = slices.Compact(slices.Sorted(slices.Values(values)))
 		if kindName.MatchString(last(path)) && !whoName.MatchString(path) && (len(values) == 1 || len(values) == 2 && f.openings != nil) &&
 			!slices.ContainsFunc(values, func(value string) bool {
-				return !plainValue.MatchString(value) || isTool(value) || endsInSuccess.MatchString(value)
+				return !isPlainValue(value) || isTool(value) || endsInSuccess.MatchString(value)
 			}) {
 			list = append(list, condition{s.isOneOf(f.table, path, values), func(r record) bool { return slices.Contains(values, r[path]) }})
 		}

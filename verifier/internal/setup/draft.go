@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -48,7 +49,7 @@ func (d *Draft) OfferRevocationByHand(ctx context.Context) error {
 		return nil
 	}
 	reply, err := d.s.Ask(ctx, "Prove revocation by hand? At the end you revoke the key that you gave mcpverify, for good. [y/N]", false)
-	d.byHand = answerIn(reply) == yes
+	d.byHand = typed.YesOrNo(reply) == typed.Yes
 	return err
 }
 
@@ -106,7 +107,7 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 	for _, q := range s.questions {
 		if q.isOpen() {
 			amended.Run.Questions = append(amended.Run.Questions, q.text)
-		} else if q.answer == no && q.unseen {
+		} else if q.answer == typed.No && q.unseen {
 			events = append(events, history.Event{Observation: &history.Observation{
 				Rule: q.rule, Verdict: history.Fail, Detail: []message.Text{message.New("The answer to this was no: %s", strings.TrimSpace(q.text))},
 			}})

@@ -233,22 +233,26 @@ func shallowFirst(a, b string) int {
 
 func last(path string) string { return path[strings.LastIndex(path, separator)+1:] }
 
+// member writes a field of a value as CEL.
+func member(value, name string) string {
+	if identifier.MatchString(name) {
+		return value + "." + name
+	}
+	return value + "[" + quoted(name) + "]"
+}
+
 // expression writes a path as SQL or, for a stream, as CEL.
 func (s *survey) expression(table, path string) string {
 	parts := strings.Split(path, separator)
 	if table == "" {
 		text := "record"
 		for _, part := range parts {
-			if identifier.MatchString(part) {
-				text += "." + part
-			} else {
-				text += "[" + quoted(part) + "]"
-			}
+			text = member(text, part)
 		}
 		return text
 	}
 	column := quote(s.DSN.Dialect, parts[0])
-	if len(parts) == 1 || !plainValue.MatchString(strings.Join(parts[1:], "")) {
+	if len(parts) == 1 || !isPlainValue(strings.Join(parts[1:], "")) {
 		return column
 	}
 	inner := `'$."` + strings.Join(parts[1:], `"."`) + `"'`

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -28,7 +29,7 @@ const mostAskedSingly = 6
 func (s *survey) question(h *history.History) bool {
 	before, rows := len(s.questions), judge.RowsByTool(h)
 	for _, f := range judge.Findings(h).Findings {
-		isSettled := slices.ContainsFunc(s.questions[:before], func(q *question) bool { return q.rule == f.Rule && q.answer == no })
+		isSettled := slices.ContainsFunc(s.questions[:before], func(q *question) bool { return q.rule == f.Rule && q.answer == typed.No })
 		switch {
 		case isSettled || slices.Contains(wrongUnderAnyReading, f.Rule) || s.askAboutSideEffects(f):
 		case f.Rule == history.ExtraRow && s.askAboutLikeRows(f, rows):

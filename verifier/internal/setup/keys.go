@@ -108,7 +108,7 @@ func leavesOf(expression string, value any) (leaves []leaf) {
 	switch v := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(v)) {
-			leaves = append(leaves, leavesOf(expression+map[bool]string{true: "." + name, false: "[" + quoted(name) + "]"}[identifier.MatchString(name)], v[name])...)
+			leaves = append(leaves, leavesOf(member(expression, name), v[name])...)
 		}
 	case []any:
 		for i, item := range v {

@@ -364,7 +364,7 @@ func (m *mapper) column(field history.Field, path string) string {
 	switch {
 	case path == "":
 		return ""
-	case inMetadata && plainValue.MatchString(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
+	case inMetadata && isPlainValue(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
 		return "metadata." + inner
 	}
 	return m.field(path)

@@ -46,7 +46,7 @@ func (m *mapper) ofSuccess(path string) string { return m.good[0].record[path] }
 func (m *mapper) differs(path string) bool {
 	value := m.ofSuccess(path)
 	return m.mostly(func(c call) bool { return c.record[path] == value }) &&
-		slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != value }) && (value == "" || plainValue.MatchString(value) && len(value) < 20)
+		slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != value }) && (value == "" || isPlainValue(value) && len(value) < 20)
 }
 
 // tellsByItsValues reports whether a field of any name has one value for all successes, and another for all failures or a word for success.
@@ -118,7 +118,10 @@ func (m *mapper) findOutcome() (condition string) {
 	case value == "false" && m.DSN.Dialect == sqldsn.SQLite && strings.Contains(path, separator):
 		return " = 0"
 	}
-	return map[bool]string{true: " == '", false: " = '"}[isStream] + value + "'"
+	if isStream {
+		return " == '" + value + "'"
+	}
+	return " = '" + value + "'"
 }
 
 // isFlagOfSuccess reports whether the field is true or 1 for a success, and false or 0 for a failure. OCSF's status_id is 1 or 2.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -26,17 +27,9 @@ type question struct {
 	after *question
 	// meanwhile has the setting hold in the suite while the question is open.
 	meanwhile bool
-	answer    answer
+	answer    typed.Answer
 	wasAsked  bool
 }
-
-type answer int
-
-const (
-	open answer = iota
-	yes
-	no
-)
 
 // A shape is what kind of YAML a setting is.
 type shape int
@@ -69,9 +62,9 @@ func (q *question) setting() string {
 	return q.key + ": " + value
 }
 
-func (q *question) isDue() bool { return q.after == nil || q.after.answer == no }
+func (q *question) isDue() bool { return q.after == nil || q.after.answer == typed.No }
 
-func (q *question) isOpen() bool { return q.answer == open && q.isDue() }
+func (q *question) isOpen() bool { return q.answer == typed.Neither && q.isDue() }
 
 // raise adds a question, unless it has been raised before. It returns the one that stands.
 func (s *survey) raise(q question) *question {
@@ -96,19 +89,9 @@ func (s *survey) askAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		q.answer = answerIn(reply)
+		q.answer = typed.YesOrNo(reply)
 	}
 	return nil
-}
-
-func answerIn(reply string) answer {
-	switch strings.ToLower(strings.TrimSpace(reply)) {
-	case "y", "yes", "是":
-		return yes
-	case "n", "no", "否":
-		return no
-	}
-	return open
 }
 
 func (s *survey) openQuestions() []*question {
@@ -119,8 +102,8 @@ func (s *survey) openQuestions() []*question {
 // value of a scalar that has not, and may be "". With the document's presume, open questions count as answered with yes.
 func (s *survey) writeSetting(d *document, indent, key, otherwise string) {
 	name := key[strings.LastIndex(key, ".")+1:]
-	holds := func(q *question) bool { return q.answer == yes || q.isOpen() && (d.presume || q.meanwhile) }
-	questions := slices.DeleteFunc(slices.Clone(s.questions), func(q *question) bool { return q.key != key || q.answer == no || !q.isDue() })
+	holds := func(q *question) bool { return q.answer == typed.Yes || q.isOpen() && (d.presume || q.meanwhile) }
+	questions := slices.DeleteFunc(slices.Clone(s.questions), func(q *question) bool { return q.key != key || q.answer == typed.No || !q.isDue() })
 	isSet, inner := slices.ContainsFunc(questions, holds), indent+"  "
 	switch {
 	case shapeOf(key) == scalar:

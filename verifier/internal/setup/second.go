@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -13,18 +14,6 @@ import (
 
 // A Person is a second owner. Key may be empty if the line for issuing is told for whom.
 type Person struct{ ID, Email, Key string }
-
-// parseOwner reads "1,me@example.test", or either part.
-func parseOwner(text string) (id, email string) {
-	for part := range strings.SplitSeq(text, ",") {
-		if part = strings.TrimSpace(part); strings.Contains(part, "@") {
-			email = part
-		} else if part != "" {
-			id = part
-		}
-	}
-	return id, email
-}
 
 func (p Person) isGiven() bool { return p.ID+p.Email != "" }
 
@@ -34,11 +23,11 @@ func (s *survey) askForSecond(ctx context.Context) error {
 		return nil
 	}
 	reply, err := s.Ask(ctx, "With one person's key, a log that always names that person looks right. Do you have a second person's? [y/N]", false)
-	if err != nil || answerIn(reply) != yes {
+	if err != nil || typed.YesOrNo(reply) != typed.Yes {
 		return err
 	}
 	owner, err := s.Ask(ctx, "Whose is it? Give an id, an email address, or both with a comma:", false)
-	if s.Second.ID, s.Second.Email = parseOwner(owner); err == nil {
+	if s.Second.ID, s.Second.Email = typed.Owner(owner); err == nil {
 		s.Second.Key, err = s.Ask(ctx, "The key:", true)
 		s.Second.Key, s.secondWasAsked = strings.TrimSpace(s.Second.Key), true
 	}

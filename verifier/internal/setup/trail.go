@@ -149,8 +149,10 @@ func (s *survey) writeSource(d *document) {
 			headers = append(headers, literal(name)+": "+quoted(s.variable(st.Headers[name], "AUDIT_"+variableName(name))))
 		}
 		d.line("    headers: {%s}", strings.Join(headers, ", "))
+	case st.OTLP:
+		d.line("  otlp: {port: %d}", st.Port)
 	default:
-		d.line("  %s: {port: %d}", map[bool]string{true: "otlp", false: "webhook"}[st.OTLP], st.Port)
+		d.line("  webhook: {port: %d}", st.Port)
 	}
 }
 

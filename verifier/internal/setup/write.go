@@ -14,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/propose"
@@ -70,7 +71,7 @@ func (s *survey) write(d *document, byHand bool) string {
 	s.writeRoute(d, true)
 	s.writeIdentity(d, byHand)
 	s.writeAudit(d)
-	if slices.ContainsFunc(s.questions, func(q *question) bool { return q.key == "waivers" && q.answer != no }) {
+	if slices.ContainsFunc(s.questions, func(q *question) bool { return q.key == "waivers" && q.answer != typed.No }) {
 		d.line("")
 		s.writeSetting(d, "", "waivers", "")
 	}

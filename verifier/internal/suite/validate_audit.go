@@ -47,8 +47,10 @@ func (v *validator) audit() {
 	v.source(a)
 	a.From, a.ActorType = cmp.Or(a.From, "audit_logs"), cmp.Or(a.ActorType, "agent")
 	if !a.has("settle") {
-		a.Settle = map[bool]time.Duration{false: 2 * time.Second, true: 8 * time.Second}[a.OTLP != nil] // exporters buffer for five
-		a.Patience = 30 * time.Second
+		a.Settle, a.Patience = 2*time.Second, 30*time.Second
+		if a.OTLP != nil {
+			a.Settle = 8 * time.Second // exporters buffer for five
+		}
 	}
 	if !a.has("skew") {
 		a.Skew = 2 * time.Second
@@ -103,8 +105,10 @@ func (v *validator) columns(a *Audit) {
 		}
 	}
 	maps.DeleteFunc(a.Mapping, func(_ history.Field, column string) bool { return column == "" })
-	if len(a.Mapping) == 0 {
-		v.add(a.entry("columns").key, "no column is mapped%s", map[bool]string{false: "; say where a record has each field, such as columns: {time: record.ts, user_id: record.actor.id}"}[a.Kind == "dsn"])
+	if len(a.Mapping) == 0 && a.Kind == "dsn" {
+		v.add(a.entry("columns").key, "no column is mapped")
+	} else if len(a.Mapping) == 0 {
+		v.add(a.entry("columns").key, "no column is mapped; say where a record has each field, such as columns: {time: record.ts, user_id: record.actor.id}")
 	}
 	v.compileFields(a)
 	// A setting whose column is missing would be a check that silently never runs.

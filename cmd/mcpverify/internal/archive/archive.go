@@ -193,7 +193,10 @@ func (a *Archive) carryOut(ctx context.Context, s *Suite, id string) Run {
 			before, _ = s.stored(runs[len(runs)-1].ID)
 		}
 		after, _ := s.stored(id)
-		link := map[bool]string{true: a.PublicURL + "/suites/" + url.PathEscape(s.Name) + "/runs/" + id + "/report.html"}[a.PublicURL != ""]
+		link := ""
+		if a.PublicURL != "" {
+			link = a.PublicURL + "/suites/" + url.PathEscape(s.Name) + "/runs/" + id + "/report.html"
+		}
 		if err := a.Notifier.Changed(ctx, before, after, link); err != nil {
 			a.Log.Error("notification failed", "suite", s.Name, "run", id, "error", err)
 			s.setNotice(err.Error())

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -62,17 +63,6 @@ func parseHeaders(lines []string) (map[string]string, error) {
 	return headers, nil
 }
 
-func parseOwner(parts []string) (id, email string) {
-	for _, part := range parts {
-		if strings.Contains(part, "@") {
-			email = part
-		} else {
-			id = part
-		}
-	}
-	return id, email
-}
-
 func (c *initCommand) Run(ctx context.Context) error {
 	headers, err := parseHeaders(c.Header)
 	auditHeaders, auditErr := parseHeaders(c.AuditHeader)
@@ -93,8 +83,8 @@ func (c *initCommand) Run(ctx context.Context) error {
 			fmt.Fprintln(stdout, "Report:", printable.Line(filepath.Join(runDir, "report.html")))
 		},
 	}
-	options.OwnerID, options.OwnerEmail = parseOwner(c.Owner)
-	options.SecondOwnerID, options.SecondOwnerEmail = parseOwner(c.SecondOwner)
+	options.OwnerID, options.OwnerEmail = typed.Owner(strings.Join(c.Owner, ","))
+	options.SecondOwnerID, options.SecondOwnerEmail = typed.Owner(strings.Join(c.SecondOwner, ","))
 	var questions []string
 	options.Question = func(text, setting string) {
 		questions = append(questions, fmt.Sprintf("%d. %s\n   If so:  %s\n", len(questions)+1, printable.Line(text), printable.Line(setting)))

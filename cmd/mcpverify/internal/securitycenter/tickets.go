@@ -138,7 +138,11 @@ func (b *Backend) routeSwitches(mux *http.ServeMux) {
 	mux.HandleFunc("GET "+api+"/may-export", func(w http.ResponseWriter, r *http.Request) {
 		var user int64
 		_ = b.store.db.GetContext(r.Context(), &user, b.store.statement("SELECT user_id FROM api_keys WHERE key_hash = ?"), hash(r.Header.Get("X-API-Key"))) // a list is open to all
-		writeJSON(w, http.StatusOK, map[bool]envelope{true: {Code: http.StatusForbidden}}[readOnly[user]])
+		var answer envelope
+		if readOnly[user] {
+			answer.Code = http.StatusForbidden
+		}
+		writeJSON(w, http.StatusOK, answer)
 	})
 	for method, on := range map[string]bool{http.MethodPut: true, http.MethodDelete: false} {
 		mux.HandleFunc(method+" "+api+"/audit-outage", b.asAdmin(func(http.ResponseWriter, *http.Request) { b.log.down.Store(on) }))

@@ -20,8 +20,10 @@ func parseSchedule(text string) (cron.Schedule, error) {
 	if len(fields) >= 5 {
 		days := strings.Split(fields[len(fields)-1], ",")
 		for i, day := range days {
-			if m := sunday.FindStringSubmatch(day); m != nil {
-				days[i] = map[bool]string{true: m[1] + "-6,"}[m[1] != ""] + "0"
+			if m := sunday.FindStringSubmatch(day); m != nil && m[1] != "" {
+				days[i] = m[1] + "-6,0"
+			} else if m != nil {
+				days[i] = "0"
 			}
 		}
 		fields[len(fields)-1] = strings.Join(days, ",")

@@ -85,8 +85,10 @@ func (c *Client) target(resource string) url.Values {
 	if resource != "" && c.Resource != "none" {
 		params.Set("resource", resource)
 	}
-	if c.Audience != "" {
-		params.Set("audience", map[bool]string{true: c.Audience, false: resource}[resource == c.Resource])
+	if c.Audience != "" && resource == c.Resource {
+		params.Set("audience", c.Audience)
+	} else if c.Audience != "" {
+		params.Set("audience", resource)
 	}
 	return params
 }

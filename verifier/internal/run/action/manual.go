@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/typed"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -29,11 +30,8 @@ func (o Operator) Confirm(ctx context.Context, question string) (bool, error) {
 		if err != nil {
 			return false, fmt.Errorf("the operator did not answer: %w", err)
 		}
-		switch strings.ToLower(strings.TrimSpace(answer)) {
-		case "y", "yes", "是":
-			return true, nil
-		case "n", "no", "否":
-			return false, nil
+		if said := typed.YesOrNo(answer); said != typed.Neither {
+			return said == typed.Yes, nil
 		}
 	}
 }

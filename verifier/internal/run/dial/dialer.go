@@ -102,7 +102,7 @@ func (d *Dialer) Dial(ctx context.Context, k *credential.Key, how Opening) (l *L
 }
 
 func (d *Dialer) dialOnce(ctx context.Context, k *credential.Key, how Opening) (l *Link, failure *Failure) {
-	l = &Link{Key: k, Subject: d.subjectOf(k), era: d.Restarts.Load(), Opening: how}
+	l = &Link{Key: k, Subject: d.subjectOf(k), restarts: d.Restarts.Load(), Opening: how}
 	s := d.SetUpFor(history.PhaseOpen, k)
 	s.Purpose, s.Variant = int(how.For), s.Variant+how.Revision
 	d.Pacer.Phase(ctx, s, func() bool {
@@ -145,7 +145,7 @@ func (d *Dialer) HangUp(ctx context.Context, l *Link) {
 	s.Hurried = s.Hurried || ctx.Err() != nil
 	d.Pacer.Phase(ctx, s, func() bool {
 		l.Close()
-		return l.era == d.Restarts.Load() // what a server does at the end of a session that it forgot shows nothing
+		return l.restarts == d.Restarts.Load() // what a server does at the end of a session that it forgot shows nothing
 	})
 	if d.collect(l); l.Frames > 0 {
 		d.Log.Observe(history.Observation{Rule: history.Protocol, Verdict: history.Pass, Count: l.Frames})

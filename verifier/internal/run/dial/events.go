@@ -57,7 +57,11 @@ func (d *Dialer) RecordEvents(k *credential.Key, events session.Events) {
 			d.Log.Record.Survey.Omitted = append(d.Log.Record.Survey.Omitted, message.New("The server does not take a JSON-RPC batch, which few clients send. %s", v.Text.Map(d.Log.Text)))
 			continue
 		}
-		d.Log.Observe(history.Observation{Rule: history.Protocol, Verdict: map[bool]history.Verdict{false: history.Fail}[v.Undecided], Detail: detail})
+		verdict := history.Fail
+		if v.Undecided {
+			verdict = history.Inconclusive
+		}
+		d.Log.Observe(history.Observation{Rule: history.Protocol, Verdict: verdict, Detail: detail})
 	}
 	d.Log.Leaked(events.Told, "", message.New("A message from the server"))
 	for _, capability := range events.Asked {

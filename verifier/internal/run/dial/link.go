@@ -50,10 +50,10 @@ type Link struct {
 	// Opening is how it was opened, and Took how long the handshake was.
 	Opening Opening
 	Took    time.Duration
-	// era is the run's count of restarts when it opened.
-	era    int64
-	Frames int
-	leaked []int
+	// restarts is the run's count of restarts when it opened.
+	restarts int64
+	Frames   int
+	leaked   []int
 }
 
 // A purpose says how much of a session's opening is needed.
@@ -123,7 +123,7 @@ func (f *Failure) Error() string {
 }
 
 // Forgotten notes that the server has forgotten the session.
-func (l *Link) Forgotten() { l.era = -1 }
+func (l *Link) Forgotten() { l.restarts = -1 }
 
 // SlowStart is how long a child has to take to start, for that to be most of a run's time.
 const SlowStart = 2 * time.Second

@@ -193,11 +193,14 @@ func (p Prover) ProbeAgain(ctx context.Context, r *play.Revoked, l *dial.Link) {
 	hurried := p.Sessions.Hurried
 	p.Sessions.Hurried = true
 	defer func() { p.Sessions.Hurried = hurried }()
-	ways := []way{{probe: r.Probes[0], link: l}}
+	var ways []way
+	if l != nil {
+		ways = append(ways, way{probe: r.Probes[0], link: l})
+	}
 	for _, opening := range r.Openings {
 		ways = append(ways, way{probe: r.Probes[0], opening: opening})
 	}
-	for _, w := range ways[map[bool]int{true: 1}[l == nil]:] {
+	for _, w := range ways {
 		if call := p.probe(ctx, r, w); call != nil && outcome.InTransit(call) {
 			p.Log.Doubt(message.Errorf("a probe got code %d, which says nothing about the key", call.Code))
 		} else if call != nil && call.Outcome != history.OutcomeRefused {

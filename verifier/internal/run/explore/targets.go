@@ -208,11 +208,15 @@ func (e *explorer) addOthers(ctx context.Context, l *dial.Link, seen map[string]
 		})
 	}
 	for _, prompt := range list("prompts", "prompts/list", "prompts", "name") {
-		names := map[bool][]string{}
+		var required, optional []string
 		for _, argument := range prompt.Get("arguments").Array() {
-			names[argument.Get("required").Bool()] = append(names[argument.Get("required").Bool()], argument.Get("name").Str)
+			if name := argument.Get("name").Str; argument.Get("required").Bool() {
+				required = append(required, name)
+			} else {
+				optional = append(optional, name)
+			}
 		}
-		add("prompts/get", prompt.Get("name").Str, names[true], names[false], func(args map[string]any) map[string]any {
+		add("prompts/get", prompt.Get("name").Str, required, optional, func(args map[string]any) map[string]any {
 			return map[string]any{"name": prompt.Get("name").Str, "arguments": args}
 		})
 	}

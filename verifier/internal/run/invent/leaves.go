@@ -83,19 +83,36 @@ func (l Leaf) In(args map[string]any) any {
 
 // Put returns the arguments with a value at the leaf, and nothing else changed or added.
 func (l Leaf) Put(args map[string]any, value any) map[string]any {
-	changed, _ := put(args, l.path, value).(map[string]any)
+	changed, _ := l.put(args, 0, value, func(found any, f Field, _ int) any {
+		if found == nil && f.Type() == "array" {
+			return []any{}
+		}
+		return found
+	}).(map[string]any)
 	return changed
 }
 
-func put(holder any, path []Field, value any) any {
-	if len(path) == 0 {
-		return value
-	}
-	inner := func(found any) any {
-		if found == nil && path[0].Type() == "array" {
-			found = []any{}
+// With is Put, but makes up what the schema requires on the way to the leaf.
+func (s Schema) With(args map[string]any, l Leaf, value any, draw Draw) map[string]any {
+	d := s.drafter(draw)
+	changed, _ := l.put(args, 0, value, func(found any, f Field, depth int) any {
+		if d.isShapedLike(found, f) {
+			return found
 		}
-		return put(found, path[1:], value)
+		return d.madeUp(f, depth)
+	}).(map[string]any)
+	return changed
+}
+
+// put returns a copy of the object or the list that stands at a depth of the leaf's path, with the value at the leaf. In a list,
+// that is in the first item. Complete is given what stands in each field on the way, and returns what is to stand there.
+func (l Leaf) put(holder any, depth int, value any, complete func(found any, f Field, depth int) any) any {
+	f := l.path[depth]
+	inner := func(found any) any {
+		if depth == len(l.path)-1 {
+			return value
+		}
+		return l.put(complete(found, f, depth+1), depth+1, value, complete)
 	}
 	if list, isList := holder.([]any); isList && len(list) == 0 {
 		return []any{inner(nil)}
@@ -105,36 +122,7 @@ func put(holder any, path []Field, value any) any {
 	object, _ := holder.(map[string]any)
 	changed := map[string]any{}
 	maps.Copy(changed, object)
-	changed[path[0].Name] = inner(object[path[0].Name])
-	return changed
-}
-
-// With is Put, but makes up what the schema requires on the way to the leaf.
-func (s Schema) With(args map[string]any, l Leaf, value any, draw Draw) map[string]any {
-	changed, _ := s.drafter(draw).set(args, l.path, value, 1).(map[string]any)
-	return changed
-}
-
-// set returns a copy of an object or a list with the value at the path.
-func (d *drafter) set(holder any, path []Field, value any, depth int) any {
-	f := path[0]
-	object, isObject := holder.(map[string]any)
-	if len(path) > 1 {
-		inner := object[f.Name]
-		if list, _ := holder.([]any); len(list) > 0 {
-			inner = list[0]
-		}
-		if !d.isShapedLike(inner, f) {
-			inner = d.madeUp(f, depth)
-		}
-		value = d.set(inner, path[1:], value, depth+1)
-	}
-	if !isObject {
-		return []any{value}
-	}
-	changed := map[string]any{}
-	maps.Copy(changed, object)
-	changed[f.Name] = value
+	changed[f.Name] = inner(object[f.Name])
 	return changed
 }
 

@@ -1,7 +1,6 @@
 package keyring
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -46,11 +45,17 @@ func (h *Keys) clientOf(ctx context.Context, k *credential.Key) (*oauth.Client, 
 	s.Login = func(ctx context.Context, address string) error {
 		if spec.Login == nil {
 			yes, err := h.Operator.Confirm(ctx, fmt.Sprintf("Log in as %s at %s in a browser on this machine. Have you?", k.Identity, address))
-			return cmp.Or(err, map[bool]error{false: message.Errorf("the operator said no")}[yes])
+			if err == nil && !yes {
+				return message.Errorf("the operator said no")
+			}
+			return err
 		}
 		jar, _ := cookiejar.New(nil) // it fails only for options
 		browser := &http.Client{Transport: transport, Jar: jar, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			return map[bool]error{false: http.ErrUseLastResponse}[len(via) < 20 && c.Visits(next.URL.String())]
+			if len(via) >= 20 || !c.Visits(next.URL.String()) {
+				return http.ErrUseLastResponse
+			}
+			return nil
 		}}
 		person, _ := h.Describe(k.Identity) // it has been evaluated before
 		_, err := h.Actions.Perform(action.WithClient(credential.WithLogin(ctx, address), browser), spec.Login, person, h.Log.NewID(), action.Ordinary)

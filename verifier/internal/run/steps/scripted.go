@@ -100,7 +100,11 @@ func linkFor(ctx context.Context, kit *play.Kit, x *send.Exchange) (*dial.Link, 
 		kit.Log.Doubt(err)
 		return nil, nil
 	}
-	l, failure := kit.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad, Revision: map[bool]string{true: dial.WithBatches, false: dial.WithSessions}[x.Step.Batch]})
+	revision := dial.WithSessions
+	if x.Step.Batch {
+		revision = dial.WithBatches
+	}
+	l, failure := kit.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad, Revision: revision})
 	if failure == nil && x.Step.Batch && l.Server().Protocol != dial.WithBatches {
 		kit.Log.Doubt(message.Errorf("only revision %s has batches, and the session is of %s", dial.WithBatches, l.Server().Protocol))
 	}

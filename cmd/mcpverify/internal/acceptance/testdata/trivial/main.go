@@ -64,7 +64,10 @@ func main() {
 		message, _ := io.ReadAll(r.Body)
 		w.Header().Set("Content-Type", "application/json")
 		if len(os.Args) > 2 && bytes.Contains(message, []byte("tools/call")) {
-			user := map[bool]int{false: 1, true: 2}[calls.Add(1) == 5000]
+			user := 1
+			if calls.Add(1) == 5000 {
+				user = 2
+			}
 			fmt.Fprintf(trail, `{"ts":%q,"actor":"agent","user":%d,"action":"echo","context":{"agent_id":"k1","agent_name":"nightly","auth_method":"api_key","request_id":%q}}`+"\n",
 				time.Now().Format(time.RFC3339Nano), user, r.Header.Get("X-Request-Id"))
 		}
