@@ -93,6 +93,8 @@ const (
 	MayBeCopy
 	// MayBeOurs means that the row is somebody else's, unless it is the call's under a wrong name.
 	MayBeOurs
+	// Follows is MayBeOurs for a row whose like came after every success of the call's tool, and so is no coincidence.
+	Follows
 )
 
 // A Result is a history's work and rows.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -94,7 +95,7 @@ func objectsOf(p *Pass, w *match.Work) int {
 }
 
 // findRepeatedTwins finds, by window, a duplicate that only some arguments cause, and that the totals therefore
-// hide. One call may hold a late row of its neighbour's. The same call made again does not, too.
+// hide. One call may hold a late row of its neighbour's. The same call made again does not, too, unless several are behind.
 func findRepeatedTwins(p *Pass) {
 	type request struct {
 		caller
@@ -110,12 +111,21 @@ func findRepeatedTwins(p *Pass) {
 		switch first, second := twinsOf(p, w); {
 		case first == nil:
 			delete(last, same)
-		case last[same] != nil:
+		case last[same] != nil && !isBehind(p, w, second.Action):
 			reportTwins(p, w, first, second, true)
 		default:
 			last[same] = w
 		}
 	}
+}
+
+// isBehind reports whether late rows can explain both calls' twins: two earlier successes of the tool hold no row with the action.
+func isBehind(p *Pass, w *match.Work, action string) bool {
+	without := 0
+	for _, earlier := range p.Calls[:w.Index] {
+		without += truth.Count(callerOf(earlier) == callerOf(w) && earlier.Ending == outcome.Succeeded && p.HasItsOwn(earlier) && view.ByAction(earlier.Rows)[action] == 0)
+	}
+	return without >= 2
 }
 
 // twinsOf returns two rows that say the same, and came while the run waited for the call's.

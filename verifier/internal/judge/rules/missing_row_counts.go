@@ -163,12 +163,12 @@ func doubtCount(p *Pass, d match.Doubt) {
 		line = message.New("%s may leave any number of rows, and others came in its window that might be its own.", d.Call.Tool)
 		advice = message.New("Give it an exact number of rows, or map key_id or marker.")
 	}
-	p.under(name).Report(Fault{Work: d.Work, Chance: d.Reason != match.Borrowed, Aspect: strangerIn(d), Describe: twoReadings(p.Audit, d.Work, d.Row, line, advice)})
+	p.under(name).Report(Fault{Work: d.Work, Chance: d.Reason == match.MayBeOurs, Aspect: strangerIn(d), Describe: twoReadings(p.Audit, d.Work, d.Row, line, advice)})
 }
 
 // strangerIn says who wrote the row that a doubt is about, and what they did. If the call is made again, it is the like of that row which counts.
 func strangerIn(d match.Doubt) string {
-	if d.Row == nil || d.Reason != match.MayBeOurs {
+	if d.Row == nil || d.Reason == match.Borrowed {
 		return ""
 	}
 	return strings.Join([]string{d.Row.ActorType, d.Row.UserID, d.Row.Action}, " ")

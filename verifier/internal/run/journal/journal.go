@@ -47,8 +47,11 @@ type Journal struct {
 	// alike counts other people's rows since the history had this much work in it.
 	alike         map[look]int
 	work, omitted int
-	out           *bufio.Writer
-	encoder       *json.Encoder
+	// unsettled is how many more of them are kept than usual.
+	unsettled int
+
+	out     *bufio.Writer
+	encoder *json.Encoder
 	// The offsets say where the file has each of the history's calls and rows.
 	file                    counter
 	callOffsets, rowOffsets []int64

@@ -38,18 +38,31 @@ func (r *Journal) Triage(row *history.Row) bool {
 		}
 	}
 	if work := len(r.history.Calls) + len(r.history.Phases); r.alike == nil || work != r.work && !audit.Has(history.FieldMarker) {
-		r.alike, r.work = map[look]int{}, work
+		r.alike, r.work, r.unsettled = map[look]int{}, work, r.unsettledByOwner()
 	}
 	l := look{row.ActorType, row.Action, row.Outcome, row.KeyID == ""}
 	if len(r.alike) >= 20*mostAlike && r.alike[l] == 0 {
 		l.action = "" // some logs put an id in every action
 	}
-	if r.alike[l]++; r.alike[l] > mostAlike && !audit.Has(history.FieldHash) {
+	if r.alike[l]++; r.alike[l] > mostAlike+r.unsettled && !audit.Has(history.FieldHash) {
 		r.omitted++
 		return false
 	}
 	withhold(audit, row)
 	return true
+}
+
+// unsettledByOwner counts the latest explored calls whose rows may yet come, if nothing but the owner says whose a row is.
+// Each may leave one under a wrong name, and the judge finds those by their number.
+func (r *Journal) unsettledByOwner() (calls int) {
+	audit, now := r.history.Run.Audit, r.Now()
+	for _, call := range slices.Backward(r.history.Calls) {
+		if audit.Has(history.FieldMarker) || audit.Has(history.FieldKeyID) || call.Situation == "" || now.Sub(call.End) > audit.Settle {
+			break
+		}
+		calls++
+	}
+	return calls
 }
 
 func mayBeOurs(audit *history.Audit, keys []*history.Key, row *history.Row) bool {

@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -22,6 +23,8 @@ type bystanders struct {
 	between, idle map[signature]bool
 	// regular has those that came with every success of a tool.
 	regular map[signature]bool
+	// follows has, for those that came after every success of a tool, the first such call.
+	follows map[signature]*match.Work
 	// people has everybody else whom rows name.
 	people map[[2]string]bool
 }
@@ -31,22 +34,22 @@ type bystanders struct {
 const busy = 3
 
 func (m *matcher) findBystanders() *bystanders {
-	b := &bystanders{map[signature]bool{}, map[signature]bool{}, map[signature]bool{}, map[[2]string]bool{}}
+	b := &bystanders{between: map[signature]bool{}, idle: map[signature]bool{}, regular: map[signature]bool{}, follows: map[signature]*match.Work{}, people: map[[2]string]bool{}}
 	var calls, setUps match.Timeline[*match.Work]
 	for _, w := range m.SetUps {
 		setUps.Add(w.Window, w)
 	}
 	tools := map[string]*toolCalls{}
 	for _, w := range m.Calls {
-		if calls.Add(w.Window, w); w.Call.Situation != "" && !w.Nameless {
+		if calls.Add(w.Window, w); !w.Nameless {
 			tools[w.Call.Tool] = cmp.Or(tools[w.Call.Tool], &toolCalls{})
-			tools[w.Call.Tool].add(w)
+			tools[w.Call.Tool].add(w, m.Waited(w))
 		}
 	}
-	if len(tools) == 0 {
+	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Situation != "" }) {
 		return b
 	}
-	rows := map[signature][]*match.Row{}
+	arrivals := map[signature][]match.Span{}
 	for _, r := range m.Rows {
 		// A made-up key has no owner, so any row may be its own.
 		if r.Work != nil || slices.ContainsFunc(r.Keys, func(key *history.Key) bool { return !key.Bogus }) {
@@ -56,50 +59,63 @@ func (m *matcher) findBystanders() *bystanders {
 		if !auditrow.Anonymous(r.Row) && !auditrow.NamesClaimed(r.Row) {
 			b.people[[2]string{r.UserID, r.Email}] = true
 		}
-		if rows[d] = append(rows[d], r); !calls.Covers(r.Arrival) {
+		if arrivals[d] = append(arrivals[d], r.Arrival); !calls.Covers(r.Arrival) {
 			b.between[d], b.idle[d] = true, b.idle[d] || !setUps.Covers(r.Arrival)
 		}
 	}
-	for d, alike := range rows {
+	for d, alike := range arrivals {
 		if b.idle[d] {
 			continue // it is somebody else's in any case
 		}
-		for _, t := range tools {
-			b.regular[d] = b.regular[d] || m.cameWithEach(alike, t.plain) || pairsOff(alike, t.successes) || pairsOff(alike, t.all)
+		for _, tool := range slices.Sorted(maps.Keys(tools)) {
+			t := tools[tool]
+			if b.regular[d] = b.regular[d] || t.cameWithEach(alike); b.follows[d] == nil && t.cameAfterEach(alike) {
+				b.follows[d] = t.first
+			}
 		}
 	}
 	return b
 }
 
-// toolCalls are the explored calls of one tool, those of them that succeeded, and the plain ones of those.
-type toolCalls struct{ all, successes, plain []*match.Work }
+// toolCalls has the times of one tool's calls, in order.
+type toolCalls struct {
+	// all has the window of each, and successes those of the explored ones that succeeded and were no part of a burst.
+	all, successes []match.Span
+	// waits has, for each plain one of those, the time in which the run waited for its rows. First is the first of them.
+	waits []match.Span
+	first *match.Work
+}
 
-func (t *toolCalls) add(w *match.Work) {
-	if t.all = append(t.all, w); w.Ending != outcome.Succeeded {
+func (t *toolCalls) add(w *match.Work, waited match.Span) {
+	if t.all = append(t.all, w.Window); w.Call.Situation == "" || w.Call.Concurrent || w.Ending != outcome.Succeeded {
 		return
 	}
-	if t.successes = append(t.successes, w); w.Call.Situation == history.Plain {
-		t.plain = append(t.plain, w)
+	if t.successes, t.first = append(t.successes, w.Window), cmp.Or(t.first, w); w.Call.Situation == history.Plain {
+		t.waits = append(t.waits, waited)
 	}
 }
 
-// cameWithEach reports whether, for each call, another of the rows came while the run waited for its own. The whole
-// window would not do: calls follow each other closely, so any row lies in the windows of several.
-func (m *matcher) cameWithEach(rows []*match.Row, calls []*match.Work) bool {
-	for _, w := range calls {
-		wait := m.Waited(w)
-		i := slices.IndexFunc(rows, func(r *match.Row) bool { return r.Arrival.Overlaps(wait) })
+// cameWithEach reports whether a row came during each of the run's short waits.
+func (t *toolCalls) cameWithEach(arrivals []match.Span) bool {
+	return len(t.waits) > 1 && eachHasOne(t.waits, arrivals)
+}
+
+// cameAfterEach finds rows that come late. Calls follow each other closely, so any row lies in
+// the windows of several. That proves something only if each success has a row, and each row a call.
+func (t *toolCalls) cameAfterEach(arrivals []match.Span) bool {
+	return len(t.successes) > 2 && eachHasOne(t.successes, arrivals) && eachHasOne(arrivals, t.all)
+}
+
+// eachHasOne reports whether each span overlaps one of the others, which it need not share. Both are in order.
+func eachHasOne(spans, others []match.Span) bool {
+	for _, span := range spans {
+		i := slices.IndexFunc(others, span.Overlaps)
 		if i < 0 {
 			return false
 		}
-		rows = rows[i+1:]
+		others = others[i+1:]
 	}
-	return len(calls) > 1
-}
-
-// pairsOff reports whether there is just one row for each call, in that call's window. That finds rows that come late.
-func pairsOff(rows []*match.Row, calls []*match.Work) bool {
-	return len(calls) > 2 && slices.EqualFunc(rows, calls, func(r *match.Row, w *match.Work) bool { return r.Arrival.Overlaps(w.Window) })
+	return true
 }
 
 func signatureOf(r *match.Row) signature {

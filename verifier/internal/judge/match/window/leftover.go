@@ -103,6 +103,10 @@ func (m *matcher) doubtStranger(r *match.Row, twins *twins, bystanders *bystande
 	if auditrow.Anonymous(r.Row) && m.nameless.Covers(r.Arrival) {
 		return
 	}
+	if w := bystanders.follows[signatureOf(r)]; w != nil && !auditrow.HasKeyID(m.Audit, w.Key) && w.Should.Least > 0 {
+		m.doubt(match.Follows, w, r)
+		return
+	}
 	for _, key := range m.History.Keys {
 		if m.open[key] == nil {
 			continue

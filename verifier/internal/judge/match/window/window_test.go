@@ -66,3 +66,25 @@ func TestWhoseARowIs(t *testing.T) {
 		}
 	}
 }
+
+// In a load, a duplicate of read's row can stand in for list's. List's own is then left over, and may pass for a session's.
+func TestASessionThatOpensDuringALoadHidesNoDuplicate(t *testing.T) {
+	for _, inLoad := range []bool{true, false} {
+		b := judgetest.New(history.ByKey)
+		b.Run.Audit.Actions = nil
+		read, list := b.Call(judgetest.Alice, "read", history.OutcomeOK, 1), b.Call(judgetest.Alice, "list", history.OutcomeOK, 1)
+		read.Concurrent, list.Concurrent = inLoad, inLoad
+		last := "list"
+		if inLoad {
+			b.Read(b.RowOf(read), b.RowOf(read))
+		} else {
+			b.Read(b.RowOf(read), b.RowOf(list))
+			last = "open"
+		}
+		b.Reconnect(last)
+		m := match.Prepare(b.Finish())
+		if Match(m); (len(m.Doubts) > 0) != inLoad {
+			t.Errorf("in a load: %t; the rows are held by %q, with %d doubts", inLoad, judgetest.Holders(m), len(m.Doubts))
+		}
+	}
+}
