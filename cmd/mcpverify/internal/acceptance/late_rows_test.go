@@ -77,6 +77,10 @@ func TestRowsThatFollowAToolAreToldFromCoincidences(t *testing.T) {
 		"it follows much later":                 {busy: true, log: also(1200*time.Millisecond, "service", "details"), verdict: history.Inconclusive, rule: "missing-row"},
 		"a copy follows":                        {byKey: true, log: also(100*time.Millisecond, "ann", "get1"), verdict: history.Fail, rule: "extra-row"},
 		"a row of another action follows":       {byKey: true, log: also(100*time.Millisecond, "ann", "get1.details"), verdict: history.Pass},
+		"a row that all tools leave comes late": {byKey: true, verdict: history.Pass, log: func(l lateLog, c call) {
+			usual(l, c)
+			l.write(1200*time.Millisecond, "ann", "discover")
+		}},
 		"more calls' own rows come late than can be made again": {byKey: true, views: 36, verdict: history.Pass, log: func(l lateLog, c call) {
 			if l.write(0, "ann", "discover"); c.tool == "get1" && c.view != "" {
 				l.write(60*time.Millisecond, "ann", c.tool)

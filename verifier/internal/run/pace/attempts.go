@@ -67,6 +67,8 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	}
 	// A tool that has twice left just one row is not waited on for a second, unless its arguments may ask for more.
 	isUsual := call.Outcome == history.OutcomeOK && !call.Varied
+	// The first success waits out its whole window. If it went on at its first row, the run would never see how late a second one comes.
+	isFirst := isUsual && l.holds(func() bool { return len(l.single) == 0 })
 	var rows []*history.Row
 	looks, lastRow, arrived := 0, call.End, false
 	look := func() bool {
@@ -80,7 +82,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 			}
 		}
 		arrived = len(rows) >= awaited(should) && (awaited(should) == 0 || slices.ContainsFunc(rows, func(row *history.Row) bool { return l.agrees(call, row) }))
-		return arrived && !slot.mixed && (l.readAt.Sub(call.End) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
+		return arrived && !slot.mixed && !isFirst && (l.readAt.Sub(call.End) >= 2*l.slowest || len(rows) == 1 && isUsual && l.single[call.Tool] >= 2)
 	}
 	l.poll(ctx, forRows, call.Start, should.Due, look)
 	if l.holds(func() bool { return len(rows) == 0 && !arrived && !slot.mixed }) {
