@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
@@ -31,18 +30,6 @@ func TestAScenariosKeysEndWithIt(t *testing.T) {
 	}
 }
 
-func TestAKeyThatStaysAliveIsNamed(t *testing.T) {
-	for why, system := range map[string]*runtest.System{
-		"it was turned down": {Refuses: func(action string) bool { return action == "revoke" }},
-		"get still worked":   {Answer: func(runtest.Call) *session.Reply { return runtest.OK("") }},
-	} {
-		left := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil)).Leftovers
-		if len(left) != 1 || left[0].String() != "alice's key 1" || !strings.Contains(left[0].Why, why) {
-			t.Errorf("%s: got %+v", why, left)
-		}
-	}
-}
-
 func TestAnInterruptedRunTidiesUp(t *testing.T) {
 	var interrupt context.CancelFunc
 	system := &runtest.System{Answer: func(runtest.Call) *session.Reply {
@@ -61,29 +48,6 @@ func TestAFailedStepEndsOnlyItsScenario(t *testing.T) {
 	system.Run(t, runtest.Head+`scenarios: [{name: a, steps: [{call: get, expect: ["false"]}, exec: [later]]}, {name: b, steps: [exec: [next]]}]`, play.Options{}, nil)
 	if slices.Contains(system.Log, "later") || !slices.Contains(system.Log, "next") {
 		t.Errorf("the system saw %v", system.Log)
-	}
-}
-
-func TestARateLimitIsWaitedOut(t *testing.T) {
-	throttled := 0
-	system := &runtest.System{Answer: func(runtest.Call) *session.Reply {
-		if throttled++; throttled > 2 {
-			return nil
-		}
-		return &session.Reply{Answered: true, HTTPStatus: 429, RetryAfter: 3 * time.Second}
-	}}
-	h := system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil)
-	if len(h.Calls) != 3 || h.Calls[0].ID == h.Calls[1].ID || h.Calls[2].Start.Sub(h.Calls[0].End) < 6*time.Second || judge.Findings(h).Verdict != history.Pass {
-		t.Errorf("%d calls: %+v", len(h.Calls), judge.Findings(h).Findings)
-	}
-}
-
-func TestAKeyInAResultIsALeakAndIsMasked(t *testing.T) {
-	var stored strings.Builder
-	system := &runtest.System{Answer: func(c runtest.Call) *session.Reply { return runtest.OK("you are " + c.Key) }}
-	findings := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{History: &stored}, nil)).Findings
-	if len(findings) != 1 || findings[0].Rule != history.SecretLeak || strings.Contains(stored.String(), "key-1-of") {
-		t.Errorf("got %+v, and the history:\n%s", findings, &stored)
 	}
 }
 

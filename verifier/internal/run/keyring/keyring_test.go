@@ -1,0 +1,46 @@
+package keyring_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+func TestAKeyIsIssuedOnceForAScenario(t *testing.T) {
+	var keys []string
+	system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+		keys = append(keys, c.Key[:len("key-1")])
+		return nil
+	}}
+	system.Run(t, runtest.Head+"scenarios: [{name: a, steps: [call: get, call: get, issue: alice, call: get]}, {name: b, steps: [call: get]}]", play.Options{}, nil)
+	if got := strings.Join(keys[:4], " "); got != "key-1 key-1 key-2 key-3" || system.Live() != 0 {
+		t.Errorf("the calls used %s, and %d keys are live", got, system.Live())
+	}
+}
+
+func TestNoCallIsMadeWithoutAKey(t *testing.T) {
+	system := &runtest.System{Refuses: func(action string) bool { return action == "issue" }}
+	result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil))
+	if result.Verdict != history.Inconclusive || slices.Contains(system.Log, "get") {
+		t.Errorf("got %s, and the system saw %v", result.Verdict, system.Log)
+	}
+}
+
+// The system goes on taking the key, so the step fails. If it turns the action down, that may still have been done in part.
+func TestADisabledPersonIsEnabledAgainHoweverTheStepEnds(t *testing.T) {
+	for _, turnedDown := range []string{"", "disable"} {
+		system := &runtest.System{Refuses: func(action string) bool { return action == turnedDown }}
+		text := strings.Replace(runtest.Head, "{id: 1}", "{id: 1}, disposable: true", 1) +
+			"  connections: 1\n  disable: {exec: [disable]}\n  enable: {exec: [enable]}\nscenarios: [{name: s, steps: [{disable: alice, probe: {call: get}}]}]"
+		result := judge.Findings(system.Run(t, text, play.Options{}, nil))
+		if disabled := slices.Index(system.Log, "disable"); result.Verdict == history.Pass || disabled < 0 || slices.Index(system.Log, "enable") < disabled {
+			t.Errorf("got %s, and the system saw %v", result.Verdict, system.Log)
+		}
+	}
+}
