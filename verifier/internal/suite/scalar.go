@@ -81,21 +81,41 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, enum []string) {
 		}))
 	default:
 		text, ok := d.setting(n)
-		switch v.Type() {
-		case reflect.TypeFor[history.Rule]():
-			enum = ruleNames()
-		case reflect.TypeFor[history.Situation]():
-			enum = Situations
-		}
-		if ok && len(enum) > 0 && !slices.Contains(enum, text) {
+		if enum = valuesOf(v.Type(), enum); ok && len(enum) > 0 && !slices.Contains(enum, text) {
 			d.add(n, "unknown value %q%s", text, spelling.Hint(text, enum))
 		}
 		v.SetString(text)
 	}
 }
 
-// Situations are the names that a waiver may give. Explore, which imports this package, adds each of its own.
-var Situations []string
+// An AttemptKind is what audit.unlogged names: a way for a call to end, a feature of MCP, or one of explore's situations.
+type AttemptKind string
+
+// The names that a waiver and audit.unlogged may give.
+var (
+	situations   []string
+	attemptKinds = []string{"failed", "denied", "throttled", "invalid", "resources", "prompts"}
+)
+
+// AddSituation lets a suite name one of explore's, in a waiver and perhaps in audit.unlogged. Explore imports this package, and calls it from init.
+func AddSituation(name history.Situation, mayGoUnlogged bool) {
+	if situations = append(situations, string(name)); mayGoUnlogged {
+		attemptKinds = append(attemptKinds, string(name))
+	}
+}
+
+// valuesOf returns the values that a type has by itself, or else those that its field's tag lists.
+func valuesOf(t reflect.Type, listed []string) []string {
+	switch t {
+	case reflect.TypeFor[history.Rule]():
+		return ruleNames()
+	case reflect.TypeFor[history.Situation]():
+		return situations
+	case reflect.TypeFor[AttemptKind]():
+		return attemptKinds
+	}
+	return listed
+}
 
 func ruleNames() (names []string) {
 	for _, rule := range rules.All {

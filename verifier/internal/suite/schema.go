@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -59,10 +58,6 @@ func describe(t reflect.Type, enum []string, definitions map[string]*schema) *sc
 		return orExpression(&schema{Type: []string{"string"}, Pattern: `^[0-9]+%$`})
 	case reflect.TypeFor[Count]():
 		return orExpression(&schema{Type: []string{"string", "integer"}, Pattern: `^([0-9]+\+?|requests)$`})
-	case reflect.TypeFor[history.Rule]():
-		enum = ruleNames()
-	case reflect.TypeFor[history.Situation]():
-		enum = Situations
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -83,7 +78,7 @@ func describe(t reflect.Type, enum []string, definitions map[string]*schema) *sc
 	case reflect.Int:
 		return orExpression(&schema{Type: []string{"integer"}})
 	}
-	if len(enum) > 0 {
+	if enum = valuesOf(t, enum); len(enum) > 0 {
 		return orExpression(&schema{Enum: enum})
 	}
 	return &schema{Type: scalar}

@@ -191,7 +191,7 @@ type Audit struct {
 	Timezone    string             `key:"timezone" doc:"The zone of times stored without one, as Asia/Shanghai or +08:00. Default: the database's."`
 	Refusals    bool               `key:"refusals" doc:"Requires rows for refused calls and for revocations."`
 	Attempts    bool               `key:"attempts" doc:"Requires a row for each scripted call that fails too, as explore does."`
-	Unlogged    []string           `key:"unlogged" enum:"failed denied throttled invalid unknown-id awkward cancelled batch outage cascade resources prompts" doc:"The attempts that need no row."`
+	Unlogged    []AttemptKind      `key:"unlogged" doc:"The attempts that need no row."`
 	Outage      *Outage            `key:"outage" scope:"identity vars call" doc:"How to make the audit store unwritable for a while."`
 	MinCoverage int                `key:"min_coverage" doc:"The percentage of offered tools whose rows must be verified."`
 

@@ -15,9 +15,11 @@ type situation struct {
 	// meaning explains it in reports, and order is its place there and among the calls.
 	meaning string
 	order   int
-	// manner is what the judge has to know of its calls, to say which rows they owe.
+	// manner is what the judge has to know of its calls, to say which rows they owe. With none set, it holds them to a plain call's.
 	manner history.Manner
-	// whyNot says why a tool that works had no such call. Without it, the situation tests a path and not the tool.
+	// mayGoUnlogged lets audit.unlogged name it.
+	mayGoUnlogged bool
+	// whyNot says why a tool that works had no such call, unless target.omit has given another reason. Without it, the situation tests a path and not the tool.
 	whyNot string
 
 	// each makes its calls of one tool, starting from a plain call that has worked.
@@ -35,10 +37,7 @@ func define(s *situation, value situation) {
 	*s = value
 	situations = append(situations, s)
 	slices.SortFunc(situations, func(a, b *situation) int { return a.order - b.order })
-	suite.Situations = suite.Situations[:0]
-	for _, known := range situations {
-		suite.Situations = append(suite.Situations, string(known.name))
-	}
+	suite.AddSituation(s.name, s.mayGoUnlogged)
 }
 
 func meanings() (list []history.Meaning) {

@@ -16,7 +16,7 @@ var awkward situation
 
 func init() {
 	define(&awkward, situation{
-		name: "awkward", meaning: message.Fixed("with text that is hard to store"), order: 60,
+		name: "awkward", meaning: message.Fixed("with text that is hard to store"), order: 60, mayGoUnlogged: true,
 		manner: history.Manner{Garbled: true}, whyNot: noSuchArgument, each: tryAwkwardTexts, once: tryAwkwardHeaders, late: tryHugeTexts,
 	})
 }

@@ -13,7 +13,7 @@ var batch situation
 
 func init() {
 	define(&batch, situation{
-		name: "batch", meaning: message.Fixed("in a JSON-RPC batch"), order: 100,
+		name: "batch", meaning: message.Fixed("in a JSON-RPC batch"), order: 100, mayGoUnlogged: true,
 		manner: history.Manner{Batched: true}, once: tryBatches,
 	})
 }

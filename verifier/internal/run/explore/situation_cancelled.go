@@ -13,7 +13,7 @@ var cancelled situation
 
 func init() {
 	define(&cancelled, situation{
-		name: "cancelled", meaning: message.Fixed("cancelled half-way"), order: 110,
+		name: "cancelled", meaning: message.Fixed("cancelled half-way"), order: 110, mayGoUnlogged: true,
 		whyNot: message.Fixed("it answers too quickly to be cancelled"), once: tryCancelling,
 	})
 }

@@ -14,7 +14,7 @@ var cascade situation
 
 func init() {
 	define(&cascade, situation{
-		name: "cascade", meaning: message.Fixed("on an object that has children"), order: 135,
+		name: "cascade", meaning: message.Fixed("on an object that has children"), order: 135, mayGoUnlogged: true,
 		manner: history.Manner{Varied: true}, whyNot: message.Fixed("it deletes no object that has children"), late: deleteParents,
 	})
 }

@@ -16,7 +16,7 @@ var outage situation
 
 func init() {
 	define(&outage, situation{
-		name: "outage", meaning: message.Fixed("while the audit store was down"), order: 140,
+		name: "outage", meaning: message.Fixed("while the audit store was down"), order: 140, mayGoUnlogged: true,
 		once: tryOutage,
 	})
 }

@@ -14,7 +14,7 @@ var unknownID situation
 
 func init() {
 	define(&unknownID, situation{
-		name: "unknown-id", meaning: message.Fixed("with an id that does not exist"), order: 50,
+		name: "unknown-id", meaning: message.Fixed("with an id that does not exist"), order: 50, mayGoUnlogged: true,
 		manner: history.Manner{MadeUpID: true}, whyNot: noSuchArgument, each: tryUnknownID,
 	})
 }

@@ -48,7 +48,10 @@ func (r *Run) makePlan() *history.Run {
 		r.Journal.ExpectValues(plan.Audit.ActorType)
 		plan.Audit.Patience = a.Patience
 		plan.Audit.SideEffects, plan.Audit.Revoked = r.Journal.Texts(a.SideEffects), r.Journal.Texts(a.Revoked)
-		plan.Audit.Unlogged, plan.Audit.Compared = a.Unlogged, compared(a)
+		plan.Audit.Compared = compared(a)
+		for _, kind := range a.Unlogged {
+			plan.Audit.Unlogged = append(plan.Audit.Unlogged, string(kind))
+		}
 		for _, condition := range a.Expect {
 			plan.Audit.Expect = append(plan.Audit.Expect, r.Journal.Text(condition.Source))
 		}
