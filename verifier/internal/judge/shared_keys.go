@@ -45,7 +45,7 @@ func (j *judge) withSharedKeys(all []*fault) []*fault {
 
 // restsOnMatching reports whether a fault takes a row to be that of one call. A row with the wrong owner is wrong whoever caused it.
 func restsOnMatching(f *fault) bool {
-	return slices.Contains([]history.Rule{history.ExtraRow, history.WrongOutcome, history.WrongAction, history.WrongResource, history.WrongChange, history.WrongTime}, f.Rule.Name) ||
+	return f.Rule.RestsOnMatching ||
 		f.Rule.Name == history.MissingRow && (f.Due > 0 || f.Work != nil && f.Work.Call != nil && f.Work.Call.Explored() && f.Work.Should.Least > 1)
 }
 

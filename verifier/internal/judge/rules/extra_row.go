@@ -13,15 +13,16 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.ExtraRow,
-	Promise:   message.Fixed("A call must leave no more rows than its own."),
-	Needs:     "`audit`",
-	Controls:  generation,
-	Order:     20,
-	ReadsRows: true,
-	Run:       checkExtraRows,
-	Echoes:    true,
-	Broken:    message.Fixed("%s are logged more than once"),
+	Name:            history.ExtraRow,
+	Promise:         message.Fixed("A call must leave no more rows than its own."),
+	Needs:           "`audit`",
+	Controls:        generation,
+	Order:           20,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Run:             checkExtraRows,
+	Echoes:          true,
+	Broken:          message.Fixed("%s are logged more than once"),
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("No call is logged twice"), Nothing: callATool,
 		Plants: []Plant{

@@ -41,6 +41,9 @@ type Rule struct {
 	// Unsettles is set if a call that breaks it may have got the wrong rows, or too few.
 	// Echoes is set if a doubt under it says nothing new in a step where that has happened.
 	Unsettles, Echoes bool
+	// RestsOnMatching is set if it holds a row against the very call that left it, and not only against that call's key.
+	// If another job uses the same key, a fault of such a rule shows nothing.
+	RestsOnMatching bool
 	// AboutEnding is set if it is broken by how a call ends, which therefore cannot be what its faulty calls have in common.
 	AboutEnding bool
 	// Broken and Kept, if set, word a finding's summary: "%s leave no row", and "All other calls were logged."

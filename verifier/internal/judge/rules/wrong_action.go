@@ -13,15 +13,16 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.WrongAction,
-	Promise:   message.Fixed("A row must say what was done."),
-	Needs:     "`audit.actions`",
-	Controls:  content,
-	Order:     80,
-	ReadsRows: true,
-	Columns:   []history.Field{history.FieldAction},
-	Skipped:   unlessAsked(func(r *history.Run) bool { return len(r.Audit.Actions) > 0 }),
-	Row:       checkAction,
+	Name:            history.WrongAction,
+	Promise:         message.Fixed("A row must say what was done."),
+	Needs:           "`audit.actions`",
+	Controls:        content,
+	Order:           80,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Columns:         []history.Field{history.FieldAction},
+	Skipped:         unlessAsked(func(r *history.Run) bool { return len(r.Audit.Actions) > 0 }),
+	Row:             checkAction,
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows say what was done"), Needs: []history.Field{history.FieldAction},
 		Lacking: message.Fixed("map audit.columns.action"), Nothing: nameTheActions, Missed: nameTheActions,

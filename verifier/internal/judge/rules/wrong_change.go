@@ -21,14 +21,15 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.WrongChange,
-	Promise:   message.Fixed("A row must say which values a call changed, from what and to what."),
-	Needs:     "`before` and `after`, or `changes`; and [`objects`](writes.md)",
-	Controls:  content,
-	Order:     92,
-	ReadsRows: true,
-	Columns:   valueColumns,
-	Run:       checkChanges,
+	Name:            history.WrongChange,
+	Promise:         message.Fixed("A row must say which values a call changed, from what and to what."),
+	Needs:           "`before` and `after`, or `changes`; and [`objects`](writes.md)",
+	Controls:        content,
+	Order:           92,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Columns:         valueColumns,
+	Run:             checkChanges,
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows say what changed"), Needs: valueColumns,
 		Advise: func(v *view.View, s *history.Strength) {

@@ -12,16 +12,17 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.WrongOutcome,
-	Promise:   message.Fixed("A row must say whether its call succeeded or failed."),
-	Needs:     "`outcome`",
-	Controls:  content,
-	Order:     100,
-	ReadsRows: true,
-	Columns:   []history.Field{history.FieldOutcome},
-	Run:       checkOutcomes,
-	Unsettles: true,
-	Echoes:    true,
+	Name:            history.WrongOutcome,
+	Promise:         message.Fixed("A row must say whether its call succeeded or failed."),
+	Needs:           "`outcome`",
+	Controls:        content,
+	Order:           100,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Columns:         []history.Field{history.FieldOutcome},
+	Run:             checkOutcomes,
+	Unsettles:       true,
+	Echoes:          true,
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Failures are logged as failures"), Needs: []history.Field{history.FieldOutcome},
 		Lacking: message.Fixed("map audit.columns.outcome"), Nothing: message.Fixed("add a call that fails and leaves a row"),

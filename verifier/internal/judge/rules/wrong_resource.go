@@ -16,14 +16,15 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.WrongResource,
-	Promise:   message.Fixed("A row must name the object that its call named."),
-	Needs:     "`resource_id`",
-	Controls:  content,
-	Order:     90,
-	ReadsRows: true,
-	Columns:   []history.Field{history.FieldResourceID},
-	Run:       checkResources,
+	Name:            history.WrongResource,
+	Promise:         message.Fixed("A row must name the object that its call named."),
+	Needs:           "`resource_id`",
+	Controls:        content,
+	Order:           90,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Columns:         []history.Field{history.FieldResourceID},
+	Run:             checkResources,
 	Skipped: func(p *view.View) history.Remark {
 		if len(p.Rows) == 0 {
 			return history.Remark{}

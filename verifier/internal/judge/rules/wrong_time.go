@@ -12,14 +12,15 @@ import (
 )
 
 var _ = register(Rule{
-	Name:      history.WrongTime,
-	Promise:   message.Fixed("A row's time must be the time of its call."),
-	Needs:     "`time`",
-	Controls:  []string{"AU-8", "ASVS 16.2.2", "MCP08"},
-	Order:     110,
-	ReadsRows: true,
-	Columns:   []history.Field{history.FieldTime},
-	Row:       checkTime,
+	Name:            history.WrongTime,
+	Promise:         message.Fixed("A row's time must be the time of its call."),
+	Needs:           "`time`",
+	Controls:        []string{"AU-8", "ASVS 16.2.2", "MCP08"},
+	Order:           110,
+	ReadsRows:       true,
+	RestsOnMatching: true,
+	Columns:         []history.Field{history.FieldTime},
+	Row:             checkTime,
 })
 
 // checkTime wants a row's time to lie from skew before its call to settle and skew after it.

@@ -151,8 +151,7 @@ func (t *Trail) sumUpSource() {
 		return
 	}
 	t.noteStore()
-	if s, ok := t.Source.(interface{ Silent() string }); ok && s.Silent() != "" {
-		why := t.Journal.Text(s.Silent())
+	if why := t.Journal.Text(t.Source.Silent()); why != "" {
 		t.Journal.Add(history.Event{Gap: &history.Gap{Interval: history.Interval{Start: t.Plan.Started, End: t.Journal.Now()}, Why: message.Of(why)}})
 		t.Journal.Trouble(message.Sentence(why))
 	}

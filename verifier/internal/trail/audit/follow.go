@@ -153,6 +153,9 @@ func (f *Follower) Read(ctx context.Context, complete bool, since time.Time) (Ba
 	return batch, nil
 }
 
+// Silent is "", since a table that is not there fails to be read.
+func (*Follower) Silent() string { return "" }
+
 func (f *Follower) scan(ctx context.Context, complete bool, visit func([]sql.RawBytes) error) error {
 	t, id, above := f.Table, f.Columns[history.FieldID], f.cursor
 	if complete && !f.paged || above == math.MinInt64 {

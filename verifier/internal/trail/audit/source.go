@@ -17,6 +17,8 @@ type Source interface {
 	// Sweep gives every row from a time on to visit, which must not keep it, and returns what it had to assume.
 	Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error)
 	Store() history.Store
+	// Silent says why the source has shown nothing at all, as when a file is not there, or is "". The rows that are missing are then not the system's fault.
+	Silent() string
 }
 
 // A Batch is what one read found. Its rows are not masked, and must not be modified.

@@ -102,7 +102,7 @@ func (f *Files) Silent() string {
 	if len(f.tails) == 0 {
 		return "no file matches " + f.store.Address
 	}
-	return f.reader.Silent()
+	return f.unreadable()
 }
 
 var packed = regexp.MustCompile(`\.(gz|bz2|xz|zst|zip)$`)

@@ -160,6 +160,9 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 	return batch, p.finish(&batch, err)
 }
 
+// Silent says why the source has shown nothing at all, or is "". One that is not there fails to be read.
+func (p *Poller) Silent() string { return p.unreadable() }
+
 // Sweep reads every page of the period.
 func (p *Poller) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error) {
 	broken := 0

@@ -68,7 +68,7 @@ func (s *Spool) Silent() string {
 	if s.size == 0 {
 		return "nothing at all came from " + s.store.Address
 	}
-	return s.reader.Silent()
+	return s.unreadable()
 }
 
 // put appends whole lines, or notes that some were lost.
