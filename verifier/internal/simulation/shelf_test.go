@@ -25,6 +25,9 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 // conclusions is all of a result that does not depend on which calls were sampled.
 func conclusions(r *history.Result) map[string]any {
 	var findings []string
+	for i := range r.Coverage {
+		r.Coverage[i].Proof = 0 // it is one of the sample
+	}
 	for _, f := range r.Findings {
 		findings = append(findings, fmt.Sprint(f.Rule, f.Verdict, f.StepID, f.Count))
 		if f.Rule == history.ExtraRow {
