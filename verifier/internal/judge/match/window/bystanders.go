@@ -35,6 +35,9 @@ const busy = 3
 
 func (m *matcher) findBystanders() *bystanders {
 	b := &bystanders{between: map[signature]bool{}, idle: map[signature]bool{}, regular: map[signature]bool{}, follows: map[signature]*match.Work{}, people: map[[2]string]bool{}}
+	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Situation != "" }) {
+		return b
+	}
 	var calls, setUps match.Timeline[*match.Work]
 	for _, w := range m.SetUps {
 		setUps.Add(w.Window, w)
@@ -45,9 +48,6 @@ func (m *matcher) findBystanders() *bystanders {
 			tools[w.Call.Tool] = cmp.Or(tools[w.Call.Tool], &toolCalls{})
 			tools[w.Call.Tool].add(w, m.Waited(w))
 		}
-	}
-	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Situation != "" }) {
-		return b
 	}
 	arrivals := map[signature][]match.Span{}
 	for _, r := range m.Rows {
@@ -63,11 +63,12 @@ func (m *matcher) findBystanders() *bystanders {
 			b.between[d], b.idle[d] = true, b.idle[d] || !setUps.Covers(r.Arrival)
 		}
 	}
+	names := slices.Sorted(maps.Keys(tools))
 	for d, alike := range arrivals {
 		if b.idle[d] {
 			continue // it is somebody else's in any case
 		}
-		for _, tool := range slices.Sorted(maps.Keys(tools)) {
+		for _, tool := range names {
 			t := tools[tool]
 			if b.regular[d] = b.regular[d] || t.cameWithEach(alike); b.follows[d] == nil && t.cameAfterEach(alike) {
 				b.follows[d] = t.first
