@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -46,7 +47,7 @@ func (m *mapper) ofSuccess(path string) string { return m.good[0].record[path] }
 func (m *mapper) differs(path string) bool {
 	value := m.ofSuccess(path)
 	return m.mostly(func(c call) bool { return c.record[path] == value }) &&
-		slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != value }) && (value == "" || isPlainValue(value) && len(value) < 20)
+		slices.ContainsFunc(m.bad, func(c call) bool { return c.record[path] != value }) && (value == "" || isPlainValue(value) && utf8.RuneCountInString(value) < 20)
 }
 
 // tellsByItsValues reports whether a field of any name has one value for all successes, and another for all failures or a word for success.
