@@ -197,9 +197,10 @@ func (tr trial) timeline() string {
 // Each of these once had a wrong verdict.
 func TestSeedsThatWereHard(t *testing.T) {
 	for seed, why := range map[int]string{
-		8878:  "a lost call's row came just as its neighbour's wait ended",
-		11476: "a tool failed exactly as often as it worked, and no row says which",
-		1841:  "a key's only call failed, and was logged as a success",
+		8878:    "a lost call's row came just as its neighbour's wait ended",
+		11476:   "a tool failed exactly as often as it worked, and no row says which",
+		1841:    "a key's only call failed, and was logged as a success",
+		2007273: "a handshake with no key was refused, and was logged both ways",
 	} {
 		if tr := simulate(t, seed); (tr.result.Verdict == history.Pass) != (tr.struck == nil) {
 			t.Errorf("seed %d, in which %s: %s", seed, why, tr.result.Verdict)

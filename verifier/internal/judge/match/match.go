@@ -193,9 +193,7 @@ func timelineOf(byKey map[*history.Key]*Timeline[*Work], key *history.Key) *Time
 }
 
 // Failed reports whether the work is a call that is known to have failed, so that a row of its has to say so.
-func (w *Work) Failed() bool {
-	return w.Ending != outcome.Succeeded && w.Call.Outcome != history.OutcomeUnknown && !outcome.Excused(w.Call)
-}
+func (w *Work) Failed() bool { return outcome.SurelyFailed(w.Call, w.Ending) }
 
 // Unanswered reports whether the work is a call that may still be going on. One whose connection was reset is over.
 func (w *Work) Unanswered() bool {

@@ -93,6 +93,13 @@ func Excused(c *history.Call) bool {
 	return (c.Batched || c.Borrowed) && c.With == ""
 }
 
+// SurelyFailed reports whether a call that ended so is known to have failed. One whose error is excused may have been
+// carried out all the same, as when a restart takes its answer. But no restart or overload turns a caller away for their key.
+func SurelyFailed(c *history.Call, ending Ending) bool {
+	isTurnedAway := ending == Refused || ending == Denied && (c.Code == http.StatusUnauthorized || c.Code == http.StatusForbidden)
+	return isTurnedAway || ending != Succeeded && c.Outcome != history.OutcomeUnknown && !Excused(c)
+}
+
 func allowed(c *history.Call) bool {
 	return c.Disturbed || c.Asks != nil && slices.Contains(c.Asks.Allow, c.Outcome)
 }
