@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
 
@@ -50,6 +51,34 @@ func (i Interim) Suspects(step int) (calls []*history.Call) {
 			if !mayBeChance {
 				break // a doubt goes away only if each of its calls has been repeated
 			}
+		}
+	}
+	return calls
+}
+
+// Borrowers returns the step's explored calls that may have no row of their own, and pass on another call's.
+//
+// By window, explore goes on as soon as a call has a row. Say that search leaves a second row a moment after its first,
+// and list, which is called next, loses its only one. Then list holds search's. Such a call has no row with an action that
+// its tool's plain calls all left, but only such as came beside other calls' rows. Made again after a pause, it shows what it leaves.
+func (i Interim) Borrowers(step int) (calls []*history.Call) {
+	if i.view.ByMarker() {
+		return nil
+	}
+	usual, beside := view.UsualRows.Of(i.view), map[string]bool{}
+	for _, w := range i.view.Calls {
+		for _, r := range w.Rows {
+			beside[r.Action] = beside[r.Action] || len(w.Rows) > 1 && !w.Call.Concurrent
+		}
+	}
+	listed := map[view.Request]bool{}
+	for _, w := range i.view.Calls {
+		own := usual[w.Call.Tool]
+		if w.Step != step || w.Call.WentOn.IsZero() || w.Should.Least == 0 || own == nil || len(own.Actions) == 0 || listed[view.RequestOf(w)] {
+			continue
+		}
+		if len(w.Rows) > 0 && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return own.Has(r.Action) || !beside[r.Action] }) {
+			calls, listed[view.RequestOf(w)] = append(calls, w.Call), true
 		}
 	}
 	return calls

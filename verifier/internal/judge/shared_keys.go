@@ -81,7 +81,7 @@ func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 	}
 	for action, all := range like {
 		for _, calls := range ofTool {
-			if mayLeave[action] == nil && !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
+			if !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
 				delete(like, action)
 			}
 		}

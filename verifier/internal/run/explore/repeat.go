@@ -78,43 +78,70 @@ func (e *explorer) asSource(text string) string {
 	return text
 }
 
-// repeatFindings makes the call of each finding again, where that does no harm, so that the judge can say how often it showed.
+// soFar has the judge match the rows that have come, as if the run had ended with a read.
+func (e *explorer) soFar(read history.Interval) (suspects, borrowers []*history.Call) {
+	e.log.View(func(h *history.History) {
+		soFar := *h
+		soFar.FinalRead, soFar.End = &read, read.End
+		interim := judge.SoFar(&soFar)
+		suspects, borrowers = interim.Suspects(e.step.ID), interim.Borrowers(e.step.ID)
+	})
+	return suspects, borrowers
+}
+
+// repeatFindings makes the call of each finding again, so that the judge can say how often it showed.
+// It also repeats, after a pause, each call that may have passed on another's row.
 func (e *explorer) repeatFindings(ctx context.Context) {
 	const repeats, mostCalls = 3, 30
-	suspects := func(read history.Interval) (calls []*history.Call) {
-		e.log.View(func(h *history.History) {
-			soFar := *h
-			soFar.FinalRead, soFar.End = &read, read.End
-			calls = judge.SoFar(&soFar).Suspects(e.step.ID)
-		})
-		return calls
-	}
 	if e.pacer == nil || e.over(ctx) {
 		return
 	}
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
 	e.pacer.AwaitRows(ctx)
-	if later := e.log.Now().Add(e.suite.Audit.Settle); suspects(history.Interval{Start: later, End: later}) == nil {
+	later := e.log.Now().Add(e.suite.Audit.Settle)
+	if suspects, borrowers := e.soFar(history.Interval{Start: later, End: later}); suspects == nil && borrowers == nil {
 		return
 	}
 	read, ok := e.pacer.Settle(ctx)
 	if !ok {
 		return
 	}
-	calls := suspects(read)
-	for _, call := range calls[:min(len(calls), mostCalls)] {
-		a, known := e.made[call.ID]
-		if a.repeatOf = call.ID; !known || !a.target.reads() && (a.target.kind == nil || a.target.intent == history.Deleted) || call.Concurrent || !a.isPossible() || a.key.Bogus || a.key.Revoked.Load() || a.link != nil && a.link != e.batches && a.link != e.shared && a.situation != &atOnce {
-			continue
+	suspects, borrowers := e.soFar(read)
+	for _, call := range borrowers {
+		if a, possible := e.repeatOf(call); possible && !e.over(ctx) {
+			e.pacer.BeforeCall(ctx, &a.key.Key)
+			a.repeatOf = "" // it has no finding yet
+			e.repeat(ctx, a)
 		}
-		for range repeats {
-			if a.situation == &atOnce {
-				e.race(ctx, a.target, &a)
-			} else if !a.target.reads() {
-				e.try(ctx, a)
-			} else if a.alone = true; !e.over(ctx) {
-				e.call(ctx, a)
-			}
+	}
+	for _, call := range suspects[:min(len(suspects), mostCalls)] {
+		a, possible := e.repeatOf(call)
+		for n := 0; possible && n < repeats; n++ {
+			e.repeat(ctx, a)
 		}
+	}
+}
+
+// repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.
+func (e *explorer) repeatOf(call *history.Call) (a attempt, possible bool) {
+	a, known := e.made[call.ID]
+	if !known || call.Concurrent {
+		return a, false
+	}
+	a.repeatOf = call.ID
+	isHarmless := a.target.reads() || a.target.kind != nil && a.target.intent != history.Deleted
+	hasSession := a.link == nil || a.link == e.batches || a.link == e.shared || a.situation == &atOnce
+	return a, isHarmless && hasSession && a.isPossible() && !a.key.Bogus && !a.key.Revoked.Load()
+}
+
+func (e *explorer) repeat(ctx context.Context, a attempt) {
+	switch {
+	case a.situation == &atOnce:
+		e.race(ctx, a.target, &a)
+	case !a.target.reads():
+		e.try(ctx, a)
+	case !e.over(ctx):
+		a.alone = true
+		e.call(ctx, a)
 	}
 }
