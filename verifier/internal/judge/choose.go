@@ -5,7 +5,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
@@ -65,7 +64,7 @@ func givesWay(f *fault, others []*fault) bool {
 type repeats struct{ made, showed int }
 
 func (j *judge) repeatsOf(call *history.Call, isFaulty func(*match.Work) bool) (r repeats) {
-	for _, w := range repeated.Of(j.View)[call.ID] {
+	for _, w := range view.Repeats.Of(j.View)[call.ID] {
 		if r.made++; isFaulty(w) {
 			r.showed++
 		}
@@ -73,20 +72,10 @@ func (j *judge) repeatsOf(call *history.Call, isFaulty func(*match.Work) bool) (
 	return r
 }
 
-var repeated = view.NewFact(func(v *view.View) map[string][]*match.Work {
-	calls := map[string][]*match.Work{}
-	for _, w := range v.Calls {
-		if w.Call.RepeatOf != "" && !outcome.InTransit(w.Call) {
-			calls[w.Call.RepeatOf] = append(calls[w.Call.RepeatOf], w)
-		}
-	}
-	return calls
-})
-
 // withoutCoincidences drops a doubt about a stranger's row that came at the right moment, if the call was
 // made again and most repeats had no such row. A fault repeats, and a coincidence does not.
 func (j *judge) withoutCoincidences(all []*fault) []*fault {
-	if len(repeated.Of(j.View)) == 0 {
+	if len(view.Repeats.Of(j.View)) == 0 {
 		return all
 	}
 	type showing struct {

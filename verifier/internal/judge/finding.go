@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -133,7 +134,7 @@ func (j *judge) witness(f *fault) history.Witness {
 		if id := j.DeletedObjectIn(w.Call); id != "" {
 			add(message.New("The run has deleted the object %s. Put the id of a test object in its place.", auditrow.Quote(id)))
 		}
-		if r := j.repeatsOf(w.Call, j.isFaulty); r.made > 0 {
+		if r := j.repeatsOf(w.Call, func(again *match.Work) bool { return j.breaks(again, f.Rule) }); r.made > 0 {
 			add(message.New("%s was repeated %d times, and the same showed in %d.", w.Call.Tool, r.made, r.showed))
 		}
 	}

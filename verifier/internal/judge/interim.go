@@ -44,8 +44,9 @@ func (i Interim) Suspects(step int) (calls []*history.Call) {
 	for _, f := range applyRulesTo(i.view).findings {
 		for _, one := range f.faults {
 			w, mayBeChance := one.Work, one.Chance && f.Verdict != history.Fail
-			// A write is made again only if that may clear a doubt.
-			if f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && (w.Call.Intent == "" || mayBeChance) && !slices.Contains(calls, w.Call) {
+			// A write is made again only if that may clear it.
+			mayBeCleared := mayBeChance || one.Rule.RestsOnMatching && !i.view.ByMarker()
+			if f.StepID == step && w != nil && w.Call != nil && w.Call.Repeat != "" && w.Call.RepeatOf == "" && (w.Call.Intent == "" || mayBeCleared) && !slices.Contains(calls, w.Call) {
 				calls = append(calls, w.Call)
 			}
 			if !mayBeChance {

@@ -55,7 +55,9 @@ func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 	mayLeave := map[string]*match.Timeline[*match.Work]{}
 	for _, w := range j.Calls {
 		for _, r := range w.Rows {
-			if usual := view.UsualRows.Of(j.View)[w.Call.Tool]; w.Key == key && (!r.Spare || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure) {
+			// A call that needs any one row gets the earliest, which may be a late one of the call before.
+			isNeeded := !r.Spare && (!w.Call.Explored() || len(view.ByAction(w.Rows)) == 1)
+			if usual := view.UsualRows.Of(j.View)[w.Call.Tool]; w.Key == key && (isNeeded || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure) {
 				mayLeave[r.Action] = cmp.Or(mayLeave[r.Action], &match.Timeline[*match.Work]{})
 				mayLeave[r.Action].Add(w.Window, w)
 			}
@@ -81,7 +83,7 @@ func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 	}
 	for action, all := range like {
 		for _, calls := range ofTool {
-			if !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
+			if mayLeave[action] == nil && !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
 				delete(like, action)
 			}
 		}

@@ -77,6 +77,16 @@ func TestRowsThatFollowAToolAreToldFromCoincidences(t *testing.T) {
 		"it follows much later":                 {busy: true, log: also(1200*time.Millisecond, "service", "details"), verdict: history.Inconclusive, rule: "missing-row"},
 		"a copy follows":                        {byKey: true, log: also(100*time.Millisecond, "ann", "get1"), verdict: history.Fail, rule: "extra-row"},
 		"a row of another action follows":       {byKey: true, log: also(100*time.Millisecond, "ann", "get1.details"), verdict: history.Pass},
+		"a late row comes as the next tool loses its only one": {byKey: true, verdict: history.Fail, rule: "missing-row", log: func(l lateLog, c call) {
+			if c.tool != "get2" || c.view != "v1" {
+				also(35*time.Millisecond, "ann", "details")(l, c)
+			}
+		}},
+		"a row is doubled among late ones": {byKey: true, verdict: history.Fail, rule: "extra-row", log: func(l lateLog, c call) {
+			if also(100*time.Millisecond, "ann", "details")(l, c); c.tool == "get1" && c.view == "v1" {
+				usual(l, c)
+			}
+		}},
 		"a row that all tools leave comes late": {byKey: true, verdict: history.Pass, log: func(l lateLog, c call) {
 			usual(l, c)
 			l.write(1200*time.Millisecond, "ann", "discover")

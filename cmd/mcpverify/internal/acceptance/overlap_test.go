@@ -19,7 +19,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// A drawnLog is a system of eight tools whose rows come late and carry no marker, so that calls wait for them together.
+// A drawnLog is a system of eight tools whose rows carry no marker. Where they come late, calls wait for them together.
 type drawnLog struct {
 	mu     sync.Mutex
 	random *rand.Rand
@@ -27,9 +27,25 @@ type drawnLog struct {
 	actions       map[string][]string
 	failureAction string
 	// borrows is set if a full view makes get1 log the action of get2 too, and varies if get3 logs one to three rows.
-	borrows, varies, batched bool
+	borrows, varies bool
+	// first says when a call's first row comes, and further when its other rows do.
+	first, further drawnDelay
 	// fault strikes the calls of victim with a short view.
 	fault, victim string
+}
+
+// A drawnDelay is a fixed lag, a random one of up to jitter, or the wait for the next flush.
+type drawnDelay struct{ lag, jitter, flush time.Duration }
+
+var drawnDelays = []drawnDelay{
+	{}, {lag: 30 * time.Millisecond}, {lag: 100 * time.Millisecond}, {jitter: time.Second}, {flush: 50 * time.Millisecond}, {flush: 300 * time.Millisecond},
+}
+
+func (d drawnDelay) next(r *rand.Rand) time.Duration {
+	if d.flush > 0 {
+		return time.Until(time.Now().Truncate(d.flush).Add(d.flush))
+	}
+	return d.lag + time.Duration(r.Int64N(int64(d.jitter)+1))
 }
 
 type drawnRow struct {
@@ -42,8 +58,9 @@ type drawnRow struct {
 
 func drawLog(seed uint64, fault string) *drawnLog {
 	r := rand.New(rand.NewPCG(seed, 27))
-	d := &drawnLog{random: r, actions: map[string][]string{}, borrows: r.IntN(3) == 0, varies: r.IntN(3) == 0, batched: r.IntN(2) == 0, fault: fault, victim: fmt.Sprint("get", 4+r.IntN(4))}
+	d := &drawnLog{random: r, actions: map[string][]string{}, borrows: r.IntN(3) == 0, varies: r.IntN(3) == 0, fault: fault, victim: fmt.Sprint("get", 4+r.IntN(4))}
 	d.failureAction = either(r.IntN(3) == 0, "tool.error", "")
+	d.first, d.further = either(r.IntN(3) == 0, drawnDelay{}, drawnDelays[r.IntN(len(drawnDelays))]), drawnDelays[r.IntN(len(drawnDelays))]
 	named := r.IntN(2) == 0
 	for i := range 8 {
 		tool := fmt.Sprint("get", i)
@@ -99,6 +116,7 @@ func (d *drawnLog) suite(t *testing.T) string {
 "properties":{"id":{"type":"integer","examples":[1,2]},"view":{"enum":["usual","full","short"]}}}}`, i))
 	}
 	url := scripted(t, legacy, func(w http.ResponseWriter, r *http.Request, method string, params gjson.Result) string {
+		time.Sleep(10 * time.Millisecond)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		user, known := strings.CutPrefix(r.Header.Get("X-Key"), "key-0123456789-of-")
@@ -109,16 +127,14 @@ func (d *drawnLog) suite(t *testing.T) string {
 			return `"tools":[` + strings.Join(tools, ",") + "]"
 		case method == "tools/call":
 			rows, ok := d.rowsOf(user, params.Get("name").Str, params.Get("arguments"))
-			delay := time.Duration(d.random.Int64N(int64(time.Second)))
-			if d.batched {
-				delay = time.Until(time.Now().Truncate(300 * time.Millisecond).Add(300 * time.Millisecond))
-			}
-			time.AfterFunc(delay, func() {
-				for _, row := range rows {
-					line, _ := json.Marshal(row)
+			for _, row := range rows {
+				line, _ := json.Marshal(row)
+				if delay := either(row.Action == rows[0].Action, d.first, d.further).next(d.random); delay > 0 {
+					time.AfterFunc(delay, func() { add(string(line)) })
+				} else {
 					add(string(line))
 				}
-			})
+			}
 			return fmt.Sprintf(`"content":[],"isError":%t`, !ok)
 		}
 		return ""
@@ -129,7 +145,7 @@ identities:
   ann: {key: key-0123456789-of-ann, key_id: k-ann, owner: {id: ann}}
   bob: {key: key-0123456789-of-bob, key_id: k-bob, owner: {id: bob}}
 audit: {file: %q, columns: {user_id: record.user, key_id: record.key, action: record.action, resource_id: record.object, outcome: record.ok}}
-`, url, log) + steps("explore: {}")
+`, url, log) + steps("explore: {burst: 16}")
 }
 
 var drawnLogs = flag.Uint64("logs", 4, "how many systems to draw for each fault of TestCallsThatWaitTogether")

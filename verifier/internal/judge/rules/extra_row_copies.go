@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -95,7 +94,7 @@ func objectsOf(p *Pass, w *match.Work) int {
 }
 
 // findRepeatedTwins finds, by window, a duplicate that only some arguments cause, and that the totals therefore
-// hide. One call may hold a late row of its neighbour's. The same call made again does not, too, unless several are behind.
+// hide. Two calls in a row may each hold late rows of earlier ones, so a repeat without twins clears them.
 func findRepeatedTwins(p *Pass) {
 	type request struct {
 		caller
@@ -111,7 +110,7 @@ func findRepeatedTwins(p *Pass) {
 		switch first, second := twinsOf(p, w); {
 		case first == nil:
 			delete(last, same)
-		case last[same] != nil && !isBehind(p, w, second.Action):
+		case last[same] != nil && !isCleared(p, w):
 			reportTwins(p, w, first, second, true)
 		default:
 			last[same] = w
@@ -119,13 +118,13 @@ func findRepeatedTwins(p *Pass) {
 	}
 }
 
-// isBehind reports whether late rows can explain both calls' twins: two earlier successes of the tool hold no row with the action.
-func isBehind(p *Pass, w *match.Work, action string) bool {
-	without := 0
-	for _, earlier := range p.Calls[:w.Index] {
-		without += truth.Count(callerOf(earlier) == callerOf(w) && earlier.Ending == outcome.Succeeded && p.HasItsOwn(earlier) && view.ByAction(earlier.Rows)[action] == 0)
+func isCleared(p *Pass, w *match.Work) bool {
+	again := p.RepeatApart(w)
+	if again == nil {
+		return false
 	}
-	return without >= 2
+	first, _ := twinsOf(p, again)
+	return first == nil
 }
 
 // twinsOf returns two rows that say the same, and came while the run waited for the call's.

@@ -37,7 +37,7 @@ func checkCounts(p *Pass, work []*match.Work) {
 	totals := map[together]*shortfall{}
 	for _, w := range work {
 		switch id := (together{w.Step, w.Key}); {
-		case !w.Settled:
+		case !w.Settled, w.Call != nil && p.RowWentElsewhere(w):
 		case p.ByTotals(w):
 			if totals[id] == nil {
 				totals[id] = &shortfall{}

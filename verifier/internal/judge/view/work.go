@@ -18,29 +18,6 @@ func (v *View) ByTotals(w *match.Work) bool {
 	return w.Call != nil && w.Call.Concurrent && !v.History.Run.Recorded && v.Audit != nil && !v.ByMarker()
 }
 
-var redone = NewFact(func(v *View) (windows match.Timeline[*match.Work]) {
-	for _, w := range v.Calls {
-		if w.Call.MixedUp {
-			windows.Add(w.Window, w)
-		}
-	}
-	return windows
-})
-
-// MixedUp reports whether the call may hold a row of another that waited at the same time. Those calls
-// were made again alone, and it is the repeats that show whether a row agrees with its call.
-func (v *View) MixedUp(w *match.Work) bool {
-	if !w.Call.MixedUp && w.Call.Actions == nil {
-		return false
-	}
-	for other := range redone.Of(v).All(v.Waited(w)) {
-		if auditrow.Alike(v.Audit, w.Key, other.Key) {
-			return true
-		}
-	}
-	return false
-}
-
 // HasItsOwn reports whether the call's rows are all there, and are known to be this call's.
 func (v *View) HasItsOwn(w *match.Work) bool {
 	return w.Settled && !v.ByTotals(w) && !v.MixedUp(w) && v.GapFor(w).IsZero()

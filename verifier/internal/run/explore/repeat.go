@@ -99,27 +99,38 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
 	e.pacer.AwaitRows(ctx)
 	later := e.log.Now().Add(e.suite.Audit.Settle)
-	if suspects, borrowers := e.soFar(history.Interval{Start: later, End: later}); suspects == nil && borrowers == nil {
+	suspects, borrowers := e.soFar(history.Interval{Start: later, End: later})
+	if suspects == nil && borrowers == nil {
 		return
 	}
-	read, ok := e.pacer.Settle(ctx)
-	if !ok {
-		return
-	}
-	suspects, borrowers := e.soFar(read)
 	for _, call := range borrowers {
-		if a, possible := e.repeatOf(call); possible && !e.over(ctx) {
-			e.pacer.BeforeCall(ctx, &a.key.Key)
+		if a, possible := e.repeatOf(call); possible {
 			a.repeatOf = "" // it has no finding yet
-			e.repeat(ctx, a)
+			e.repeat(ctx, a, 1)
 		}
 	}
-	for _, call := range suspects[:min(len(suspects), mostCalls)] {
-		a, possible := e.repeatOf(call)
-		for n := 0; possible && n < repeats; n++ {
-			e.repeat(ctx, a)
+	// A repeat may clear the first call of a finding, and then the next one is first.
+	for repeated := map[*history.Call]bool{}; ; {
+		suspects, _ := e.onceSettled(ctx)
+		before := len(repeated)
+		for _, call := range suspects {
+			if a, possible := e.repeatOf(call); possible && !repeated[call] && len(repeated) < mostCalls {
+				repeated[call] = true
+				e.repeat(ctx, a, repeats)
+			}
+		}
+		if len(repeated) == before || !e.pacer.IsByWindow() {
+			return
 		}
 	}
+}
+
+// onceSettled is soFar, once the rows of all calls are due.
+func (e *explorer) onceSettled(ctx context.Context) (suspects, borrowers []*history.Call) {
+	if read, ok := e.pacer.Settle(ctx); ok && !e.over(ctx) {
+		return e.soFar(read)
+	}
+	return nil, nil
 }
 
 // repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.
@@ -134,14 +145,18 @@ func (e *explorer) repeatOf(call *history.Call) (a attempt, possible bool) {
 	return a, isHarmless && hasSession && a.isPossible() && !a.key.Bogus && !a.key.Revoked.Load()
 }
 
-func (e *explorer) repeat(ctx context.Context, a attempt) {
-	switch {
-	case a.situation == &atOnce:
-		e.race(ctx, a.target, &a)
-	case !a.target.reads():
-		e.try(ctx, a)
-	case !e.over(ctx):
-		a.alone = true
-		e.call(ctx, a)
+// repeat makes an attempt so many times. By window the first comes after a pause, so that its rows can be no earlier call's.
+func (e *explorer) repeat(ctx context.Context, a attempt, times int) {
+	e.pacer.BeforeCall(ctx, nil)
+	for range times {
+		switch {
+		case a.situation == &atOnce:
+			e.race(ctx, a.target, &a)
+		case !a.target.reads():
+			e.try(ctx, a)
+		case !e.over(ctx):
+			a.alone = true
+			e.call(ctx, a)
+		}
 	}
 }

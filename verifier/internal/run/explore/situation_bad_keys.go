@@ -74,6 +74,10 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		}
 	}
 	control := e.findControl(ctx, working, allowed)
+	if control != nil && e.keyIsAHeader() {
+		// On a good key's session, a late row of that read would look like work that a refused call has done.
+		e.pacer.AwaitFurtherRows(ctx)
+	}
 	sent := e.tryBadKey(ctx, &noKey, working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {

@@ -98,7 +98,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 		return seen
 	}
 	if isUsual && len(rows) != 1 {
-		l.single[call.Tool] = math.MinInt
+		l.single[call.Tool], l.hasSeveral = math.MinInt, l.hasSeveral || len(rows) > 1
 	} else if isUsual {
 		l.single[call.Tool]++
 	}
@@ -106,6 +106,13 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 		call.WentOn = l.readAt
 	}
 	return seen
+}
+
+// AwaitFurtherRows waits out the windows of all attempts so far, unless no success has ever come with more than one row.
+func (l *Pacer) AwaitFurtherRows(ctx context.Context) {
+	if l.IsByWindow() && l.holds(func() bool { return l.hasSeveral }) {
+		l.BeforeCall(ctx, nil)
+	}
 }
 
 // agrees reports whether the row says how the call ended, as far as rows do. One for the call's start does not.

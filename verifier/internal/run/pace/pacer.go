@@ -58,6 +58,8 @@ type Pacer struct {
 	slowest time.Duration
 	// single counts the successes of each tool that left one row. It is negative once one has not.
 	single map[string]int
+	// hasSeveral is set once such a success has come with more than one row.
+	hasSeveral bool
 	// unwatched is set once a session has closed in a hurry, before any was watched closing.
 	unwatched bool
 	closed    []*history.Key

@@ -45,6 +45,9 @@ func (m *matcher) doubt(reason match.Reason, w *match.Work, r *match.Row) {
 func (m *matcher) placeOurs(r *match.Row, twins *twins) {
 	twin, failed, open := twins.of(r), (*match.Work)(nil), (*match.Work)(nil)
 	for _, key := range r.Keys {
+		if key.Bogus && cmp.Or(open, failed) != nil {
+			continue // any row may be that of a made-up key, but one under a good key is more likely a late one of that key's call
+		}
 		for w := range m.CallsAround(key, r) {
 			if (w.Should.Open || m.mayHoldARefusal(w)) && w.Ending != outcome.Succeeded && !w.Call.Handshake && m.fits(m.kinds[w], &m.shapes[r.Index]) {
 				failed = w

@@ -1,0 +1,82 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// By window, explore goes on before a call's window is over, so a call may hold a row of another.
+// We do not guess whether it does. Explore makes the call again, and it is the repeat that counts.
+
+// Repeats has, by the id of a finding's call, the calls that made it again.
+var Repeats = NewFact(func(v *View) map[string][]*match.Work {
+	calls := map[string][]*match.Work{}
+	for _, w := range v.Calls {
+		if w.Call.RepeatOf != "" && !outcome.InTransit(w.Call) {
+			calls[w.Call.RepeatOf] = append(calls[w.Call.RepeatOf], w)
+		}
+	}
+	return calls
+})
+
+// RepeatApart returns a repeat of the call that ended as it did, and began once the rows of earlier calls with such a key were due. It may be nil.
+func (v *View) RepeatApart(w *match.Work) *match.Work {
+	for _, again := range Repeats.Of(v)[w.Call.ID] {
+		overlaps := func(earlier *match.Work) bool {
+			return earlier.Window.To > again.Window.From && auditrow.Alike(v.Audit, earlier.Key, again.Key)
+		}
+		if again.Ending == w.Ending && !slices.ContainsFunc(v.Calls[:again.Index], overlaps) {
+			return again
+		}
+	}
+	return nil
+}
+
+// MixedUp reports whether the call may hold a row of another, and was made again for that reason.
+func (v *View) MixedUp(w *match.Work) bool {
+	return v.waitedBesideAnOddRow(w) || v.RowWentElsewhere(w) || v.leavesNoneApart(w)
+}
+
+var redone = NewFact(func(v *View) (windows match.Timeline[*match.Work]) {
+	for _, w := range v.Calls {
+		if w.Call.MixedUp {
+			windows.Add(w.Window, w)
+		}
+	}
+	return windows
+})
+
+// waitedBesideAnOddRow reports whether several calls were waiting at once, and a row came that none of them usually leaves.
+func (v *View) waitedBesideAnOddRow(w *match.Work) bool {
+	if !w.Call.MixedUp && w.Call.Actions == nil {
+		return false
+	}
+	for other := range redone.Of(v).All(v.Waited(w)) {
+		if auditrow.Alike(v.Audit, w.Key, other.Key) {
+			return true
+		}
+	}
+	return false
+}
+
+// RowWentElsewhere reports whether the run went on too soon, or waited for the wrong rows. The call's repeat
+// then left a row that the call does not hold, and such a row did come in the call's window.
+func (v *View) RowWentElsewhere(w *match.Work) bool {
+	if w.Call.WentOn.IsZero() && w.Call.Actions == nil {
+		return false
+	}
+	again := v.RepeatApart(w)
+	return again != nil && slices.ContainsFunc(v.RowsFrom(w.Call.Start), func(r *match.Row) bool {
+		isHeld := slices.ContainsFunc(w.Rows, func(held *match.Row) bool { return held.Action == r.Action && !held.Late })
+		return ByAction(again.Rows)[r.Action] > 0 && !isHeld && !slices.Contains(w.Call.Actions, r.Action) && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key)
+	})
+}
+
+// leavesNoneApart reports whether the call's repeat lacks its row. What the call holds may then be an earlier one's.
+func (v *View) leavesNoneApart(w *match.Work) bool {
+	again := v.RepeatApart(w)
+	return again != nil && !w.Call.WentOn.IsZero() && again.Lacks > 0 && len(again.Rows) == 0
+}
