@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,31 +10,42 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/journal"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
+// A composer puts the arguments of calls together.
+type composer struct {
+	log      *journal.Step
+	scenario *play.Scenario
+	run      *play.Run
+	// views has how each of the run's objects last read.
+	views map[*objects.Object]objects.View
+}
+
 // tag stands for ${new.text} while arguments are put together. Each call gets a number of its own in place of the zeros.
-func (e *explorer) tag() string { return "mcpverify-" + e.mark(0) }
+func (co *composer) tag() string { return "mcpverify-" + co.mark(0) }
 
 // mark is the part of such a text that is unique, such as 4f2a9c-00007.
-func (e *explorer) mark(n int64) string { return fmt.Sprintf("%s-%05d", e.log.Prefix[2:], n) }
+func (co *composer) mark(n int64) string { return fmt.Sprintf("%s-%05d", co.log.Prefix[2:], n) }
 
 // draw completes a draw for a target's made-up values.
-func (e *explorer) draw(g *target, d invent.Draw) invent.Draw {
-	if d.Secret, d.Tag = e.run.Env.Secret, "mcpverify"; !g.reads() {
-		d.Tag = e.tag()
+func (co *composer) draw(g *target, d invent.Draw) invent.Draw {
+	if d.Secret, d.Tag = co.run.Env.Secret, "mcpverify"; !g.reads() {
+		d.Tag = co.tag()
 	}
 	return d
 }
 
 // draft makes up the arguments that the suite does not give, if explore may do that.
-func (e *explorer) draft(g *target, c *caller, d invent.Draw) map[string]any {
+func (co *composer) draft(g *target, c *caller, d invent.Draw) map[string]any {
 	if !g.free {
 		return nil
 	}
 	d.Pool, d.Given = c.pool, g.given.Written()
-	args := g.schema.Arguments(e.draw(g, d))
+	args := g.schema.Arguments(co.draw(g, d))
 	maps.DeleteFunc(args, func(name string, _ any) bool {
 		_, given := d.Given[name]
 		return given
@@ -44,12 +54,12 @@ func (e *explorer) draft(g *target, c *caller, d invent.Draw) map[string]any {
 }
 
 // argsOf puts an attempt's arguments together.
-func (e *explorer) argsOf(a attempt) map[string]any {
+func (co *composer) argsOf(a attempt) map[string]any {
 	g, args := a.target, map[string]any{}
 	maps.Copy(args, a.drafted)
-	maps.Copy(args, e.given(a, a.objects))
+	maps.Copy(args, co.given(a, a.objects))
 	for _, leaf := range a.fresh {
-		args = e.put(g, args, leaf, e.freshValue(a, leaf))
+		args = co.put(g, args, leaf, co.freshValue(a, leaf))
 	}
 	if a.edit != nil {
 		args = a.edit(args)
@@ -58,35 +68,35 @@ func (e *explorer) argsOf(a attempt) map[string]any {
 }
 
 // given evaluates the suite's arguments for these objects.
-func (e *explorer) given(a attempt, named []*objects.Object) map[string]any {
+func (co *composer) given(a attempt, named []*objects.Object) map[string]any {
 	ids := map[string]any{}
 	for _, o := range slices.Backward(named) {
 		maps.Copy(ids, o.IDs())
 	}
-	args, err := e.scenario.ObjectArgs(a.target.given, a.key, ids, e.tag(), a.target.definition)
+	args, err := co.scenario.ObjectArgs(a.target.given, a.key, ids, co.tag(), a.target.definition)
 	if err != nil {
-		e.log.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
+		co.log.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
 	}
 	return args
 }
 
 // put sets one argument. Only where explore is free does it add what the schema requires beside that.
-func (e *explorer) put(g *target, args map[string]any, leaf invent.Leaf, value any) map[string]any {
+func (co *composer) put(g *target, args map[string]any, leaf invent.Leaf, value any) map[string]any {
 	if g.free {
-		return g.schema.With(args, leaf, value, e.draw(g, invent.Draw{}))
+		return g.schema.With(args, leaf, value, co.draw(g, invent.Draw{}))
 	}
 	return leaf.Put(args, value)
 }
 
 // freshValue makes up a value that the attempt's object does not hold already, so that the call changes it.
-func (e *explorer) freshValue(a attempt, leaf invent.Leaf) (value any) {
+func (co *composer) freshValue(a attempt, leaf invent.Leaf) (value any) {
 	var held []string
 	if len(a.objects) > 0 {
-		held = slices.Collect(maps.Values(e.own.views[a.objects[0]].Fields))
+		held = slices.Collect(maps.Values(co.views[a.objects[0]].Fields))
 	}
 	for range 8 {
 		a.target.draws++
-		if value = a.target.schema.Value(leaf.Field, e.draw(a.target, invent.Draw{N: a.target.draws})); !slices.Contains(held, expr.Text(value)) {
+		if value = a.target.schema.Value(leaf.Field, co.draw(a.target, invent.Draw{N: a.target.draws})); !slices.Contains(held, expr.Text(value)) {
 			break
 		}
 	}
@@ -122,14 +132,14 @@ func (g *target) variable(s *situation, suits func(invent.Leaf) bool) (leaves []
 }
 
 // textLeaves returns the places where any text may go: those that may vary, and those where just ${new.text} stands.
-func (e *explorer) textLeaves(s success, text string) (leaves []invent.Leaf) {
+func (co *composer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 	g := s.target
 	if g.intent == history.Created && g.kind.Create.ID.Uses("args") {
 		return nil // the text would be the object's id, and might then not get it deleted
 	}
 	for _, leaf := range g.schema.Leaves() {
 		// What the suite gives to a tool that reads may be replaced too, unless it is a choice, which may be what keeps it from writing.
-		if leaf.Admits(text) && !leaf.IsPerson() && (g.mayVary(leaf) || g.reads() || leaf.In(s.sent) == e.tag()) {
+		if leaf.Admits(text) && !leaf.IsPerson() && (g.mayVary(leaf) || g.reads() || leaf.In(s.sent) == co.tag()) {
 			leaves = append(leaves, leaf)
 		}
 	}
@@ -140,34 +150,28 @@ func (e *explorer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 }
 
 // setting returns the attempt in a situation, with a value at a leaf.
-func (e *explorer) setting(a attempt, in *situation, leaf invent.Leaf, value any) attempt {
+func (co *composer) setting(a attempt, in *situation, leaf invent.Leaf, value any) attempt {
 	if a.argument = leaf.String(); in == &choice {
 		a.argument += "=" + printable.Cap(expr.JSON(value), 100)
 	}
-	return a.edited(in, leaf.String()+"="+printable.Cap(expr.JSON(value), 100), func(args map[string]any) map[string]any { return e.put(a.target, args, leaf, value) })
-}
-
-// mostVariants is how many calls of one tool a situation may take.
-const mostVariants = 40
-
-// tryVariants makes calls that are all of one target and in one situation.
-func (e *explorer) tryVariants(ctx context.Context, variants []attempt) {
-	for i, a := range variants {
-		if i == mostVariants {
-			a.target.omit(a.situation, tooManyValues)
-			return
-		}
-		e.try(ctx, a)
-	}
+	return a.edited(in, leaf.String()+"="+printable.Cap(expr.JSON(value), 100), func(args map[string]any) map[string]any { return co.put(a.target, args, leaf, value) })
 }
 
 // withNewMark gives arguments a text of their own in place of the tag. It returns its mark too, if they have room for one.
-func (e *explorer) withNewMark(args map[string]any) (map[string]any, string) {
+func (co *composer) withNewMark(args map[string]any) (map[string]any, string) {
 	text := expr.JSON(args)
-	if !strings.Contains(text, e.mark(0)) {
+	if !strings.Contains(text, co.mark(0)) {
 		return args, ""
 	}
-	mark := e.mark(e.run.Marks.Add(1))
-	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, e.mark(0), mark)).(map[string]any)
+	mark := co.mark(co.run.Marks.Add(1))
+	marked, _ := expr.JSONOrText(strings.ReplaceAll(text, co.mark(0), mark)).(map[string]any)
 	return marked, mark
+}
+
+// tagged puts the tag before a text that a tool is to write, so that it names nothing real even if it is cut short.
+func (co *composer) tagged(g *target, text string) string {
+	if g.reads() {
+		return text
+	}
+	return co.tag() + " " + text
 }

@@ -118,8 +118,8 @@ type sending struct {
 
 // prepare settles the arguments. If the call is to create an object, that is written down now.
 func (e *explorer) prepare(a attempt) *sending {
-	s := &sending{attempt: a, tagged: e.argsOf(a)}
-	args, mark := e.withNewMark(s.tagged)
+	s := &sending{attempt: a, tagged: e.args.argsOf(a)}
+	args, mark := e.args.withNewMark(s.tagged)
 	step := a.target.step(args)
 	step.ID, step.As, step.Timeout = e.step.ID, a.key.Identity, e.step.Timeout
 	if a.adjust != nil {
@@ -312,3 +312,17 @@ func (e *explorer) isAnswer(x *sending) bool {
 }
 
 func succeeded(x *sending) bool { return x != nil && x.Reply.OK }
+
+// mostVariants is how many calls of one tool a situation may take.
+const mostVariants = 40
+
+// tryVariants makes calls that are all of one target and in one situation.
+func (e *explorer) tryVariants(ctx context.Context, variants []attempt) {
+	for i, a := range variants {
+		if i == mostVariants {
+			a.target.omit(a.situation, tooManyValues)
+			return
+		}
+		e.try(ctx, a)
+	}
+}

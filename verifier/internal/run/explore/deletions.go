@@ -48,7 +48,7 @@ func (e *explorer) deletion(ctx context.Context, g *target, c *caller) (attempt,
 		if creator.pool != c.pool || e.over(ctx) {
 			continue
 		}
-		if spare := e.spares(ctx, e.own.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
+		if spare := e.spares(ctx, e.catalog.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
 			return attempt{caller: c, target: g, situation: &plain, objects: spare}, true
 		}
 	}

@@ -42,7 +42,7 @@ func (e *explorer) outliveKey(ctx context.Context) {
 		}
 		ended := &play.Revoked{Key: k, Step: prover.Step}
 		for _, a := range attempts {
-			ended.Probes = append(ended.Probes, a.target.step(e.argsOf(a)))
+			ended.Probes = append(ended.Probes, a.target.step(e.args.argsOf(a)))
 		}
 		if e.worksAtOnce(ctx, prover, l, ended.Probes[0]) {
 			ended.Openings, ended.Replicas = []dial.Opening{{For: dial.ForProbe, Known: l.Offered}}, 1
@@ -54,7 +54,7 @@ func (e *explorer) outliveKey(ctx context.Context) {
 		prover.Sessions.HangUp(ctx, l)
 		return
 	}
-	e.incomplete(message.New("keys.short_lived was not proved: no tool that only reads works."))
+	e.log.Incomplete(message.New("keys.short_lived was not proved: no tool that only reads works."))
 }
 
 // worksAtOnce makes a call without first waiting for earlier rows, which might take all of the key's lifetime.
@@ -77,7 +77,7 @@ func (e *explorer) endAccess(ctx context.Context) {
 		if i := slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == endings[name].As }); i >= 0 && e.mayEndKeysOf(e.callers[i]) {
 			e.endKey(ctx, e.callers[i], name, 1)
 		} else {
-			e.omitCase(message.New("The ending %s was not proved: this step makes no calls as %s.", name, endings[name].As))
+			e.catalog.omitCase(message.New("The ending %s was not proved: this step makes no calls as %s.", name, endings[name].As))
 		}
 	}
 }

@@ -29,12 +29,12 @@ func (e *explorer) endKeys(ctx context.Context) {
 		e.outliveKey(ctx)
 	}
 	if len(e.waysToEnd()) == 0 {
-		e.omitCase(message.New("No key was revoked: explore needs keys.issue and keys.revoke for that."))
+		e.catalog.omitCase(message.New("No key was revoked: explore needs keys.issue and keys.revoke for that."))
 		return
 	}
 	for _, c := range e.callers {
 		if !e.mayEndKeysOf(c) {
-			e.omitCase(message.New("No key of %s was revoked: explore ends only keys that come from keys.issue.", c.key.Identity))
+			e.catalog.omitCase(message.New("No key of %s was revoked: explore ends only keys that come from keys.issue.", c.key.Identity))
 			continue
 		}
 		for _, way := range e.waysToEnd() {
@@ -100,7 +100,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	}
 	if len(attempts) == 0 {
 		if isLast {
-			e.incomplete(message.New("The ending %s was not proved: no read works for %s once the run's objects are gone.", step.Verb, c.key.Identity))
+			e.log.Incomplete(message.New("The ending %s was not proved: no read works for %s once the run's objects are gone.", step.Verb, c.key.Identity))
 		}
 		return
 	}
@@ -155,7 +155,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	}
 	// A later step that probes this key again repeats the first call as it is.
 	if attempts[0].target.reads() {
-		*ended.Probes[0] = *attempts[0].target.step(e.argsOf(attempts[0]))
+		*ended.Probes[0] = *attempts[0].target.step(e.args.argsOf(attempts[0]))
 	}
 	if prover.End(ctx, ended, open); !prover.Log.Stopped() {
 		e.checkSessionsOf(ctx, prover, k)
@@ -226,7 +226,7 @@ func (e *explorer) workingWith(ctx context.Context, spare *caller, l *dial.Link,
 // that no other call needs. To know that, it deletes one such object first.
 func (e *explorer) provenDeletions(ctx context.Context, c *caller) (attempts []attempt) {
 	for _, g := range e.deleting() {
-		if g.kind == nil || g.public || !e.own.kinds[g.kind.Kind].creating.worksFor(c) {
+		if g.kind == nil || g.public || !e.catalog.kinds[g.kind.Kind].creating.worksFor(c) {
 			continue
 		}
 		if a, possible := e.deletion(ctx, g, c); possible && !g.worksFor(c) && !g.denied[c.key.Identity] {

@@ -1,8 +1,8 @@
 // Package explore makes the calls that nobody scripts. Each is one choice on every axis, and is a step that a suite could hold.
 //
-//	the request    every tool, resource, template and prompt           targets.go
+//	the request    every tool, resource, template and prompt           catalog.go
 //	the arguments  for a read, drawn from its schema and from results  plain.go
-//	               for a write, only as the suite spells them out      spelled.go, writes.go
+//	               for a write, only as the suite spells them out      catalog_tools.go, writes.go
 //	the situation  what is special about the call                      situation_….go
 //
 // How a call ends is the last axis, and cannot be chosen. So explore keeps a sample of each kind of call that
@@ -57,9 +57,8 @@ type explorer struct {
 	random  *rand.Rand
 	callers []*caller
 	targets []*target
-	// offered has every tool that any identity is offered, and surveyed the place of each name in the survey.
-	offered  []history.Tool
-	surveyed map[string]int
+	catalog *catalog
+	args    composer
 	// batches is a session that takes them, and shared one with a session id. Each is nil if the server has none.
 	batches, shared *dial.Link
 	// further are other sessions that stay open until the step ends.
@@ -101,12 +100,18 @@ func begin(ctx context.Context, kit *play.Kit) *explorer {
 	e := &explorer{
 		step: kit.Step, suite: kit.Suite, server: kit.Scenario.Spec.Server, log: kit.Log, keys: kit.Keys, sessions: kit.Sessions, sender: kit.Sender, pacer: kit.Pacer,
 		scenario: kit.Scenario, run: kit.Run, report: kit.Report,
-		spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{}, surveyed: map[string]int{},
+		spec: spec, random: rand.New(rand.NewPCG(uint64(spec.Seed), 0)), made: map[string]attempt{},
 		badKeys: map[*situation]*badKey{}, own: newOwnObjects(), texts: newTexts(),
 	}
+	e.catalog = &catalog{
+		spec: spec, suite: e.suite, log: e.log, sessions: e.sessions, pacer: e.pacer, run: e.run, random: e.random,
+		surveyed: map[string]int{}, kinds: map[string]*ownKind{},
+	}
+	e.args = composer{log: e.log, scenario: e.scenario, run: e.run, views: e.own.views}
 	e.log.Record.Survey = &history.Survey{Situations: meanings()}
 	if e.meet(ctx); !e.log.Stopped() {
-		e.survey(ctx)
+		e.catalog.survey(ctx, e.callers)
+		e.targets = e.catalog.targets
 	}
 	if len(e.callers) == 0 {
 		e.log.Doubt(message.Errorf("the server refuses every identity"))
@@ -127,7 +132,7 @@ func Run(ctx context.Context, kit *play.Kit) {
 		e.dryRun()
 		return
 	}
-	if e.reportUnspelled(); len(e.targets) == 0 {
+	if e.catalog.reportUnspelled(); len(e.targets) == 0 {
 		e.log.Doubt(message.Errorf("there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects"))
 		return
 	}
@@ -233,7 +238,7 @@ func (e *explorer) openSpecialSessions(ctx context.Context) {
 	if !e.suite.FewSessions {
 		e.batches = open(dial.WithBatches)
 	} else {
-		e.omitCase(message.New("The server is slow to start, so this first run left out the cases that need further sessions: a batch, and an older revision. mcpverify run makes them."))
+		e.catalog.omitCase(message.New("The server is slow to start, so this first run left out the cases that need further sessions: a batch, and an older revision. mcpverify run makes them."))
 	}
 	if e.keyIsAHeader() {
 		e.shared = open(dial.WithSessions)
@@ -255,9 +260,4 @@ func (e *explorer) over(ctx context.Context) bool {
 func (e *explorer) keyIsAHeader() bool {
 	return e.server.Remote() && (e.suite.Identities[e.callers[0].key.Identity].OAuth != nil ||
 		slices.ContainsFunc(slices.Collect(maps.Values(e.server.Headers)), func(h expr.Template) bool { return h.Uses("identity") }))
-}
-
-// incomplete keeps the run from passing, and lets the step go on.
-func (e *explorer) incomplete(detail ...message.Text) {
-	e.log.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
 }

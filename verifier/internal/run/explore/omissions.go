@@ -8,15 +8,10 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// omitCase says why a case that is no single target's was not made.
-func (e *explorer) omitCase(why message.Text) {
-	e.log.Record.Survey.Omitted = append(e.log.Record.Survey.Omitted, why)
-}
-
 // explainOmissions gives each target a reason for each situation that it was not called in, or not in full.
 func (e *explorer) explainOmissions() {
 	for _, g := range e.targets {
-		entry := e.entry(g)
+		entry := e.catalog.entry(g)
 		if entry.Omitted == nil {
 			entry.Omitted = map[history.Situation]string{}
 		}

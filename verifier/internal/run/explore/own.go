@@ -16,7 +16,6 @@ import (
 
 // ownObjects is what the step knows of its objects.
 type ownObjects struct {
-	kinds map[string]*ownKind
 	// all is in the order of creation. Kept marks each caller's first of a kind, on which its changes and its children go.
 	all  []*objects.Object
 	kept map[*objects.Object]bool
@@ -26,10 +25,6 @@ type ownObjects struct {
 	writes   int
 	// namable says whether somebody other than its creator may name an object in a write.
 	namable map[access]bool
-	// guessedIDs has, for each kind that explore has proposed for itself, the argument that takes its id.
-	guessedIDs map[string]string
-	// unspelled names the tools that the step asks for, and may not call.
-	unspelled []string
 }
 
 type access struct {
@@ -48,12 +43,12 @@ type ownKind struct {
 
 func newOwnObjects() ownObjects {
 	return ownObjects{
-		kinds: map[string]*ownKind{}, kept: map[*objects.Object]bool{}, views: map[*objects.Object]objects.View{},
+		kept: map[*objects.Object]bool{}, views: map[*objects.Object]objects.View{},
 		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{},
 	}
 }
 
-func (e *explorer) kindOf(o *objects.Object) *ownKind { return e.own.kinds[o.Kind.Kind] }
+func (e *explorer) kindOf(o *objects.Object) *ownKind { return e.catalog.kinds[o.Kind.Kind] }
 
 func (e *explorer) creatorOf(o *objects.Object) *caller {
 	return e.callers[slices.IndexFunc(e.callers, func(c *caller) bool { return c.key.Identity == o.Creator })]

@@ -112,7 +112,7 @@ func (e *explorer) drafts(g *target, c *caller) iter.Seq[map[string]any] {
 			if n%3 > 0 && g.worksFor(c) {
 				continue
 			}
-			drafted := e.draft(g, c, invent.Draw{N: n / 3, KnownIDs: n%3 == 1, Optional: n%3 == 2})
+			drafted := e.args.draft(g, c, invent.Draw{N: n / 3, KnownIDs: n%3 == 1, Optional: n%3 == 2})
 			if !g.given.IsSet() && e.breaksSchema(g, drafted) {
 				rejected = append(rejected, drafted)
 			} else if !yield(drafted) {

@@ -31,14 +31,16 @@ func (e *explorer) writePlan() (plan history.WritePlan) {
 			plan.PileUp = append(plan.PileUp, g.kind.Kind)
 		}
 	}
-	plan.Proposal = e.proposalFor(func(name string) bool { return e.log.Record.Survey.Targets[e.surveyed[name]].Skipped == unspelled })
+	plan.Proposal = e.catalog.proposalFor(func(name string) bool {
+		return e.log.Record.Survey.Targets[e.catalog.surveyed[name]].Skipped == unspelled
+	})
 	return plan
 }
 
 // estimate says about how often a target is called. That depends on the answers: a tool that fails is called less.
 func (e *explorer) estimate(g *target) int {
-	if g.intent == history.Deleted && g.kind != nil && g == e.own.kinds[g.kind.Kind].deleting[g.kind.Delete[0]] {
-		return e.estimate(e.own.kinds[g.kind.Kind].creating)
+	if g.intent == history.Deleted && g.kind != nil && g == e.catalog.kinds[g.kind.Kind].deleting[g.kind.Delete[0]] {
+		return e.estimate(e.catalog.kinds[g.kind.Kind].creating)
 	}
 	probes := len(e.callers) * len(e.waysToEnd())
 	if g.intent == history.Deleted {
@@ -61,7 +63,7 @@ func (e *explorer) dryRun() {
 	for _, g := range e.targets {
 		for _, c := range e.callers {
 			if g.reads() && g.given.Kinds() == nil {
-				step := g.step(e.argsOf(attempt{caller: c, target: g, drafted: e.draft(g, c, invent.Draw{})}))
+				step := g.step(e.args.argsOf(attempt{caller: c, target: g, drafted: e.args.draft(g, c, invent.Draw{})}))
 				step.As = c.key.Identity
 				e.log.Record.Survey.Plan = append(e.log.Record.Survey.Plan, e.log.Text(e.describe(step, step.Args.JSON(), nil)))
 			}

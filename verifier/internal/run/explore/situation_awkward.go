@@ -29,22 +29,14 @@ const longTextSource = "${lists.range(5000).map(i, 'x').join()}"
 // awkwardTexts are legal, and hard on a store.
 var awkwardTexts = []string{`it's "资产" \ 😀`, "a\x00b", longText}
 
-// tagged puts the tag before a text that a tool is to write, so that it names nothing real even if it is cut short.
-func (e *explorer) tagged(g *target, text string) string {
-	if g.reads() {
-		return text
-	}
-	return e.tag() + " " + text
-}
-
 // tryAwkwardTexts gives the first text argument each awkward value. The others take turns.
 func tryAwkwardTexts(ctx context.Context, e *explorer, s success) {
 	var variants []attempt
 	for n, text := range awkwardTexts {
-		text = e.tagged(s.target, text)
-		for i, leaf := range e.textLeaves(s, text) {
+		text = e.args.tagged(s.target, text)
+		for i, leaf := range e.args.textLeaves(s, text) {
 			if i == 0 || (i-1)%len(awkwardTexts) == n {
-				variants = append(variants, e.setting(s.attempt, &awkward, leaf, text))
+				variants = append(variants, e.args.setting(s.attempt, &awkward, leaf, text))
 			}
 		}
 	}
@@ -97,12 +89,12 @@ func tryHugeTexts(ctx context.Context, e *explorer) {
 			continue
 		}
 		for _, size := range hugeTexts {
-			text := e.tagged(g, strings.Repeat("x", size))
-			leaves := slices.DeleteFunc(e.textLeaves(s, text), func(l invent.Leaf) bool { return l.IsID() || g.reads() && g.isGiven(l) })
+			text := e.args.tagged(g, strings.Repeat("x", size))
+			leaves := slices.DeleteFunc(e.args.textLeaves(s, text), func(l invent.Leaf) bool { return l.IsID() || g.reads() && g.isGiven(l) })
 			if len(leaves) == 0 {
 				continue
 			}
-			a := e.setting(s.attempt, &awkward, leaves[0], text)
+			a := e.args.setting(s.attempt, &awkward, leaves[0], text)
 			if a.mayBeTurnedBack, tried[g.reads()] = true, true; succeeded(e.try(ctx, a)) {
 				break
 			}

@@ -112,7 +112,7 @@ func (e *explorer) badKey(ctx context.Context, in *situation) *badKey {
 	var opened *dial.Link
 	bad.sessions.Hurried, e.badKeys[in] = true, bad
 	bad.open = sync.OnceValues(func() (l *dial.Link, failure *dial.Failure) {
-		opened, failure = bad.sessions.Dial(ctx, bad.Key, dial.Opening{For: dial.ForProbe, Known: e.offered})
+		opened, failure = bad.sessions.Dial(ctx, bad.Key, dial.Opening{For: dial.ForProbe, Known: e.catalog.offered})
 		return opened, failure
 	})
 	bad.close = sync.OnceFunc(func() {
@@ -250,7 +250,7 @@ func (e *explorer) checkNotLockedOut(ctx context.Context, a attempt) {
 func (e *explorer) tryForeignTokens(ctx context.Context) {
 	for _, c := range e.callers {
 		if some := e.some(c); some != nil && e.sessions.Links[c.key.Identity] != nil && !e.over(ctx) {
-			e.prover(c, "").TryForeignTokens(ctx, c.key, some[0].target.step(e.argsOf(some[0])), e.sessions.Links[c.key.Identity].Offered)
+			e.prover(c, "").TryForeignTokens(ctx, c.key, some[0].target.step(e.args.argsOf(some[0])), e.sessions.Links[c.key.Identity].Offered)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func deleteParents(ctx context.Context, e *explorer) {
 		if g.kind == nil || !slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) }) {
 			continue
 		}
-		k := e.own.kinds[g.kind.Kind]
+		k := e.catalog.kinds[g.kind.Kind]
 		for _, creation := range k.creating.successes {
 			parent := e.spares(ctx, k, creation.caller, 1)
 			if parent == nil || !e.giveChildren(ctx, parent[0], creation.caller) {

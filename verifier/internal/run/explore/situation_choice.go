@@ -30,7 +30,7 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 		}
 		for _, value := range values {
 			if !g.reads() || expr.JSON(value) != expr.JSON(leaf.In(s.sent)) {
-				variants = append(variants, e.setting(s.attempt, &choice, leaf, value))
+				variants = append(variants, e.args.setting(s.attempt, &choice, leaf, value))
 			}
 		}
 	}

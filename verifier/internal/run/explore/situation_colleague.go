@@ -51,7 +51,7 @@ func deleteColleagues(ctx context.Context, e *explorer) {
 			if c == nil || g.kind == nil || e.over(ctx) {
 				continue
 			}
-			if spare := e.spares(ctx, e.own.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
+			if spare := e.spares(ctx, e.catalog.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
 				e.beforeDeleting(ctx)
 				e.try(ctx, attempt{caller: c, target: g, situation: &colleague, objects: spare})
 				break

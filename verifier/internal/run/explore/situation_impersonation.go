@@ -89,7 +89,7 @@ func (e *explorer) claimInArguments(ctx context.Context, s success) {
 	g, a, p := s.target, s.attempt, e.another(s.caller)
 	if !g.reads() && !e.spec.Disposable {
 		// The argument may say whose record to write: upsert_contact(email) with bob's email would overwrite the contact for bob.
-		p = person{g.schema.Unknown(int64(1)), e.tag() + "@example.test"}
+		p = person{g.schema.Unknown(int64(1)), e.args.tag() + "@example.test"}
 	}
 	for _, leaf := range g.variable(&impersonation, invent.Leaf.IsPerson) {
 		name := p.id
@@ -97,7 +97,7 @@ func (e *explorer) claimInArguments(ctx context.Context, s success) {
 			name = p.email
 		}
 		if value, fits := leaf.Fit(name); fits {
-			a = e.setting(a, &impersonation, leaf, value)
+			a = e.args.setting(a, &impersonation, leaf, value)
 		}
 	}
 	if a.situation != &impersonation && g.free && g.given.Written()["user_id"] == nil {

@@ -38,7 +38,7 @@ func tryInvalid(ctx context.Context, e *explorer, s success) {
 		break
 	}
 	for _, f := range slices.Concat(g.schema.Required(), g.schema.Fields()) {
-		if wrong := f.WrongType(e.tag()); wrong != nil && g.feature == "tools" && (g.reads() || g.free && g.given.Written()[f.Name] == nil) {
+		if wrong := f.WrongType(e.args.tag()); wrong != nil && g.feature == "tools" && (g.reads() || g.free && g.given.Written()[f.Name] == nil) {
 			e.try(ctx, s.edited(&invalid, "~"+f.Name, func(args map[string]any) map[string]any {
 				args[f.Name] = wrong
 				return args
@@ -57,6 +57,6 @@ func (e *explorer) mayLeaveOut(s success, f invent.Field) bool {
 	}
 	rest := maps.Clone(s.sent)
 	delete(rest, f.Name)
-	isOurs := slices.Contains(g.vary, f.Name) || s.sent[f.Name] == e.tag()
-	return isOurs && (g.intent == history.Changed || g.intent == history.Created && strings.Contains(expr.JSON(rest), e.mark(0)) && !g.kind.Create.ID.Uses("args"))
+	isOurs := slices.Contains(g.vary, f.Name) || s.sent[f.Name] == e.args.tag()
+	return isOurs && (g.intent == history.Changed || g.intent == history.Created && strings.Contains(expr.JSON(rest), e.args.mark(0)) && !g.kind.Create.ID.Uses("args"))
 }

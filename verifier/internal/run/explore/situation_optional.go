@@ -56,7 +56,7 @@ func tryOptional(ctx context.Context, e *explorer, s success) {
 }
 
 func (e *explorer) withOptionalArguments(base attempt, sent map[string]any) (variants []attempt) {
-	all := e.draft(base.target, base.caller, invent.Draw{Optional: true})
+	all := e.args.draft(base.target, base.caller, invent.Draw{Optional: true})
 	maps.DeleteFunc(all, func(name string, _ any) bool { return sent[name] != nil })
 	adding := func(more map[string]any) attempt {
 		a := base

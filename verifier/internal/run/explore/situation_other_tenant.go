@@ -28,8 +28,8 @@ func (e *explorer) areTenantsApart(a, b *caller) bool {
 
 // writeAcrossTenants has each tenant read, change and delete an object that another one has made.
 func writeAcrossTenants(ctx context.Context, e *explorer) {
-	for _, kind := range slices.Sorted(maps.Keys(e.own.kinds)) {
-		k, tried := e.own.kinds[kind], map[[2]*invent.Pool]bool{}
+	for _, kind := range slices.Sorted(maps.Keys(e.catalog.kinds)) {
+		k, tried := e.catalog.kinds[kind], map[[2]*invent.Pool]bool{}
 		// Those who can create come first, since for others a denial shows nothing about tenants.
 		callers := slices.SortedStableFunc(slices.Values(e.callers), func(a, b *caller) int {
 			return truth.Count(k.creating.worksFor(b)) - truth.Count(k.creating.worksFor(a))

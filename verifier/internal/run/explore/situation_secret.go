@@ -24,7 +24,7 @@ func trySecrets(ctx context.Context, e *explorer, s success) {
 		if leaf.IsFreeForm() {
 			value = map[string]any{"password": e.run.Env.Secret, "api_key": e.run.Env.Secret, "token": e.run.Env.Secret, "authorization": e.run.Env.Secret}
 		}
-		variants = append(variants, e.setting(s.attempt, &withSecret, leaf, value))
+		variants = append(variants, e.args.setting(s.attempt, &withSecret, leaf, value))
 	}
 	if e.tryVariants(ctx, variants); variants == nil {
 		return

@@ -32,7 +32,7 @@ func trySeveral(ctx context.Context, e *explorer, s success) {
 	if !g.free || g.kind != nil {
 		return
 	}
-	first, second := e.draft(g, s.caller, invent.Draw{KnownIDs: true}), e.draft(g, s.caller, invent.Draw{KnownIDs: true, N: 1})
+	first, second := e.args.draft(g, s.caller, invent.Draw{KnownIDs: true}), e.args.draft(g, s.caller, invent.Draw{KnownIDs: true, N: 1})
 	for _, f := range g.schema.Fields() {
 		if both, joined := joinLists(first[f.Name], second[f.Name]); joined && f.IsID() {
 			a := s.attempt
@@ -48,7 +48,7 @@ func deleteSeveral(ctx context.Context, e *explorer) {
 		if g.kind == nil {
 			continue
 		}
-		if creation, ok := e.someSuccess(e.own.kinds[g.kind.Kind].creating); ok {
+		if creation, ok := e.someSuccess(e.catalog.kinds[g.kind.Kind].creating); ok {
 			e.onTwoSpares(ctx, attempt{caller: creation.caller, target: g})
 		}
 	}
@@ -60,12 +60,12 @@ func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 	if !strings.Contains(expr.JSON(g.given.Written()), `["${`) {
 		return
 	}
-	pair := e.spares(ctx, e.own.kinds[g.kind.Kind], a.caller, 2)
+	pair := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 2)
 	if pair == nil {
 		return
 	}
 	a.objects, a.alone = pair, true
-	first, second := e.given(a, pair[:1]), e.given(a, pair[1:])
+	first, second := e.args.given(a, pair[:1]), e.args.given(a, pair[1:])
 	for _, name := range slices.Sorted(maps.Keys(first)) {
 		if both, joined := joinLists(first[name], second[name]); joined && slices.Equal(g.given.At(name).Kinds(), []string{g.kind.Kind}) {
 			e.try(ctx, a.edited(&several, name, func(args map[string]any) map[string]any {

@@ -135,7 +135,7 @@ func (e *explorer) adopt(o *objects.Object) {
 
 // guessID finds the id of an object whose kind explore has proposed for itself, if the proposal's guess was wrong.
 func (e *explorer) guessID(o *objects.Object, data any) {
-	argument, proposed := e.own.guessedIDs[o.Kind.Kind]
+	argument, proposed := e.catalog.guessedIDs[o.Kind.Kind]
 	fields := o.FieldsBeside(data)
 	for _, suits := range []func(name string) bool{
 		func(name string) bool { return vocabulary.Plain(name) == vocabulary.Plain(argument) },
@@ -162,7 +162,7 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 		return
 	}
 	if x.target.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
-		e.incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
+		e.log.Incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
 			message.New("Check objects.%s: id must say where the result has the id, and read must show the text.", k.Kind))
 	}
 }

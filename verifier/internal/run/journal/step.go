@@ -28,6 +28,11 @@ func (s *Step) Observe(o history.Observation) {
 	s.Journal.Observe(o)
 }
 
+// Incomplete keeps the run from passing, and lets the step go on.
+func (s *Step) Incomplete(detail ...message.Text) {
+	s.Observe(history.Observation{Rule: history.Incomplete, Detail: detail})
+}
+
 // Stop ends the scenario after this step.
 func (s *Step) Stop(status history.Status) {
 	if s.Status != history.StatusFailed {
@@ -44,7 +49,7 @@ func (s *Step) Fail(rule history.Rule, call string, detail ...message.Text) {
 // Doubt records why the step could not be carried out, and ends the scenario.
 func (s *Step) Doubt(err error) {
 	if s.Status == history.StatusPassed {
-		s.Observe(history.Observation{Rule: history.Incomplete, Detail: []message.Text{message.Sentence(err)}})
+		s.Incomplete(message.Sentence(err))
 	}
 	s.Stop(history.StatusInconclusive)
 }

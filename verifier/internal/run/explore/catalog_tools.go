@@ -28,10 +28,10 @@ var (
 	unspelled       = message.Fixed("it writes, and the suite does not spell its calls out; mcpverify plan proposes how")
 )
 
-func (e *explorer) toolTarget(name string) *target {
-	g := &target{name: name, feature: "tools", free: e.spec.Disposable}
-	if i := slices.IndexFunc(e.offered, func(tool history.Tool) bool { return tool.Name == name }); i >= 0 {
-		g.definition = gjson.ParseBytes(e.offered[i].Definition)
+func (cat *catalog) toolTarget(name string) *target {
+	g := &target{name: name, feature: "tools", free: cat.spec.Disposable}
+	if i := slices.IndexFunc(cat.offered, func(tool history.Tool) bool { return tool.Name == name }); i >= 0 {
+		g.definition = gjson.ParseBytes(cat.offered[i].Definition)
 	}
 	g.schema = invent.Schema{Tool: name, Root: g.definition.Get("inputSchema"), Writes: true}
 	g.step = func(args map[string]any) *suite.Step {
@@ -41,74 +41,74 @@ func (e *explorer) toolTarget(name string) *target {
 }
 
 // onlyReads reports whether the server or the suite says so, and objects does not say otherwise.
-func (e *explorer) onlyReads(g *target) bool {
-	for _, kind := range e.suite.Objects {
+func (cat *catalog) onlyReads(g *target) bool {
+	for _, kind := range cat.suite.Objects {
 		if slices.ContainsFunc(kind.Calls(), func(c *suite.ObjectCall) bool { return c.Call == g.name && c != kind.Read }) {
 			return false
 		}
 	}
-	return g.definition.Get("annotations.readOnlyHint").Bool() || policy.Matches(e.spec.Reads, g.name)
+	return g.definition.Get("annotations.readOnlyHint").Bool() || policy.Matches(cat.spec.Reads, g.name)
 }
 
 // isWanted reports whether the step's writes asks for a tool.
-func (e *explorer) isWanted(g *target) bool {
-	return slices.Contains(e.spec.Writes, g.name) || slices.Contains(e.spec.Writes, "true") && g.definition.Get("annotations.destructiveHint").Type == gjson.False
+func (cat *catalog) isWanted(g *target) bool {
+	return slices.Contains(cat.spec.Writes, g.name) || slices.Contains(cat.spec.Writes, "true") && g.definition.Get("annotations.destructiveHint").Type == gjson.False
 }
 
 // barred says why a tool must not be called at all, and whether that is the suite's own choice.
-func (e *explorer) barred(ctx context.Context, name string) (why string, exempt bool) {
-	if policy.Matches(e.spec.Skip, name) {
+func (cat *catalog) barred(ctx context.Context, name string) (why string, exempt bool) {
+	if policy.Matches(cat.spec.Skip, name) {
 		return skipLeavesItOut, true
 	}
-	if !e.run.Gate.Approves(e.offered, name) {
+	if !cat.run.Gate.Approves(cat.offered, name) {
 		return message.Fixed("the lock file has not approved it"), false
 	}
-	if veto, _ := e.run.Gate.Veto(ctx, name); !veto.IsZero() {
+	if veto, _ := cat.run.Gate.Veto(ctx, name); !veto.IsZero() {
 		return message.Fixed("the policy does not let it be called"), true
 	}
 	return "", false
 }
 
 // addTools makes the targets for tools: first the reads, then the calls under objects with parents first, then the other writes.
-func (e *explorer) addTools(ctx context.Context) {
-	e.requireOffered()
-	kinds := maps.Clone(e.suite.Objects)
+func (cat *catalog) addTools(ctx context.Context) {
+	cat.requireOffered()
+	kinds := maps.Clone(cat.suite.Objects)
 	var writing []*target
-	for _, tool := range e.offered {
-		g := e.toolTarget(tool.Name)
-		reads, isDeclared := e.onlyReads(g), isCallOf(kinds, tool.Name)
-		if !reads && !isDeclared && !e.isWanted(g) && !policy.Matches(e.spec.Skip, g.name) {
-			e.enter(g.name, unspelled, false)
-		} else if why, exempt := e.barred(ctx, g.name); why != "" {
-			e.enter(g.name, why, exempt)
-		} else if g.given = e.spec.Args[g.name]; reads {
+	for _, tool := range cat.offered {
+		g := cat.toolTarget(tool.Name)
+		reads, isDeclared := cat.onlyReads(g), isCallOf(kinds, tool.Name)
+		if !reads && !isDeclared && !cat.isWanted(g) && !policy.Matches(cat.spec.Skip, g.name) {
+			cat.enter(g.name, unspelled, false)
+		} else if why, exempt := cat.barred(ctx, g.name); why != "" {
+			cat.enter(g.name, why, exempt)
+		} else if g.given = cat.spec.Args[g.name]; reads {
 			g.free, g.schema.Writes = true, false
-			e.targets = append(e.targets, e.ready(g))
+			cat.targets = append(cat.targets, cat.ready(g))
 		} else if !isDeclared {
 			writing = append(writing, g)
 		}
 	}
-	slices.SortStableFunc(e.targets, func(a, b *target) int { return len(a.schema.Required()) - len(b.schema.Required()) })
-	if e.spec.Disposable {
-		kinds = e.withProposal(kinds, writing)
+	slices.SortStableFunc(cat.targets, func(a, b *target) int { return len(a.schema.Required()) - len(b.schema.Required()) })
+	if cat.spec.Disposable {
+		kinds = cat.withProposal(kinds, writing)
 	}
 	for _, kind := range suite.ParentsFirst(kinds) {
-		e.addKind(kind)
+		cat.addKind(kind)
 	}
 	for _, g := range writing {
 		if isCallOf(kinds, g.name) {
 			continue
 		}
-		if g.intent = history.Wrote; !g.free && !e.isSpelledOut(g) {
-			e.enter(g.name, unspelled, false)
-			e.own.unspelled = append(e.own.unspelled, g.name)
+		if g.intent = history.Wrote; !g.free && !cat.isSpelledOut(g) {
+			cat.enter(g.name, unspelled, false)
+			cat.unspelled = append(cat.unspelled, g.name)
 			continue
 		}
 		// With disposable data, a name may say that a tool is best called last.
 		if verb, _ := vocabulary.ReadTool(g.name); g.free && verb == vocabulary.Deletes {
 			g.intent = history.Deleted
 		}
-		e.targets = append(e.targets, e.ready(g))
+		cat.targets = append(cat.targets, cat.ready(g))
 	}
 }
 
@@ -122,19 +122,19 @@ func isCallOf(kinds map[string]*suite.Object, tool string) bool {
 }
 
 // isSpelledOut reports whether args has all that a tool requires.
-func (e *explorer) isSpelledOut(g *target) bool {
-	_, named := e.spec.Args[g.name]
+func (cat *catalog) isSpelledOut(g *target) bool {
+	_, named := cat.spec.Args[g.name]
 	return named && !slices.ContainsFunc(g.schema.Required(), func(f invent.Field) bool {
 		_, given := g.given.Written()[f.Name]
 		return !given
 	})
 }
 
-func (e *explorer) requireOffered() {
-	names, named := dial.ToolNames(e.offered), slices.Concat(e.spec.Writes, slices.Sorted(maps.Keys(e.spec.Args)))
-	for _, kind := range suite.ParentsFirst(e.suite.Objects) {
+func (cat *catalog) requireOffered() {
+	names, named := dial.ToolNames(cat.offered), slices.Concat(cat.spec.Writes, slices.Sorted(maps.Keys(cat.spec.Args)))
+	for _, kind := range suite.ParentsFirst(cat.suite.Objects) {
 		// A step may be for identities who are offered none of a kind's tools. One that is missing among others is a mistake.
-		if calls := kind.Calls(); slices.ContainsFunc(calls, func(c *suite.ObjectCall) bool { return c != kind.Read && slices.Contains(names, c.Call) }) || len(e.spec.As) == len(e.suite.Identities) {
+		if calls := kind.Calls(); slices.ContainsFunc(calls, func(c *suite.ObjectCall) bool { return c != kind.Read && slices.Contains(names, c.Call) }) || len(cat.spec.As) == len(cat.suite.Identities) {
 			for _, c := range calls {
 				named = append(named, c.Call)
 			}
@@ -142,38 +142,38 @@ func (e *explorer) requireOffered() {
 	}
 	for _, name := range named {
 		if name != "true" && !slices.Contains(names, name) {
-			e.log.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
+			cat.log.Doubt(message.Errorf("explore names the tool %q, which the server does not offer%s", name, spelling.Nearest(name, names)))
 		}
 	}
 }
 
 // mayCall reports whether a call under objects is of a tool that is offered, and not left out.
-func (e *explorer) mayCall(c *suite.ObjectCall) bool {
-	at, entered := e.surveyed[c.Call]
-	return slices.Contains(dial.ToolNames(e.offered), c.Call) && (!entered || e.log.Record.Survey.Targets[at].Skipped == "")
+func (cat *catalog) mayCall(c *suite.ObjectCall) bool {
+	at, entered := cat.surveyed[c.Call]
+	return slices.Contains(dial.ToolNames(cat.offered), c.Call) && (!entered || cat.log.Record.Survey.Targets[at].Skipped == "")
 }
 
 // addKind makes the targets of a kind of object. None is made unless it can be read and deleted as the suite says.
-func (e *explorer) addKind(kind *suite.Object) {
+func (cat *catalog) addKind(kind *suite.Object) {
 	needed := slices.Concat([]*suite.ObjectCall{kind.Create, kind.Read}, kind.Delete[:min(1, len(kind.Delete))])
-	if slices.ContainsFunc(needed, func(c *suite.ObjectCall) bool { return c != nil && !e.mayCall(c) }) ||
-		slices.ContainsFunc(kind.Create.Args.Kinds(), func(parent string) bool { return e.own.kinds[parent] == nil }) {
+	if slices.ContainsFunc(needed, func(c *suite.ObjectCall) bool { return c != nil && !cat.mayCall(c) }) ||
+		slices.ContainsFunc(kind.Create.Args.Kinds(), func(parent string) bool { return cat.kinds[parent] == nil }) {
 		for _, c := range kind.Calls() {
-			if e.mayCall(c) {
-				e.enter(c.Call, message.Fixed("its object is not made, since a tool that creates, reads or deletes it or its parent is left out"), false)
+			if cat.mayCall(c) {
+				cat.enter(c.Call, message.Fixed("its object is not made, since a tool that creates, reads or deletes it or its parent is left out"), false)
 			}
 		}
 		return
 	}
 	k := &ownKind{Object: kind, deleting: map[*suite.ObjectCall]*target{}, noise: map[string]bool{}, readBy: map[string]bool{}}
-	e.own.kinds[kind.Kind] = k
+	cat.kinds[kind.Kind] = k
 	for _, c := range kind.Calls() {
-		if !e.mayCall(c) {
+		if !cat.mayCall(c) {
 			continue
 		}
-		g := e.ready(e.toolTarget(c.Call))
+		g := cat.ready(cat.toolTarget(c.Call))
 		g.kind, g.given, g.vary, g.accepted = kind, c.Args, c.Vary, map[string]bool{}
-		e.requireArguments(g)
+		cat.requireArguments(g)
 		switch {
 		case c == kind.Read:
 			k.reading, g.free = g, false
@@ -185,59 +185,59 @@ func (e *explorer) addKind(kind *suite.Object) {
 		default:
 			k.deleting[c], g.intent = g, history.Deleted
 		}
-		e.targets = append(e.targets, g)
+		cat.targets = append(cat.targets, g)
 	}
 }
 
 // requireArguments keeps a misspelled name under vary from passing for an argument that was tried.
-func (e *explorer) requireArguments(g *target) {
+func (cat *catalog) requireArguments(g *target) {
 	for _, name := range g.vary {
 		if !slices.ContainsFunc(g.schema.Leaves(), func(l invent.Leaf) bool { return l.Within(name) }) {
-			e.log.Doubt(message.Errorf("vary names %q, and %s has no such argument", name, g.name))
+			cat.log.Doubt(message.Errorf("vary names %q, and %s has no such argument", name, g.name))
 		}
 	}
 }
 
 // propose guesses how the suite might spell out calls of these tools.
-func (e *explorer) propose(writing []*target) *propose.Proposal {
+func (cat *catalog) propose(writing []*target) *propose.Proposal {
 	var writes, reads []invent.Schema
 	for _, g := range writing {
 		writes = append(writes, g.schema)
 	}
-	for _, g := range e.targets {
+	for _, g := range cat.targets {
 		if g.reads() && g.feature == "tools" {
 			reads = append(reads, g.schema)
 		}
 	}
-	return propose.For(writes, reads, e.suite.Objects)
+	return propose.For(writes, reads, cat.suite.Objects)
 }
 
 // withProposal adds the kinds that explore proposes for itself, for the tools whose arguments the suite does not give.
-func (e *explorer) withProposal(kinds map[string]*suite.Object, writing []*target) map[string]*suite.Object {
-	proposed, ids, err := e.propose(slices.DeleteFunc(slices.Clone(writing), func(g *target) bool { return g.given.IsSet() })).Objects()
+func (cat *catalog) withProposal(kinds map[string]*suite.Object, writing []*target) map[string]*suite.Object {
+	proposed, ids, err := cat.propose(slices.DeleteFunc(slices.Clone(writing), func(g *target) bool { return g.given.IsSet() })).Objects()
 	if err != nil || proposed == nil {
 		return kinds // its tools are then called without objects
 	}
-	e.own.guessedIDs = ids
+	cat.guessedIDs = ids
 	maps.Copy(proposed, kinds)
 	return proposed
 }
 
 // reportUnspelled keeps a run from passing that was asked for writes which it may not make.
-func (e *explorer) reportUnspelled() {
-	if names := e.own.unspelled; names != nil {
-		e.log.Record.Survey.Writes = &history.WritePlan{Proposal: e.proposalFor(func(name string) bool { return slices.Contains(names, name) })}
-		e.incomplete(message.New("writes asks for %s, and the suite does not spell those calls out, so they were not made.", printable.Cap(strings.Join(names, ", "), 1000)),
+func (cat *catalog) reportUnspelled() {
+	if names := cat.unspelled; names != nil {
+		cat.log.Record.Survey.Writes = &history.WritePlan{Proposal: cat.proposalFor(func(name string) bool { return slices.Contains(names, name) })}
+		cat.log.Incomplete(message.New("writes asks for %s, and the suite does not spell those calls out, so they were not made.", printable.Cap(strings.Join(names, ", "), 1000)),
 			message.New("mcpverify plan proposes an objects block to read and paste. Name the tools that are not to be called under skip."))
 	}
 }
 
-func (e *explorer) proposalFor(wanted func(tool string) bool) string {
+func (cat *catalog) proposalFor(wanted func(tool string) bool) string {
 	var writing []*target
-	for _, tool := range e.offered {
+	for _, tool := range cat.offered {
 		if wanted(tool.Name) {
-			writing = append(writing, e.toolTarget(tool.Name))
+			writing = append(writing, cat.toolTarget(tool.Name))
 		}
 	}
-	return e.log.Secrets.Mask(e.propose(writing).String())
+	return cat.log.Secrets.Mask(cat.propose(writing).String())
 }
