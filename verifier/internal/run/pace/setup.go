@@ -87,7 +87,8 @@ func (l *Pacer) Phase(ctx context.Context, s SetUp, work func() bool) {
 	}
 	defer l.lock()()
 	l.acted = l.acted || s.Kind == history.PhaseAction
-	if s.Kind == history.PhaseClose && !s.Revoked && !known {
+	// How a good key's session closes says nothing about one whose key is revoked or made up.
+	if s.Kind == history.PhaseClose && !s.Revoked && !s.Key.Bogus && !known {
 		l.unwatched = l.unwatched || s.Hurried || !l.byWindow
 		l.closed = append(l.closed, s.Key)
 	}
