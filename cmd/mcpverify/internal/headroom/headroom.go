@@ -5,7 +5,7 @@
 package headroom
 
 // ballast counts as live heap. It is never written to, so it takes no memory itself.
-var ballast = make([]byte, 12<<20)
+var ballast = make([]byte, 12<<20) //nolint:unused // only the collector looks at it
 
 // Release gives the room up, for work in which memory counts for more.
 func Release() { ballast = nil }
