@@ -42,7 +42,7 @@ func (f runFlags) run(ctx context.Context, suite *verifier.Suite, options verifi
 func (f runFlags) carryOut(ctx context.Context, suite *verifier.Suite, options verifier.Options) (*history.Result, error) {
 	screen := newScreen()
 	options.Out, options.Language, options.Allure, options.Abandon = f.Out, f.Lang, f.Allure, abandoned
-	options.Progress, options.Ask = oneThreadUntilLoad(screen.progress), screen.asker()
+	options.Progress, options.Ask = tunedUntilLoad(screen.progress), screen.asker()
 	if f.Only != nil {
 		options.Select = f.Only
 	}

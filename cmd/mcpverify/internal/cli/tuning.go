@@ -9,17 +9,19 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
-// oneThreadUntilLoad has a run use one thread until a load or an explore step reports progress.
+// tunedUntilLoad has a run use one thread until a load or an explore step reports progress.
 // While calls go one at a time, a second thread only spins: docs/benchmarks.md has what that costs.
 // Such a step may need much memory, so it also ends the garbage collector's headroom.
-func oneThreadUntilLoad(show func(history.Progress)) func(history.Progress) {
-	if os.Getenv("GOMAXPROCS") != "" {
-		return show
+func tunedUntilLoad(show func(history.Progress)) func(history.Progress) {
+	oneThread := os.Getenv("GOMAXPROCS") == ""
+	if oneThread {
+		runtime.GOMAXPROCS(1)
 	}
-	runtime.GOMAXPROCS(1)
 	widen := sync.OnceFunc(func() {
-		runtime.SetDefaultGOMAXPROCS()
 		headroom.Release()
+		if oneThread {
+			runtime.SetDefaultGOMAXPROCS()
+		}
 	})
 	return func(p history.Progress) {
 		if p.Total > 0 {
