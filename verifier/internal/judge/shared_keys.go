@@ -54,10 +54,14 @@ func restsOnMatching(f *fault) bool {
 func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 	mayLeave := map[string]*match.Timeline[*match.Work]{}
 	for _, w := range j.Calls {
+		if w.Key != key {
+			continue
+		}
+		// A call that needs any one row gets the earliest. Beside a row of another action, that may be a late one of the call before.
+		gotItsOwn := !w.Call.Explored() || len(view.ByAction(w.Rows)) == 1
+		usual := view.UsualRows.Of(j.View)[w.Call.Tool]
 		for _, r := range w.Rows {
-			// A call that needs any one row gets the earliest, which may be a late one of the call before.
-			isNeeded := !r.Spare && (!w.Call.Explored() || len(view.ByAction(w.Rows)) == 1)
-			if usual := view.UsualRows.Of(j.View)[w.Call.Tool]; w.Key == key && (isNeeded || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure) {
+			if !r.Spare && gotItsOwn || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure {
 				mayLeave[r.Action] = cmp.Or(mayLeave[r.Action], &match.Timeline[*match.Work]{})
 				mayLeave[r.Action].Add(w.Window, w)
 			}

@@ -22,18 +22,29 @@ var Repeats = NewFact(func(v *View) map[string][]*match.Work {
 	return calls
 })
 
-// RepeatApart returns a repeat of the call that ended as it did, and began once the rows of earlier calls with such a key were due. It may be nil.
-func (v *View) RepeatApart(w *match.Work) *match.Work {
-	for _, again := range Repeats.Of(v)[w.Call.ID] {
-		overlaps := func(earlier *match.Work) bool {
-			return earlier.Window.To > again.Window.From && auditrow.Alike(v.Audit, earlier.Key, again.Key)
-		}
-		if again.Ending == w.Ending && !slices.ContainsFunc(v.Calls[:again.Index], overlaps) {
-			return again
+var repeatsApart = NewFact(func(v *View) map[*match.Work]*match.Work {
+	apart := map[*match.Work]*match.Work{}
+	for id, repeats := range Repeats.Of(v) {
+		w := v.Call(id)
+		for _, again := range repeats {
+			if w != nil && again.Ending == w.Ending && !v.followsUnsettled(again) {
+				apart[w] = again
+				break
+			}
 		}
 	}
-	return nil
+	return apart
+})
+
+// followsUnsettled reports whether the call began before the rows of earlier calls with such a key were due.
+func (v *View) followsUnsettled(w *match.Work) bool {
+	return slices.ContainsFunc(v.Calls[:w.Index], func(earlier *match.Work) bool {
+		return earlier.Window.To > w.Window.From && auditrow.Alike(v.Audit, earlier.Key, w.Key)
+	})
 }
+
+// RepeatApart returns the first repeat of the call that ended as it did, and that can hold no earlier call's row. It may be nil.
+func (v *View) RepeatApart(w *match.Work) *match.Work { return repeatsApart.Of(v)[w] }
 
 // MixedUp reports whether the call may hold a row of another, and was made again for that reason.
 func (v *View) MixedUp(w *match.Work) bool {
@@ -69,14 +80,29 @@ func (v *View) RowWentElsewhere(w *match.Work) bool {
 		return false
 	}
 	again := v.RepeatApart(w)
-	return again != nil && slices.ContainsFunc(v.RowsFrom(w.Call.Start), func(r *match.Row) bool {
-		isHeld := slices.ContainsFunc(w.Rows, func(held *match.Row) bool { return held.Action == r.Action && !held.Late })
-		return ByAction(again.Rows)[r.Action] > 0 && !isHeld && !slices.Contains(w.Call.Actions, r.Action) && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key)
+	if again == nil {
+		return false
+	}
+	// Unexpected has the actions of the repeat's rows that the call neither got in time nor was waiting for.
+	unexpected := ByAction(again.Rows)
+	for _, r := range w.Rows {
+		if !r.Late {
+			delete(unexpected, r.Action)
+		}
+	}
+	for _, action := range w.Call.Actions {
+		delete(unexpected, action)
+	}
+	return slices.ContainsFunc(v.RowsFrom(w.Call.Start), func(r *match.Row) bool {
+		return unexpected[r.Action] > 0 && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key)
 	})
 }
 
 // leavesNoneApart reports whether the call's repeat lacks its row. What the call holds may then be an earlier one's.
 func (v *View) leavesNoneApart(w *match.Work) bool {
+	if w.Call.WentOn.IsZero() {
+		return false
+	}
 	again := v.RepeatApart(w)
-	return again != nil && !w.Call.WentOn.IsZero() && again.Lacks > 0 && len(again.Rows) == 0
+	return again != nil && again.Lacks > 0 && len(again.Rows) == 0
 }

@@ -78,15 +78,13 @@ func (e *explorer) asSource(text string) string {
 	return text
 }
 
-// soFar has the judge match the rows that have come, as if the run had ended with a read.
-func (e *explorer) soFar(read history.Interval) (suspects, borrowers []*history.Call) {
+// askJudge has the judge match the rows that have come, as if the run had ended with a read.
+func (e *explorer) askJudge(read history.Interval, ask func(judge.Interim)) {
 	e.log.View(func(h *history.History) {
 		soFar := *h
 		soFar.FinalRead, soFar.End = &read, read.End
-		interim := judge.SoFar(&soFar)
-		suspects, borrowers = interim.Suspects(e.step.ID), interim.Borrowers(e.step.ID)
+		ask(judge.SoFar(&soFar))
 	})
-	return suspects, borrowers
 }
 
 // repeatFindings makes the call of each finding again, so that the judge can say how often it showed.
@@ -99,7 +97,10 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
 	e.pacer.AwaitRows(ctx)
 	later := e.log.Now().Add(e.suite.Audit.Settle)
-	suspects, borrowers := e.soFar(history.Interval{Start: later, End: later})
+	var suspects, borrowers []*history.Call
+	e.askJudge(history.Interval{Start: later, End: later}, func(i judge.Interim) {
+		suspects, borrowers = i.Suspects(e.step.ID), i.Borrowers(e.step.ID)
+	})
 	if suspects == nil && borrowers == nil {
 		return
 	}
@@ -111,9 +112,8 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	}
 	// A repeat may clear the first call of a finding, and then the next one is first.
 	for repeated := map[*history.Call]bool{}; ; {
-		suspects, _ := e.onceSettled(ctx)
 		before := len(repeated)
-		for _, call := range suspects {
+		for _, call := range e.settledSuspects(ctx) {
 			if a, possible := e.repeatOf(call); possible && !repeated[call] && len(repeated) < mostCalls {
 				repeated[call] = true
 				e.repeat(ctx, a, repeats)
@@ -125,12 +125,12 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	}
 }
 
-// onceSettled is soFar, once the rows of all calls are due.
-func (e *explorer) onceSettled(ctx context.Context) (suspects, borrowers []*history.Call) {
+// settledSuspects returns the calls of the step's findings, once the rows of all calls are due.
+func (e *explorer) settledSuspects(ctx context.Context) (calls []*history.Call) {
 	if read, ok := e.pacer.Settle(ctx); ok && !e.over(ctx) {
-		return e.soFar(read)
+		e.askJudge(read, func(i judge.Interim) { calls = i.Suspects(e.step.ID) })
 	}
-	return nil, nil
+	return calls
 }
 
 // repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.

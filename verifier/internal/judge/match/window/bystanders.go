@@ -35,7 +35,7 @@ const busy = 3
 
 func (m *matcher) findBystanders() *bystanders {
 	b := &bystanders{between: map[signature]bool{}, idle: map[signature]bool{}, regular: map[signature]bool{}, follows: map[signature]*match.Work{}, people: map[[2]string]bool{}}
-	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Situation != "" }) {
+	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Explored() }) {
 		return b
 	}
 	var calls, setUps match.Timeline[*match.Work]
