@@ -4,13 +4,11 @@ import (
 	"context"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
-	"github.com/yosida95/uritemplate/v3"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
@@ -160,22 +158,13 @@ func (cat *catalog) addOthers(ctx context.Context, l *dial.Link, seen map[string
 		add("resources/read", "", nil, nil, func(map[string]any) map[string]any { return map[string]any{"uri": resource.Get("uri").Str} }).further = i >= mostInFull
 	}
 	for _, entry := range list("resources", "resources/templates/list", "resourceTemplates", "uriTemplate") {
-		template, err := uritemplate.New(entry.Get("uriTemplate").Str)
-		if err != nil {
-			cat.omitCase(message.New("The template %s was not read: it is no URI template.", cat.log.Text(entry.Get("uriTemplate").Str)))
+		template := resourceTemplate(entry.Get("uriTemplate").Str)
+		if template.mayNameAHost(cat.spec.Args["resources/read"].Written()) {
+			cat.omitCase(message.New("The template %s was not read: a made-up value would name a host. To read it, give that value in args, under resources/read.", cat.log.Text(string(template))))
 			continue
 		}
-		if hostVariable.MatchString(template.Raw()) {
-			cat.omitCase(message.New("The template %s was not read: a made-up value would name a host.", cat.log.Text(template.Raw())))
-			continue
-		}
-		add("resources/read", template.Raw(), template.Varnames(), nil, func(args map[string]any) map[string]any {
-			values := uritemplate.Values{}
-			for name, value := range args {
-				values.Set(name, uritemplate.String(expr.Text(value)))
-			}
-			uri, _ := template.Expand(values) // texts always expand
-			return map[string]any{"uri": uri}
+		add("resources/read", string(template), template.variables(), nil, func(args map[string]any) map[string]any {
+			return map[string]any{"uri": template.expand(args)}
 		})
 	}
 	for _, prompt := range list("prompts", "prompts/list", "prompts", "name") {
@@ -192,6 +181,3 @@ func (cat *catalog) addOthers(ctx context.Context, l *dial.Link, seen map[string
 		})
 	}
 }
-
-// hostVariable matches a template in which a made-up value would become a host's name.
-var hostVariable = regexp.MustCompile(`^(https?://[^/]*)?\{`)
