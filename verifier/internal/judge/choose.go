@@ -40,7 +40,7 @@ func (j *judge) choose(reported []*rules.Fault) []*fault {
 		}
 		return f.Echo && failedSteps[f.Step] || givesWay(f, others)
 	})
-	return j.withSharedKeys(j.withoutCoincidences(all))
+	return j.withSharedKeys(j.withoutCoincidences(j.withoutBorrowedRows(all)))
 }
 
 func givesWay(f *fault, others []*fault) bool {
@@ -70,6 +70,27 @@ func (j *judge) repeatsOf(call *history.Call, isFaulty func(*match.Work) bool) (
 		}
 	}
 	return r
+}
+
+// withoutBorrowedRows drops, by window, what is wrong with the rows of a call whose repeats all fail for leaving none. Say that
+// bob's call loses its row, and a late row of alice's comes while it waits. That looks like a wrong owner, until the call is made again.
+func (j *judge) withoutBorrowedRows(all []*fault) []*fault {
+	if j.ByMarker() || len(view.Repeats.Of(j.View)) == 0 {
+		return all
+	}
+	leftNone := map[*match.Work]bool{}
+	for _, f := range all {
+		if f.Rule.Name == history.MissingRow && f.Verdict == history.Fail && f.waiver == "" && f.Work != nil && len(f.Work.Rows) == 0 {
+			leftNone[f.Work] = true
+		}
+	}
+	return slices.DeleteFunc(all, func(f *fault) bool {
+		if f.Work == nil || f.Work.Call == nil || !f.Rule.RestsOnMatching && !f.Rule.Unsettles || leftNone[f.Work] {
+			return false
+		}
+		r := j.repeatsOf(f.Work.Call, func(w *match.Work) bool { return leftNone[w] })
+		return r.made > 0 && r.showed == r.made
+	})
 }
 
 // withoutCoincidences drops a doubt about a stranger's row that came at the right moment, if the call was

@@ -2,17 +2,26 @@ package judge
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
 
 // An Interim is the history of a run that is still going on, with its rows matched. The run asks it what to do next.
-type Interim struct{ view *view.View }
+type Interim struct {
+	view *view.View
+	// judged applies the rules, once.
+	judged func() *judge
+}
 
 // SoFar matches the rows that have come.
-func SoFar(h *history.History) Interim { return Interim{view.New(h)} }
+func SoFar(h *history.History) Interim {
+	v := view.New(h)
+	return Interim{v, sync.OnceValue(func() *judge { return applyRulesTo(v) })}
+}
 
 // A Share is the rows that were matched to one call.
 type Share struct {
@@ -34,14 +43,14 @@ func (i Interim) Shares() (shares []Share) {
 
 // LacksRows reports whether a call has fewer rows than it should.
 func (i Interim) LacksRows() bool {
-	return slices.ContainsFunc(applyRulesTo(i.view).faults, func(f *fault) bool {
+	return slices.ContainsFunc(i.judged().faults, func(f *fault) bool {
 		return (f.Rule.Name == history.MissingRow || f.Rule.Name == history.UnloggedRefusal) && f.Verdict == history.Fail && f.Aspect != "late" && f.Work != nil && f.Work.Call != nil
 	})
 }
 
 // Suspects returns the calls that explore should make again: the first of each of a step's findings, and each that a coincidence may have put in doubt.
 func (i Interim) Suspects(step int) (calls []*history.Call) {
-	for _, f := range applyRulesTo(i.view).findings {
+	for _, f := range i.judged().findings {
 		for _, one := range f.faults {
 			w, mayBeChance := one.Work, one.Chance && f.Verdict != history.Fail
 			// A write is made again only if that may clear it.
@@ -57,28 +66,39 @@ func (i Interim) Suspects(step int) (calls []*history.Call) {
 	return calls
 }
 
-// Borrowers returns the step's explored calls that may have no row of their own, and pass on another call's.
+// Unclear returns the step's explored calls whose rows may be wrong, though no rule can say so yet. Made again after a pause, each shows what it leaves.
 //
-// By window, explore goes on as soon as a call has a row. Say that search leaves a second row a moment after its first,
-// and list, which is called next, loses its only one. Then list holds search's. Such a call has no row with an action that
-// its tool's plain calls all left, but only such as came beside other calls' rows. Made again after a pause, it shows what it leaves.
-func (i Interim) Borrowers(step int) (calls []*history.Call) {
-	if i.view.ByMarker() {
+// By window, explore goes on as soon as a call has a row. Say that search leaves a second row a moment after its first, and list is
+// called next. If list loses its only row, it holds search's and passes. And two like rows may be a duplicate, or one may be an earlier call's.
+func (i Interim) Unclear(step int) (calls []*history.Call) {
+	v := i.view
+	if v.ByMarker() {
 		return nil
 	}
-	usual, beside := view.UsualRows.Of(i.view), map[string]bool{}
-	for _, w := range i.view.Calls {
-		for _, r := range w.Rows {
-			beside[r.Action] = beside[r.Action] || len(w.Rows) > 1 && !w.Call.Concurrent
+	// Beside has the events that came together with others, and so may come late.
+	beside := map[view.Event]bool{}
+	for _, w := range v.Calls {
+		for event := range v.Events(w.Rows) {
+			beside[event] = beside[event] || len(w.Rows) > 1 && !w.Call.Concurrent
+		}
+	}
+	mayHaveBorrowed := func(w *match.Work) bool {
+		usual := view.UsualRows.Of(v)[w.Call.Tool]
+		return w.Should.Least > 0 && len(w.Rows) > 0 && usual != nil && len(usual.Events) > 0 &&
+			!slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return usual.Has(v.EventOf(r)) || !beside[v.EventOf(r)] })
+	}
+	doubling := map[string]bool{}
+	for _, f := range i.judged().faults {
+		if f.Rule.Name == history.ExtraRow && f.Work != nil && f.Work.Call != nil {
+			doubling[f.Work.Call.Tool] = true
 		}
 	}
 	listed := map[view.Request]bool{}
-	for _, w := range i.view.Calls {
-		own := usual[w.Call.Tool]
-		if w.Step != step || w.Call.WentOn.IsZero() || w.Should.Least == 0 || own == nil || len(own.Actions) == 0 || listed[view.RequestOf(w)] {
+	for _, w := range v.Calls {
+		if w.Step != step || w.Call.WentOn.IsZero() || listed[view.RequestOf(w)] {
 			continue
 		}
-		if len(w.Rows) > 0 && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return own.Has(r.Action) || !beside[r.Action] }) {
+		if mayHaveBorrowed(w) || !doubling[w.Call.Tool] && rules.MayBeDoubled(v, w) {
 			calls, listed[view.RequestOf(w)] = append(calls, w.Call), true
 		}
 	}

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -28,6 +29,23 @@ func (b *builder) again(call *history.Call, pause time.Duration, actions ...stri
 	b.waited(call.Tool, call.Situation, actions...).RepeatOf = call.ID
 }
 
+// withActionsIn returns the history as a log would have it that says in another place what was done, and has one action for all.
+func withActionsIn(place string, h *history.History) *history.History {
+	moved := *h
+	moved.Rows = nil
+	for _, row := range h.Rows {
+		r := *row
+		switch place {
+		case "resource":
+			r.Action, r.Resource = "tool_call", row.Action
+		case "metadata":
+			r.Action, r.Metadata = "tool_call", fmt.Sprintf(`{"agent_name":"nightly","took":%d,"工具":%q}`, row.Ref, row.Action)
+		}
+		moved.Rows = append(moved.Rows, &r)
+	}
+	return &moved
+}
+
 // Each call of search leaves a row, and a second one for its details that may come while a later call waits.
 func TestWhichCallsMayPassOnAnothersRow(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -38,15 +56,24 @@ func TestWhichCallsMayPassOnAnothersRow(t *testing.T) {
 		"it holds only search's details":    {history.ByKey, []string{"details"}, true},
 		"it holds its own row too":          {history.ByKey, []string{"details", "list"}, false},
 		"its arguments give another action": {history.ByKey, []string{"list.archived"}, false},
+		"it holds its own row twice":        {history.ByKey, []string{"list", "list"}, true},
 		"the row has its marker":            {history.ByMarker, []string{"details"}, false},
 	} {
 		b := newBuilder(c.mode)
 		b.waited("list", history.Plain, "list")
-		b.waited("search", history.Plain, "search")
+		b.waited("list", history.Plain, "list")
+		b.waited("list", "unknown-id", "list.empty")
+		for range 2 {
+			b.waited("get", history.Plain, "get")
+			b.waited("search", history.Plain, "search")
+		}
 		b.waited("search", history.Plain, "search", "details")
 		call := b.waited("list", "choice", c.actions...)
-		if got := SoFar(b.Finish()).Borrowers(1); len(got) > 1 || (len(got) == 1 && got[0] == call) != c.borrower {
-			t.Errorf("%s: got %v", name, got)
+		h := b.Finish()
+		for _, place := range []string{"action", "resource", "metadata"} {
+			if got := SoFar(withActionsIn(place, h)).Unclear(1); len(got) > 1 || (len(got) == 1 && got[0] == call) != c.borrower {
+				t.Errorf("%s, by the %s: got %v", name, place, got)
+			}
 		}
 	}
 }
@@ -97,12 +124,14 @@ func TestALateRowIsNotHeldAgainstAnotherKeysCall(t *testing.T) {
 	for name, c := range map[string]struct {
 		pause time.Duration
 		call  func(*builder)
-		want  string
+		// repeat, if set, says whether the call is logged when it is made again.
+		repeat *bool
+		want   string
 	}{
-		"a bad key is refused":                    {0, badKey, "pass"},
-		"a bad key is refused, long after":        {2 * settle, badKey, "fail wrong-outcome"},
-		"bob's call has no row":                   {0, unlogged, "fail missing-row"},
-		"bob's call has no other row, long after": {2 * settle, unlogged, "fail wrong-owner"},
+		"a bad key is refused":                                {0, badKey, nil, "pass"},
+		"a bad key is refused, long after":                    {2 * settle, badKey, nil, "fail wrong-outcome"},
+		"bob's call has no other row, nor has its repeat":     {0, unlogged, new(false), "fail missing-row"},
+		"bob's call has no other row, and its repeat has one": {2 * settle, unlogged, new(true), "fail wrong-owner"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByKey)
@@ -112,6 +141,13 @@ func TestALateRowIsNotHeldAgainstAnotherKeysCall(t *testing.T) {
 			late := b.RowOf(first)
 			late.Action, late.Time = "details", b.Now
 			b.Read(late)
+			if call := b.Calls[1]; c.repeat != nil {
+				b.Wait(2 * settle)
+				again := b.explored(bob, "list", "choice", ok, "")
+				if again.RepeatOf = call.ID; *c.repeat {
+					b.Read(b.RowOf(again))
+				}
+			}
 			wantSummary(t, b.Finish(), c.want)
 		})
 	}

@@ -52,30 +52,32 @@ func restsOnMatching(f *fault) bool {
 // foreignRows returns the key's rows that cannot be a call's or a copy of one: no call of ours that leaves their like had
 // begun when they came, or the last one was long over. A copy has the action of its original, and follows it closely.
 func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
-	mayLeave := map[string]*match.Timeline[*match.Work]{}
+	// Regular has the events that we know to come with a call every time.
+	mayLeave, regular := map[view.Event]*match.Timeline[*match.Work]{}, map[view.Event]bool{}
 	for _, w := range j.Calls {
 		if w.Key != key {
 			continue
 		}
 		// A call that needs any one row gets the earliest. Beside a row of another action, that may be a late one of the call before.
-		gotItsOwn := !w.Call.Explored() || len(view.ByAction(w.Rows)) == 1
+		gotItsOwn := !w.Call.Explored() || len(j.Events(w.Rows)) == 1
 		usual := view.UsualRows.Of(j.View)[w.Call.Tool]
 		for _, r := range w.Rows {
-			if !r.Spare && gotItsOwn || usual.Has(r.Action) || w.Ending != outcome.Succeeded && r.Look.Failure {
-				mayLeave[r.Action] = cmp.Or(mayLeave[r.Action], &match.Timeline[*match.Work]{})
-				mayLeave[r.Action].Add(w.Window, w)
+			if event := j.EventOf(r); !r.Spare && gotItsOwn || usual.Has(event) || w.Ending != outcome.Succeeded && r.Look.Failure {
+				mayLeave[event] = cmp.Or(mayLeave[event], &match.Timeline[*match.Work]{})
+				mayLeave[event].Add(w.Window, w)
+				regular[event] = regular[event] || !w.Call.Explored() || usual.Has(event)
 			}
 		}
 	}
 	for _, r := range j.Rows {
-		isSetUps := r.Work != nil && r.Work.Call == nil && !r.Look.OfCalls
-		if slices.Contains(r.Keys, key) && r.Look.Agent && !isSetUps && (r.Work == nil || r.Spare || r.Work.Call == nil) && (mayLeave[r.Action] == nil || !mayLeave[r.Action].Covers(r.Arrival)) &&
-			(r.Work == nil || r.Work.Call == nil || r.Work.Call.IsPlain() || mayLeave[r.Action] != nil) {
+		isSetUps, calls := r.Work != nil && r.Work.Call == nil && !r.Look.OfCalls, mayLeave[j.EventOf(r)]
+		if slices.Contains(r.Keys, key) && r.Look.Agent && !isSetUps && (r.Work == nil || r.Spare || r.Work.Call == nil) && (calls == nil || !calls.Covers(r.Arrival)) &&
+			(r.Work == nil || r.Work.Call == nil || r.Work.Call.IsPlain() || calls != nil) {
 			rows = append(rows, r)
 		}
 	}
 	// A tool may leave a row only now and then, as for a second page. All such rows then come with that tool's calls.
-	ofTool, like := map[string]*match.Timeline[*match.Work]{}, map[string][]*match.Row{}
+	ofTool, like := map[string]*match.Timeline[*match.Work]{}, map[view.Event][]*match.Row{}
 	for _, w := range j.Calls {
 		if w.Key == key && w.Should.Open {
 			ofTool[w.Call.Tool] = cmp.Or(ofTool[w.Call.Tool], &match.Timeline[*match.Work]{})
@@ -83,14 +85,14 @@ func (j *judge) foreignRows(key *history.Key) (rows []*match.Row) {
 		}
 	}
 	for _, r := range rows {
-		like[r.Action] = append(like[r.Action], r)
+		like[j.EventOf(r)] = append(like[j.EventOf(r)], r)
 	}
-	for action, all := range like {
+	for event, all := range like {
 		for _, calls := range ofTool {
-			if mayLeave[action] == nil && !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
-				delete(like, action)
+			if !regular[event] && !slices.ContainsFunc(all, func(r *match.Row) bool { return !calls.Covers(r.Arrival) }) {
+				delete(like, event)
 			}
 		}
 	}
-	return slices.DeleteFunc(rows, func(r *match.Row) bool { return like[r.Action] == nil })
+	return slices.DeleteFunc(rows, func(r *match.Row) bool { return like[j.EventOf(r)] == nil })
 }

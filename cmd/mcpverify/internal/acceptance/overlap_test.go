@@ -30,6 +30,8 @@ type drawnLog struct {
 	borrows, varies bool
 	// first says when a call's first row comes, and further when its other rows do.
 	first, further drawnDelay
+	// actionColumn maps the action: to the field that has it, to one that is the same in every row, or to none.
+	actionColumn string
 	// fault strikes the calls of victim with a short view.
 	fault, victim string
 }
@@ -72,6 +74,7 @@ func drawLog(seed uint64, fault string) *drawnLog {
 			d.actions[tool] = append(d.actions[tool], fmt.Sprint("part", i, ".read"))
 		}
 	}
+	d.actionColumn = []string{"record.action", "record.action", "record.source", "null"}[seed/6%4]
 	return d
 }
 
@@ -128,7 +131,10 @@ func (d *drawnLog) suite(t *testing.T) string {
 		case method == "tools/call":
 			rows, ok := d.rowsOf(user, params.Get("name").Str, params.Get("arguments"))
 			for _, row := range rows {
-				line, _ := json.Marshal(row)
+				line, _ := json.Marshal(struct {
+					drawnRow
+					Source string `json:"source"`
+				}{row, "mcp"})
 				if delay := either(row.Action == rows[0].Action, d.first, d.further).next(d.random); delay > 0 {
 					time.AfterFunc(delay, func() { add(string(line)) })
 				} else {
@@ -144,8 +150,8 @@ server: {url: %q, headers: {X-Key: "${identity.key}"}}
 identities:
   ann: {key: key-0123456789-of-ann, key_id: k-ann, owner: {id: ann}}
   bob: {key: key-0123456789-of-bob, key_id: k-bob, owner: {id: bob}}
-audit: {file: %q, columns: {user_id: record.user, key_id: record.key, action: record.action, resource_id: record.object, outcome: record.ok}}
-`, url, log) + steps("explore: {burst: 16}")
+audit: {file: %q, columns: {user_id: record.user, key_id: record.key, action: %s, resource_id: record.object, outcome: record.ok}}
+`, url, log, d.actionColumn) + steps("explore: {burst: 16}")
 }
 
 var drawnLogs = flag.Uint64("logs", 4, "how many systems to draw for each fault of TestCallsThatWaitTogether")

@@ -34,7 +34,7 @@ func findCopies(p *Pass) {
 		if !w.Call.Explored() || w.Call.Rounds > 0 {
 			continue
 		}
-		if len(w.Rows) > 0 && promisedRows(p, w) == oneRow {
+		if len(w.Rows) > 0 && promisedRows(p.View, w) == oneRow {
 			p.Examined(w)
 		}
 		if p.ByMarker() && len(w.Rows) < 2 {
@@ -45,7 +45,7 @@ func findCopies(p *Pass) {
 		if w.Ending == outcome.Succeeded && !w.Call.WentOn.IsZero() {
 			successes[callerOf(w)] = append(successes[callerOf(w)], w)
 		}
-		calls[callerOf(w)] += objectsOf(p, w)
+		calls[callerOf(w)] += objectsOf(p.View, w)
 		held[callerOf(w)] += len(w.Rows)
 		for _, r := range w.Rows {
 			same := p.ContentOf(r)
@@ -76,8 +76,8 @@ var objectsChanged = view.NewFact(func(v *view.View) map[*match.Work]int {
 })
 
 // objectsOf is how many objects an explored call acts on. Each may get a row, and the log need not say which.
-func objectsOf(p *Pass, w *match.Work) int {
-	n := max(1, objectsChanged.Of(p.View)[w])
+func objectsOf(v *view.View, w *match.Work) int {
+	n := max(1, objectsChanged.Of(v)[w])
 	if w.Call.Intent == history.Deleted { // it may take children along that nobody has read
 		named := map[[2]string]bool{}
 		for _, r := range w.Rows {
@@ -103,11 +103,11 @@ func findRepeatedTwins(p *Pass) {
 	}
 	last := map[request]*match.Work{}
 	for _, w := range p.Calls {
-		if w.Call.WentOn.IsZero() || w.Call.Rounds > 0 || objectsOf(p, w) > 1 || p.MixedUp(w) || promisedRows(p, w) != oneRow {
+		if !owesNoTwins(p.View, w) {
 			continue
 		}
 		same := request{callerOf(w), outcome.ArgumentsOf(w.Call), w.Call.Situation}
-		switch first, second := twinsOf(p, w); {
+		switch first, second := twinsOf(p.View, w); {
 		case first == nil:
 			delete(last, same)
 		case last[same] != nil && !isCleared(p, w):
@@ -118,23 +118,34 @@ func findRepeatedTwins(p *Pass) {
 	}
 }
 
+// owesNoTwins reports whether two like rows among those that the run waited for would be one too many.
+func owesNoTwins(v *view.View, w *match.Work) bool {
+	return !w.Call.WentOn.IsZero() && w.Call.Rounds == 0 && objectsOf(v, w) == 1 && !v.MixedUp(w) && promisedRows(v, w) == oneRow
+}
+
+// MayBeDoubled reports whether a call holds twins, so that making it again would show a duplicate.
+func MayBeDoubled(v *view.View, w *match.Work) bool {
+	first, _ := twinsOf(v, w)
+	return first != nil && owesNoTwins(v, w)
+}
+
 func isCleared(p *Pass, w *match.Work) bool {
 	again := p.RepeatApart(w)
 	if again == nil {
 		return false
 	}
-	first, _ := twinsOf(p, again)
+	first, _ := twinsOf(p.View, again)
 	return first == nil
 }
 
 // twinsOf returns two rows that say the same, and came while the run waited for the call's.
-func twinsOf(p *Pass, w *match.Work) (first, second *match.Row) {
+func twinsOf(v *view.View, w *match.Work) (first, second *match.Row) {
 	seen := map[view.Content]*match.Row{}
 	for _, r := range w.Rows {
 		if len(w.Rows) < 2 || r.Seen.After(w.Call.WentOn) {
 			continue
 		}
-		same := p.ContentOf(r)
+		same := v.ContentOf(r)
 		if seen[same] != nil {
 			return seen[same], r
 		}
@@ -144,14 +155,14 @@ func twinsOf(p *Pass, w *match.Work) (first, second *match.Row) {
 }
 
 // promisedRows is the number of rows that the suite gives for an explored call.
-func promisedRows(p *Pass, w *match.Work) history.Count {
+func promisedRows(v *view.View, w *match.Work) history.Count {
 	if asks := w.Call.Asks; asks != nil && asks.Rows != nil && asks.RowsFor != "" {
 		return *asks.Rows
 	}
-	if count, named := p.Audit.Rows[w.Call.Tool]; named {
+	if count, named := v.Audit.Rows[w.Call.Tool]; named {
 		return count
 	}
-	return p.Audit.Rows["*"]
+	return v.Audit.Rows["*"]
 }
 
 // mostAlike returns how many such rows their calls may have written.
@@ -164,7 +175,7 @@ func mostAlike(p *Pass, rows []*match.Row, calls, held map[caller]int) (most int
 	for _, r := range rows {
 		c := callerOf(r.Work)
 		if alike[c]++; !p.ByTotals(r.Work) || alike[c] == 1 {
-			promised[c] = promisedRows(p, r.Work)
+			promised[c] = promisedRows(p.View, r.Work)
 		}
 	}
 	sure = true
@@ -178,7 +189,7 @@ func mostAlike(p *Pass, rows []*match.Row, calls, held map[caller]int) (most int
 			if u := view.UsualRows.Of(p.View)[c.tool]; u != nil {
 				usual = min(count.Min, u.Actions[rows[0].Action])
 			}
-			most += max(1, usual, count.Min-(len(w.Rows)-len(rows))) * objectsOf(p, w)
+			most += max(1, usual, count.Min-(len(w.Rows)-len(rows))) * objectsOf(p.View, w)
 		case count.Min == 1:
 			most += calls[c]
 		default:
@@ -192,7 +203,7 @@ func mostAlike(p *Pass, rows []*match.Row, calls, held map[caller]int) (most int
 // every success of one tool, not with every success of any other, and there are just twice as many in all, it returns the first of those calls.
 func doubledFor(p *Pass, rows []*match.Row, successes map[caller][]*match.Work) (first *match.Work) {
 	const fewest = 3
-	if len(rows) < 2*fewest || rows[0].Action == "" {
+	if len(rows) < 2*fewest || p.EventOf(rows[0]) == (view.Event{}) {
 		return nil
 	}
 	explained, regular := 0, 0
@@ -203,7 +214,7 @@ func doubledFor(p *Pass, rows []*match.Row, successes map[caller][]*match.Work) 
 		if len(with) == len(calls) {
 			regular++
 		}
-		if len(with) == len(calls) && len(calls) >= fewest && promisedRows(p, calls[0]) == oneRow {
+		if len(with) == len(calls) && len(calls) >= fewest && promisedRows(p.View, calls[0]) == oneRow {
 			explained, first = len(calls), calls[0]
 		}
 	}
@@ -227,7 +238,7 @@ func reportCopies(p *Pass, rows []*match.Row, excess int, sure bool) {
 func reportTwins(p *Pass, w *match.Work, first, second *match.Row, sure bool) {
 	due, seen := 0, map[view.Content]int{}
 	for _, r := range w.Rows {
-		if seen[p.ContentOf(r)]++; seen[p.ContentOf(r)] <= objectsOf(p, w) {
+		if seen[p.ContentOf(r)]++; seen[p.ContentOf(r)] <= objectsOf(p.View, w) {
 			due++
 		}
 	}
@@ -260,7 +271,7 @@ func findDoubleEntries(p *Pass) {
 	entries, calls := map[string]int{}, map[string]int{}
 	for _, w := range p.Calls {
 		c := w.Call
-		if c.Intent == "" || c.Rounds > 0 || w.Ending != outcome.Succeeded || objectsOf(p, w) > 1 || !p.HasItsOwn(w) {
+		if c.Intent == "" || c.Rounds > 0 || w.Ending != outcome.Succeeded || objectsOf(p.View, w) > 1 || !p.HasItsOwn(w) {
 			continue
 		}
 		n := len(entriesOfOneEvent(w))
@@ -271,7 +282,7 @@ func findDoubleEntries(p *Pass) {
 			return
 		}
 		entries[c.Tool], calls[c.Tool] = n, calls[c.Tool]+1
-		if n == 2 && (c.Intent == history.Created || c.Intent == history.Deleted) && promisedRows(p, w) == oneRow {
+		if n == 2 && (c.Intent == history.Created || c.Intent == history.Deleted) && promisedRows(p.View, w) == oneRow {
 			doubled = append(doubled, w)
 		}
 	}

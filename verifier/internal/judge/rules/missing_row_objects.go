@@ -99,7 +99,7 @@ func (names objectNames) isNamed(p *Pass, e view.Effect, changed int) bool {
 func rowsOrLateOnes(p *Pass, w *match.Work) []*match.Row {
 	rows := slices.Clone(p.OwnRows(w))
 	for _, r := range p.RowsFrom(w.Call.Start) {
-		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(p.View)[r.Work.Call.Tool].Has(r.Action) && r.Work.Call.Tool != w.Call.Tool)
+		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(p.View)[r.Work.Call.Tool].Has(p.EventOf(r)) && r.Work.Call.Tool != w.Call.Tool)
 		if !p.ByMarker() && !isAnothers && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(p.Audit.Settle)) {
 			rows = append(rows, r)
 		}

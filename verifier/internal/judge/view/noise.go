@@ -74,8 +74,9 @@ var callersNoise = NewFact(func(v *View) map[string]bool {
 func (v *View) fieldsThatDiffer(requestOf func(*match.Work) Request) map[string]bool {
 	type likeRows struct {
 		Request
-		action, resource string
-		outcome          history.RowOutcome
+		Event
+		resource string
+		outcome  history.RowOutcome
 	}
 	groups, calls := map[likeRows][]*match.Row{}, map[Request]int{}
 	for _, w := range v.Calls {
@@ -87,7 +88,7 @@ func (v *View) fieldsThatDiffer(requestOf func(*match.Work) Request) map[string]
 			continue // more would show nothing new
 		}
 		for _, r := range w.Rows {
-			like := likeRows{request, r.Action, r.Resource, r.Outcome}
+			like := likeRows{request, v.EventOf(r), r.Resource, r.Outcome}
 			groups[like] = append(groups[like], r)
 		}
 	}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -68,10 +69,12 @@ type Usual struct {
 	Varies bool
 	// Actions counts, by action, the rows that every one of them left.
 	Actions map[string]int
+	// Events are those that every one of them left.
+	Events map[Event]bool
 }
 
-// Has reports whether a plain success has left a row with the action. The receiver may be nil.
-func (u *Usual) Has(action string) bool { return u != nil && u.Actions[action] > 0 }
+// Has reports whether every plain success has left the event. The receiver may be nil.
+func (u *Usual) Has(event Event) bool { return u != nil && u.Events[event] }
 
 // UsualRows has that for each tool. Nobody tells explore how many rows a tool leaves, so its other calls are held to this.
 var UsualRows = NewFact(func(v *View) map[string]*Usual {
@@ -80,12 +83,13 @@ var UsualRows = NewFact(func(v *View) map[string]*Usual {
 		if !w.Call.IsPlain() || w.Call.NoTool || w.Ending != outcome.Succeeded || len(w.Rows) == 0 || v.Audit == nil || !v.HasItsOwn(w) {
 			continue
 		}
-		u, left := tools[w.Call.Tool], ByAction(w.Rows)
+		u, left, events := tools[w.Call.Tool], ByAction(w.Rows), v.Events(w.Rows)
 		if u == nil {
-			u = &Usual{Rows: InTime(w), Actions: left}
+			u = &Usual{Rows: InTime(w), Actions: left, Events: events}
 			tools[w.Call.Tool] = u
 		}
 		u.Calls, u.Varies = append(u.Calls, w), u.Varies || u.Rows != InTime(w)
+		maps.DeleteFunc(u.Events, func(e Event, _ bool) bool { return !events[e] })
 		for action, n := range u.Actions {
 			if u.Actions[action] = min(n, left[action]); left[action] == 0 {
 				delete(u.Actions, action)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -48,7 +49,7 @@ func (v *View) RepeatApart(w *match.Work) *match.Work { return repeatsApart.Of(v
 
 // MixedUp reports whether the call may hold a row of another, and was made again for that reason.
 func (v *View) MixedUp(w *match.Work) bool {
-	return v.waitedBesideAnOddRow(w) || v.RowWentElsewhere(w) || v.leavesNoneApart(w)
+	return v.waitedBesideAnOddRow(w) || v.RowWentElsewhere(w)
 }
 
 var redone = NewFact(func(v *View) (windows match.Timeline[*match.Work]) {
@@ -83,26 +84,15 @@ func (v *View) RowWentElsewhere(w *match.Work) bool {
 	if again == nil {
 		return false
 	}
-	// Unexpected has the actions of the repeat's rows that the call neither got in time nor was waiting for.
-	unexpected := ByAction(again.Rows)
+	// Unexpected has the events of the repeat's rows that the call neither got in time nor was waiting for.
+	unexpected := v.Events(again.Rows)
 	for _, r := range w.Rows {
 		if !r.Late {
-			delete(unexpected, r.Action)
+			delete(unexpected, v.EventOf(r))
 		}
 	}
-	for _, action := range w.Call.Actions {
-		delete(unexpected, action)
-	}
+	maps.DeleteFunc(unexpected, func(e Event, _ bool) bool { return slices.Contains(w.Call.Actions, e.Action) })
 	return slices.ContainsFunc(v.RowsFrom(w.Call.Start), func(r *match.Row) bool {
-		return unexpected[r.Action] > 0 && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key)
+		return unexpected[v.EventOf(r)] && r.Arrival.Overlaps(w.Window) && slices.Contains(r.Keys, w.Key)
 	})
-}
-
-// leavesNoneApart reports whether the call's repeat lacks its row. What the call holds may then be an earlier one's.
-func (v *View) leavesNoneApart(w *match.Work) bool {
-	if w.Call.WentOn.IsZero() {
-		return false
-	}
-	again := v.RepeatApart(w)
-	return again != nil && again.Lacks > 0 && len(again.Rows) == 0
 }

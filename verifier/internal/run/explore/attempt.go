@@ -173,41 +173,39 @@ func (e *explorer) try(ctx context.Context, a attempt) *sending {
 func (e *explorer) call(ctx context.Context, a attempt) *sending {
 	once := !a.target.reads() || a.situation == &atOnce
 	a.alone = a.alone || once
-	x, seen := e.callOnce(ctx, a)
+	x := e.callOnce(ctx, a)
 	if x == nil || once {
 		return x
 	}
 	if a.alone = true; x.Call.MixedUp && !e.over(ctx) {
 		beside := e.takeThoseBeside(x.Call, &a.key.Key)
-		_, seen = e.callOnce(ctx, a)
+		e.callOnce(ctx, a)
 		for _, other := range beside {
 			e.call(ctx, other)
 		}
 	}
-	if seen.Doubled && !e.over(ctx) {
-		e.callOnce(ctx, a) // the second row may have been a late one of the call before
-	}
 	return x
 }
 
-func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pace.Seen) {
+func (e *explorer) callOnce(ctx context.Context, a attempt) *sending {
 	slot := e.admit(ctx, a)
 	if slot != nil {
 		defer e.pacer.Free(slot)
 	}
 	if slot != nil && e.over(ctx) {
-		return nil, seen
+		return nil
 	}
 	x, l := e.send(ctx, a, slot)
 	if x == nil {
-		return nil, seen
+		return nil
 	}
 	if x.Call.Outcome != history.OutcomeRefused {
 		a.admitted.Store(true)
 	}
 	// A write is not sent again as it is. Its object is read, and then the case is made anew.
 	x.Call.Lost = a.mayBeRedone && !a.target.reads() && x.IsLost()
-	e.aside(func() { seen = e.pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
+	var missed bool
+	e.aside(func() { missed = e.pacer.AfterAttempt(ctx, x.Call, &a.key.Key, x.FirstRow, slot) })
 	x.Call.Hidden = e.isHidden(ctx, x, l)
 	x.Call.Repeat = e.log.Text(e.describeAttempt(x))
 	e.log.Add(history.Event{Call: x.Call})
@@ -220,7 +218,7 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 	if x.Call.Actions != nil && !x.Call.MixedUp {
 		e.beside = append(e.beside, x.Call)
 	}
-	if a.situation == &plain && x.Reply.OK && !seen.Missed {
+	if a.situation == &plain && x.Reply.OK && !missed {
 		a.target.logged = true
 	} else if a.situation == &plain && x.Reply.OK && !x.Call.MixedUp {
 		a.target.misses++
@@ -233,7 +231,7 @@ func (e *explorer) callOnce(ctx context.Context, a attempt) (_ *sending, seen pa
 		e.sessions.HangUp(ctx, l)
 		delete(e.sessions.Links, a.key.Identity)
 	}
-	return x, seen
+	return x
 }
 
 // send makes the call, on a new session if the server has forgotten the caller's.

@@ -88,7 +88,7 @@ func (e *explorer) askJudge(read history.Interval, ask func(judge.Interim)) {
 }
 
 // repeatFindings makes the call of each finding again, so that the judge can say how often it showed.
-// It also repeats, after a pause, each call that may have passed on another's row.
+// It also repeats, after a pause, each call whose rows may be wrong without a finding.
 func (e *explorer) repeatFindings(ctx context.Context) {
 	const repeats, mostCalls = 3, 30
 	if e.pacer == nil || e.over(ctx) {
@@ -96,41 +96,35 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	}
 	// A first look takes every row that has not come yet for missing, and spares a clean run the wait.
 	e.pacer.AwaitRows(ctx)
-	later := e.log.Now().Add(e.suite.Audit.Settle)
-	var suspects, borrowers []*history.Call
-	e.askJudge(history.Interval{Start: later, End: later}, func(i judge.Interim) {
-		suspects, borrowers = i.Suspects(e.step.ID), i.Borrowers(e.step.ID)
-	})
-	if suspects == nil && borrowers == nil {
+	began := e.log.Now()
+	later := began.Add(e.suite.Audit.Settle)
+	var suspects, unclear []*history.Call
+	ask := func(i judge.Interim) { suspects, unclear = i.Suspects(e.step.ID), i.Unclear(e.step.ID) }
+	if e.askJudge(history.Interval{Start: later, End: later}, ask); suspects == nil && unclear == nil {
 		return
 	}
-	for _, call := range borrowers {
-		if a, possible := e.repeatOf(call); possible {
-			a.repeatOf = "" // it has no finding yet
-			e.repeat(ctx, a, 1)
+	// A repeat may bring a finding, or clear the first call of one, and then the next call is first.
+	repeated, checked := map[*history.Call]bool{}, map[*history.Call]bool{}
+	for made := -1; made < len(repeated)+len(checked) && (made < 0 || e.pacer.IsByWindow()); {
+		made = len(repeated) + len(checked)
+		read, ok := e.pacer.Settle(ctx)
+		if !ok || e.over(ctx) {
+			return
 		}
-	}
-	// A repeat may clear the first call of a finding, and then the next one is first.
-	for repeated := map[*history.Call]bool{}; ; {
-		before := len(repeated)
-		for _, call := range e.settledSuspects(ctx) {
+		e.askJudge(read, ask)
+		for _, call := range unclear {
+			if a, possible := e.repeatOf(call); possible && !checked[call] && call.Start.Before(began) {
+				checked[call], a.repeatOf = true, "" // it has no finding yet
+				e.repeat(ctx, a, 1)
+			}
+		}
+		for _, call := range suspects {
 			if a, possible := e.repeatOf(call); possible && !repeated[call] && len(repeated) < mostCalls {
 				repeated[call] = true
 				e.repeat(ctx, a, repeats)
 			}
 		}
-		if len(repeated) == before || !e.pacer.IsByWindow() {
-			return
-		}
 	}
-}
-
-// settledSuspects returns the calls of the step's findings, once the rows of all calls are due.
-func (e *explorer) settledSuspects(ctx context.Context) (calls []*history.Call) {
-	if read, ok := e.pacer.Settle(ctx); ok && !e.over(ctx) {
-		e.askJudge(read, func(i judge.Interim) { calls = i.Suspects(e.step.ID) })
-	}
-	return calls
 }
 
 // repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.

@@ -26,16 +26,8 @@ func (l *Pacer) BeforeAttempt(ctx context.Context, key *history.Key, slot *Slot)
 	}
 }
 
-// Seen is what the wait for an attempt's rows showed.
-type Seen struct {
-	// Missed is set if they were waited for in vain.
-	Missed bool
-	// Doubled is set if it left two rows of one action, and the tool usually leaves fewer.
-	Doubled bool
-}
-
-// AfterAttempt waits for the call's rows and notes when the run went on. The slot may be nil.
-func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *history.Key, firstRow int, slot *Slot) Seen {
+// AfterAttempt waits for the call's rows and notes when the run went on. It reports whether it waited in vain. The slot may be nil.
+func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *history.Key, firstRow int, slot *Slot) (missed bool) {
 	if l.IsByWindow() {
 		return l.awaitRows(ctx, call, key, firstRow, slot)
 	}
@@ -45,21 +37,21 @@ func (l *Pacer) AfterAttempt(ctx context.Context, call *history.Call, key *histo
 			l.Read(ctx, false, call.Start)
 		}
 	}
-	return Seen{}
+	return false
 }
 
 // awaitRows is AfterAttempt by window.
-func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.Key, firstRow int, slot *Slot) (seen Seen) {
+func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.Key, firstRow int, slot *Slot) (missed bool) {
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: true, attempt: true})
 	if call.Lost {
 		// Its row may yet come, and would stand in for that of the call which is made in its place.
 		call.MixedUp = l.holds(func() bool { return l.mixUp(key) })
 		l.poll(ctx, forEarlier, call.Start, should.Due, nil)
-		return seen
+		return false
 	}
 	if key.Bogus {
-		return seen // its rows name nobody, and so cannot pass for another call's
+		return false // its rows name nobody, and so cannot pass for another call's
 	}
 	if slot == nil { // among lanes, this is a throttled attempt, whose rows nobody expects
 		slot = &Slot{}
@@ -92,10 +84,10 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	if slot.shared {
 		slot.conclude(call)
 	} else if !call.MixedUp {
-		seen.Doubled = l.learnFrom(call, rows, !arrived)
+		l.learnFrom(call, rows, !arrived)
 	}
-	if seen.Missed = !arrived; call.MixedUp {
-		return seen
+	if call.MixedUp {
+		return !arrived
 	}
 	if isUsual && len(rows) != 1 {
 		l.single[call.Tool], l.hasSeveral = math.MinInt, l.hasSeveral || len(rows) > 1
@@ -105,7 +97,7 @@ func (l *Pacer) awaitRows(ctx context.Context, call *history.Call, key *history.
 	if arrived && !call.Cancelled && !should.ForRefusal {
 		call.WentOn = l.readAt
 	}
-	return seen
+	return !arrived
 }
 
 // AwaitFurtherRows waits out the windows of all attempts so far, unless no success has ever come with more than one row.

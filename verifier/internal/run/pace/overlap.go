@@ -191,8 +191,8 @@ func (l *Pacer) mixUp(key *history.Key) (mixed bool) {
 	return mixed
 }
 
-// learnFrom takes note of the rows of a call that waited alone, and reports whether one may be a duplicate.
-func (o *overlap) learnFrom(call *history.Call, rows []*history.Row, missed bool) (doubled bool) {
+// learnFrom takes note of the rows of a call that waited alone.
+func (o *overlap) learnFrom(call *history.Call, rows []*history.Row, missed bool) {
 	usual, left := o.usualOf(call.Tool), byAction(rows)
 	isPlain := call.Situation == history.Plain && call.Outcome == history.OutcomeOK
 	if isPlain && missed && len(rows) == 0 && o.usual[call.Tool] == nil {
@@ -202,14 +202,13 @@ func (o *overlap) learnFrom(call *history.Call, rows []*history.Row, missed bool
 			left[action] = max(left[action], n)
 		}
 		o.usual[call.Tool], o.fewest[call.Tool] = left, min(len(rows), cmp.Or(o.fewest[call.Tool], len(rows)))
-		return false
+		return
 	}
 	for action, n := range left {
 		if usual != nil && n > usual[action] {
-			o.unusual[call.Situation], doubled = true, doubled || n > 1
+			o.unusual[call.Situation] = true
 		}
 	}
-	return doubled
 }
 
 // conclude writes into the call what the judge needs to know of its slot.

@@ -149,9 +149,6 @@ func (s *sharing) misnamed() (list []suspects) {
 				continue
 			}
 			isUsual := r.Action != "" && (usual[[2]string{k.tool, r.Action}] || auditrow.ActionsOf(s.Audit, k.tool) != nil)
-			if r.Action != "" && !isUsual && s.mayBeFurtherRow(r, k.key) {
-				continue
-			}
 			repeats := times[s.sourceOf(r)] > 1 && (isUsual || !usual[[2]string{k.tool}])
 			// The owner's own pages come again and again too, but not with every call.
 			repeats = repeats && (!s.lacksOnlySignOfAgent(r) || times[s.sourceOf(r)] >= shortCalls[k] && shortCalls[k] > 2)
@@ -166,12 +163,6 @@ func (s *sharing) misnamed() (list []suspects) {
 		list = append(list, found)
 	}
 	return list
-}
-
-// mayBeFurtherRow reports whether a row names another of the run's keys, and came in the window of a call with that key which may leave any number.
-func (m *matcher) mayBeFurtherRow(r *match.Row, other *history.Key) bool {
-	key := m.OwnKey(r)
-	return key != other && m.open[key] != nil && m.open[key].Covers(r.Arrival)
 }
 
 // lacksOnlySignOfAgent reports whether the row has no key, in a log where nothing else tells an agent's row from a person's.
