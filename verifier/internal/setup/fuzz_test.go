@@ -27,7 +27,7 @@ func FuzzADraftIsAlwaysYAML(f *testing.F) {
 		s.learnRefusal(&session.Reply{Answered: true, Text: failure})
 		s.askAboutRefusals()
 		if nesting.Valid(success) {
-			findID(leavesOf("data", expr.JSONOrText(success)), leaf{}, value)
+			_, _ = (&survey{}).findID(t.Context(), leavesOf("data", expr.JSONOrText(success)), leaf{}, value)
 		}
 		log := &trail{}
 		var trials []trial

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,6 +62,12 @@ func (s *survey) shellAction(variable string, known [][2]string) string {
 		return fmt.Sprintf(`shell: {line: "${env.%s}"}`, variable)
 	}
 	return fmt.Sprintf(`shell: {line: "${env.%s}", with: {%s}}`, variable, strings.Join(with, ", "))
+}
+
+// keyActions returns the actions for the two lines.
+func (s *survey) keyActions() (issue, revoke string) {
+	s.private = map[string]string{issueVariable: s.Issue, revokeVariable: s.Revoke}
+	return s.shellAction(issueVariable, placeholders[2:]), s.shellAction(revokeVariable, placeholders)
 }
 
 // issuesForAnybody reports whether the line for issuing is told for whom.
@@ -143,8 +148,7 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	if s.keyName == "" || s.working == nil {
 		return errors.New("--issue needs a variable or a header that gives the server its key, and none was found")
 	}
-	s.private = map[string]string{issueVariable: s.Issue, revokeVariable: s.Revoke}
-	issue, revoke := s.shellAction(issueVariable, placeholders[2:]), s.shellAction(revokeVariable, placeholders)
+	issue, revoke := s.keyActions()
 	lasting := context.WithoutCancel(ctx) // a key that has been issued must be revoked
 	reply, err := s.perform(lasting, issue, "", nil)
 	if err != nil {
@@ -157,11 +161,13 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 		defer s.closing.Go(mcp.Close)
 		logged = s.loggedKeyID(lasting, mcp, leaves, w, found)
 	}
-	id := findID(leaves, key, logged)
+	id, err := s.findID(lasting, leaves, key, logged)
+	if err != nil {
+		return err
+	}
 	// With an empty id, DELETE /keys/ might end every key.
 	if id.value == nil && strings.Contains(revoke, "${identity.key_id}") || key.value == nil && strings.Contains(revoke, "${identity.key}") {
-		return fmt.Errorf("the reply of --issue does not plainly have what --revoke needs, so the key that it has just made must be revoked by hand. "+
-			"The reply has %s. Have the line print the two as id and key, as with | jq '{id: .NAME, key: .NAME}'", namesOf(leaves))
+		return unrevoked("the key that it has just made", leaves)
 	}
 	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, "")); err != nil {
 		return fmt.Errorf("--revoke failed, so the key that --issue has just made must be revoked by hand: %w", err)
@@ -242,20 +248,4 @@ func (s *survey) loggedKeyID(ctx context.Context, mcp *session.Session, leaves [
 		}
 	}
 	return logged
-}
-
-var ownIDName = regexp.MustCompile(`(?i)\.(id|uuid|(api_?)?(key|token)_?id)$`)
-
-// findID takes the value that the key's rows have, or else one that is plainly named its id. Revoking by any other could end somebody else's key.
-func findID(leaves []leaf, key leaf, logged string) leaf {
-	named := slices.DeleteFunc(slices.Clone(leaves), func(l leaf) bool {
-		return !ownIDName.MatchString(l.expression) || personIDName.MatchString(l.expression) || strings.Contains(l.expression, "owner")
-	})
-	slices.SortStableFunc(named, func(a, b leaf) int { return strings.Count(a.expression, ".") - strings.Count(b.expression, ".") })
-	for _, l := range slices.Concat(named, leaves) {
-		if logged != "" && expr.Text(l.value) == logged && l.expression != key.expression && !personIDName.MatchString(l.expression) {
-			return l
-		}
-	}
-	return append(named, leaf{})[0]
 }

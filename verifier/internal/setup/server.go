@@ -10,14 +10,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/vocabulary"
 )
 
 // variable returns an expression for a secret: the caller's variable that holds
-// it or, if there is none, one that is left to be set.
+// it or, if there is none, one that is left to be set. A short value, or the shell's own, is in a variable by chance, as 1 is in SHLVL.
 func (s *survey) variable(value, fallback string) string {
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if s.Env[name] == value && identifier.MatchString(name) && name != "_" {
+		byChance := !vocabulary.IsSecretVariable(name) && (len(value) < secret.MinLength || ambient.MatchString(name) || proc.IsAlwaysPassed(name))
+		if s.Env[name] == value && identifier.MatchString(name) && !byChance {
 			return "${env." + name + "}"
 		}
 	}
