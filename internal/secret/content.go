@@ -57,6 +57,14 @@ func MaskNamed(text string) string {
 	if !vocabulary.MentionsSecret(text) {
 		return text
 	}
+	isSecret := func(name string) bool {
+		return vocabulary.IsSecretArgument(name) || name == strings.ToUpper(name) && vocabulary.IsSecretVariable(name)
+	}
+	return replaceNamed(text, isSecret, func(string) string { return Mask })
+}
+
+// replaceNamed replaces the values that a text has under some names.
+func replaceNamed(text string, isSecret func(name string) bool, replace func(value string) string) string {
 	var b strings.Builder
 	for {
 		at := named.FindStringSubmatchIndex(text)
@@ -64,15 +72,14 @@ func MaskNamed(text string) string {
 			return b.String() + text
 		}
 		name, value := text[at[2]:at[3]], max(at[7], at[9], at[11], at[13])
-		isVariable := name == strings.ToUpper(name) && vocabulary.IsSecretVariable(name)
 		// "invalid token: expired" and "in the tool 'read_secret': API error" are sentences, and no settings.
 		isProse := at[13] >= 0 && strings.HasSuffix(text[at[4]:at[5]], ": ") && strings.HasSuffix(strings.TrimSuffix(text[:at[0]], "'"), " ") && ordinaryWord.MatchString(text[value:at[1]])
-		if !vocabulary.IsSecretArgument(name) && !isVariable || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
+		if !isSecret(name) || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
 			b.WriteString(text[:value]) // the value may hold settings of its own
 			text = text[value:]
 			continue
 		}
-		b.WriteString(text[:value] + Mask)
+		b.WriteString(text[:value] + replace(text[value:at[1]]))
 		text = text[at[1]:]
 	}
 }

@@ -78,7 +78,14 @@ func TestAStreamFindsAKeyAcrossWritesAndKeepsLittle(t *testing.T) {
 func TestBlank(t *testing.T) {
 	for line, want := range map[string]string{
 		"dsn: app:hunter2@tcp(db)/x":            "dsn: app:*******@tcp(db)/x",
-		`{Authorization: "Bearer abcdefgh"}`:    `{Authorization: "Bearer ********"}`,
+		`{Authorization: "Bearer abcdefgh"}`:    `{Authorization: "***************"}`,
+		"dns: reader:database2024@tcp(db)/x":    "dns: reader:************@tcp(db)/x",
+		"password: database2024":                "password: ************",
+		"comand: [./srv, --token=abc123def]":    "comand: [./srv, --token=*********]",
+		"comand: [./srv, ghp_a1B2c3D4e5F6g7]":   "comand: [./srv, ******************]",
+		`header: {Cookie: "sid=a1B2c3D4"}`:      `header: {Cookie: "************"}`,
+		"call: list_high_risk_ports":            "call: list_high_risk_ports",
+		"dsn: app:${env.PASSWORD}@tcp(db)/x":    "dsn: app:${env.PASSWORD}@tcp(db)/x",
 		"key: sc_12345":                         "key: ********",
 		"key: ${env.KEY}":                       "key: ${env.KEY}",
 		`{Authorization: "Bearer ${env.KEY}"}`:  `{Authorization: "Bearer ${env.KEY}"}`,
@@ -89,6 +96,20 @@ func TestBlank(t *testing.T) {
 		if got := Blank(line); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+// Each text has no other word that would have it searched.
+func TestEveryNameOfASecretIsMaskedByItself(t *testing.T) {
+	for _, name := range strings.Fields("GITHUB_PAT bearer otp totp cvv pwd jwt cookie passphrase DB_PASS ssh_key credential authorization token secret") {
+		for _, form := range []string{`{"%s":"49201733"}`, "%s=49201733"} {
+			if got := MaskNamed(fmt.Sprintf(form, name)); strings.Contains(got, "49201733") {
+				t.Errorf("got %s", got)
+			}
+		}
+	}
+	if text := `{"path":"/a/b/49201733"}`; MaskNamed(text) != text {
+		t.Errorf("got %s", MaskNamed(text))
 	}
 }
 

@@ -36,10 +36,10 @@ func IsSecretArgument(name string) bool {
 
 var arguments sync.Map // name to bool
 
-// MentionsSecret is a quick test that spares most texts the search for named secrets.
+// MentionsSecret is a quick test that spares most texts the search for named secrets. It must hold for every name that the patterns above match.
 func MentionsSecret(text string) bool {
 	lower := strings.ToLower(text)
-	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd"}, func(part string) bool {
+	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd", "pat", "bearer", "otp", "cvv"}, func(part string) bool {
 		return strings.Contains(lower, part)
 	})
 }

@@ -153,7 +153,6 @@ func (r *Runner) request(ctx context.Context, spec *suite.HTTP, scope *expr.Scop
 	if err := errors.Join(err, queryErr, headersErr, bodyErr); err != nil {
 		return nil, err
 	}
-	r.Secrets.AddURL(address)
 	r.Secrets.AddArguments(body)
 	method, content := http.MethodGet, io.Reader(nil)
 	if spec.Body.IsSet() {
@@ -161,11 +160,12 @@ func (r *Runner) request(ctx context.Context, spec *suite.HTTP, scope *expr.Scop
 	}
 	request, err := http.NewRequestWithContext(ctx, strings.ToUpper(cmp.Or(spec.Method, method)), address, content)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("its url or method is not valid: %w", withoutURL(err))
 	}
 	for name, value := range query {
 		request.URL.RawQuery = strings.TrimPrefix(request.URL.RawQuery+"&"+url.Values{name: {value}}.Encode(), "&")
 	}
+	r.Secrets.AddURL(request.URL.String())
 	if text, isText := body.(string); spec.Body.IsSet() && (!isText || json.Valid([]byte(text))) {
 		request.Header.Set("Content-Type", "application/json")
 	}
@@ -183,9 +183,11 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 	if !own {
 		client = &http.Client{Transport: session.Transport(r.TLS), CheckRedirect: session.SameOrigin}
 	}
+	// A query may hold a secret under any name, as in ?sig=….
+	shown := request.Method + " " + (&url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host, Path: request.URL.Path, RawPath: request.URL.RawPath}).String()
 	response, err := client.Do(request)
 	if err != nil {
-		return Result{Lost: ctx.Err() == nil}, fmt.Errorf("the request failed: %w", err)
+		return Result{Lost: ctx.Err() == nil}, fmt.Errorf("the request failed: %s: %w", shown, withoutURL(err))
 	}
 	defer response.Body.Close()
 	var body capped
@@ -205,9 +207,17 @@ func (r *Runner) http(ctx context.Context, spec *suite.HTTP, scope *expr.Scope, 
 		if purpose == Issuing && response.StatusCode < 400 {
 			text = "(not shown, as it may hold a key)"
 		}
-		result.Rejection = fmt.Sprintf("%s %s answered %s: %s", request.Method, request.URL.Redacted(), response.Status, printable.Cap(r.Secrets.Mask(strings.TrimSpace(text)), 400))
+		result.Rejection = fmt.Sprintf("%s answered %s: %s", shown, response.Status, printable.Cap(r.Secrets.Mask(strings.TrimSpace(text)), 400))
 	}
 	return result, nil
+}
+
+// withoutURL returns the cause of an error that quotes a whole URL.
+func withoutURL(err error) error {
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		return quoting.Err
+	}
+	return err
 }
 
 // capped collects output up to the limit on messages.

@@ -94,3 +94,21 @@ func TestWhichRepliesReadLikeAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretInAQueryReachesNoMessage(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/reset" {
+			panic(http.ErrAbortHandler)
+		}
+		http.Error(w, "bad token "+r.URL.Query().Get("access_token"), http.StatusForbidden)
+	}))
+	defer server.Close()
+	for _, keys := range []string{
+		`url: URL, query: {access_token: SECRET}`, `url: URL, query: {sig: SECRET}`, `url: "URL?sig=SECRET"`, `url: URL/reset, query: {sig: SECRET}`, `url: "URL/%zz?sig=SECRET"`,
+	} {
+		got, err := perform(t, &Runner{}, "http: {"+strings.ReplaceAll(keys, "URL", server.URL)+"}", Ordinary)
+		if said := fmt.Sprint(got.Rejection, err); strings.Contains(said, "SECRET") || got.Rejection == "" && err == nil {
+			t.Errorf("%s: got %s", keys, said)
+		}
+	}
+}
