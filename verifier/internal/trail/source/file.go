@@ -266,7 +266,7 @@ func withSiblings(paths []string) (all []string, isRotated bool) {
 func (f *Files) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error) {
 	paths, err := f.list()
 	paths, isRotated := withSiblings(paths)
-	broken, reachesBack := 0, false
+	reachesBack := false
 	f.oldest = time.Time{}
 	for _, path := range paths {
 		switch info, statErr := os.Stat(path); {
@@ -274,15 +274,11 @@ func (f *Files) Sweep(ctx context.Context, from time.Time, visit func(*history.R
 		case info.ModTime().Before(from):
 			reachesBack = true
 		default:
-			err = sweepFile(ctx, path, func(line string) {
-				if _, bad := f.swept(line, from, visit); bad {
-					broken++
-				}
-			})
+			err = sweepFile(ctx, path, func(line string) { f.swept(line, from, visit) })
 		}
 	}
-	if err = cmp.Or(err, unreadable(broken)); err != nil {
-		return nil, fmt.Errorf("cannot sweep %s: %w", f.store.Address, err)
+	if err = f.endSweep(err); err != nil {
+		return nil, err
 	}
 	if reachesBack || !f.oldest.After(from) {
 		return nil, nil

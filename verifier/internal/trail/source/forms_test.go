@@ -110,3 +110,34 @@ func TestExportsAsTheyReallyCome(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALineThatIsHeldBackIsStillSearchedForKeys(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n\"a\": \"KEY\"\n}\n": "KEY",
+		"{\n\"auth\": \"KEY\",\nINFO another thread\n" + line("next"): "next gap",
+		"{\n\"auth\": \"KEY\",\n":                                     "",
+		"2026-01-01T00:00:00.1Z stdout P {\"auth\": \"KEY\"\n":        "",
+		"{\nINFO KEY\n" + line("next"):                                "next",
+	} {
+		path := testkit.Write(t, t.TempDir(), "log", "")
+		f, searched := follow(t, path), ""
+		f.Other = func(line string, _ bool) { searched += line }
+		appendTo(t, path, text)
+		if wantRead(t, f, want); !strings.Contains(searched, "KEY") {
+			t.Errorf("of %q, only %q was searched", text, searched)
+		}
+	}
+}
+
+func TestASweepOfWhatWasPushedSaysWhatItCouldNotRead(t *testing.T) {
+	good := fmt.Sprintf(`{"a": "x", "t": %q}`+"\n", time.Now().Format(time.RFC3339))
+	for text, isWhole := range map[string]bool{good: true, `{"a": "x", "t": "last Tuesday"}` + "\n": false, `{"a": "x` + "\n": false, "{\n\"a\": 1,\n" + good: false} {
+		s, err := NewSpool(config(t, "columns: {action: record.a, time: record.t}, file: x"), "output", "the server")
+		testkit.Must(t, err)
+		s.put([]byte(text), nil)
+		if _, err := s.Sweep(t.Context(), time.Now().Add(-time.Hour), func(*history.Row) {}); (err == nil) != isWhole {
+			t.Errorf("%q: %v", text, err)
+		}
+		testkit.Must(t, s.Close())
+	}
+}

@@ -165,21 +165,14 @@ func (p *Poller) Silent() string { return p.unreadable() }
 
 // Sweep reads every page of the period.
 func (p *Poller) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error) {
-	broken := 0
 	err := p.pages(ctx, from, int64(0), nil, func(page []string) bool {
 		past := false
 		for _, line := range page {
-			older, bad := p.swept(line, from, visit)
-			if past = past || older; bad {
-				broken++
-			}
+			past = p.swept(line, from, visit) || past
 		}
 		return !past || !p.newestFirst()
 	})
-	if err = cmp.Or(err, unreadable(broken)); err != nil {
-		return nil, fmt.Errorf("cannot sweep %s: %w", p.store.Address, err)
-	}
-	return nil, nil
+	return nil, p.endSweep(err)
 }
 
 var nextLink = regexp.MustCompile(`(?i)<([^>]*)>[^,<]*;\s*rel\s*=\s*(?:"(?:[^"]*\s)?)?next\b`)

@@ -22,6 +22,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -58,6 +59,10 @@ type reader struct {
 	// indented has the start of an object that is printed on several lines, and depth counts its open braces.
 	indented bytes.Buffer
 	depth    int
+	// cutOff has such an object that another line has interrupted, until that has been dealt with.
+	cutOff string
+	// unreadInSweep counts the records that a sweep could not read.
+	unreadInSweep int
 	// oldest is the time of the oldest record that a sweep has met.
 	oldest time.Time
 }
@@ -219,6 +224,9 @@ var innerLine = regexp.MustCompile(`^(["\d-]|[{}\[\]]+,?$|(true|false|null),?$)`
 // joinIndented puts such an object together. Any other line ends it, so that a stray brace hides no record.
 func (r *reader) joinIndented(line string) (_ string, isWhole bool) {
 	if line != "{" && (r.indented.Len() == 0 || !innerLine.MatchString(line)) || r.indented.Len() > MaxLine {
+		if r.indented.Len() > len("{") {
+			r.cutOff = r.indented.String()
+		}
 		r.indented.Reset()
 		r.depth = 0
 		return line, true
@@ -236,17 +244,19 @@ func (r *reader) joinIndented(line string) (_ string, isWhole bool) {
 }
 
 // take adds a new line to a read.
-func (r *reader) take(batch *audit.Batch, line string) {
-	line, isWhole := r.join(line)
+func (r *reader) take(batch *audit.Batch, piece string) {
+	line, isWhole := r.join(piece)
+	if r.cutOff != "" {
+		r.skip(batch, r.cutOff, true)
+		r.cutOff = ""
+	}
 	if !isWhole {
+		r.Other(piece, false) // the rest may never come
 		return
 	}
 	row, broken := r.row(line)
 	if row == nil {
-		if r.store.Skipped++; broken {
-			r.gap(batch, message.New("a record could not be read, as it is cut off or %s", nesting.Excess))
-		}
-		r.Other(line, broken)
+		r.skip(batch, line, broken)
 		return
 	}
 	// Key=value pairs are told apart field by field, as those of JSON are.
@@ -260,6 +270,13 @@ func (r *reader) take(batch *audit.Batch, line string) {
 	}
 	r.rows++
 	row.Ref, row.Absent, batch.Rows = r.rows, r.lastRead, append(batch.Rows, row)
+}
+
+func (r *reader) skip(batch *audit.Batch, line string, broken bool) {
+	if r.store.Skipped++; broken {
+		r.gap(batch, message.New("a record could not be read, as it is cut off or %s", nesting.Excess))
+	}
+	r.Other(line, broken)
 }
 
 func (r *reader) gap(batch *audit.Batch, why message.Text) {
@@ -283,17 +300,19 @@ func (r *reader) finish(batch *audit.Batch, err error) error {
 }
 
 // swept gives a line of a sweep to visit, and reports whether it is from before the period.
-func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (older bool, broken bool) {
+func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (older bool) {
 	line, isWhole := r.join(line)
+	if r.cutOff != "" {
+		r.cutOff, r.unreadInSweep = "", r.unreadInSweep+1
+	}
 	if !isWhole {
-		return false, false
+		return false
 	}
 	row, broken := r.row(line)
-	if row == nil {
-		return false, broken
-	}
-	if row.BadTime != "" {
-		return false, true // it may be from any period
+	if row == nil || row.BadTime != "" {
+		// One without a readable time may be from any period.
+		r.unreadInSweep += truth.Count(broken || row != nil)
+		return false
 	}
 	if !row.Time.IsZero() && (r.oldest.IsZero() || row.Time.Before(r.oldest)) {
 		r.oldest = row.Time
@@ -302,14 +321,18 @@ func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (o
 		r.Inspect(row, "record", line)
 		visit(row)
 	}
-	return older, false
+	return older
 }
 
-func unreadable(n int) error {
-	if n == 0 {
-		return nil
+// endSweep says why a sweep has not seen everything, if it has not.
+func (r *reader) endSweep(err error) error {
+	if n := r.unreadInSweep; n > 0 && err == nil {
+		err = fmt.Errorf("%s could not be read, having no readable time, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
 	}
-	return fmt.Errorf("%s could not be read, having no readable time, being cut off or %s", printable.Count(n, "record"), nesting.Excess)
+	if r.unreadInSweep = 0; err != nil {
+		return fmt.Errorf("cannot sweep %s: %w", r.store.Address, err)
+	}
+	return nil
 }
 
 // whole reports whether a line is complete without its end: nothing can follow a JSON object.

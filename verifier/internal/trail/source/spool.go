@@ -99,7 +99,7 @@ func (s *Spool) Read(ctx context.Context, complete bool, since time.Time) (audit
 // Sweep reads all that has come during the run.
 func (s *Spool) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error) {
 	_, _, err := lines(ctx, io.NewSectionReader(s.file, 0, maxSpool), func(line string) { s.swept(line, from, visit) })
-	return &history.Remark{Code: "since-start", Text: message.Fixed("The source keeps no past, so the sweep saw only what came during the run.")}, err
+	return &history.Remark{Code: "since-start", Text: message.Fixed("The source keeps no past, so the sweep saw only what came during the run.")}, s.endSweep(err)
 }
 
 // Writer returns a writer for one stream of a program. Its lines stay whole among those of others.
