@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +54,14 @@ func parseMySQL(text, dir string) (*DSN, error) {
 		if user = u.User; query.Has("user") {
 			user = url.UserPassword(query.Get("user"), query.Get("password"))
 		}
-		mode = cmp.Or(mode, strings.ToUpper(query.Get("sslMode")), map[string]string{"true": "REQUIRED", "false": "DISABLED"}[query.Get("useSSL")])
+		if file := cmp.Or(query.Get("sslcert"), query.Get("ssl_ca")); ca == "" && file != "" {
+			ca = textfile.Resolve(dir, file)
+		}
+		if mode == "" && !query.Has("tls") {
+			if mode, err = modeOfOtherDrivers(query, ca != ""); err != nil {
+				return nil, err
+			}
+		}
 		if zone := cmp.Or(query.Get("connectionTimeZone"), query.Get("serverTimezone")); zone != "" {
 			if _, err := time.LoadLocation(zone); err == nil {
 				query.Set("loc", zone)
@@ -90,6 +98,38 @@ func parseMySQL(text, dir string) (*DSN, error) {
 		dsn.Zone = config.Loc
 	}
 	return dsn, nil
+}
+
+// otherDrivers has what JDBC, Prisma and SQLAlchemy write for an ssl-mode, the one that decides first.
+var otherDrivers = []struct{ name, value, mode string }{
+	{"useSSL", "false", "DISABLED"},
+	{"sslaccept", "strict", "VERIFY_IDENTITY"},
+	{"ssl_verify_identity", "true", "VERIFY_IDENTITY"},
+	{"verifyServerCertificate", "true", "VERIFY_CA"},
+	{"ssl_verify_cert", "true", "VERIFY_CA"},
+	{"sslaccept", "accept_invalid_certs", "REQUIRED"},
+	{"requireSSL", "true", "REQUIRED"},
+	{"useSSL", "true", "REQUIRED"},
+}
+
+var aboutTLS = regexp.MustCompile(`(?i)ssl|tls|cert`)
+
+// modeOfOtherDrivers returns the ssl-mode that a URL's parameters ask for, if any. A demand that it does not know must not be dropped.
+func modeOfOtherDrivers(query url.Values, hasCA bool) (string, error) {
+	if mode := cmp.Or(query.Get("sslMode"), query.Get("ssl_mode")); mode != "" {
+		return strings.ToUpper(mode), nil
+	}
+	for _, setting := range otherDrivers {
+		if strings.EqualFold(query.Get(setting.name), setting.value) {
+			return setting.mode, nil
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if aboutTLS.MatchString(name) && !hasCA && !strings.EqualFold(query.Get(name), "false") {
+			return "", fmt.Errorf("its parameter %s is for another driver; say with ssl-mode which TLS you want, as in ssl-mode=VERIFY_IDENTITY", name)
+		}
+	}
+	return "", nil
 }
 
 // secure applies an ssl-mode of MySQL's own client, and a private CA.

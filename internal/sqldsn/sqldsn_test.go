@@ -86,6 +86,28 @@ func TestMySQLsOwnTLSSettings(t *testing.T) {
 	}
 }
 
+func TestNoDemandForTLSIsDropped(t *testing.T) {
+	for parameters, want := range map[string]string{
+		"connection_limit=5":                         "preferred",
+		"useSSL=false&verifyServerCertificate=false": "false",
+		"verifyServerCertificate=false":              "preferred",
+		"useSSL=true":                                "skip-verify",
+		"requireSSL=true":                            "skip-verify",
+		"sslaccept=accept_invalid_certs":             "skip-verify",
+		"useSSL=true&verifyServerCertificate=true":   "true",
+		"sslaccept=strict":                           "true",
+		"ssl_verify_cert=True":                       "true",
+		"ssl=true&ssl-mode=REQUIRED":                 "skip-verify",
+		"ssl=true":                                   "its parameter ssl is for another driver",
+		"sslaccept=strict&sslcert=absent.pem":        "absent.pem",
+	} {
+		dsn, err := Parse("mysql://u:p@db.example.test/app?"+parameters, t.TempDir())
+		if err == nil && dsn.mysql.TLSConfig != want || err != nil && (len(want) < 10 || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: got %+v, %v", parameters, dsn, err)
+		}
+	}
+}
+
 func TestAnSQLiteFileAsSQLAlchemyNamesIt(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "app.db")
 	dsn, err := Parse("sqlite:///"+file, ".")

@@ -348,6 +348,9 @@ type Model struct {
 	MaxTurns  int    `key:"max_turns" doc:"Model replies in one conversation. Default: 10."`
 	MaxReply  int    `key:"max_reply" doc:"Tokens in one reply. Default: 4096."`
 	MaxTokens int    `key:"max_tokens" doc:"Tokens in one conversation, in and out. Default: 200000."`
+
+	// TLS is the suite's, or nil.
+	TLS *tls.Config
 }
 
 // A Scenario is a sequence of steps with sessions, keys and vars of its own.

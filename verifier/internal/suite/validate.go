@@ -193,7 +193,9 @@ func (v *validator) identities() {
 		s.Identities = map[string]*Identity{DefaultIdentity: {}}
 	}
 	needsKey := s.Server != nil && s.Server.needs("identity", "key")
-	v.tls(s.TLS, nil)
+	if v.tls(s.TLS, nil); s.Model != nil {
+		s.Model.TLS = s.TLSOf("")
+	}
 	for name, identity := range s.Identities {
 		v.tls(identity.TLS, s.TLS)
 		v.oauth(identity)

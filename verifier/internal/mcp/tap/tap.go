@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"sync"
 
 	"github.com/mcpverify/mcpverify/internal/host"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -58,8 +60,8 @@ type mock struct {
 	body string
 }
 
-// Start listens on loopback.
-func Start(ctx context.Context, spec *suite.Tap, scope *expr.Scope) (*Tap, error) {
+// Start listens on loopback. Of the settings, which may be nil, it takes the authorities: it passes requests on as they came, and under no certificate of ours.
+func Start(ctx context.Context, spec *suite.Tap, scope *expr.Scope, settings *tls.Config) (*Tap, error) {
 	t := &Tap{}
 	for _, m := range spec.Mock {
 		body, err := m.Body.Fill(scope)
@@ -79,7 +81,7 @@ func Start(ctx context.Context, spec *suite.Tap, scope *expr.Scope) (*Tap, error
 		if err != nil || target.Host == "" {
 			return nil, errors.New("its target is not a URL such as http://host:port")
 		}
-		t.proxy = newProxy(target)
+		t.proxy = newProxy(target, settings)
 	}
 	listener, err := host.Listen(ctx, fmt.Sprintf("127.0.0.1:%d", spec.Port))
 	if err != nil {
@@ -92,9 +94,11 @@ func Start(ctx context.Context, spec *suite.Tap, scope *expr.Scope) (*Tap, error
 	return t, nil
 }
 
-func newProxy(target *url.URL) *httputil.ReverseProxy {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DialContext = host.Dial
+func newProxy(target *url.URL, settings *tls.Config) *httputil.ReverseProxy {
+	transport := session.Transport(settings)
+	if settings != nil {
+		transport.TLSClientConfig.Certificates = nil
+	}
 	transport.DisableKeepAlives = true // on a reused connection net/http may send a GET twice, and that would be logged twice
 	return &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),

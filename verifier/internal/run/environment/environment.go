@@ -119,7 +119,7 @@ func (e *Environment) startTap(ctx context.Context) (err error) {
 	if spec == nil {
 		return nil
 	}
-	if e.Tap, err = tap.Start(ctx, spec, e.Scope); err != nil {
+	if e.Tap, err = tap.Start(ctx, spec, e.Scope, e.suite.TLSOf("")); err != nil {
 		return message.Errorf("cannot start the tap: %w", err)
 	}
 	e.OnExit(e.Tap.Close)

@@ -66,5 +66,5 @@ func (c *chat) post(ctx context.Context) (gjson.Result, error) {
 	if c.tools != nil {
 		fields["tools"] = c.tools
 	}
-	return post(ctx, strings.TrimSuffix(c.model.URL, "/")+"/chat/completions", map[string]string{"Authorization": "Bearer " + c.model.Key}, fields)
+	return post(ctx, c.model.TLS, strings.TrimSuffix(c.model.URL, "/")+"/chat/completions", map[string]string{"Authorization": "Bearer " + c.model.Key}, fields)
 }

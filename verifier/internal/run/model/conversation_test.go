@@ -2,8 +2,10 @@ package model
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -124,5 +126,18 @@ func TestAnAnswerMayBeAListOfParts(t *testing.T) {
 	got, _, err := converse(t, "", strings.Replace(answered, `"Done."`, `[{"type":"text","text":"Done."}]`, 1))
 	if err != nil || got.Answer != "Done." {
 		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestAModelUnderAPrivateAuthority(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answered) }))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	for _, settings := range []*tls.Config{nil, server.Client().Transport.(*http.Transport).TLSClientConfig} {
+		_, err := Converse(t.Context(), &suite.Model{URL: server.URL, Name: "m", TLS: settings}, "What?", nil, nil)
+		if (err == nil) != (settings != nil) {
+			t.Errorf("the authority is trusted: %t; got %v", settings != nil, err)
+		}
 	}
 }

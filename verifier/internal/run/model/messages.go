@@ -44,7 +44,7 @@ func (c *messages) next(ctx context.Context, results []result) (reply, error) {
 		fields["system"] = textBlocks(c.model.System)
 	}
 	address := strings.TrimSuffix(strings.TrimSuffix(c.model.URL, "/"), "/v1") + "/v1/messages"
-	body, err := post(ctx, address, map[string]string{"Authorization": "Bearer " + c.model.Key, "Anthropic-Version": "2023-06-01"}, fields)
+	body, err := post(ctx, c.model.TLS, address, map[string]string{"Authorization": "Bearer " + c.model.Key, "Anthropic-Version": "2023-06-01"}, fields)
 	reason, content, usage := body.Get("stop_reason").Str, body.Get("content"), body.Get("usage")
 	if err != nil || reason == "" || !content.IsArray() {
 		return reply{}, cmp.Or(err, errors.New("its reply is no message"))

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,10 +25,10 @@ const attempts = 5
 
 // post sends JSON to a provider, and returns its reply, also with an error. It waits out rate limits
 // and the provider's errors, as long as Retry-After asks or else twice as long each time.
-func post(ctx context.Context, address string, headers map[string]string, fields map[string]any) (reply gjson.Result, err error) {
+func post(ctx context.Context, settings *tls.Config, address string, headers map[string]string, fields map[string]any) (reply gjson.Result, err error) {
 	retry.Policy{Pause: 500 * time.Millisecond, Tries: attempts}.Do(ctx, func() (again bool, pause time.Duration) {
 		var got answer
-		if got, err = postOnce(ctx, address, headers, expr.JSON(fields)); err != nil {
+		if got, err = postOnce(ctx, settings, address, headers, expr.JSON(fields)); err != nil {
 			return false, 0
 		}
 		if reply = gjson.Parse(got.body); got.status != http.StatusOK || !json.Valid([]byte(got.body)) {
@@ -46,14 +47,15 @@ type answer struct {
 	retryAfter time.Duration
 }
 
-func postOnce(ctx context.Context, address string, headers map[string]string, body string) (answer, error) {
+func postOnce(ctx context.Context, settings *tls.Config, address string, headers map[string]string, body string) (answer, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(body))
 	if err != nil {
 		return answer{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	session.SetHeaders(request, headers)
-	response, err := (&http.Client{CheckRedirect: session.SameOrigin}).Do(request)
+	request.Close = true
+	response, err := (&http.Client{Transport: session.Transport(settings), CheckRedirect: session.SameOrigin}).Do(request)
 	if err != nil {
 		return answer{}, err
 	}
