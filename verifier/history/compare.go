@@ -1,6 +1,7 @@
 package history
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -95,14 +96,27 @@ func (f Finding) only(wanted func(Case) bool) Finding {
 
 // asksAsMuch reports whether the run looked where the old finding was, with no column or promise less.
 func (r *Result) asksAsMuch(before *Result, old Finding) bool {
-	if was, is := before.Audit, r.Audit; was != nil && is != nil && old.Rule != Expectation && old.Rule != Incomplete &&
-		(!includes(is.Mapped, was.Mapped) || !includes(is.Metadata, was.Metadata) || !includes(was.Unlogged, is.Unlogged)) {
+	if was, is := before.Audit, r.Audit; was != nil && is != nil && old.Rule != Expectation && old.Rule != Incomplete && !is.asksAsMuch(was) {
 		return false
 	}
 	return !slices.ContainsFunc(old.About, func(about string) bool {
 		tool, situation, explored := strings.Cut(about, " ")
 		return explored && !slices.ContainsFunc(r.Explored, func(e Explored) bool { return e.Name == tool && e.Situations[Situation(situation)] == StatusPassed })
 	})
+}
+
+// asksAsMuch reports whether the audit section has each promise of an earlier one, and no further excuse.
+func (a *Audit) asksAsMuch(was *Audit) bool {
+	for tool, actions := range was.Actions {
+		if a.Actions[tool] == nil || !includes(actions, a.Actions[tool]) {
+			return false
+		}
+	}
+	promises := includes(a.Mapped, was.Mapped) && includes(a.Metadata, was.Metadata) && includes(a.Expect, was.Expect) &&
+		(a.Attempts || !was.Attempts) && (a.Refusals || !was.Refusals) && a.MinCoverage >= was.MinCoverage
+	excuses := includes(was.Unlogged, a.Unlogged) && includes(was.SideEffects, a.SideEffects) && includes(was.Mutable, a.Mutable) && includes(was.Revoked, a.Revoked) &&
+		a.Settle <= was.Settle && a.Skew <= was.Skew
+	return promises && excuses && a.Where == was.Where && a.ActorType == was.ActorType && maps.Equal(a.Rows, was.Rows)
 }
 
 func includes[T comparable](all, some []T) bool {
