@@ -75,17 +75,17 @@ func (i Interim) Unclear(step int) (calls []*history.Call) {
 	if v.ByMarker() {
 		return nil
 	}
-	// Beside has the events that came together with others, and so may come late.
-	beside := map[view.Event]bool{}
+	// MayStray has the events that are some tool's own, or that came together with others and so may come late.
+	mayStray := map[view.Event]bool{}
 	for _, w := range v.Calls {
 		for event := range v.Events(w.Rows) {
-			beside[event] = beside[event] || len(w.Rows) > 1 && !w.Call.Concurrent
+			mayStray[event] = mayStray[event] || len(w.Rows) > 1 && !w.Call.Concurrent || view.UsualRows.Of(v)[w.Call.Tool].Has(event)
 		}
 	}
 	mayHaveBorrowed := func(w *match.Work) bool {
 		usual := view.UsualRows.Of(v)[w.Call.Tool]
 		return w.Should.Least > 0 && len(w.Rows) > 0 && usual != nil && len(usual.Events) > 0 &&
-			!slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return usual.Has(v.EventOf(r)) || !beside[v.EventOf(r)] })
+			!slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return usual.Has(v.EventOf(r)) || !mayStray[v.EventOf(r)] })
 	}
 	doubling := map[string]bool{}
 	for _, f := range i.judged().faults {

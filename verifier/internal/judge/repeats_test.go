@@ -54,6 +54,7 @@ func TestWhichCallsMayPassOnAnothersRow(t *testing.T) {
 		borrower bool
 	}{
 		"it holds only search's details":    {history.ByKey, []string{"details"}, true},
+		"it holds only a row of get's":      {history.ByKey, []string{"get"}, true},
 		"it holds its own row too":          {history.ByKey, []string{"details", "list"}, false},
 		"its arguments give another action": {history.ByKey, []string{"list.archived"}, false},
 		"it holds its own row twice":        {history.ByKey, []string{"list", "list"}, true},
