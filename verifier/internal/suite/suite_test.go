@@ -92,6 +92,7 @@ func TestMistakes(t *testing.T) {
 		withStep("", "request: tools/call"):                                                "use a call step",
 		withStep("", `sql: {dsn: "${env.DSN}", query: "SELECT ${env.TOKEN}"}`):             "use a placeholder",
 		withStep("", "load: {calls: 0, mix: [call: x]}"):                                   "calls must be from 1",
+		withStep("", "load: {calls: 9, mix: [{call: x, weight: 0}]}"):                      "weight must be at least 1",
 		withStep("", "load: {calls: 9, mix: [exec: [x]]}"):                                 "a step of a mix needs one of",
 		withStep("", "see: {role: button}"):                                                "needs a server that is a page",
 		withStep(keys+two, "{revoke: a, probe: {call: x}}"):                                "disposable: true",

@@ -262,6 +262,9 @@ func (v *validator) load(sc *scenarioState, l *Load) {
 	}
 	v.notEmpty(&l.Source, "mix", len(l.Mix))
 	for _, s := range l.Mix {
+		if s.has("weight") && s.Weight < 1 {
+			v.add(s.entry("weight").value, "weight must be at least 1; to leave the call out, remove it from the mix")
+		}
 		s.ID, s.Weight = v.steps, cmp.Or(s.Weight, 1)
 		v.step(sc, s, inMix)
 		if v.suite.RowsFor(s).PerRequest {

@@ -10,7 +10,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -90,6 +92,29 @@ func TestAsk(t *testing.T) {
 			want(t, result, map[bool]history.Verdict{true: history.Pass, false: history.Fail}[c.rules == ""], c.rules, c.phrase)
 			contains(t, testkit.Read(t, out, "report.html"), "在公网上暴露了什么", "tokens in and")
 		})
+	}
+}
+
+func TestAModelsCallKeepsItsArgumentsWhenItIsSentAgain(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var received []string
+	url := scripted(t, legacy, func(w http.ResponseWriter, _ *http.Request, method string, params gjson.Result) string {
+		mu.Lock()
+		defer mu.Unlock()
+		if method == "tools/call" {
+			if received = append(received, params.Get("arguments").Raw); len(received) == 1 {
+				w.Header().Set("Retry-After", "0")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		}
+		return ""
+	})
+	const args = `{"id":7,"q":"${not.evaluated}"}`
+	text := fmt.Sprintf("server: {url: %q}\nmodel: {url: %q, name: m, key: m-0123456789}\n", url, scriptedModel(t, "get "+args, "Done."))
+	want(t, runText(t, text+steps("ask: {question: What, calls: [tool: get]}"), nil), history.Pass, "")
+	if !slices.Equal(received, []string{args, args}) {
+		t.Errorf("the server received %q", received)
 	}
 }
 

@@ -123,7 +123,7 @@ func (l *Ledger) Undo(ctx context.Context, d *Duty, id string) (credential.Resul
 	case !done.Expires.IsZero():
 		l.settle(d, false, message.Fixed("its issuer cannot revoke it, so it lives until it expires"))
 	case done.Suspect:
-		l.settleFor(d, false, message.New("%s answered %s", name, d.reply))
+		l.settleFor(d, false, message.New("%s answered %s. If that means success, say so with an expect on the action", name, d.reply))
 	default:
 		l.settle(d, true, "")
 	}

@@ -73,7 +73,7 @@ func (s *System) Run(t *testing.T, text string, o play.Options, interrupt *conte
 	t.Helper()
 	spec, err := suite.Parse("suite.yaml", []byte(text), nil)
 	testkit.Must(t, err)
-	spec.FewSessions = s.FewSessions
+	spec.FewSessions, spec.Services = s.FewSessions, nil // a service is only something to restart
 	if o.System = s; o.History == nil {
 		o.History = io.Discard
 	}
@@ -122,7 +122,12 @@ func (s *System) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ ti
 }
 
 // Restart implements play.System.
-func (*System) Restart(context.Context, *suite.Step) error { return nil }
+func (s *System) Restart(context.Context, *suite.Step) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Log = append(s.Log, "restart")
+	return nil
+}
 
 // Connect implements play.System. Any key opens a session.
 func (s *System) Connect(_ context.Context, config session.Config) (dial.Connection, *session.Reply) {

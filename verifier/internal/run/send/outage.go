@@ -47,7 +47,7 @@ func (s *Sender) duringOutage(ctx context.Context, work func()) (end time.Time, 
 		if began, err = s.Duties.Actions.PerformSurely(lasting, s.Suite.Audit.Outage.Begin, nil, s.Log.NewID()); err != nil {
 			err = message.Errorf("audit.outage.begin failed: %w", err)
 		} else if began.Suspect {
-			err = message.Errorf("audit.outage.begin answered %s", began.Reply())
+			err = message.Errorf("%s answered %s. If that means success, say so with an expect on the action", "audit.outage.begin", began.Reply())
 		} else {
 			work()
 		}

@@ -105,11 +105,11 @@ func callForModel(ctx context.Context, kit *play.Kit, l *dial.Link, call *model.
 		call.Fault = message.Sentence(why)
 		return nil
 	}
-	x, err := kit.Sender.Prepare(&suite.Step{ID: kit.Step.ID, Call: call.Tool, Outcome: history.OutcomeOK, Timeout: kit.Suite.Timeout}, l.Key)
+	x, err := kit.Sender.Prepare(&suite.Step{ID: kit.Step.ID, Call: call.Tool, Args: suite.Fixed(call.Args), Outcome: history.OutcomeOK, Timeout: kit.Suite.Timeout}, l.Key)
 	if err != nil {
 		return err
 	}
-	x.Args, x.Call.Expected = call.Args, ""
+	x.Call.Expected = ""
 	kit.Sender.MakeWay(ctx, x)
 	kit.Sender.Send(ctx, l, x)
 	kit.Sender.Finish(ctx, x, true)

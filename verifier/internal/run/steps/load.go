@@ -29,7 +29,7 @@ type workload struct {
 	failures map[failure]*history.Count
 	// stages are the steps to run part-way through, in order.
 	stages []*stage
-	// revoked has the keys that they revoked, if the mix's rows could hide work with one.
+	// revoked has the keys that they revoked.
 	revoked []*play.Revoked
 	// disturbances counts the starts and ends of steps that may make calls fail: it is odd during one.
 	disturbances atomic.Int64
@@ -113,8 +113,12 @@ func runLoad(ctx context.Context, kit *play.Kit) {
 		}
 	}
 	for _, r := range c.revoked {
-		ending.Prover{Kit: kit}.ProbeAfterLoad(ctx, r, open)
+		// Where a call leaves several rows, those of the mix could hide work with the key.
+		if prover := (ending.Prover{Kit: kit}); prover.Several(c.spec.Mix) {
+			prover.ProbeAfterLoad(ctx, r, open)
+		}
 	}
+	kit.Scenario.Revoked = append(kit.Scenario.Revoked, c.revoked...)
 	for _, l := range open {
 		if kit.Sessions.WatchesTools() {
 			kit.Sessions.Relist(ctx, l)
@@ -210,7 +214,7 @@ func waitOutRevocation(ctx context.Context, kit *play.Kit, c *workload, step *su
 	wait := kit.Suite.Keys.Grace
 	if (ending.Prover{Kit: kit}).Several(c.spec.Mix) {
 		wait += kit.Pacer.Overlap()
-		c.revoked = append(c.revoked, &play.Revoked{Key: kit.Keys.Current(step.As), Step: step, Probes: c.spec.Mix})
 	}
+	c.revoked = append(c.revoked, &play.Revoked{Key: kit.Keys.Current(step.As), Step: step, Probes: c.spec.Mix, Openings: []dial.Opening{{For: dial.ForProbe}}})
 	retry.Sleep(ctx, wait)
 }
