@@ -125,7 +125,6 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 		s.columns[history.FieldOutcome] = m.exceptOpenings(s.columns[history.FieldOutcome] + condition)
 	}
 	m.findMetadata()
-	m.suggestChanges()
 	for _, d := range m.doubts {
 		m.askAboutOwner(d)
 	}
@@ -302,22 +301,6 @@ func (m *mapper) findAddress() {
 	}
 	m.taken[history.FieldAddress] = cmp.Or(m.first(func(path string) bool { return addressName.MatchString(path) && isAddress(path) }),
 		m.first(func(path string) bool { return isAddress(path) && !strings.Contains(strings.ToLower(path), "host") }))
-}
-
-var changeNames = map[history.Field]*regexp.Regexp{
-	history.FieldBefore:  regexp.MustCompile(`(?i)^(before|old|previous)(_?(values?|data|state|json))?$`),
-	history.FieldAfter:   regexp.MustCompile(`(?i)^(after|new)(_?(values?|data|state|json))?$`),
-	history.FieldChanges: regexp.MustCompile(`(?i)^((audited|object)_)?(changes|diff|delta)$`),
-}
-
-// suggestChanges looks for old and new values. Init writes nothing, so it has only names to go by, and the user has to confirm them.
-func (m *mapper) suggestChanges() {
-	m.suggested = map[history.Field]string{}
-	for field, name := range changeNames {
-		if i := slices.IndexFunc(m.paths, func(path string) bool { return name.MatchString(last(path)) }); i >= 0 {
-			m.suggested[field] = m.column(field, m.paths[i])
-		}
-	}
 }
 
 // findChain looks for a field that repeats another of the record before.

@@ -102,9 +102,8 @@ type survey struct {
 	questions []*question
 	// toConfirm is what the user should know, and no setting answers.
 	toConfirm []string
-	// suggested has columns that only their names speak for, and actions those of each tool's rows in the first run.
-	suggested map[history.Field]string
-	actions   map[string][]string
+	// actions are those of each tool's rows in the first run.
+	actions map[string][]string
 	// seen is a row of a probe, and route the way by which its marker came.
 	seen  *history.Row
 	route *route

@@ -226,9 +226,6 @@ func (s *survey) writeAudit(d *document) {
 		}
 		s.writeSetting(d, "    ", "audit.columns."+string(field), value)
 	}
-	for _, field := range slices.Sorted(maps.Keys(s.suggested)) {
-		d.line("    # %s: %s   # GUESSED from its name. With objects, this has the values that a write changed checked.", field, literal(s.suggested[field]))
-	}
 	if s.columns[history.FieldOutcome] == "" {
 		d.line("    # Map outcome (true for a success), resource_id and tenant, if the trail has them, and more is checked.")
 	}

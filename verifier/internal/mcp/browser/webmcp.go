@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -107,10 +108,7 @@ func (p *Page) settled(ctx context.Context) ([]history.Tool, error) {
 
 // Tools lists the page's tools, once it has had its time to register them.
 func (p *Page) Tools(ctx context.Context) ([]history.Tool, *session.Reply) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Until(p.arrival().Add(registrationTime))):
-	}
+	retry.Sleep(ctx, time.Until(p.arrival().Add(registrationTime)))
 	tools, err := p.settled(ctx)
 	if err != nil {
 		return nil, &session.Reply{ID: p.newID(), Trouble: trouble(err)}

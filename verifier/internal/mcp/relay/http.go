@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 )
 
@@ -72,10 +73,7 @@ func (r *remote) Send(m Message) {
 		err := r.do(session.WithTrip(r.ctx, trip), http.MethodPost, message, "")
 		// A server may end the stream early, to be polled for the rest.
 		for trip.EventID != "" && trip.Status/100 == 2 && r.ctx.Err() == nil && m.Awaited != nil && m.Awaited() {
-			select {
-			case <-r.ctx.Done():
-			case <-time.After(max(trip.Retry, 50*time.Millisecond)):
-			}
+			retry.Sleep(r.ctx, max(trip.Retry, 50*time.Millisecond))
 			trip = &session.Trip{ID: m.CallID, EventID: trip.EventID, Retry: trip.Retry}
 			err = r.do(session.WithTrip(r.ctx, trip), http.MethodGet, gjson.Result{}, trip.EventID)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -121,10 +122,8 @@ func (e *Environment) Restart(ctx context.Context, step *suite.Step) error {
 		s.process = nil
 		e.journal.LeakedAt(step.ID, s.output.Keys(), "", message.New("The output of the service %s", s.name))
 	}
-	select {
-	case <-ctx.Done():
+	if !retry.Sleep(ctx, step.Down) {
 		return nil
-	case <-time.After(step.Down):
-		return e.startService(ctx, s)
 	}
+	return e.startService(ctx, s)
 }

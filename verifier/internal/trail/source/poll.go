@@ -106,10 +106,7 @@ func (p *Poller) identify(line string) uint64 {
 
 // Read returns the records that are new. A complete read starts over at the floor, as ids may commit out of order.
 func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch audit.Batch, _ error) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pollEvery - time.Since(p.lastEnd)):
-	}
+	retry.Sleep(ctx, pollEvery-time.Since(p.lastEnd))
 	batch.Start = p.Now()
 	after, cursor := p.after, p.after
 	if complete {
