@@ -188,13 +188,13 @@ func (p Prover) prepare(probe *suite.Step, k *credential.Key) (x *send.Exchange,
 	return x, func() {}
 }
 
-// ProbeAgain shows that a key which was revoked is still refused.
+// ProbeAgain shows that a key which was revoked is still refused: on new sessions, and on this one if it is that key's.
 func (p Prover) ProbeAgain(ctx context.Context, r *play.Revoked, l *dial.Link) {
 	hurried := p.Sessions.Hurried
 	p.Sessions.Hurried = true
 	defer func() { p.Sessions.Hurried = hurried }()
 	var ways []way
-	if l != nil {
+	if l != nil && l.Key == r.Key {
 		ways = append(ways, way{probe: r.Probes[0], link: l})
 	}
 	for _, opening := range r.Openings {

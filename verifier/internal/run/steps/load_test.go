@@ -1,6 +1,7 @@
 package steps_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -10,6 +11,24 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
 )
+
+func TestAKeyIsProbedOnNoOtherKeysSession(t *testing.T) {
+	keys := map[string]int{}
+	system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+		keys[c.Key]++
+		return nil
+	}}
+	h := system.Run(t, runtest.Head+`scenarios: [{name: s, steps: [{revoke: alice, probe: {call: get}}, issue: alice,
+  {load: {calls: 20, mix: [call: get], during: [{at: 50%, revoke: alice}]}}, issue: alice]}]`, play.Options{}, nil)
+	for _, c := range h.Calls {
+		keys[fmt.Sprintf("key-%d-of-the-system", c.Key)]--
+	}
+	for key, n := range keys {
+		if n < 0 { // the clean-up may make a call of its own
+			t.Errorf("the history has %d calls with %s that the system did not get", -n, key)
+		}
+	}
+}
 
 func TestAKeyRevokedDuringALoadMustStayDeadAfterARestart(t *testing.T) {
 	for _, comesBack := range []bool{false, true} {
