@@ -77,6 +77,9 @@ func refusalsInShort(r *history.Result, l Language) string {
 
 // unshown says which of the two promises that a sign-off rests on were not shown.
 func unshown(r *history.Result, l Language) (sentences []string) {
+	if r.Strengths == nil && r.SignOff == history.Unfinished && r.Verdict == history.Pass {
+		return []string{l.say("Not shown: %s.", l.say("Every call is logged"))}
+	}
 	for _, s := range r.Strengths {
 		if s.Level == history.NotShown && (s.Rule == history.MissingRow || s.Rule == history.WrongOwner) {
 			sentences = append(sentences, l.say("Not shown: %s.", l.say(s.Promise)))

@@ -24,6 +24,12 @@ func (s *Set) AddFields(text string) {
 	})
 }
 
+// HoldsNamed reports whether a JSON text has a value under the name of a secret. It is much quicker than MaskNamed.
+func HoldsNamed(text string) (found bool) {
+	eachField(text, func(name, _ string) { found = found || vocabulary.IsSecretArgument(name) })
+	return found
+}
+
 // eachField visits the texts in a JSON value that are as long as secrets are.
 func eachField(text string, visit func(name, value string)) {
 	if !vocabulary.MentionsSecret(text) || !nesting.Valid(text) {

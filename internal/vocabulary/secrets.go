@@ -34,6 +34,14 @@ func IsSecretArgument(name string) bool {
 	return is
 }
 
+var secretLast = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|credentials?|authorization|key|token|jwt|pwd|cookies?|bearer|otp|cvv)([-_]?(value|text|plain|confirm\w*|header|\d))?$`)
+
+// EndsInSecret is IsSecretArgument for a name that ends in the secret, as db_password does. One such as
+// authorization_status or secretary is masked to be safe, but a log may well hold its value.
+func EndsInSecret(name string) bool {
+	return IsSecretArgument(name) && secretLast.MatchString(name)
+}
+
 var arguments sync.Map // name to bool
 
 // MentionsSecret is a quick test that spares most texts the search for named secrets. It must hold for every name that the patterns above match.

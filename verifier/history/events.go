@@ -40,6 +40,8 @@ type Key struct {
 	Issued   bool   `json:"issued,omitempty"`
 	// Bogus is set for a key that explore made up, or for the lack of one.
 	Bogus bool `json:"bogus,omitempty"`
+	// Like is the ref of the key that it stands in for. Its requests may have that key's session and user name.
+	Like int `json:"like,omitempty"`
 	// Literal is set when the value is written out in the suite.
 	Literal bool `json:"literal,omitempty"`
 	// Wordlike is set for a literal value that a row may hold by chance, such as "invalid-key".

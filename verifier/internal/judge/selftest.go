@@ -65,6 +65,10 @@ func (j *judge) selfTest(r *history.Result) []history.Strength {
 	for i, rule := range tested {
 		if strengths[i].Level == "" {
 			j.level(&strengths[i], rule.SelfTest)
+			// A waiver does not make up for what the rest of the run has not shown.
+			if s := &strengths[i]; s.Level != history.NotShown && slices.ContainsFunc(r.Waived, isAgainst(rule)) {
+				s.Level, s.Advice = history.Doubted, ""
+			}
 		}
 	}
 	return strengths
@@ -87,15 +91,22 @@ func (j *judge) beforeTrials(rule *rules.Rule, r *history.Result) history.Streng
 	if test.Advise != nil {
 		test.Advise(j.View, &s)
 	}
-	for _, f := range slices.Concat(r.Findings, r.Waived) {
-		if concerns := f.Rule == rule.Name || f.Rule == history.WrongRefusal && rule.Name == history.RevokedKeyAccepted; !concerns || s.Level == history.Broken {
+	for _, f := range r.Findings {
+		if !isAgainst(rule)(f) || s.Level == history.Broken {
 			continue
 		}
-		if s.Level, s.Advice = history.Doubted, ""; f.Verdict == history.Fail && f.Waiver == "" {
+		if s.Level, s.Advice = history.Doubted, ""; f.Verdict == history.Fail {
 			s.Level = history.Broken
 		}
 	}
 	return s
+}
+
+// isAgainst returns whether a finding is against a rule's promise. That of revocation has two rules.
+func isAgainst(rule *rules.Rule) func(history.Finding) bool {
+	return func(f history.Finding) bool {
+		return f.Rule == rule.Name || f.Rule == history.WrongRefusal && rule.Name == history.RevokedKeyAccepted
+	}
 }
 
 // isSound reports whether a fault can be planted at a call. One whose rows have a wrong time still has the right rows.

@@ -42,10 +42,11 @@ func (j *judge) signOff(r *history.Result) {
 	if a := j.Audit; a != nil && a.MinCoverage > 0 && !j.History.Run.Recorded && j.ruleResult(history.Coverage, everywhere).Status == history.StatusNotRun {
 		whole = worse(whole, history.StatusNotRun)
 	}
-	if slices.ContainsFunc(rules.All, func(rule *rules.Rule) bool {
+	// A run with no audit section, or with only a sweep, has no self-test, and has not shown that calls are logged.
+	lacksPromise := r.Strengths == nil || slices.ContainsFunc(rules.All, func(rule *rules.Rule) bool {
 		return rule.SelfTest != nil && rule.SelfTest.Required && isUnshown(r, rule.Name)
-	}) ||
-		slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
+	})
+	if lacksPromise || slices.ContainsFunc(r.Explored, func(e history.Explored) bool { return !e.Covered && !e.Exempt }) {
 		whole = worse(whole, history.StatusNotRun)
 	}
 	others := whole

@@ -126,3 +126,10 @@ func ShowsNothing(c *history.Call) bool {
 func InTransit(c *history.Call) bool {
 	return c.Lost || c.IsThrottled() || c.Outcome == history.OutcomeError && c.Foreign && c.Code >= http.StatusBadGateway && c.Code <= http.StatusGatewayTimeout
 }
+
+// IsBareError reports whether explore's call got, in place of a reply, an HTTP status that takes reading the call: its handler
+// crashed, or did not find the object. A proxy has other statuses, for a request's size, its headers or its way there.
+func IsBareError(c *history.Call) bool {
+	return c.Foreign && c.Explored() && c.Outcome == history.OutcomeError && !c.Handshake && !c.Concurrent && !c.Batched && !c.Borrowed && !Excused(c) &&
+		slices.Contains([]int{http.StatusInternalServerError, http.StatusNotFound, http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity}, c.Code)
+}

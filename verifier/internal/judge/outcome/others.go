@@ -98,7 +98,7 @@ func (o *Others) argumentsWorked(c *history.Call) bool {
 // ShowsNothingOfItsTool reports whether explore's call failed, and no call of the tool ever succeeded. We
 // may simply not know how to call that tool, so it is not covered, and is not accused. A denial is known by its code.
 func (o *Others) ShowsNothingOfItsTool(c *history.Call, ending Ending) bool {
-	return c.Explored() && !o.tools[c.Tool] && (ending == Failed || ending == Invalid)
+	return c.Explored() && !o.tools[c.Tool] && (ending == Failed || ending == Invalid || ending == Unanswered && IsBareError(c))
 }
 
 // HadEnded reports whether the run had begun to end the call's key by the time that the call was over.

@@ -127,7 +127,7 @@ func reached(c *history.Call, ending Ending) bool {
 	case ending == Succeeded || c.Cancelled:
 		return true
 	case ending == Unanswered:
-		return false
+		return IsBareError(c)
 	case ending == Throttled:
 		return c.Explored() && !c.Concurrent || !c.Explored() && !c.Foreign // in a burst, it is we who overran the limit
 	}
@@ -158,11 +158,13 @@ func kindsOf(c *history.Call, ending Ending) []string {
 		kinds = append(kinds, "denied")
 	case ending == Invalid:
 		kinds = append(kinds, "failed", "invalid")
-	case ending == Failed && c.Code == http.StatusNotFound:
+	case (ending == Failed || ending == Unanswered) && c.Code == http.StatusNotFound:
 		kinds = append(kinds, "failed", "unknown-id")
 	case ending == Throttled:
 		kinds = append(kinds, "failed", "throttled")
-	case ending == Failed:
+	case ending == Unanswered && c.Code == http.StatusUnprocessableEntity:
+		kinds = append(kinds, "failed", "invalid")
+	case ending == Failed, ending == Unanswered:
 		kinds = append(kinds, "failed")
 	}
 	return kinds

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -24,7 +25,7 @@ var _ = register(Rule{
 	Echoes:          true,
 	Broken:          message.Fixed("%s are logged more than once"),
 	SelfTest: &SelfTest{
-		Promise: message.Fixed("No call is logged twice"), Nothing: callATool,
+		Promise: message.Fixed("No call is logged twice"), Nothing: callATool, Contrast: toolsWithTwoEntries,
 		Plants: []Plant{
 			Plant{Suits: isOwed, Row: func(v *view.View, _ *match.Work, r history.Row) []history.Row {
 				return []history.Row{r, copyOf(v, r)}
@@ -100,4 +101,17 @@ func reportExtra(p *Pass, x match.Extra) {
 func copyOf(v *view.View, r history.Row) history.Row {
 	r.Ref, r.ID = r.Ref+len(v.History.Rows)+1_000_000_000, r.ID+"-planted"
 	return r
+}
+
+// toolsWithTwoEntries lowers the level if each plain success of a tool leaves two rows for one action on one object, which differ
+// in their details. They may be a start and an end, or a middleware's and a handler's. Only the suite can say that both are meant.
+func toolsWithTwoEntries(v *view.View) (s history.Strength) {
+	usual := view.UsualRows.Of(v)
+	for _, tool := range slices.Sorted(maps.Keys(usual)) {
+		hasOne := func(w *match.Work) bool { return len(entriesOfOneEvent(w)) < 2 }
+		if calls := usual[tool].Calls; promisedRows(v, calls[0]) == oneRow && !slices.ContainsFunc(calls, hasOne) {
+			s.Level, s.Missed, s.Advice = history.PartlyShown, append(s.Missed, tool), message.Fixed("each success leaves two rows for the same action; if that is meant, say so in audit.rows")
+		}
+	}
+	return s
 }

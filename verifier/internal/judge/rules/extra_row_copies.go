@@ -275,7 +275,7 @@ func findDoubleEntries(p *Pass) {
 			continue
 		}
 		n := len(entriesOfOneEvent(w))
-		if n == 0 {
+		if n == 0 || entriesOfOneEvent(w)[0].ResourceID == "" {
 			continue
 		}
 		if n > 2 || entries[c.Tool] != 0 && entries[c.Tool] != n {
@@ -302,7 +302,7 @@ func findDoubleEntries(p *Pass) {
 func entriesOfOneEvent(w *match.Work) (most []*history.Row) {
 	events := map[[4]string][]*history.Row{}
 	for _, r := range w.Rows {
-		if r.Outcome != history.RowSuccess || r.Action == "" || r.ResourceID == "" {
+		if r.Outcome != history.RowSuccess || r.Action == "" {
 			continue
 		}
 		event := [4]string{r.Action, r.Resource, r.ResourceID, r.Field}

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -94,6 +95,9 @@ func reportShortfall(p *Pass, s *shortfall) {
 		return
 	}
 	f := Fault{Verdict: history.Fail, Work: w, Count: min(s.lacks, s.calls)}
+	if w.Call != nil && w.Ending == outcome.Unanswered && outcome.IsBareError(w.Call) && !endsSoEachTime(p, w) {
+		f.Verdict, f.Chance = history.Inconclusive, true // something on the way may have had a bad moment
+	}
 	if len(s.late) >= s.lacks {
 		f.Aspect = "late"
 	} else if len(w.Rows) == 0 {
@@ -133,6 +137,13 @@ func reportShortfall(p *Pass, s *shortfall) {
 		return witness(call, slices.Concat(s.late, others, view.RowsOf(w)), append([]message.Text{line}, hints...)...)
 	}
 	p.Report(f)
+}
+
+// endsSoEachTime reports whether the call was made more than once, and got the same code each time.
+func endsSoEachTime(p *Pass, w *match.Work) bool {
+	first := cmp.Or(p.Call(w.Call.RepeatOf), w)
+	repeats := view.Repeats.Of(p.View)[first.Call.ID]
+	return repeats != nil && !slices.ContainsFunc(repeats, func(again *match.Work) bool { return again.Call.Code != first.Call.Code })
 }
 
 // lagOf returns how long after a call its last row was seen.

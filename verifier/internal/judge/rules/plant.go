@@ -71,11 +71,11 @@ func otherKey(v *view.View, differs func(*history.Key) bool) *history.Key {
 	return &history.Key{ID: "planted", UserID: "planted", Email: "planted@example.test"}
 }
 
-// distinct counts the values that a trait has among the calls that left rows with a good key.
+// distinct counts the values that a trait has among the successes that left rows. Denials do not count: other code logs those.
 func distinct(v *view.View, trait func(*match.Work) string) int {
 	seen := map[string]bool{}
 	for _, w := range v.Calls {
-		if len(w.Rows) > 0 && !w.Nameless && trait(w) != "" {
+		if len(w.Rows) > 0 && w.Ending == outcome.Succeeded && !w.Nameless && trait(w) != "" {
 			seen[trait(w)] = true
 		}
 	}

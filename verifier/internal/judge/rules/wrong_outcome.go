@@ -154,7 +154,7 @@ func checkFailure(p *Pass, w *match.Work) {
 	workedOn := w.Grace == match.AfterGrace && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
 	verdict := history.Fail
 	switch {
-	case saysSo && !alsoASuccess(p, w, rows) && !workedOn:
+	case saysSo && !alsoASuccess(p, w, rows) && !hasWholeSuccess(p, w) && !workedOn:
 		if p.Examined(w); success >= 0 {
 			assumePartlyDone(p)
 		}
@@ -188,6 +188,44 @@ func alsoASuccess(p *Pass, w *match.Work, rows []*history.Row) bool {
 			return r.Action == failure.Action && r.Resource == failure.Resource && r.ResourceID == failure.ResourceID
 		})
 	})
+}
+
+// hasWholeSuccess reports, by marker, whether a failed call has every row of a success that any success of its tool has left.
+// An error handler's row beside those does not take them back.
+func hasWholeSuccess(p *Pass, w *match.Work) bool {
+	if !p.ByMarker() || !p.Audit.Has(history.FieldAction) || w.Ending == outcome.Refused {
+		return false
+	}
+	whole, left := rowsOfSuccesses.Of(p.View)[w.Call.Tool], successesByAction(p.View, w)
+	for action, n := range whole {
+		if left[action] < n {
+			return false
+		}
+	}
+	return len(whole) > 0
+}
+
+// rowsOfSuccesses has, by tool and action, the most rows marked as successes that a successful call has left.
+var rowsOfSuccesses = view.NewFact(func(v *view.View) map[string]map[string]int {
+	tools := map[string]map[string]int{}
+	for _, w := range v.Calls {
+		if w.Ending != outcome.Succeeded || w.Call.Concurrent || w.Call.Varied {
+			continue
+		}
+		if tools[w.Call.Tool] == nil {
+			tools[w.Call.Tool] = map[string]int{}
+		}
+		for action, n := range successesByAction(v, w) {
+			tools[w.Call.Tool][action] = max(n, tools[w.Call.Tool][action])
+		}
+	}
+	return tools
+})
+
+func successesByAction(v *view.View, w *match.Work) map[string]int {
+	return view.ByAction(slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
+		return r.Outcome != history.RowSuccess || slices.Contains(v.Audit.SideEffects, r.Action)
+	}))
 }
 
 // actionsOfWork has those of the rows of calls that succeeded. Only such a row can be of work that a refused call had begun.

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -68,7 +70,10 @@ func checkOwner(l Logged) Result {
 		wrong = key != nil && auditrow.MarkedAsAgent(l.Audit, l.Row) && auditrow.NamesAnother(l.Audit, key, l.Row)
 	case key.Bogus && l.view.ByMarker() && l.work.Ending == outcome.Refused && !l.work.Call.Borrowed && !auditrow.Anonymous(l.Row) && refusedNamelessly.Of(l.view)[key]:
 		return broken(message.New("%s names %s, and its request had no valid key. The rows of other such requests name nobody.", l.name(), auditrow.Person(l.UserID, l.Email)))
+	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
+		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
+		wrong = wrong && !l.namesThePlaceholder()
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
 	}
@@ -106,6 +111,41 @@ var refusedNamelessly = view.NewFact(func(v *view.View) map[*history.Key]bool {
 	}
 	return found
 })
+
+// namesAnIdentity reports whether a row has the id or the email of one of the run's people.
+func namesAnIdentity(v *view.View, row *history.Row) bool {
+	return slices.ContainsFunc(v.History.Keys, func(key *history.Key) bool {
+		byID, byEmail := auditrow.OwnerFields(v.Audit, key)
+		return (byID || byEmail) && auditrow.NamesOwner(v.Audit, key, row)
+	})
+}
+
+// names are all that a row says of who called.
+type names struct{ userID, email, tenant, keyID string }
+
+func namesIn(row *history.Row) names { return names{row.UserID, row.Email, row.Tenant, row.KeyID} }
+
+// placeholder is what the log writes for a caller whom it does not know, such as anonymousUser. All requests without a valid key have it.
+var placeholder = view.NewFact(func(v *view.View) (found *names) {
+	for _, w := range v.Calls {
+		for _, r := range w.Rows {
+			if !w.Key.Bogus || w.Ending != outcome.Refused || namesAnIdentity(v, r.Row) {
+				continue
+			}
+			if found != nil && *found != namesIn(r.Row) {
+				return nil
+			}
+			found = new(namesIn(r.Row))
+		}
+	}
+	return found
+})
+
+// namesThePlaceholder reports whether a refusal's row names nobody, in the log's own words for that.
+func (l Logged) namesThePlaceholder() bool {
+	nobody := placeholder.Of(l.view)
+	return l.work.Nameless && nobody != nil && *nobody == namesIn(l.Row)
+}
 
 // checkSweptOwner holds a row against the sweep's queries. An id and an email that agree may both be
 // the wrong person's, so a row counts as examined only if its key's owner is known.
@@ -145,7 +185,7 @@ func twoOwners(v *view.View) history.Strength {
 	}
 	switch {
 	case distinct(v, owner) < 2:
-		return history.Strength{Level: history.NotShown, Advice: message.Fixed("all calls were one person's, so a log that always names that person would look right; make calls as a second")}
+		return history.Strength{Level: history.NotShown, Advice: message.Fixed("all calls that succeeded were one person's, so a log that always names that person would look right; make calls as a second")}
 	case distinct(v, atOnce) < 2:
 		return oneAtATime(v, message.Fixed("two people never called at once; add an explore or a load step"))
 	case !v.ByMarker() && !v.Audit.Has(history.FieldKeyID):

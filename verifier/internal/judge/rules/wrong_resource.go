@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -139,6 +140,8 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 			switch asGiven := all.asGiven[[2]string{c.Tool, a.name}]; {
 			case !asGiven && isFiledUnderParent(all, r, a):
 				return
+			case isAnotherNameFor(p, uses, n, argument{a.name, r.ResourceID}):
+				return
 			case !isSmall(r.ResourceID) && all.given[argument{a.name, r.ResourceID}] && !c.Several:
 				reportResource(p, n, a, r, history.Fail, message.New("That is the object of another call."))
 				return
@@ -162,11 +165,22 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 	}
 }
 
+// isAnotherNameFor reports whether the call named the object by another name, such as a slug: its result shows the id, and is the same as for that id.
+func isAnotherNameFor(p *Pass, uses idUses, n *naming, id argument) bool {
+	return n.Ending == outcome.Succeeded && resultHolds(p, n.Call, id.value) && slices.ContainsFunc(uses.ofObject[n.objectOf(id)], func(other *naming) bool {
+		return other.Call.Tool == n.Call.Tool && other.Call.Digest+other.Call.Text == n.Call.Digest+n.Call.Text
+	})
+}
+
 // isFiledUnderParent reports whether the row has the call's object in its details, and an id that callers give as something else.
 // A comment's removal may be logged on its ticket.
 func isFiledUnderParent(all *allNamings, r *match.Row, a argument) (found bool) {
-	if all.given[argument{a.name, r.ResourceID}] || !strings.Contains(r.Metadata, a.value) && !slices.Contains(r.Objects, a.value) {
+	if all.given[argument{a.name, r.ResourceID}] {
 		return false
+	}
+	// Of metadata that was too long to keep, the row has digests.
+	for path, digest := range r.Unmapped {
+		found = found || strings.HasPrefix(path, auditrow.WholeMetadata) && digest == crc32.ChecksumIEEE([]byte(a.value))
 	}
 	leaves(gjson.Parse(r.Metadata), "", func(_ string, value gjson.Result) { found = found || value.String() == a.value })
 	return found || slices.Contains(r.Objects, a.value) && !isSmall(a.value)

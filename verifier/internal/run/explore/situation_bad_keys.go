@@ -78,6 +78,10 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		// On a good key's session, a late row of that read would look like work that a refused call has done.
 		e.pacer.AwaitFurtherRows(ctx)
 	}
+	// A log may name whoever called last. That shows only if it was not the person whom the bad keys stand in for.
+	if last := e.some(e.callers[len(e.callers)-1]); control != nil && len(e.callers) > 1 && last != nil && !e.pacer.IsByWindow() {
+		e.try(ctx, last[0])
+	}
 	sent := e.tryBadKey(ctx, &noKey, working, allowed/2)
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {

@@ -76,7 +76,7 @@ func (f Field) IsSecret() bool {
 	if f.Type() != "string" {
 		return false
 	}
-	return vocabulary.IsSecretArgument(f.Name) || f.isSecretValue || f.schema.Get("format").Str == "password" ||
+	return vocabulary.EndsInSecret(f.Name) || f.isSecretValue || f.schema.Get("format").Str == "password" ||
 		vocabulary.DescribesSecret.MatchString(f.schema.Get("description").Str) && !vocabulary.ID.MatchString(f.Name) && !vocabulary.Name.MatchString(f.Name)
 }
 

@@ -94,6 +94,12 @@ func TestWhichArgumentsAreSecrets(t *testing.T) {
 		{"store", "content", `{"description":"The secret value, stored encrypted"}`, true},
 		{"connect", "auth", `{"description":"API key for the provider"}`, true},
 
+		{"sign_up", "password_confirmation", `{}`, true},
+		{"connect", "clientSecret", `{}`, true},
+
+		{"list_staff", "secretary", `{}`, false},
+		{"list_claims", "authorization_status", `{}`, false},
+		{"list_users", "passwordless", `{}`, false},
 		{"set_variable", "value", `{}`, false},
 		{"set_password_policy", "value", `{}`, false},
 		{"create_secret", "name", `{"description":"Secret name"}`, false},

@@ -29,8 +29,10 @@ type Journal struct {
 	started time.Time
 	elapsed atomic.Int64
 	Prefix  string
-	// Digests has each row's Rest worked out, which only explore's rows need.
+	// Digests has each row's unmapped columns digested, which only explore's rows need.
 	Digests bool
+	// digested counts the rows that got digests although it is not set.
+	digested atomic.Int64
 	// Attach, if set, stores a file beside the history.
 	Attach func(name string, content []byte) error
 	dir    string

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -29,13 +31,22 @@ func (r *Journal) Triage(row *history.Row) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	run, audit := &r.history.Run, r.history.Run.Audit
-	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil || mayBeOurs(audit, r.history.Keys, row) {
+	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil {
 		return true
 	}
 	for _, field := range auditrow.Fields {
 		if _, keys := r.Secrets.Scan(*auditrow.Of(row, field)); keys != nil {
 			return true
 		}
+	}
+	if mayBeOurs(audit, r.history.Keys, row) {
+		if !mayBeACalls(audit, r.history.Keys, row) {
+			for _, field := range aboutObjects {
+				r.noteObjects(row, *auditrow.Of(row, field))
+			}
+			withholdDetails(audit, r.history.Keys, row)
+		}
+		return true
 	}
 	if work := len(r.history.Calls) + len(r.history.Phases); r.alike == nil || work != r.work && !audit.Has(history.FieldMarker) {
 		r.alike, r.work, r.unsettled = map[look]int{}, work, r.unsettledByOwner()
@@ -79,16 +90,36 @@ func mayBeOurs(audit *history.Audit, keys []*history.Key, row *history.Row) bool
 	})
 }
 
-// withhold keeps the ids, by which the row can be looked up, and which of its required fields have values.
-func withhold(audit *history.Audit, row *history.Row) {
+// mayBeACalls reports whether a row without a call's id may hold the details of the run's own work. By marker
+// that takes a key of the run. Otherwise it is enough that it names one of the run's people, or nobody.
+func mayBeACalls(audit *history.Audit, keys []*history.Key, row *history.Row) bool {
+	return slices.ContainsFunc(keys, func(key *history.Key) bool {
+		return auditrow.HasKeyID(audit, key) && row.KeyID == key.ID ||
+			!audit.Has(history.FieldMarker) && (auditrow.Anonymous(row) || !key.Bogus && auditrow.NamesOwner(audit, key, row))
+	})
+}
+
+// withholdDetails keeps, of a row's metadata, which of the required fields have values, and the fields that name a key of the run.
+func withholdDetails(audit *history.Audit, keys []*history.Key, row *history.Row) {
 	fields, missing := map[string]any{}, auditrow.MissingFields(audit, row)
 	for _, name := range audit.Metadata {
 		if !slices.Contains(missing, name) {
 			fields[name] = Withheld
 		}
 	}
-	row.Metadata, row.Marker, row.Resource, row.ResourceID, row.Address = expr.JSON(fields), "", "", "", ""
-	row.Before, row.After, row.Field, row.Changes, row.Unmapped = "", "", "", "", nil
+	gjson.Parse(row.Metadata).ForEach(func(name, value gjson.Result) bool {
+		if slices.ContainsFunc(keys, func(key *history.Key) bool { return key.ID != "" && key.ID == value.String() }) {
+			fields[name.Str] = value.String()
+		}
+		return true
+	})
+	row.Metadata, row.Address, row.Before, row.After, row.Field, row.Changes = expr.JSON(fields), "", "", "", "", ""
+}
+
+// withhold keeps only the ids, by which the row can be looked up, and which of its required fields have values.
+func withhold(audit *history.Audit, row *history.Row) {
+	withholdDetails(audit, nil, row)
+	row.Marker, row.Resource, row.ResourceID, row.Unmapped = "", "", "", nil
 	for _, field := range auditrow.Fields {
 		text := auditrow.Of(row, field)
 		if *text = strings.Clone(*text); (field == history.FieldEmail || strings.Contains(*text, "@")) && !auditrow.Nobody(*text) {

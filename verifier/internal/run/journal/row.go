@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,6 +42,12 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 		if masked != *text && keys == nil && r.IsStated(*text) {
 			continue
 		}
+		if field == history.FieldMetadata && secret.HoldsNamed(masked) {
+			r.digestWhole(&row, masked)
+			masked = secret.MaskNamed(masked)
+		} else if field == history.FieldMetadata && len(masked) > maxText {
+			r.digestWhole(&row, masked)
+		}
 		// A mask in place of a number would make good metadata look broken.
 		if len(masked) > maxText || isJSON(field) && masked != *text && !nesting.Valid(masked) {
 			masked = r.shorten(run, field, *text, masked)
@@ -58,6 +65,20 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 	kept := row
 	kept.Leaks = slices.Compact(row.Leaks)
 	return &kept
+}
+
+// mostDigested is how many rows get the digests of their whole metadata in a run that does not explore. A load's would fill the memory.
+const mostDigested = 1000
+
+// digestWhole keeps what tells a row from others, before its metadata is cut or masked.
+func (r *Journal) digestWhole(row *history.Row, metadata string) {
+	if !r.Digests && r.digested.Add(1) > mostDigested {
+		return
+	}
+	fields := map[string]uint32{}
+	auditrow.Digest(fields, auditrow.WholeMetadata, metadata)
+	maps.Copy(fields, row.Unmapped)
+	row.Unmapped = fields
 }
 
 // Inspect notes the keys and the watched objects in a column that is not mapped, and keeps nothing else of it but a digest.

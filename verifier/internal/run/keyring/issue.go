@@ -134,7 +134,7 @@ func (h *Keys) Rotate(ctx context.Context, old *credential.Key, id string) (k *c
 
 // Bogus returns a key that is sent as the other is, but has this value, or none.
 func (h *Keys) Bogus(like *credential.Key, name, value string) *credential.Key {
-	k := &credential.Key{Key: history.Key{Identity: name, Bogus: true}, Scope: maps.Clone(like.Scope), Bearer: like.Bearer, Absent: value == ""}
+	k := &credential.Key{Key: history.Key{Identity: name, Bogus: true, Like: like.Ref}, Scope: maps.Clone(like.Scope), Bearer: like.Bearer, Absent: value == ""}
 	h.register(k, value, nil)
 	return k
 }

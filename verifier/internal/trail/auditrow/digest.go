@@ -19,6 +19,9 @@ const mostFields = 200
 // "GET /a took 3ms" and "GET /b took 4ms" thus still differ, although the field differs on every call.
 const WordsOf = "#words"
 
+// WholeMetadata starts the paths of the fields of metadata that the history does not hold as it was.
+const WholeMetadata = "=whole"
+
 // Digest adds a digest of each field in a column to those of its row. JSON is taken apart, and
 // each field is known by its path. A time has none, since it differs even between two copies of a row.
 func Digest(fields map[string]uint32, path, value string) {
