@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"net/http"
 	"testing"
 
@@ -56,5 +57,67 @@ func TestWhichAllowedFailuresMustBeLoggedAsFailures(t *testing.T) {
 				t.Errorf("%s, and is logged as %v: wrong-outcome is %t, want %t", name, logged, found, want)
 			}
 		}
+	}
+}
+
+// The call gets an HTTP status in place of a reply, and leaves no row.
+func TestACallThatCrashesItsHandlerOwesARow(t *testing.T) {
+	for name, c := range map[string]struct {
+		code     int
+		repeats  []history.Outcome
+		unlogged []string
+		want     string
+	}{
+		"a crash each time":         {500, []history.Outcome{failed, failed, failed}, nil, "fail missing-row"},
+		"not found each time":       {404, []history.Outcome{failed, failed, failed}, nil, "fail missing-row"},
+		"a crash that is not tried": {500, nil, nil, "inconclusive missing-row"},
+		"a bad moment":              {500, []history.Outcome{ok, ok, ok}, nil, "pass"},
+		"failures go unlogged":      {500, nil, []string{"failed"}, "pass"},
+		"a proxy's limit of size":   {413, nil, nil, "pass"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Run.Audit.Unlogged = c.unlogged
+			b.Read(b.RowOf(b.explored(alice, "read", history.Plain, ok, "")))
+			first := ""
+			for _, outcome := range append([]history.Outcome{failed}, c.repeats...) {
+				call := b.explored(alice, "read", "awkward", outcome, `{"q":"x"}`)
+				if call.RepeatOf, first = first, cmp.Or(first, call.ID); outcome == ok {
+					b.Read(b.RowOf(call))
+				} else {
+					call.Code, call.Foreign = c.code, true
+				}
+			}
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestAnErrorsRowDoesNotTakeBackAWholeSuccess(t *testing.T) {
+	for name, c := range map[string]struct {
+		success, failure []string
+		want             string
+	}{
+		"the tool's only row":  {[]string{"get"}, []string{"get"}, "fail wrong-outcome"},
+		"both of its rows":     {[]string{"find", "get"}, []string{"find", "get"}, "fail wrong-outcome"},
+		"the first of its two": {[]string{"find", "get"}, []string{"find"}, "pass"},
+		"other work":           {[]string{"get"}, []string{"find"}, "pass"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Run.Audit.Actions = nil
+			log := func(call *history.Call, outcome history.RowOutcome, actions ...string) {
+				for _, action := range actions {
+					row := b.RowOf(call)
+					row.Action, row.Outcome = action, outcome
+					b.Read(row)
+				}
+			}
+			log(b.explored(alice, "get", history.Plain, ok, ""), history.RowSuccess, c.success...)
+			call := b.explored(alice, "get", "unknown-id", failed, `{"id":9}`)
+			log(call, history.RowSuccess, c.failure...)
+			log(call, history.RowFailure, "tool.error")
+			wantSummary(t, b.Finish(), c.want)
+		})
 	}
 }

@@ -190,3 +190,32 @@ func TestARequestWithNoKeyMustNotTakeOnSomebodysName(t *testing.T) {
 		}
 	}
 }
+
+// A request with no key is refused, and then one with alice's revoked key.
+func TestWhomARefusalsRowMayName(t *testing.T) {
+	for name, c := range map[string]struct{ keyless, revoked, want string }{
+		"nobody":                              {"", "", "pass"},
+		"the log's own word for nobody":       {"匿名用户", "匿名用户", "pass"},
+		"whom the bad key stands in for":      {"1", "1", "pass"},
+		"another of the run's people":         {"2", "1", "fail wrong-owner"},
+		"a stranger, for the revoked key":     {"", "9", "fail wrong-owner"},
+		"somebody else than the log's nobody": {"anonymousUser", "9", "fail wrong-owner"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Logged(alice, nil)
+			b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(no-key)", Bogus: true, Like: alice})
+			refuse := func(call *history.Call, user string) {
+				row := b.RowOf(call)
+				row.UserID, row.Email, row.KeyID = user, "", ""
+				b.Read(row)
+			}
+			keyless := b.explored(3, "read", "no-key", refused, "")
+			keyless.BadKey = true
+			refuse(keyless, c.keyless)
+			b.Revoke(alice)
+			refuse(b.Call(alice, "read", refused, 0), c.revoked)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 func TestWhichIDsOfRowsAreWrong(t *testing.T) {
@@ -53,15 +54,22 @@ func TestWhichIDsOfRowsAreWrong(t *testing.T) {
 
 func TestARowMayBeFiledUnderItsObjectsParent(t *testing.T) {
 	for details, want := range map[string]string{`"x":%d`: "pass", `"x":9%d`: "fail wrong-resource"} {
-		b := newBuilder(history.ByMarker)
-		b.maps(history.FieldResourceID)
-		for _, comment := range []int{14, 17} {
-			call := b.explored(alice, "get", history.Plain, ok, fmt.Sprintf(`{"x":%d}`, comment))
-			row := b.RowOf(call)
-			call.Objects, row.ResourceID, row.Metadata = []string{fmt.Sprint(comment)}, "3", `{"agent_name":"nightly",`+fmt.Sprintf(details, comment)+"}"
-			b.Read(row)
+		for _, wasCut := range []bool{false, true} {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResourceID)
+			for _, comment := range []int{14, 17} {
+				call := b.explored(alice, "get", history.Plain, ok, fmt.Sprintf(`{"x":%d}`, comment))
+				row := b.RowOf(call)
+				call.Objects, row.ResourceID, row.Metadata = []string{fmt.Sprint(comment)}, "3", `{"agent_name":"nightly",`+fmt.Sprintf(details, comment)+"}"
+				if wasCut {
+					row.Unmapped = map[string]uint32{}
+					auditrow.Digest(row.Unmapped, auditrow.WholeMetadata, row.Metadata)
+					row.Metadata = `{"agent_name":"nightly"}`
+				}
+				b.Read(row)
+			}
+			wantSummary(t, b.Finish(), want)
 		}
-		wantSummary(t, b.Finish(), want)
 	}
 }
 
@@ -106,5 +114,17 @@ func TestWhichTypesOfAFailuresRowAreWrong(t *testing.T) {
 			b.Read(first, second)
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestAnObjectMayBeNamedByItsSlug(t *testing.T) {
+	for result, want := range map[string]string{"TCK-1001 is open": "pass", "TCK-1002 is like TCK-1001": "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID)
+		for _, c := range [][2]string{{"TCK-1001", "TCK-1001 is open"}, {"printer-jam", result}} {
+			call := b.Logged(alice, func(r *history.Row) { r.ResourceID = "TCK-1001" })
+			call.Args, call.Text = `{"id":"`+c[0]+`"}`, c[1]
+		}
+		wantSummary(t, b.Finish(), want)
 	}
 }

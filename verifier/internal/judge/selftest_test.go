@@ -20,6 +20,23 @@ func twoAtOnce(b *builder) {
 	b.Logged(bob, nil).Concurrent = true
 }
 
+// waivedOwner logs one tool under a service account, with a waiver for that.
+func waivedOwner(b *builder) {
+	b.Run.Waivers = []history.Waiver{{Rule: history.WrongOwner, Tool: "list", Reason: "known"}}
+	row := b.RowOf(b.Call(alice, "list", ok, 1))
+	row.UserID = "svc"
+	b.Read(row)
+}
+
+func TestNoSignOffIsAcceptedWithoutAnAuditTrail(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Call(alice, "read", ok, 0).Expected = ok
+	b.Run.Audit = nil
+	if r := Judge(b.Finish()); r.Verdict != history.Pass || r.SignOff != history.Unfinished {
+		t.Errorf("got %s and %s", r.Verdict, r.SignOff)
+	}
+}
+
 func TestTheSelfTest(t *testing.T) {
 	for name, c := range map[string]struct {
 		mode    history.Matching
@@ -46,11 +63,22 @@ func TestTheSelfTest(t *testing.T) {
 			objects("T-2")(b)
 			b.Read(b.RowOf(b.explored(alice, "update", history.Plain, ok, `{"id":"T-1"}`)))
 		}, history.WrongResource, history.PartlyShown, "name no object", history.Accepted},
-		"no key column":      {history.ByOwner, func(*builder) {}, history.WrongKey, history.NotShown, "map audit.columns.key_id", history.Accepted},
-		"no call has failed": {history.ByMarker, func(*builder) {}, history.WrongOutcome, history.NotShown, "add a call that fails", history.Accepted},
-		"a revocation":       {history.ByMarker, func(b *builder) { b.Revoke(alice); b.Call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
-		"a real fault":       {history.ByMarker, func(b *builder) { b.Call(bob, "list", ok, 1) }, history.MissingRow, history.Broken, "", history.Rejected},
-		"a waiver for all":   {history.ByMarker, func(b *builder) { b.Run.Waivers = []history.Waiver{{Rule: history.MissingRow, Reason: "known"}} }, history.MissingRow, history.NotShown, "narrow the waiver", history.Unfinished},
+		"no key column":              {history.ByOwner, func(*builder) {}, history.WrongKey, history.NotShown, "map audit.columns.key_id", history.Accepted},
+		"no call has failed":         {history.ByMarker, func(*builder) {}, history.WrongOutcome, history.NotShown, "add a call that fails", history.Accepted},
+		"a revocation":               {history.ByMarker, func(b *builder) { b.Revoke(alice); b.Call(alice, "read", refused, 0) }, history.RevokedKeyAccepted, history.Shown, "", history.Accepted},
+		"a real fault":               {history.ByMarker, func(b *builder) { b.Call(bob, "list", ok, 1) }, history.MissingRow, history.Broken, "", history.Rejected},
+		"a waiver for all":           {history.ByMarker, func(b *builder) { b.Run.Waivers = []history.Waiver{{Rule: history.MissingRow, Reason: "known"}} }, history.MissingRow, history.NotShown, "narrow the waiver", history.Unfinished},
+		"a waiver beside one person": {history.ByMarker, waivedOwner, history.WrongOwner, history.NotShown, "one person's", history.Unfinished},
+		"a waiver beside two":        {history.ByMarker, waivedOwner, history.WrongOwner, history.Doubted, "", history.Accepted},
+		"a second person who is only denied": {history.ByMarker, func(b *builder) {
+			b.Read(b.RowOf(b.Call(bob, "read", failed, 1)))
+		}, history.WrongOwner, history.NotShown, "one person's", history.Unfinished},
+		"two rows for each success": {history.ByMarker, func(b *builder) {
+			call := b.explored(alice, "list", history.Plain, ok, "")
+			again := b.RowOf(call)
+			again.Metadata = `{"agent_name":"nightly","source":"middleware"}`
+			b.Read(b.RowOf(call), again)
+		}, history.ExtraRow, history.PartlyShown, "two rows for the same action", history.Accepted},
 		"a trail with nobody": {history.ByMarker, func(b *builder) {
 			b.Run.Audit.NamesNobody = true
 			b.Run.Audit.Mapped = slices.DeleteFunc(b.Run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldUserID || f == history.FieldEmail })

@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -93,6 +95,39 @@ func TestARowSaysWhichWatchedObjectsItNames(t *testing.T) {
 			if slices.Contains(row.Objects, "7") != names {
 				t.Errorf("%.30s names %v", text, row.Objects)
 			}
+		}
+	}
+}
+
+func TestARowThatIsKeptInCaseItIsOursLosesItsDetails(t *testing.T) {
+	j, run := newJournal(io.Discard)
+	run.Audit.Mapped = append(run.Audit.Mapped, history.FieldKeyID)
+	ours := &history.Key{Ref: 2, Identity: "bob", ID: "17", UserID: "2"}
+	j.AddKey(ours, "")
+	for name, c := range map[string]struct {
+		row     history.Row
+		isWhole bool
+	}{
+		"a stranger's failed login":    {history.Row{Outcome: history.RowFailure}, false},
+		"a stranger's, with our id":    {history.Row{UserID: "9"}, false},
+		"our owner's own, in the web":  {history.Row{UserID: "2"}, false},
+		"with our key, but no call id": {history.Row{UserID: "2", KeyID: "17"}, true},
+		"with a call's id":             {history.Row{UserID: "2", Marker: j.NewID()}, true},
+	} {
+		c.row.Metadata = `{"items":17,"card":"4111111111111111"}`
+		if !j.Triage(&c.row) || strings.Contains(c.row.Metadata, "4111") != c.isWhole || !auditrow.Mentions(run.Audit, &c.row, ours) {
+			t.Errorf("%s is kept as %+v", name, c.row)
+		}
+	}
+}
+
+func TestRowsThatAreCutOrMaskedCanStillBeToldApart(t *testing.T) {
+	j, run := newJournal(io.Discard)
+	for _, form := range []string{`{"args":"` + strings.Repeat("x", 2*maxText) + `","phase":"%s"}`, `{"refresh_token":"rt-0123-%s"}`} {
+		kept := func(value string) *history.Row { return j.Row(run, &history.Row{Metadata: fmt.Sprintf(form, value)}) }
+		first, second := kept("started"), kept("success")
+		if first.Metadata != second.Metadata || maps.Equal(first.Unmapped, second.Unmapped) || !maps.Equal(first.Unmapped, kept("started").Unmapped) {
+			t.Errorf("got %+v and %+v", first, second)
 		}
 	}
 }
