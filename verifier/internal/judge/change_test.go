@@ -33,20 +33,24 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	same := func(value string) string { return value }
 	code := func(value string) string { return fmt.Sprint(len(value)) }
 	words, texts := []string{"a", "open", "closed", "open"}, []string{"x", "测试", "检查"}
+	times := []string{"2037-01-02T03:00:00Z", "2037-01-05T03:00:00Z"}
 	for name, c := range map[string]struct {
 		values []string
 		row    func(before, after string) history.Row
 		want   string
 	}{
-		"as objects":              {words, objects(`{"state":%q}`, same), "pass"},
-		"under another name":      {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
-		"as codes":                {words, objects(`{"state":%s}`, code), "pass"},
-		"as codes, by other name": {words, objects(`{"st_cd":%s}`, code), "pass"},
-		"as pairs":                {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
-		"a row for each field":    {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
-		"with decimals":           {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
-		"a masked secret":         {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
-		"pairs the wrong way":     {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
+		"as objects":               {words, objects(`{"state":%q}`, same), "pass"},
+		"under another name":       {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"as codes":                 {words, objects(`{"state":%s}`, code), "pass"},
+		"as codes, by other name":  {words, objects(`{"st_cd":%s}`, code), "pass"},
+		"as pairs":                 {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
+		"a row for each field":     {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
+		"with decimals":            {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
+		"a masked secret":          {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
+		"pairs the wrong way":      {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
+		"two values the wrong way": {[]string{"open", "closed", "open"}, func(a, b string) history.Row { return history.Row{Field: "state", Before: b, After: a} }, wrong},
+		"times in another zone":    {times, objects(`{"state":%q}`, strings.NewReplacer("02T03:00:00Z", "01 19:00:00", "05T03:00:00Z", "04 19:00:00").Replace), "pass"},
+		"the new time as the old":  {times, func(_, b string) history.Row { return history.Row{Field: "state", Before: b, After: b} }, wrong},
 		"old values are false": {words, func(_, b string) history.Row {
 			return history.Row{Before: `{"state":false}`, After: `{"state":"` + b + `"}`}
 		}, wrong},

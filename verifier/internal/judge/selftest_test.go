@@ -121,3 +121,14 @@ func TestMinimumCoverageHidesNoPlantedFault(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOptionalItemIsNotWaitedFor(t *testing.T) {
+	for optional, want := range map[bool]history.SignOff{true: history.Accepted, false: history.Unfinished} {
+		b := newBuilder(history.ByMarker)
+		twoAtOnce(b)
+		b.Run.Checklist = []history.Item{{ID: "nobody covers this", Optional: optional}}
+		if got := Judge(b.Finish()).SignOff; got != want {
+			t.Errorf("optional: %t; the sign-off is %s", optional, got)
+		}
+	}
+}

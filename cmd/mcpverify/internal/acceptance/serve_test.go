@@ -187,7 +187,7 @@ func TestServeKeepsSignedRuns(t *testing.T) {
 	s := newService(t).start(nil, "--keep", "1")
 	signed, _ := s.run()
 	key, _ := newSSHKey(t, "ed25519", "")
-	mcpverify(t, nil, 0, "sign", filepath.Join(s.data, "nightly", signed), "--key", key)
+	mcpverify(t, nil, 0, "sign", filepath.Join(s.data, "nightly", signed), "--unaccepted", "--key", key)
 	s.run()
 	last, _ := s.run()
 	if left, _ := filepath.Glob(filepath.Join(s.data, "nightly", "*")); len(left) != 2 || filepath.Base(left[0]) != signed || filepath.Base(left[1]) != last {

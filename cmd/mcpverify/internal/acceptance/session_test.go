@@ -67,7 +67,7 @@ func TestStdioServers(t *testing.T) {
 		"a result against its schema":                {"breaks-output-schema", "", echo, fail, "protocol", "missing property 'total'"},
 		"a result within its schema":                 {"breaks-output-schema", "", "{call: echo, args: {total: 1}}", pass, "", ""},
 		"an undeclared capability":                   {"undeclared-logging", "", echo, fail, "protocol", "capability logging"},
-		"a waiver":                                   {"undeclared-logging", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, pass, "", "accepted. Waived: protocol."},
+		"a waiver":                                   {"undeclared-logging", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, pass, "", "Waived: protocol."},
 		"a waiver for something else":                {"stray-reply", "waivers: [{rule: protocol, match: logging, reason: fixed upstream}]", echo, fail, "protocol", ""},
 		"sampling without a grant":                   {"asks-for-sampling", "", echo, fail, "policy", "for sampling"},
 		"sampling with one":                          {"asks-for-sampling", "policy: {grant: [sampling]}", echo, pass, "", ""},

@@ -65,11 +65,11 @@ func TestSignatures(t *testing.T) {
 	both := signers("# approvers\r\n" + plainLine + lockedLine)
 
 	contains(t, mcpverify(t, nil, 3, "check", dir, "--allowed-signers", both), "Nobody has signed")
-	contains(t, mcpverify(t, nil, 2, "sign", dir, "--key", locked), "MCPVERIFY_KEY_PASSPHRASE")
-	contains(t, mcpverify(t, nil, 2, "sign", dir, "--key", plain+".pub"), "is a public key")
-	mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "wrong"}, 2, "sign", dir, "--key", locked)
+	contains(t, mcpverify(t, nil, 2, "sign", dir, "--unaccepted", "--key", locked), "MCPVERIFY_KEY_PASSPHRASE")
+	contains(t, mcpverify(t, nil, 2, "sign", dir, "--unaccepted", "--key", plain+".pub"), "is a public key")
+	mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "wrong"}, 2, "sign", dir, "--unaccepted", "--key", locked)
 	for principal, key := range map[string]string{"ed25519@example.test": plain, "rsa@example.test": locked} {
-		file := strings.TrimSpace(strings.TrimPrefix(mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "open sesame"}, 0, "sign", dir, "--key", key), "Wrote"))
+		file := strings.TrimSpace(strings.TrimPrefix(mcpverify(t, map[string]string{"MCPVERIFY_KEY_PASSPHRASE": "open sesame"}, 0, "sign", dir, "--unaccepted", "--key", key), "Wrote"))
 		stock := exec.Command("ssh-keygen", "-Y", "verify", "-n", "mcpverify", "-f", both, "-I", principal, "-s", file)
 		stock.Stdin = strings.NewReader(testkit.Read(t, dir, "statement.json"))
 		if out, err := stock.CombinedOutput(); err != nil {
@@ -114,8 +114,7 @@ scenarios:
 		lenient, answer, statuses string
 		signOff                   history.SignOff
 	}{
-		{"true", "y", "passed passed not-run not-run", history.Accepted},
-		{"false", "y", "passed passed not-run not-run", history.Unfinished},
+		{"true", "y", "passed passed not-run not-run", history.Unfinished}, // nothing shows that calls are logged
 		{"true", "n", "passed failed not-run not-run", history.Rejected},
 	} {
 		out := filepath.Join(t.TempDir(), "run")

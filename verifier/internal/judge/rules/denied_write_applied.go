@@ -27,8 +27,9 @@ func checkDeniedWrites(p *Pass) {
 			p.Fail(w, func() history.Witness { return witness(w.Call, nil, ended(w.Call), what) })
 		}
 	}
+	wasRead := map[*match.Work]bool{}
 	for _, e := range view.Effects.Of(p.View) {
-		if !turnedDown(e.Write) {
+		if wasRead[e.Write] = true; !turnedDown(e.Write) {
 			continue
 		}
 		if p.Examined(e.Write); e.Happened() {
@@ -39,7 +40,7 @@ func checkDeniedWrites(p *Pass) {
 	visible := map[string]bool{}
 	for _, t := range view.Traces.Of(p.View) {
 		write := t.Write.Call
-		if visible[write.Tool] = visible[write.Tool] || t.Stored; t.Stored && turnedDown(t.Write) {
+		if visible[write.Tool] = visible[write.Tool] || t.Stored; t.Stored && turnedDown(t.Write) && !wasRead[t.Write] {
 			report(t.Write, message.New("Its own text %s then showed in the result of %s.", write.Mark, t.Read.Call.Tool))
 		}
 	}

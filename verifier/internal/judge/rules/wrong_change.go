@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tidwall/gjson"
@@ -249,7 +250,8 @@ func isCoded(own []change, key string) bool {
 			codes[value], values[code] = code, value
 		}
 	}
-	return len(codes) > 1
+	// A log that has old and new the wrong way round has a code for each value too: one of the other values.
+	return len(codes) > 1 && !slices.Equal(slices.Sorted(maps.Keys(codes)), slices.Sorted(maps.Keys(values)))
 }
 
 // isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
@@ -268,11 +270,20 @@ func isSameValue(logged, read string) bool {
 	case flags[read] != "":
 		return logged == flags[read] || strings.EqualFold(logged, read)
 	case isDate(logged) && isDate(read):
-		return logged[:10] == read[:10] || auditrow.IsTime(logged) && auditrow.IsTime(read) && logged[:7] == read[:7] // they may be in different zones
+		return logged[:10] == read[:10] || mayBeOneTime(logged, read)
 	case nesting.Valid(read) && strings.HasPrefix(read, "[") && nesting.Valid(logged):
 		return slices.EqualFunc(gjson.Parse(logged).Array(), gjson.Parse(read).Array(), func(x, y gjson.Result) bool { return x.String() == y.String() })
 	}
 	return len(logged) >= longEnough && len(read) >= longEnough && logged[:longEnough] == read[:longEnough]
+}
+
+// mayBeOneTime reports whether two times are no further apart than the zones that they may be in.
+func mayBeOneTime(a, b string) bool {
+	onTheClock := func(text string) time.Time {
+		t, _ := time.Parse("2006-01-02 15:04", strings.Replace(text[:min(len(text), 16)], "T", " ", 1)) // a date alone gives zero
+		return t
+	}
+	return !onTheClock(a).IsZero() && onTheClock(a).Sub(onTheClock(b)).Abs() < 24*time.Hour
 }
 
 func reportChange(p *Pass, c change, aspect string, line message.Text) {

@@ -27,6 +27,14 @@ func (l *Ledger) Issued(d *Duty) {
 // NotIssued notes that no key was made.
 func (l *Ledger) NotIssued(d *Duty) { l.settle(d, true, "") }
 
+// Spare gives up the duty to revoke a key, if there is one, since the key may have been there before the run.
+func (l *Ledger) Spare(k *credential.Key) {
+	if d := l.Of(k); d != nil {
+		d.Unsure = true
+		l.settle(d, false, message.Fixed("keys.issue gave it twice, so it may have been there before the run; if not, revoke it by hand"))
+	}
+}
+
 // Of returns the duty to revoke a key, or nil if the run has not issued it.
 func (l *Ledger) Of(k *credential.Key) *Duty {
 	found, _ := l.ofKey.Load(k)

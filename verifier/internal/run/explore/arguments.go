@@ -138,8 +138,7 @@ func (co *composer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 		return nil // the text would be the object's id, and might then not get it deleted
 	}
 	for _, leaf := range g.schema.Leaves() {
-		// What the suite gives to a tool that reads may be replaced too, unless it is a choice, which may be what keeps it from writing.
-		if leaf.Admits(text) && !leaf.IsPerson() && (g.mayVary(leaf) || g.reads() || leaf.In(s.sent) == co.tag()) {
+		if leaf.Admits(text) && !leaf.IsPerson() && (g.mayVary(leaf) || g.reads() && !g.isFixed(leaf.Top()) || leaf.In(s.sent) == co.tag()) {
 			leaves = append(leaves, leaf)
 		}
 	}
@@ -174,4 +173,11 @@ func (co *composer) tagged(g *target, text string) string {
 		return text
 	}
 	return co.tag() + " " + text
+}
+
+// isFixed reports whether the suite gives an argument that may be all that keeps the tool from writing, as dry_run: true may.
+// That is so unless the server itself says that the tool only reads.
+func (g *target) isFixed(argument string) bool {
+	_, given := g.given.Written()[argument]
+	return given && !g.definition.Get("annotations.readOnlyHint").Bool()
 }

@@ -62,6 +62,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	hurried := ctx.Err() != nil
 	ctx, stop := e.run.Env.Lasting(ctx)
 	defer stop()
+	e.doubtFailedCreations()
 	remover := objects.Remover{Note: e.scenario.NoteObject}
 	for _, c := range e.callers {
 		remover.Identities = append(remover.Identities, c.key.Identity)

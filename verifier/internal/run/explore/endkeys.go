@@ -141,6 +141,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 		}
 	}
 	e.inLanes(jobs)
+	probed := e.watchProbed(ctx, attempts, k)
 	prover.Fresh = func(probe *suite.Step) (*send.Exchange, func()) {
 		a := probes[probe]
 		if !a.isPossible() {
@@ -151,6 +152,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 		return x.Exchange, func() {
 			e.afterSending(x)
 			e.noteTexts(x)
+			probed.note(x)
 		}
 	}
 	// A later step that probes this key again repeats the first call as it is.
@@ -159,6 +161,11 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	}
 	if prover.End(ctx, ended, open); !prover.Log.Stopped() {
 		e.checkSessionsOf(ctx, prover, k)
+	}
+	for _, o := range probed {
+		if o.refused != nil && !o.mayHaveChanged && !e.over(ctx) {
+			e.compare(ctx, o.refused, o.Object, o.before)
+		}
 	}
 	if isLast {
 		prover.Keys.Restore(ctx)

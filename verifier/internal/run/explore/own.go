@@ -3,9 +3,12 @@ package explore
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
@@ -106,7 +109,7 @@ func (e *explorer) keptObject(ctx context.Context, kind string, c *caller) *obje
 
 // mayName reports whether a write by the caller that names the object can reach nothing else. Where each person or
 // tenant numbers their own, ticket 6 is another ticket for them. So the caller reads it first, and must either see
-// our text, or see nothing although reading works for it.
+// our text, or see nothing where ids are the same for everybody. An archived ticket 6 reads as nothing too.
 func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bool {
 	if o.Creator == c.key.Identity || e.spec.Disposable {
 		return true
@@ -118,9 +121,34 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 			in = &otherTenant
 		}
 		reading := e.readAs(ctx, o, c, in).Reading
-		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity]
+		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity] && e.areIDsShared(o, c)
 	}
 	return e.own.namable[who]
+}
+
+var number = regexp.MustCompile(`\d+`)
+
+// areIDsShared reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.
+// They do if they are no counter's, or if they count up through creations by one, the other, and the first again.
+func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
+	var last *objects.Object
+	turns := 0
+	for _, next := range e.own.all {
+		if next.Kind != o.Kind || next.ID == nil || next.Creator != o.Creator && next.Creator != c.key.Identity {
+			continue
+		}
+		if last != nil {
+			a, b := last.String(), next.String()
+			if number.ReplaceAllString(a, "0") != number.ReplaceAllString(b, "0") {
+				return true
+			} else if cmp.Or(len(a)-len(b), strings.Compare(a, b)) >= 0 {
+				return false
+			}
+			turns += truth.Count(last.Creator != next.Creator)
+		}
+		last = next
+	}
+	return turns > 1
 }
 
 // spares returns objects of the creator's that no other call needs, and makes as many as are lacking.

@@ -47,7 +47,8 @@ func createsChildOf(g *target, parent *suite.Object) bool {
 func (e *explorer) giveChildren(ctx context.Context, parent *objects.Object, c *caller) (made bool) {
 	for _, g := range e.targets {
 		i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c })
-		if i < 0 || !createsChildOf(g, parent.Kind) {
+		// A child that cannot be read would be deleted blindly afterwards, when its id may be another object's.
+		if i < 0 || !createsChildOf(g, parent.Kind) || g.kind.Read == nil && g.kind.Delete != nil {
 			continue
 		}
 		a := g.successes[i].attempt

@@ -38,7 +38,7 @@ func tryInvalid(ctx context.Context, e *explorer, s success) {
 		break
 	}
 	for _, f := range slices.Concat(g.schema.Required(), g.schema.Fields()) {
-		if wrong := f.WrongType(e.args.tag()); wrong != nil && g.feature == "tools" && (g.reads() || g.free && g.given.Written()[f.Name] == nil) {
+		if wrong := f.WrongType(e.args.tag()); wrong != nil && g.feature == "tools" && (g.reads() || g.free) && !g.isFixed(f.Name) {
 			e.try(ctx, s.edited(&invalid, "~"+f.Name, func(args map[string]any) map[string]any {
 				args[f.Name] = wrong
 				return args
@@ -52,7 +52,9 @@ func tryInvalid(ctx context.Context, e *explorer, s success) {
 // For a write that takes an argument whose value is ours anyway, and a call that still has its object or our text.
 func (e *explorer) mayLeaveOut(s success, f invent.Field) bool {
 	g := s.target
-	if g.reads() || g.free && g.kind == nil {
+	if g.reads() {
+		return !g.isFixed(f.Name)
+	} else if g.free && g.kind == nil {
 		return true
 	}
 	rest := maps.Clone(s.sent)

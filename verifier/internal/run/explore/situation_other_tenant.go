@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -26,7 +27,7 @@ func (e *explorer) areTenantsApart(a, b *caller) bool {
 	return a.key.Tenant != "" && b.key.Tenant != "" && a.pool != b.pool
 }
 
-// writeAcrossTenants has each tenant read, change and delete an object that another one has made.
+// writeAcrossTenants has each tenant read, change and delete an object that another one has made, and create a child under it.
 func writeAcrossTenants(ctx context.Context, e *explorer) {
 	for _, kind := range slices.Sorted(maps.Keys(e.catalog.kinds)) {
 		k, tried := e.catalog.kinds[kind], map[[2]*invent.Pool]bool{}
@@ -47,7 +48,8 @@ func writeAcrossTenants(ctx context.Context, e *explorer) {
 
 func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *caller) {
 	for _, g := range e.targets {
-		if g.kind != k.Object || g.intent == history.Created || e.over(ctx) {
+		isUnder := createsChildOf(g, k.Object) && g.kind.Read != nil
+		if !isUnder && (g.kind != k.Object || g.intent == history.Created) || e.over(ctx) {
 			continue
 		}
 		spare := e.spares(ctx, k, owner, 1)
@@ -58,9 +60,18 @@ func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *cal
 			g.omit(&otherTenant, message.Fixed("for the other tenant, the id may name another object"))
 			continue
 		}
-		if a, possible := e.plainAttempt(ctx, g, owner); possible {
-			a.caller, a.situation, a.objects[0] = c, &otherTenant, spare[0]
-			e.try(ctx, a)
+		a, possible := e.plainAttempt(ctx, g, owner)
+		at := slices.IndexFunc(a.objects, func(o *objects.Object) bool { return o.Kind == k.Object })
+		if !possible || at < 0 {
+			continue
+		}
+		if a.caller, a.situation, a.objects[at] = c, &otherTenant, spare[0]; !e.mayNameAll(ctx, a.objects, c) {
+			continue
+		}
+		// If the owner can then read what the other tenant has made, the judge finds that text where it must not be.
+		if x := e.try(ctx, a); succeeded(x) && x.made != nil && x.made.IDs()[g.kind.Kind] != nil && e.readAs(ctx, x.made, owner, &otherTenant).Reading == objects.Ours {
+			x.made.ID, x.made.Creator = x.made.IDs()[g.kind.Kind], owner.key.Identity
+			e.adopt(x.made)
 		}
 	}
 }
@@ -120,6 +131,7 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field st
 		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
 			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
 				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
+				message.New("If all tenants are meant to share what it shows, as with a public catalogue, add a waiver for this rule and tool."),
 			}
 		case !alike || owner.reply == x.Reply.Text:
 			return // nothing tells a refusal from an answer

@@ -2,13 +2,16 @@ package explore
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -35,7 +38,7 @@ func newTexts() texts {
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
 func (e *explorer) noteTexts(x *sending) {
 	if x.Call.Mark != "" && !x.target.reads() {
-		e.texts.writers[x.Call.Mark] = &sending{attempt: x.attempt, made: x.made} // not its reply, which may be large
+		e.texts.writers[x.Call.Mark] = &sending{attempt: x.attempt, made: x.made, Exchange: &send.Exchange{Call: x.Call}} // not its reply, which may be large
 	}
 	if !x.target.reads() || !x.Reply.OK || len(e.texts.writers) == 0 {
 		return
@@ -54,9 +57,14 @@ func (e *explorer) noteTexts(x *sending) {
 		}
 	}
 	for _, mark := range marks {
+		if o := e.texts.writers[mark].made; o != nil && o.ID == nil && o.Kind.Read != nil {
+			if ids := o.FieldsBeside(data)[e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}]]; ids != nil {
+				o.Returned = ids[0] // readAgain looks whether that is so
+			}
+		}
 		seen := [2]string{mark, x.key.Tenant}
 		if wasStored, known := e.texts.sighted[seen]; !wasStored {
-			if stored := e.isStored(e.texts.writers[mark], x, data); stored || !known {
+			if stored := e.isStored(mark, x, data); stored || !known {
 				e.texts.sighted[seen] = stored
 				e.log.Add(history.Event{Sighting: &history.Sighting{Call: x.Call.ID, Text: mark, Stored: stored}})
 			}
@@ -66,12 +74,13 @@ func (e *explorer) noteTexts(x *sending) {
 
 // isStored reports whether a result shows a write's text as the system's data. A tool that shows the audit log
 // rightly has what denied calls sent. Such a result is told by what it holds, whatever the tool is named.
-func (e *explorer) isStored(write, read *sending, data any) bool {
+func (e *explorer) isStored(mark string, read *sending, data any) bool {
+	write := e.texts.writers[mark]
 	if read.target.kind != nil {
 		return true // the suite says that this call shows an object
 	}
-	// A log has the ids of our calls, or the name of the tool that was called.
-	if strings.Contains(read.Reply.Raw, e.log.Prefix) || auditrow.HoldsWord(read.Reply.Raw, write.target.name) {
+	// A log's entry has the id of one of our calls, or the name of the tool that was called. Any result may have its own call's id.
+	if entry := strings.ReplaceAll(expr.Text(itemWith(mark, data)), read.Call.ID, ""); strings.Contains(entry, e.log.Prefix) || auditrow.HoldsWord(entry, write.target.name) {
 		return false
 	}
 	o := write.made
@@ -80,11 +89,28 @@ func (e *explorer) isStored(write, read *sending, data any) bool {
 	}
 	// Where the tool shows our other objects with their ids, one that is stored has an id too. The record of a denial has none.
 	field := e.texts.idFields[[2]string{read.target.name, o.Kind.Kind}]
-	if ids := o.FieldsBeside(data)[field]; ids != nil && o.Kind.Read != nil {
-		o.Returned = ids[0] // readAgain looks whether that is so
-		return false
+	// If the kind has a read, that is what decides.
+	return field == "" || o.FieldsBeside(data)[field] != nil && o.Kind.Read == nil
+}
+
+// itemWith returns the first item of a list that holds the text or, if it is in no list, all the data.
+func itemWith(text string, data any) any {
+	holds := func(value any) bool { return strings.Contains(expr.Text(value), text) }
+	for value := data; ; {
+		switch v := value.(type) {
+		case []any:
+			if i := slices.IndexFunc(v, holds); i >= 0 && strings.HasPrefix(expr.Text(v[i]), "{") {
+				return v[i]
+			}
+		case map[string]any:
+			names := slices.Sorted(maps.Keys(v))
+			if i := slices.IndexFunc(names, func(name string) bool { return holds(v[name]) }); i >= 0 {
+				value = v[names[i]]
+				continue
+			}
+		}
+		return data
 	}
-	return field == "" || o.FieldsBeside(data)[field] != nil
 }
 
 // readAgain makes each tenant's reads once more, now that the writes have been made. It then
@@ -113,5 +139,24 @@ func (e *explorer) readAgain(ctx context.Context) {
 				e.log.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(o.Kind.Create.Call), Object: o.String()})
 			}
 		}
+	}
+}
+
+// doubtFailedCreations counts an object as possibly left if its creation did not succeed, and either a result has shown its text
+// as stored, or the tool failed by itself and nothing lists such objects. It may have failed after storing it.
+func (e *explorer) doubtFailedCreations() {
+	for mark, write := range e.texts.writers {
+		o := write.made
+		if o == nil || o.ID != nil || !o.Gone {
+			continue
+		}
+		isListed, isStored := false, false
+		for shown, field := range e.texts.idFields {
+			isListed = isListed || shown[1] == o.Kind.Kind && field != "" && (o.Kind.Read == nil || shown[0] != o.Kind.Read.Call)
+		}
+		for seen, stored := range e.texts.sighted {
+			isStored = isStored || seen[0] == mark && stored
+		}
+		o.Gone = !isStored && (isListed || e.log.Ending(write.Call) != outcome.Failed)
 	}
 }

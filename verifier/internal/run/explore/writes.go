@@ -4,8 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -243,10 +245,13 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	}
 	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
 	for _, name := range changed() {
+		f := history.FieldChange{Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name])}
+		// The system may have made the value up, as when it rotates a token.
+		if vocabulary.IsSecretArgument(name[strings.LastIndex(name, ".")+1:]) || secret.HoldsNamed(before.Fields[name]) || secret.HoldsNamed(after.Fields[name]) {
+			f.Old, f.New = secret.Mask, secret.Mask
+		}
 		if after.Exists {
-			effect.Fields = append(effect.Fields, history.FieldChange{
-				Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name]),
-			})
+			effect.Fields = append(effect.Fields, f)
 		}
 	}
 	e.log.Add(history.Event{Effect: &effect})

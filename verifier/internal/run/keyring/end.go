@@ -93,6 +93,6 @@ func (h *Keys) Enable(ctx context.Context) {
 // ToRevoke returns the keys that were issued for the scenario, and that keys.revoke has yet to end.
 func (h *Keys) ToRevoke() []*credential.Key {
 	return slices.DeleteFunc(slices.Clone(h.Held.issued), func(k *credential.Key) bool {
-		return k.Grant != nil || h.Suite.Keys.Revoke == nil || h.Duties.Of(k).IsTried()
+		return k.Grant != nil || h.Suite.Keys.Revoke == nil || h.Duties.Of(k).IsTried() || h.Duties.Of(k).Unsure
 	})
 }

@@ -162,6 +162,12 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 	if value != "" && !actions.Saves("key_id") && done.KeyID == nil {
 		done.KeyID = as.Scope["key_id"] // a rotation may keep the id
 	}
+	if held := h.liveKeyWith(k.Identity, value); held != nil && as == k {
+		// Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
+		h.Duties.NotIssued(intent)
+		h.Duties.Spare(held)
+		return done, message.Errorf("it returned a key that was there already, and so no key will be revoked; it must make a new one each time")
+	}
 	if value != "" || done.KeyID != nil {
 		h.register(k, value, done.KeyID) // whatever else is wrong, it has to be revoked
 		h.Duties.Issued(intent)

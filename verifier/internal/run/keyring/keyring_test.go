@@ -44,3 +44,16 @@ func TestADisabledPersonIsEnabledAgainHoweverTheStepEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatWasThereBeforeTheRunIsNotRevoked(t *testing.T) {
+	for name, head := range map[string]string{
+		"the suite gives it": strings.Replace(runtest.Head, "alice: {", "alice: {key: key-1-of-the-system, ", 1),
+		"it is issued twice": runtest.Head,
+	} {
+		system := &runtest.System{OneKey: true}
+		result := judge.Findings(system.Run(t, head+"scenarios: [{name: s, steps: [explore: {}]}]", play.Options{}, nil))
+		if slices.Contains(system.Log, "revoke") || result.Verdict != history.Inconclusive {
+			t.Errorf("%s: the verdict is %s, and the system saw %v", name, result.Verdict, slices.Compact(system.Log))
+		}
+	}
+}

@@ -98,3 +98,13 @@ func (r *Ring) All() []*credential.Key {
 	defer r.mu.Unlock()
 	return slices.Clone(r.keys)
 }
+
+// liveKeyWith returns a key with the value that the suite gives or that the identity holds, or nil.
+func (r *Ring) liveKeyWith(identity, value string) *credential.Key {
+	for _, k := range r.All() {
+		if value != "" && k.Value() == value && !k.Revoked.Load() && (!k.Issued || k.Identity == identity) {
+			return k
+		}
+	}
+	return nil
+}

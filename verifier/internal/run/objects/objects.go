@@ -6,6 +6,7 @@ package objects
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -71,9 +72,26 @@ func (o *Object) Created(args map[string]any, reply *session.Reply) {
 			o.Returned = id
 		}
 	}
-	if o.Returned != nil && (o.isMarked(o.Returned) || o.StandsBeside(o.Returned, Data(reply))) {
+	if o.Returned != nil && (o.isMarked(o.Returned) || o.isPlainlyShownBy(Data(reply))) {
 		o.ID = o.Returned
 	}
+}
+
+// isPlainlyShownBy reports whether a creation's result leaves no doubt that its id is the new object's. A tool that adds
+// a comment may return the ticket, as {id: 5, last_comment: {body: TEXT}}. Such an id is ours only once it has been read.
+func (o *Object) isPlainlyShownBy(data any) (shown bool) {
+	isAParents := slices.ContainsFunc(slices.Collect(maps.Values(o.Parents)), func(id any) bool { return expr.Text(id) == expr.Text(o.Returned) })
+	if _, isText := data.(string); isAParents && o.Kind.Read != nil {
+		return false
+	} else if isText {
+		return o.StandsBeside(o.Returned, data)
+	}
+	eachMapping(data, func(mapping map[string]any) {
+		own := maps.Clone(mapping)
+		maps.DeleteFunc(own, func(_ string, value any) bool { return !isScalar(value) })
+		shown = shown || o.StandsBeside(o.Returned, own)
+	})
+	return shown
 }
 
 // Data is a result's data. Where that only wraps a text of JSON, as the Python SDK does for a tool that returns str, it is that JSON.

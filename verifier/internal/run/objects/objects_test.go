@@ -31,6 +31,7 @@ func answer(text string) *session.Reply { return &session.Reply{Answered: true, 
 func TestAnIDIsOursOnlyBesideOurText(t *testing.T) {
 	for result, isOurs := range map[string]bool{
 		`{"id": 7, "title": "mcpverify-` + mark + `"}`:                         true,
+		`{"id": 7, "last_comment": {"body": "mcpverify-` + mark + `"}}`:        false,
 		`{"id": 7, "title": "an older ticket like it"}`:                        false,
 		`{"id": 7, "tickets": [{"id": 8, "title": "mcpverify-` + mark + `"}]}`: false,
 	} {
@@ -54,7 +55,9 @@ func TestADoubtfulObjectIsDeletedOnlyIfItStillReadsAsOurs(t *testing.T) {
 	} {
 		o, deleted := &Object{Kind: kinds(t)["ticket"], Creator: "alice", Marks: []string{mark}, ID: int64(7), Doubtful: true}, false
 		remover := Remover{Identities: []string{"alice", "bob"}, Note: func(*Object) {}, Send: func(_ context.Context, _ string, call *suite.ObjectCall, _ *Object) *session.Reply {
-			if call.Call == "read" {
+			if call.Call == "read" && deleted {
+				return &session.Reply{Answered: true, HTTPStatus: http.StatusNotFound}
+			} else if call.Call == "read" {
 				return c.read
 			}
 			deleted = true

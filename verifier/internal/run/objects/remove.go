@@ -31,6 +31,8 @@ type Remover struct {
 	Note func(*Object)
 
 	unanswered int
+	// deletes has the kinds whose deletion has been seen to work.
+	deletes map[*suite.Object]bool
 	// absences has, by kind, how the reading of a deleted object fails.
 	absences map[*suite.Object]string
 }
@@ -38,6 +40,13 @@ type Remover struct {
 // Remove deletes objects, which are in the order of their creation, and says of each that is left why it is.
 // Going backwards takes children before their parents.
 func (r *Remover) Remove(ctx context.Context, all []*Object) {
+	r.deletes, r.absences = map[*suite.Object]bool{}, map[*suite.Object]string{}
+	for _, o := range all {
+		// The run may have been interrupted before it could read what it had made.
+		if o.ID == nil && o.Returned != nil && !o.Gone && o.View(r.send(ctx, o.Creator, o.Kind.Read, o)).Reading == Ours {
+			o.ID = o.Returned
+		}
+	}
 	isDue := func(o *Object) bool { return !o.Gone && o.ID != nil && o.Kind.Delete != nil }
 	for round := 0; round < rounds && slices.ContainsFunc(all, isDue) && retry.Sleep(ctx, time.Duration(round)*time.Second); round++ {
 		for _, o := range slices.Backward(all) {
@@ -74,11 +83,22 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 		if !r.mayDelete(ctx, o, identity, again) {
 			continue
 		}
+		var before View
+		if !r.deletes[o.Kind] {
+			before = o.View(r.send(ctx, identity, o.Kind.Read, o))
+		}
 		reply := r.send(ctx, identity, o.Kind.Delete[0], o)
 		if reply != nil && reply.OK && reply.Code() == 0 {
 			o.Gone = true
-			r.Note(o)
-			return
+			// A tool may answer "call again with confirm" as if nothing were wrong. One that keeps a deleted object marks it so.
+			if before.Reading == Ours {
+				after := o.View(r.send(ctx, identity, o.Kind.Read, o))
+				o.Gone = after.Reading != Ours || Differences(before, after) != nil
+				r.deletes[o.Kind] = o.Gone
+			}
+			if r.Note(o); o.Gone {
+				return
+			}
 		}
 		if reply != nil && (identity == o.Creator || o.Left.IsZero()) {
 			o.Left = message.New("%s did not delete it: %s", o.Kind.Delete[0].Call, printable.Cap(cmp.Or(reply.Trouble, reply.Text, fmt.Sprint(reply.Code())), 200))
@@ -131,9 +151,6 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 // absenceOf returns the error that reading a deleted object of the kind gives. Any other error may only mean that the system is down.
 func (r *Remover) absenceOf(ctx context.Context, kind *suite.Object, all []*Object) string {
 	if _, known := r.absences[kind]; !known {
-		if r.absences == nil {
-			r.absences = map[*suite.Object]string{}
-		}
 		if i := slices.IndexFunc(all, func(o *Object) bool { return o.Kind == kind && o.Gone && o.ID != nil }); i >= 0 {
 			r.absences[kind] = all[i].View(r.send(ctx, all[i].Creator, kind.Read, all[i])).absence
 		}

@@ -40,6 +40,8 @@ type System struct {
 	Answer func(Call) *session.Reply
 	// Refuses, if set, says whether an action such as "revoke" is turned down.
 	Refuses func(action string) bool
+	// OneKey has it hand out the same key each time.
+	OneKey bool
 	// FewSessions has the run go as init's first one on a slow server.
 	FewSessions bool
 
@@ -53,8 +55,8 @@ type System struct {
 
 // A Call is a call as the system sees it.
 type Call struct {
-	Tool, Key string
-	Args      map[string]any
+	ID, Tool, Key string
+	Args          map[string]any
 	// Session counts from 1. Revoked is zero for a key that has not been.
 	Session int
 	Revoked time.Time
@@ -111,7 +113,9 @@ func (s *System) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ ti
 	case s.Refuses != nil && s.Refuses(args[0]):
 		return action.Result{Rejection: "it was turned down"}, err
 	case args[0] == "issue":
-		s.Issued++
+		if !s.OneKey || s.Issued == 0 {
+			s.Issued++
+		}
 		return action.Result{Data: map[string]any{"key": fmt.Sprintf("key-%d-of-the-system", s.Issued), "id": fmt.Sprint(s.Issued)}}, err
 	case args[0] == "revoke" && s.revoked == nil:
 		s.revoked = map[string]time.Time{args[1]: time.Now()}
@@ -151,7 +155,7 @@ func (c *connection) Call(ctx context.Context, id, tool string, args map[string]
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	call := Call{Tool: tool, Key: c.key, Args: args, Session: c.number, Revoked: c.revoked[c.key]}
+	call := Call{ID: id, Tool: tool, Key: c.key, Args: args, Session: c.number, Revoked: c.revoked[c.key]}
 	if other, given := session.ExtrasOf(ctx).Headers["Key"]; given {
 		call.Key, call.Revoked = other, c.revoked[other]
 	}

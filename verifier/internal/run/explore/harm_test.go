@@ -1,0 +1,244 @@
+package explore_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/internal/truth"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// Each system here answers in a way that could lead a run to touch what is not its own, or to miss what it has done.
+
+func idIn(c runtest.Call, argument string) int64 {
+	return gjson.Parse(expr.JSON(c.Args[argument])).Int()
+}
+
+// answerItself has the desk do what it would, and returns its reply.
+func (d *desk) answerItself(c runtest.Call) *session.Reply {
+	before := d.before
+	defer func() { d.before = before }()
+	d.before = nil
+	return d.answer(c)
+}
+
+func TestAnOuterIDIsOursOnlyOnceItHasBeenRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		result  func(id int64, title any) any
+		verdict history.Verdict
+	}{
+		"the object's, above its fields": {func(id int64, title any) any {
+			return map[string]any{"id": id, "fields": map[string]any{"text": title}}
+		}, history.Pass},
+		"somebody's, above our object": {func(id int64, title any) any {
+			return map[string]any{"id": 2, "last": map[string]any{"no": id, "text": title}}
+		}, history.Inconclusive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.before = func(call runtest.Call) *session.Reply {
+				reply := d.answerItself(call)
+				if call.Tool == d.names["new project"] && reply != nil && reply.OK {
+					return runtest.OK(c.result(d.last, call.Args[d.names["TITLE"]]))
+				}
+				return reply
+			}
+			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), c.verdict)
+			if r := d.records[2]; r == nil || r.title != "somebody's" {
+				t.Errorf("somebody's record is now %+v", r)
+			}
+		})
+	}
+}
+
+func TestAnArgumentThatKeepsAToolFromWritingStaysAsItIs(t *testing.T) {
+	for definition, mayDiffer := range map[string]bool{`{}`: false, `{"readOnlyHint":true}`: true} {
+		differed := false
+		system := &runtest.System{
+			Offered: []history.Tool{{Name: "purge", Definition: []byte(`{"annotations":` + definition +
+				`,"inputSchema":{"type":"object","required":["dry","mode"],"properties":{"dry":{"type":"boolean"},"mode":{"type":"string"}}}}`)}},
+			Answer: func(c runtest.Call) *session.Reply {
+				differed = differed || c.Args["dry"] != true || c.Args["mode"] != "preview"
+				return nil
+			},
+		}
+		system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [explore: {reads: [purge], args: {purge: {dry: true, mode: preview}}}]}]", play.Options{}, nil)
+		if differed != mayDiffer || !slices.Contains(system.Log, "purge") {
+			t.Errorf("with the annotations %s, the arguments differed: %t", definition, differed)
+		}
+	}
+}
+
+// inTenants gives alice and bob a tenant each.
+func inTenants(suite string) string {
+	return strings.NewReplacer("{owner: {id: 1}", "{tenant: a, owner: {id: 1}", "{owner: {id: 2}", "{tenant: b, owner: {id: 2}").Replace(suite)
+}
+
+// isBobs reports whether a call has bob's key. Keys are issued in turn, and only the first two make writes that work.
+func isBobs(c runtest.Call) bool { return c.Key == "key-2-of-the-system" }
+
+func TestNoTenantWritesToAnIDThatMayBeOneOfItsOwn(t *testing.T) {
+	d, bobs := newDesk(0), newDesk(0)
+	// Bob's tenant counts by itself, and has archived records under all the numbers that alice's will get.
+	for bobs.last < 200 {
+		bobs.last++
+		bobs.records[bobs.last] = &record{title: "archived"}
+	}
+	d.before = func(c runtest.Call) *session.Reply {
+		r := bobs.records[idIn(c, d.names["ID"])]
+		switch isArchived := r != nil && r.title == "archived"; {
+		case !isBobs(c):
+			return nil
+		case isArchived && c.Tool == d.names["show"]:
+			return &session.Reply{Answered: true, Text: "there is none"}
+		case isArchived:
+			t.Errorf("%s was called on an archived record: %v", c.Tool, c.Args)
+		}
+		return bobs.answer(c)
+	}
+	text := strings.Replace(inTenants(d.suite(deskObjects, "explore: {}")), "  revoke: {", "  # revoke: {", 1)
+	if d.Run(t, text, play.Options{}, nil); len(bobs.made) == 0 {
+		t.Error("bob has made nothing")
+	}
+}
+
+func TestAChildUnderAnotherTenantsObjectIsFound(t *testing.T) {
+	for checksParent, want := range map[bool]history.Verdict{true: history.Pass, false: history.Fail} {
+		d, ofBob := newDesk(0), map[int64]bool{}
+		d.before = func(c runtest.Call) *session.Reply {
+			named := []int64{idIn(c, d.names["ID"]), gjson.Parse(expr.JSON(c.Args[d.names["IDS"]])).Get("0").Int()}
+			parent := idIn(c, d.names["PARENT"])
+			if checksParent {
+				named = append(named, parent)
+			}
+			if c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") && slices.ContainsFunc(named, func(id int64) bool { return id != 0 && ofBob[id] != isBobs(c) }) {
+				return &session.Reply{Answered: true, Text: "there is none"}
+			}
+			last := d.last
+			reply := d.answerItself(c)
+			if d.last > last {
+				ofBob[d.last] = parent == 0 && isBobs(c) || ofBob[parent]
+			}
+			return reply
+		}
+		text := strings.Replace(inTenants(d.suite(deskObjects, "explore: {}")), "  revoke: {", "  # revoke: {", 1)
+		h := d.Run(t, text, play.Options{}, nil)
+		if wantTold(t, h, want); want == history.Fail {
+			wantTold(t, h, want, "cross-tenant")
+		}
+		d.wantAsBefore(t)
+	}
+}
+
+func TestAChildThatCannotBeReadIsNeverDeletedAfterItsParent(t *testing.T) {
+	d := newDesk(0)
+	d.cascades, d.before = true, func(c runtest.Call) *session.Reply {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["drop"] && d.records[id] == nil {
+			t.Errorf("%d was deleted when it was gone, and its id free for another", id)
+		}
+		return nil
+	}
+	d.Run(t, d.suite(strings.Replace(deskObjects, `    read: {call: <show>, args: {<ID>: "${object.task}"}}`+"\n", "", 1), "explore: {}"), play.Options{}, nil)
+	d.wantAsBefore(t)
+}
+
+func TestAnEndedKeyThatIsRefusedMustHaveChangedNothing(t *testing.T) {
+	for _, role := range []string{"none", "edit", "drop"} {
+		d := newDesk(0)
+		d.before = func(c runtest.Call) *session.Reply {
+			if !c.Revoked.IsZero() && c.Tool == d.names[role] {
+				c.Revoked = time.Time{}
+				d.answerItself(c)
+				return runtest.Status(401)
+			}
+			return nil
+		}
+		if h := d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil); role == "none" {
+			wantTold(t, h, history.Pass)
+		} else {
+			wantTold(t, h, history.Fail, "denied-write-applied")
+		}
+	}
+}
+
+func TestADeniedCreationThatWasStoredIsFoundAndDeleted(t *testing.T) {
+	for name, c := range map[string]struct {
+		isStored bool
+		verdict  history.Verdict
+	}{"it was stored": {true, history.Fail}, "only an activity feed shows it": {false, history.Pass}} {
+		t.Run(name, func(t *testing.T) {
+			d, feed := newDesk(0), []any{}
+			d.Offered = append(d.Offered, history.Tool{Name: "all", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
+			d.before = func(call runtest.Call) *session.Reply {
+				switch {
+				case !call.Revoked.IsZero() || !strings.HasSuffix(call.Key, "-of-the-system"):
+				case call.Tool == "all":
+					items := slices.Clone(feed)
+					for id, r := range d.records {
+						items = append(items, map[string]any{"id": id, "text": r.title})
+					}
+					return runtest.OK(map[string]any{"items": items, "request": call.ID, "hint": "to add one, call " + d.names["new project"]})
+				case isBobs(call) && call.Tool != d.names["show"]:
+					if feed = append(feed, map[string]any{"denied": call.Args}); c.isStored && call.Tool == d.names["new project"] {
+						d.answerItself(call)
+					}
+					return runtest.Status(403)
+				}
+				return nil
+			}
+			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), c.verdict, "nothing is left")
+			d.wantAsBefore(t)
+		})
+	}
+}
+
+func TestNothingIsSaidToBeGoneThatMayBeThere(t *testing.T) {
+	for name, before := range map[string]func(*desk, runtest.Call) *session.Reply{
+		"a deletion only asks for a confirmation": func(d *desk, c runtest.Call) *session.Reply {
+			if (c.Tool == d.names["drop"] || c.Tool == d.names["drop many"]) && c.Revoked.IsZero() {
+				return runtest.OK("call again, and confirm")
+			}
+			return nil
+		},
+		"a creation fails after it has stored the object": func(d *desk, c runtest.Call) *session.Reply {
+			if title, _ := c.Args[d.names["TITLE"]].(string); c.Tool == d.names["new project"] && strings.Contains(title, "\x00") {
+				d.answerItself(c)
+				return &session.Reply{Answered: true, Text: "it cannot be indexed"}
+			}
+			return nil
+		},
+	} {
+		d, open := newDesk(0), 0
+		d.before = func(c runtest.Call) *session.Reply { return before(d, c) }
+		for _, duty := range d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil).Duties {
+			open += truth.Count(duty.Object != nil && !duty.Done)
+		}
+		if open == 0 || open != len(d.records)-3 {
+			t.Errorf("%s: %d objects are said to be left, and %d are", name, open, len(d.records)-3)
+		}
+	}
+}
+
+func TestASecretThatAChangeMakesIsNotKept(t *testing.T) {
+	d, rotations := newDesk(0), 0
+	d.before = func(c runtest.Call) *session.Reply {
+		rotations += truth.Count(c.Tool == d.names["edit"])
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "auth": map[string]any{"api_token": fmt.Sprint("tok_live_", rotations)}})
+		}
+		return nil
+	}
+	var stored strings.Builder
+	if d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{History: &stored}, nil); strings.Contains(stored.String(), "tok_live_") || !strings.Contains(stored.String(), "auth.api_token") {
+		t.Error("the history has the token, or not that it changed")
+	}
+}
