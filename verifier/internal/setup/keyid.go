@@ -54,8 +54,8 @@ func (s *survey) thoseOfAKey(ctx context.Context, ids []leaf, key leaf) ([]leaf,
 	issue, revoke := s.keyActions()
 	reply, err := s.perform(ctx, issue, "", nil)
 	if err != nil {
-		// A system may allow only one key, or one of each name.
-		return slices.DeleteFunc(besideKey(ids, key), func(l leaf) bool { return expr.Text(l.value) == s.OwnerID }), nil
+		isOwners := func(l leaf) bool { return expr.Text(l.value) == s.OwnerID }
+		return slices.DeleteFunc(besideKey(ids, key), isOwners), nil //nolint:nilerr // a system may allow only one key, or one of each name
 	}
 	leaves, second := leavesOf("data", reply.Data), map[string]any{}
 	for _, l := range leaves {

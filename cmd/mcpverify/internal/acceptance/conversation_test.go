@@ -112,7 +112,7 @@ func TestAModelsCallKeepsItsArgumentsWhenItIsSentAgain(t *testing.T) {
 	})
 	const args = `{"id":7,"q":"${not.evaluated}"}`
 	text := fmt.Sprintf("server: {url: %q}\nmodel: {url: %q, name: m, key: m-0123456789}\n", url, scriptedModel(t, "get "+args, "Done."))
-	want(t, runText(t, text+steps("ask: {question: What, uses: [tool: get]}"), nil), history.Pass, "")
+	want(t, runText(t, text+steps("ask: {question: What, uses: [call: get]}"), nil), history.Pass, "")
 	if !slices.Equal(received, []string{args, args}) {
 		t.Errorf("the server received %q", received)
 	}

@@ -157,6 +157,7 @@ func (e *explorer) doubtFailedCreations() {
 		for seen, stored := range e.texts.sighted {
 			isStored = isStored || seen[0] == mark && stored
 		}
-		o.Gone = !isStored && (isListed || e.log.Ending(write.Call) != outcome.Failed)
+		wasTurnedDown := e.log.Ending(write.Call) != outcome.Failed || write.Call.Code/100 == 4 || write.situation == &otherTenant
+		o.Gone = !isStored && (isListed || wasTurnedDown)
 	}
 }
