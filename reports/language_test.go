@@ -55,7 +55,7 @@ func TestEveryMessageHasItsChinese(t *testing.T) {
 	}
 	for id, path := range ids {
 		if chineseFindings[id] == "" && chineseReports[id] == "" {
-			t.Errorf("%s: no Chinese for %q", path, id)
+			t.Errorf("%s: no Chinese for %q; add it to reports/zh_findings.go", path, id)
 			continue
 		}
 		var args []any

@@ -20,7 +20,7 @@ type Manner struct {
 	// Garbled is set if it has a text that is hard to store. MadeUpID is set if it names an object that does not exist.
 	Garbled  bool `json:"garbled,omitempty"`
 	MadeUpID bool `json:"made_up_id,omitempty"`
-	// Malformed is set if the arguments break the tool's schema.
+	// Malformed is set if a server may rightly turn the arguments down, as when they break the tool's schema.
 	Malformed bool `json:"malformed,omitempty"`
 	// Claims is set if it claims to come from somebody or somewhere else.
 	Claims bool `json:"claims,omitempty"`

@@ -93,3 +93,12 @@ func TestTheColumnsOfOldAndNewValuesAreFoundByWhatTheRunSent(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingRowSupersedesTheChangeThatItWouldHaveHeld(t *testing.T) {
+	for rows, want := range map[int]string{1: "fail wrong-change", 2: "fail missing-row"} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Audit.Rows["update"] = history.Count{Min: rows}
+		b.changed(history.FieldChange{Name: "state", Old: "open", New: "closed", Sent: true}, history.Row{})
+		wantSummary(t, b.Finish(), want)
+	}
+}

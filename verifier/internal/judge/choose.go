@@ -35,7 +35,9 @@ func (j *judge) choose(reported []*rules.Fault) []*fault {
 	}
 	all = slices.DeleteFunc(all, func(f *fault) bool {
 		others := ofWork[f.Work]
-		if f.Work == nil {
+		if f.Work == nil && f.GivesWayTo == nil {
+			others = nil // there may be as many of those as there are rows
+		} else if f.Work == nil {
 			others = ofRows
 		}
 		return f.Echo && failedSteps[f.Step] || givesWay(f, others)
@@ -45,15 +47,15 @@ func (j *judge) choose(reported []*rules.Fault) []*fault {
 
 func givesWay(f *fault, others []*fault) bool {
 	isEarlier := true
-	for i := 0; f.GivesWayTo != nil && i < len(others); i++ {
-		other := others[i]
+	for _, other := range others {
 		if other == f {
 			isEarlier = false
 			continue
 		}
 		// Two comparisons may find the same row lacking, or the same one doubled.
 		isSame := isEarlier && other.Rule == f.Rule && f.Due > 0 && other.Due > 0
-		if other.Verdict.Worst(f.Verdict) == other.Verdict && (isSame || f.GivesWayTo(other.Fault)) {
+		saysItBetter := f.GivesWayTo != nil && (isSame || f.GivesWayTo(other.Fault)) || f.Work != nil && slices.Contains(other.Rule.Supersedes, f.Rule.Name)
+		if other.Verdict.Worst(f.Verdict) == other.Verdict && saysItBetter {
 			return true
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/host"
 	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier"
 )
 
 // junit reads a run's JUnit, checks it against the schema where CI gives one, and returns its counts.
@@ -185,7 +186,9 @@ func request(t testing.TB, method, url, body string, headers ...string) (int, st
 }
 
 func TestTheSchemaFileIsCurrent(t *testing.T) {
-	golden(t, repository+"/suite.schema.json", mcpverify(t, nil, 0, "schema"))
+	schema, err := verifier.Schema()
+	testkit.Must(t, err)
+	golden(t, repository+"/suite.schema.json", string(schema))
 }
 
 func TestAnotherModuleCanUseVerifiertest(t *testing.T) {

@@ -28,9 +28,10 @@ var _ = register(Rule{
 		checkClosingRows(p)
 		checkChangedObjects(p)
 	},
-	Unsettles: true,
-	Broken:    message.Fixed("%s lack a row"),
-	Kept:      message.Fixed("All other calls were logged."),
+	Supersedes: []history.Rule{history.WrongChange},
+	Unsettles:  true,
+	Broken:     message.Fixed("%s lack a row"),
+	Kept:       message.Fixed("All other calls were logged."),
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Every call is logged"), Required: true, Nothing: callATool,
 		Plants: []Plant{

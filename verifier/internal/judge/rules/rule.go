@@ -38,6 +38,8 @@ type Rule struct {
 	// Last checks the run as a whole, once the findings of all other rules are known.
 	Last func(*Pass, Outcome)
 
+	// Supersedes names the rules whose faults of the same call say the same mistake less well, and are then not reported.
+	Supersedes []history.Rule
 	// Unsettles is set if a call that breaks it may have got the wrong rows, or too few.
 	// Echoes is set if a doubt under it says nothing new in a step where that has happened.
 	Unsettles, Echoes bool

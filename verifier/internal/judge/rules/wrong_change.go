@@ -290,9 +290,7 @@ func reportChange(p *Pass, c change, aspect string, line message.Text) {
 	w := c.Write
 	p.Report(Fault{
 		Verdict: history.Fail, Work: w, Aspect: aspect,
-		GivesWayTo: func(other *Fault) bool {
-			return other.Rule.Name == history.MissingRow || !p.ByMarker() && other.Rule.Unsettles
-		},
+		GivesWayTo: func(other *Fault) bool { return !p.ByMarker() && other.Rule.Unsettles },
 		Describe: func() history.Witness {
 			return witness(w.Call, view.Plain(c.rows), message.New("After %s, %s.", w.Call.Tool, c.WhatOf(c.FieldChange)), line)
 		},
