@@ -98,10 +98,11 @@ func TestAnErrorsRowDoesNotTakeBackAWholeSuccess(t *testing.T) {
 		success, failure []string
 		want             string
 	}{
-		"the tool's only row":  {[]string{"get"}, []string{"get"}, "fail wrong-outcome"},
-		"both of its rows":     {[]string{"find", "get"}, []string{"find", "get"}, "fail wrong-outcome"},
-		"the first of its two": {[]string{"find", "get"}, []string{"find"}, "pass"},
-		"other work":           {[]string{"get"}, []string{"find"}, "pass"},
+		"the tool's only row":                             {[]string{"get"}, []string{"get"}, "fail wrong-outcome"},
+		"both of its rows":                                {[]string{"find", "get"}, []string{"find", "get"}, "fail wrong-outcome"},
+		"the first of its two":                            {[]string{"find", "get"}, []string{"find"}, "pass"},
+		"the start, and not the end that all tools share": {[]string{"get", "done"}, []string{"get"}, "pass"},
+		"other work":                                      {[]string{"get"}, []string{"find"}, "pass"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)
@@ -114,6 +115,7 @@ func TestAnErrorsRowDoesNotTakeBackAWholeSuccess(t *testing.T) {
 				}
 			}
 			log(b.explored(alice, "get", history.Plain, ok, ""), history.RowSuccess, c.success...)
+			log(b.explored(alice, "list", history.Plain, ok, ""), history.RowSuccess, "list", "done")
 			call := b.explored(alice, "get", "unknown-id", failed, `{"id":9}`)
 			log(call, history.RowSuccess, c.failure...)
 			log(call, history.RowFailure, "tool.error")

@@ -27,7 +27,7 @@ func FuzzADraftIsAlwaysYAML(f *testing.F) {
 		s.learnRefusal(&session.Reply{Answered: true, Text: failure})
 		s.askAboutRefusals()
 		if nesting.Valid(success) {
-			_, _ = (&survey{}).findID(t.Context(), leavesOf("data", expr.JSONOrText(success)), leaf{}, value)
+			(&survey{}).findID(leavesOf("data", expr.JSONOrText(success)), leaf{}, value, nil)
 		}
 		log := &trail{}
 		var trials []trial

@@ -161,16 +161,14 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 		defer s.closing.Go(mcp.Close)
 		logged = s.loggedKeyID(lasting, mcp, leaves, w, found)
 	}
-	id, err := s.findID(lasting, leaves, key, logged)
+	second, err := s.issueSecond(lasting, key)
 	if err != nil {
 		return err
 	}
-	// With an empty id, DELETE /keys/ might end every key.
-	if id.value == nil && strings.Contains(revoke, "${identity.key_id}") || key.value == nil && strings.Contains(revoke, "${identity.key}") {
-		return unrevoked("the key that it has just made", leaves)
-	}
-	if _, err := s.perform(lasting, revoke, expr.Text(key.value), cmp.Or[any](id.value, "")); err != nil {
-		return fmt.Errorf("--revoke failed, so the key that --issue has just made must be revoked by hand: %w", err)
+	id := s.findID(leaves, key, logged, second)
+	isRefused := func() bool { return mcp != nil && !s.tookKey(attempt(lasting, mcp, s.working)) }
+	if err := s.revokeIssued(lasting, leaves, key, id, second, isRefused); err != nil {
+		return err
 	}
 	if key.value == nil {
 		return fmt.Errorf("no value in the reply of --issue works as a key in %s. The reply has %s. If a key has two parts, such as an id and a secret, "+

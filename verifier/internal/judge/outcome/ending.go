@@ -128,8 +128,8 @@ func InTransit(c *history.Call) bool {
 }
 
 // IsBareError reports whether explore's call got, in place of a reply, an HTTP status that takes reading the call: its handler
-// crashed, or did not find the object. A proxy has other statuses, for a request's size, its headers or its way there.
+// crashed, or did not find the object. A proxy has other statuses, unless it routes by a header that the call has forged.
 func IsBareError(c *history.Call) bool {
-	return c.Foreign && c.Explored() && c.Outcome == history.OutcomeError && !c.Handshake && !c.Concurrent && !c.Batched && !c.Borrowed && !Excused(c) &&
+	return c.Foreign && c.Explored() && c.Outcome == history.OutcomeError && !c.Handshake && !c.Concurrent && !c.Batched && !c.Borrowed && !c.Claims && !Excused(c) &&
 		slices.Contains([]int{http.StatusInternalServerError, http.StatusNotFound, http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity}, c.Code)
 }

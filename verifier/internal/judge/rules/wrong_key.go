@@ -37,7 +37,7 @@ func checkKey(l Logged) Result {
 	if l.swept != nil || l.work.Call == nil || !auditrow.HasKeyID(l.Audit, l.work.Key) {
 		return Result{}
 	}
-	if l.KeyID == l.work.Key.ID || !l.IsCallers() && (auditrow.Nobody(l.KeyID) || l.namesThePlaceholder()) {
+	if l.KeyID == l.work.Key.ID || !l.IsCallers() && (auditrow.Nobody(l.KeyID) || l.hasPlaceholders(history.FieldKeyID)) {
 		return holds(l.IsCallers())
 	}
 	found := broken(message.New("The call used %s.", auditrow.KeyName(l.work.Key)), message.New("%s names the key %s.", l.name(), auditrow.Quote(l.KeyID)))

@@ -223,7 +223,7 @@ var rowsOfSuccesses = view.NewFact(func(v *view.View) map[string]map[string]int 
 })
 
 func successesByAction(v *view.View, w *match.Work) map[string]int {
-	return view.ByAction(slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
+	return view.ByAction(slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool {
 		return r.Outcome != history.RowSuccess || slices.Contains(v.Audit.SideEffects, r.Action)
 	}))
 }

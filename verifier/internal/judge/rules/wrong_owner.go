@@ -73,7 +73,7 @@ func checkOwner(l Logged) Result {
 	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
 		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
-		wrong = wrong && !l.namesThePlaceholder()
+		wrong = wrong && !l.hasPlaceholders(history.FieldUserID, history.FieldEmail, history.FieldTenant)
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
 	}
@@ -120,31 +120,22 @@ func namesAnIdentity(v *view.View, row *history.Row) bool {
 	})
 }
 
-// names are all that a row says of who called.
-type names struct{ userID, email, tenant, keyID string }
-
-func namesIn(row *history.Row) names { return names{row.UserID, row.Email, row.Tenant, row.KeyID} }
-
-// placeholder is what the log writes for a caller whom it does not know, such as anonymousUser. All requests without a valid key have it.
-var placeholder = view.NewFact(func(v *view.View) (found *names) {
+// namelessRows are those of the requests without a valid key that name none of the run's people.
+var namelessRows = view.NewFact(func(v *view.View) (rows []*history.Row) {
 	for _, w := range v.Calls {
-		for _, r := range w.Rows {
-			if !w.Key.Bogus || w.Ending != outcome.Refused || namesAnIdentity(v, r.Row) {
-				continue
-			}
-			if found != nil && *found != namesIn(r.Row) {
-				return nil
-			}
-			found = new(namesIn(r.Row))
+		if w.Key.Bogus && w.Ending == outcome.Refused {
+			rows = append(rows, slices.DeleteFunc(view.RowsOf(w), func(r *history.Row) bool { return namesAnIdentity(v, r) })...)
 		}
 	}
-	return found
+	return rows
 })
 
-// namesThePlaceholder reports whether a refusal's row names nobody, in the log's own words for that.
-func (l Logged) namesThePlaceholder() bool {
-	nobody := placeholder.Of(l.view)
-	return l.work.Nameless && nobody != nil && *nobody == namesIn(l.Row)
+// hasPlaceholders reports whether a refusal's row has, in the fields, what the log always writes for a caller whom it does not know, such as anonymousUser.
+func (l Logged) hasPlaceholders(fields ...history.Field) bool {
+	known := namelessRows.Of(l.view)
+	return l.work.Nameless && known != nil && !slices.ContainsFunc(known, func(r *history.Row) bool {
+		return slices.ContainsFunc(fields, func(f history.Field) bool { return *auditrow.Of(r, f) != *auditrow.Of(l.Row, f) })
+	})
 }
 
 // checkSweptOwner holds a row against the sweep's queries. An id and an email that agree may both be

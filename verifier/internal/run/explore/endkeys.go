@@ -162,11 +162,7 @@ func (e *explorer) proveEnd(ctx context.Context, prover ending.Prover, c *caller
 	if prover.End(ctx, ended, open); !prover.Log.Stopped() {
 		e.checkSessionsOf(ctx, prover, k)
 	}
-	for _, o := range probed {
-		if o.refused != nil && !o.mayHaveChanged && !e.over(ctx) {
-			e.compare(ctx, o.refused, o.Object, o.before)
-		}
-	}
+	e.compareProbed(ctx, probed)
 	if isLast {
 		prover.Keys.Restore(ctx)
 	}

@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -241,4 +242,39 @@ func TestASecretThatAChangeMakesIsNotKept(t *testing.T) {
 	if d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{History: &stored}, nil); strings.Contains(stored.String(), "tok_live_") || !strings.Contains(stored.String(), "auth.api_token") {
 		t.Error("the history has the token, or not that it changed")
 	}
+}
+
+// Reads come from a cache, and a deleted object's id goes to somebody else's next one.
+func TestNoDeletionThatSucceededIsSentAgain(t *testing.T) {
+	d, cache := newDesk(0), map[int64]*session.Reply{}
+	d.cascades, d.before = true, func(c runtest.Call) *session.Reply {
+		id := cmp.Or(idIn(c, d.names["ID"]), gjson.Parse(expr.JSON(c.Args[d.names["IDS"]])).Get("0").Int())
+		isGone := d.records[id] == nil && cache[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system")
+		switch {
+		case isGone && c.Tool == d.names["show"]:
+			return runtest.OK(expr.JSONOrText(cache[id].Text))
+		case isGone:
+			t.Errorf("%s was sent for %d, which is gone", c.Tool, id)
+		case c.Tool == d.names["show"]:
+			reply := d.answerItself(c)
+			if reply != nil && reply.OK {
+				cache[id] = reply
+			}
+			return reply
+		}
+		return nil
+	}
+	objects, _, _ := strings.Cut(deskObjects, "  task:")
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {}"), play.Options{}, nil), history.Pass, "it still reads as before")
+}
+
+func TestAFieldThatMovesWhileAKeyIsEndedIsNoProbesDoing(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "keys": d.Issued - d.Live()})
+		}
+		return nil
+	}
+	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Pass)
 }

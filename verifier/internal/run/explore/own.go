@@ -3,12 +3,9 @@ package explore
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
@@ -28,6 +25,8 @@ type ownObjects struct {
 	writes   int
 	// namable says whether somebody other than its creator may name an object in a write.
 	namable map[access]bool
+	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
+	sharedIDs map[[3]string]bool
 }
 
 type access struct {
@@ -47,7 +46,7 @@ type ownKind struct {
 func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, views: map[*objects.Object]objects.View{},
-		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{},
+		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{},
 	}
 }
 
@@ -124,31 +123,6 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity] && e.areIDsShared(o, c)
 	}
 	return e.own.namable[who]
-}
-
-var number = regexp.MustCompile(`\d+`)
-
-// areIDsShared reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.
-// They do if they are no counter's, or if they count up through creations by one, the other, and the first again.
-func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
-	var last *objects.Object
-	turns := 0
-	for _, next := range e.own.all {
-		if next.Kind != o.Kind || next.ID == nil || next.Creator != o.Creator && next.Creator != c.key.Identity {
-			continue
-		}
-		if last != nil {
-			a, b := last.String(), next.String()
-			if number.ReplaceAllString(a, "0") != number.ReplaceAllString(b, "0") {
-				return true
-			} else if cmp.Or(len(a)-len(b), strings.Compare(a, b)) >= 0 {
-				return false
-			}
-			turns += truth.Count(last.Creator != next.Creator)
-		}
-		last = next
-	}
-	return turns > 1
 }
 
 // spares returns objects of the creator's that no other call needs, and makes as many as are lacking.

@@ -15,8 +15,8 @@ import (
 type probedObject struct {
 	*objects.Object
 	before objects.View
-	// refused is the last probe on it that was refused. MayHaveChanged is set if another was not, as within the grace period.
-	refused        *sending
+	// refused has each tool's last probe on it that was refused. MayHaveChanged is set if another was not, as within the grace period.
+	refused        []*sending
 	mayHaveChanged bool
 }
 
@@ -44,7 +44,18 @@ func (all probedObjects) note(x *sending) {
 		if x.Call.Outcome != history.OutcomeRefused {
 			o.mayHaveChanged = true
 		} else if slices.Contains(actedOn(x.attempt), o.Object) {
-			o.refused = x
+			o.refused = append(slices.DeleteFunc(o.refused, func(earlier *sending) bool { return earlier.target == x.target }), x)
+		}
+	}
+}
+
+// compareProbed records what the refused probes have done.
+func (e *explorer) compareProbed(ctx context.Context, all probedObjects) {
+	for _, o := range all {
+		for _, x := range o.refused {
+			if !o.mayHaveChanged && o.IsUsable() && !e.over(ctx) {
+				e.compare(ctx, x, o.Object, o.before)
+			}
 		}
 	}
 }

@@ -165,7 +165,7 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 	}
 	if x.target.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
 		e.log.Incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
-			message.New("Check objects.%s: id must say where the result has the id, and read must show the text.", k.Kind))
+			message.New("Check objects.%s: id must say where the result has the id, and a read must show the text.", k.Kind))
 	}
 }
 
@@ -234,7 +234,10 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
 	after := e.look(ctx, o)
 	changed := func() []string {
-		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool { return e.kindOf(o).noise[name] })
+		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
+			// Ending a key takes time, in which a field may move by itself. So of a probe, only a value that it sent counts.
+			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !holdsValue(x.Args, after.Fields[name])
+		})
 	}
 	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
 	if !o.Gone && (after.Reading == objects.Nothing || !x.Reply.OK && len(changed()) > 0) {
@@ -247,7 +250,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	for _, name := range changed() {
 		f := history.FieldChange{Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name])}
 		// The system may have made the value up, as when it rotates a token.
-		if vocabulary.IsSecretArgument(name[strings.LastIndex(name, ".")+1:]) || secret.HoldsNamed(before.Fields[name]) || secret.HoldsNamed(after.Fields[name]) {
+		if vocabulary.EndsInSecret(name[strings.LastIndex(name, ".")+1:]) || secret.HoldsNamed(before.Fields[name]) || secret.HoldsNamed(after.Fields[name]) {
 			f.Old, f.New = secret.Mask, secret.Mask
 		}
 		if after.Exists {
@@ -255,9 +258,9 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		}
 	}
 	e.log.Add(history.Event{Effect: &effect})
-	// A deletion may say "done" and skip an object, such as one that has children. It is then still ours to delete.
+	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
-		o.Gone = false
+		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
 		e.scenario.NoteObject(o)
 	}
 	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {

@@ -162,7 +162,7 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 	if value != "" && !actions.Saves("key_id") && done.KeyID == nil {
 		done.KeyID = as.Scope["key_id"] // a rotation may keep the id
 	}
-	if held := h.liveKeyWith(k.Identity, value); held != nil && as == k {
+	if held := h.liveKeyWith(k.Identity, value); held != nil && as == k && h.Suite.Keys.Revoke != nil {
 		// Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
 		h.Duties.NotIssued(intent)
 		h.Duties.Spare(held)

@@ -57,3 +57,11 @@ func TestAKeyThatWasThereBeforeTheRunIsNotRevoked(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginMayGiveTheSameKeyWhereNoneIsRevoked(t *testing.T) {
+	head := strings.Replace(runtest.Head, "  revoke:", "  # revoke:", 1)
+	h := (&runtest.System{OneKey: true}).Run(t, head+"scenarios: [{name: a, steps: [call: get]}, {name: b, steps: [call: get]}]", play.Options{}, nil)
+	if result := judge.Findings(h); result.Verdict != history.Pass {
+		t.Error(result.Findings)
+	}
+}

@@ -33,6 +33,9 @@ type Object struct {
 
 	// Gone is set once it has been deleted, or if its creation was turned down.
 	Gone bool
+	// Lingers is set if it read as before after a deletion that succeeded. The tool may only have asked for a confirmation. But the
+	// read may also have come from a cache, and the id may be another object's by now, so it is never deleted again.
+	Lingers bool
 	// Left says why it was not removed, once that has been tried. Failed is set if the system would not delete it.
 	Left   message.Text
 	Failed bool
@@ -47,7 +50,9 @@ func (o *Object) String() string {
 }
 
 // IsUsable reports whether calls may name the object.
-func (o *Object) IsUsable() bool { return o.ID != nil && !o.Gone && !o.Doubtful && !o.Unreadable }
+func (o *Object) IsUsable() bool {
+	return o.ID != nil && !o.Gone && !o.Lingers && !o.Doubtful && !o.Unreadable
+}
 
 // IsChildOf reports whether the object was made under the other, directly or not.
 func (o *Object) IsChildOf(other *Object) bool {

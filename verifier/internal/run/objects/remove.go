@@ -47,7 +47,7 @@ func (r *Remover) Remove(ctx context.Context, all []*Object) {
 			o.ID = o.Returned
 		}
 	}
-	isDue := func(o *Object) bool { return !o.Gone && o.ID != nil && o.Kind.Delete != nil }
+	isDue := func(o *Object) bool { return !o.Gone && !o.Lingers && o.ID != nil && o.Kind.Delete != nil }
 	for round := 0; round < rounds && slices.ContainsFunc(all, isDue) && retry.Sleep(ctx, time.Duration(round)*time.Second); round++ {
 		for _, o := range slices.Backward(all) {
 			if isDue(o) {
@@ -83,22 +83,11 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 		if !r.mayDelete(ctx, o, identity, again) {
 			continue
 		}
-		var before View
-		if !r.deletes[o.Kind] {
-			before = o.View(r.send(ctx, identity, o.Kind.Read, o))
-		}
-		reply := r.send(ctx, identity, o.Kind.Delete[0], o)
+		reply, lingers := r.deleteAs(ctx, identity, o)
 		if reply != nil && reply.OK && reply.Code() == 0 {
-			o.Gone = true
-			// A tool may answer "call again with confirm" as if nothing were wrong. One that keeps a deleted object marks it so.
-			if before.Reading == Ours {
-				after := o.View(r.send(ctx, identity, o.Kind.Read, o))
-				o.Gone = after.Reading != Ours || Differences(before, after) != nil
-				r.deletes[o.Kind] = o.Gone
-			}
-			if r.Note(o); o.Gone {
-				return
-			}
+			o.Gone, o.Lingers = !lingers, lingers
+			r.Note(o)
+			return
 		}
 		if reply != nil && (identity == o.Creator || o.Left.IsZero()) {
 			o.Left = message.New("%s did not delete it: %s", o.Kind.Delete[0].Call, printable.Cap(cmp.Or(reply.Trouble, reply.Text, fmt.Sprint(reply.Code())), 200))
@@ -106,6 +95,23 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 			o.Unreadable = o.Unreadable || !reply.Answered || reply.Foreign
 		}
 	}
+}
+
+// deleteAs sends the deletion. Until one has been seen to work for the kind, it also reports whether the object still reads as before.
+func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (reply *session.Reply, lingers bool) {
+	if r.deletes[o.Kind] {
+		return r.send(ctx, identity, o.Kind.Delete[0], o), false
+	}
+	read := func() View { return o.View(r.send(ctx, identity, o.Kind.Read, o)) }
+	first, before := read(), read()
+	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK || before.Reading != Ours {
+		return reply, false
+	}
+	// A system that keeps deleted objects marks them so. What differed between the first two readings is no such mark.
+	after, noise := read(), Differences(first, before)
+	lingers = after.Reading == Ours && !slices.ContainsFunc(Differences(before, after), func(name string) bool { return !slices.Contains(noise, name) })
+	r.deletes[o.Kind] = !lingers
+	return reply, lingers
 }
 
 // mayDelete reports whether the id still names our object for the identity. Ticket 6 may be another ticket
@@ -136,6 +142,8 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 	// What this run made under a false claim may lie in somebody else's account, out of its creator's sight.
 	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
 		o.Gone = true
+	case o.Lingers:
+		o.Left = message.New("its deletion succeeded, but it still reads as before")
 	case o.Kind.Delete == nil:
 		o.Left = message.New("objects.%s has no delete", o.Kind.Kind)
 	case o.Left.IsZero() && view.Reading != NoAnswer:

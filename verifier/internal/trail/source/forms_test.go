@@ -114,10 +114,11 @@ func TestExportsAsTheyReallyCome(t *testing.T) {
 func TestALineThatIsHeldBackIsStillSearchedForKeys(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\"a\": \"KEY\"\n}\n": "KEY",
-		"{\n\"auth\": \"KEY\",\nINFO another thread\n" + line("next"): "next gap",
-		"{\n\"auth\": \"KEY\",\n":                                     "",
-		"2026-01-01T00:00:00.1Z stdout P {\"auth\": \"KEY\"\n":        "",
-		"{\nINFO KEY\n" + line("next"):                                "next",
+		"{\n\"auth\": \"KEY\",\nINFO another thread\n" + line("next"):          "next",
+		"{\n\"a\": \"first\"\n}\n{\n\"auth\": \"KEY\",\nINFO another thread\n": "first gap",
+		"{\n\"auth\": \"KEY\",\n":                              "",
+		"2026-01-01T00:00:00.1Z stdout P {\"auth\": \"KEY\"\n": "",
+		"{\nINFO KEY\n" + line("next"):                         "next",
 	} {
 		path := testkit.Write(t, t.TempDir(), "log", "")
 		f, searched := follow(t, path), ""
@@ -131,7 +132,7 @@ func TestALineThatIsHeldBackIsStillSearchedForKeys(t *testing.T) {
 
 func TestASweepOfWhatWasPushedSaysWhatItCouldNotRead(t *testing.T) {
 	good := fmt.Sprintf(`{"a": "x", "t": %q}`+"\n", time.Now().Format(time.RFC3339))
-	for text, isWhole := range map[string]bool{good: true, `{"a": "x", "t": "last Tuesday"}` + "\n": false, `{"a": "x` + "\n": false, "{\n\"a\": 1,\n" + good: false} {
+	for text, isWhole := range map[string]bool{good: true, `{"a": "x", "t": "last Tuesday"}` + "\n": false, `{"a": "x` + "\n": false, "{\n\"a\": 1,\n" + good: true, "{\n\"a\": 1\n}\n{\n\"a\": 1,\n" + good: false} {
 		s, err := NewSpool(config(t, "columns: {action: record.a, time: record.t}, file: x"), "output", "the server")
 		testkit.Must(t, err)
 		s.put([]byte(text), nil)

@@ -61,6 +61,8 @@ type reader struct {
 	depth    int
 	// cutOff has such an object that another line has interrupted, until that has been dealt with.
 	cutOff string
+	// hasIndentedRows is set once such an object has made a row. Until then, one that is cut off is more likely a program's debug output.
+	hasIndentedRows bool
 	// unreadInSweep counts the records that a sweep could not read.
 	unreadInSweep int
 	// oldest is the time of the oldest record that a sweep has met.
@@ -247,7 +249,7 @@ func (r *reader) joinIndented(line string) (_ string, isWhole bool) {
 func (r *reader) take(batch *audit.Batch, piece string) {
 	line, isWhole := r.join(piece)
 	if r.cutOff != "" {
-		r.skip(batch, r.cutOff, true)
+		r.skip(batch, r.cutOff, r.hasIndentedRows)
 		r.cutOff = ""
 	}
 	if !isWhole {
@@ -259,6 +261,7 @@ func (r *reader) take(batch *audit.Batch, piece string) {
 		r.skip(batch, line, broken)
 		return
 	}
+	r.hasIndentedRows = r.hasIndentedRows || piece == "}"
 	// Key=value pairs are told apart field by field, as those of JSON are.
 	if r.Inspect(row, "record", line); row.Unmapped != nil && !strings.HasPrefix(line, "{") {
 		record, _ := r.record(line)
@@ -300,10 +303,10 @@ func (r *reader) finish(batch *audit.Batch, err error) error {
 }
 
 // swept gives a line of a sweep to visit, and reports whether it is from before the period.
-func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (older bool) {
-	line, isWhole := r.join(line)
+func (r *reader) swept(piece string, from time.Time, visit func(*history.Row)) (older bool) {
+	line, isWhole := r.join(piece)
 	if r.cutOff != "" {
-		r.cutOff, r.unreadInSweep = "", r.unreadInSweep+1
+		r.cutOff, r.unreadInSweep = "", r.unreadInSweep+truth.Count(r.hasIndentedRows)
 	}
 	if !isWhole {
 		return false
@@ -314,6 +317,7 @@ func (r *reader) swept(line string, from time.Time, visit func(*history.Row)) (o
 		r.unreadInSweep += truth.Count(broken || row != nil)
 		return false
 	}
+	r.hasIndentedRows = r.hasIndentedRows || piece == "}"
 	if !row.Time.IsZero() && (r.oldest.IsZero() || row.Time.Before(r.oldest)) {
 		r.oldest = row.Time
 	}

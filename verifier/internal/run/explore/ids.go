@@ -1,0 +1,55 @@
+package explore
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/truth"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+)
+
+// areIDsShared reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.
+func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
+	pair := [3]string{o.Kind.Kind, min(o.Creator, c.key.Identity), max(o.Creator, c.key.Identity)}
+	var made []madeID
+	for _, one := range e.own.all {
+		// The id of a deleted object may have been given out again.
+		if one.Kind == o.Kind && one.ID != nil && !one.Gone && slices.Contains(pair[1:], one.Creator) {
+			made = append(made, madeID{one.Creator, one.String()})
+		}
+	}
+	e.own.sharedIDs[pair] = e.own.sharedIDs[pair] || areShared(made)
+	return e.own.sharedIDs[pair]
+}
+
+// A madeID is the id that a creation got.
+type madeID struct{ creator, id string }
+
+var digits = regexp.MustCompile(`\d+`)
+
+// longestStep is the most by which a counter is taken to go up between two creations of one person's in a run.
+const longestStep = 10_000
+
+// areShared reports whether ids, in the order of their creation, cannot come from a counter for each creator. That
+// is so if they are no counter's at all, or if they count up through creations by one, by the other, and by the first again.
+func areShared(made []madeID) bool {
+	number := func(m madeID) float64 {
+		n, _ := strconv.ParseFloat(strings.Join(digits.FindAllString(m.id, -1), ""), 64) // without digits it is 0
+		return n
+	}
+	last, turns, countsUp := map[string]madeID{}, 0, true
+	for i, m := range made {
+		own, hasEarlier := last[m.creator]
+		if last[m.creator] = m; i == 0 {
+			continue
+		}
+		if digits.ReplaceAllString(m.id, "0") != digits.ReplaceAllString(made[0].id, "0") || hasEarlier && math.Abs(number(m)-number(own)) > longestStep {
+			return true
+		}
+		turns, countsUp = turns+truth.Count(m.creator != made[i-1].creator), countsUp && number(m) > number(made[i-1])
+	}
+	return countsUp && turns > 1
+}
