@@ -24,12 +24,13 @@ const Mask = "[masked]"
 // ordinary words, and the masks would spell it out.
 const MinLength = 6
 
-// AddArguments masks the texts in a JSON value that stand under a secret's name.
+// AddArguments masks the texts in a JSON value that stand under a secret's name. An ordinary word under
+// a name that only sounds like one, as in authorization_status: approved, would be masked wherever it stood.
 func (s *Set) AddArguments(value any) {
 	switch v := value.(type) {
 	case map[string]any:
 		for name, item := range v {
-			if text, isText := item.(string); isText && vocabulary.IsSecretArgument(name) {
+			if text, isText := item.(string); isText && (vocabulary.EndsInSecret(name) || vocabulary.IsSecretArgument(name) && !ordinaryWord.MatchString(text)) {
 				s.Add(text)
 			}
 			s.AddArguments(item)

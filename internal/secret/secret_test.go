@@ -142,3 +142,11 @@ func FuzzFinder(f *testing.F) {
 		}
 	})
 }
+
+func TestAWordUnderANameThatOnlySoundsSecretIsNotMasked(t *testing.T) {
+	var s Set
+	s.AddArguments(map[string]any{"authorization_status": "approved", "password": "letmein", "secret_key_base": "a1b2c3d4e5"})
+	if got := s.Mask("approved letmein a1b2c3d4e5"); got != "approved [masked] [masked]" {
+		t.Error(got)
+	}
+}
