@@ -2,6 +2,7 @@ package secret
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -9,11 +10,11 @@ import (
 )
 
 var (
-	// password finds one in a URL or a DSN, and longWord anything that could be a key by its length.
-	password = regexp.MustCompile(`(\w:)([^\s:@/]+)(@[\w\[])`)
+	// literal finds a URL's or DSN's password, or the value of a YAML key with a secret's name. LongWord finds what could be a key by its length.
+	literal  = regexp.MustCompile(`(?i)\w:([^\s:@/]+)@[\w\[]|(?:authorization|token|secret|password|key)["']?: +["']?(?:(?:bearer|basic) +)?([^\s"',{}\[\]]{6,})`)
 	longWord = regexp.MustCompile(`[\w+-]{16,}`)
 	// computed matches a value that is an expression, as in key: ${env.KEY} and save: {key: data.key}.
-	computed = regexp.MustCompile(`\$\{|\$$|^(data|response)($|[.\[])`)
+	computed = regexp.MustCompile(`\$\{|^\$$|^(data|response)($|[.\[])`)
 )
 
 // Blank overwrites the secrets that are written out in a line of a suite,
@@ -25,10 +26,11 @@ func Blank(line string) string {
 		}
 		return strings.Repeat("*", utf8.RuneCountInString(value))
 	}
-	line = password.ReplaceAllStringFunc(line, func(found string) string {
-		parts := password.FindStringSubmatch(found)
-		return parts[1] + stars(parts[2]) + parts[3]
-	})
+	for _, at := range slices.Backward(literal.FindAllStringSubmatchIndex(line, -1)) {
+		if from, to := max(at[2], at[4]), max(at[3], at[5]); !strings.EqualFold(line[from:to], "bearer") {
+			line = line[:from] + stars(line[from:to]) + line[to:]
+		}
+	}
 	line = replaceNamed(line, func(name string) bool { return vocabulary.IsSecretVariable(name) || vocabulary.IsSecretArgument(name) }, stars)
 	return longWord.ReplaceAllStringFunc(line, func(word string) string {
 		if isRandom(word) && strings.ContainsAny(word, "0123456789") {
