@@ -77,12 +77,15 @@ func isSpelledOut(leaves []leaf) bool {
 	return len(leaves) == 2 && leaves[0].expression == "data.id" && leaves[1].expression == "data.key"
 }
 
+// lastMember matches the end of an expression such as data.key or data["令牌"].
+var lastMember = regexp.MustCompile(`(\.\w+|\["([^"\\]|\\.)*"\]|\[\d+\])$`)
+
 // besideKey returns the values that are in the same object as the key.
 func besideKey(leaves []leaf, key leaf) []leaf {
 	if key.value == nil {
 		return leaves
 	}
-	object := func(l leaf) string { return l.expression[:max(0, strings.LastIndex(l.expression, "."))] }
+	object := func(l leaf) string { return lastMember.ReplaceAllString(l.expression, "") }
 	return slices.DeleteFunc(slices.Clone(leaves), func(l leaf) bool { return object(l) != object(key) })
 }
 

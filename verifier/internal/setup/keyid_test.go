@@ -21,6 +21,7 @@ func TestOnlyAKeysOwnIDIsUsedToRevoke(t *testing.T) {
 		"the id is apart from the key":      {reply: `{"meta":{"id":N},"team":{"id":1},"token":"secret-N"}`, want: "data.meta.id", revoked: "58 57 "},
 		"a person's id is beside it":        {reply: `{"id":1,"key_id":N,"token":"secret-N"}`, want: "data.key_id", revoked: "58 57 "},
 		"a request has an id too":           {reply: `{"id":9N,"key":{"id":N,"token":"secret-N"}}`, want: "data.key.id", revoked: "58 57 "},
+		"and the key has a Chinese name":    {reply: `{"id":9N,"key":{"id":N,"令牌":"secret-N"}}`, want: "data.key.id", revoked: "58 57 "},
 		"there is only a person's id":       {reply: `{"id":1,"name":"a","token":"secret-N"}`},
 		"two ids might be the key's":        {reply: `{"id":9N,"key_id":N,"token":"secret-N"}`},
 		"the rows have it":                  {reply: `{"account":{"id":1},"编号":N,"token":"secret-N"}`, logged: "57", want: `data["编号"]`, revoked: "58 57 "},

@@ -28,7 +28,11 @@ func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
 // A madeID is the id that a creation got.
 type madeID struct{ creator, id string }
 
-var digits = regexp.MustCompile(`\d+`)
+var (
+	digits = regexp.MustCompile(`\d+`)
+	// prefixed matches an id such as ACME-12.
+	prefixed = regexp.MustCompile(`[^\pL\pN]\d+$`)
+)
 
 // longestStep is the most by which a counter is taken to go up between two creations of one person's in a run.
 const longestStep = 10_000
@@ -46,10 +50,24 @@ func areShared(made []madeID) bool {
 		if last[m.creator] = m; i == 0 {
 			continue
 		}
-		if digits.ReplaceAllString(m.id, "0") != digits.ReplaceAllString(made[0].id, "0") || hasEarlier && math.Abs(number(m)-number(own)) > longestStep {
+		if areOfNoOneCounter(m.id, made[0].id) || hasEarlier && math.Abs(number(m)-number(own)) > longestStep {
 			return true
 		}
 		turns, countsUp = turns+truth.Count(m.creator != made[i-1].creator), countsUp && number(m) > number(made[i-1])
 	}
 	return countsUp && turns > 1
+}
+
+// areOfNoOneCounter reports whether two ids have different prefixes, or are random. That they differ in more
+// than their digits is not enough: a counter may be written in hexadecimal, or in Chinese numerals.
+func areOfNoOneCounter(a, b string) bool {
+	const placesOfRandomIDs = 8
+	if digits.ReplaceAllString(a, "0") == digits.ReplaceAllString(b, "0") {
+		return false
+	}
+	x, y, differing := []rune(a), []rune(b), 0
+	for i := range min(len(x), len(y)) {
+		differing += truth.Count(x[i] != y[i])
+	}
+	return differing >= placesOfRandomIDs || prefixed.MatchString(a) && prefixed.MatchString(b)
 }
