@@ -108,7 +108,7 @@ func copyOf(v *view.View, r history.Row) history.Row {
 func toolsWithTwoEntries(v *view.View) (s history.Strength) {
 	usual := view.UsualRows.Of(v)
 	for _, tool := range slices.Sorted(maps.Keys(usual)) {
-		hasOne := func(w *match.Work) bool { return len(entriesOfOneEvent(w)) < 2 }
+		hasOne := func(w *match.Work) bool { return len(entriesOfOneEvent(w.Rows)) < 2 }
 		if calls := usual[tool].Calls; promisedRows(v, calls[0]) == oneRow && !slices.ContainsFunc(calls, hasOne) {
 			s.Level, s.Missed, s.Advice = history.PartlyShown, append(s.Missed, tool), message.Fixed("each success leaves two rows for the same action; if that is meant, say so in audit.rows")
 		}

@@ -274,8 +274,8 @@ func findDoubleEntries(p *Pass) {
 		if c.Intent == "" || c.Rounds > 0 || w.Ending != outcome.Succeeded || objectsOf(p.View, w) > 1 || !p.HasItsOwn(w) {
 			continue
 		}
-		n := len(entriesOfOneEvent(w))
-		if n == 0 || entriesOfOneEvent(w)[0].ResourceID == "" {
+		n := len(entriesOfOneObject(w))
+		if n == 0 {
 			continue
 		}
 		if n > 2 || entries[c.Tool] != 0 && entries[c.Tool] != n {
@@ -290,7 +290,7 @@ func findDoubleEntries(p *Pass) {
 		return
 	}
 	for _, w := range doubled {
-		if rows := entriesOfOneEvent(w); calls[w.Call.Tool] > 1 {
+		if rows := entriesOfOneObject(w); calls[w.Call.Tool] > 1 {
 			reportDuplicate(p, w, rows, len(w.Rows)-1, true,
 				message.New("Each success of %s is logged twice, as here: two rows have the action %s and the object %s. Other writing tools leave one such row.",
 					w.Call.Tool, auditrow.Quote(rows[0].Action), auditrow.Quote(rows[0].ResourceID)))
@@ -298,10 +298,15 @@ func findDoubleEntries(p *Pass) {
 	}
 }
 
-// entriesOfOneEvent returns the most rows of a call that say that the same action on the same object succeeded.
-func entriesOfOneEvent(w *match.Work) (most []*history.Row) {
+// entriesOfOneObject is entriesOfOneEvent among a call's rows that name an object.
+func entriesOfOneObject(w *match.Work) []*history.Row {
+	return entriesOfOneEvent(slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool { return r.ResourceID == "" }))
+}
+
+// entriesOfOneEvent returns the most rows that say that the same action on the same object succeeded.
+func entriesOfOneEvent(rows []*match.Row) (most []*history.Row) {
 	events := map[[4]string][]*history.Row{}
-	for _, r := range w.Rows {
+	for _, r := range rows {
 		if r.Outcome != history.RowSuccess || r.Action == "" {
 			continue
 		}
