@@ -78,13 +78,15 @@ func (e *explorer) asSource(text string) string {
 	return text
 }
 
-// askJudge has the judge match the rows that have come, as if the run had ended with a read.
-func (e *explorer) askJudge(read history.Interval, ask func(judge.Interim)) {
+// callsToRepeat has the judge match the rows that have come, as if the run had ended with a read.
+func (e *explorer) callsToRepeat(read history.Interval) (suspects, unclear []*history.Call) {
 	e.log.View(func(h *history.History) {
 		soFar := *h
 		soFar.FinalRead, soFar.End = &read, read.End
-		ask(judge.SoFar(&soFar))
+		interim := judge.SoFar(&soFar)
+		suspects, unclear = interim.Suspects(e.step.ID), interim.Unclear(e.step.ID)
 	})
+	return suspects, unclear
 }
 
 // repeatFindings makes the call of each finding again, so that the judge can say how often it showed.
@@ -98,20 +100,18 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 	e.pacer.AwaitRows(ctx)
 	began := e.log.Now()
 	later := began.Add(e.suite.Audit.Settle)
-	var suspects, unclear []*history.Call
-	ask := func(i judge.Interim) { suspects, unclear = i.Suspects(e.step.ID), i.Unclear(e.step.ID) }
-	if e.askJudge(history.Interval{Start: later, End: later}, ask); suspects == nil && unclear == nil {
+	if suspects, unclear := e.callsToRepeat(history.Interval{Start: later, End: later}); suspects == nil && unclear == nil {
 		return
 	}
 	// A repeat may bring a finding, or clear the first call of one, and then the next call is first.
 	repeated, checked := map[*history.Call]bool{}, map[*history.Call]bool{}
-	for made := -1; made < len(repeated)+len(checked) && (made < 0 || e.pacer.IsByWindow()); {
-		made = len(repeated) + len(checked)
+	for {
+		before := len(repeated) + len(checked)
 		read, ok := e.pacer.Settle(ctx)
 		if !ok || e.over(ctx) {
 			return
 		}
-		e.askJudge(read, ask)
+		suspects, unclear := e.callsToRepeat(read)
 		for _, call := range unclear {
 			if a, possible := e.repeatOf(call); possible && !checked[call] && call.Start.Before(began) {
 				checked[call], a.repeatOf = true, "" // it has no finding yet
@@ -123,6 +123,9 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 				repeated[call] = true
 				e.repeat(ctx, a, repeats)
 			}
+		}
+		if len(repeated)+len(checked) == before || !e.pacer.IsByWindow() {
+			return
 		}
 	}
 }

@@ -34,18 +34,20 @@ func (r *Journal) Triage(row *history.Row) bool {
 	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil {
 		return true
 	}
+	isKept := mayBeOurs(audit, r.history.Keys, row)
+	if isKept && mayBeACalls(audit, r.history.Keys, row) {
+		return true
+	}
 	for _, field := range auditrow.Fields {
 		if _, keys := r.Secrets.Scan(*auditrow.Of(row, field)); keys != nil {
 			return true
 		}
 	}
-	if mayBeOurs(audit, r.history.Keys, row) {
-		if !mayBeACalls(audit, r.history.Keys, row) {
-			for _, field := range aboutObjects {
-				r.noteObjects(row, *auditrow.Of(row, field))
-			}
-			withholdDetails(audit, r.history.Keys, row)
+	if isKept {
+		for _, field := range aboutObjects {
+			r.noteObjects(row, *auditrow.Of(row, field))
 		}
+		withholdDetails(audit, r.history.Keys, row)
 		return true
 	}
 	if work := len(r.history.Calls) + len(r.history.Phases); r.alike == nil || work != r.work && !audit.Has(history.FieldMarker) {
