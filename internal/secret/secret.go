@@ -24,24 +24,6 @@ const Mask = "[masked]"
 // ordinary words, and the masks would spell it out.
 const MinLength = 6
 
-// AddArguments masks the texts in a JSON value that stand under a secret's name. An ordinary word under
-// a name that only sounds like one, as in authorization_status: approved, would be masked wherever it stood.
-func (s *Set) AddArguments(value any) {
-	switch v := value.(type) {
-	case map[string]any:
-		for name, item := range v {
-			if text, isText := item.(string); isText && (vocabulary.EndsInSecret(name) || vocabulary.IsSecretArgument(name) && !ordinaryWord.MatchString(text)) {
-				s.Add(text)
-			}
-			s.AddArguments(item)
-		}
-	case []any:
-		for _, item := range v {
-			s.AddArguments(item)
-		}
-	}
-}
-
 type form struct {
 	text string
 	key  int
@@ -49,6 +31,9 @@ type form struct {
 
 // A Set holds the secrets of a run. It is safe for concurrent use.
 type Set struct {
+	// Declared are the names that the suite gives for secrets, beside those that sound like one.
+	Declared []string
+
 	adding sync.Mutex
 	known  map[form]bool
 	// forms is longest first, so that a secret is never masked only in part

@@ -107,13 +107,13 @@ func TestBlank(t *testing.T) {
 func TestEveryNameOfASecretIsMaskedByItself(t *testing.T) {
 	for _, name := range strings.Fields("GITHUB_PAT bearer otp totp cvv pwd jwt cookie passphrase DB_PASS ssh_key credential authorization token secret") {
 		for _, form := range []string{`{"%s":"49201733"}`, "%s=49201733"} {
-			if got := MaskNamed(fmt.Sprintf(form, name)); strings.Contains(got, "49201733") {
+			if got := new(Set).MaskNamed(fmt.Sprintf(form, name)); strings.Contains(got, "49201733") {
 				t.Errorf("got %s", got)
 			}
 		}
 	}
-	if text := `{"path":"/a/b/49201733"}`; MaskNamed(text) != text {
-		t.Errorf("got %s", MaskNamed(text))
+	if text := `{"path":"/a/b/49201733"}`; new(Set).MaskNamed(text) != text {
+		t.Errorf("got %s", new(Set).MaskNamed(text))
 	}
 }
 

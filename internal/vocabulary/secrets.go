@@ -5,7 +5,21 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
+
+// inEnglish lets the patterns of this file read Chinese names too: 新密码 becomes 新_password, and 分页令牌 _page_token.
+var inEnglish = strings.NewReplacer(
+	"密码", "_password", "口令", "_password", "密钥", "_secret", "秘钥", "_secret", "私钥", "_private_key", "凭据", "_credential",
+	"访问令牌", "_access_token", "刷新令牌", "_refresh_token", "令牌", "_token", "分页", "_page", "下一页", "_next", "名称", "_name", "类型", "_type", "编号", "_id", "ID", "_ID",
+)
+
+func translated(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
+		return name
+	}
+	return inEnglish.Replace(name)
+}
 
 var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|[-_]|api)key$|(^|[-_])(pat|pass|jwt|bearer)$|[-_]pwd$`)
 
@@ -29,7 +43,8 @@ func IsSecretArgument(name string) bool {
 	if known, ok := arguments.Load(name); ok {
 		return known.(bool)
 	}
-	is := secretArgument.MatchString(name) && !positionToken.MatchString(name) && !harmlessName.MatchString(name)
+	english := translated(name)
+	is := secretArgument.MatchString(english) && !positionToken.MatchString(english) && !harmlessName.MatchString(english)
 	arguments.Store(name, is)
 	return is
 }
@@ -39,27 +54,29 @@ var secretLast = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|credenti
 // EndsInSecret is IsSecretArgument for a name that ends in the secret, as db_password does. One such as
 // authorization_status or secretary is masked to be safe, but a log may well hold its value.
 func EndsInSecret(name string) bool {
-	return IsSecretArgument(name) && secretLast.MatchString(name)
+	return IsSecretArgument(name) && secretLast.MatchString(translated(name))
 }
 
 var arguments sync.Map // name to bool
 
 // MentionsSecret is a quick test that spares most texts the search for named secrets. It must hold for every name that the patterns above match.
 func MentionsSecret(text string) bool {
-	lower := strings.ToLower(text)
+	lower := strings.ToLower(translated(text))
 	return slices.ContainsFunc([]string{"pass", "secret", "credential", "authorization", "key", "token", "jwt", "cookie", "pwd", "pat", "bearer", "otp", "cvv"}, func(part string) bool {
 		return strings.Contains(lower, part)
 	})
 }
 
-// SurelySecret matches the names under which a result holds a secret itself, and not a hash or a hint of one.
-var SurelySecret = regexp.MustCompile(`(?i)(secret|password|passphrase|private_?key|(access|refresh)_?token)$`)
+var surelySecret = regexp.MustCompile(`(?i)(secret|password|passphrase|private_?key|(access|refresh)_?token)$`)
+
+// IsSurelySecret reports whether a result holds a secret itself under this name, and not a hash or a hint of one.
+func IsSurelySecret(name string) bool { return surelySecret.MatchString(translated(name)) }
 
 var (
 	// AboutSecrets matches a tool such as create_secret, whose argument "value" is one.
 	AboutSecrets = regexp.MustCompile(`(?i)(secret|credential|password)s?(_?value)?$`)
-	// DescribesSecret matches "The password of the account", and not "Password policy" or "Secret name".
-	DescribesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)`)
+	// DescribesSecret matches "The password of the account" and "登录密码", and not "Password policy" or "Secret name".
+	DescribesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)|^\p{Han}{0,6}(密码|口令|私钥)($|[，。；（(])`)
 
 	loginName = regexp.MustCompile(`(?i)jwt|session|bearer|auth`)
 )

@@ -40,6 +40,7 @@ type Suite struct {
 	Keys       Keys                 `key:"keys" scope:"identity vars call" doc:"How keys are issued, revoked and refused."`
 	Audit      *Audit               `key:"audit" doc:"The audit table. Without it the suite is a plain MCP test."`
 	Objects    map[string]*Object   `key:"objects" doc:"The kinds of object that explore may make, change and delete, by name."`
+	Secrets    Names                `key:"secrets" doc:"The names of arguments and fields that hold secrets, beside those that sound so."`
 	Database   *Database            `key:"database" doc:"A throwaway MySQL for the run."`
 	Services   map[string]*Service  `key:"services" doc:"Programs that the run starts, in this order."`
 	Tap        *Tap                 `key:"tap" doc:"A proxy or a mock between the server and its backend, at ${tap.url}."`

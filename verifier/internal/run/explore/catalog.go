@@ -142,7 +142,7 @@ func (cat *catalog) addOthers(ctx context.Context, l *dial.Link, seen map[string
 		}
 		feature, _, _ := strings.Cut(method, "/")
 		g := &target{
-			name: method, feature: feature, free: true, given: cat.spec.Args[method], schema: invent.Schema{Tool: "get " + about, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
+			name: method, feature: feature, free: true, given: cat.spec.Args[method], schema: invent.Schema{Tool: "get " + about, Secrets: cat.suite.Secrets, Root: gjson.Parse(expr.JSON(map[string]any{"properties": properties, "required": required}))},
 			step: func(args map[string]any) *suite.Step {
 				return &suite.Step{Request: method, Args: suite.Fixed(params(args)), Generated: true}
 			},

@@ -33,7 +33,7 @@ func (cat *catalog) toolTarget(name string) *target {
 	if i := slices.IndexFunc(cat.offered, func(tool history.Tool) bool { return tool.Name == name }); i >= 0 {
 		g.definition = gjson.ParseBytes(cat.offered[i].Definition)
 	}
-	g.schema = invent.Schema{Tool: name, Root: g.definition.Get("inputSchema"), Writes: true}
+	g.schema = invent.Schema{Tool: name, Root: g.definition.Get("inputSchema"), Writes: true, Secrets: cat.suite.Secrets}
 	g.step = func(args map[string]any) *suite.Step {
 		return &suite.Step{Call: name, Args: suite.Fixed(args), Generated: true}
 	}

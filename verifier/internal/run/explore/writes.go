@@ -250,7 +250,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	for _, name := range changed() {
 		f := history.FieldChange{Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name])}
 		// The system may have made the value up, as when it rotates a token.
-		if vocabulary.EndsInSecret(name[strings.LastIndex(name, ".")+1:]) || secret.HoldsNamed(before.Fields[name]) || secret.HoldsNamed(after.Fields[name]) {
+		if masks := &e.log.Secrets; masks.IsName(name[strings.LastIndex(name, ".")+1:]) || masks.HoldsNamed(before.Fields[name]) || masks.HoldsNamed(after.Fields[name]) {
 			f.Old, f.New = secret.Mask, secret.Mask
 		}
 		if after.Exists {

@@ -17,8 +17,8 @@ type Field struct {
 	Name     string
 	Required bool
 	schema   gjson.Result
-	// isSecretValue is set for the argument "value" of a tool such as create_secret.
-	isSecretValue bool
+	// isKnownSecret is set for an argument that the suite names under secrets, and for "value" of a tool such as create_secret.
+	isKnownSecret bool
 }
 
 // Type is the argument's JSON type. One that has none is taken for a string.
@@ -76,7 +76,7 @@ func (f Field) IsSecret() bool {
 	if f.Type() != "string" {
 		return false
 	}
-	return vocabulary.EndsInSecret(f.Name) || f.isSecretValue || f.schema.Get("format").Str == "password" ||
+	return vocabulary.EndsInSecret(f.Name) || f.isKnownSecret || f.schema.Get("format").Str == "password" ||
 		vocabulary.DescribesSecret.MatchString(f.schema.Get("description").Str) && !vocabulary.ID.MatchString(f.Name) && !vocabulary.Name.MatchString(f.Name)
 }
 

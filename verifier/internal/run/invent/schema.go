@@ -34,6 +34,8 @@ type Schema struct {
 	Root gjson.Result
 	// Writes is set unless the tool is known to only read. Its made-up values then name nothing real.
 	Writes bool
+	// Secrets are the names that the suite gives for secrets.
+	Secrets []string
 }
 
 // branchesOf returns the alternatives of a union, apart from null.
@@ -122,7 +124,8 @@ func (s Schema) fieldsOf(object gjson.Result, n int, budget *int) (fields []Fiel
 		}
 		parts[i].Get("properties").ForEach(func(name, schema gjson.Result) bool {
 			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == name.Str }) {
-				fields = append(fields, Field{Name: name.Str, schema: s.resolve(schema, n), isSecretValue: name.Str == "value" && vocabulary.AboutSecrets.MatchString(s.Tool)})
+				isSecret := slices.Contains(s.Secrets, name.Str) || name.Str == "value" && vocabulary.AboutSecrets.MatchString(s.Tool)
+				fields = append(fields, Field{Name: name.Str, schema: s.resolve(schema, n), isKnownSecret: isSecret})
 			}
 			*budget--
 			return *budget > 0

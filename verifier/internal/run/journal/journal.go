@@ -97,7 +97,7 @@ func (r *Journal) Value(s string) string {
 // Content is Text for what a server or an action answered, which may hold secrets that the run knows nothing of.
 func (r *Journal) Content(s string) string {
 	r.Secrets.AddFields(s)
-	return printable.Cap(secret.MaskNamed(printable.Cap(r.Secrets.Mask(s), 4*maxText)), maxText)
+	return printable.Cap(r.Secrets.MaskNamed(printable.Cap(r.Secrets.Mask(s), 4*maxText)), maxText)
 }
 
 // AddEdit writes an edit down at once, so that a run which is killed still says what it did.

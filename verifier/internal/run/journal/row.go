@@ -42,9 +42,9 @@ func (r *Journal) Row(run *history.Run, raw *history.Row) *history.Row {
 		if masked != *text && keys == nil && r.IsStated(*text) {
 			continue
 		}
-		if field == history.FieldMetadata && secret.HoldsNamed(masked) {
+		if field == history.FieldMetadata && r.Secrets.HoldsNamed(masked) {
 			r.digestWhole(&row, masked)
-			masked = secret.MaskNamed(masked)
+			masked = r.Secrets.MaskNamed(masked)
 		} else if field == history.FieldMetadata && len(masked) > maxText {
 			r.digestWhole(&row, masked)
 		}

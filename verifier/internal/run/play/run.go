@@ -104,7 +104,7 @@ type Run struct {
 // New plans a run, and starts nothing.
 func New(s *suite.Suite, o Options) *Run {
 	j := journal.New(o.History, s.Dir)
-	j.Digests, j.Attach = s.Explores(), o.Attach
+	j.Digests, j.Attach, j.Secrets.Declared = s.Explores(), o.Attach, s.Secrets
 	r := &Run{Options: o, Suite: s, Journal: j}
 	if r.Word == nil {
 		r.Word = message.Text.String
