@@ -219,3 +219,19 @@ func TestWhomARefusalsRowMayName(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichKeyARefusalsRowMayName(t *testing.T) {
+	for keyID, want := range map[string]string{
+		"k1": "pass", "": "pass", "unknown": "pass", "sk_live_ab12": "pass", "9f86d081884c7d65": "pass", "k2": "fail wrong-key",
+	} {
+		t.Run(keyID, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Logged(alice, nil)
+			b.Revoke(alice)
+			row := b.RowOf(b.Call(alice, "read", refused, 0))
+			row.KeyID = keyID
+			b.Read(row)
+			wantSummary(t, b.Finish(), want)
+		})
+	}
+}

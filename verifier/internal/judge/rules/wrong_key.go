@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -37,7 +39,11 @@ func checkKey(l Logged) Result {
 	if l.swept != nil || l.work.Call == nil || !auditrow.HasKeyID(l.Audit, l.work.Key) {
 		return Result{}
 	}
-	if l.KeyID == l.work.Key.ID || !l.IsCallers() && (auditrow.Nobody(l.KeyID) || l.hasPlaceholders(history.FieldKeyID)) {
+	// A system that turns a key away may not know its id, and writes "unknown", the key's first letters or its digest.
+	// That is wrong only if it is the id of another key.
+	isExcused := !l.IsCallers() && auditrow.Nobody(l.KeyID) ||
+		l.work.Nameless && !slices.ContainsFunc(l.view.History.Keys, func(other *history.Key) bool { return other.ID == l.KeyID })
+	if l.KeyID == l.work.Key.ID || isExcused {
 		return holds(l.IsCallers())
 	}
 	found := broken(message.New("The call used %s.", auditrow.KeyName(l.work.Key)), message.New("%s names the key %s.", l.name(), auditrow.Quote(l.KeyID)))

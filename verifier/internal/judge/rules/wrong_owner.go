@@ -73,7 +73,7 @@ func checkOwner(l Logged) Result {
 	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
 		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
-		wrong = wrong && !l.hasPlaceholders(history.FieldUserID, history.FieldEmail, history.FieldTenant)
+		wrong = wrong && !l.namesAPlaceholder()
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
 	}
@@ -130,11 +130,11 @@ var namelessRows = view.NewFact(func(v *view.View) (rows []*history.Row) {
 	return rows
 })
 
-// hasPlaceholders reports whether a refusal's row has, in the fields, what the log always writes for a caller whom it does not know, such as anonymousUser.
-func (l Logged) hasPlaceholders(fields ...history.Field) bool {
+// namesAPlaceholder reports whether a refusal's row names whom the log always names for a caller that it does not know, such as anonymousUser.
+func (l Logged) namesAPlaceholder() bool {
 	known := namelessRows.Of(l.view)
 	return l.work.Nameless && known != nil && !slices.ContainsFunc(known, func(r *history.Row) bool {
-		return slices.ContainsFunc(fields, func(f history.Field) bool { return *auditrow.Of(r, f) != *auditrow.Of(l.Row, f) })
+		return r.UserID != l.UserID || r.Email != l.Email || r.Tenant != l.Tenant
 	})
 }
 
