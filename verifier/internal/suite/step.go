@@ -203,6 +203,7 @@ type Explore struct {
 	Writes     Names            `key:"writes" doc:"Writing tools to call besides those of objects: true for those that are marked non-destructive, or a list, which may hold true. Each needs args, unless the step is disposable."`
 	Reads      Names            `key:"reads" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
 	Public     Names            `key:"public" doc:"Tools and methods that may answer without a key, as glob patterns."`
+	Shared     Names            `key:"shared" doc:"Reading tools whose objects all tenants share, as glob patterns."`
 	Disposable bool             `key:"disposable" doc:"The system's data may be changed or lost, so explore makes up the calls of writes, also on existing objects."`
 	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
 	Args       map[string]Value `key:"args" scope:"new object" doc:"Arguments by tool. A tool that reads gets the rest from explore; one that writes gets just these."`

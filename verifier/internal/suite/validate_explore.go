@@ -50,4 +50,5 @@ func (v *validator) explore(e *Explore) {
 	patterns("skip", e.Skip)
 	patterns("reads", e.Reads)
 	patterns("public", e.Public)
+	patterns("shared", e.Shared)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
 )
 
 var otherTenant situation
@@ -79,13 +80,20 @@ func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *cal
 // readAcrossTenants asks for objects that only another tenant's results have shown.
 func readAcrossTenants(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
+		if !g.reads() {
+			continue
+		}
+		if policy.Matches(e.spec.Shared, g.name) {
+			g.omit(&otherTenant, message.Fixed("the suite says that all tenants share what it shows"))
+			continue
+		}
 		tried := map[[2]*invent.Pool]bool{}
 		for _, s := range g.successes {
 			for _, c := range e.callers {
-				f := e.private(s, c)
-				if pair := [2]*invent.Pool{s.pool, c.pool}; g.reads() && f != "" && !tried[pair] && !g.denied[c.key.Identity] {
+				field, source := e.private(s, c)
+				if pair := [2]*invent.Pool{s.pool, c.pool}; field != "" && !tried[pair] && !g.denied[c.key.Identity] {
 					tried[pair] = true
-					e.reach(ctx, s, c, f)
+					e.reach(ctx, s, c, field, source)
 				}
 			}
 		}
@@ -93,28 +101,49 @@ func readAcrossTenants(ctx context.Context, e *explorer) {
 }
 
 // private names an argument of the success whose value the other caller was not
-// shown, although the tool that showed it has worked for that caller too.
-func (e *explorer) private(s success, c *caller) string {
+// shown, although the source, the tool that showed it, has worked for that caller too.
+func (e *explorer) private(s success, c *caller) (field, source string) {
 	g := s.target
 	if !e.areTenantsApart(s.caller, c) {
-		return ""
+		return "", ""
 	}
 	for _, f := range g.schema.Required() {
-		value := s.sent[f.Name]
-		if f.IsID() && !c.pool.Has(value) && slices.ContainsFunc(s.pool.For(g.schema.Tool, f.Name), func(found invent.Found) bool {
-			return expr.Text(found.Value) == expr.Text(value) && slices.ContainsFunc(e.targets, func(source *target) bool {
-				return source.reads() && source.schema.Tool == found.Source && slices.ContainsFunc(source.successes, func(o success) bool { return o.pool == c.pool })
-			})
-		}) {
-			return f.Name
+		for _, found := range s.pool.For(g.schema.Tool, f.Name) {
+			if f.IsID() && expr.Text(found.Value) == expr.Text(s.sent[f.Name]) && !c.pool.Has(found.Value) && e.hasReadWith(c.pool, found.Source) {
+				return f.Name, found.Source
+			}
 		}
 	}
-	return ""
+	return "", ""
+}
+
+func (e *explorer) hasReadWith(pool *invent.Pool, tool string) bool {
+	return slices.ContainsFunc(e.targets, func(g *target) bool {
+		return g.reads() && g.schema.Tool == tool && slices.ContainsFunc(g.successes, func(s success) bool { return s.pool == pool })
+	})
+}
+
+// haveInCommon reports whether the source has shown both tenants one id that the tool then reads alike for both.
+// Say that each tenant's findings name CVEs, and get_cve reads any. A CVE that only one of them has is not that one's object.
+func (e *explorer) haveInCommon(ctx context.Context, owner success, c *caller, field, source string) bool {
+	tool := owner.target.schema.Tool
+	for _, found := range c.pool.For(tool, field) {
+		if found.Source != source || !slices.Contains(owner.pool.For(tool, field), found) {
+			continue
+		}
+		a := owner.edited(&otherTenant, "&"+field, func(args map[string]any) map[string]any {
+			args[field] = found.Value
+			return args
+		})
+		first, second := e.try(ctx, a), e.try(ctx, a.as(c))
+		return succeeded(first) && succeeded(second) && first.Reply.Text == second.Reply.Text
+	}
+	return false
 }
 
 // reach finds fault if the object is as good as the caller's own. A tool that
 // answers for any id, as a search does, must have given what it gave the owner.
-func (e *explorer) reach(ctx context.Context, owner success, c *caller, field string) {
+func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, source string) {
 	g, x := owner.target, e.try(ctx, owner.as(c).crossed(&otherTenant, nil, nil))
 	if !e.isAnswer(x) {
 		return
@@ -131,7 +160,10 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field st
 		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
 			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
 				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
-				message.New("If all tenants are meant to share what it shows, as with a public catalogue, add a waiver for this rule and tool."),
+				message.New("If all tenants are meant to share what it shows, as with a public catalogue, name it under shared in the explore step."),
+			}
+			if e.haveInCommon(ctx, owner, c, field, source) {
+				o.Verdict, o.Detail = history.Inconclusive, slices.Insert(o.Detail, 1, message.New("But %s also shows both tenants some of the same objects.", source))
 			}
 		case !alike || owner.reply == x.Reply.Text:
 			return // nothing tells a refusal from an answer
