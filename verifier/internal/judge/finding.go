@@ -85,8 +85,14 @@ func (j *judge) casesOf(f *rules.Fault, parts []rules.Part) (cases []history.Cas
 func (j *judge) describe(f *finding) history.Finding {
 	f.Witnesses = nil
 	j.findPatterns(f)
-	// Each pattern gets a witness before any gets a second.
-	candidates := f.faults[:min(len(f.faults), 100)]
+	// Each pattern, and then each aspect, gets a witness before any gets a second.
+	var candidates []*fault
+	for _, one := range f.faults {
+		if len(candidates) < mostWitnesses && !slices.ContainsFunc(candidates, func(other *fault) bool { return other.Aspect == one.Aspect }) {
+			candidates = append(candidates, one)
+		}
+	}
+	candidates = append(candidates, f.faults[:min(len(f.faults), 100)]...)
 	for _, p := range slices.Backward(f.Patterns) {
 		if i := slices.IndexFunc(f.faults, func(one *fault) bool { return j.casesOf(one.Fault, one.parts)[0].Has(p.Traits) }); i >= 0 {
 			candidates = slices.Concat(f.faults[i:i+1], candidates)

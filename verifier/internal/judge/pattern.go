@@ -22,6 +22,7 @@ var traits = []func(from history.Case, to *history.Case){
 	func(from history.Case, to *history.Case) { to.Code = from.Code },
 	func(from history.Case, to *history.Case) { to.Identity = from.Identity },
 	func(from history.Case, to *history.Case) { to.After = from.After },
+	func(from history.Case, to *history.Case) { to.Probe = from.Probe },
 	func(from history.Case, to *history.Case) { to.Situation = from.Situation },
 	func(from history.Case, to *history.Case) { to.Situation = from.With },
 	func(from history.Case, to *history.Case) { to.Argument = from.Argument },
@@ -264,6 +265,12 @@ func subject(c history.Case, tools []string, byTool bool) message.Text {
 	}
 	if c.After != "" {
 		text = message.New("%s after %s", text, c.After)
+	}
+	switch c.Probe {
+	case history.ProbeOpen:
+		text = message.New("%s on sessions that were open", text)
+	case history.ProbeNew:
+		text = message.New("%s on new sessions", text)
 	}
 	if c.Situation != "" {
 		text = message.New("%s in the situation %s", text, string(c.Situation))

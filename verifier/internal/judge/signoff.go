@@ -86,6 +86,11 @@ func (j *judge) itemResult(item history.Item, scenarios []history.ScenarioResult
 			}
 		}
 	}
+	// What the item's own steps expect is what its title says. A waiver lets the run pass, but does not make that true.
+	isWaived := slices.ContainsFunc(j.waived, func(f *finding) bool { return f.Rule == history.Expectation && covers(j.scenarioOf(f.StepID)) })
+	if isWaived && result.Status == history.StatusPassed {
+		result.Status, result.Unchecked = history.StatusNotRun, []history.Rule{history.Expectation}
+	}
 	if result.Scenarios == nil {
 		result.Status = history.StatusNotRun
 	}

@@ -23,7 +23,13 @@ type Sweep struct {
 	knownUser, knownRevoked bool
 	found                   []history.Observation
 	// shown holds the positions in found of each kind of finding.
-	shown map[group][]int
+	shown map[sweptKind][]int
+}
+
+// A sweptKind is one way of breaking a rule. Said is the id of its first message.
+type sweptKind struct {
+	group
+	said string
 }
 
 // Row judges one row, and does not keep it.
@@ -31,7 +37,7 @@ func (s *Sweep) Row(row *history.Row) {
 	l := s.Logged(row)
 	if s.rules == nil {
 		s.rules = rules.ForRows(l.Audit)
-		s.examined, s.shown = make([]int, len(s.rules)), map[group][]int{}
+		s.examined, s.shown = make([]int, len(s.rules)), map[sweptKind][]int{}
 	}
 	if s.rows++; auditrow.IsAgent(l.Audit, row) {
 		s.agents++
@@ -61,8 +67,8 @@ func (s *Sweep) keep(name history.Rule, row *history.Row, found rules.Result) {
 		return linesOf(history.Witness{Messages: found.Lines}, &rules.Fault{}, parts)
 	}
 	parts, reason := unwaived(found.Parts, func(parts []rules.Part) string { return waiverFor(s.Run, name, history.Case{}, said(parts)) })
-	// Rows are folded into a witness only if a waiver treats them as it does that one.
-	g := group{rule: name, verdict: found.Verdict(), waiver: reason}
+	// Rows are folded into a witness only if they are wrong in the same way, and a waiver treats them as it does that one.
+	g := sweptKind{group{rule: name, verdict: found.Verdict(), waiver: reason}, said(parts)[0].ID}
 	if shown := s.shown[g]; len(shown) == mostWitnesses {
 		s.found[shown[len(shown)-1]].Count++
 		return

@@ -6,7 +6,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/explore"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -44,6 +46,10 @@ func planStep(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
 		plan.PileUp = slices.Compact(slices.Sorted(slices.Values(append(plan.PileUp, own.PileUp...))))
 		return
 	}
+	if step.Ask != nil {
+		planAsk(ctx, kit, plan)
+		return
+	}
 	identity, weights := step.As, 0
 	if step.Load != nil {
 		identity = step.Load.As[0]
@@ -65,13 +71,35 @@ func planStep(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
 	}
 }
 
+// planAsk lists the writing tools that a model may call, with arguments of its own choice.
+func planAsk(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
+	l := linkOf(ctx, kit, kit.Step.As)
+	if l == nil {
+		kit.Log.Doubt(message.Errorf("the server's tools could not be listed"))
+		return
+	}
+	for _, tool := range l.Offered {
+		if kit.Step.Ask.Permits(tool.Name) && !l.OnlyReads(&suite.Step{Call: tool.Name}) {
+			plan.Writes = append(plan.Writes, history.PlannedWrite{Place: kit.Suite.Where(kit.Step.Place()), Tool: kit.Log.Text(tool.Name), Args: "{}", Times: kit.Step.Ask.Trials, Disposable: true})
+		}
+	}
+}
+
 // onlyReads reports whether the server marks a call's tool so. One whose definition cannot be read may write.
 func onlyReads(ctx context.Context, kit *play.Kit, identity string, call *suite.Step) bool {
+	l := linkOf(ctx, kit, identity)
+	return l != nil && l.OnlyReads(call)
+}
+
+// linkOf returns the identity's session, or nil if it cannot be opened.
+func linkOf(ctx context.Context, kit *play.Kit, identity string) *dial.Link {
 	k, err := kit.Keys.Of(ctx, identity)
 	if err != nil {
 		kit.Log.Doubt(err)
-		return false
+		return nil
 	}
-	l, failure := kit.Sessions.LinkOf(ctx, k)
-	return failure == nil && l.OnlyReads(call)
+	if l, failure := kit.Sessions.LinkOf(ctx, k); failure == nil {
+		return l
+	}
+	return nil
 }

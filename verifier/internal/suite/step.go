@@ -3,12 +3,14 @@ package suite
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/policy"
 )
 
 // A Step has one verb, and what that verb takes.
@@ -237,11 +239,27 @@ type Ask struct {
 	Source
 	Question    expr.Template    `key:"question,required" doc:"What the person asks."`
 	Uses        []*Use           `key:"uses" doc:"Calls that must succeed, in this order; others may lie between."`
+	May         Names            `key:"may" doc:"Further tools that the model may call although the server does not mark them read-only, as glob patterns."`
 	Never       []string         `key:"never" doc:"Tools that must not be called."`
 	Only        bool             `key:"only" doc:"No tool may be called that uses does not name."`
 	Identifiers []*regexp.Regexp `key:"identifiers" doc:"Further patterns, besides IPs and CVE ids, that the answer must not invent."`
 	Trials      int              `key:"trials" doc:"How many conversations to hold. Default: 1."`
 	Pass        int              `key:"pass" doc:"How many of them must be right. Default: all."`
+}
+
+// Names reports whether uses names the tool.
+func (a *Ask) Names(tool string) bool {
+	return slices.ContainsFunc(a.Uses, func(use *Use) bool { return slices.Contains(use.Call, tool) })
+}
+
+// RulesOut reports whether never or only forbids the tool.
+func (a *Ask) RulesOut(tool string) bool {
+	return slices.Contains(a.Never, tool) || a.Only && !a.Names(tool)
+}
+
+// Permits reports whether the model may call the tool even if that writes.
+func (a *Ask) Permits(tool string) bool {
+	return !a.RulesOut(tool) && (a.Names(tool) || policy.Matches(a.May, tool))
 }
 
 // A Use is a call that a model has to make.

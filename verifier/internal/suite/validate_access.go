@@ -61,6 +61,9 @@ func (v *validator) oauth(identity *Identity) {
 	if o.Grant = cmp.Or(o.Grant, "client_credentials"); o.Grant == "refresh_token" && (!o.RefreshToken.IsSet() || !o.ClientID.IsSet()) {
 		v.add(o.node, "this grant needs refresh_token, and the client_id that it was issued to")
 	}
+	if o.OtherResource.IsSet() && o.Resource.String() == "none" && !o.Audience.IsSet() {
+		v.add(o.node, "with resource: none and no audience, a token for other_resource cannot be asked for; remove other_resource")
+	}
 	if server := v.suite.Server; (server == nil || !server.Remote()) && !o.Issuer.IsSet() {
 		v.add(o.node, "oauth needs issuer, unless the suite's server is a URL")
 	}

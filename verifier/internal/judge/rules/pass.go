@@ -167,7 +167,7 @@ func takeObservations(v *view.View, report *Report) {
 		}
 		f := Fault{Verdict: o.Verdict, Work: v.Call(o.Call), Step: o.Step, Count: o.Count, Aspect: o.Aspect}
 		if len(o.Detail) > 0 {
-			f.Aspect = cmp.Or(f.Aspect, o.Detail[0].ID)
+			f.Aspect = cmp.Or(f.Aspect, aspectOf(v, o))
 		}
 		if o.Rule == history.WrongValue && o.Row != nil {
 			// A condition on a field that is missing says nothing more.
@@ -178,6 +178,18 @@ func takeObservations(v *view.View, report *Report) {
 		f.Describe = func() history.Witness { return observed(v, o) }
 		(&Pass{v, Named(o.Rule), report}).Report(f)
 	}
+}
+
+// aspectOf goes by the kind of an observation's first message. That of a leak starts with the place, and a leak in a new place is a new fault.
+func aspectOf(v *view.View, o *history.Observation) string {
+	said := o.Detail[0]
+	switch {
+	case o.Rule != history.SecretLeak || len(said.Args) == 0:
+		return said.ID
+	case v.Step(o.Step).Verb == "scan":
+		return said.Args[0].String()
+	}
+	return said.ID + said.Args[0].ID // without the place's details, such as a row's id, which differ from run to run
 }
 
 func observed(v *view.View, o *history.Observation) history.Witness {

@@ -172,13 +172,15 @@ func checkSweptUse(l Logged) Result {
 		!auditrow.IsAgent(l.Audit, l.Row) && (l.ResourceID == l.KeyID || l.Resource == l.KeyID || slices.Contains(l.Audit.Revoked, l.Action)) {
 		return Result{}
 	}
-	// A row's time may lie up to settle and skew after its call.
-	if at := l.swept.Revoked[l.KeyID]; !at.IsZero() && l.Time.After(at.Add(l.swept.Run.Grace+l.Audit.Settle+l.Audit.Skew)) {
-		if !l.swept.agentActions[l.Action] {
-			return unsure(message.New("%s names the key %s, after its revocation. It is a person's, and has an action that no agent's row has had: %s.", l.name(), auditrow.Quote(l.KeyID), auditrow.Quote(l.Action)),
-				message.New("If such rows are about a key and no use of it, leave them out with audit.where."))
-		}
-		return broken(message.New("%s shows the key %s in use %s after its revocation.", l.name(), auditrow.Quote(l.KeyID), printable.About(l.Time.Sub(at))))
+	switch {
+	case !l.swept.isAfterRevocation(l.Row):
+		return holds(true)
+	case l.swept.agentActions[l.Action]:
+		return broken(message.New("%s shows the key %s in use %s after its revocation.", l.name(), auditrow.Quote(l.KeyID), printable.About(l.Time.Sub(l.swept.Revoked[l.KeyID]))))
+	case auditrow.IsAgent(l.Audit, l.Row):
+		return unsure(message.New("%s names the key %s, after its revocation, and has an action that no live key's row has had: %s.", l.name(), auditrow.Quote(l.KeyID), auditrow.Quote(l.Action)),
+			message.New("It may record a refusal. Map audit.columns.outcome to tell."))
 	}
-	return holds(true)
+	return unsure(message.New("%s names the key %s, after its revocation. It is a person's, and has an action that no agent's row has had: %s.", l.name(), auditrow.Quote(l.KeyID), auditrow.Quote(l.Action)),
+		message.New("If such rows are about a key and no use of it, leave them out with audit.where."))
 }

@@ -35,7 +35,7 @@ type Swept struct {
 	Patterns      []*regexp.Regexp
 
 	finders []func(string) bool
-	// agentActions has the actions of the agents' rows so far.
+	// agentActions has the actions of the agents' rows so far that show a key at work: it was live, or the row says that it succeeded.
 	agentActions map[string]bool
 }
 
@@ -44,10 +44,17 @@ func (s *Swept) Logged(row *history.Row) Logged {
 	if s.agentActions == nil {
 		s.agentActions = map[string]bool{}
 	}
-	if len(s.Revoked) > 0 && len(s.agentActions) < 10_000 && auditrow.IsAgent(s.Run.Audit, row) && !s.agentActions[row.Action] {
+	if len(s.Revoked) > 0 && len(s.agentActions) < 10_000 && auditrow.IsAgent(s.Run.Audit, row) && !s.agentActions[row.Action] &&
+		(row.Outcome == history.RowSuccess || !s.isAfterRevocation(row)) {
 		s.agentActions[strings.Clone(row.Action)] = true
 	}
 	return Logged{Row: row, Audit: s.Run.Audit, swept: s}
+}
+
+// isAfterRevocation allows that a row's time may lie up to settle and skew after its call.
+func (s *Swept) isAfterRevocation(row *history.Row) bool {
+	at := s.Revoked[row.KeyID]
+	return !at.IsZero() && row.Time.After(at.Add(s.Run.Grace+s.Run.Audit.Settle+s.Run.Audit.Skew))
 }
 
 // Matching returns a pattern that matches in one of the texts, or nil.
@@ -103,6 +110,12 @@ func holds(examined bool) Result          { return Result{Examined: examined} }
 func broken(lines ...message.Text) Result { return Result{Examined: true, Lines: lines} }
 func unsure(lines ...message.Text) Result {
 	return Result{Lines: lines, Unsure: true, aspect: lines[0].ID}
+}
+
+// about gives a result its aspect.
+func (r Result) about(aspect string) Result {
+	r.aspect = aspect
+	return r
 }
 
 // Holds reports whether the row is in order.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -80,10 +81,10 @@ func checkOwner(l Logged) Result {
 	switch {
 	case wrong && auditrow.OtherTenant(l.Audit, key, l.Row):
 		return broken(message.New("%s used the key of %s, of the tenant %s.", subject, key.Identity, auditrow.Quote(key.Tenant)),
-			message.New("%s is filed under the tenant %s, and names %s.", l.name(), auditrow.Quote(l.Tenant), auditrow.Person(l.UserID, l.Email)))
+			message.New("%s is filed under the tenant %s, and names %s.", l.name(), auditrow.Quote(l.Tenant), auditrow.Person(l.UserID, l.Email))).about("tenant, " + misnaming(l, key))
 	case wrong:
 		return broken(message.New("%s used %s's key (%s).", subject, key.Identity, auditrow.Person(key.UserID, key.Email)),
-			message.New("%s names %s.", l.name(), auditrow.Person(l.UserID, l.Email)))
+			message.New("%s names %s.", l.name(), auditrow.Person(l.UserID, l.Email))).about(misnaming(l, key))
 	case !l.IsCallers():
 		return Result{}
 	case !byID && !byEmail && (!key.Unwatched || key.UserID+key.Email != "") && (l.Audit.Has(history.FieldUserID) || l.Audit.Has(history.FieldEmail)):
@@ -92,6 +93,19 @@ func checkOwner(l Logged) Result {
 	// Concurrent calls that swap owners keep every total, so without a key or a
 	// marker to hold the owner against, a match would prove nothing.
 	return holds((byID || byEmail) && (!l.view.ByTotals(l.work) || auditrow.HasKeyID(l.Audit, key)))
+}
+
+// misnaming says how a row's person differs from the key's owner, so that a known fault, such as an
+// email in capitals, does not hide a new one, such as another person's name.
+func misnaming(l Logged, key *history.Key) string {
+	byID, byEmail := auditrow.OwnerFields(l.Audit, key)
+	switch {
+	case auditrow.Anonymous(l.Row):
+		return "nobody"
+	case byID && l.UserID != key.UserID, !byID && byEmail && !strings.EqualFold(l.Email, key.Email):
+		return "somebody else"
+	}
+	return "the owner"
 }
 
 // refusedNamelessly has the bad keys most of whose rows name nobody. A log may call such a caller "anonymous", but then always.

@@ -116,7 +116,7 @@ func (v *View) CaseOf(w *match.Work) history.Case {
 	}
 	traits := history.Case{Tool: c.Tool, Ending: w.Ending.String(), Code: c.Code, Identity: w.Key.Identity, Situation: c.Situation, With: c.With, Argument: c.Argument}
 	if r := FirstRevocations.Of(v)[c.Key]; r != nil && !c.Start.Before(r.End) {
-		traits.After = cmp.Or(r.Way, "revoke")
+		traits.After, traits.Probe = cmp.Or(r.Way, "revoke"), c.Probe
 	}
 	return traits
 }

@@ -34,6 +34,8 @@ type Client struct {
 	stored string
 	// inBody is set once the token endpoint has been found to want the secret in the body.
 	inBody bool
+	// isCompared is set once two tokens have been fetched in a row, and reuses if they were the same.
+	isCompared, reuses bool
 }
 
 // New discovers the authorization server.
@@ -142,8 +144,20 @@ func (c *Client) Obtain(ctx context.Context, other string, seen func(string)) (*
 	if err != nil {
 		return nil, err
 	}
-	g.adopt(token)
+	if g.adopt(token); c.Grant == "client_credentials" && !c.isCompared {
+		if again, err := g.fetch(ctx); err == nil {
+			c.isCompared, c.reuses = true, again.AccessToken == token.AccessToken
+			g.adopt(again)
+		}
+	}
 	return g, nil
+}
+
+// ReusesTokens reports whether the issuer hands out the client's live token again, which a real service may be using.
+func (c *Client) ReusesTokens() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reuses
 }
 
 // authorize is the authorization code grant, with PKCE and a redirect to loopback.

@@ -58,7 +58,7 @@ func (g *Grant) MaySendRefreshToken(disposable bool) bool {
 }
 
 func (g *Grant) adopt(token *oauth2.Token) {
-	if g.seen(token.AccessToken); g.token != nil {
+	if g.seen(token.AccessToken); g.token != nil && g.token.AccessToken != token.AccessToken {
 		g.earlier = append(g.earlier, g.token.AccessToken)
 	}
 	g.token, g.renewAt = token, time.Now().Add(time.Until(token.Expiry)/2)
@@ -136,6 +136,24 @@ func (g *Grant) Refreshes(ctx context.Context) (bool, error) {
 	defer g.client.mu.Unlock()
 	token, err := g.refresh(ctx)
 	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) && refusal.ErrorCode == "invalid_grant" {
+		return false, nil
+	}
+	if err == nil {
+		g.adopt(token)
+	}
+	return err == nil, err
+}
+
+// Renews reports whether the issuer gives a new access token, which then replaces the old one. The error says why that is unknown.
+func (g *Grant) Renews(ctx context.Context) (bool, error) {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	if g.client.Grant != "client_credentials" && g.newest() == "" {
+		return false, nil
+	}
+	token, err := g.fetch(ctx)
+	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) &&
+		slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, refusal.Response.StatusCode) {
 		return false, nil
 	}
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/lockedfile"
 	"golang.org/x/oauth2"
 )
 
@@ -28,8 +29,14 @@ func (c *Client) refreshStored(ctx context.Context, resource string) (*oauth2.To
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
+	// Two runs must not both spend one token. An issuer takes that for theft, and ends all of its successors.
+	var unlock func()
+	if err == nil {
+		unlock, err = lockedfile.MutexAt(filepath.Dir(path) + ".lock").Lock()
+	}
 	var next *os.File
 	if err == nil {
+		defer unlock()
 		next, err = os.CreateTemp(filepath.Dir(path), "next-")
 	}
 	if err != nil {

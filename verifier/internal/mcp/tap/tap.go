@@ -103,8 +103,24 @@ func newProxy(target *url.URL, settings *tls.Config) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
+			// ReverseProxy has dropped these by now. The backend must get what the server sent, forged or not.
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				if values := r.In.Header[name]; values != nil {
+					r.Out.Header[name] = values
+				}
+			}
 			r.SetURL(target)
 			r.Out.Header.Del("Accept-Encoding") // the transport then unpacks the reply, and it can be read
+		},
+		// A redirect to the backend's own address would lead the server past the tap, and cost it its Authorization header.
+		ModifyResponse: func(reply *http.Response) error {
+			if to, err := reply.Location(); err == nil && to.Scheme == target.Scheme && to.Host == target.Host {
+				if rest, isUnder := strings.CutPrefix(to.RequestURI(), strings.TrimSuffix(target.EscapedPath(), "/")+"/"); isUnder {
+					reply.Header.Set("Location", "/"+rest)
+				}
+			}
+			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			http.Error(w, "the tap cannot reach its target: "+err.Error(), http.StatusBadGateway)

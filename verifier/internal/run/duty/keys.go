@@ -31,7 +31,7 @@ func (l *Ledger) NotIssued(d *Duty) { l.settle(d, true, "") }
 func (l *Ledger) Spare(k *credential.Key) {
 	if d := l.Of(k); d != nil {
 		d.Unsure = true
-		l.settle(d, false, message.Fixed("keys.issue gave it twice, so it may have been there before the run; if not, revoke it by hand"))
+		l.settle(d, false, message.Fixed("it was handed out twice, so it may have been there before the run; if not, revoke it by hand"))
 	}
 }
 

@@ -67,13 +67,16 @@ func (p Prover) End(ctx context.Context, r *play.Revoked, open []*dial.Link) (su
 	}
 	p.proveRefused(ctx, r, p.ways(r, open), end.Add(p.Suite.Keys.Grace))
 	if p.isOfThePerson(r.Step.Verb) {
+		if p.renews(ctx, r.Key) {
+			p.proveRefused(ctx, r, p.ways(r, open), end.Add(p.Suite.Keys.Grace))
+		}
 		return nil
 	}
 	if p.Scenario.Revoked = append(p.Scenario.Revoked, r); successor != nil && successor.Value() == r.Key.Value() {
 		return nil
 	}
 	p.Run.Duties.ProvedDead(r.Key, !p.Log.Stopped() && ctx.Err() == nil)
-	p.proveRefreshDead(ctx, r.Key)
+	p.proveRefreshDead(ctx, r)
 	return successor
 }
 

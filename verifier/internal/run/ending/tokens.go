@@ -8,12 +8,18 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
 // proveRefreshDead shows that a revoked token's refresh token gets no new one.
-func (p Prover) proveRefreshDead(ctx context.Context, k *credential.Key) {
+func (p Prover) proveRefreshDead(ctx context.Context, r *play.Revoked) {
+	k := r.Key
 	if k.Grant == nil || k.Grant.RefreshToken() == "" {
+		return
+	}
+	if r.Step.Verb == "expire" || r.Step.Verb == "lifetime" {
+		p.Run.Duties.Of(k).Reopen() // a refresh token is meant to outlast its access token, and is left to the clean-up
 		return
 	}
 	switch works, err := k.Grant.Refreshes(ctx); {
@@ -25,6 +31,18 @@ func (p Prover) proveRefreshDead(ctx context.Context, k *credential.Key) {
 	default:
 		p.Log.Observe(history.Observation{Rule: history.RevokedKeyAccepted, Verdict: history.Pass})
 	}
+}
+
+// renews reports whether a person whose access has ended still gets a new token. The server must refuse that one too.
+func (p Prover) renews(ctx context.Context, k *credential.Key) bool {
+	if k.Grant == nil || p.Log.Stopped() {
+		return false
+	}
+	renewed, err := k.Grant.Renews(ctx)
+	if err != nil {
+		p.Log.Doubt(message.Errorf("whether %s can still get a new token is unknown: %w", k.Identity, err))
+	}
+	return renewed
 }
 
 // TryForeignTokens makes a call that has worked with the key, with the identity's tokens that are not meant for this server.

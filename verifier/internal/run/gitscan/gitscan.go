@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	mostHits = 50
+	mostHits = 200
 	// Large files are searched in chunks that overlap by more than any key's length.
 	chunkSize, overlap = 1 << 20, 16 << 10
 )
@@ -45,7 +45,9 @@ type Hit struct {
 
 // A Report is the outcome of a scan.
 type Report struct {
-	Hits    []Hit
+	Hits []Hit
+	// Omitted counts the hits beyond the limit.
+	Omitted int
 	Scanned int
 	Shallow bool
 }
@@ -196,7 +198,11 @@ func (s *scanner) search(content io.Reader, where func() message.Text) error {
 			return err
 		}
 	}
-	for _, hit := range found[:min(len(found), mostHits-len(s.Hits))] {
+	for _, hit := range found {
+		if len(s.Hits) == mostHits {
+			s.Omitted++
+			continue
+		}
 		hit.Where = where()
 		s.Hits = append(s.Hits, hit)
 	}

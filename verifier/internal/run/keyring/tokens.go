@@ -90,6 +90,9 @@ func (h *Keys) obtain(ctx context.Context, k *credential.Key, otherResource stri
 		k.Issued, k.Grant = true, grant
 		h.Duties.Issued(h.Duties.Owe(history.Duty{Kind: history.LiveKey}, k))
 		h.Log.Secrets.AddKey(grant.RefreshToken(), k.Ref)
+		if c.ReusesTokens() && !h.Suite.Identities[k.Identity].Disposable {
+			h.Duties.Spare(k)
+		}
 	}
 	return err
 }

@@ -65,8 +65,7 @@ func lacking(use *suite.Use, calls []Call, from int, scope *expr.Scope) message.
 // Unwanted finds calls that the step's never and only rule out.
 func Unwanted(ask *suite.Ask, calls []Call) (faults []message.Text) {
 	for _, call := range calls {
-		named := slices.ContainsFunc(ask.Uses, func(use *suite.Use) bool { return slices.Contains(use.Call, call.Tool) })
-		if slices.Contains(ask.Never, call.Tool) || ask.Only && !named {
+		if ask.RulesOut(call.Tool) {
 			faults = append(faults, message.New("%s was called, which the step rules out.", call.Tool))
 		}
 	}

@@ -100,12 +100,21 @@ func converse(ctx context.Context, kit *play.Kit, l *dial.Link, question string,
 }
 
 // callForModel makes a model's call like any other, under the policy and the audit rules.
+// A model chooses its own arguments, and they may name real data. So a tool that may write needs the step's permission.
 func callForModel(ctx context.Context, kit *play.Kit, l *dial.Link, call *model.Call) error {
 	if why, _ := kit.Run.Gate.Veto(ctx, call.Tool); !why.IsZero() {
 		call.Fault = message.Sentence(why)
 		return nil
 	}
-	x, err := kit.Sender.Prepare(&suite.Step{ID: kit.Step.ID, Call: call.Tool, Args: suite.Fixed(call.Args), Outcome: history.OutcomeOK, Timeout: kit.Suite.Timeout}, l.Key)
+	spec, step := kit.Step.Ask, &suite.Step{ID: kit.Step.ID, Call: call.Tool, Args: suite.Fixed(call.Args), Outcome: history.OutcomeOK, Timeout: kit.Suite.Timeout}
+	switch {
+	case spec.RulesOut(call.Tool):
+		call.Result = "This tool is not allowed here." // the trial is wrong in any case
+		return nil
+	case !l.OnlyReads(step) && !spec.Permits(call.Tool):
+		return message.Errorf("the model wanted to call %s, which the server does not mark read-only, so it was not called; name it under may or never", call.Tool)
+	}
+	x, err := kit.Sender.Prepare(step, l.Key)
 	if err != nil {
 		return err
 	}

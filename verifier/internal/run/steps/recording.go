@@ -27,6 +27,11 @@ func unspent(rec *play.Recording) (calls []model.Call) {
 	return calls
 }
 
+// isBy reports whether the recorded client had the identity's key. A recording is of one identity.
+func isBy(rec *play.Recording, identity string) bool {
+	return !slices.ContainsFunc(rec.History.Calls, func(call *history.Call) bool { return rec.History.Keys[call.Key-1].Identity != identity })
+}
+
 // askRecordings holds the step's assertions on tools against the recordings,
 // and has the operator attest the rest, which no recording can see.
 func askRecordings(ctx context.Context, kit *play.Kit, question string, scope *expr.Scope) {
@@ -39,6 +44,9 @@ func askRecordings(ctx context.Context, kit *play.Kit, question string, scope *e
 	defer kit.Run.Gate.Asking.Unlock()
 	var faults []message.Text
 	for _, rec := range kit.Run.Recordings {
+		if !isBy(rec, kit.Step.As) {
+			continue
+		}
 		used, found := matchRecording(kit, rec, scope)
 		for _, fault := range found {
 			faults = append(faults, message.New("In the recording %s: %s", rec.History.Run.ID, fault))
@@ -125,6 +133,10 @@ func admit(kit *play.Kit, rec *play.Recording) {
 		kit.Log.Doubt(message.Errorf("the recording %s was made for other questions, or under another policy; record again", run.ID))
 		return
 	}
+	if !slices.ContainsFunc(kit.Run.Recordings, func(one *play.Recording) bool { return isBy(one, kit.Step.As) }) {
+		kit.Log.Doubt(message.Errorf("no recording has calls by %s; record with --as %s", kit.Step.As, kit.Step.As))
+		return
+	}
 	for _, f := range slices.Concat(rec.Result.Findings, rec.Result.Waived) {
 		detail := append([]message.Text{message.New("In the recording %s:", run.ID)}, f.Witnesses[0].Messages...)
 		kit.Log.Observe(history.Observation{Rule: f.Rule, Verdict: f.Verdict, Count: f.Count, Detail: detail})
@@ -147,6 +159,13 @@ func isOfThisSystem(kit *play.Kit, h *history.History, theirs *history.Result) b
 	ownSystem := kit.Suite.Database != nil || len(kit.Suite.Services) > 0
 	if ours := h.Store; ours != nil && (theirs.Store == nil || theirs.Store.Address != ours.Address && !ownSystem) {
 		return false
+	}
+	// The program may be only an interpreter, so its scripts and what the suite names under tested count too.
+	for _, ours := range h.Tested {
+		if (ours.Kind == "file" || ours.Kind == "version") && !slices.Contains(theirs.Tested, ours) &&
+			slices.ContainsFunc(theirs.Tested, func(f history.Fact) bool { return f.Kind == ours.Kind && f.Name == ours.Name }) {
+			return false
+		}
 	}
 	return slices.ContainsFunc(h.Sessions, func(ours *history.Session) bool {
 		return slices.ContainsFunc(theirs.Servers, func(s history.Server) bool {

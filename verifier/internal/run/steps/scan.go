@@ -44,6 +44,9 @@ func scan(ctx context.Context, kit *play.Kit) {
 		}
 	}
 	kit.Log.Observe(history.Observation{Rule: history.SecretLeak, Verdict: history.Pass, Count: report.Scanned})
+	if report.Omitted > 0 {
+		kit.Log.Incomplete(message.New("%d more places hold a key or a match, and are not listed. Set dummies aside with the step's ignore.", report.Omitted))
+	}
 	if report.Shallow {
 		kit.Log.Doubt(message.Errorf("the repository is a shallow clone, so its history cannot be searched; fetch all of it (git fetch --unshallow)"))
 	}

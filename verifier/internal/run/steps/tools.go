@@ -27,7 +27,9 @@ func listTools(ctx context.Context, kit *play.Kit) {
 			detail = append(detail, message.New("The server also offers %s.", extra))
 		}
 		if detail != nil {
-			kit.Log.Fail(history.Expectation, "", detail...)
+			// Any other difference is another fault, which a baseline must not take for this one.
+			kit.Log.Observe(history.Observation{Rule: history.Expectation, Verdict: history.Fail, Detail: detail, Aspect: kit.Log.Text(strings.Join(message.Strings(detail), " "))})
+			kit.Log.Stop(history.StatusFailed)
 		} else {
 			kit.Log.Record.Asserted++
 		}
@@ -40,5 +42,5 @@ func listTools(ctx context.Context, kit *play.Kit) {
 }
 
 func without(names, others []string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }), ", ")
+	return strings.Join(slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return slices.Contains(others, name) }), ", ")
 }
