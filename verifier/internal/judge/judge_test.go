@@ -447,3 +447,17 @@ func objects(second string) func(*builder) {
 		b.Logged(alice, func(r *history.Row) { r.ResourceID = second }).Args = `{"id": "T-2"}`
 	}
 }
+
+func TestAnItemWhoseExpectationIsWaivedIsNotTicked(t *testing.T) {
+	for rule, want := range map[history.Rule]history.SignOff{history.Protocol: history.Accepted, history.Expectation: history.Unfinished} {
+		b := newBuilder(history.ByKey)
+		b.Run.Checklist, b.Run.Scenarios[0].Covers = []history.Item{{ID: "1"}}, []string{"1"}
+		b.Run.Waivers = []history.Waiver{{Rule: rule, Reason: "known"}}
+		b.Logged(alice, nil)
+		b.Logged(bob, nil)
+		b.Observations = append(b.Observations, &history.Observation{Step: 1, Rule: rule, Verdict: history.Fail, Count: 1})
+		if result := Judge(b.Finish()); result.Verdict != history.Pass || result.SignOff != want {
+			t.Errorf("with %s waived, the verdict is %s and the sign-off %s", rule, result.Verdict, result.SignOff)
+		}
+	}
+}

@@ -71,3 +71,50 @@ func TestAFindingIsNewIfTheOldPatternDoesNotCoverIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAKnownFaultHidesNoWorseOneOfItsRule(t *testing.T) {
+	misnamed := func(id, email string) func(*builder) {
+		return func(b *builder) {
+			for range 3 {
+				b.Logged(alice, func(r *history.Row) { r.UserID, r.Email = id, email })
+			}
+		}
+	}
+	accepted := func(on ...history.Probe) func(*builder) {
+		return func(b *builder) {
+			b.Logged(alice, nil)
+			b.Revoke(alice)
+			for _, probe := range []history.Probe{history.ProbeOpen, history.ProbeNew, history.ProbeOpen, history.ProbeNew} {
+				if slices.Contains(on, probe) {
+					b.Logged(alice, nil).Probe = probe
+				} else {
+					b.Call(alice, "read", refused, 0).Probe = probe
+				}
+			}
+		}
+	}
+	scanned := func(files ...string) func(*builder) {
+		return func(b *builder) {
+			b.Run.Scenarios[0].Steps[0].Verb = "scan"
+			for _, file := range files {
+				found := message.New("%s contains text that matches %s.", message.New("The file %s", file), "sk_.*")
+				b.Observations = append(b.Observations, &history.Observation{Step: 1, Rule: history.SecretLeak, Verdict: history.Fail, Count: 1, Detail: []message.Text{found}})
+			}
+		}
+	}
+	judged := func(fill func(*builder)) *history.Result {
+		b := newBuilder(history.ByMarker)
+		fill(b)
+		return Judge(b.Finish())
+	}
+	for name, c := range map[string]struct{ known, worse func(*builder) }{
+		"another person, after an email in capitals": {misnamed("1", "ALICE@example.test"), misnamed("2", "bob@example.test")},
+		"new sessions, after open ones":              {accepted(history.ProbeOpen), accepted(history.ProbeOpen, history.ProbeNew)},
+		"a key in another file":                      {scanned("old.env"), scanned("old.env", "prod.env")},
+	} {
+		known := judged(c.known)
+		if same, worse := history.Compare(known, judged(c.known)), history.Compare(known, judged(c.worse)); same.New != nil || same.Still == nil || worse.New == nil {
+			t.Errorf("%s: %d are new in a like run, and %d in the worse one", name, len(same.New), len(worse.New))
+		}
+	}
+}

@@ -88,3 +88,29 @@ func TestSweep(t *testing.T) {
 		}
 	}
 }
+
+func TestAFrequentFaultOfASweepHidesNoOther(t *testing.T) {
+	sweep := &Sweep{Swept: rules.Swept{Run: &history.Run{Audit: sweptAudit}, Users: map[string]string{"1": "alice@example.test"}, Owners: map[string]string{"k1": "1", "k2": "2"}}}
+	for _, keyID := range []string{"k1", "k1", "k1", "k1", "k2"} {
+		row := healthy()
+		row.Email, row.KeyID = "old@example.test", keyID
+		sweep.Row(row)
+	}
+	if found := sweep.Observations(); !slices.ContainsFunc(found, func(o history.Observation) bool { return o.Row != nil && o.Row.KeyID == "k2" }) {
+		t.Errorf("found %+v", found)
+	}
+}
+
+func TestARevokedKeysRowWithoutAnOutcomeMayBeARefusal(t *testing.T) {
+	for action, want := range map[string]history.Verdict{"asset.read": history.Fail, "auth.denied": history.Inconclusive} {
+		sweep := &Sweep{Swept: rules.Swept{Run: &history.Run{Audit: sweptAudit}, Revoked: map[string]time.Time{"k1": noon}}}
+		before, after := healthy(), healthy()
+		before.Outcome, before.Action = "", "asset.read"
+		after.Outcome, after.Action, after.Time = "", action, noon.Add(time.Hour)
+		sweep.Row(before)
+		sweep.Row(after)
+		if found := sweep.Observations()[0]; found.Rule != history.RevokedKeyAccepted || found.Verdict != want {
+			t.Errorf("%s: found %+v", action, found)
+		}
+	}
+}

@@ -423,3 +423,65 @@ func TestTheInspectorWorksThroughRecord(t *testing.T) {
 		contains(t, mcpverify(t, nil, status, "check", out), "1 call, 3 rows matched", map[int]string{0: "PASS", 1: "wrong-actor-type"}[status])
 	}
 }
+
+func TestAModelWritesOnlyWithTheStepsPermission(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		ask           string
+		verdict       history.Verdict
+		rules, phrase string
+	}{
+		"it is used":      {"uses: [call: wipe]", history.Pass, "", ""},
+		"it may be":       {"may: [w*]", history.Pass, "", ""},
+		"it is not named": {"uses: [call: get]", history.Inconclusive, "incomplete", "name it under may or never"},
+		"never":           {"may: [w*], never: [wipe]", history.Fail, "expectation", "which the step rules out"},
+		"only":            {"uses: [call: get], only: true", history.Fail, "expectation", "which the step rules out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var wiped atomic.Bool
+			url := scripted(t, legacy, func(_ http.ResponseWriter, _ *http.Request, method string, params gjson.Result) string {
+				if params.Get("name").Str == "wipe" {
+					wiped.Store(true)
+				} else if method == "tools/list" {
+					return `"tools":[{"name":"get","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},{"name":"wipe","inputSchema":{"type":"object"}}]`
+				}
+				return ""
+			})
+			text := fmt.Sprintf("server: {url: %q}\nmodel: {url: %q, name: m, key: m-0123456789}\n", url, scriptedModel(t, "get {}; wipe {}", "Done."))
+			file := writeSuite(t, text+steps("ask: {question: What, "+c.ask+"}"))
+			want(t, runFile(t, file, nil, verifier.Options{}), c.verdict, c.rules, c.phrase)
+			suite, err := verifier.Load(file, nil)
+			testkit.Must(t, err)
+			plan, err := suite.Plan(t.Context(), verifier.Options{})
+			if testkit.Must(t, err); wiped.Load() != (c.verdict == history.Pass) || (plan.Writes != nil) != wiped.Load() {
+				t.Errorf("wipe was called: %t, and the plan has %v", wiped.Load(), plan.Writes)
+			}
+		})
+	}
+}
+
+func TestARecordingMustBeOfThisBuildAndPerson(t *testing.T) {
+	t.Parallel()
+	const more = "identities: {alice: {}, bob: {}}\ntested: {files: [build.txt]}\n"
+	for name, c := range map[string]struct{ build, as, phrase string }{
+		"the same":       {"1", "alice", ""},
+		"another build":  {"2", "alice", "of another server, build or database"},
+		"another person": {"1", "bob", "record with --as bob"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			out, file := filepath.Join(t.TempDir(), "chat"), writeSuite(t, fakeSuite("plain", more, "{as: "+c.as+", ask: {question: q, uses: [call: echo]}}"))
+			testkit.Write(t, filepath.Dir(file), "build.txt", "1")
+			chat := record(t, nil, file, out, "--as", "alice")
+			chat.call("echo {}")
+			chat.end(nil, 0)
+			testkit.Write(t, filepath.Dir(file), "build.txt", c.build)
+			if result := runFile(t, file, nil, verifier.Options{Recordings: []string{out}, Ask: answering("y")}); c.phrase == "" {
+				want(t, result, history.Pass, "")
+			} else {
+				want(t, result, history.Inconclusive, "incomplete", c.phrase)
+			}
+		})
+	}
+}

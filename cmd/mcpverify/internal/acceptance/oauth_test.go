@@ -84,3 +84,76 @@ func TestOAuth(t *testing.T) {
 		})
 	}
 }
+
+// A smallIssuer is an issuer and an MCP server in one, with an action at /end that ends the access tokens so far.
+type smallIssuer struct {
+	// reuses has it hand out a live token again, and locksOut has it give none after /end.
+	reuses, locksOut bool
+
+	mu           sync.Mutex
+	live         map[string]bool
+	issued       int
+	hasEnded     bool
+	revokedFirst bool
+}
+
+func (s *smallIssuer) start(t *testing.T) string {
+	t.Helper()
+	s.live = map[string]bool{}
+	return scripted(t, legacy, func(w http.ResponseWriter, r *http.Request, _ string, _ gjson.Result) string {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		w.Header().Set("Content-Type", "application/json")
+		switch newest := func() string { return fmt.Sprint("access-token-", s.issued) }; {
+		case strings.HasSuffix(r.URL.Path, "openid-configuration"):
+			fmt.Fprintf(w, `{"issuer": "http://%s", "token_endpoint": "http://%[1]s/token", "revocation_endpoint": "http://%[1]s/revoke"}`, r.Host)
+		case r.URL.Path == "/token" && s.hasEnded && s.locksOut:
+			http.Error(w, `{"error": "invalid_client"}`, http.StatusUnauthorized)
+		case r.URL.Path == "/token":
+			if !s.reuses || !s.live[newest()] {
+				s.issued++
+			}
+			s.live[newest()] = true
+			fmt.Fprintf(w, `{"access_token": %q, "refresh_token": "refresh-token-0"}`, newest())
+		case r.URL.Path == "/revoke", r.URL.Path == "/end":
+			s.hasEnded, s.revokedFirst = true, s.revokedFirst || r.URL.Path == "/revoke" && !s.hasEnded
+			clear(s.live)
+			fmt.Fprint(w, "{}")
+		case strings.Contains(r.URL.Path, ".well-known"):
+			w.WriteHeader(http.StatusNotFound)
+		case !s.live[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return ""
+	})
+}
+
+func TestWhatEndingATokenMustEnd(t *testing.T) {
+	t.Parallel()
+	const disable, expire, revoke = "{disable: me, probe: {call: get}}", "{expire: me, probe: {call: get}}", "{revoke: me, probe: {call: get}}"
+	for name, c := range map[string]struct {
+		issuer         *smallIssuer
+		identity, step string
+		verdict        history.Verdict
+		rules          string
+		revokes        bool
+	}{
+		"a disabled person gets no token":    {&smallIssuer{locksOut: true}, "disposable: true", disable, history.Pass, "", false},
+		"a disabled person gets a new one":   {&smallIssuer{}, "disposable: true", disable, history.Fail, "revoked-key-accepted", false},
+		"a refresh token outlasts an expiry": {&smallIssuer{}, "", expire, history.Pass, "", false},
+		"a token of the run's own":           {&smallIssuer{}, "", "call: get", history.Pass, "", true},
+		"a token that others may have":       {&smallIssuer{reuses: true}, "", "call: get", history.Pass, "", false},
+		"a step that would revoke that":      {&smallIssuer{reuses: true}, "", revoke, history.Inconclusive, "incomplete", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text := fmt.Sprintf(`server: {url: %s/mcp}
+keys: {connections: 1, expire: &end {http: {url: %[1]s/end}}, disable: *end, enable: *end}
+identities: {me: {oauth: {client_id: c, client_secret: secret-0123456789}, %s}}
+`, c.issuer.start(t), c.identity)
+			if want(t, runText(t, text+steps(c.step), nil), c.verdict, c.rules); c.issuer.revokedFirst != c.revokes {
+				t.Errorf("a live token was revoked: %t", c.issuer.revokedFirst)
+			}
+		})
+	}
+}

@@ -3,10 +3,12 @@ package acceptance
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -241,5 +243,38 @@ func TestTheMCPInterface(t *testing.T) {
 	), nil), history.Pass, "")
 	if calls := strings.Count(testkit.Read(t, s.data, "calls.jsonl"), `"msg":"call"`); calls != 5 {
 		t.Errorf("%d calls were logged", calls)
+	}
+}
+
+func TestServeMakesUpForWhatFailed(t *testing.T) {
+	t.Parallel()
+	var isDown atomic.Bool
+	var issued, revoked, told atomic.Int64
+	backend := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/issue":
+			fmt.Fprintf(w, `{"key": "key-of-the-system-%d", "id": %[1]d}`, issued.Add(1))
+		case isDown.Load():
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusInternalServerError)
+		case r.URL.Path == "/hook":
+			told.Add(1)
+		default:
+			revoked.Add(1)
+		}
+	}))
+	s := newService(t)
+	keys := fmt.Sprintf(`identities: {alice: {}}
+keys:
+  issue: {http: {url: %s/issue}, save: {key: data.key, key_id: data.id}}
+  revoke: {http: {url: "%[1]s/revoke/${identity.key_id}"}}
+`, backend)
+	testkit.Write(t, "", s.suite, testkit.Read(t, writeSuite(t, fakeSuite("plain", keys, "{call: echo, outcome: error}"))))
+	s.start(map[string]string{"MCPVERIFY_NOTIFY_URL": backend + "/hook"}, "--notify", "json", "--keep", "1")
+	isDown.Store(true)
+	s.run()
+	isDown.Store(false)
+	if s.run(); told.Load() != 1 || revoked.Load() < issued.Load() {
+		t.Errorf("%d notifications came, and %d of %d keys were revoked", told.Load(), revoked.Load(), issued.Load())
 	}
 }

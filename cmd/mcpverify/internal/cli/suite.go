@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/reports"
 	"github.com/mcpverify/mcpverify/verifier"
+	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
 type validateCommand struct {
@@ -33,7 +34,7 @@ func (c *planCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan, err := suite.Plan(ctx, verifier.Options{Ask: newScreen().asker()})
+	plan, err := suite.Plan(ctx, optionsWithoutSteps())
 	if err != nil {
 		return couldNot(err)
 	}
@@ -46,7 +47,7 @@ type lockCommand struct {
 }
 
 func (c *lockCommand) Run(ctx context.Context) error {
-	locked, err := verifier.Lock(ctx, c.Suite, nil, verifier.Options{Ask: newScreen().asker()})
+	locked, err := verifier.Lock(ctx, c.Suite, nil, optionsWithoutSteps())
 	if locked == nil {
 		return err
 	}
@@ -86,4 +87,14 @@ func (*schemaCommand) Run() error {
 		_, err = stdout.Write(schema)
 	}
 	return err
+}
+
+// optionsWithoutSteps are for a command that opens sessions and takes no step, so that only what must be known is shown.
+func optionsWithoutSteps() verifier.Options {
+	screen := newScreen()
+	return verifier.Options{Ask: screen.asker(), Progress: func(p history.Progress) {
+		if p.Stays {
+			screen.progress(p)
+		}
+	}}
 }

@@ -8,7 +8,10 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/internal/testkit"
@@ -96,4 +99,36 @@ func TestAnIssuerWithWaysOfItsOwn(t *testing.T) {
 			t.Errorf("with the audience %q, the other token is taken for the same: %v", audience, !isSame)
 		}
 	}
+}
+
+func TestRunsAtOnceSpendNoRefreshTokenTwice(t *testing.T) {
+	var current atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch n, _ := strconv.ParseInt(strings.TrimPrefix(r.FormValue("refresh_token"), "r"), 10, 64); {
+		case r.Method == http.MethodGet:
+			fmt.Fprintf(w, `{"issuer": "http://%s", "token_endpoint": "http://%[1]s/token"}`, r.Host)
+		case current.CompareAndSwap(n, n+1):
+			fmt.Fprintf(w, `{"access_token": "a", "refresh_token": "r%d"}`, n+1)
+		default:
+			http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
+		}
+	}))
+	defer server.Close()
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	ignore := func(string) {}
+	var runs sync.WaitGroup
+	for range 8 {
+		c, err := New(t.Context(), Settings{Issuer: server.URL, ClientID: "c", Grant: "refresh_token", RefreshToken: "r0", HTTP: server.Client(), Mask: ignore, Rotated: ignore})
+		testkit.Must(t, err)
+		runs.Go(func() {
+			for range 5 {
+				if _, err := c.Obtain(t.Context(), "", ignore); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	runs.Wait()
 }

@@ -172,3 +172,6 @@ func (e *Environment) Lasting(ctx context.Context) (context.Context, context.Can
 	}
 	return ctx, cancel
 }
+
+// Tell shows the operator a line that stays.
+func (e *Environment) Tell(line string) { e.progress(history.Progress{Note: line, Stays: true}) }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
@@ -65,5 +66,15 @@ func TestScan(t *testing.T) {
 	git("clone", "--depth=1", "--branch=side", "file://"+dir, shallow)
 	if clone, err := scan(shallow); err != nil || !clone.Shallow || report.Shallow {
 		t.Errorf("a shallow clone: %+v, %v", clone, err)
+	}
+}
+
+func TestHitsBeyondTheLimitAreCounted(t *testing.T) {
+	s := &scanner{Needles: Needles{Keys: &secret.Set{}, Patterns: []*regexp.Regexp{regexp.MustCompile("sc_1")}}, buffer: make([]byte, chunkSize)}
+	for range mostHits + 2 {
+		testkit.Must(t, s.search(strings.NewReader("sc_1"), func() message.Text { return message.Of("here") }))
+	}
+	if len(s.Hits) != mostHits || s.Omitted != 2 {
+		t.Errorf("%d are listed, and %d omitted", len(s.Hits), s.Omitted)
 	}
 }

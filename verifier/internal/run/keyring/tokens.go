@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
+	"sync"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -23,9 +24,13 @@ func (h *Keys) clientOf(ctx context.Context, k *credential.Key) (*oauth.Client, 
 		return c, nil
 	}
 	spec, server := h.Suite.Identities[k.Identity].OAuth, h.Server
+	var told sync.Once
 	transport := session.Transport(h.Suite.TLSOf(k.Identity))
 	s := oauth.Settings{Grant: spec.Grant, Scopes: spec.Scopes, Origins: spec.Origins, RedirectPort: spec.RedirectPort, Mask: h.Log.Secrets.Add,
 		Rotated: func(path string) {
+			told.Do(func() {
+				h.Env.Tell("the issuer has replaced the refresh token of " + k.Identity + "; its successor is in " + path)
+			})
 			h.Log.AddEdit(history.Edit{Kind: history.Changed, Identity: k.Identity, Tool: "oauth.refresh_token", Object: k.Identity + " → " + path})
 		},
 		HTTP: &http.Client{Transport: transport, CheckRedirect: session.SameOrigin, Timeout: h.Suite.Timeout}}
