@@ -161,3 +161,6 @@ type Request struct {
 	URL    string `json:"url"`
 	Status int    `json:"status"`
 }
+
+// OnlyReads reports whether explore made the call as one that changes nothing. One tool may both read and write, by its arguments.
+func (c *Call) OnlyReads() bool { return c.Explored() && c.Intent == "" }

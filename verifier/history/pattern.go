@@ -20,6 +20,8 @@ type Case struct {
 	With      Situation `json:"with,omitempty"`
 	// After says, for a probe, how its key was ended.
 	After string `json:"after,omitempty"`
+	// Reads is set for one of explore's calls that change nothing.
+	Reads bool `json:"reads,omitempty"`
 	// Probe says whether a probe went on a session that was open, or on a new one.
 	Probe Probe `json:"probe,omitempty"`
 	// Argument is what explore varied, such as format="csv".
@@ -32,7 +34,7 @@ var Endings = []string{"unanswered", "succeeded", "failed", "denied", "invalid",
 // Has reports whether the case has each of the traits that are set.
 func (c Case) Has(traits Case) bool {
 	return fits(traits.Aspect, c.Aspect) && fits(traits.Tool, c.Tool) && fits(traits.Ending, c.Ending) && fits(traits.Code, c.Code) &&
-		fits(traits.Identity, c.Identity) && fits(traits.Argument, c.Argument) && fits(traits.After, c.After) && fits(traits.Probe, c.Probe) &&
+		fits(traits.Identity, c.Identity) && fits(traits.Argument, c.Argument) && fits(traits.After, c.After) && fits(traits.Probe, c.Probe) && fits(traits.Reads, c.Reads) &&
 		(fits(traits.Situation, c.Situation) || traits.Situation == c.With)
 }
 

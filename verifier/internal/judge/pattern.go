@@ -26,6 +26,7 @@ var traits = []func(from history.Case, to *history.Case){
 	func(from history.Case, to *history.Case) { to.Situation = from.Situation },
 	func(from history.Case, to *history.Case) { to.Situation = from.With },
 	func(from history.Case, to *history.Case) { to.Argument = from.Argument },
+	func(from history.Case, to *history.Case) { to.Reads = from.Reads },
 }
 
 // traitSets are the choices of up to three traits, the shortest first.
@@ -253,6 +254,9 @@ func subject(c history.Case, tools []string, byTool bool) message.Text {
 	}
 	if byTool {
 		text = message.New("%s of %s", text, strings.Join(tools, ", "))
+	}
+	if c.Reads {
+		text = message.New("%s that only read", text)
 	}
 	if c.Identity != "" {
 		text = message.New("%s by %s", text, c.Identity)

@@ -151,6 +151,9 @@ func kindsOf(c *history.Call, ending Ending) []string {
 	if feature, _, _ := strings.Cut(c.Tool, "/"); c.NoTool {
 		kinds = append(kinds, feature)
 	}
+	if c.OnlyReads() {
+		kinds = append(kinds, "reads")
+	}
 	switch {
 	case c.Cancelled:
 		kinds = append(kinds, "cancelled")

@@ -207,6 +207,12 @@ var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
 	return u
 })
 
+// logsOnlyWrites holds if some call has a row, and no successful read of explore's has.
+var logsOnlyWrites = view.NewFact(func(v *view.View) bool {
+	logged := slices.DeleteFunc(slices.Clone(v.Calls), func(w *match.Work) bool { return w.Ending != outcome.Succeeded || len(w.Rows) == 0 })
+	return len(logged) > 0 && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
+})
+
 // whereRowsWent says where the rows that are lacking may have gone.
 func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []message.Text, rows []*history.Row) {
 	call := s.short[0].Call
@@ -215,6 +221,9 @@ func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []mess
 	}
 	if call != nil && call.Situation != "" && call.Outcome != history.OutcomeOK && len(p.Rows) > 0 {
 		hints = append(hints, message.New("If such attempts need no row in your system, name their kind in audit.unlogged."))
+	}
+	if call != nil && call.OnlyReads() && call.Outcome == history.OutcomeOK && logsOnlyWrites.Of(p.View) {
+		hints = append(hints, message.New("If your system logs no reads, add reads to audit.unlogged."))
 	}
 	if len(p.Rows) == 0 {
 		hints = append(hints, message.New("No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null."))

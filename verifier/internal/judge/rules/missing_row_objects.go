@@ -15,8 +15,8 @@ import (
 // checkChangedObjects wants each of the run's objects that a call changed or deleted to be named by a row of that call.
 // That covers the second object of a list, and the children that a deletion takes along. An object that reads as before needs no row.
 func checkChangedObjects(p *Pass) {
-	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(p.View)), func(e view.Effect) bool {
-		return !e.Happened() || e.Write.Ending != outcome.Succeeded || e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write) ||
+	effects := slices.DeleteFunc(slices.Concat(view.Effects.Of(p.View), unreadEffects(p)), func(e view.Effect) bool {
+		return e.Kind != "" && !e.Happened() || e.Write.Ending != outcome.Succeeded || e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write) ||
 			e.Indirect && slices.Contains(p.Audit.Unlogged, "cascade")
 	})
 	if len(effects) == 0 {
@@ -48,12 +48,31 @@ func checkChangedObjects(p *Pass) {
 	}
 }
 
+// unreadEffects returns the objects of each write on several whose kind has no read, with no kind. The call's success is all that speaks for them.
+func unreadEffects(p *Pass) (effects []view.Effect) {
+	wasRead := map[string]bool{}
+	for _, e := range view.Effects.Of(p.View) {
+		wasRead[e.Write.Call.Tool] = true
+	}
+	for _, w := range p.Calls {
+		for _, object := range w.Call.Objects {
+			if w.Call.Several && w.Call.Intent != "" && !wasRead[w.Call.Tool] {
+				effects = append(effects, view.Effect{Effect: &history.Effect{Object: object}, Write: w})
+			}
+		}
+	}
+	return effects
+}
+
 func reportUnnamed(p *Pass, e view.Effect) {
 	w := e.Write
 	f := Fault{Verdict: history.Fail, Work: w, Aspect: "object", Due: len(w.Rows) + 1, GivesWayTo: func(other *Fault) bool {
 		return toSurerOnes(other) || other.Rule.Name == history.WrongResource && other.Verdict == history.Fail
 	}}
-	lines := []message.Text{message.New("After %s, %s. None of the call's rows names that object, in any column.", w.Call.Tool, e.What())}
+	lines := []message.Text{message.New("%s succeeded for two objects. None of its rows names the object %s, in any column.", w.Call.Tool, auditrow.Quote(e.Object))}
+	if e.Kind != "" {
+		lines[0] = message.New("After %s, %s. None of the call's rows names that object, in any column.", w.Call.Tool, e.What())
+	}
 	if e.Indirect {
 		f.Aspect, lines = "cascade", append(lines, message.New("It went with its parent. If that needs no row in your system, add cascade to audit.unlogged."))
 	}

@@ -114,7 +114,7 @@ func (v *View) CaseOf(w *match.Work) history.Case {
 	if c == nil || v.ByTotals(w) {
 		return history.Case{Identity: w.Key.Identity}
 	}
-	traits := history.Case{Tool: c.Tool, Ending: w.Ending.String(), Code: c.Code, Identity: w.Key.Identity, Situation: c.Situation, With: c.With, Argument: c.Argument}
+	traits := history.Case{Tool: c.Tool, Ending: w.Ending.String(), Code: c.Code, Identity: w.Key.Identity, Situation: c.Situation, With: c.With, Argument: c.Argument, Reads: c.OnlyReads()}
 	if r := FirstRevocations.Of(v)[c.Key]; r != nil && !c.Start.Before(r.End) {
 		traits.After, traits.Probe = cmp.Or(r.Way, "revoke"), c.Probe
 	}

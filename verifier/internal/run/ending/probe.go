@@ -150,7 +150,7 @@ func (p Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call
 		return nil
 	}
 	if w.probe.Generated {
-		x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: 1, Open: true}, history.OutcomeOK // nobody has said how many it leaves
+		p.AskForAnyRows(x)
 	}
 	x.Call.Step, x.Call.Probe, x.Call.Expected, x.FirstRow = p.Step.ID, history.ProbeOpen, "", p.Pacer.Position()
 	l := w.link
@@ -174,6 +174,12 @@ func (p Prover) probe(ctx context.Context, r *play.Revoked, w way) *history.Call
 	answered()
 	p.Sender.Finish(ctx, x, false)
 	return x.Call
+}
+
+// AskForAnyRows lets a success of explore's call leave any number of rows, but not none where the suite promises some.
+func (p Prover) AskForAnyRows(x *send.Exchange) {
+	least := p.Pacer.LeastOfExplored(x.Call.Tool, !x.Call.NoTool, x.Call.Intent)
+	x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: least, Open: true}, history.OutcomeOK
 }
 
 func (p Prover) prepare(probe *suite.Step, k *credential.Key) (x *send.Exchange, answered func()) {

@@ -115,12 +115,13 @@ func (cat *catalog) addOthers(ctx context.Context, l *dial.Link, seen map[string
 				all, failure = s.List(ctx, method, field)
 				return failure
 			})
-			switch {
-			case failure == nil || failure.RPCCode == mcp.METHOD_NOT_FOUND || policy.Matches(cat.spec.Skip, map[string]string{"resources": "resources/read", "prompts": "prompts/get"}[feature]):
+			switch reading := map[string]string{"resources": "resources/read", "prompts": "prompts/get"}[feature]; {
+			case failure == nil || failure.RPCCode == mcp.METHOD_NOT_FOUND || policy.Matches(cat.spec.Skip, reading):
 			case failure.Code() == http.StatusUnauthorized || failure.Code() == http.StatusForbidden:
 				cat.omitCase(message.New("%s was denied to %s.", method, l.Key.Identity))
 			default:
-				cat.log.Incomplete(message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(cat.log.Content(failure.Trouble+failure.Text), 300)))
+				cat.log.Incomplete(message.New("%s failed, so what it lists was not explored: %s", method, printable.Cap(cat.log.Content(failure.Trouble+failure.Text), 300)),
+					message.New("If the server has none, add %s to skip.", reading))
 			}
 			for _, item := range all {
 				if id := field + item.Get(identifier).Str; !seen[id] {

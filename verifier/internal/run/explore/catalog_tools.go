@@ -85,6 +85,7 @@ func (cat *catalog) addTools(ctx context.Context) {
 			g.free, g.schema.Writes = true, false
 			cat.targets = append(cat.targets, cat.ready(g))
 		} else if !isDeclared {
+			g.schema.Given = g.given.Written()
 			writing = append(writing, g)
 		}
 	}
@@ -173,6 +174,7 @@ func (cat *catalog) addKind(kind *suite.Object) {
 		}
 		g := cat.ready(cat.toolTarget(c.Call))
 		g.kind, g.given, g.vary, g.accepted = kind, c.Args, c.Vary, map[string]bool{}
+		g.schema.Given, g.schema.Vary = c.Args.Written(), c.Vary
 		cat.requireArguments(g)
 		switch {
 		case c == kind.Read:

@@ -64,7 +64,7 @@ func (e *explorer) worksAtOnce(ctx context.Context, prover ending.Prover, l *dia
 		return false
 	}
 	x.Call.Step, x.Call.Probe, x.Repeatable, x.FirstRow = e.step.ID, history.ProbeWarm, true, e.pacer.Position()
-	x.Asks().Rows, x.Asks().RowsFor = &history.Count{Min: 1, Open: true}, history.OutcomeOK
+	prover.AskForAnyRows(x)
 	prover.Sender.Send(ctx, l, x)
 	prover.Sender.Finish(ctx, x, true)
 	return x.Reply.OK

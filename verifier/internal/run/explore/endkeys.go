@@ -24,6 +24,7 @@ func (e *explorer) waysToEnd() []string {
 
 // endKeys ends a key of each identity in each way that the suite has. They are spare keys, so that later steps keep theirs.
 func (e *explorer) endKeys(ctx context.Context) {
+	defer e.replaceEndedKeys(ctx)
 	connections := e.suite.Keys.Connections
 	if e.suite.Keys.ShortLived != nil && !e.over(ctx) {
 		e.outliveKey(ctx)
@@ -41,6 +42,37 @@ func (e *explorer) endKeys(ctx context.Context) {
 			e.endKey(ctx, c, way, connections)
 		}
 		connections = 1 // the first identity has met every replica
+	}
+}
+
+// replaceEndedKeys gives each caller a new key, if the proofs have ended its own. A system may keep only one key for
+// each person, or revoke all of theirs at once. Without a read to tell by, a key that the run issued is replaced in any case.
+func (e *explorer) replaceEndedKeys(ctx context.Context) {
+	for _, c := range e.callers {
+		attempts := e.workingFor(c)
+		if e.suite.FewSessions || !e.mayEndKeysOf(c) || attempts == nil || e.over(ctx) {
+			continue
+		}
+		if check := attempts[0]; check.target.reads() {
+			check.mayBeTurnedBack = true
+			if x := e.try(ctx, check); x == nil || x.Call.Outcome != history.OutcomeRefused {
+				continue
+			}
+			if !c.key.Issued {
+				e.log.Incomplete(message.New("Issuing and revoking another key of %s has ended the one that the suite gives. If a person can have only one, leave key out, and use test accounts.", c.key.Identity))
+			}
+		} else if !c.key.Issued {
+			continue
+		}
+		if l := e.sessions.Links[c.key.Identity]; l != nil {
+			e.sessions.HangUp(ctx, l)
+			delete(e.sessions.Links, c.key.Identity)
+		}
+		if k, err := e.keys.Issue(ctx, c.key.Identity); err != nil {
+			e.log.Doubt(err)
+		} else {
+			c.key = k
+		}
 	}
 }
 

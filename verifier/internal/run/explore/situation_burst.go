@@ -87,7 +87,7 @@ func tryBurst(ctx context.Context, e *explorer) {
 func (e *explorer) forBurst() (best []success) {
 	for _, g := range e.targets {
 		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return !s.isPossible() })
-		if !g.reads() || g.feature != "tools" || g.isUnlogged() || len(each) == 0 || e.suite.Audit != nil && e.suite.RowsFor(g.step(nil)).Min == 0 {
+		if !g.reads() || g.feature != "tools" || g.isUnlogged() || len(each) == 0 || !e.owesRows(g) {
 			continue
 		}
 		each = each[:min(len(each), burstPeople)]

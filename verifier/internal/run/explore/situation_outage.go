@@ -31,7 +31,7 @@ func tryOutage(ctx context.Context, e *explorer) {
 	for _, g := range slices.Backward(e.targets) {
 		each := slices.DeleteFunc(e.oneEach(g), func(s success) bool { return busy[s.caller] || !s.isPossible() })
 		// A creation may be held until the store is back. Without its answer, its object could not be deleted.
-		if len(each) == 0 || g.feature != "tools" || g.intent == history.Created || g.intent == history.Deleted || e.suite.RowsFor(g.step(nil)).Min == 0 {
+		if len(each) == 0 || g.feature != "tools" || g.intent == history.Created || g.intent == history.Deleted || !e.owesRows(g) {
 			continue
 		}
 		s := each[0]

@@ -68,3 +68,8 @@ type success struct {
 	reply string
 	took  time.Duration
 }
+
+// owesRows reports whether the suite wants a success of the target logged. Without an audit section, it exempts none.
+func (e *explorer) owesRows(g *target) bool {
+	return e.suite.Audit == nil || e.pacer.LeastOfExplored(g.name, g.feature == "tools", g.intent) > 0
+}

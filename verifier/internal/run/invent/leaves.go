@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -34,6 +36,9 @@ func (s Schema) Leaves() (leaves []Leaf) {
 				inner = append(inner, s.fieldsOf(at.schema, branch, &budget)...)
 			}
 		}
+		if len(at.path) > 0 && at.IsFreeForm() {
+			inner = s.spelledOutIn(at)
+		}
 		for _, f := range inner {
 			leaf := Leaf{f, append(slices.Clip(at.path), f)}
 			if id := fmt.Sprint(leaf, len(leaf.path), f.schema.Raw); !seen[id] && len(leaf.path) <= maxDepth {
@@ -48,6 +53,41 @@ func (s Schema) Leaves() (leaves []Leaf) {
 		}
 	}
 	return leaves
+}
+
+// spelledOutIn returns the fields of an object whose names the schema leaves to the caller, as far as the suite has them.
+// A tool for all tables may take any data, and the suite says data: {name: "${new.text}"}.
+func (s Schema) spelledOutIn(object Leaf) (fields []Field) {
+	given, isGiven := object.In(s.Given).(map[string]any)
+	if !isGiven {
+		return nil
+	}
+	names := slices.Collect(maps.Keys(given))
+	for _, path := range s.Vary {
+		if name, isInside := strings.CutPrefix(path, object.String()+"."); isInside && !strings.Contains(name, ".") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		fields = append(fields, Field{Name: name, schema: gjson.Parse(schemaOf(given[name])), isKnownSecret: slices.Contains(s.Secrets, name)})
+	}
+	return fields
+}
+
+// schemaOf returns the widest schema with a value's type. Without a value, that is a text's.
+func schemaOf(value any) string {
+	switch v := value.(type) {
+	case map[string]any:
+		return `{"type":"object"}`
+	case []any:
+		return `{"type":"array","items":` + schemaOf(append(slices.Clip(v), nil)[0]) + `}`
+	case bool:
+		return `{"type":"boolean"}`
+	case string, nil:
+		return `{"type":"string"}`
+	}
+	return `{"type":"integer"}`
 }
 
 // String is the leaf's path, such as params.login.password.

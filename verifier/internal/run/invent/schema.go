@@ -36,6 +36,9 @@ type Schema struct {
 	Writes bool
 	// Secrets are the names that the suite gives for secrets.
 	Secrets []string
+	// Given and Vary are what the suite says of a writing call's arguments.
+	Given map[string]any
+	Vary  []string
 }
 
 // branchesOf returns the alternatives of a union, apart from null.

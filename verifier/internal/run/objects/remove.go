@@ -122,7 +122,7 @@ func (r *Remover) mayDelete(ctx context.Context, o *Object, identity string, aga
 	case o.isMarked(o.ID), isCreator && !again && !o.Doubtful && !o.Unreadable:
 		return true
 	case o.Kind.Read == nil:
-		return isCreator && !o.Unreadable
+		return isCreator && !o.Unreadable && !o.Doubtful
 	}
 	view := o.View(r.send(ctx, identity, o.Kind.Read, o))
 	// An object that was archived may be hidden from reads, and can still be deleted.
@@ -146,6 +146,8 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 		o.Left = message.New("its deletion succeeded, but it still reads as before")
 	case o.Kind.Delete == nil:
 		o.Left = message.New("objects.%s has no delete", o.Kind.Kind)
+	case o.Kind.Read == nil && o.Doubtful:
+		o.Left = message.New("objects.%s has no read to show that the id is still this object's; look for that text, and delete it by hand", o.Kind.Kind)
 	case o.Left.IsZero() && view.Reading != NoAnswer:
 		o.Left, o.Failed = message.New("it does not read as the object that the run made, so it was not deleted"), true
 	default:

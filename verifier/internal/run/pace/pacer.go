@@ -368,3 +368,8 @@ func (l *Pacer) Settle(ctx context.Context) (history.Interval, bool) {
 	now := l.rec.Now()
 	return l.poll(ctx, forLateRows, now, now.Add(l.settle()), nil)
 }
+
+// LeastOfExplored returns 1 if a success of such a call of explore's must leave a row, and 0 if the suite promises none.
+func (l *Pacer) LeastOfExplored(tool string, isTool bool, intent history.EditKind) int {
+	return min(1, l.Should(&history.Call{Tool: tool, NoTool: !isTool, Intent: intent, Situation: history.Plain, Outcome: history.OutcomeOK}).Least)
+}
