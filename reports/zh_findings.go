@@ -120,6 +120,8 @@ var chineseFindings = map[string]string{
 	"%s succeeded for two objects. None of its rows names the object %s, in any column.":                                                                  "%s 对两个对象执行成功，但它的各行在任何列中都没有记录对象 %s。",
 	"Issuing and revoking another key of %s has ended the one that the suite gives. If a person can have only one, leave key out, and use test accounts.": "为 %s 签发并吊销另一个密钥后，套件给出的那个密钥失效了。如果每人只能有一个密钥，请去掉 key，并使用测试账号。",
 	"If the server has none, add %s to skip.":                                                                                                             "如果服务器没有这类内容，请把 %s 加入 skip。",
+	"It may be a call's own, if all rows come over %s late and the call has taken an earlier one. State in audit.settle how late they may come.":          "如果所有行都晚到 %s 以上，而某次调用占用了更早的行，那么它可能就是该调用自己的行。请在 audit.settle 中写明行最晚多久到达。",
+	"the service %s still answers after its command was killed, so nothing was restarted; let the command be the program itself, and no launcher":         "服务 %s 的命令被终止后它仍在应答，因此没有真正重启；请让命令直接运行程序本身，不要经过启动器",
 	"the suite says that all tenants share what it shows":                                                                                                 "套件声明它显示的内容由所有租户共享",
 	"its deletion succeeded, but it still reads as before":                                                                                                "删除调用成功了，但读取结果与之前相同",
 	"all calls that succeeded were one person's, so a log that always names that person would look right; make calls as a second":                         "所有成功的调用都来自同一个人，日志即使总是写这个人也看不出问题；请再以第二个人的身份调用",

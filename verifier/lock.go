@@ -44,6 +44,11 @@ func Lock(ctx context.Context, path string, env map[string]string, o Options) (*
 			locked.Changes = append(append(locked.Changes, subject+":"), diff...)
 		}
 	}
+	for _, subject := range slices.Sorted(maps.Keys(before.Tools)) {
+		if lists[subject] == nil {
+			locked.Changes = append(locked.Changes, subject+" is offered no tools any more, or its key was refused, and is left out.")
+		}
+	}
 	return locked, writeLock(locked.Path, lockfile.Lock{Tools: lists, Access: before.Access, Leaves: before.Leaves})
 }
 

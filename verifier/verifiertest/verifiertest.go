@@ -3,6 +3,7 @@ package verifiertest
 
 import (
 	"context"
+	"flag"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 // they do any subtests. If MCPVERIFY_OUT is set, the run's folder is kept under it.
 func Run(t *testing.T, path string) {
 	t.Helper()
+	keepOutOfCache()
 	suite, err := verifier.Load(path, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -62,6 +64,15 @@ func Run(t *testing.T, path string) {
 	}
 	if showFindings(t, result, ""); result.Verdict != history.Pass {
 		t.Errorf("the verdict is %s", result.Verdict)
+	}
+}
+
+// keepOutOfCache keeps go test from showing this result again, as "ok (cached)", without running anything. It
+// caches by a log of the files and variables that a test has read, and knows nothing of the system under test.
+// Without that log it stores no result.
+func keepOutOfCache() {
+	if log := flag.Lookup("test.testlogfile"); log != nil && log.Value.String() != "" {
+		_ = os.Remove(log.Value.String()) // another Run may have removed it, and Windows does not let an open file go
 	}
 }
 

@@ -80,6 +80,16 @@ func (s *Suite) Issues(identity string) bool {
 	return !s.Identities[identity].Key.IsSet() && s.Keys.Issue != nil || s.Identities[identity].OAuth != nil
 }
 
+// HasActions reports whether a step of the suite is an action, which may do anything.
+func (s *Suite) HasActions() bool {
+	isAction := func(step *Step) bool {
+		return slices.Contains([]string{"http", "exec", "shell", "sql", "manual", "browser"}, step.Verb)
+	}
+	return slices.ContainsFunc(s.Scenarios, func(sc *Scenario) bool {
+		return slices.ContainsFunc(slices.Concat(sc.Steps, sc.Finally), func(step *Step) bool { return isAction(step) || slices.ContainsFunc(step.Inner(), isAction) })
+	})
+}
+
 // Explores reports whether the suite has an explore step.
 func (s *Suite) Explores() bool {
 	return slices.ContainsFunc(s.Scenarios, func(sc *Scenario) bool {

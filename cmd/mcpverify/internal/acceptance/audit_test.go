@@ -10,6 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/cmd/mcpverify/internal/demo"
 	"github.com/mcpverify/mcpverify/internal/proc"
@@ -223,4 +227,47 @@ func TestVerifiertest(t *testing.T) {
 	t.Setenv("MCPVERIFY_OUT", t.TempDir())
 	verifiertest.Run(t, writeSuite(t, referenceSuite(byKey, steps(aliceCalls))))
 	contains(t, testkit.Read(t, os.Getenv("MCPVERIFY_OUT"), t.Name(), "result.json"), `"verdict": "pass"`)
+}
+
+// Each call leaves a row in a chain of hashes, in a table that has older rows.
+func TestWhatAScriptedRunFindsInATable(t *testing.T) {
+	t.Parallel()
+	const (
+		insert = "INSERT INTO log (marker, hash, previous) VALUES (?1, 'h' || ?1, (SELECT hash FROM log ORDER BY id DESC LIMIT 1))"
+		broken = "INSERT INTO log (marker, hash, previous) VALUES (?1, 'h' || ?1, 'lost' || ?1)"
+		other  = "INSERT INTO log (marker, hash, previous) VALUES ('health', 'other' || ?1, (SELECT hash FROM log ORDER BY id DESC LIMIT 1))"
+		seal   = "UPDATE log SET hash = 'h' || marker, previous = (SELECT 'h' || p.marker FROM log p WHERE p.id = log.id - 1) WHERE marker = ?1"
+		where  = `where: "marker <> 'health'", `
+	)
+	for name, c := range map[string]struct {
+		settings, rules string
+		atOnce          []string
+		later           string
+	}{
+		"a whole chain":                  {"", "", []string{insert}, ""},
+		"a link in a row that is hidden": {where, "", []string{other, insert}, ""},
+		"a gap, and rows are hidden":     {where, "broken-chain", []string{broken}, ""},
+		"hashes that are filled in":      {"mutable: [hash, previous_hash], ", "", []string{"INSERT INTO log (marker) VALUES (?1)"}, seal},
+		"an old row goes":                {"", "row-changed", []string{insert, "DELETE FROM log WHERE id = 1 AND ?1 <> ''"}, ""},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "audit.db")
+			db := sqlx.MustOpen("sqlite", path+"?_pragma=busy_timeout(5000)")
+			defer db.Close()
+			db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, marker TEXT, hash TEXT, previous TEXT); INSERT INTO log (marker, hash) VALUES ('old', 'hold'), ('older', 'holder')")
+			url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
+				for i := 0; i < len(c.atOnce) && method == "tools/call"; i++ {
+					if db.MustExec(c.atOnce[i], r.Header.Get("X-Id")); c.later != "" {
+						time.AfterFunc(300*time.Millisecond, func() { db.MustExec(c.later, r.Header.Get("X-Id")) })
+					}
+				}
+				return ""
+			})
+			result := runText(t, fmt.Sprintf(`
+server: {url: %q, headers: {X-Id: "${call.id}"}}
+audit: {dsn: %q, from: log, %scolumns: {time: null, actor_type: null, user_id: null, email: null, action: null, resource: null, metadata: null, marker: marker, hash: hash, previous_hash: previous}}
+`, url, "sqlite:"+path, c.settings)+steps("call: get", "call: get", "call: get"), nil)
+			want(t, result, either(c.rules == "", history.Pass, history.Fail), c.rules)
+		})
+	}
 }

@@ -30,6 +30,9 @@ func serveFake(quirk string) {
 	case "crash-at-start":
 		fmt.Fprintln(os.Stderr, "cannot open config.toml")
 		os.Exit(4)
+	case "key-on-stdout-and-crash":
+		fmt.Println("cannot start with", os.Getenv("KEY"))
+		os.Exit(4)
 	case "key-on-stderr":
 		fmt.Fprintf(os.Stderr, "using %x\n", os.Getenv("KEY"))
 	}

@@ -58,6 +58,7 @@ func TestStdioServers(t *testing.T) {
 		"dies":                                       {"dies", "", echo, doubt, "incomplete", "exited with status 2. Its stderr: panic: out of luck"},
 		"cannot start":                               {"crash-at-start", "", "{call: fail, outcome: error}", doubt, "incomplete", "cannot open config.toml"},
 		"refuses to start, as expected":              {"crash-at-start", "", "{start: {}, expect: [process.exit_code == 4]}", pass, "", ""},
+		"a key on stdout as it refuses":              {"key-on-stdout-and-crash", keyed, "start: {}", fail, "secret-leak", "The server's output"},
 		"starts, unlike expected":                    {"plain", "", "{start: {}, timeout: 1s}", fail, "expectation", "still running"},
 		"a huge message":                             {"huge-reply", "", echo, doubt, "incomplete", "limit of 16 MiB"},
 		"endless pages":                              {"endless-pages", "", "{tools: {}}", doubt, "incomplete", "limit of 1000 pages"},

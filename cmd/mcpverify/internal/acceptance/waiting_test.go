@@ -91,7 +91,7 @@ var lateRows = map[string]struct {
 	most float64
 }{
 	"14 tools by key":      {slowLog{14, 3, 300 * time.Millisecond, 0, usualSettle, false, "explore: {}", 0}, 30},
-	"2 tools by key":       {slowLog{2, 1, 0, usualLag, usualSettle, false, "explore: {}", 0}, 30},
+	"2 tools by key":       {slowLog{2, 1, 0, usualLag, usualSettle, false, "explore: {}", 0}, 32},
 	"200 tools by key":     {slowLog{200, 1, 0, usualLag, usualSettle, false, "explore: {}", 0}, 60},
 	"2 tools by marker":    {slowLog{2, 1, 0, usualLag, usualSettle, true, "explore: {}", 0}, 10},
 	"1000 tools by marker": {slowLog{1000, 3, 0, 0, usualSettle, true, "explore: {}", 0}, 60},

@@ -85,6 +85,10 @@ func reportExtra(p *Pass, x match.Extra) {
 	case x.Twin != nil:
 		hints = append(hints, message.New("It looks like a second copy of a row of %s.", call.Tool))
 	}
+	if w == nil && !p.ByMarker() && p.Audit.Patience > 0 && mayBeShifted(p, x) {
+		verdict = history.Inconclusive
+		hints = append(hints, message.New("It may be a call's own, if all rows come over %s late and the call has taken an earlier one. State in audit.settle how late they may come.", p.Audit.Settle))
+	}
 	if auditrow.Mode(p.Audit, x.Key) == history.ByOwner {
 		verdict = history.Inconclusive
 		hints = append(hints, message.New("Without key_id or marker it could also be another agent of the same person; map one of them."))
@@ -96,6 +100,18 @@ func reportExtra(p *Pass, x match.Extra) {
 		}
 		return witness(call, rows, append([]message.Text{line}, hints...)...)
 	}})
+}
+
+// mayBeShifted reports whether a row came after the window of the key's last call before it, and that call's row came later than
+// it would from a log that writes at once. Say that every row takes 3 s, and a session is opened 2 s before a call. The call
+// then gets the session's row after 1 s, and its own is left over.
+func mayBeShifted(p *Pass, x match.Extra) bool {
+	for _, w := range slices.Backward(p.Calls) {
+		if w.Key == x.Key && w.Call.Start.Before(x.Seen) {
+			return !w.Call.Explored() && x.Arrival.From > w.Window.To && slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Absent.After(w.Call.End) })
+		}
+	}
+	return false
 }
 
 func copyOf(v *view.View, r history.Row) history.Row {

@@ -43,3 +43,21 @@ scenarios: [{name: s, steps: [call: x]}]`), nil)
 		t.Errorf("after the end it listens: %t, and the order was %v", listens(), order)
 	}
 }
+
+func TestAServiceThatOutlivesItsCommandIsNotRestarted(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer listener.Close()
+	s, err := suite.Parse("s.yaml", []byte(`version: 1
+services: {a: {command: [x], ready: "tcp://`+listener.Addr().String()+`"}}
+scenarios: [{name: s, steps: [restart: a]}]`), nil)
+	testkit.Must(t, err)
+	e := New(s, journal.New(io.Discard, "."), "run", func(history.Progress) {})
+	testkit.Must(t, e.reservePorts(t.Context()))
+	if err := e.Restart(t.Context(), s.Scenarios[0].Steps[0]); err == nil || !strings.Contains(err.Error(), "nothing was restarted") {
+		t.Errorf("got %v", err)
+	}
+	if testkit.Must(t, listener.Close()); e.survives(t.Context(), e.services["a"]) {
+		t.Error("it no longer listens")
+	}
+}

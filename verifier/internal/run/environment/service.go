@@ -122,8 +122,24 @@ func (e *Environment) Restart(ctx context.Context, step *suite.Step) error {
 		s.process = nil
 		e.journal.LeakedAt(step.ID, s.output.Keys(), "", message.New("The output of the service %s", s.name))
 	}
+	if e.survives(ctx, s) {
+		return message.Errorf("the service %s still answers after its command was killed, so nothing was restarted; let the command be the program itself, and no launcher", s.name)
+	}
 	if !retry.Sleep(ctx, step.Down) {
 		return nil
 	}
 	return e.startService(ctx, s)
+}
+
+// survives reports whether a service that was killed stays ready, as one does that docker compose has started.
+func (e *Environment) survives(ctx context.Context, s *service) bool {
+	ready, _ := s.spec.Ready.Render(e.Scope) // it was started with that
+	ctx, cancel := context.WithTimeout(ctx, e.suite.Timeout)
+	defer cancel()
+	for range 20 {
+		if ready == "" || e.answers(ctx, ready) != nil || !retry.Sleep(ctx, 100*time.Millisecond) {
+			return false
+		}
+	}
+	return true
 }

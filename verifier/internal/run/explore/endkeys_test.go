@@ -1,9 +1,12 @@
 package explore_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
 )
@@ -26,4 +29,17 @@ func TestWhichKeyExploreEnds(t *testing.T) {
 			t.Errorf("%s: %d keys were issued, %d revocations proved, and %d keys are left", name, system.Issued, len(h.Revocations), system.Live())
 		}
 	}
+}
+
+// Only a person's newest key works, as where a user has one column for a token.
+func TestExploreCleansUpWhereAPersonHasOneKey(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		if c.Key != fmt.Sprintf("key-%d-of-the-system", d.Issued) {
+			return runtest.Status(401)
+		}
+		return nil
+	}
+	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {as: alice}"), play.Options{}, nil), history.Pass)
+	d.wantAsBefore(t)
 }

@@ -2,7 +2,6 @@ package follow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -11,13 +10,15 @@ import (
 
 // checkChain checks a log whose rows each hold the hash of the one before. It takes all rows of
 // the run's time, other people's too. Each tenant may have a chain of its own.
-func (t *Trail) checkChain() {
+// Unless the rows are all that there are, it can find a fork but no gap, and so cannot pass.
+func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
 	audit := t.Plan.Audit
 	if !audit.Has(history.FieldHash) {
 		return
 	}
-	rows := t.Pacer.Rows()
-	byHash, successor, begun := map[string]*history.Row{}, map[string]*history.Row{}, map[string]bool{}
+	// A link is a hash in one chain. Several chains may begin with the same one, such as 000….
+	type link struct{ chain, hash string }
+	byHash, successor, begun := map[string]*history.Row{}, map[link]*history.Row{}, map[string]bool{}
 	for _, row := range rows {
 		byHash[row.Hash] = row
 	}
@@ -34,16 +35,16 @@ func (t *Trail) checkChain() {
 		switch name, previous := auditrow.Name(audit, row), row.PreviousHash; {
 		case row.Hash == "":
 			fault = message.New("%s has no hash.", name)
-		case successor[previous] != nil && strings.Trim(previous, "0") != "":
-			fault = message.New("The chain forks: %s and %s both follow the hash %s.", auditrow.Name(audit, successor[previous]), name, auditrow.Quote(previous))
+		case successor[link{chain, previous}] != nil:
+			fault = message.New("The chain forks: %s and %s both follow the hash %s.", auditrow.Name(audit, successor[link{chain, previous}]), name, auditrow.Quote(previous))
 		case byHash[previous] != nil:
 			links++
-		case begun[chain] && audit.Where == "":
+		case begun[chain] && areAll:
 			fault = message.New("The chain has a gap: %s follows the hash %s, which no row has.", name, auditrow.Quote(previous))
 		default:
 			begun[chain] = true // its predecessor is from before the run
 		}
-		successor[row.PreviousHash] = row
+		successor[link{chain, row.PreviousHash}] = row
 		if fault.IsZero() {
 			continue
 		}
@@ -51,7 +52,7 @@ func (t *Trail) checkChain() {
 			t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.BrokenChain, Verdict: history.Fail, Detail: []message.Text{fault}})
 		}
 	}
-	if links > 0 {
+	if links > 0 && areAll {
 		t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.BrokenChain, Verdict: history.Pass, Count: links})
 	}
 }

@@ -80,3 +80,58 @@ func TestWhatIsCheckedAfterTheFinalRead(t *testing.T) {
 		}
 	}
 }
+
+func TestEachTenantsChainMayBeginWithTheSameHash(t *testing.T) {
+	for tenant, want := range map[string][]history.Rule{"b": nil, "a": {history.BrokenChain}} {
+		got := rulesBroken(t, "", func(n int, row *history.Row) {
+			if row.Tenant = "a"; n != 2 {
+				row.PreviousHash = "GENESIS"
+			}
+			if n == 3 {
+				row.Tenant = tenant
+			}
+		})
+		if !slices.Equal(got, want) {
+			t.Errorf("with a second beginning for the tenant %s, got %v", tenant, got)
+		}
+	}
+}
+
+// Every row takes 3 s, no marker says whose it is, and the suite states no settling time.
+func TestALogThatIsAlwaysLate(t *testing.T) {
+	const aroundAFailure = "{call: get, as: alice}, {call: fail, as: alice, outcome: error}, {call: export, as: alice}"
+	for name, c := range map[string]struct {
+		unlogged, steps string
+		logsSessions    bool
+		verdict         history.Verdict
+	}{
+		"a failure's row is its own":          {"", aroundAFailure, false, history.Pass},
+		"it stands in for no other":           {"export", aroundAFailure, false, history.Fail},
+		"a session's row may be taken for it": {"", "{call: get, as: alice}, {call: get, as: bob}", true, history.Inconclusive},
+	} {
+		rows := &table{}
+		system := &runtest.System{}
+		log := func(key, action string, at time.Time) {
+			rows.pending = append(rows.pending, &history.Row{Time: at.Add(3 * time.Second), UserID: key[:1], KeyID: key[:1], Action: action})
+		}
+		seen := map[string]bool{}
+		system.Answer = func(call runtest.Call) *session.Reply {
+			if c.logsSessions && !seen[call.Key] {
+				log(call.Key, "session", time.Now().Add(-2*time.Second)) // it was opened one settling time ago
+			}
+			if seen[call.Key] = true; call.Tool != c.unlogged {
+				log(call.Key, call.Tool, time.Now())
+			}
+			return &session.Reply{Answered: true, OK: call.Tool != "fail", IsError: call.Tool == "fail"}
+		}
+		system.Offered = []history.Tool{{Name: "get"}, {Name: "fail"}, {Name: "export"}}
+		text := `version: 1
+server: {url: "http://server.example.test", headers: {Key: "${identity.key}"}}
+identities: {alice: {key: a-0123456789, key_id: a, owner: {id: a}}, bob: {key: b-0123456789, key_id: b, owner: {id: b}}}
+audit: {file: log, columns: {user_id: record.user, key_id: record.key, action: record.action}}
+scenarios: [{name: s, steps: [` + c.steps + "]}]"
+		if result := judge.Findings(system.Run(t, text, play.Options{Rows: follow.Options{Table: rows}}, nil)); result.Verdict != c.verdict {
+			t.Errorf("%s: got %s, %+v", name, result.Verdict, result.Findings)
+		}
+	}
+}

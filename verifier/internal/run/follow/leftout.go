@@ -21,7 +21,7 @@ func (t *Trail) followWholeTable(ctx context.Context) error {
 			_, keys := t.Journal.Secrets.Scan(*auditrow.Of(row, field))
 			row.Leaks = append(row.Leaks, keys...)
 		}
-		return row.Leaks != nil
+		return row.Leaks != nil || t.Plan.Audit.Has(history.FieldHash) // a chain runs through them all
 	}
 	table, err := t.Connect(ctx, a.DSN, audit.Config{From: a.From, Columns: a.Mapping, Inspect: t.inspect, Triage: holdsKey})
 	if err == nil {
@@ -30,9 +30,10 @@ func (t *Trail) followWholeTable(ctx context.Context) error {
 	return err
 }
 
-// searchLeftOutRows reports the keys that the whole table holds, and the run's own rows do not.
-func (t *Trail) searchLeftOutRows(ctx context.Context) {
+// checkWholeTrail makes the checks that need the rows which audit.where leaves out.
+func (t *Trail) checkWholeTrail(ctx context.Context) {
 	if t.wholeTable == nil {
+		t.checkChain(t.Pacer.Rows(), t.Plan.Audit.Where == "")
 		return
 	}
 	batch, err := t.wholeTable.Read(ctx, true, t.Journal.Now())
@@ -40,13 +41,19 @@ func (t *Trail) searchLeftOutRows(ctx context.Context) {
 		t.Journal.Trouble(message.Sentence(err))
 		return
 	}
+	t.checkChain(batch.Rows, true)
+	t.searchLeftOutRows(batch.Rows)
+}
+
+// searchLeftOutRows reports the keys that the whole table holds, and the run's own rows do not.
+func (t *Trail) searchLeftOutRows(rows []*history.Row) {
 	var known []int
 	t.Journal.View(func(h *history.History) {
 		for _, row := range h.Rows {
 			known = append(known, row.Leaks...)
 		}
 	})
-	for _, row := range batch.Rows {
+	for _, row := range rows {
 		for _, ref := range row.Leaks {
 			if slices.Contains(known, ref) {
 				continue

@@ -137,10 +137,14 @@ func (t *Trail) openTable(ctx context.Context) (err error) {
 	if t.Database, err = t.Connect(ctx, a.DSN, audit.Config{From: a.From, Where: a.Where, Columns: a.Mapping, IsStated: t.Journal.IsStated, Inspect: t.inspect, Triage: t.Journal.Triage}); err != nil {
 		return err
 	}
-	if t.Source, err = t.Database.Follow(ctx); err == nil && t.Suite.Explores() && !t.Plan.Recorded {
-		if t.earlier, err = t.Database.Snapshot(ctx); err == nil && a.Where != "" {
-			err = t.followWholeTable(ctx)
-		}
+	t.Source, err = t.Database.Follow(ctx)
+	explores := t.Suite.Explores() && !t.Plan.Recorded
+	// A script's own action may be meant to empty the table.
+	if err == nil && (explores || !t.Suite.HasActions()) {
+		t.earlier, err = t.Database.Snapshot(ctx)
+	}
+	if err == nil && a.Where != "" && (explores || t.Plan.Audit.Has(history.FieldHash)) {
+		err = t.followWholeTable(ctx)
 	}
 	return err
 }
@@ -168,7 +172,7 @@ func (t *Trail) inspect(row *history.Row, column, value string) {
 // checkEarlierRows finds what the run has done to the newest rows from before it.
 func (t *Trail) checkEarlierRows(ctx context.Context) {
 	step := t.ExploredAt
-	if t.earlier == nil || step == 0 {
+	if t.earlier == nil {
 		return
 	}
 	lost, examined, err := t.earlier.Lost(ctx, t.Plan.Audit.Mutable)

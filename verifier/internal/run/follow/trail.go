@@ -81,8 +81,7 @@ func (t *Trail) Conclude(ctx context.Context) {
 		}
 		t.judgeRows(ctx, matched)
 		t.checkEarlierRows(ctx)
-		t.checkChain()
-		t.searchLeftOutRows(ctx)
+		t.checkWholeTrail(ctx)
 	}
 	t.Env.CheckTap()
 	t.sumUpSource()

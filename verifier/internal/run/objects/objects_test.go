@@ -69,3 +69,18 @@ func TestADoubtfulObjectIsDeletedOnlyIfItStillReadsAsOurs(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObjectThatCannotBeReadIsDeletedOnlyByTheRunThatMadeIt(t *testing.T) {
+	for _, isOfAnEarlierRun := range []bool{false, true} {
+		o, deleted := &Object{Kind: kinds(t)["ticket"], Creator: "alice", Marks: []string{mark}, ID: int64(7), Doubtful: isOfAnEarlierRun}, false
+		o.Kind.Read = nil
+		remover := Remover{Identities: []string{"alice", "bob"}, Note: func(*Object) {}, Send: func(context.Context, string, *suite.ObjectCall, *Object) *session.Reply {
+			deleted = true
+			return answer("{}")
+		}}
+		synctest.Test(t, func(t *testing.T) { remover.Remove(t.Context(), []*Object{o}) })
+		if deleted == isOfAnEarlierRun || o.Left.IsZero() == isOfAnEarlierRun {
+			t.Errorf("of an earlier run: %t; deleted %t, left because %q", isOfAnEarlierRun, deleted, o.Left)
+		}
+	}
+}

@@ -65,16 +65,29 @@ func (l *Pacer) AfterCall(ctx context.Context, call *history.Call, key *history.
 	if l == nil {
 		return
 	}
+	// Rows have come late, so a call that the run cannot wait out by counting needs a longer window. Or its row would pass for the next call's.
+	if longer := l.longerWindow(); longer > 0 && (l.Should(call).Open || call.Outcome != history.OutcomeOK) {
+		call.AwaitedUntil = call.End.Add(longer)
+	}
 	should := l.Should(call)
 	l.note(activity{key: key, end: should.Due.Add(-l.settle()), open: should.Open || call.Outcome != history.OutcomeOK || !wait})
 	if l.byWindow && wait {
-		call.AwaitedUntil = l.await(ctx, call.Start, should.Due, func() bool { return l.named(key, firstRow) >= awaited(should) })
+		if until := l.await(ctx, call.Start, should.Due, func() bool { return l.named(key, firstRow) >= awaited(should) }); !until.IsZero() {
+			defer l.lock()()
+			call.AwaitedUntil, l.overdue = until, max(l.overdue, until.Sub(call.End))
+		}
 		return
 	}
 	if wait {
 		l.owe(call)
 	}
 	l.Read(ctx, false, call.Start) // a later call may change the rows of this one
+}
+
+// longerWindow returns half as much again as the latest rows have taken, or 0 if all have come within the settling time.
+func (l *Pacer) longerWindow() time.Duration {
+	defer l.lock()()
+	return min(l.overdue*3/2, l.run.Audit.Patience)
 }
 
 // RowsOfEach waits for the rows of some like calls, the only ones with the key since a position, and says how many

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -47,13 +46,17 @@ type Pacer struct {
 	marked map[string]int
 	debts  []debt
 	// raw holds, by ref, the latest version of the rows that masking has changed.
-	raw       map[int]*history.Row
+	raw map[int]*history.Row
+	// changed has, by ref, the latest version of the rows that the backend has changed.
+	changed   map[int]*history.Row
 	unsettled []activity
 	// quiet says, for each routine that has been watched, whether it left no rows.
 	quiet map[routine]bool
 	waits map[string]float64
 	// inVain is how long the run has waited, beyond the settling time, for rows that did not come.
 	inVain time.Duration
+	// overdue is the longest that a scripted call's rows have taken, if that was beyond the settling time.
+	overdue time.Duration
 	// slowest is the longest that an attempt's rows have taken.
 	slowest time.Duration
 	// single counts the successes of each tool that left one row. It is negative once one has not.
@@ -88,7 +91,7 @@ type activity struct {
 func New(j *journal.Journal, run *history.Run, table Table) *Pacer {
 	return &Pacer{
 		rec: j, run: run, table: table, byWindow: !run.Audit.Has(history.FieldMarker), turn: make(chan struct{}, 1),
-		marked: map[string]int{}, single: map[string]int{}, raw: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
+		marked: map[string]int{}, single: map[string]int{}, raw: map[int]*history.Row{}, changed: map[int]*history.Row{}, quiet: map[routine]bool{}, waits: map[string]float64{}, rereadAt: j.Now().Add(run.Audit.Settle),
 		overlap: overlap{queued: map[*history.Key]int{}, freed: make(chan struct{}), usual: map[string]map[string]int{}, unusual: map[history.Situation]bool{}, fewest: map[string]int{}},
 	}
 }
@@ -179,6 +182,7 @@ func (l *Pacer) read(ctx context.Context, complete bool, since time.Time) (histo
 	}
 	for _, change := range batch.Changes {
 		if change.Now != nil {
+			l.changed[change.Now.Ref] = change.Now
 			change.Now = l.mask(change.Now)
 		}
 		l.rec.Add(history.Event{Change: &change})
@@ -340,7 +344,9 @@ func (l *Pacer) Forget(rows map[*history.Row]bool) {
 	refs := map[int]bool{}
 	for row := range rows {
 		refs[row.Ref] = true
-		delete(l.raw, row.Ref)
+		if delete(l.raw, row.Ref); !l.run.Audit.Has(history.FieldHash) {
+			delete(l.changed, row.Ref)
+		}
 		for _, id := range auditrow.CallIDs(l.run, row.Marker) {
 			delete(l.marked, id)
 		}
@@ -357,10 +363,13 @@ func (l *Pacer) Forget(rows map[*history.Row]bool) {
 	}
 }
 
-// Rows returns all rows that have come during the run, for a log that is a chain.
-func (l *Pacer) Rows() []*history.Row {
+// Rows returns all rows that have come during the run, as they are now. It is for a log that is a chain, whose hashes may be filled in later.
+func (l *Pacer) Rows() (rows []*history.Row) {
 	defer l.lock()()
-	return slices.Clip(l.rows)
+	for i := 0; i < len(l.rows) && l.run.Audit.Has(history.FieldHash); i++ {
+		rows = append(rows, cmp.Or(l.changed[l.rows[i].Ref], l.rows[i]))
+	}
+	return rows
 }
 
 // Settle waits until the rows of all calls so far are due, and returns the read that followed.

@@ -32,6 +32,9 @@ type Kit struct {
 	Suite    *suite.Suite
 	Scenario *Scenario
 	Run      *Run
+
+	// saved has the names that the step has saved.
+	saved []string
 }
 
 // Kit returns one for a step, or for a part of one that has a status of its own, such as a worker of a load.
@@ -102,8 +105,9 @@ func (k *Kit) Assess(ctx context.Context, step *suite.Step, scope *expr.Scope, c
 		value, err := e.Eval(scope)
 		if err != nil {
 			k.Log.Fail(history.Expectation, call, message.New("There is nothing to save as %s.", name), message.Of(err))
+			continue
 		}
-		vars[name] = value
+		vars[name], k.saved = value, append(k.saved, name)
 		if text, ok := value.(string); ok {
 			k.Log.MaskVariable(name, text)
 		}

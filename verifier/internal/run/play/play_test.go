@@ -2,6 +2,7 @@ package play_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,30 @@ func TestThePolicyKeepsACallFromBeingSent(t *testing.T) {
 		h := system.Run(t, runtest.Head+"policy: {"+c.policy+"}\nscenarios: [{name: s, steps: [call: get]}]", play.Options{Approved: c.approved}, nil)
 		if slices.Contains(system.Log, "get") != c.sent || (judge.Findings(h).Verdict == history.Pass) != c.sent {
 			t.Errorf("%+v: the system saw %v", c, system.Log)
+		}
+	}
+}
+
+func TestFinallyGetsNoVariableThatAStepFailedToSave(t *testing.T) {
+	const find, create = "{call: find, save: {id: data.id}}", "{call: create, save: {id: data.id}}"
+	for steps, want := range map[string]string{
+		find + ", " + create:                                            "[create]",
+		create + ", {call: find, expect: [false]}":                      "[create]",
+		"{call: create, save: {id: data.number}}":                       "[]",
+		find + ", {call: create, save: {id: data.no}}":                  "[]",
+		find + ", {call: find, expect: [false]}, " + create:             "[]",
+		find + ", {call: create, expect: [false], save: {id: data.id}}": "[]",
+	} {
+		var deleted []any
+		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+			if c.Tool == "delete" {
+				deleted = append(deleted, c.Args["id"])
+			}
+			return runtest.OK(map[string]any{"id": c.Tool})
+		}}
+		system.Run(t, runtest.Head+`scenarios: [{name: s, steps: [`+steps+`], finally: [{call: delete, args: {id: "${vars.id}"}}]}]`, play.Options{}, nil)
+		if fmt.Sprint(deleted) != want {
+			t.Errorf("after %s, finally deleted %v", steps, deleted)
 		}
 	}
 }

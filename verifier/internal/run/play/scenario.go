@@ -52,9 +52,12 @@ func (sc *Scenario) Begin(step *suite.Step) *Kit {
 
 // Play runs the steps until one does not go as it should: the rest may depend on it.
 func (sc *Scenario) Play(ctx context.Context, take func(context.Context, *Kit)) {
+	goesOn := true
 	for _, step := range sc.Spec.Steps {
-		if ctx.Err() != nil || sc.run.Trail.Pacer.IsBroken() || !sc.play(ctx, step, take) {
-			break
+		if goesOn = goesOn && ctx.Err() == nil && !sc.run.Trail.Pacer.IsBroken(); goesOn {
+			goesOn = sc.play(ctx, step, take)
+		} else {
+			sc.forgetUnsaved(step, nil)
 		}
 	}
 	if sc.last == nil {
@@ -77,6 +80,7 @@ func (sc *Scenario) play(ctx context.Context, step *suite.Step, take func(contex
 	kit := sc.Begin(step)
 	kit.Report(history.Progress{})
 	take(ctx, kit)
+	sc.forgetUnsaved(step, kit.saved)
 	kit.Sessions.Capture(ctx)
 	for _, l := range sc.links {
 		kit.Sessions.Attend(ctx, l)
@@ -92,6 +96,17 @@ func (sc *Scenario) play(ctx context.Context, step *suite.Step, take func(contex
 	sc.run.stepsDone.Add(1)
 	kit.Report(history.Progress{Status: log.Status, Took: log.Record.Duration()})
 	return !log.Stopped()
+}
+
+// forgetUnsaved drops the names that a step should have saved, and has not. Say that one step saves the id of a real
+// note, and a later one fails to create a note and save its id under that name. Finally must not delete the first.
+func (sc *Scenario) forgetUnsaved(step *suite.Step, saved []string) {
+	for name := range step.Save {
+		if !slices.Contains(saved, name) {
+			sc.scopes.Vars = maps.Clone(sc.scopes.Vars) // others hold the old ones
+			delete(sc.scopes.Vars, name)
+		}
+	}
 }
 
 // Close ends the scenario's sessions.

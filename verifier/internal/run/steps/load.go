@@ -31,6 +31,8 @@ type workload struct {
 	stages []*stage
 	// revoked has the keys that they revoked.
 	revoked []*play.Revoked
+	// mayBeBack counts the first of those, which an issue or a restart has followed.
+	mayBeBack int
 	// disturbances counts the starts and ends of steps that may make calls fail: it is odd during one.
 	disturbances atomic.Int64
 	restarts     atomic.Int64
@@ -118,6 +120,12 @@ func runLoad(ctx context.Context, kit *play.Kit) {
 			prover.ProbeAfterLoad(ctx, r, open)
 		}
 	}
+	for _, r := range c.revoked[:c.mayBeBack] {
+		if !kit.Log.Stopped() && ctx.Err() == nil {
+			kit.Pacer.BeforeCall(ctx, &r.Key.Key)
+			ending.Prover{Kit: kit}.ProbeAgain(ctx, r, nil)
+		}
+	}
 	kit.Scenario.Revoked = append(kit.Scenario.Revoked, c.revoked...)
 	for _, l := range open {
 		if kit.Sessions.WatchesTools() {
@@ -201,6 +209,9 @@ func direct(ctx context.Context, kit *play.Kit, c *workload) {
 				c.restarts.Add(1)
 			}
 			c.disturbances.Add(1)
+		}
+		if s.step.Verb == "issue" || s.step.Verb == "restart" {
+			c.mayBeBack = len(c.revoked)
 		}
 		if absorb(kit, inner); inner.Log.Stopped() {
 			c.abort()

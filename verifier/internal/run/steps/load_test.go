@@ -31,6 +31,16 @@ func TestAKeyIsProbedOnNoOtherKeysSession(t *testing.T) {
 }
 
 func TestAKeyRevokedDuringALoadMustStayDeadAfterARestart(t *testing.T) {
+	for _, steps := range []string{
+		"{load: {calls: 20, mix: [call: get], during: [{at: 50%, revoke: alice}]}}, restart: backend",
+		"{load: {calls: 40, mix: [call: get], during: [{at: 20%, revoke: alice}, {at: 40%, issue: alice}, {at: 80%, restart: backend}]}}",
+	} {
+		wantDeadAfterRestart(t, steps)
+	}
+}
+
+func wantDeadAfterRestart(t *testing.T, steps string) {
+	t.Helper()
 	for _, comesBack := range []bool{false, true} {
 		system := &runtest.System{}
 		system.Answer = func(runtest.Call) *session.Reply {
@@ -39,8 +49,7 @@ func TestAKeyRevokedDuringALoadMustStayDeadAfterARestart(t *testing.T) {
 			}
 			return nil
 		}
-		h := system.Run(t, runtest.Head+`services: {backend: {command: [backend]}}
-scenarios: [{name: s, steps: [{load: {calls: 20, mix: [call: get], during: [{at: 50%, revoke: alice}]}}, restart: backend]}]`, play.Options{}, nil)
+		h := system.Run(t, runtest.Head+"services: {backend: {command: [backend]}}\nscenarios: [{name: s, steps: ["+steps+"]}]", play.Options{}, nil)
 		result := judge.Findings(h)
 		accepted := slices.ContainsFunc(result.Findings, func(f history.Finding) bool { return f.Rule == history.RevokedKeyAccepted && f.Verdict == history.Fail })
 		if accepted != comesBack || !comesBack && result.Verdict != history.Pass {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/proc"
@@ -28,7 +29,7 @@ func startServer(ctx context.Context, kit *play.Kit) {
 		kit.Log.Doubt(err)
 		return
 	}
-	stderr, exited := kit.Log.Secrets.Stream(), false
+	stderr, printed, exited := kit.Log.Secrets.Stream(), kit.Log.Secrets.Stream(), false
 	var process *proc.Process
 	limit := kit.Step.Timeout
 	if limit == 0 {
@@ -42,14 +43,23 @@ func startServer(ctx context.Context, kit *play.Kit) {
 		if process, stdin, stdout, err = proc.StartPiped(ctx, command, stderr); err == nil {
 			defer stdin.Close() // only afterwards: a server that started well would exit at its end, and look like one that refused
 			defer stdout.Close()
-			go func() { _, _ = io.Copy(io.Discard, stdout) }() // it ends with the process
+			copied := make(chan struct{})
+			go func() {
+				defer close(copied)
+				_, _ = io.Copy(printed, stdout) // it ends with the process
+			}()
 			defer context.AfterFunc(ctx, process.Kill)()
 			exited = process.Wait(limit)
 			process.Stop(0)
+			select {
+			case <-copied:
+			case <-time.After(time.Second): // a process that it has left behind may hold the pipe
+			}
 		}
 		return err == nil
 	})
 	kit.Log.Leaked(stderr.Keys(), "", message.New("The server's stderr"))
+	kit.Log.Leaked(printed.Keys(), "", message.New("The server's output"))
 	switch {
 	case err != nil || ctx.Err() != nil:
 		kit.Log.Doubt(errors.Join(err, ctx.Err()))
