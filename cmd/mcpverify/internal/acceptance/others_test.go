@@ -133,15 +133,18 @@ scenarios:
           body: {meta: {accountability: `+value+`}}
 `), nil, verifier.Options{}), history.Pass, "")
 	}
-	suite := filepath.Join(repository, "scenarios", "directus", "directus.yaml")
+	suite, explored := filepath.Join(repository, "scenarios", "directus", "directus.yaml"), filepath.Join(repository, "scenarios", "directus", "explore.yaml")
+	want(t, runFile(t, explored, nil, verifier.Options{}), history.Pass, "", "The sign-off is accepted.")
 	want(t, runFile(t, suite, nil, verifier.Options{}), history.Pass, "", "4 rows matched", "bob: refused at once")
 
 	draft := filepath.Join(t.TempDir(), "suite.yaml")
 	mcpverify(t, nil, 0, "init", "--out", draft, "--dsn", os.Getenv("AUDIT_DSN"), "--url", os.Getenv("MCP_URL"), "--header", "Authorization: Bearer "+os.Getenv("ALICE_TOKEN"))
 	contains(t, testkit.Read(t, draft), "directus_activity a LEFT JOIN directus_users u", "time: a.timestamp", "email: u.email", "resource: a.collection", "key: ${env.ALICE_TOKEN}")
 
-	accountability("null")
 	defer accountability("all")
+	accountability("activity")
+	want(t, runFile(t, explored, nil, verifier.Options{}), history.Fail, "wrong-change")
+	accountability("null")
 	if result := runFile(t, suite, nil, verifier.Options{}); result.Verdict != history.Fail || result.Findings[0].Rule != history.MissingRow {
 		t.Errorf("with accountability off:\n%s", render(result))
 	}
