@@ -85,11 +85,13 @@ func (s *Set) eachField(text string, visit func(name, value string)) {
 
 var (
 	// named finds "password": "…", the same inside a JSON string, PASSWORD=… and password: ….
-	named        = regexp.MustCompile(`([\w.-]+|(?:\p{Han}|\\+u[[:xdigit:]]{4})+)(\\*["']?\s?[:：=]\s?)(?:(\\+")(?:[^"\\]|\\[^"\\])*|(")(?:[^"\\]|\\.)*|(')[^']*|((?i:bearer |basic )?)[^\s"',;&{}\[\]\\]+)`)
+	named        = regexp.MustCompile(`((?:[\pL\w.-]|\\+u[[:xdigit:]]{4})+)(\\*["']?\s?[:：=]\s?)(?:(\\+")(?:[^"\\]|\\[^"\\])*|(")(?:[^"\\]|\\.)*|(')[^']*|((?i:bearer |basic )?)[^\s"',;&{}\[\]\\]+)`)
 	ordinaryWord = regexp.MustCompile(`^([A-Z]?[a-z]*|[A-Z]{1,5})\.?$`)
 	backslashes  = regexp.MustCompile(`\\+`)
-	inChinese    = regexp.MustCompile(`^\p{Han}`)
-	inUserinfo   = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s/@"]+@`)
+	inChinese    = regexp.MustCompile(`^\p{Han}[^[:alnum:]]*$`)
+	// asciiEnd finds pwd in 用户pwd, since Chinese has no spaces between words.
+	asciiEnd   = regexp.MustCompile(`[\w.-]*$`)
+	inUserinfo = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s/@"]+@`)
 )
 
 // MaskNamed masks the values that a text has under the names of secrets, and the passwords in its URLs.
@@ -120,8 +122,8 @@ func replaceNamed(text string, isSecret func(name string) bool, replace func(val
 		name, value := text[at[2]:at[3]], max(at[7], at[9], at[11], at[13])
 		// "invalid token: expired" and "in the tool 'read_secret': API error" are sentences, and no settings.
 		isProse := at[13] >= 0 && strings.HasSuffix(text[at[4]:at[5]], ": ") && strings.HasSuffix(strings.TrimSuffix(text[:at[0]], "'"), " ") && ordinaryWord.MatchString(text[value:at[1]])
-		isProse = isProse || at[13] >= 0 && inChinese.MatchString(text[value:at[1]])
-		if !isSecret(name) || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
+		isProse = isProse || at[13] >= 0 && !strings.Contains(text[at[4]:at[5]], "=") && inChinese.MatchString(text[value:at[1]])
+		if !isSecret(name) && !isSecret(asciiEnd.FindString(name)) || isProse || slices.Contains([]string{"", "null", "true", "false"}, text[value:at[1]]) {
 			b.WriteString(text[:value]) // the value may hold settings of its own
 			text = text[value:]
 			continue

@@ -76,7 +76,7 @@ var (
 	// AboutSecrets matches a tool such as create_secret, whose argument "value" is one.
 	AboutSecrets = regexp.MustCompile(`(?i)(secret|credential|password)s?(_?value)?$`)
 	// DescribesSecret matches "The password of the account" and "登录密码", and not "Password policy" or "Secret name".
-	DescribesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)|^\p{Han}{0,6}(密码|口令|私钥)($|[，。；（(])`)
+	DescribesSecret = regexp.MustCompile(`(?i)^(the |an? |your )?(new |plain-?text )?(secret value|password|passphrase|api key|private key)(\s*($|[.,;(])| (to|for|of|that)\b)|^(新|旧|原|当前|登录|用户|账号|账户|数据库|明文|的)*(密码|口令|私钥)($|[，。；（(])`)
 
 	loginName = regexp.MustCompile(`(?i)jwt|session|bearer|auth`)
 )

@@ -69,7 +69,10 @@ func casesOfVersion2(f Finding) (cases []Case) {
 }
 
 func (f *Finding) hasPatternFor(c Case) bool {
-	return slices.ContainsFunc(f.Patterns, func(p Pattern) bool { return c.Aspect == p.Traits.Aspect && c.Has(p.Traits) })
+	return slices.ContainsFunc(f.Patterns, func(p Pattern) bool {
+		// That the reads so far were at fault may only have been so of their tools.
+		return c.Aspect == p.Traits.Aspect && c.Has(p.Traits) && (!p.Traits.Reads || slices.Contains(p.Tools, c.Tool))
+	})
 }
 
 // About names the case's tool and situation, as a finding's About does.

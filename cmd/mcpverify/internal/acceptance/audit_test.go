@@ -248,7 +248,9 @@ func TestWhatAScriptedRunFindsInATable(t *testing.T) {
 		"a link in a row that is hidden": {where, "", []string{other, insert}, ""},
 		"a gap, and rows are hidden":     {where, "broken-chain", []string{broken}, ""},
 		"hashes that are filled in":      {"mutable: [hash, previous_hash], ", "", []string{"INSERT INTO log (marker) VALUES (?1)"}, seal},
-		"an old row goes":                {"", "row-changed", []string{insert, "DELETE FROM log WHERE id = 1 AND ?1 <> ''"}, ""},
+		"an old row goes":                {"", "row-changed", []string{insert, "DELETE FROM log WHERE id = 2 AND ?1 <> ''"}, ""},
+		"the oldest goes":                {"", "", []string{insert, "DELETE FROM log WHERE id = 1 AND ?1 <> ''"}, ""},
+		"hidden rows without hashes":     {where, "", []string{"INSERT INTO log (marker) VALUES (substr('health' || ?1, 1, 6))", strings.Replace(insert, "FROM log", "FROM log WHERE hash IS NOT NULL", 1)}, ""},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "audit.db")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -30,6 +31,9 @@ func oneTool(t *testing.T, drops func(data string, nth int) bool) (url, log stri
 		defer mu.Unlock()
 		action, data, keys := params.Get("arguments.action").Str, params.Get("arguments.data"), params.Get("arguments.keys").Array()
 		if action == "create" && data.IsObject() {
+			if data.Get("project").Int() != 7 {
+				t.Errorf("an item was made outside the suite's project: %s", printable.Cap(data.Raw, 200))
+			}
 			last++
 			items[last], keys = data.Raw, []gjson.Result{gjson.Parse(fmt.Sprint(last))}
 		}
@@ -76,7 +80,7 @@ identities: {alice: {key: key-0123456789, owner: {id: a}}}
 audit: {file: %q, unlogged: [failed, %s], columns: {user_id: record.user, marker: record.id, action: record.action, resource_id: record.item}}
 objects:
   item:
-    create: {call: items, args: {action: create, data: {name: "${new.text}"}}, vary: [data.notes]}
+    create: {call: items, args: {action: create, data: {name: "${new.text}", project: 7}}, vary: [data, data.notes]}
     delete: {call: items, args: {action: delete, keys: ["${object.item}"]}}
     %s
 `, url, log, c.exempt, c.read)+steps("explore: {bad_keys: 0}"), nil)

@@ -68,8 +68,6 @@ type Suite struct {
 	current string
 	// notice says what went wrong around the latest run, outside it.
 	notice string
-	// cleanedUp has the runs that had left something behind, and no longer do.
-	cleanedUp map[string]bool
 	// untold is the result that people last heard of, if the notification about a later one was not delivered.
 	untold *history.Result
 }
@@ -88,7 +86,7 @@ func Open(config Config) (*Archive, error) {
 		if slices.ContainsFunc(a.suites, func(s *Suite) bool { return strings.EqualFold(s.Name, name) }) {
 			return nil, fmt.Errorf("two suites are named %s; give %s another name", name, file)
 		}
-		a.suites = append(a.suites, &Suite{Name: name, Title: loaded.Name(), file: file, dir: filepath.Join(config.Dir, name), cleanedUp: map[string]bool{}})
+		a.suites = append(a.suites, &Suite{Name: name, Title: loaded.Name(), file: file, dir: filepath.Join(config.Dir, name)})
 	}
 	if err := claim(config.Dir); err != nil {
 		return nil, err
@@ -178,7 +176,10 @@ func (a *Archive) Wait() { a.running.Wait() }
 // carryOut loads the suite anew, so that an edit takes effect without a restart.
 func (a *Archive) carryOut(ctx context.Context, s *Suite, id string) Run {
 	s.setNotice("")
-	a.cleanUpAfter(ctx, s)
+	// As with the run command, a clean-up that failed has one more try. Later, an id may have been given out again.
+	if runs, _ := s.Runs(); len(runs) > 0 && runs[len(runs)-1].cleanUpFailed {
+		a.cleanUp(ctx, s, runs[len(runs)-1].ID)
+	}
 	out := filepath.Join(s.dir, id)
 	_, err := verifier.Load(s.file, nil)
 	if err == nil {
@@ -233,24 +234,17 @@ func (a *Archive) runApart(ctx context.Context, s *Suite, out string) error {
 	return cmd.Run()
 }
 
-// CleanUp undoes what earlier runs have left behind.
+// CleanUp undoes what interrupted runs have left behind.
 func (a *Archive) CleanUp(ctx context.Context) {
 	for _, s := range a.suites {
-		a.cleanUpAfter(ctx, s)
-	}
-}
-
-func (a *Archive) cleanUpAfter(ctx context.Context, s *Suite) {
-	runs, _ := s.Runs()
-	for _, run := range runs {
-		if s.isOwed(run) {
-			a.cleanUp(ctx, s, run.ID)
+		runs, _ := s.Runs()
+		for _, run := range runs {
+			if run.Interrupted {
+				a.cleanUp(ctx, s, run.ID)
+			}
 		}
 	}
 }
-
-// isOwed reports whether the run has left something behind that another try may undo.
-func (s *Suite) isOwed(run Run) bool { return run.mayHaveLeft && !s.cleanedUp[run.ID] }
 
 func (a *Archive) cleanUp(ctx context.Context, s *Suite, id string) {
 	suite, err := verifier.Load(s.file, nil)
@@ -261,7 +255,6 @@ func (a *Archive) cleanUp(ctx context.Context, s *Suite, id string) {
 	if err != nil {
 		a.Log.Error("not cleaned up", "suite", s.Name, "run", id, "error", err)
 	}
-	s.cleanedUp[id] = err == nil && !slices.ContainsFunc(duties, isWorthRetrying) || errors.Is(err, fs.ErrNotExist)
 	var left []string
 	for _, d := range duties {
 		if a.Log.Info("clean-up", "suite", s.Name, "run", id, "of", d.String(), "done", d.Done, "why", d.Why); !d.Done {
@@ -286,14 +279,14 @@ func (s *Suite) Notice() string {
 	return s.notice
 }
 
-// prune removes the oldest runs, but never a signed one, the latest pass, the first run after that, or one that a clean-up needs.
+// prune removes the oldest runs, but never a signed one, the latest pass, or the first run after that.
 func (a *Archive) prune(s *Suite, runs []Run) []Run {
 	if a.Keep == 0 || len(runs) <= a.Keep {
 		return runs
 	}
 	pass, since, firstKept := LastPass(runs).ID, FailingSince(runs).ID, runs[len(runs)-a.Keep].ID
 	return slices.DeleteFunc(runs, func(run Run) bool {
-		if run.ID >= firstKept || run.ID == pass || run.ID == since || s.isOwed(run) {
+		if run.ID >= firstKept || run.ID == pass || run.ID == since {
 			return false
 		}
 		dir := filepath.Join(s.dir, run.ID)

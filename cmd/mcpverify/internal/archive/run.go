@@ -36,12 +36,9 @@ type Run struct {
 	Tools, VerifiedTools int `json:"-"`
 	// Reason is the first finding in a line.
 	Reason string `json:"reason,omitempty"`
-	// mayHaveLeft is set if its own clean-up failed, or was cut short.
-	mayHaveLeft bool
+	// cleanUpFailed is set if an action that should have undone something has failed.
+	cleanUpFailed bool
 }
-
-// isWorthRetrying reports whether a duty's action has failed, or has not been run.
-func isWorthRetrying(d history.Duty) bool { return !d.Done && (d.Failed || d.Why == "") }
 
 // Files returns a finished run's folder.
 func (s *Suite) Files(id string) (fs.FS, error) {
@@ -77,7 +74,7 @@ func (s *Suite) stored(id string) (result *history.Result, whole bool) {
 func (s *Suite) read(id string) Run {
 	result, whole := s.stored(id)
 	run := Run{
-		ID: id, Verdict: result.Verdict, SignOff: result.SignOff, Interrupted: !whole, mayHaveLeft: !whole || slices.ContainsFunc(result.Leftovers, isWorthRetrying),
+		ID: id, Verdict: result.Verdict, SignOff: result.SignOff, Interrupted: !whole, cleanUpFailed: slices.ContainsFunc(result.Leftovers, func(d history.Duty) bool { return d.Failed }),
 		Seconds: result.Seconds, Calls: result.Totals.Calls, Findings: len(result.Findings), Strengths: result.Strengths,
 	}
 	for _, tool := range result.Coverage {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/mcpverify/mcpverify/internal/host"
+	"github.com/mcpverify/mcpverify/internal/retry"
 )
 
 const timeout = 30 * time.Second
@@ -34,7 +35,7 @@ type Client struct {
 	stored string
 	// inBody is set once the token endpoint has been found to want the secret in the body.
 	inBody bool
-	// isCompared is set once two tokens have been fetched in a row, and reuses if they were the same.
+	// isCompared is set once two tokens have been fetched in a row, and reuses unless they differed.
 	isCompared, reuses bool
 }
 
@@ -145,15 +146,18 @@ func (c *Client) Obtain(ctx context.Context, other string, seen func(string)) (*
 		return nil, err
 	}
 	if g.adopt(token); c.Grant == "client_credentials" && !c.isCompared {
-		if again, err := g.fetch(ctx); err == nil {
-			c.isCompared, c.reuses = true, again.AccessToken == token.AccessToken
-			g.adopt(again)
-		}
+		retry.Policy{Pause: time.Second, Tries: 3}.Do(ctx, func() (bool, time.Duration) {
+			again, err := g.fetch(ctx)
+			if c.isCompared, c.reuses = err == nil, err != nil || again.AccessToken == token.AccessToken; err == nil {
+				g.adopt(again)
+			}
+			return err != nil, 0
+		})
 	}
 	return g, nil
 }
 
-// ReusesTokens reports whether the issuer hands out the client's live token again, which a real service may be using.
+// ReusesTokens reports whether the issuer may hand out the client's live token again, which a real service may be using.
 func (c *Client) ReusesTokens() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -78,6 +78,13 @@ func (g *Grant) AccessToken(renew bool) string {
 	return g.token.AccessToken
 }
 
+// Earlier returns the access tokens that it has replaced.
+func (g *Grant) Earlier() []string {
+	g.client.mu.Lock()
+	defer g.client.mu.Unlock()
+	return slices.Clone(g.earlier)
+}
+
 // Expiry is when the access token ends by itself, or zero.
 func (g *Grant) Expiry() time.Time {
 	g.client.mu.Lock()

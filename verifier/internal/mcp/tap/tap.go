@@ -115,7 +115,7 @@ func newProxy(target *url.URL, settings *tls.Config) *httputil.ReverseProxy {
 		},
 		// A redirect to the backend's own address would lead the server past the tap, and cost it its Authorization header.
 		ModifyResponse: func(reply *http.Response) error {
-			if to, err := reply.Location(); err == nil && to.Scheme == target.Scheme && to.Host == target.Host {
+			if to, err := reply.Location(); err == nil && reply.StatusCode/100 == 3 && to.Scheme == target.Scheme && to.Host == target.Host {
 				if rest, isUnder := strings.CutPrefix(to.RequestURI(), strings.TrimSuffix(target.EscapedPath(), "/")+"/"); isUnder {
 					reply.Header.Set("Location", "/"+rest)
 				}

@@ -4,6 +4,7 @@ package duty
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -111,6 +112,8 @@ func (l *Ledger) Undo(ctx context.Context, d *Duty, id string) (credential.Resul
 	if d.Kind == history.LiveKey && actions == nil {
 		name = "the issuer's revocation endpoint"
 		done, err = l.revokeGrant(ctx, d.key)
+	} else if d.Kind == history.LiveKey && d.key.Grant != nil {
+		l.revokeEarlierTokens(ctx, actions, d.key)
 	}
 	d.tried, d.reply, d.Failed = err == nil, l.Journal.Text(done.Reply()), err != nil || done.Suspect
 	switch {
@@ -128,6 +131,15 @@ func (l *Ledger) Undo(ctx context.Context, d *Duty, id string) (credential.Resul
 		l.settle(d, true, "")
 	}
 	return done, err
+}
+
+// revokeEarlierTokens runs keys.revoke for the access tokens that a key has had before its present one.
+func (l *Ledger) revokeEarlierTokens(ctx context.Context, actions suite.KeyActions, k *credential.Key) {
+	for _, token := range k.Grant.Earlier() {
+		earlier := &credential.Key{Key: k.Key, Scope: maps.Clone(k.Scope), Vars: k.Vars}
+		earlier.Scope["key"] = token
+		_, _ = l.Actions.PerformSurely(ctx, actions, earlier, l.Journal.NewID()) // it may have expired, or gone with the present one
+	}
 }
 
 func (l *Ledger) revokeGrant(ctx context.Context, k *credential.Key) (done credential.Result, err error) {

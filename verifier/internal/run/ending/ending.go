@@ -14,6 +14,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // A Prover does that for a step.
@@ -83,6 +84,10 @@ func (p Prover) End(ctx context.Context, r *play.Revoked, open []*dial.Link) (su
 // withdraw runs the step's action, and returns when it was done.
 func (p Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *credential.Key, end time.Time) {
 	k, way := ended.Key, ended.Step.Verb
+	if d := p.Run.Duties.Of(k); d != nil && d.Unsure {
+		p.Log.Doubt(message.Errorf("%s was not ended, since it may be handed out to whoever asks, and be in use; if it is not, make the identity disposable", auditrow.KeyName(&k.Key)))
+		return nil, end
+	}
 	r := &history.Revocation{ID: p.Log.NewID(), Step: p.Step.ID, Key: k.Ref, Disabled: way == "disable", Connections: connections}
 	if way == "lifetime" {
 		retry.Sleep(ctx, p.Over.End.Sub(p.Log.Now()))

@@ -4,7 +4,9 @@ package environment
 import (
 	"context"
 	"crypto/rand"
+	mathrand "math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,6 +27,8 @@ type Environment struct {
 	Scope *expr.Scope
 	// Secret is ${run.secret}, which no row may hold.
 	Secret string
+	// SecretNumber stands in for it where a secret is a number.
+	SecretNumber int64
 	// Spool is set for an audit source that pushes its records.
 	Spool *source.Spool
 	// Tap is nil if the suite has none.
@@ -53,6 +57,10 @@ func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history
 	e.Secret = "made-up-" + strings.ToLower(rand.Text())
 	if s.Uses("run") || s.Explores() {
 		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
+	}
+	e.SecretNumber = 7e11 + mathrand.Int64N(1e11) // too long to turn up by chance
+	if s.Explores() {
+		j.Secrets.AddKey(strconv.FormatInt(e.SecretNumber, 10), history.MadeUpSecret)
 	}
 	e.Scope = e.Scope.With("env", s.Env).With("run", map[string]any{"id": runID, "secret": e.Secret})
 	return e

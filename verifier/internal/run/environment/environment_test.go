@@ -54,6 +54,7 @@ scenarios: [{name: s, steps: [restart: a]}]`), nil)
 	testkit.Must(t, err)
 	e := New(s, journal.New(io.Discard, "."), "run", func(history.Progress) {})
 	testkit.Must(t, e.reservePorts(t.Context()))
+	e.services["a"].isReadyOwn = true
 	if err := e.Restart(t.Context(), s.Scenarios[0].Steps[0]); err == nil || !strings.Contains(err.Error(), "nothing was restarted") {
 		t.Errorf("got %v", err)
 	}

@@ -24,6 +24,8 @@ type service struct {
 	spec    *suite.Service
 	process *proc.Process
 	output  *secret.Stream
+	// isReadyOwn is set if its ready URL did not answer before it was started, and so is no other program's.
+	isReadyOwn bool
 }
 
 // reservePorts picks all ports first, so that services can name each other's.
@@ -52,6 +54,10 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 	if err != nil {
 		return err
 	}
+	limit := cmp.Or(s.spec.Timeout, e.suite.Timeout)
+	glance, stop := context.WithTimeout(ctx, min(limit, time.Second))
+	s.isReadyOwn = ready != "" && e.answers(glance, ready) != nil
+	stop()
 	s.output = e.journal.Secrets.Stream()
 	var stdout, stderr io.Writer = s.output, s.output
 	if a := e.suite.Audit; a != nil && a.Output == s.name {
@@ -60,7 +66,6 @@ func (e *Environment) startService(ctx context.Context, s *service) error {
 	if s.process, err = proc.Start(ctx, command, nil, stdout, stderr); err != nil {
 		return message.Errorf("the service %s: %w", s.name, err)
 	}
-	limit := cmp.Or(s.spec.Timeout, e.suite.Timeout)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for ready != "" {
@@ -137,7 +142,7 @@ func (e *Environment) survives(ctx context.Context, s *service) bool {
 	ctx, cancel := context.WithTimeout(ctx, e.suite.Timeout)
 	defer cancel()
 	for range 20 {
-		if ready == "" || e.answers(ctx, ready) != nil || !retry.Sleep(ctx, 100*time.Millisecond) {
+		if !s.isReadyOwn || e.answers(ctx, ready) != nil || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return false
 		}
 	}

@@ -110,11 +110,17 @@ func (g *target) isGiven(leaf invent.Leaf) bool {
 }
 
 // mayVary reports whether explore may give the leaf values of its own.
-func (g *target) mayVary(leaf invent.Leaf) bool {
-	if slices.ContainsFunc(g.vary, leaf.Within) {
-		return true
+func (g *target) mayVary(leaf invent.Leaf) bool { return g.varies(leaf) || g.free && !g.isGiven(leaf) }
+
+// varies reports whether vary covers the leaf. With data: {project: 7} and vary: [data], the project stays 7: it takes data.project to vary that.
+func (g *target) varies(leaf invent.Leaf) bool {
+	switch leaf.In(g.given.Written()).(type) {
+	case nil:
+		return slices.ContainsFunc(g.vary, leaf.Within)
+	case map[string]any:
+		return false
 	}
-	return g.free && !g.isGiven(leaf)
+	return slices.Contains(g.vary, leaf.String())
 }
 
 // variable returns the leaves that explore may vary. If another one would have done, the situation gets the reason.

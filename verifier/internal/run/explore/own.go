@@ -85,7 +85,7 @@ func (e *explorer) plainAttempt(ctx context.Context, g *target, c *caller) (a at
 // leastVaried returns what a plain call fills in from vary: all that is required or, for a change, at least one field.
 func (g *target) leastVaried() []invent.Leaf {
 	open := slices.DeleteFunc(g.schema.Leaves(), func(l invent.Leaf) bool {
-		return !slices.ContainsFunc(g.vary, l.Within) || g.given.At(l.String()).IsSet()
+		return !g.varies(l) || l.In(g.given.Written()) != nil
 	})
 	required := slices.DeleteFunc(slices.Clone(open), func(l invent.Leaf) bool { return !l.Required })
 	if len(required) == 0 && len(open) > 0 && g.intent == history.Changed {

@@ -19,9 +19,11 @@ func init() {
 func trySecrets(ctx context.Context, e *explorer, s success) {
 	g := s.target
 	var variants []attempt
-	for _, leaf := range g.variable(&withSecret, func(l invent.Leaf) bool { return l.IsSecret() || l.IsFreeForm() }) {
+	for _, leaf := range g.variable(&withSecret, func(l invent.Leaf) bool { return l.IsSecret() || l.IsSecretNumber() || l.IsFreeForm() }) {
 		var value any = e.run.Env.Secret
-		if leaf.IsFreeForm() {
+		if leaf.IsSecretNumber() {
+			value = e.run.Env.SecretNumber
+		} else if leaf.IsFreeForm() {
 			value = map[string]any{"password": e.run.Env.Secret, "api_key": e.run.Env.Secret, "token": e.run.Env.Secret, "authorization": e.run.Env.Secret}
 		}
 		variants = append(variants, e.args.setting(s.attempt, &withSecret, leaf, value))

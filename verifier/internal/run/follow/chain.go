@@ -2,6 +2,7 @@ package follow
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -16,7 +17,7 @@ func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
 	if !audit.Has(history.FieldHash) {
 		return
 	}
-	// A link is a hash in one chain. Several chains may begin with the same one, such as 000….
+	// A link is a hash that rows follow. Several chains may begin with one word, such as GENESIS or 000…, which is no row's hash.
 	type link struct{ chain, hash string }
 	byHash, successor, begun := map[string]*history.Row{}, map[link]*history.Row{}, map[string]bool{}
 	for _, row := range rows {
@@ -32,11 +33,15 @@ func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
 		if isOneChain {
 			chain = ""
 		}
+		follows := link{hash: row.PreviousHash}
+		if len(row.PreviousHash) != len(row.Hash) || strings.Trim(row.PreviousHash, "0") == "" {
+			follows.chain = chain
+		}
 		switch name, previous := auditrow.Name(audit, row), row.PreviousHash; {
 		case row.Hash == "":
 			fault = message.New("%s has no hash.", name)
-		case successor[link{chain, previous}] != nil:
-			fault = message.New("The chain forks: %s and %s both follow the hash %s.", auditrow.Name(audit, successor[link{chain, previous}]), name, auditrow.Quote(previous))
+		case successor[follows] != nil:
+			fault = message.New("The chain forks: %s and %s both follow the hash %s.", auditrow.Name(audit, successor[follows]), name, auditrow.Quote(previous))
 		case byHash[previous] != nil:
 			links++
 		case begun[chain] && areAll:
@@ -44,7 +49,7 @@ func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
 		default:
 			begun[chain] = true // its predecessor is from before the run
 		}
-		successor[link{chain, row.PreviousHash}] = row
+		successor[follows] = row
 		if fault.IsZero() {
 			continue
 		}
@@ -55,4 +60,24 @@ func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
 	if links > 0 && areAll {
 		t.Journal.Observe(history.Observation{Step: t.ExploredAt, Rule: history.BrokenChain, Verdict: history.Pass, Count: links})
 	}
+}
+
+// bridged returns the rows, each following the nearest of them, or of the rows from before the run. Between may lie others of the whole table's.
+func bridged(rows, whole []*history.Row) (joined []*history.Row) {
+	leftOut := map[string]*history.Row{}
+	for _, row := range whole {
+		leftOut[row.Hash] = row
+	}
+	delete(leftOut, "")
+	for _, row := range rows {
+		delete(leftOut, row.Hash)
+	}
+	for _, row := range rows {
+		row := *row
+		for steps := 0; leftOut[row.PreviousHash] != nil && steps < len(whole); steps++ {
+			row.PreviousHash = leftOut[row.PreviousHash].PreviousHash
+		}
+		joined = append(joined, &row)
+	}
+	return joined
 }

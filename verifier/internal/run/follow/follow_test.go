@@ -82,17 +82,18 @@ func TestWhatIsCheckedAfterTheFinalRead(t *testing.T) {
 }
 
 func TestEachTenantsChainMayBeginWithTheSameHash(t *testing.T) {
-	for tenant, want := range map[string][]history.Rule{"b": nil, "a": {history.BrokenChain}} {
+	for c, want := range map[[2]string][]history.Rule{{"b", "GENESIS"}: nil, {"b", "000000"}: nil, {"a", "GENESIS"}: {history.BrokenChain}, {"b", "hash-0"}: {history.BrokenChain}} {
+		tenant, beginning := c[0], c[1]
 		got := rulesBroken(t, "", func(n int, row *history.Row) {
 			if row.Tenant = "a"; n != 2 {
-				row.PreviousHash = "GENESIS"
+				row.PreviousHash = beginning
 			}
 			if n == 3 {
 				row.Tenant = tenant
 			}
 		})
 		if !slices.Equal(got, want) {
-			t.Errorf("with a second beginning for the tenant %s, got %v", tenant, got)
+			t.Errorf("with a second %s for the tenant %s, got %v", beginning, tenant, got)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (t *Trail) checkWholeTrail(ctx context.Context) {
 		t.Journal.Trouble(message.Sentence(err))
 		return
 	}
-	t.checkChain(batch.Rows, true)
+	t.checkChain(bridged(t.Pacer.Rows(), batch.Rows), true)
 	t.searchLeftOutRows(batch.Rows)
 }
 

@@ -183,7 +183,8 @@ func (t *Trail) checkEarlierRows(ctx context.Context) {
 	if examined > 0 {
 		t.Journal.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Pass, Count: examined})
 	}
-	if len(lost) > 0 {
+	// Only explore makes calls enough to blame the run for that, as where a log is capped.
+	if len(lost) > 0 && (step != 0 || !t.earlier.MayHaveAged(lost)) {
 		row := t.Journal.Row(t.Plan, lost[0])
 		t.Journal.Observe(history.Observation{Step: step, Rule: history.RowChanged, Verdict: history.Fail, Count: len(lost), Row: row, Detail: []message.Text{
 			message.New("%s was there before the run, and is gone or has changed now.", auditrow.Name(t.Plan.Audit, row)),

@@ -80,6 +80,11 @@ func (f Field) IsSecret() bool {
 		vocabulary.DescribesSecret.MatchString(f.schema.Get("description").Str) && !vocabulary.ID.MatchString(f.Name) && !vocabulary.Name.MatchString(f.Name)
 }
 
+// IsSecretNumber reports whether the argument is a number that the suite names under secrets.
+func (f Field) IsSecretNumber() bool {
+	return f.isKnownSecret && (f.Type() == "integer" || f.Type() == "number")
+}
+
 // IsPerson reports whether the argument may name who is acting.
 func (f Field) IsPerson() bool { return vocabulary.Person.MatchString(f.Name) }
 

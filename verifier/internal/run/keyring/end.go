@@ -15,9 +15,7 @@ import (
 
 // Revoke runs keys.revoke.
 func (h *Keys) Revoke(ctx context.Context, k *credential.Key, id string) (done credential.Result, err error) {
-	if d := h.Duties.Of(k); d != nil && d.Unsure {
-		err = message.Errorf("%s was not revoked, since it is handed out to whoever asks, and may be in use; if it is not, make the identity disposable", auditrow.KeyName(&k.Key))
-	} else if d != nil {
+	if d := h.Duties.Of(k); d != nil {
 		done, err = h.Duties.Undo(ctx, d, id)
 	} else if done, err = h.Actions.PerformSurely(ctx, h.Suite.Keys.Revoke, k, id); err != nil {
 		err = message.Errorf("keys.revoke failed for %s: %w", auditrow.KeyName(&k.Key), err)

@@ -93,3 +93,8 @@ func (s *Snapshot) Lost(ctx context.Context, mutable []history.Field) (lost []*h
 		return wanted[content(*row)] < 0
 	}), len(s.rows), nil
 }
+
+// MayHaveAged reports whether lost rows are just the table's oldest, as those are that a retention job removes.
+func (s *Snapshot) MayHaveAged(lost []*history.Row) bool {
+	return s.condition == "" && len(lost) < len(s.rows) && slices.Equal(lost, s.rows[len(s.rows)-len(lost):])
+}
