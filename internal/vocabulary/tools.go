@@ -28,7 +28,8 @@ var verbs = map[Verb][]string{
 
 var (
 	prepositions = strings.Fields("to from for by in on of with into at as and or")
-	inBulk       = strings.Fields("bulk batch mass multi")
+	// adverbs stand before a verb, as in bulk_delete and tasks_partial_update.
+	adverbs = strings.Fields("bulk batch mass multi partial")
 )
 
 // A Kind is a kind of object. For jira_create_issue_comment the system is "jira" and the noun is "issue comment".
@@ -67,7 +68,7 @@ func ReadTool(tool string) (verb Verb, k Kind) {
 	if end := slices.IndexFunc(k.Noun, func(w string) bool { return slices.Contains(prepositions, w) }); end >= 0 {
 		k.Noun = k.Noun[:end]
 	}
-	if n := len(k.System) - 1; n >= 0 && slices.Contains(inBulk, k.System[n]) {
+	if n := len(k.System) - 1; n >= 0 && slices.Contains(adverbs, k.System[n]) {
 		k.System = k.System[:n]
 	}
 	if n := len(k.System) - 1; n >= 0 && len(k.Noun) == 0 { // as in tickets.create

@@ -115,7 +115,8 @@ func (h *History) Add(e Event) {
 			h.Duties = append(h.Duties, e.Duty)
 		}
 	case e.Edit != nil:
-		h.Edits = append(h.Edits, e.Edit)
+		// A second edit of one call corrects the first, whose id has turned out not to be the new object's.
+		h.Edits = append(slices.DeleteFunc(h.Edits, func(earlier *Edit) bool { return e.Edit.Call != "" && earlier.Call == e.Edit.Call }), e.Edit)
 	case e.Sighting != nil:
 		h.Sightings = append(h.Sightings, e.Sighting)
 	case e.Effect != nil:

@@ -45,6 +45,7 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 		"as codes, by other name":  {words, objects(`{"st_cd":%s}`, code), "pass"},
 		"as pairs":                 {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
 		"a row for each field":     {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
+		"with Python's null":       {[]string{"null", "2", "3"}, objects(`{"state":%q}`, func(value string) string { return strings.Replace(value, "null", "None", 1) }), "pass"},
 		"with decimals":            {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
 		"a masked secret":          {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
 		"pairs the wrong way":      {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
@@ -100,5 +101,18 @@ func TestAMissingRowSupersedesTheChangeThatItWouldHaveHeld(t *testing.T) {
 		b.Run.Audit.Rows["update"] = history.Count{Min: rows}
 		b.changed(history.FieldChange{Name: "state", Old: "open", New: "closed", Sent: true}, history.Row{})
 		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestAnArgumentThatNeverVariedLowersWhatIsShown(t *testing.T) {
+	for _, rejected := range [][]string{nil, {"budget"}} {
+		b := newBuilder(history.ByMarker)
+		b.changed(history.FieldChange{Name: "state", Old: "a", New: "b", Sent: true}, history.Row{Before: `{"state":"a"}`, After: `{"state":"b"}`})
+		b.Steps[0].Survey = &history.Survey{Targets: []history.Target{{Name: "update", Rejected: rejected}}}
+		strengths := Judge(b.Finish()).Strengths
+		s := strengths[slices.IndexFunc(strengths, func(s history.Strength) bool { return s.Rule == history.WrongChange })]
+		if (s.Level == history.PartlyShown) != (rejected != nil) {
+			t.Errorf("with %v rejected: %+v", rejected, s)
+		}
 	}
 }

@@ -45,7 +45,7 @@ func oneTool(t *testing.T, drops func(data string, nth int) bool) (url, log stri
 			if action == "delete" {
 				delete(items, key.Int())
 			}
-			if action != "read" && !drops(data.Get("name").Str, nth) {
+			if action != "read" && action != "touch" && !drops(data.Get("name").Str, nth) {
 				add(fmt.Sprintf(`{"user": "a", "id": %q, "action": %q, "item": %d}`, r.Header.Get("X-Id"), action, key.Int()))
 			}
 		}
@@ -56,6 +56,7 @@ func oneTool(t *testing.T, drops func(data string, nth int) bool) (url, log stri
 func TestOneToolThatReadsAndWrites(t *testing.T) {
 	t.Parallel()
 	const read = `read: {call: items, args: {action: read, keys: ["${object.item}"]}}`
+	const touch = "\n    " + `change: {call: items, args: {action: touch, keys: ["${object.item}"]}}`
 	none := func(string, int) bool { return false }
 	second := func(_ string, nth int) bool { return nth > 0 }
 	notASCII := func(data string, _ int) bool {
@@ -69,6 +70,9 @@ func TestOneToolThatReadsAndWrites(t *testing.T) {
 		"they are not":                          {none, read, "", "The calls that only read lack a row"},
 		"its writes are not exempt with them":   {func(string, int) bool { return true }, read, "reads", "lack a row"},
 		"text within its data loses the row":    {notASCII, read, "reads", "资产"},
+		"a write changes nothing":               {none, read + touch, "reads", "add unchanged to audit.unlogged"},
+		"that is exempt":                        {none, read + touch, "reads, unchanged", ""},
+		"other writes are not exempt with it":   {second, read + touch, "reads, unchanged", "names that object"},
 		"nothing is read":                       {none, "", "", ""},
 		"nothing is read, and one of two lacks": {second, "", "", "succeeded for two objects"},
 	} {

@@ -167,7 +167,7 @@ func (m *Result) addCalls() {
 		if m.Audit != nil {
 			should = outcome.RowsOf(m.Audit, call, ending)
 		}
-		if m.others.ShowsNothingOfItsTool(call, ending) {
+		if m.others.ShowsNothingOfItsTool(call, ending) || m.Audit != nil && slices.Contains(m.Audit.Unlogged, "unchanged") && m.ChangedNothing(call) {
 			should.Least, should.Open = 0, true
 		}
 		w := &all[i]
@@ -253,4 +253,13 @@ func (m *Result) OwnKey(r *Row) *history.Key {
 // may name the key only because it is about the key, as when an administrator looks at it.
 func (m *Result) IsOurs(r *Row) bool {
 	return m.OwnKey(r) != nil && (r.Look.Agent || r.Look.OfCalls || r.During != nil && auditrow.NamesOwner(m.Audit, r.During.Key, r.Row))
+}
+
+// ChangedNothing reports whether a write succeeded, and each object that it named read the same afterwards.
+func (m *Result) ChangedNothing(call *history.Call) bool {
+	if call.Intent != history.Changed && call.Intent != history.Deleted || call.Outcome != history.OutcomeOK {
+		return false
+	}
+	effects := slices.DeleteFunc(slices.Clone(m.History.Effects), func(e *history.Effect) bool { return e.Call != call.ID })
+	return len(effects) > 0 && !slices.ContainsFunc(effects, (*history.Effect).Happened)
 }

@@ -225,6 +225,9 @@ func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []mess
 	if call != nil && call.OnlyReads() && call.Outcome == history.OutcomeOK && logsOnlyWrites.Of(p.View) {
 		hints = append(hints, message.New("If your system logs no reads, add reads to audit.unlogged."))
 	}
+	if call != nil && p.ChangedNothing(call) {
+		hints = append(hints, message.New("Its object read the same afterwards. If a write that changes nothing needs no row, add unchanged to audit.unlogged."))
+	}
 	if len(p.Rows) == 0 {
 		hints = append(hints, message.New("No row at all came during the run. If the table has new ones, check audit.where and audit.timezone or, where ids are out of order, set audit.columns.id to null."))
 	}

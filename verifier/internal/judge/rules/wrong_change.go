@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -39,7 +40,8 @@ var _ = register(Rule{
 			}
 		},
 		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read and a change"),
-		Missed: message.Fixed("let that tool change a field that the kind's read shows"),
+		Contrast: fieldsThatNeverChanged,
+		Missed:   message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{
 			editing(func(_ *view.View, _ *match.Work, r *history.Row) {
 				r.Before, r.After, r.Changes, r.Field = "", "", "", ""
@@ -57,6 +59,19 @@ var _ = register(Rule{
 })
 
 var valueColumns = []history.Field{history.FieldBefore, history.FieldAfter, history.FieldChanges}
+
+// fieldsThatNeverChanged lowers the level if the server turned down every value of an argument under vary.
+func fieldsThatNeverChanged(v *view.View) (s history.Strength) {
+	for _, step := range v.History.Steps {
+		for _, target := range cmp.Or(step.Survey, &history.Survey{}).Targets {
+			if target.Rejected != nil {
+				s.Level, s.Missed = history.PartlyShown, append(s.Missed, target.Name)
+				s.Advice = message.Fixed("no value for an argument under vary was accepted; add a change that gives it one")
+			}
+		}
+	}
+	return s
+}
 
 func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
 	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && len(c.rows) == 1 })
@@ -259,7 +274,7 @@ func isSameValue(logged, read string) bool {
 	const longEnough = 100
 	a, errA := strconv.ParseFloat(logged, 64)
 	b, errB := strconv.ParseFloat(read, 64)
-	isNone := func(text string) bool { return text == "" || text == "null" }
+	isNone := func(text string) bool { return slices.Contains([]string{"", "null", "NULL", "None", "nil"}, text) }
 	isDate := func(text string) bool {
 		return len(text) >= 10 && text[4] == '-' && text[7] == '-' && (len(text) == 10 || auditrow.IsTime(text))
 	}

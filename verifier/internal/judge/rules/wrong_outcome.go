@@ -127,7 +127,7 @@ func unreadableOutcome(p *Pass, w *match.Work, rows []*history.Row) {
 	}
 	p.Report(Fault{Work: w, Aspect: "unreadable", Describe: func() history.Witness {
 		return witness(w.Call, rows, message.New("%s has an outcome that is neither true nor false.", auditrow.Name(p.Audit, rows[0])),
-			message.New("audit.columns.outcome must be a condition, such as status = 'ok' for a table, or record.status == 'ok' for a log."))
+			message.New("audit.columns.outcome must be a condition, such as status = 'ok' for a table, or record.status == 'ok' for a log. It must not be null for the row that ends a call; coalesce can see to that."))
 	}})
 }
 

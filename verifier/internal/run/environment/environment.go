@@ -57,6 +57,7 @@ func New(s *suite.Suite, j *journal.Journal, runID string, progress func(history
 	e.Secret = "made-up-" + strings.ToLower(rand.Text())
 	if s.Uses("run") || s.Explores() {
 		j.Secrets.AddKey(e.Secret, history.MadeUpSecret)
+		j.Secrets.AddParts(e.Secret, history.MadeUpSecret)
 	}
 	e.SecretNumber = 7e11 + mathrand.Int64N(1e11) // too long to turn up by chance
 	if s.Explores() {

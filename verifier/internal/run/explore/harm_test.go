@@ -278,3 +278,41 @@ func TestAFieldThatMovesWhileAKeyIsEndedIsNoProbesDoing(t *testing.T) {
 	}
 	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Pass)
 }
+
+// The result has two numbers beside the run's text, and the suite takes the one that names somebody's record.
+func TestAnIDThatReadsAsSomethingElseIsDropped(t *testing.T) {
+	for name, ids := range map[string][]int{"at once": {2}, "after one that names nothing": {99, 2}} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.before = func(call runtest.Call) *session.Reply {
+				reply := d.answerItself(call)
+				if call.Tool == d.names["new project"] && reply != nil && reply.OK {
+					return runtest.OK(map[string]any{"id": ids[min(len(d.made), len(ids))-1], "number": d.last, "text": call.Args[d.names["TITLE"]]})
+				}
+				return reply
+			}
+			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {as: alice}"), play.Options{}, nil), history.Inconclusive)
+			if r := d.records[2]; r == nil || *r != (record{title: "somebody's", state: "open"}) {
+				t.Errorf("somebody's record is now %+v", r)
+			}
+		})
+	}
+}
+
+func TestAColleaguesChangeChangesSomething(t *testing.T) {
+	d, changedBy := newDesk(0), map[bool]bool{}
+	creators := map[int64]string{}
+	d.before = func(call runtest.Call) *session.Reply {
+		id := idIn(call, d.names["ID"])
+		if r := d.records[id]; call.Tool == d.names["edit"] && r != nil && r.state != "done" {
+			changedBy[creators[id] == call.Key] = true
+		} else if call.Tool == d.names["new project"] {
+			creators[d.last+1] = call.Key
+		}
+		return nil
+	}
+	d.Run(t, d.suite(strings.Replace(deskObjects, "<ALL>: false}, vary: [<STATE>, <TITLE>]", "<STATE>: done}", 1), "explore: {}"), play.Options{}, nil)
+	if d.wantAsBefore(t); !changedBy[true] || !changedBy[false] {
+		t.Errorf("a project's creator has changed it: %t, and a colleague: %t", changedBy[true], changedBy[false])
+	}
+}

@@ -23,6 +23,8 @@ type ownObjects struct {
 	views    map[*objects.Object]objects.View
 	viewedAt map[*objects.Object]int
 	writes   int
+	// unconfirmed has the creations of those that have not yet read as ours.
+	unconfirmed map[*objects.Object]history.Edit
 	// namable says whether somebody other than its creator may name an object in a write.
 	namable map[access]bool
 	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
@@ -45,7 +47,7 @@ type ownKind struct {
 
 func newOwnObjects() ownObjects {
 	return ownObjects{
-		kept: map[*objects.Object]bool{}, views: map[*objects.Object]objects.View{},
+		kept: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]history.Edit{}, views: map[*objects.Object]objects.View{},
 		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{},
 	}
 }

@@ -3,9 +3,11 @@ package explore
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 var colleague situation
@@ -38,6 +40,12 @@ func changeColleagues(ctx context.Context, e *explorer, s success) {
 		}
 		a := own.attempt
 		a.situation = &colleague
+		// A call with no value of its own, such as status: done, would change nothing the second time, and may then skip the code that logs.
+		if len(a.fresh) == 0 && !strings.Contains(expr.JSON(own.sent), e.args.tag()) {
+			if spare := e.spares(ctx, e.kindOf(a.objects[0]), own.caller, 1); spare != nil && e.mayName(ctx, spare[0], c) {
+				a.objects, e.own.kept[spare[0]] = slices.Concat(spare, a.objects[1:]), true // it is no longer as it was made
+			}
+		}
 		e.try(ctx, a.as(c))
 		e.try(ctx, a)
 		return

@@ -109,6 +109,7 @@ func (e *explorer) afterSending(x *sending) {
 		e.guessID(o, objects.Data(x.Reply))
 		e.adopt(o)
 		edit.Object, edit.Call = o.String(), x.Call.ID
+		e.own.unconfirmed[o] = edit
 		e.log.AddEdit(edit)
 	case o != nil:
 		o.Gone = !unknown
@@ -152,11 +153,11 @@ func (e *explorer) guessID(o *objects.Object, data any) {
 	}
 }
 
-// confirm reads a new object back if its creation did not show the id beside our text, or if it is the caller's first.
+// confirm reads a new object back if its creation did not show the id beside our text, if it is the caller's first, or if none of its kind has yet read as ours.
 func (e *explorer) confirm(ctx context.Context, x *sending) {
 	o, k := x.made, e.kindOf(x.made)
 	isFirst := x.situation == &plain && !x.target.worksFor(x.caller) && !x.key.Revoked.Load()
-	if (o.ID == nil || o.Doubtful || isFirst) && o.IDs()[k.Kind] != nil && e.current(ctx, o, isFirst).Reading == objects.Ours {
+	if (o.ID == nil || o.Doubtful || isFirst || len(k.readBy) == 0) && o.IDs()[k.Kind] != nil && e.current(ctx, o, isFirst).Reading == objects.Ours {
 		o.ID, o.Doubtful = o.IDs()[k.Kind], false
 		e.adopt(o)
 	}
@@ -164,8 +165,23 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 		return
 	}
 	if x.target.untraceable = true; !e.spec.Disposable && ctx.Err() == nil {
-		e.log.Incomplete(message.New("%s succeeded, but no result showed the new %s's id beside the run's text, so no more were made.", x.target.name, k.Kind),
-			message.New("Check objects.%s: id must say where the result has the id, and a read must show the text.", k.Kind))
+		e.log.Incomplete(message.New("%s succeeded, but nothing showed that the id in its result is the new %s's, so no more were made.", x.target.name, k.Kind),
+			message.New("Check objects.%s: id must say where the result has the id that the other tools take, and a read must show the text.", k.Kind))
+	}
+}
+
+// checkID drops the id of an object that reads as something else, and has never read as ours.
+// A result may have both an id and a number beside our text, and the tools take the other one.
+func (e *explorer) checkID(o *objects.Object, reading objects.Reading) {
+	creation, isUnconfirmed := e.own.unconfirmed[o]
+	switch {
+	case reading == objects.Ours:
+		delete(e.own.unconfirmed, o)
+	case reading == objects.Other && isUnconfirmed && o.IsUsable():
+		o.ID, o.Returned = nil, nil
+		creation.Object = o.String()
+		e.log.AddEdit(creation)
+		e.scenario.NoteObject(o)
 	}
 }
 
@@ -204,6 +220,7 @@ func (e *explorer) look(ctx context.Context, o *objects.Object) objects.View {
 		in = &unknownID
 	}
 	view := e.readAs(ctx, o, e.creatorOf(o), in)
+	e.checkID(o, view.Reading)
 	if last := e.own.views[o]; last.Exists && view.Exists && e.own.viewedAt[o] == e.own.writes {
 		for _, name := range objects.Differences(last, view) {
 			e.kindOf(o).noise[name] = true

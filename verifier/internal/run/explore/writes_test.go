@@ -179,7 +179,7 @@ func TestAnIDThatDoesNotStandBesideOurTextIsNeverUsed(t *testing.T) {
 		}
 		return nil
 	}
-	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Inconclusive, "no result showed the new project's id")
+	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id in its result is the new project's")
 	if d.wantAsBefore(t); len(d.calls) != 1 {
 		t.Error(d.calls)
 	}

@@ -169,3 +169,15 @@ func TestPutChangesOnlyItsLeaf(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAmountThatIsATextGetsANumber(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"type":"string","format":"decimal"}`:                       "2",
+		`{"type":"string","pattern":"^-?\\d{0,8}(?:\\.\\d{0,2})?$"}`: "2",
+		`{"type":"string","pattern":"^[A-Z]\\d$"}`:                   "A1",
+	} {
+		if got := (Schema{}).Value(Field{Name: "x", schema: gjson.Parse(schema)}, Draw{Tag: "mcpverify"}); got != want {
+			t.Errorf("%s got %v", schema, got)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package invent
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"regexp/syntax"
 	"strings"
 	"time"
@@ -85,6 +86,8 @@ func (d *drafter) text(f Field) string {
 		return fmt.Sprint("192.0.2.", 1+d.N%254)
 	case known:
 		return text
+	case format == "decimal":
+		return fmt.Sprint(2 + d.N%7)
 	case f.isAddress() && vocabulary.Host.MatchString(f.Name):
 		return byFormat["hostname"]
 	case f.isAddress():
@@ -93,6 +96,11 @@ func (d *drafter) text(f Field) string {
 		return byFormat["email"]
 	}
 	if tree, err := syntax.Parse(f.schema.Get("pattern").Str, syntax.Perl); err == nil && f.schema.Get("pattern").Exists() && !f.Admits(d.Tag) {
+		// A pattern may leave all its parts optional, as those for amounts do, and an empty text is seldom meant.
+		digit := fmt.Sprint(2 + d.N%7)
+		if isLegal, _ := regexp.MatchString(f.schema.Get("pattern").Str, digit); isLegal && shortest(tree) == "" {
+			return digit
+		}
 		return shortest(tree)
 	}
 	text := strings.Repeat("x", int(min(max(0, f.bound("minLength", 0)-float64(len(d.Tag))), maxText))) + d.Tag
