@@ -180,9 +180,9 @@ func TestAskWithTrialsAndLimits(t *testing.T) {
 	want(t, ask(wavering, "", "", fmt.Sprintf(twoTrials, 1)), history.Pass, "")
 	requests.Store(1)
 	want(t, ask(wavering, "", "", fmt.Sprintf(twoTrials, 2)), history.Fail, "expectation", "1 of 2 conversations", "do not meet args.q == 1")
-	want(t, ask(good, "max_tokens: 150", "", "ask: {question: q}"), history.Fail, "expectation", "model.max_tokens")
+	want(t, ask(good, "max_tokens: 150", "", "ask: {question: q, may: echo}"), history.Fail, "expectation", "model.max_tokens")
 	want(t, ask(good, "", "", "ask: {question: q, never: [echo]}"), history.Fail, "expectation", "rules out")
-	want(t, ask(good, "", "", `{ask: {question: q, identifiers: ["T-\\d+"]}, expect: [answer == 'Done.', size(calls) == 1]}`), history.Pass, "")
+	want(t, ask(good, "", "", `{ask: {question: q, may: echo, identifiers: ["T-\\d+"]}, expect: [answer == 'Done.', size(calls) == 1]}`), history.Pass, "")
 	want(t, ask(good, "", "policy: {destructive: [echo]}", "ask: {question: q}"), history.Fail, "expectation", "echo was not called: the policy calls it destructive")
 	want(t, ask("http://"+closedPort(t), "", "", "ask: {question: q}"), history.Inconclusive, "incomplete", "model gave no reply")
 }

@@ -30,9 +30,23 @@ func (m *matcher) placeLeftovers() {
 		case r.Begun && !w.Call.Concurrent:
 			m.doubt(match.MayBeCopy, twins.of(r), r)
 		case w.Unanswered() && r.Arrival.From > w.Window.To:
-			m.doubt(match.MayBeCopy, r.During, r) // a call without an answer may write at any time, but so may the call of this time
+			m.placeAfterSilence(r)
 		}
 	}
+}
+
+// placeAfterSilence decides on a row that went to a call without an answer, long after that was sent. Such a call may write at any
+// time, but so may the call of this time. If that may leave any number of rows, as the deletion of a parent may, the row is not one too many.
+func (m *matcher) placeAfterSilence(r *match.Row) {
+	silent := r.Work
+	for w := range m.CallsAround(silent.Key, r) {
+		if r.Spare && w.Ending == outcome.Succeeded && w.Should.Open {
+			silent.Rows = slices.DeleteFunc(silent.Rows, func(other *match.Row) bool { return other == r })
+			w.Give(r)
+			return
+		}
+	}
+	m.doubt(match.MayBeCopy, r.During, r)
 }
 
 func (m *matcher) doubt(reason match.Reason, w *match.Work, r *match.Row) {

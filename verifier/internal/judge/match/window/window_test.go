@@ -45,6 +45,13 @@ func TestWhoseARowIs(t *testing.T) {
 			b.Read(b.RowOf(second))
 			second.WentOn = b.Now
 		}, "read", 0},
+		"a call that got no answer leaves a later one its further rows": {func(b builder) {
+			b.Call(alice, "search", history.OutcomeUnknown, 0)
+			b.Wait(2 * judgetest.Settle)
+			call := b.Call(alice, "drop", ok, 1)
+			call.Asks.Rows.Open = true
+			b.Read(b.RowOf(call), b.RowOf(call))
+		}, "drop, drop", 0},
 		"a copy": {func(b builder) { b.Read(b.RowOf(b.Logged(alice, nil))) }, "read, extra", 0},
 		"a late row": {func(b builder) {
 			call := b.Call(alice, "read", ok, 1)
