@@ -3,6 +3,7 @@ package judge
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -157,5 +158,27 @@ func TestASuccessThatIsLoggedAsAFailure(t *testing.T) {
 		if got := summary(Findings(b.Finish())); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// By owner, an administrator's row comes in the window of alice's call, twice.
+func TestARowThatComesOnlyWithRevocationsIsNoCalls(t *testing.T) {
+	for revokes, want := range map[bool]string{true: "pass", false: "inconclusive missing-row"} {
+		b := newBuilder(history.ByOwner)
+		for _, tool := range []string{"read", "list"} {
+			b.Read(b.RowOf(b.explored(alice, tool, history.Plain, ok, "")))
+			if revokes {
+				b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseRevoke, Key: bob, Interval: b.Elapse(time.Millisecond)})
+			}
+			b.Read(&history.Row{Time: b.Now, ActorType: "agent", UserID: "9", Email: "root@example.test", Action: "asset." + tool})
+			b.Wait(2 * settle)
+			b.Read(b.RowOf(b.explored(alice, tool, history.Plain, ok, "")))
+			b.Wait(2 * settle)
+		}
+		for _, row := range b.Rows {
+			row.Action = "request"
+		}
+		b.Run.Audit.Actions = nil
+		wantSummary(t, b.Finish(), want)
 	}
 }

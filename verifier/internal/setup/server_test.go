@@ -11,3 +11,15 @@ func TestAValueIsTakenFromAVariableThatIsMeantForIt(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCredentialsOfTheKeyLinesAreNotForTheServer(t *testing.T) {
+	s := &survey{Request: Request{
+		Env:   map[string]string{"ROOT": "root:pw", "ADMIN_AUTH": "a:b", "SIGNED": "abc", "AUTH_URL": "https://example.test", "HOST": "example.test", "OTHER_AUTH": "x"},
+		Issue: `curl -u "$ROOT" -d "${ADMIN_AUTH}" $AUTH_URL`, Revoke: `curl -H "Authorization: Bearer $SIGNED" https://$HOST/keys/{id}`,
+	}}
+	for name, want := range map[string]bool{"ROOT": true, "ADMIN_AUTH": true, "SIGNED": true, "AUTH_URL": false, "HOST": false, "OTHER_AUTH": false} {
+		if s.isOnlyForUs(name) != want {
+			t.Errorf("%s should be only for init: %t", name, want)
+		}
+	}
+}

@@ -40,7 +40,7 @@ func (s *survey) sortVariables() {
 		switch {
 		case !identifier.MatchString(name) || value == "" || proc.IsAlwaysPassed(name):
 		case ambient.MatchString(name) && (!isNamed || !vocabulary.IsSecretVariable(name)),
-			!isNamed && (vocabulary.IsSecretVariable(name) && !isSwitch.MatchString(value) || name == "AUDIT_DSN"):
+			!isNamed && ((isOurs || vocabulary.IsSecretVariable(name)) && !isSwitch.MatchString(value) || name == "AUDIT_DSN"):
 			s.dropped = append(s.dropped, name)
 		case !isNamed && !isSwitch.MatchString(value):
 			s.inherited = append(s.inherited, name)
@@ -54,7 +54,9 @@ func (s *survey) sortVariables() {
 // isOnlyForUs reports whether a variable holds what init was given for itself, such as the token in --issue.
 func (s *survey) isOnlyForUs(name string) bool {
 	value := s.Env[name]
-	return value == s.DSNText || value == s.Second.Key || strings.Contains(s.Issue+s.Revoke, "$"+name) && vocabulary.IsSecretVariable(name)
+	reference, lines := `\$\{?`+regexp.QuoteMeta(name)+`\b`, s.Issue+"\n"+s.Revoke
+	isCredential := vocabulary.IsLogin(name) && !strings.Contains(value, "://") || regexp.MustCompile(`(-u|--user|(?i:authorization:\s*\w*))\s*["']?\S*`+reference).MatchString(lines)
+	return value == s.DSNText || value == s.Second.Key || isCredential && regexp.MustCompile(reference).MatchString(lines)
 }
 
 // isOfTheServer reports whether a variable is named after the server's program or the log, as OPENBAO_TOKEN is after openbao-mcp.

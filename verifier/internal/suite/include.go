@@ -56,6 +56,11 @@ func (d *decoder) include(s *Suite, root *yaml.Node, chain []string) *yaml.Node 
 			d.add(at, "more than %d files are included", maxFiles)
 		case !slices.Contains(d.seen, real): // two files may share a third
 			d.seen = append(d.seen, real)
+			if env, err := withPrivate(path, s.Env); err != nil {
+				d.add(at, "%v", err)
+			} else {
+				s.Env, d.env = env, env
+			}
 			shown, _ := filepath.Rel(s.Dir, path) // both are absolute
 			s.Included = append(s.Included, File{filepath.ToSlash(shown), fmt.Sprintf("%x", sha256.Sum256(raw))})
 			file := &Mistakes{file: filepath.Join(filepath.Dir(s.File), shown), lines: strings.Split(string(text), "\n")}

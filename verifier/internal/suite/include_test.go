@@ -63,3 +63,13 @@ func TestEachNeedsAList(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIncludedFilesPrivateVariablesAreRead(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Write(t, dir, "two.yaml", `server: {command: ["${env.A}", "${env.B}"]}`)
+	testkit.Write(t, dir, "two.private", "{A: private, B: private}")
+	s, err := Read(testkit.Write(t, dir, "writes.yaml", "version: 1\ninclude: two.yaml\nscenarios: [{name: s, steps: [call: x]}]"), map[string]string{"B": "own"})
+	if testkit.Must(t, err); s.Env["A"] != "private" || s.Env["B"] != "own" {
+		t.Errorf("got %v", s.Env)
+	}
+}

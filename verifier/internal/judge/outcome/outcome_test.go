@@ -66,3 +66,13 @@ func TestWhatAStdioServerMayHaveKeptToItself(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExploredSuccessOwesARowForEachTappedRequest(t *testing.T) {
+	audit := &history.Audit{Rows: map[string]history.Count{"*": {PerRequest: true}}}
+	for outcome, least := range map[history.Outcome]int{history.OutcomeOK: 2, history.OutcomeError: 1} {
+		call := &history.Call{Tool: "create", Situation: "optional", Outcome: outcome, Tapped: 2}
+		if got := RowsOf(audit, call, Of(call, nil)).Least; got != least {
+			t.Errorf("with the outcome %s, %d rows are owed", outcome, got)
+		}
+	}
+}

@@ -115,7 +115,9 @@ func explored(audit *history.Audit, c *history.Call, ending Ending, usual histor
 		return history.Count{Open: true}
 	case named && c.Situation == history.Plain && ending == Succeeded:
 		return history.Count{Min: usual.Min, Open: usual.Open || !audit.Has(history.FieldMarker)}
-	case c.AsPlain && ending == Succeeded && !given.PerRequest:
+	case given.PerRequest && ending == Succeeded:
+		return history.Count{Min: usual.Min, Open: true}
+	case c.AsPlain && ending == Succeeded:
 		return history.Count{Min: max(1, usual.Min), Open: true}
 	}
 	return history.Count{Min: 1, Open: true}

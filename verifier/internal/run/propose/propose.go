@@ -68,11 +68,47 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 	}
 	for _, s := range reading {
 		_, of := vocabulary.ReadTool(s.Tool)
-		if k, c := p.kindLike(of), p.callOf(s, false); k != nil && k.read == nil && c.lacks == nil && k.isNamedIn(c) && len(of.Noun) == len(k.Noun) {
+		if k, c := p.kindLike(of), p.callOf(s, false); k != nil && k.read == nil && k.knowsAllOf(c) && k.isNamedIn(c) && len(of.Noun) == len(k.Noun) {
 			k.read = &c
 		}
 	}
+	p.leavePlacesOpen()
 	return p
+}
+
+// knowsAllOf reports whether a call lacks nothing but what the kind's creation lacks too, such as the repository's owner.
+func (k *kind) knowsAllOf(c call) bool {
+	return !slices.ContainsFunc(c.lacks, func(name string) bool { return !slices.Contains(k.create.lacks, name) })
+}
+
+// leavePlacesOpen finds the texts that say where an object is, and not what it holds: those that its read takes beside its id,
+// as get_issue takes repo. A made-up one would name nothing, so a person has to give it.
+func (p *Proposal) leavePlacesOpen() {
+	var places []string
+	var calls []*call
+	for _, k := range p.kinds {
+		if calls = append(calls, &k.create); k.read != nil {
+			calls = append(calls, k.read)
+			for name, value := range k.read.args {
+				if value == "${new.text}" && k.hasText(name) && strings.Count(expr.JSON(k.create.args), "${new.text") > 1 {
+					places = append(places, name)
+				}
+			}
+		}
+		for _, list := range [][]call{k.changes, k.deletes} {
+			for i := range list {
+				calls = append(calls, &list[i])
+			}
+		}
+	}
+	for _, c := range calls {
+		for _, name := range places {
+			if c.args[name] == "${new.text}" {
+				delete(c.args, name)
+				c.lacks = append(c.lacks, name)
+			}
+		}
+	}
 }
 
 func (p *Proposal) kindLike(of vocabulary.Kind) *kind {

@@ -51,3 +51,22 @@ func TestAHostileNameStaysAName(t *testing.T) {
 		}
 	}
 }
+
+func TestAProposalForAForge(t *testing.T) {
+	const place, number = `"owner":{"type":"string"},"repo":{"type":"string"}`, `,"issue_number":{"type":"integer"}`
+	writing := []invent.Schema{tool("create_issue", `"owner","repo","title"`, place+`,"title":{"type":"string"}`), tool("update_issue", `"owner","repo","issue_number"`, place+number)}
+	const where = `owner: "${env.TEST_OWNER}", repo: "${env.TEST_REPO}"`
+	withRead, without := For(writing, []invent.Schema{tool("get_issue", `"owner","repo","issue_number"`, place+number)}, nil).String(), For(writing, nil, nil).String()
+	for _, line := range []string{
+		`create: {call: create_issue, args: {` + where + `, title: "${new.text}"}, id: data.number}`,
+		`read: {call: get_issue, args: {issue_number: "${object.issue}", ` + where + `}}`,
+		`{call: update_issue, args: {issue_number: "${object.issue}", ` + where + `}}`,
+	} {
+		if !strings.Contains(withRead, line) {
+			t.Errorf("%s is not in:\n%s", line, withRead)
+		}
+	}
+	if strings.Contains(withRead, "Add a read") || !strings.Contains(without, "Add a read") {
+		t.Errorf("only the second should ask for a read:\n%s\n%s", withRead, without)
+	}
+}

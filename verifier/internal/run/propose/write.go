@@ -68,10 +68,14 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 			id, note = "args["+expr.JSON(k.idArgument)+"]", ""
 		case simpleName.MatchString(k.idArgument) && !vocabulary.KindNamedBy(k.idArgument, vocabulary.Kind{}).Same(vocabulary.Kind{Noun: k.Noun}) && k.idArgument != "ids":
 			id = "data." + k.idArgument
+		case strings.HasSuffix(vocabulary.Plain(k.idArgument), "number"):
+			id = "data.number" // an issue has an id too, which names another issue when it is taken for a number
 		}
 		fmt.Fprintf(&b, "  %s:\n    create: %s%s\n", k.name, k.create.write(forPeople, "id: "+flow(id)), note)
-		if k.read != nil {
+		if k.read != nil && (forPeople || k.read.lacks == nil) {
 			fmt.Fprintf(&b, "    read: %s\n", k.read.write(forPeople))
+		} else if k.idArgument != "" {
+			fmt.Fprintf(&b, "    # Add a read. Without one, nothing checks that id is what %s takes, and a wrong one would change real data.\n", flow(k.idArgument))
 		}
 		// A clean-up deletes one object at a time, so the tool for that comes first.
 		slices.SortStableFunc(k.deletes, func(a, b call) int { return strings.Count(flow(a.args), "[") - strings.Count(flow(b.args), "[") })

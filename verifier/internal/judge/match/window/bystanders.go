@@ -21,6 +21,8 @@ type signature struct{ actorType, userID, email, action string }
 type bystanders struct {
 	// between has the signatures that came while no call was under way, and idle those that came with no set-up either.
 	between, idle map[signature]bool
+	// ofKeys has those that came only while the run issued or revoked a key, as an administrator's do.
+	ofKeys map[signature]bool
 	// regular has those that came with every success of a tool.
 	regular map[signature]bool
 	// follows has, for those that came after every success of a tool, the first such call.
@@ -34,13 +36,15 @@ type bystanders struct {
 const busy = 3
 
 func (m *matcher) findBystanders() *bystanders {
-	b := &bystanders{between: map[signature]bool{}, idle: map[signature]bool{}, regular: map[signature]bool{}, follows: map[signature]*match.Work{}, people: map[[2]string]bool{}}
+	b := &bystanders{between: map[signature]bool{}, idle: map[signature]bool{}, ofKeys: map[signature]bool{}, regular: map[signature]bool{}, follows: map[signature]*match.Work{}, people: map[[2]string]bool{}}
 	if !slices.ContainsFunc(m.Calls, func(w *match.Work) bool { return w.Call.Explored() }) {
 		return b
 	}
-	var calls, setUps match.Timeline[*match.Work]
+	var calls, setUps, keyActions match.Timeline[*match.Work]
 	for _, w := range m.SetUps {
-		setUps.Add(w.Window, w)
+		if setUps.Add(w.Window, w); w.Phase.Kind == history.PhaseIssue || w.Phase.Kind == history.PhaseRevoke {
+			keyActions.Add(w.Window, w)
+		}
 	}
 	tools := map[string]*toolCalls{}
 	for _, w := range m.Calls {
@@ -68,6 +72,7 @@ func (m *matcher) findBystanders() *bystanders {
 		if b.idle[d] {
 			continue // it is somebody else's in any case
 		}
+		b.ofKeys[d] = len(alike) > 1 && !slices.ContainsFunc(alike, func(arrival match.Span) bool { return !keyActions.Covers(arrival) })
 		for _, tool := range names {
 			t := tools[tool]
 			if b.regular[d] = b.regular[d] || t.cameWithEach(alike); b.follows[d] == nil && t.cameAfterEach(alike) {
@@ -126,5 +131,5 @@ func signatureOf(r *match.Row) signature {
 // wrote reports whether a stranger's row in the window of an explored call, or of a probe, is shown to be somebody else's.
 func (b *bystanders) wrote(r *match.Row, w *match.Work) bool {
 	d := signatureOf(r)
-	return (w.Call.Explored() || w.Call.Probe != "") && !auditrow.NamesClaimed(r.Row) && (b.idle[d] || max(len(b.between), len(b.people)) >= busy && !b.regular[d])
+	return (w.Call.Explored() || w.Call.Probe != "") && !auditrow.NamesClaimed(r.Row) && (b.idle[d] || (b.ofKeys[d] || max(len(b.between), len(b.people)) >= busy) && !b.regular[d])
 }
