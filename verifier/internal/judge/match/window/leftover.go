@@ -40,7 +40,7 @@ func (m *matcher) placeLeftovers() {
 func (m *matcher) placeAfterSilence(r *match.Row) {
 	silent := r.Work
 	for w := range m.CallsAround(silent.Key, r) {
-		if r.Spare && w.Ending == outcome.Succeeded && w.Should.Open {
+		if r.Spare && w.Ending == outcome.Succeeded && w.Should.Open && !w.Call.Concurrent && m.fits(m.kinds[w], &m.shapes[r.Index]) {
 			silent.Rows = slices.DeleteFunc(silent.Rows, func(other *match.Row) bool { return other == r })
 			w.Give(r)
 			return

@@ -52,6 +52,15 @@ func TestWhoseARowIs(t *testing.T) {
 			call.Asks.Rows.Open = true
 			b.Read(b.RowOf(call), b.RowOf(call))
 		}, "drop, drop", 0},
+		"but not one that the later call cannot have written": {func(b builder) {
+			silent := b.Call(alice, "read", history.OutcomeUnknown, 0)
+			b.Wait(2 * judgetest.Settle)
+			call := b.Call(alice, "list", ok, 1)
+			call.Asks.Rows.Open = true
+			late := b.RowOf(silent)
+			late.Outcome = history.RowSuccess
+			b.Read(b.RowOf(call), late)
+		}, "list, read", 0},
 		"a copy": {func(b builder) { b.Read(b.RowOf(b.Logged(alice, nil))) }, "read, extra", 0},
 		"a late row": {func(b builder) {
 			call := b.Call(alice, "read", ok, 1)
