@@ -50,7 +50,10 @@ func TestWhoseARowIs(t *testing.T) {
 			b.Wait(2 * judgetest.Settle)
 			call := b.Call(alice, "drop", ok, 1)
 			call.Asks.Rows.Open = true
-			b.Read(b.RowOf(call), b.RowOf(call))
+			b.Read(b.RowOf(call))
+			call.WentOn = b.Now
+			b.Wait(judgetest.Settle / 4)
+			b.Read(b.RowOf(call))
 		}, "drop, drop", 0},
 		"but not one that the later call cannot have written": {func(b builder) {
 			silent := b.Call(alice, "read", history.OutcomeUnknown, 0)
