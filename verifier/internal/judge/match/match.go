@@ -260,6 +260,12 @@ func (m *Result) ChangedNothing(call *history.Call) bool {
 	if call.Intent != history.Changed && call.Intent != history.Deleted || call.Outcome != history.OutcomeOK {
 		return false
 	}
-	effects := slices.DeleteFunc(slices.Clone(m.History.Effects), func(e *history.Effect) bool { return e.Call != call.ID })
-	return len(effects) > 0 && !slices.ContainsFunc(effects, (*history.Effect).Happened)
+	wasRead := false
+	for _, e := range m.History.Effects {
+		if e.Call == call.ID && e.Happened() {
+			return false
+		}
+		wasRead = wasRead || e.Call == call.ID
+	}
+	return wasRead
 }

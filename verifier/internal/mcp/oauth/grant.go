@@ -141,14 +141,7 @@ func (g *Grant) SelfContained() bool { return strings.Count(g.AccessToken(false)
 func (g *Grant) Refreshes(ctx context.Context) (bool, error) {
 	g.client.mu.Lock()
 	defer g.client.mu.Unlock()
-	token, err := g.refresh(ctx)
-	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) && refusal.ErrorCode == "invalid_grant" {
-		return false, nil
-	}
-	if err == nil {
-		g.adopt(token)
-	}
-	return err == nil, err
+	return g.tryToReplace(ctx, g.refresh, func(answer *oauth2.RetrieveError) bool { return answer.ErrorCode == "invalid_grant" })
 }
 
 // Renews reports whether the issuer gives a new access token, which then replaces the old one. The error says why that is unknown.
@@ -158,9 +151,15 @@ func (g *Grant) Renews(ctx context.Context) (bool, error) {
 	if g.client.Grant != "client_credentials" && g.newest() == "" {
 		return false, nil
 	}
-	token, err := g.fetch(ctx)
-	if refusal := (*oauth2.RetrieveError)(nil); errors.As(err, &refusal) &&
-		slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, refusal.Response.StatusCode) {
+	return g.tryToReplace(ctx, g.fetch, func(answer *oauth2.RetrieveError) bool {
+		return slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, answer.Response.StatusCode)
+	})
+}
+
+// tryToReplace asks for a new token, and adopts it. An answer that is the issuer's refusal is no error.
+func (g *Grant) tryToReplace(ctx context.Context, ask func(context.Context) (*oauth2.Token, error), isRefusal func(*oauth2.RetrieveError) bool) (bool, error) {
+	token, err := ask(ctx)
+	if answer, answered := errors.AsType[*oauth2.RetrieveError](err); answered && isRefusal(answer) {
 		return false, nil
 	}
 	if err == nil {

@@ -138,11 +138,14 @@ func (e *Environment) Restart(ctx context.Context, step *suite.Step) error {
 
 // survives reports whether a service that was killed stays ready, as one does that docker compose has started.
 func (e *Environment) survives(ctx context.Context, s *service) bool {
+	if !s.isReadyOwn {
+		return false
+	}
 	ready, _ := s.spec.Ready.Render(e.Scope) // it was started with that
 	ctx, cancel := context.WithTimeout(ctx, e.suite.Timeout)
 	defer cancel()
 	for range 20 {
-		if !s.isReadyOwn || e.answers(ctx, ready) != nil || !retry.Sleep(ctx, 100*time.Millisecond) {
+		if e.answers(ctx, ready) != nil || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return false
 		}
 	}

@@ -11,11 +11,16 @@ import (
 
 // checkChain checks a log whose rows each hold the hash of the one before. It takes all rows of
 // the run's time, other people's too. Each tenant may have a chain of its own.
-// Unless the rows are all that there are, it can find a fork but no gap, and so cannot pass.
-func (t *Trail) checkChain(rows []*history.Row, areAll bool) {
+// Whole has the table's rows with those that audit.where leaves out, if it was read so.
+// Unless all rows are known, it can find a fork but no gap, and so cannot pass.
+func (t *Trail) checkChain(whole []*history.Row, areAll bool) {
 	audit := t.Plan.Audit
 	if !audit.Has(history.FieldHash) {
 		return
+	}
+	rows := t.Pacer.Rows()
+	if whole != nil {
+		rows = bridged(rows, whole)
 	}
 	// A link is a hash that rows follow. Several chains may begin with one word, such as GENESIS or 000…, which is no row's hash.
 	type link struct{ chain, hash string }

@@ -33,7 +33,7 @@ func (t *Trail) followWholeTable(ctx context.Context) error {
 // checkWholeTrail makes the checks that need the rows which audit.where leaves out.
 func (t *Trail) checkWholeTrail(ctx context.Context) {
 	if t.wholeTable == nil {
-		t.checkChain(t.Pacer.Rows(), t.Plan.Audit.Where == "")
+		t.checkChain(nil, t.Plan.Audit.Where == "")
 		return
 	}
 	batch, err := t.wholeTable.Read(ctx, true, t.Journal.Now())
@@ -41,7 +41,7 @@ func (t *Trail) checkWholeTrail(ctx context.Context) {
 		t.Journal.Trouble(message.Sentence(err))
 		return
 	}
-	t.checkChain(bridged(t.Pacer.Rows(), batch.Rows), true)
+	t.checkChain(batch.Rows, true)
 	t.searchLeftOutRows(batch.Rows)
 }
 

@@ -80,7 +80,7 @@ func (f Field) IsSecret() bool {
 		vocabulary.DescribesSecret.MatchString(f.schema.Get("description").Str) && !vocabulary.ID.MatchString(f.Name) && !vocabulary.Name.MatchString(f.Name)
 }
 
-// IsSecretNumber reports whether the argument is a number that the suite names under secrets.
+// IsSecretNumber reports whether the argument is a number that is known to be a secret, as when the suite names it under secrets.
 func (f Field) IsSecretNumber() bool {
 	return f.isKnownSecret && (f.Type() == "integer" || f.Type() == "number")
 }

@@ -76,7 +76,7 @@ func number(f Field, n int) any {
 }
 
 func (d *drafter) text(f Field) string {
-	format, writes := f.format(), d.schema.Writes
+	format, writes, amount := f.format(), d.schema.Writes, fmt.Sprint(2+d.N%7)
 	switch text, known := byFormat[format]; {
 	case writes && (format == "email" || !known && vocabulary.Mail.MatchString(f.Name)):
 		return d.Tag + "@example.test"
@@ -87,7 +87,7 @@ func (d *drafter) text(f Field) string {
 	case known:
 		return text
 	case format == "decimal":
-		return fmt.Sprint(2 + d.N%7)
+		return amount
 	case f.isAddress() && vocabulary.Host.MatchString(f.Name):
 		return byFormat["hostname"]
 	case f.isAddress():
@@ -97,11 +97,11 @@ func (d *drafter) text(f Field) string {
 	}
 	if tree, err := syntax.Parse(f.schema.Get("pattern").Str, syntax.Perl); err == nil && f.schema.Get("pattern").Exists() && !f.Admits(d.Tag) {
 		// A pattern may leave all its parts optional, as those for amounts do, and an empty text is seldom meant.
-		digit := fmt.Sprint(2 + d.N%7)
-		if isLegal, _ := regexp.MatchString(f.schema.Get("pattern").Str, digit); isLegal && shortest(tree) == "" {
-			return digit
+		text := shortest(tree)
+		if isLegal, _ := regexp.MatchString(f.schema.Get("pattern").Str, amount); text == "" && isLegal {
+			return amount
 		}
-		return shortest(tree)
+		return text
 	}
 	text := strings.Repeat("x", int(min(max(0, f.bound("minLength", 0)-float64(len(d.Tag))), maxText))) + d.Tag
 	return text[len(text)-int(max(0, min(float64(len(text)), f.bound("maxLength", maxText)))):]

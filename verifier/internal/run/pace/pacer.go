@@ -47,7 +47,7 @@ type Pacer struct {
 	debts  []debt
 	// raw holds, by ref, the latest version of the rows that masking has changed.
 	raw map[int]*history.Row
-	// changed has, by ref, the latest version of the rows that the backend has changed.
+	// changed has, by ref, the latest version of the rows that the backend has changed, if the log is a chain.
 	changed   map[int]*history.Row
 	unsettled []activity
 	// quiet says, for each routine that has been watched, whether it left no rows.
@@ -182,7 +182,9 @@ func (l *Pacer) read(ctx context.Context, complete bool, since time.Time) (histo
 	}
 	for _, change := range batch.Changes {
 		if change.Now != nil {
-			l.changed[change.Now.Ref] = change.Now
+			if l.run.Audit.Has(history.FieldHash) {
+				l.changed[change.Now.Ref] = change.Now
+			}
 			change.Now = l.mask(change.Now)
 		}
 		l.rec.Add(history.Event{Change: &change})
@@ -344,9 +346,7 @@ func (l *Pacer) Forget(rows map[*history.Row]bool) {
 	refs := map[int]bool{}
 	for row := range rows {
 		refs[row.Ref] = true
-		if delete(l.raw, row.Ref); !l.run.Audit.Has(history.FieldHash) {
-			delete(l.changed, row.Ref)
-		}
+		delete(l.raw, row.Ref)
 		for _, id := range auditrow.CallIDs(l.run, row.Marker) {
 			delete(l.marked, id)
 		}
@@ -366,8 +366,8 @@ func (l *Pacer) Forget(rows map[*history.Row]bool) {
 // Rows returns all rows that have come during the run, as they are now. It is for a log that is a chain, whose hashes may be filled in later.
 func (l *Pacer) Rows() (rows []*history.Row) {
 	defer l.lock()()
-	for i := 0; i < len(l.rows) && l.run.Audit.Has(history.FieldHash); i++ {
-		rows = append(rows, cmp.Or(l.changed[l.rows[i].Ref], l.rows[i]))
+	for _, row := range l.rows {
+		rows = append(rows, cmp.Or(l.changed[row.Ref], row))
 	}
 	return rows
 }
