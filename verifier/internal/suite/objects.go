@@ -32,7 +32,12 @@ type ObjectCall struct {
 	ID     *expr.Expr `key:"id" scope:"data args" doc:"For create: where the new object's id is. Default: data.id."`
 	Fields *expr.Expr `key:"fields" scope:"data object" doc:"For read: where the object's fields are. Default: data."`
 	Vary   Names      `key:"vary" doc:"For create and change: the arguments that explore may give values of its own."`
+
+	defaultID bool
 }
+
+// DeclaresID reports whether the suite itself says where a creation's result has the id.
+func (c *ObjectCall) DeclaresID() bool { return !c.defaultID }
 
 // Calls returns all calls of the kind.
 func (o *Object) Calls() []*ObjectCall {
@@ -106,7 +111,7 @@ func (v *validator) objects() {
 		if v.refuse(&o.Create.Source, "create", "fields"); !o.Create.needs("new", "text") {
 			v.add(o.Create.entry("args").key, "the args of create must hold ${new.text}: an object is known for the run's own by that text")
 		}
-		if o.Create.ID == nil {
+		if o.Create.defaultID = o.Create.ID == nil; o.Create.defaultID {
 			o.Create.ID, _ = v.compiler.Compile("data.id") // a constant that compiles
 		}
 		if o.Read != nil {

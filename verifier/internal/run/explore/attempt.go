@@ -114,6 +114,7 @@ type sending struct {
 	// tagged are the arguments before they got a text of their own. Made is the object that the call is to create.
 	tagged map[string]any
 	made   *objects.Object
+	held   *heldID
 }
 
 // prepare settles the arguments. If the call is to create an object, that is written down now.

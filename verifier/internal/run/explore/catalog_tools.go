@@ -166,7 +166,7 @@ func (cat *catalog) addKind(kind *suite.Object) {
 		}
 		return
 	}
-	k := &ownKind{Object: kind, deleting: map[*suite.ObjectCall]*target{}, noise: map[string]bool{}, readBy: map[string]bool{}}
+	k := &ownKind{Object: kind, deleting: map[*suite.ObjectCall]*target{}, noise: map[string]bool{}, readBy: map[string]bool{}, constant: map[string]bool{}}
 	cat.kinds[kind.Kind] = k
 	for _, c := range kind.Calls() {
 		if !cat.mayCall(c) {

@@ -3,6 +3,7 @@ package explore_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -314,5 +315,56 @@ func TestAColleaguesChangeChangesSomething(t *testing.T) {
 	d.Run(t, d.suite(strings.Replace(deskObjects, "<ALL>: false}, vary: [<STATE>, <TITLE>]", "<STATE>: done}", 1), "explore: {}"), play.Options{}, nil)
 	if d.wantAsBefore(t); !changedBy[true] || !changedBy[false] {
 		t.Errorf("a project's creator has changed it: %t, and a colleague: %t", changedBy[true], changedBy[false])
+	}
+}
+
+func TestWithoutAReadNoIDIsUsedThatHasARival(t *testing.T) {
+	const kind = `
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h, <OWNER>: "${new.number}"}%s}
+    change: {call: <edit>, args: {<ID>: "${object.project}"}, vary: [<STATE>]}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`
+	for name, c := range map[string]struct {
+		declared string
+		// result has the fields beside the text, given the number that the desk's tools take.
+		result  func(number int64, call runtest.Call) map[string]any
+		verdict history.Verdict
+	}{
+		"the tools take the other counter": {"", func(n int64, _ runtest.Call) map[string]any {
+			return map[string]any{"id": n - 3, "no": n}
+		}, history.Inconclusive},
+		"that counter is a text": {"", func(n int64, _ runtest.Call) map[string]any {
+			return map[string]any{"id": n - 3, "no": fmt.Sprint(n)}
+		}, history.Inconclusive},
+		"the suite says which it is": {", id: data.no", func(n int64, _ runtest.Call) map[string]any {
+			return map[string]any{"id": n - 3, "no": n}
+		}, history.Pass},
+		"the other numbers are constants, a time and the arguments": {"", func(n int64, call runtest.Call) map[string]any {
+			fields := map[string]any{"id": n, "version": 1, "team": 5, "person": truth.Count(isBobs(call)), "at": 1_800_000_000 + n}
+			maps.Copy(fields, call.Args)
+			return fields
+		}, history.Pass},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.before = func(call runtest.Call) *session.Reply {
+				reply := d.answerItself(call)
+				if call.Tool == d.names["new project"] && reply != nil && reply.OK {
+					fields := c.result(d.last, call)
+					fields["text"] = call.Args[d.names["TITLE"]]
+					return runtest.OK(fields)
+				}
+				return reply
+			}
+			h := d.Run(t, d.suite(fmt.Sprintf(kind, c.declared), "explore: {skip: [<show>]}"), play.Options{}, nil)
+			if c.verdict == history.Pass {
+				wantTold(t, h, c.verdict)
+				d.wantAsBefore(t)
+			} else if wantTold(t, h, c.verdict, "both id and no"); d.timesCalled("edit")+d.timesCalled("drop") > 0 || len(d.made) != 2 {
+				t.Errorf("the calls were %v", d.calls)
+			}
+		})
 	}
 }

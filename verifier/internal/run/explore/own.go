@@ -43,6 +43,8 @@ type ownKind struct {
 	deleting          map[*suite.ObjectCall]*target
 	// noise has the fields that change by themselves. ReadBy has the identities for whom the read call has worked.
 	noise, readBy map[string]bool
+	// constant has the fields of a creation's result that are known to be no id.
+	constant map[string]bool
 }
 
 func newOwnObjects() ownObjects {

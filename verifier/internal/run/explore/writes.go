@@ -40,7 +40,10 @@ func (e *explorer) write(ctx context.Context, a attempt) *sending {
 	for i, o := range watched {
 		e.compare(ctx, x, o, before[i])
 	}
-	if x.made != nil && x.Reply.OK {
+	if x.held != nil {
+		e.compareRivals(ctx, x)
+	}
+	if x.made != nil && x.Reply.OK && !g.untraceable {
 		e.confirm(ctx, x)
 	}
 	return x
@@ -106,6 +109,7 @@ func (e *explorer) afterSending(x *sending) {
 	switch o := x.made; {
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
+		e.holdBack(x)
 		e.guessID(o, objects.Data(x.Reply))
 		e.adopt(o)
 		edit.Object, edit.Call = o.String(), x.Call.ID

@@ -62,6 +62,7 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 		if k.declared {
 			continue
 		}
+		hasRead := k.read != nil && (forPeople || k.read.lacks == nil)
 		id, note := "data.id", "   # see that id says where the result has it"
 		switch {
 		case k.hasText(k.idArgument):
@@ -71,11 +72,15 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 		case strings.HasSuffix(vocabulary.Plain(k.idArgument), "number"):
 			id = "data.number" // an issue has an id too, which names another issue when it is taken for a number
 		}
-		fmt.Fprintf(&b, "  %s:\n    create: %s%s\n", k.name, k.create.write(forPeople, "id: "+flow(id)), note)
-		if k.read != nil && (forPeople || k.read.lacks == nil) {
+		create := k.create.write(forPeople, "id: "+flow(id))
+		if id == "data.id" && !hasRead {
+			create, note = k.create.write(forPeople), "   # add id, unless the result has it as data.id" // left undeclared, it is checked against the result's other numbers
+		}
+		fmt.Fprintf(&b, "  %s:\n    create: %s%s\n", k.name, create, note)
+		if hasRead {
 			fmt.Fprintf(&b, "    read: %s\n", k.read.write(forPeople))
 		} else if k.idArgument != "" {
-			fmt.Fprintf(&b, "    # Add a read. Without one, nothing checks that id is what %s takes, and a wrong one would change real data.\n", flow(k.idArgument))
+			fmt.Fprintf(&b, "    # Add a read. Without one, a wrong id here would have %s name real data.\n", flow(k.idArgument))
 		}
 		// A clean-up deletes one object at a time, so the tool for that comes first.
 		slices.SortStableFunc(k.deletes, func(a, b call) int { return strings.Count(flow(a.args), "[") - strings.Count(flow(b.args), "[") })
