@@ -10,7 +10,7 @@ import (
 
 // inEnglish lets the patterns for arguments and fields read Chinese names too: 新密码 becomes 新_password, and 分页令牌 _page_token.
 var inEnglish = strings.NewReplacer(
-	"密码", "_password", "口令", "_password", "密钥", "_secret", "秘钥", "_secret", "私钥", "_private_key", "凭据", "_credential",
+	"密码", "_password", "密碼", "_password", "口令", "_password", "密钥", "_secret", "秘钥", "_secret", "私钥", "_private_key", "凭据", "_credential",
 	"访问令牌", "_access_token", "刷新令牌", "_refresh_token", "令牌", "_token", "分页", "_page", "下一页", "_next", "名称", "_name", "类型", "_type", "编号", "_id", "ID", "_ID",
 )
 

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -112,13 +113,26 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
 		outer := d.scope
 		d.scope = append(slices.Clip(outer), fields[i].scope...)
 		d.decode(e.value, v.FieldByIndex(fields[i].index), fields[i].enum)
-		d.scope = outer
+		if d.scope = outer; fields[i].glob {
+			d.checkGlobs(e.value, v.FieldByIndex(fields[i].index))
+		}
 	}
 	source.uses = slices.Clip(d.uses[first:])
 	for _, f := range fields {
 		if f.required && !source.has(f.key) && !strings.Contains(misspelled, `"`+f.key+`"`) {
 			d.add(n, "%q is missing", f.key)
 		}
+	}
+}
+
+// checkGlobs checks a pattern for the names of tools, or a list of them.
+func (d *decoder) checkGlobs(n *yaml.Node, v reflect.Value) {
+	if v.Kind() == reflect.Slice {
+		for i := range v.Len() {
+			d.checkGlobs(n, v.Index(i))
+		}
+	} else if _, err := path.Match(v.String(), ""); err != nil {
+		d.add(n, "%q is not a glob pattern", v.String())
 	}
 }
 

@@ -12,6 +12,7 @@ type field struct {
 	index    []int
 	typ      reflect.Type
 	required bool
+	glob     bool
 	doc      string
 	enum     []string
 	scope    []string
@@ -40,7 +41,7 @@ func fieldsOf(t reflect.Type) []field {
 			continue
 		}
 		fields = append(fields, field{
-			key: key, index: []int{i}, typ: f.Type, required: option == "required",
+			key: key, index: []int{i}, typ: f.Type, required: option == "required", glob: option == "glob",
 			doc: f.Tag.Get("doc"), enum: strings.Fields(f.Tag.Get("enum")), scope: strings.Fields(f.Tag.Get("scope")), source: f.Tag.Get("source"),
 		})
 	}

@@ -203,11 +203,11 @@ type Explore struct {
 	Source
 	As         Names            `key:"as" doc:"The identities. Default: all."`
 	Writes     Names            `key:"writes" doc:"Writing tools to call besides those of objects: true for those that are marked non-destructive, or a list, which may hold true. Each needs args, unless the step is disposable."`
-	Reads      Names            `key:"reads" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
-	Public     Names            `key:"public" doc:"Tools and methods that may answer without a key, as glob patterns."`
-	Shared     Names            `key:"shared" doc:"Reading tools whose objects all tenants share, as glob patterns."`
+	Reads      Names            `key:"reads,glob" doc:"Tools that only read although the server does not mark them so, as glob patterns."`
+	Public     Names            `key:"public,glob" doc:"Tools and methods that may answer without a key, as glob patterns."`
+	Shared     Names            `key:"shared,glob" doc:"Reading tools whose objects all tenants share, as glob patterns."`
 	Disposable bool             `key:"disposable" doc:"The system's data may be changed or lost, so explore makes up the calls of writes, also on existing objects."`
-	Skip       Names            `key:"skip" doc:"Tools to leave out, as glob patterns."`
+	Skip       Names            `key:"skip,glob" doc:"Tools to leave out, as glob patterns."`
 	Args       map[string]Value `key:"args" scope:"new object" doc:"Arguments by tool. A tool that reads gets the rest from explore; one that writes gets just these."`
 	BadKeys    *int             `key:"bad_keys" doc:"How many requests may go with no key or a made-up one. Default: 3 in a run, and no limit if the suite can revoke keys."`
 	Burst      *int             `key:"burst" doc:"How many reads it makes at once at its end. Default: 300."`
@@ -239,7 +239,7 @@ type Ask struct {
 	Source
 	Question    expr.Template    `key:"question,required" doc:"What the person asks."`
 	Uses        []*Use           `key:"uses" doc:"Calls that must succeed, in this order; others may lie between."`
-	May         Names            `key:"may" doc:"Further tools that the model may call although the server does not mark them read-only, as glob patterns."`
+	May         Names            `key:"may,glob" doc:"Further tools that the model may call although the server does not mark them read-only, as glob patterns."`
 	Never       []string         `key:"never" doc:"Tools that must not be called."`
 	Only        bool             `key:"only" doc:"No tool may be called that uses does not name."`
 	Identifiers []*regexp.Regexp `key:"identifiers" doc:"Further patterns, besides IPs and CVE ids, that the answer must not invent."`

@@ -305,9 +305,9 @@ type Policy struct {
 
 // ToolLists sorts tools by glob patterns.
 type ToolLists struct {
-	Allow       []string `key:"allow" doc:"The only tools that may be offered or called."`
-	Deny        []string `key:"deny" doc:"Tools that must not be offered or called."`
-	Destructive []string `key:"destructive" doc:"Tools that run only with approval."`
+	Allow       []string `key:"allow,glob" doc:"The only tools that may be offered or called."`
+	Deny        []string `key:"deny,glob" doc:"Tools that must not be offered or called."`
+	Destructive []string `key:"destructive,glob" doc:"Tools that run only with approval."`
 }
 
 // A Waiver sets findings aside.
@@ -315,7 +315,7 @@ type Waiver struct {
 	Source
 	Rule      history.Rule      `key:"rule,required" doc:"The rule."`
 	Match     string            `key:"match" doc:"Whole words that the finding must contain."`
-	Tool      string            `key:"tool" doc:"The tool that the finding is about, as a glob pattern."`
+	Tool      string            `key:"tool,glob" doc:"The tool that the finding is about, as a glob pattern."`
 	Situation history.Situation `key:"situation" doc:"The situation in which explore made the call."`
 	Ending    string            `key:"ending" enum:"succeeded failed denied invalid refused throttled unanswered" doc:"How the call ended."`
 	Identity  string            `key:"identity" doc:"Who made the call."`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -210,15 +209,6 @@ func (v *validator) policy() {
 	if p == nil {
 		return
 	}
-	patterns := slices.Concat(p.Allow, p.Deny, p.Destructive)
-	for _, lists := range p.Environments {
-		patterns = slices.Concat(patterns, lists.Allow, lists.Deny, lists.Destructive)
-	}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			v.add(p.node, "%q is not a glob pattern", pattern)
-		}
-	}
 	names := slices.Collect(maps.Keys(p.Environments))
 	if len(names) > 0 && !slices.Contains(names, p.Environment) && !v.reported(entry{key: p.entry("environment").value}) {
 		v.add(p.entry("environment").value, "policy.environment is %q, which is not among the environments%s", p.Environment, spelling.Hint(p.Environment, names))
@@ -250,9 +240,6 @@ func (v *validator) environment() {
 			w.Lapses = day.AddDate(0, 0, 1)
 		} else if w.has("until") {
 			v.add(w.entry("until").value, "until is a date, such as 2027-03-31")
-		}
-		if _, err := path.Match(w.Tool, ""); err != nil {
-			v.add(w.entry("tool").value, "%q is not a glob pattern", w.Tool)
 		}
 	}
 }

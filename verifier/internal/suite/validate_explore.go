@@ -1,7 +1,6 @@
 package suite
 
 import (
-	"path"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -40,15 +39,4 @@ func (v *validator) explore(e *Explore) {
 		e.As = InFileOrder(v.suite.Identities)
 	}
 	e.Writes = slices.DeleteFunc(e.Writes, func(name string) bool { return name == "false" })
-	patterns := func(key string, list Names) {
-		for _, pattern := range list {
-			if _, err := path.Match(pattern, ""); err != nil {
-				v.add(e.entry(key).value, "%q is not a glob pattern", pattern)
-			}
-		}
-	}
-	patterns("skip", e.Skip)
-	patterns("reads", e.Reads)
-	patterns("public", e.Public)
-	patterns("shared", e.Shared)
 }

@@ -84,7 +84,7 @@ func (p Prover) End(ctx context.Context, r *play.Revoked, open []*dial.Link) (su
 // withdraw runs the step's action, and returns when it was done.
 func (p Prover) withdraw(ctx context.Context, ended *play.Revoked, connections int) (successor *credential.Key, end time.Time) {
 	k, way := ended.Key, ended.Step.Verb
-	if d := p.Run.Duties.Of(k); d != nil && d.Unsure {
+	if d := p.Run.Duties.Of(k); d != nil && d.Unsure && way != "lifetime" && !p.isOfThePerson(way) {
 		p.Log.Doubt(message.Errorf("%s was not ended, since it may be handed out to whoever asks, and be in use; if it is not, make the identity disposable", auditrow.KeyName(&k.Key)))
 		return nil, end
 	}
