@@ -126,6 +126,8 @@ var chineseFindings = map[string]string{
 	"no value for an argument under vary was accepted; add a change that gives it one":                                                                    "vary 下有一个参数的取值全部被拒绝；请添加一个为它给出取值的 change",
 	"%s gives each new %s both id and %s, and nothing shows which of them the other tools take, so no more were made.":                                    "%s 为每个新的 %s 同时返回 id 和 %s，无法得知其他工具使用哪一个，因此没有继续创建。",
 	"Give objects.%s a read that takes the id, or say under create which field it is, as in id: data.id.":                                                 "请为 objects.%s 添加按 id 读取的 read，或在 create 中指明是哪个字段，例如 id: data.id。",
+	"the server does not start without the step's env either, so its refusal shows nothing: %w":                                                           "不使用该步骤的 env 时服务器同样无法启动，因此它的拒绝不能说明问题：%w",
+	"The chain forks: %s follows %s, and not the last row from before the run.":                                                                           "哈希链分叉：%s 跟在 %s 之后，而不是运行前的最后一条记录之后。",
 	"the suite says that all tenants share what it shows":                                                                                                 "套件声明它显示的内容由所有租户共享",
 	"its deletion succeeded, but it still reads as before":                                                                                                "删除调用成功了，但读取结果与之前相同",
 	"all calls that succeeded were one person's, so a log that always names that person would look right; make calls as a second":                         "所有成功的调用都来自同一个人，日志即使总是写这个人也看不出问题；请再以第二个人的身份调用",

@@ -239,24 +239,29 @@ func TestWhatAScriptedRunFindsInATable(t *testing.T) {
 		seal   = "UPDATE log SET hash = 'h' || marker, previous = (SELECT 'h' || p.marker FROM log p WHERE p.id = log.id - 1) WHERE marker = ?1"
 		where  = `where: "marker <> 'health'", `
 	)
+	forgetting := func(first string) string {
+		return "INSERT INTO log (marker, hash, previous) VALUES (?1, 'h' || ?1, coalesce((SELECT hash FROM log WHERE id > 2 ORDER BY id DESC LIMIT 1), " + first + "))"
+	}
 	for name, c := range map[string]struct {
 		settings, rules string
 		atOnce          []string
 		later           string
 	}{
-		"a whole chain":                  {"", "", []string{insert}, ""},
-		"a link in a row that is hidden": {where, "", []string{other, insert}, ""},
-		"a gap, and rows are hidden":     {where, "broken-chain", []string{broken}, ""},
-		"hashes that are filled in":      {"mutable: [hash, previous_hash], ", "", []string{"INSERT INTO log (marker) VALUES (?1)"}, seal},
-		"an old row goes":                {"", "row-changed", []string{insert, "DELETE FROM log WHERE id = 2 AND ?1 <> ''"}, ""},
-		"the oldest goes":                {"", "", []string{insert, "DELETE FROM log WHERE id = 1 AND ?1 <> ''"}, ""},
-		"hidden rows without hashes":     {where, "", []string{"INSERT INTO log (marker) VALUES (substr('health' || ?1, 1, 6))", strings.Replace(insert, "FROM log", "FROM log WHERE hash IS NOT NULL", 1)}, ""},
+		"a whole chain":                    {"", "", []string{insert}, ""},
+		"a chain that begins anew":         {"", "broken-chain", []string{forgetting("NULL")}, ""},
+		"one that goes on from an old row": {"", "broken-chain", []string{forgetting("'hold'")}, ""},
+		"a link in a row that is hidden":   {where, "", []string{other, insert}, ""},
+		"a gap, and rows are hidden":       {where, "broken-chain", []string{broken}, ""},
+		"hashes that are filled in":        {"mutable: [hash, previous_hash], ", "", []string{"INSERT INTO log (marker) VALUES (?1)"}, seal},
+		"an old row goes":                  {"", "row-changed", []string{insert, "DELETE FROM log WHERE id = 2 AND ?1 <> ''"}, ""},
+		"the oldest goes":                  {"", "", []string{insert, "DELETE FROM log WHERE id = 1 AND ?1 <> ''"}, ""},
+		"hidden rows without hashes":       {where, "", []string{"INSERT INTO log (marker) VALUES (substr('health' || ?1, 1, 6))", strings.Replace(insert, "FROM log", "FROM log WHERE hash IS NOT NULL", 1)}, ""},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "audit.db")
 			db := sqlx.MustOpen("sqlite", path+"?_pragma=busy_timeout(5000)")
 			defer db.Close()
-			db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, marker TEXT, hash TEXT, previous TEXT); INSERT INTO log (marker, hash) VALUES ('old', 'hold'), ('older', 'holder')")
+			db.MustExec("CREATE TABLE log (id INTEGER PRIMARY KEY, marker TEXT, hash TEXT, previous TEXT); INSERT INTO log (marker, hash, previous) VALUES ('old', 'hold', NULL), ('older', 'holder', 'hold')")
 			url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, _ gjson.Result) string {
 				for i := 0; i < len(c.atOnce) && method == "tools/call"; i++ {
 					if db.MustExec(c.atOnce[i], r.Header.Get("X-Id")); c.later != "" {

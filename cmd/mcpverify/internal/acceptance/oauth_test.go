@@ -144,6 +144,7 @@ func TestWhatEndingATokenMustEnd(t *testing.T) {
 		"a token of the run's own":           {&smallIssuer{}, "", "call: get", history.Pass, "", true},
 		"a token that others may have":       {&smallIssuer{reuses: true}, "", "call: get", history.Pass, "", false},
 		"a step that would let that expire":  {&smallIssuer{reuses: true}, "", expire, history.Inconclusive, "incomplete", false},
+		"a step that disables its owner":     {&smallIssuer{reuses: true, locksOut: true}, "", disable, history.Pass, "", false},
 		"a step that would revoke that":      {&smallIssuer{reuses: true}, "", revoke, history.Inconclusive, "incomplete", false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -58,6 +58,8 @@ func TestStdioServers(t *testing.T) {
 		"dies":                                       {"dies", "", echo, doubt, "incomplete", "exited with status 2. Its stderr: panic: out of luck"},
 		"cannot start":                               {"crash-at-start", "", "{call: fail, outcome: error}", doubt, "incomplete", "cannot open config.toml"},
 		"refuses to start, as expected":              {"crash-at-start", "", "{start: {}, expect: [process.exit_code == 4]}", pass, "", ""},
+		"would not start in any case":                {"crash-at-start", "", "start: {env: {KEY: null}}", doubt, "incomplete", "without the step's env either"},
+		"says why it does not start":                 {"crash-at-start", "", `{start: {env: {KEY: null}}, expect: ["process.stderr.contains('config')"]}`, pass, "", ""},
 		"a key on stdout as it refuses":              {"key-on-stdout-and-crash", keyed, "start: {}", fail, "secret-leak", "The server's output"},
 		"starts, unlike expected":                    {"plain", "", "{start: {}, timeout: 1s}", fail, "expectation", "still running"},
 		"a huge message":                             {"huge-reply", "", echo, doubt, "incomplete", "limit of 16 MiB"},

@@ -51,6 +51,8 @@ func (t *Trail) checkChain(whole []*history.Row, areAll bool) {
 			links++
 		case begun[chain] && areAll:
 			fault = message.New("The chain has a gap: %s follows the hash %s, which no row has.", name, auditrow.Quote(previous))
+		case t.earlier.IsBypassedBy(row):
+			begun[chain], fault = true, message.New("The chain forks: %s follows %s, and not the last row from before the run.", name, auditrow.Quote(previous))
 		default:
 			begun[chain] = true // its predecessor is from before the run
 		}

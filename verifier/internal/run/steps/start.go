@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -70,6 +71,20 @@ func startServer(ctx context.Context, kit *play.Kit) {
 	default:
 		kit.Log.Record.Asserted++
 		kit.Assess(ctx, kit.Step, scope.With("process", map[string]any{"exit_code": int64(process.ExitCode()), "stderr": stderr.Tail()}), "")
+		requireThatItCanStart(ctx, kit, k)
+	}
+}
+
+// requireThatItCanStart keeps a server that is broken from passing for one that refuses the step's env. A condition on stderr tells them apart too.
+func requireThatItCanStart(ctx context.Context, kit *play.Kit, k *credential.Key) {
+	readsWhy := func(e *expr.Expr) bool {
+		return slices.ContainsFunc(e.Refs, func(r expr.Ref) bool { return slices.Contains(r.Path, "stderr") })
+	}
+	if len(kit.Step.Start.Env) == 0 || k.Revoked.Load() || kit.Log.Stopped() || slices.ContainsFunc(kit.Step.Expect, readsWhy) {
+		return
+	}
+	if _, failure := kit.Sessions.LinkOf(ctx, k); failure != nil && failure.Exited {
+		kit.Log.Doubt(message.Errorf("the server does not start without the step's env either, so its refusal shows nothing: %w", failure))
 	}
 }
 

@@ -98,3 +98,10 @@ func (s *Snapshot) Lost(ctx context.Context, mutable []history.Field) (lost []*h
 func (s *Snapshot) MayHaveAged(lost []*history.Row) bool {
 	return s.condition == "" && len(lost) < len(s.rows) && slices.Equal(lost, s.rows[len(s.rows)-len(lost):])
 }
+
+// IsBypassedBy reports whether a later row of a tenant's chain follows nothing, or a hash that one of these rows follows already. The snapshot may be nil.
+func (s *Snapshot) IsBypassedBy(later *history.Row) bool {
+	return s != nil && slices.ContainsFunc(s.rows, func(row *history.Row) bool {
+		return row.Tenant == later.Tenant && row.Hash != "" && (row.PreviousHash == later.PreviousHash || strings.Trim(later.PreviousHash, "0") == "")
+	})
+}
