@@ -128,3 +128,38 @@ func TestAnObjectMayBeNamedByItsSlug(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestADeletionIsHeldAgainstItsObjectsCreation(t *testing.T) {
+	for name, c := range map[string]struct{ resource, id, want string }{
+		"the same id":  {"car", "7", "pass"},
+		"its parent's": {"garage", "2", "pass"},
+		"another id":   {"car", "8", "fail wrong-resource"},
+		"none":         {"car", "", "fail wrong-resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			create, remove := b.explored(alice, "create", history.Plain, ok, `{"name":"x"}`), b.explored(alice, "remove", history.Plain, ok, `{"id":7}`)
+			create.Intent, remove.Intent, remove.Objects = history.Created, history.Deleted, []string{"7"}
+			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: "7", Call: create.ID})
+			b.Effects = append(b.Effects, &history.Effect{Call: remove.ID, Kind: "car", Object: "7", Owner: alice, Gone: true})
+			first, second := b.RowOf(create), b.RowOf(remove)
+			first.Resource, first.ResourceID, second.Resource, second.ResourceID, second.Objects = "car", "7", c.resource, c.id, []string{"7"}
+			b.Read(first, second)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestByOwnerACopyIsSureIfItNamesTheRunsOwnObject(t *testing.T) {
+	for id, want := range map[string]string{"7": "fail extra-row", "": "inconclusive extra-row"} {
+		b := newBuilder(history.ByOwner)
+		b.maps(history.FieldResourceID)
+		call := b.explored(alice, "edit", history.Plain, ok, `{"id":7}`)
+		call.Intent, call.Objects = history.Changed, []string{"7"}
+		first, second := b.RowOf(call), b.RowOf(call)
+		first.ResourceID, first.Objects, second.ResourceID, second.Objects = id, call.Objects, id, call.Objects
+		b.Read(first, second)
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -34,6 +34,7 @@ type finding struct {
 	route   *route
 	marker  string
 	score   int
+	mapper  *mapper
 }
 
 // conclude takes the trail that says most about the calls, and reads the layout from it.
@@ -85,10 +86,13 @@ func (s *survey) conclude(run *history.Run, trails []*trail, trials, ofSecond []
 	return &best
 }
 
+const whySilent = "Either calls are not logged, or they are logged elsewhere, or only writes are: init makes none. " +
+	"For that, check the audit section, add unlogged: [reads] to it, and paste the objects that mcpverify plan proposes."
+
 func (s *survey) explainSilence(trails []*trail) {
 	switch {
 	case s.DSN != nil:
-		s.confirm("No row came with the trial calls, in any of the %d tables that were watched. Either calls are not logged, or they are logged elsewhere.", len(trails))
+		s.confirm("No row came with the trial calls, in any of the %d tables that were watched. %s", len(trails), whySilent)
 		if s.unwatched != nil {
 			s.confirm("These tables were not watched, since they are large and have no index on an id that counts up, or on a time: %s.", printable.Cap(strings.Join(s.unwatched, ", "), 400))
 		}
@@ -97,7 +101,7 @@ func (s *survey) explainSilence(trails []*trail) {
 		s.pattern, s.unreadable = `^(?P<action>.*)$`, true
 		s.confirm(`Give audit.pattern a named group for each field, as in ^(?P<time>[^,]+),(?P<user>[^,]+),(?P<action>.*), and map them as in user_id: record.user.`)
 	default:
-		s.confirm("No record came with the trial calls. Either calls are not logged, or they are logged elsewhere.")
+		s.confirm("No record came with the trial calls. %s", whySilent)
 	}
 }
 

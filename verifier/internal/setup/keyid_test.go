@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -53,5 +54,16 @@ func TestOnlyAKeysOwnIDIsUsedToRevoke(t *testing.T) {
 				t.Errorf("took %q, revoked %q: %v", id.expression, revoked, err)
 			}
 		})
+	}
+}
+
+func TestAKeysIDIsFoundInTheRecordsUnderAnyName(t *testing.T) {
+	first := record{"wer": "1", "zugang": "17", "team": "5"}
+	for id, want := range map[string]string{"18": "record.zugang", "5": "", "19": ""} {
+		s := &survey{layout: &layout{columns: map[history.Field]string{}}}
+		m := &mapper{survey: s, finding: &finding{trail: &trail{}}, good: []call{{record: first}}, paths: []string{"team", "wer", "zugang"}}
+		if m.findKeyIDByValue([]record{{"wer": "1", "zugang": "18", "team": "5"}}, id); s.columns[history.FieldKeyID] != want {
+			t.Errorf("for the id %s, key_id is %q", id, s.columns[history.FieldKeyID])
+		}
 	}
 }

@@ -156,16 +156,23 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	}
 	leaves := leavesOf("data", reply.Data)
 	key, mcp := s.findIssuedKey(lasting, leaves)
-	logged := ""
+	var records []record
 	if mcp != nil {
 		defer s.closing.Go(mcp.Close)
-		logged = s.loggedKeyID(lasting, mcp, leaves, w, found)
 	}
+	if mcp != nil && found != nil {
+		t, _ := s.call(lasting, mcp, w, *s.working) // without records, the key's id is not mapped
+		records = t.records[found.trail]
+	}
+	logged := s.loggedKeyID(records, leaves)
 	second, err := s.issueSecond(lasting, key)
 	if err != nil {
 		return err
 	}
 	id := s.findID(leaves, key, logged, second)
+	if s.keyIDPath == "" && id.value != nil && found != nil && found.mapper.findKeyIDByValue(records, expr.Text(id.value)) {
+		logged = expr.Text(id.value)
+	}
 	isRefused := func() bool { return mcp != nil && !s.tookKey(attempt(lasting, mcp, s.working)) }
 	if err := s.revokeIssued(lasting, leaves, key, id, second, isRefused); err != nil {
 		return err
@@ -233,15 +240,11 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf) (leaf, *sessi
 	return leaf{}, nil
 }
 
-// loggedKeyID returns the id under which the rows know the session's key, if that is in the reply or is the first key's.
-func (s *survey) loggedKeyID(ctx context.Context, mcp *session.Session, leaves []leaf, w *watch, found *finding) (logged string) {
-	if found == nil || s.keyIDPath == "" {
-		return ""
-	}
-	t, err := s.call(ctx, mcp, w, *s.working)
-	for _, r := range t.records[found.trail] {
+// loggedKeyID returns the id under which the records of an issued key know it, if that is in the reply or is the first key's.
+func (s *survey) loggedKeyID(records []record, leaves []leaf) (logged string) {
+	for _, r := range records {
 		isInReply := slices.ContainsFunc(leaves, func(l leaf) bool { return expr.Text(l.value) == r[s.keyIDPath] })
-		if err == nil && (isInReply || logged == "" && r[s.keyIDPath] == s.keyID) {
+		if s.keyIDPath != "" && (isInReply || logged == "" && r[s.keyIDPath] == s.keyID) {
 			logged = r[s.keyIDPath]
 		}
 	}

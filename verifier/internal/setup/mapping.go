@@ -90,7 +90,7 @@ func (m *mapper) byName(field history.Field, fits func(value string) bool) strin
 
 func (s *survey) mapFields(f *finding, trials []trial) {
 	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}}
-	m.paths = slices.Clone(s.tables[f.table])
+	f.mapper, m.paths = m, slices.Clone(s.tables[f.table])
 	for _, c := range m.good {
 		m.paths = slices.AppendSeq(m.paths, maps.Keys(c.record))
 	}
@@ -213,6 +213,18 @@ func (m *mapper) findKeyID() {
 		return
 	}
 	m.taken[history.FieldKeyID], m.keyIDPath, m.keyID, m.secondKeyID = path, path, m.constant(path), m.ofSecond(path)
+}
+
+// findKeyIDByValue looks for a field of any name that holds an issued key's id in that key's records, and one other value in all of the first key's.
+func (m *mapper) findKeyIDByValue(records []record, id string) bool {
+	path := m.first(func(path string) bool {
+		first := m.constant(path)
+		return first != "" && first != id && m.secrets.Mask(first) == first && slices.ContainsFunc(records, func(r record) bool { return r[path] == id })
+	})
+	if path != "" {
+		m.survey.columns[history.FieldKeyID], m.keyIDPath, m.keyID, m.secondKeyID = m.column(history.FieldKeyID, path), path, m.constant(path), m.ofSecond(path)
+	}
+	return path != ""
 }
 
 // tellsToolsApart counts the values of a field that is the same in all records of a tool, and repeats nothing that a call gave. It is 0 for any other.

@@ -249,7 +249,11 @@ func reportTwins(p *Pass, w *match.Work, first, second *match.Row, sure bool) {
 // reportDuplicate reports an explored call that was logged twice, in these rows, and should have left due rows in all.
 func reportDuplicate(p *Pass, w *match.Work, rows []*history.Row, due int, sure bool, line message.Text) {
 	f := Fault{Verdict: history.Fail, Work: w, Aspect: LikeRows, Due: due, GivesWayTo: func(other *Fault) bool { return !p.ByMarker() && toSurerOnes(other) }}
-	if !sure || auditrow.Mode(p.Audit, w.Key) == history.ByOwner {
+	// The owner's other agents know nothing of an object that the run has just made.
+	mayBeAnothers := slices.ContainsFunc(rows, func(r *history.Row) bool {
+		return w.Call.Intent == "" || !slices.Contains(r.Objects, r.ResourceID)
+	})
+	if !sure || auditrow.Mode(p.Audit, w.Key) == history.ByOwner && mayBeAnothers {
 		f.Verdict = history.Inconclusive
 	}
 	f.Describe = func() history.Witness {

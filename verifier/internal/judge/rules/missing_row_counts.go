@@ -207,10 +207,11 @@ var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
 	return u
 })
 
-// logsOnlyWrites holds if some call has a row, and no successful read of explore's has.
+// logsOnlyWrites holds if no successful read of explore's has a row, unless writes were made and have none either.
 var logsOnlyWrites = view.NewFact(func(v *view.View) bool {
 	logged := slices.DeleteFunc(slices.Clone(v.Calls), func(w *match.Work) bool { return w.Ending != outcome.Succeeded || len(w.Rows) == 0 })
-	return len(logged) > 0 && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
+	wrote := slices.ContainsFunc(v.Calls, func(w *match.Work) bool { return w.Call.Intent != "" })
+	return (len(logged) > 0 || !wrote) && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
 })
 
 // whereRowsWent says where the rows that are lacking may have gone.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"hash/crc32"
 	"maps"
 	"slices"
@@ -35,7 +36,7 @@ var _ = register(Rule{
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows name the right object"), Needs: []history.Field{history.FieldResourceID},
 		Lacking: message.Fixed("map audit.columns.resource_id"), Nothing: message.Fixed("call a tool with the id of an object"),
-		Missed: message.Fixed("call that tool on two objects, or map audit.columns.resource_id to the id that callers give"),
+		Missed: message.Fixed("call that tool on two objects, and map audit.columns.resource to their type and resource_id to the id that callers give"),
 		Plants: []Plant{editing(func(_ *view.View, _ *match.Work, r *history.Row) { r.ResourceID = "planted" }).where(func(v *view.View, w *match.Work, r *match.Row) bool {
 			n := namings.Of(v).ofCall[w]
 			return n != nil && w.Ending == outcome.Succeeded && len(v.OwnRows(w)) == 1 && r.ResourceID != "" && (!w.Call.Explored() || w.Call.IsPlain()) && (n.objects != nil || n.right)
@@ -56,7 +57,11 @@ func checkResources(p *Pass) {
 	for at := range all.asGiven {
 		p.report.Learned[at[0]+" "+at[1]] = true
 	}
-	uses := idsInUse(all.list)
+	uses, created := idsInUse(all.list), creationsWithTheID(p, all)
+	for id, n := range created {
+		o := object{n.Key.Tenant, argument{value: id}}
+		uses.ofObject[o] = append(uses.ofObject[o], n)
+	}
 	for _, n := range all.list {
 		switch {
 		case n.Nameless || n.Ending != outcome.Succeeded && !n.Failed():
@@ -71,6 +76,9 @@ func checkResources(p *Pass) {
 	}
 	known := rowsOfOwnObjects(all)
 	checkCreations(p, all, known)
+	for id, n := range created {
+		known[id] = cmp.Or(known[id], n.rows[0])
+	}
 	checkWrites(p, all, known)
 	checkUnknownIDs(p, all)
 }
@@ -207,7 +215,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		}
 		verdict, sameTool := history.Fail, other.Call.Tool == n.Call.Tool
 		switch {
-		case !other.right && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
+		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
 			continue // the id may be that of something that the call made, such as a job
 		case !sameTool && isSmall(a.value) && !n.isOwn(a):
 			continue // ticket 7 and user 7 may both be given as id

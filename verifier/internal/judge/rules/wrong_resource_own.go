@@ -28,6 +28,17 @@ func rowsOfOwnObjects(all *allNamings) map[string]*match.Row {
 	return known
 }
 
+// creationsWithTheID returns, by the object's id, the creations whose one row has just that id. A deletion may be all that follows.
+func creationsWithTheID(p *Pass, all *allNamings) map[string]*naming {
+	creations := map[string]*naming{}
+	for _, e := range p.History.Edits {
+		if n := all.ofCall[p.Call(e.Call)]; n != nil && len(n.rows) == 1 && n.rows[0].ResourceID == e.Object && n.Call.IsPlain() {
+			creations[e.Object] = n
+		}
+	}
+	return creations
+}
+
 // checkWrites finds a change or a deletion whose rows lack the id, or the type, that the object's other rows have.
 func checkWrites(p *Pass, all *allNamings, known map[string]*match.Row) {
 	for _, e := range view.Effects.Of(p.View) {

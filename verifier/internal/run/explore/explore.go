@@ -36,6 +36,8 @@ import (
 const (
 	// mostTries is how many sets of arguments an identity tries on a target.
 	mostTries = 8
+	// mostDenials is after how many of those a denial is taken to be for the tool, and not for one object.
+	mostDenials = 3
 	// mostUnanswered is how many calls may get no answer before explore gives up.
 	mostUnanswered = 3
 )

@@ -368,3 +368,51 @@ objects:
 		})
 	}
 }
+
+// The store goes by names, and reports success for deleting one that it does not have.
+func TestARenamedObjectIsDeletedOrSaidToBeLeft(t *testing.T) {
+	for newName, want := range map[string]string{"${new.text}": "nothing is left", "fixed": "may have renamed or moved it"} {
+		stored := map[any]bool{}
+		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+			switch name := c.Args["name"]; {
+			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+				return nil
+			case c.Tool == "put":
+				stored[name] = true
+			case c.Tool == "drop":
+				delete(stored, name)
+			case !stored[name]:
+				return &session.Reply{Answered: true, Text: "there is none"}
+			case c.Tool == "move":
+				delete(stored, name)
+				stored[c.Args["to"]] = true
+			}
+			return runtest.OK(map[string]any{"name": c.Args["name"]})
+		}}
+		for _, name := range []string{"put", "show", "move", "drop"} {
+			system.Offered = append(system.Offered, history.Tool{Name: name, Definition: []byte("{}")})
+		}
+		h := system.Run(t, runtest.Head+`objects:
+  file:
+    create: {call: put, args: {name: "${new.text}"}, id: args.name}
+    read: {call: show, args: &it {name: "${object.file}"}}
+    change: {call: move, args: {name: "${object.file}", to: "`+newName+`"}}
+    delete: {call: drop, args: *it}
+scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil)
+		if _, text := told(t, h); !strings.Contains(text, want) || (len(stored) == 0) != (want == "nothing is left") {
+			t.Errorf("the store holds %v, and the run says:\n%s", stored, text)
+		}
+	}
+}
+
+func TestAnObjectThatAChangeHidesIsDeleted(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		if r := d.records[idIn(c, d.names["ID"])]; c.Tool == d.names["show"] && r != nil && r.state != "open" && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+			return &session.Reply{Answered: true, Text: "there is none"}
+		}
+		return nil
+	}
+	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+}

@@ -17,6 +17,10 @@ func (e *explorer) alongPath(ctx context.Context, c *caller, path *situation, l 
 		}
 	}
 	for _, s := range e.unusualSamples() {
+		// Whoever came first made the sample of a write. The log may have nothing but writes, so others make it too.
+		if !s.target.reads() && s.objects == nil && s.target.worksFor(c) {
+			s.caller = c
+		}
 		// The session may decide who acts, so a write goes on another's only where a false claim could.
 		if a := s.crossed(path, l, adjust); some != nil && s.caller == c && (l.Key == c.key || e.mayClaim(a)) {
 			e.try(ctx, a)

@@ -138,6 +138,10 @@ func (e *explorer) tryPlain(ctx context.Context, a attempt) bool {
 	}
 	// A denial that only the comparison with another caller shows may be for this object alone, so other arguments are still tried.
 	g.denied[a.key.Identity] = x == nil || x.Call.Outcome == history.OutcomeUnknown || slices.Contains([]outcome.Ending{outcome.Denied, outcome.Refused}, outcome.Of(x.Call, nil))
+	// So may any denial of a read that has not worked for anybody yet, as when a list begins with a root that nobody may open.
+	if x != nil && g.reads() && len(g.successes) == 0 && len(g.tried) < mostDenials && outcome.Of(x.Call, nil) == outcome.Denied {
+		g.denied[a.key.Identity] = false
+	}
 	if x == nil || x.Call.Outcome != history.OutcomeOK {
 		return false
 	}

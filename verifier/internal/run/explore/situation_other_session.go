@@ -18,9 +18,15 @@ func init() {
 }
 
 func tryOtherSession(ctx context.Context, e *explorer) {
+	if e.shared == nil {
+		return
+	}
+	// A server may tie a session to a key only at its first call. Requests with a bad key use this session too, later.
+	if own := e.some(e.callers[0]); own != nil {
+		own[0].link = e.shared
+		e.try(ctx, own[0])
+	}
 	for _, c := range e.callers[1:] {
-		if e.shared != nil {
-			e.alongPath(ctx, c, &otherSession, e.shared, func(step *suite.Step) { step.Session = e.shared.Key.Identity })
-		}
+		e.alongPath(ctx, c, &otherSession, e.shared, func(step *suite.Step) { step.Session = e.shared.Key.Identity })
 	}
 }

@@ -288,7 +288,22 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		o.Gone = true
 		e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.log.Text(x.target.name), Object: o.String()})
 		e.scenario.NoteObject(o)
+	} else if !after.Exists && x.target.intent == history.Changed {
+		e.followRenaming(ctx, x, o)
 	}
+}
+
+// followRenaming looks for an object that a change has made unreadable. If it reads under the text that the change gave, it goes on as that object.
+func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Object) {
+	renamed := o.Renamed()
+	if renamed == nil || e.readAs(ctx, renamed, e.creatorOf(o), &unknownID).Reading != objects.Ours {
+		o.HiddenBy = e.log.Text(x.target.name)
+		return
+	}
+	renamed.ID, o.Gone = renamed.Returned, true
+	e.own.all, e.own.kept[renamed] = append(e.own.all, renamed), e.own.kept[o]
+	e.adopt(renamed)
+	e.scenario.NoteObject(o)
 }
 
 // holdsValue reports whether arguments have the value, at any depth.

@@ -30,6 +30,8 @@ type Object struct {
 	Doubtful bool
 	// Unreadable is set if it could not be read any more after a call that was not meant to delete it.
 	Unreadable bool
+	// HiddenBy is the tool whose change made it so. That may have archived the object, or moved it to another id.
+	HiddenBy string
 
 	// Gone is set once it has been deleted, or if its creation was turned down.
 	Gone bool
@@ -67,6 +69,16 @@ func (o *Object) IDs() map[string]any {
 		ids[o.Kind.Kind] = o.Returned
 	}
 	return ids
+}
+
+// Renamed returns what the object would be if its id is a name that the run gave, and its last change has replaced that. Otherwise it returns nil.
+func (o *Object) Renamed() *Object {
+	id, last := expr.Text(o.ID), o.Marks[len(o.Marks)-1]
+	i := slices.IndexFunc(o.Marks, func(mark string) bool { return strings.Contains(id, mark) })
+	if i < 0 || o.Marks[i] == last {
+		return nil
+	}
+	return &Object{Kind: o.Kind, Creator: o.Creator, Marks: []string{last}, Parents: o.Parents, Returned: strings.ReplaceAll(id, o.Marks[i], last)}
 }
 
 // Created takes note of the answer to a creation that succeeded.

@@ -59,6 +59,10 @@ func (r *Remover) Remove(ctx context.Context, all []*Object) {
 		if !o.Gone && ctx.Err() == nil {
 			r.readBack(ctx, o, all)
 		}
+		if o.Gone && o.HiddenBy != "" {
+			o.Gone, o.Left = false, message.New("it could not be read after %s, which may have renamed or moved it; look for the text %s", o.HiddenBy, o.Marks[0])
+			r.Note(o)
+		}
 	}
 }
 
@@ -85,7 +89,10 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 		}
 		reply, lingers := r.deleteAs(ctx, identity, o)
 		if reply != nil && reply.OK && reply.Code() == 0 {
-			o.Gone, o.Lingers = !lingers, lingers
+			// Stores that go by names report success for one that does not exist. Elsewhere, this shows that the object was only hidden.
+			if o.Gone, o.Lingers = !lingers, lingers; !o.isMarked(o.ID) {
+				o.HiddenBy = ""
+			}
 			r.Note(o)
 			return
 		}

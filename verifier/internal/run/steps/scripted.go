@@ -65,7 +65,7 @@ func remember(kit *play.Kit, x *send.Exchange) {
 func deliver(ctx context.Context, kit *play.Kit, x *send.Exchange, mayRenew bool) (*dial.Link, *send.Exchange) {
 	x.FirstRow = kit.Pacer.Position()
 	l, failure := linkFor(ctx, kit, x)
-	if l != nil && l != kit.Sessions.Links[x.Key.Identity] {
+	if l != nil && l != kit.Sessions.Links[l.Key.Identity] {
 		defer kit.Sessions.HangUp(ctx, l)
 	}
 	switch {
@@ -101,8 +101,10 @@ func linkFor(ctx context.Context, kit *play.Kit, x *send.Exchange) (*dial.Link, 
 		return nil, nil
 	}
 	revision := dial.WithSessions
-	if x.Step.Batch {
+	if own := kit.Sessions.Links[k.Identity]; x.Step.Batch {
 		revision = dial.WithBatches
+	} else if own != nil && own.Server().Protocol <= revision {
+		return kit.Sessions.LinkOf(ctx, k) // what its owner has done on it may matter
 	}
 	l, failure := kit.Sessions.Dial(ctx, k, dial.Opening{For: dial.ForLoad, Revision: revision})
 	if failure == nil && x.Step.Batch && l.Server().Protocol != dial.WithBatches {
