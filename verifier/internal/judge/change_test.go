@@ -116,3 +116,23 @@ func TestAnArgumentThatNeverVariedLowersWhatIsShown(t *testing.T) {
 		}
 	}
 }
+
+// Every row lists both objects, as the call's arguments do.
+func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
+	was := map[string]string{"7": "open", "8": "held"}
+	for filedUnder, want := range map[string]string{"7 8": "pass", "7": "fail wrong-change"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID, history.FieldBefore, history.FieldAfter)
+		call := b.explored(alice, "close", history.Plain, ok, `{"ids":[7,8]}`)
+		call.Intent, call.Several, call.Objects = history.Changed, true, []string{"7", "8"}
+		for _, id := range call.Objects {
+			b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: id, Fields: []history.FieldChange{{Name: "state", Old: was[id], New: "done", Sent: true}}})
+		}
+		for id := range strings.FieldsSeq(filedUnder) {
+			row := b.RowOf(call)
+			row.ResourceID, row.Objects, row.Before, row.After = id, call.Objects, fmt.Sprintf(`{"state":%q}`, was[id]), `{"state":"done"}`
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}

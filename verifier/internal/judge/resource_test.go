@@ -163,3 +163,17 @@ func TestByOwnerACopyIsSureIfItNamesTheRunsOwnObject(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestARowOfTheObjectsOwnTypeIsNotFiledUnderAParent(t *testing.T) {
+	for resource, want := range map[string]string{"ticket": "pass", "comment": "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResource, history.FieldResourceID)
+		edit, read := b.explored(alice, "edit", history.Plain, ok, `{"x":14}`), b.explored(alice, "get", history.Plain, ok, `{"x":14}`)
+		edit.Objects, read.Objects = []string{"14"}, []string{"14"}
+		first, second := b.RowOf(edit), b.RowOf(read)
+		first.Resource, first.ResourceID = "comment", "14"
+		second.Resource, second.ResourceID, second.Metadata = resource, "3", `{"agent_name":"nightly","x":14}`
+		b.Read(first, second)
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -64,13 +64,14 @@ func (s *survey) open(ctx context.Context, e session.Endpoint) (mcp *session.Ses
 }
 
 // attempt makes a trial's call, with no look at the trail.
-func attempt(ctx context.Context, mcp *session.Session, t *trial) (reply *session.Reply) {
+func (s *survey) attempt(ctx context.Context, mcp *session.Session, t *trial) (reply *session.Reply) {
 	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		reply = mcp.Call(ctx, rand.Text(), t.tool, t.args)
 		return reply, session.SetbackOf(reply)
 	})
+	s.envelope.mark(reply)
 	return reply
 }
 
@@ -139,11 +140,12 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 		}
 		t.args = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool})
 		began := time.Now()
-		if reply := attempt(ctx, mcp, &t); reply.OK {
-			if t.took = time.Since(began); reply.IsProse() && attempt(ctx, mcp, &t).Text == reply.Text {
+		if reply := s.attempt(ctx, mcp, &t); reply.OK {
+			if t.took = time.Since(began); reply.IsProse() && s.attempt(ctx, mcp, &t).Text == reply.Text {
 				t.words = reply.Text
 			}
 			s.worked = append(s.worked, t)
+			s.envelope.learn(reply)
 			pool.Learn(t.tool, objects.Data(reply))
 		} else {
 			s.lastError = t.tool + ": " + describe(reply)

@@ -106,7 +106,7 @@ func (s *survey) turnsAway(ctx context.Context, good *session.Session, one suspe
 	needsKey := s.working
 	for i := 0; failure == nil && i < len(s.worked); i++ {
 		t := &s.worked[i]
-		if reply := attempt(ctx, bad, t); t.hasOtherWords(reply) || mayRefuse(reply) && !mayRefuse(attempt(ctx, good, t)) {
+		if reply := s.attempt(ctx, bad, t); t.hasOtherWords(reply) || mayRefuse(reply) && !mayRefuse(s.attempt(ctx, good, t)) {
 			failure, needsKey = reply, t
 		}
 	}

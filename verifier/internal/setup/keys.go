@@ -173,7 +173,7 @@ func (s *survey) tryKeyActions(ctx context.Context, w *watch, found *finding) er
 	if s.keyIDPath == "" && id.value != nil && found != nil && found.mapper.findKeyIDByValue(records, expr.Text(id.value)) {
 		logged = expr.Text(id.value)
 	}
-	isRefused := func() bool { return mcp != nil && !s.tookKey(attempt(lasting, mcp, s.working)) }
+	isRefused := func() bool { return mcp != nil && !s.tookKey(s.attempt(lasting, mcp, s.working)) }
 	if err := s.revokeIssued(lasting, leaves, key, id, second, isRefused); err != nil {
 		return err
 	}
@@ -202,10 +202,10 @@ const longestGrace = 15 * time.Second
 // watchRevokedKey learns how the key is turned away, and after how long.
 func (s *survey) watchRevokedKey(ctx context.Context, mcp *session.Session) {
 	revoked := time.Now()
-	reply := attempt(ctx, mcp, s.working)
+	reply := s.attempt(ctx, mcp, s.working)
 	outlived := s.tookKey(reply)
 	for s.tookKey(reply) && time.Since(revoked) < longestGrace && retry.Sleep(ctx, 500*time.Millisecond) {
-		reply = attempt(ctx, mcp, s.working)
+		reply = s.attempt(ctx, mcp, s.working)
 	}
 	if s.tookKey(reply) || reply.Expired {
 		return
@@ -231,7 +231,7 @@ func (s *survey) findIssuedKey(ctx context.Context, leaves []leaf) (leaf, *sessi
 		if failure != nil {
 			continue
 		}
-		if s.tookKey(attempt(ctx, mcp, s.working)) {
+		if s.tookKey(s.attempt(ctx, mcp, s.working)) {
 			s.secrets.Add(expr.Text(l.value))
 			return l, mcp
 		}

@@ -25,7 +25,7 @@ var (
 	keyIDName     = regexp.MustCompile(`(?i)(key|token|credential|agent)[\x00._-]?(id|ref|uuid)$`)
 	anyIDName     = regexp.MustCompile(`(?i)(id|ref|prefix|fingerprint)$`)
 	passingName   = regexp.MustCompile(`(?i)sess|conn|trace|span|req|correl|process|[\x00_]pid|thread|host|instance|tenant|org|team`)
-	actorTypeName = regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|initiator)[\x00._]?(type|kind)$`)
+	actorTypeName = regexp.MustCompile(`(?i)(actor|who|user|caller|principal|subject|initiator|operator)[\x00._]?(type|kind)$`)
 	objectName    = regexp.MustCompile(`(?i)(resource|object|target|entity|item)[\x00._]?(id|key|uuid)?$`)
 
 	personWord = regexp.MustCompile(`(?i)^(user|human|person|member|admin|agent|)$`)
@@ -286,17 +286,24 @@ func (m *mapper) findAction() {
 
 var namedObject = regexp.MustCompile(`(?i)(resource|object|target|entity|item)\w*\x00(id|name|key|uuid)$`)
 
-// findObject looks for the id that a call named.
+// findObject looks for the id that a call named: in a field that is named so or, failing that, in a column that has held two such ids.
 func (m *mapper) findObject() {
+	held := map[string][]string{}
 	for _, c := range slices.Concat(m.bad, m.good) {
 		for _, path := range slices.Sorted(maps.Keys(c.record)) {
-			isNamedSo := objectName.MatchString(path) || namedObject.MatchString(path)
-			if c.record[path] == c.object && len(c.object) > 2 && isNamedSo && !slices.Contains(slices.Collect(maps.Values(m.taken)), path) {
+			if c.object == "" || c.record[path] != c.object || slices.Contains(slices.Collect(maps.Values(m.taken)), path) {
+				continue
+			}
+			if len(c.object) > 2 && (objectName.MatchString(path) || namedObject.MatchString(path)) {
 				m.taken[history.FieldResourceID] = path
 				return
 			}
+			if !slices.Contains(held[path], c.object) {
+				held[path] = append(held[path], c.object)
+			}
 		}
 	}
+	m.taken[history.FieldResourceID] = m.first(func(path string) bool { return len(held[path]) > 1 && !strings.Contains(path, separator) })
 }
 
 var addressName = regexp.MustCompile(`(?i)ip|addr|remote|client|source|peer`)

@@ -151,6 +151,7 @@ func (s *survey) call(ctx context.Context, mcp *session.Session, w *watch, t tri
 	session.Persist(ctx, func(session.Setback) (*session.Reply, session.Setback) {
 		t.ids = nil
 		reply := t.send(ctx, mcp, w.run, s.remote)
+		s.envelope.mark(reply)
 		t.failed = !reply.OK
 		return reply, session.SetbackOf(reply)
 	})
@@ -186,7 +187,7 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	// The calls that showed which tools work may still have records on their way. A table has been followed only since
 	// then, so they are made once more: the first record that comes shows how long to wait.
 	for i := 0; i < len(s.worked) && s.DSN != nil; i++ {
-		attempt(ctx, mcp, &s.worked[i])
+		s.attempt(ctx, mcp, &s.worked[i])
 	}
 	earlier := trial{tool: s.worked[0].tool}
 	err = w.collect(ctx, &earlier, 0)
@@ -228,6 +229,7 @@ func (s *survey) probe(ctx context.Context, mcp *session.Session, trails []*trai
 	if err := s.tryKeyActions(ctx, w, s.conclude(w.run, trails, made, ofSecond)); err != nil {
 		return err
 	}
+	s.askAboutEnvelope()
 	s.askAboutRefusals()
 	s.findRateLimit(ctx, mcp)
 	// The run would take records that are still on their way for a stranger's use of its key.

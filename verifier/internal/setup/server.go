@@ -64,6 +64,7 @@ func (s *survey) writeServer(d *document) {
 	default:
 		s.writeCommand(d)
 	}
+	s.writeSetting(d, "  ", "server.failed", "")
 	s.writeSetting(d, "  ", "server.throttled", "")
 }
 

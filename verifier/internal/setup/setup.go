@@ -81,6 +81,7 @@ type survey struct {
 	worked    []trial
 	working   *trial
 	lastError string
+	envelope  envelope
 	// reached is how the server was, and keyName is the header or variable with the key. It gets variables, and not dropped.
 	reached            session.Endpoint
 	variables, dropped []string

@@ -86,6 +86,7 @@ type Server struct {
 	Headers   map[string]expr.Template `key:"headers" doc:"HTTP headers, evaluated for each request."`
 	Cookies   map[string]expr.Template `key:"cookies" doc:"The page's cookies."`
 	Meta      map[string]expr.Template `key:"meta" doc:"Fields for each request's _meta, such as a marker for a stdio server."`
+	Failed    *expr.Expr               `key:"failed" scope:"call data" doc:"The condition under which a tool's result is an error, although isError is not set."`
 	Throttled *expr.Expr               `key:"throttled" scope:"call data" doc:"The condition under which an answer is a rate limit, besides code 429."`
 	Transport string                   `key:"transport" enum:"streamable sse" doc:"sse for the old HTTP+SSE transport."`
 	Protocol  string                   `key:"protocol" enum:"2024-11-05 2025-03-26 2025-06-18 2025-11-25 2026-07-28" doc:"The one MCP revision to accept."`

@@ -263,3 +263,25 @@ func TestInitOnAServerThatMarksNoError(t *testing.T) {
 	contains(t, testkit.Read(t, suite), wordsKey+": ${identity.key}")
 	lacks(t, output, "FAIL")
 }
+
+func TestInitAsksAboutErrorsInAnEnvelope(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, func(t *testing.T) {
+		path, add := appender(t)
+		url := scripted(t, legacy, func(_ http.ResponseWriter, r *http.Request, method string, m gjson.Result) string {
+			if method != "tools/call" {
+				return either(method == "tools/list", `"tools":[{"name":"get","annotations":{"readOnlyHint":true},`+
+					`"inputSchema":{"type":"object","required":["id"],"properties":{"id":{"type":"integer"}}}}]`, "")
+			}
+			id := m.Get("arguments.id")
+			works := id.Int() > 0 && id.Int() < 10
+			add(fmt.Sprintf(`{"user":"a","id":%q,"ok":%t,"gegenstand":%q}`, r.Header.Get("X-Request-Id"), works, id.String()))
+			return fmt.Sprintf(`"content":[],"structuredContent":{"code":%d}`, either(works, 0, 40400))
+		})
+		text, result := initAndRun(t, verifier.InitOptions{URL: url, OwnerID: "a", Source: verifier.InitSource{File: path},
+			Ask: func(context.Context, string, bool) (string, error) { return "y", nil }})
+		want(t, result, history.Pass, "")
+		contains(t, text, `failed: "data.code != 0"`, "resource_id: record.gegenstand")
+		lacks(t, text, "waivers")
+	})
+}

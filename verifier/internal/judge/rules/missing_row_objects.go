@@ -101,7 +101,7 @@ func namesOfObjects(p *Pass) objectNames {
 // isNamed reports whether a row of the call names the object of one of its effects. Changed is how many objects the call changed.
 func (names objectNames) isNamed(p *Pass, e view.Effect, changed int) bool {
 	ids := map[[2]string]bool{}
-	for _, r := range rowsOrLateOnes(p, e.Write) {
+	for _, r := range rowsOrLateOnes(p.View, e.Write) {
 		if slices.Contains(r.Objects, e.Object) || slices.ContainsFunc(names[e.Object], func(id string) bool { return r.ResourceID == id || auditrow.HoldsWord(r.Metadata, id) }) {
 			return true
 		}
@@ -115,11 +115,11 @@ func (names objectNames) isNamed(p *Pass, e view.Effect, changed int) bool {
 
 // rowsOrLateOnes returns the call's rows and, by window, those that came soon after and are no call's that names the object.
 // The row of a call's second object may come late, and go to the next call.
-func rowsOrLateOnes(p *Pass, w *match.Work) []*match.Row {
-	rows := slices.Clone(p.OwnRows(w))
-	for _, r := range p.RowsFrom(w.Call.Start) {
-		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(p.View)[r.Work.Call.Tool].Has(p.EventOf(r)) && r.Work.Call.Tool != w.Call.Tool)
-		if !p.ByMarker() && !isAnothers && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(p.Audit.Settle)) {
+func rowsOrLateOnes(v *view.View, w *match.Work) []*match.Row {
+	rows := slices.Clone(v.OwnRows(w))
+	for _, r := range v.RowsFrom(w.Call.Start) {
+		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(v)[r.Work.Call.Tool].Has(v.EventOf(r)) && r.Work.Call.Tool != w.Call.Tool)
+		if !v.ByMarker() && !isAnothers && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(v.Audit.Settle)) {
 			rows = append(rows, r)
 		}
 	}

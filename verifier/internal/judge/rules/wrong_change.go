@@ -135,9 +135,15 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(v)), func(e view.Effect) bool {
 		return e.Write.Ending != outcome.Succeeded || len(e.Write.Rows) == 0 || !v.HasItsOwn(e.Write)
 	})
+	type acted struct {
+		*match.Work
+		object string
+	}
+	actedOn := map[acted]bool{}
 	// What moves beside a value that was sent moves by itself.
 	byItself := map[[2]string]bool{}
 	for _, e := range effects {
+		actedOn[acted{e.Write, e.Object}] = true
 		for _, f := range e.Fields {
 			byItself[[2]string{e.Kind, f.Name}] = byItself[[2]string{e.Kind, f.Name}] || !f.Sent && slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })
 		}
@@ -148,6 +154,14 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			rows = its
 		} else if len(e.Write.Call.Objects) > 1 {
 			continue // which row is this object's cannot be told
+		}
+		// Each row of a write on several may list them all. One that is filed under another of them has that one's values.
+		isAnothers := func(r *match.Row) bool {
+			return e.Write.Call.Several && !e.Indirect && r.ResourceID != e.Object && actedOn[acted{e.Write, r.ResourceID}]
+		}
+		rows = slices.DeleteFunc(slices.Clone(rows), isAnothers)
+		if len(rows) == 0 && slices.ContainsFunc(rowsOrLateOnes(v, e.Write), func(r *match.Row) bool { return r.ResourceID == e.Object }) {
+			continue
 		}
 		logged := map[string]loggedValue{}
 		for _, r := range rows {
@@ -191,6 +205,8 @@ func checkChanges(p *Pass) {
 		}
 		p.Examined(c.Write)
 		switch mapsBefore, mapsAfter := mapsSide(p, history.FieldBefore), mapsSide(p, history.FieldAfter); {
+		case len(c.rows) == 0:
+			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
 			reportChange(p, c, "absent", message.New("Its rows do not have that field."))
 		case coded[c.field()]:

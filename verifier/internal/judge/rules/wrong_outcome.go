@@ -92,7 +92,8 @@ func checkMislaidRow(p *Pass, w *match.Work) {
 // markedAsFailure reports a successful call whose rows say that it failed.
 func markedAsFailure(p *Pass, w *match.Work, verdict history.Verdict, rows []*history.Row) {
 	p.Report(Fault{Verdict: verdict, Work: w, Aspect: "success", Describe: func() history.Witness {
-		return witness(w.Call, rows, ended(w.Call), message.New("%s is marked as a failure.", auditrow.Name(p.Audit, rows[0])))
+		return witness(w.Call, rows, ended(w.Call), message.New("%s is marked as a failure.", auditrow.Name(p.Audit, rows[0])),
+			message.New("If the server returns its errors as ordinary results, say how to tell them in server.failed."))
 	}})
 }
 

@@ -146,7 +146,7 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 	for _, a := range n.objects {
 		for _, r := range n.rows {
 			switch asGiven := all.asGiven[[2]string{c.Tool, a.name}]; {
-			case !asGiven && isFiledUnderParent(all, r, a):
+			case !asGiven && isFiledUnderParent(all, r, a) && !hasObjectsOwnType(uses, n.objectOf(a), r):
 				return
 			case isAnotherNameFor(p, uses, n, argument{a.name, r.ResourceID}):
 				return
@@ -192,6 +192,13 @@ func isFiledUnderParent(all *allNamings, r *match.Row, a argument) (found bool) 
 	}
 	leaves(gjson.Parse(r.Metadata), "", func(_ string, value gjson.Result) { found = found || value.String() == a.value })
 	return found || slices.Contains(r.Objects, a.value) && !isSmall(a.value)
+}
+
+// hasObjectsOwnType reports whether the row has the type under which another row has the object's own id. It is then not about a parent.
+func hasObjectsOwnType(uses idUses, o object, r *match.Row) bool {
+	return r.Resource != "" && slices.ContainsFunc(uses.ofObject[o], func(other *naming) bool {
+		return slices.ContainsFunc(other.rows, func(own *match.Row) bool { return own.Resource == r.Resource && own.ResourceID == o.value })
+	})
 }
 
 // compareIDs holds a row's id against those of other calls, and reports whether it found a fault.

@@ -49,7 +49,7 @@ func checkWrites(p *Pass, all *allNamings, known map[string]*match.Row) {
 		own := p.OwnRows(n.Work)
 		hasType := func(r *match.Row) bool { return r.Resource != "" || r.ResourceID != other.ResourceID }
 		switch {
-		case len(n.rows) == 0 && len(own) > 0 && (p.ByMarker() || !slices.ContainsFunc(rowsOrLateOnes(p, n.Work), func(r *match.Row) bool { return r.ResourceID == other.ResourceID })):
+		case len(n.rows) == 0 && len(own) > 0 && (p.ByMarker() || !slices.ContainsFunc(rowsOrLateOnes(p.View, n.Work), func(r *match.Row) bool { return r.ResourceID == other.ResourceID })):
 			reportResource(p, n, argument{value: e.Object}, own[0], history.Fail, anotherID(other))
 		case len(n.rows) > 0 && other.Resource != "" && !slices.ContainsFunc(n.rows, hasType):
 			reportResource(p, n, argument{value: e.Object}, n.rows[0], history.Fail, anotherType(n.rows[0], other))

@@ -167,6 +167,7 @@ func (d *Dialer) TryApart(ctx context.Context, k *credential.Key, known []histor
 	if reply == nil {
 		defer connection.Close()
 		reply = connection.Call(ctx, d.Log.NewID(), tool, args)
+		d.MarkFailure(reply, k)
 	}
 	refused = d.Refuses(reply, k)
 	return reply.OK && !refused, refused

@@ -32,6 +32,13 @@ func (d *Dialer) Refuses(reply *session.Reply, k *credential.Key) bool {
 	return (reply.Answered || reply.Exited) && d.Suite.Keys.Refused.Holds(WithReply(d.Scopes.For(k, reply.ID), reply))
 }
 
+// MarkFailure makes an error of a tool's result that meets server.failed.
+func (d *Dialer) MarkFailure(reply *session.Reply, k *credential.Key) {
+	if declared := d.Scenario.Server.Failed; declared != nil && reply.OK {
+		reply.OK = !declared.Holds(WithReply(d.Scopes.For(k, reply.ID), reply))
+	}
+}
+
 // IsLimited reports whether a reply is a rate limit that the suite declares.
 func (d *Dialer) IsLimited(reply *session.Reply, k *credential.Key) bool {
 	declared := d.Scenario.Server.Throttled

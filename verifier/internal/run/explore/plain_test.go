@@ -1,6 +1,9 @@
 package explore_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -30,5 +33,33 @@ func TestOneForbiddenObjectDoesNotEndTheTries(t *testing.T) {
 	}
 	if system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [explore: {}]}]", play.Options{}, nil); !worked {
 		t.Error("the second page was never read")
+	}
+}
+
+func TestAReadGetsASecondPageAndItsLargest(t *testing.T) {
+	sent := map[string]bool{}
+	system := &runtest.System{
+		Offered: []history.Tool{{Name: "list", Definition: []byte(`{"annotations":{"readOnlyHint":true},"inputSchema":{"properties":{
+			"seite":{"type":"integer"},"pageSize":{"type":"integer","maximum":100},"wait":{"type":"integer","maximum":600}}}}`)}},
+		Answer: func(c runtest.Call) *session.Reply {
+			for name, value := range c.Args {
+				sent[fmt.Sprint(name, "=", value)] = true
+			}
+			return nil
+		},
+	}
+	system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [explore: {}]}]", play.Options{}, nil)
+	if !sent["seite=2"] || !sent["pageSize=100"] || sent["wait=600"] || sent["seite=-1"] {
+		t.Errorf("the arguments were %v", sent)
+	}
+}
+
+func TestAWriteGetsANumberBelowZeroOnlyUnderVary(t *testing.T) {
+	for vary, want := range map[string]bool{"<STATE>": false, "<STATE>, <OWNER>": true} {
+		d := newDesk(0)
+		d.Run(t, d.suite(strings.Replace(deskObjects, "vary: [<STATE>, <TITLE>]", "vary: ["+vary+"]", 1), "explore: {}"), play.Options{}, nil)
+		if got := slices.ContainsFunc(d.calls, func(c runtest.Call) bool { return idIn(c, d.names["OWNER"]) == -1 }); got != want {
+			t.Errorf("with vary: [%s], -1 was sent: %t", vary, got)
+		}
 	}
 }

@@ -67,6 +67,9 @@ func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 	for _, x := range []*sending{first, second} {
 		if x.held != nil {
 			x.made.ID, x.made.Returned = x.held.id, x.held.returned
+			creation := e.own.unconfirmed[x.made]
+			creation.Object = x.made.String()
+			e.log.AddEdit(creation)
 			e.adopt(x.made)
 		}
 	}

@@ -25,6 +25,9 @@ func deleteParents(ctx context.Context, e *explorer) {
 		if g.kind == nil || !slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) }) {
 			continue
 		}
+		if slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) && isDeletedBlindly(child.kind) }) {
+			g.omit(&cascade, message.Fixed("a kind of child has no read, which could show that it went along"))
+		}
 		k := e.catalog.kinds[g.kind.Kind]
 		for _, creation := range k.creating.successes {
 			parent := e.spares(ctx, k, creation.caller, 1)
@@ -43,12 +46,14 @@ func createsChildOf(g *target, parent *suite.Object) bool {
 	return g.intent == history.Created && slices.Contains(g.given.Kinds(), parent.Kind)
 }
 
+// isDeletedBlindly reports whether the clean-up would delete a child of the kind without a look. After its parent's deletion, its id may be another object's.
+func isDeletedBlindly(kind *suite.Object) bool { return kind.Read == nil && kind.Delete != nil }
+
 // giveChildren makes a child of each kind, and theirs in turn. It reports whether it has made any.
 func (e *explorer) giveChildren(ctx context.Context, parent *objects.Object, c *caller) (made bool) {
 	for _, g := range e.targets {
 		i := slices.IndexFunc(g.successes, func(s success) bool { return s.caller == c })
-		// A child that cannot be read would be deleted blindly afterwards, when its id may be another object's.
-		if i < 0 || !createsChildOf(g, parent.Kind) || g.kind.Read == nil && g.kind.Delete != nil {
+		if i < 0 || !createsChildOf(g, parent.Kind) || isDeletedBlindly(g.kind) {
 			continue
 		}
 		a := g.successes[i].attempt

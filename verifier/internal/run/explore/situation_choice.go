@@ -34,5 +34,13 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 			}
 		}
 	}
+	for _, leaf := range g.schema.Leaves() {
+		if !g.mayVary(leaf) || leaf.IsID() || leaf.IsPerson() || len(leaf.Choices()) > 0 || !g.reads() && !g.varies(leaf) {
+			continue
+		}
+		for _, value := range leaf.OtherNumbers(g.reads()) {
+			variants = append(variants, e.args.setting(s.attempt, &choice, leaf, value))
+		}
+	}
 	e.tryVariants(ctx, variants)
 }

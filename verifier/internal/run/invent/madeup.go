@@ -75,6 +75,22 @@ func number(f Field, n int) any {
 	return math.Round(value*1e9) / 1e9
 }
 
+// OtherNumbers returns values of a number that code tends to treat apart from 1. For a read those are
+// the next one, as of a second page, and the largest size of a page. For a write it is one below zero.
+func (f Field) OtherNumbers(reads bool) (values []any) {
+	const largestPage = 1000
+	switch most := f.bound("maximum", math.Inf(1)); {
+	case f.Type() != "integer" && f.Type() != "number", f.IsSecretNumber():
+	case !reads && f.bound("minimum", -1) <= -1 && f.bound("exclusiveMinimum", -2) < -1:
+		values = append(values, int64(-1))
+	case reads && most > 2 && most <= largestPage && vocabulary.PageSize.MatchString(f.Name):
+		values = append(values, number(f, 1), int64(most))
+	case reads:
+		values = append(values, number(f, 1))
+	}
+	return values
+}
+
 func (d *drafter) text(f Field) string {
 	format, writes, amount := f.format(), d.schema.Writes, fmt.Sprint(2+d.N%7)
 	switch text, known := byFormat[format]; {

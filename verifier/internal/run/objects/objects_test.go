@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -81,6 +82,43 @@ func TestAnObjectThatCannotBeReadIsDeletedOnlyByTheRunThatMadeIt(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { remover.Remove(t.Context(), []*Object{o}) })
 		if deleted == isOfAnEarlierRun || o.Left.IsZero() == isOfAnEarlierRun {
 			t.Errorf("of an earlier run: %t; deleted %t, left because %q", isOfAnEarlierRun, deleted, o.Left)
+		}
+	}
+}
+
+// Ticket 1 is deleted last, and ticket 3 first. A deletion that is denied is an ordinary result too.
+func TestWhichDeletionsAreBelieved(t *testing.T) {
+	for name, c := range map[string]struct {
+		keepsDeleted    bool
+		denied, already int64
+	}{
+		"a later one is denied":                   {false, 1, 0},
+		"where deleted ones are only marked":      {true, 1, 0},
+		"the first was marked with its parent":    {true, 0, 3},
+		"the first is denied, where they are too": {true, 3, 0},
+	} {
+		kind, deleted := kinds(t)["ticket"], map[any]bool{c.already: true}
+		var all []*Object
+		for id := range int64(3) {
+			all = append(all, &Object{Kind: kind, Creator: "alice", Marks: []string{mark}, ID: id + 1})
+		}
+		remover := Remover{Note: func(*Object) {}, Send: func(_ context.Context, _ string, call *suite.ObjectCall, o *Object) *session.Reply {
+			switch {
+			case call.Call == "delete" && o.ID == c.denied:
+				return answer(`{"code": 40301}`)
+			case call.Call == "delete":
+				deleted[o.ID] = true
+				return answer(`{"code": 0}`)
+			case deleted[o.ID] && !c.keepsDeleted:
+				return &session.Reply{Answered: true, HTTPStatus: http.StatusNotFound}
+			}
+			return answer(fmt.Sprintf(`{"id": %d, "title": "mcpverify-%s", "deleted": %t}`, o.ID, mark, deleted[o.ID]))
+		}}
+		synctest.Test(t, func(t *testing.T) { remover.Remove(t.Context(), all) })
+		for _, o := range all {
+			if o.Gone != deleted[o.ID] {
+				t.Errorf("%s: ticket %d is said to be gone: %t", name, o.ID, o.Gone)
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -31,16 +32,34 @@ type Remover struct {
 	Note func(*Object)
 
 	unanswered int
-	// deletes has the kinds whose deletion has been seen to work.
-	deletes map[*suite.Object]bool
+	// deletions has, by kind, the first that was seen to work.
+	deletions map[*suite.Object]*deletion
 	// absences has, by kind, how the reading of a deleted object fails.
 	absences map[*suite.Object]string
+}
+
+// A deletion is one that has worked.
+type deletion struct {
+	// answer is its result without the id.
+	answer string
+	// whileLive is for a system that keeps deleted objects, and marks them so. It has the fields that changed, as they were before.
+	whileLive map[string]string
+}
+
+// spared reports whether an object reads as one that has not been deleted.
+func (d *deletion) spared(view View) bool {
+	for name, value := range d.whileLive {
+		if view.Reading == Ours && view.Fields[name] == value {
+			return true
+		}
+	}
+	return view.Reading == Ours && d.whileLive == nil
 }
 
 // Remove deletes objects, which are in the order of their creation, and says of each that is left why it is.
 // Going backwards takes children before their parents.
 func (r *Remover) Remove(ctx context.Context, all []*Object) {
-	r.deletes, r.absences = map[*suite.Object]bool{}, map[*suite.Object]string{}
+	r.deletions, r.absences = map[*suite.Object]*deletion{}, map[*suite.Object]string{}
 	for _, o := range all {
 		// The run may have been interrupted before it could read what it had made.
 		if o.ID == nil && o.Returned != nil && !o.Gone && o.View(r.send(ctx, o.Creator, o.Kind.Read, o)).Reading == Ours {
@@ -104,21 +123,33 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 	}
 }
 
-// deleteAs sends the deletion. Until one has been seen to work for the kind, it also reports whether the object still reads as before.
+// deleteAs sends the deletion, and reports whether the object still reads as before. It does not look if an earlier one has worked with the same answer.
 func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (reply *session.Reply, lingers bool) {
-	if r.deletes[o.Kind] {
-		return r.send(ctx, identity, o.Kind.Delete[0], o), false
-	}
 	read := func() View { return o.View(r.send(ctx, identity, o.Kind.Read, o)) }
+	answer := func() string { return strings.ReplaceAll(reply.Text, o.String(), "") }
+	if known := r.deletions[o.Kind]; known != nil {
+		reply = r.send(ctx, identity, o.Kind.Delete[0], o)
+		return reply, reply != nil && reply.OK && answer() != known.answer && known.spared(read())
+	}
 	first, before := read(), read()
 	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK || before.Reading != Ours {
 		return reply, false
 	}
-	// A system that keeps deleted objects marks them so. What differed between the first two readings is no such mark.
-	after, noise := read(), Differences(first, before)
-	lingers = after.Reading == Ours && !slices.ContainsFunc(Differences(before, after), func(name string) bool { return !slices.Contains(noise, name) })
-	r.deletes[o.Kind] = !lingers
-	return reply, lingers
+	after, worked := read(), &deletion{answer: answer()}
+	if after.Reading == Ours {
+		// What differed between the first two readings is no mark of a deletion.
+		worked.whileLive = map[string]string{}
+		for _, name := range Differences(before, after) {
+			if first.Fields[name] == before.Fields[name] {
+				worked.whileLive[name] = before.Fields[name]
+			}
+		}
+		if len(worked.whileLive) == 0 {
+			return reply, true
+		}
+	}
+	r.deletions[o.Kind] = worked
+	return reply, false
 }
 
 // mayDelete reports whether the id still names our object for the identity. Ticket 6 may be another ticket
@@ -148,6 +179,9 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 	switch {
 	// What this run made under a false claim may lie in somebody else's account, out of its creator's sight.
 	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
+		o.Gone = true
+	// Its parent's deletion may have marked it so already, and left nothing for its own to change.
+	case o.Lingers && view.Reading == Ours && r.deletions[o.Kind] != nil && !r.deletions[o.Kind].spared(view):
 		o.Gone = true
 	case o.Lingers:
 		o.Left = message.New("its deletion succeeded, but it still reads as before")

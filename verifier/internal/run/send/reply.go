@@ -30,6 +30,9 @@ func (s *Sender) StandIn(x *Exchange, failure *dial.Failure) {
 // NoteReply writes down what came back for a call.
 func (s *Sender) NoteReply(x *Exchange, requests []tap.Request) {
 	call, reply := x.Call, x.Reply
+	if x.Step.Call != "" {
+		s.Sessions.MarkFailure(reply, x.Key)
+	}
 	args := x.Args
 	if args == nil {
 		args = map[string]any{}

@@ -53,3 +53,12 @@ func TestOnlyAReadIsSentAgainWhenItsAnswerIsLost(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorInAnEnvelopeIsOneIfTheSuiteSaysSo(t *testing.T) {
+	system := &runtest.System{Answer: func(c runtest.Call) *session.Reply { return runtest.OK(c.Args) }}
+	head := strings.Replace(runtest.Head, "server: {", "server: {failed: data.code != 0, ", 1)
+	h := system.Run(t, head+"scenarios: [{name: s, steps: [{call: get, args: {code: 0}}, {call: get, args: {other: 1}}, {call: get, args: {code: 40301}, outcome: error}]}]", play.Options{}, nil)
+	if result := judge.Findings(h); result.Verdict != history.Pass || len(h.Calls) != 3 {
+		t.Errorf("got %+v", result.Findings)
+	}
+}
