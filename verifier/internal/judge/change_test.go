@@ -120,9 +120,12 @@ func TestAnArgumentThatNeverVariedLowersWhatIsShown(t *testing.T) {
 // Every row lists both objects, as the call's arguments do.
 func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
 	was := map[string]string{"7": "open", "8": "held"}
-	for filedUnder, want := range map[string]string{"7 8": "pass", "7": "fail wrong-change"} {
+	for filedUnder, want := range map[string]string{"7 8": "pass", "7": "fail wrong-change", "8": "pass"} {
 		b := newBuilder(history.ByMarker)
-		b.maps(history.FieldResourceID, history.FieldBefore, history.FieldAfter)
+		hasOldValues := filedUnder != "8" // the new one is the same for both
+		if b.maps(history.FieldResourceID, history.FieldAfter); hasOldValues {
+			b.maps(history.FieldBefore)
+		}
 		call := b.explored(alice, "close", history.Plain, ok, `{"ids":[7,8]}`)
 		call.Intent, call.Several, call.Objects = history.Changed, true, []string{"7", "8"}
 		for _, id := range call.Objects {
@@ -130,7 +133,9 @@ func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
 		}
 		for id := range strings.FieldsSeq(filedUnder) {
 			row := b.RowOf(call)
-			row.ResourceID, row.Objects, row.Before, row.After = id, call.Objects, fmt.Sprintf(`{"state":%q}`, was[id]), `{"state":"done"}`
+			if row.ResourceID, row.Objects, row.After = id, call.Objects, `{"state":"done"}`; hasOldValues {
+				row.Before = fmt.Sprintf(`{"state":%q}`, was[id])
+			}
 			b.Read(row)
 		}
 		wantSummary(t, b.Finish(), want)

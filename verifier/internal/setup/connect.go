@@ -132,7 +132,7 @@ func answersOtherwise(before, after []trial) bool {
 
 // tryReads finds some calls that work. What those without arguments return gives the others their ids.
 func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
-	s.worked = nil
+	s.worked, s.envelope = nil, &envelope{}
 	plans, pool := s.trials(), &invent.Pool{}
 	for _, t := range plans[:min(len(plans), 4*mostTools)] {
 		if len(s.worked) == mostTools {

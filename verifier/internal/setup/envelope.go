@@ -15,15 +15,27 @@ import (
 // Such a server may not set isError, and its failures then look like successes.
 type envelope struct {
 	field, success string
+	isLearned      bool
 	// heldAnError is set once a result has had another value there, and was not marked as an error.
 	heldAnError atomic.Bool
 }
 
-var envelopeName = regexp.MustCompile(`(?i)code$|^(status|success|ok|ret|errno)$|码$`)
+var (
+	envelopeName = regexp.MustCompile(`(?i)code$|^(status|success|ok|ret|errno)$|码$`)
+	// statusValue is JSON for a code or a flag. A job's status, such as "done", is none.
+	statusValue = regexp.MustCompile(`^(false|"?[A-Z]?-?\d+"?)$`)
+)
 
-// learn looks for the field in a result that is taken for a success.
+// learn looks for the field in the first result that is taken for a success. The others must have it too.
 func (e *envelope) learn(reply *session.Reply) {
 	fields, _ := reply.Data().(map[string]any)
+	if e.isLearned {
+		if fields[e.field] == nil && !e.heldAnError.Load() {
+			e.field = "" // it is one tool's own
+		}
+		return
+	}
+	e.isLearned = true
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if value := expr.JSON(fields[name]); e.field == "" && envelopeName.MatchString(name) && slices.Contains([]string{"0", "200", "true", `"0"`, `"200"`}, value) {
 			e.field, e.success = name, value
@@ -33,14 +45,15 @@ func (e *envelope) learn(reply *session.Reply) {
 
 // mark makes an error of a result that has another value in the field.
 func (e *envelope) mark(reply *session.Reply) {
-	if fields, _ := reply.Data().(map[string]any); e.field != "" && reply.OK && fields[e.field] != nil && expr.JSON(fields[e.field]) != e.success {
+	fields, _ := reply.Data().(map[string]any)
+	if value := expr.JSON(fields[e.field]); e.field != "" && reply.OK && value != e.success && statusValue.MatchString(value) {
 		reply.OK = false
 		e.heldAnError.Store(true)
 	}
 }
 
 func (s *survey) askAboutEnvelope() {
-	if e := &s.envelope; e.heldAnError.Load() {
+	if e := s.envelope; e.heldAnError.Load() {
 		s.raise(question{
 			text: fmt.Sprintf("Some results have another %s than %s, and are not marked as errors. Does that mean that the call failed?", e.field, e.success),
 			key:  "server.failed", entries: []string{quoted(member("data", e.field) + " != " + e.success)},

@@ -81,7 +81,7 @@ type survey struct {
 	worked    []trial
 	working   *trial
 	lastError string
-	envelope  envelope
+	envelope  *envelope
 	// reached is how the server was, and keyName is the header or variable with the key. It gets variables, and not dropped.
 	reached            session.Endpoint
 	variables, dropped []string
@@ -124,7 +124,7 @@ type survey struct {
 
 // Look studies the server and the audit trail, and drafts a suite for them.
 func Look(ctx context.Context, r Request) (*Draft, error) {
-	s := &survey{Request: r, needed: map[string]string{}}
+	s := &survey{Request: r, needed: map[string]string{}, envelope: &envelope{}}
 	if r.DSN != nil {
 		s.secrets.Add(r.DSN.Password)
 	}

@@ -249,6 +249,7 @@ func TestWhatAScriptedRunFindsInATable(t *testing.T) {
 	}{
 		"a whole chain":                    {"", "", []string{insert}, ""},
 		"a chain that begins anew":         {"", "broken-chain", []string{forgetting("NULL")}, ""},
+		"one that begins with a word":      {"", "broken-chain", []string{forgetting("'GENESIS'")}, ""},
 		"one that goes on from an old row": {"", "broken-chain", []string{forgetting("'hold'")}, ""},
 		"a link in a row that is hidden":   {where, "", []string{other, insert}, ""},
 		"a gap, and rows are hidden":       {where, "broken-chain", []string{broken}, ""},

@@ -159,7 +159,9 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		isAnothers := func(r *match.Row) bool {
 			return e.Write.Call.Several && !e.Indirect && r.ResourceID != e.Object && actedOn[acted{e.Write, r.ResourceID}]
 		}
-		rows = slices.DeleteFunc(slices.Clone(rows), isAnothers)
+		if own := slices.DeleteFunc(slices.Clone(rows), isAnothers); len(own) > 0 || !speakFor(rows, e) {
+			rows = own
+		}
 		if len(rows) == 0 && slices.ContainsFunc(rowsOrLateOnes(v, e.Write), func(r *match.Row) bool { return r.ResourceID == e.Object }) {
 			continue
 		}
@@ -177,6 +179,13 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 	}
 	return all
 })
+
+// speakFor reports whether one of the rows lists the object, and has only new values. A write on several gives those to all alike.
+func speakFor(rows []*match.Row, e view.Effect) bool {
+	return slices.ContainsFunc(rows, func(r *match.Row) bool {
+		return slices.Contains(r.Objects, e.Object) && !slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool { return v.hasBefore })
+	})
+}
 
 // isClock reports whether a field holds a time, or a number that only counts up, as a version does.
 func isClock(f history.FieldChange) bool {

@@ -146,7 +146,7 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 	for _, a := range n.objects {
 		for _, r := range n.rows {
 			switch asGiven := all.asGiven[[2]string{c.Tool, a.name}]; {
-			case !asGiven && isFiledUnderParent(all, r, a) && !hasObjectsOwnType(uses, n.objectOf(a), r):
+			case !asGiven && isFiledUnderParent(all, r, a) && !hasObjectsOwnType(uses, n, a, r):
 				return
 			case isAnotherNameFor(p, uses, n, argument{a.name, r.ResourceID}):
 				return
@@ -195,9 +195,10 @@ func isFiledUnderParent(all *allNamings, r *match.Row, a argument) (found bool) 
 }
 
 // hasObjectsOwnType reports whether the row has the type under which another row has the object's own id. It is then not about a parent.
-func hasObjectsOwnType(uses idUses, o object, r *match.Row) bool {
-	return r.Resource != "" && slices.ContainsFunc(uses.ofObject[o], func(other *naming) bool {
-		return slices.ContainsFunc(other.rows, func(own *match.Row) bool { return own.Resource == r.Resource && own.ResourceID == o.value })
+func hasObjectsOwnType(uses idUses, n *naming, a argument, r *match.Row) bool {
+	// Ticket 7 and comment 7 may both be the run's, so the other call must have named the object by the same argument.
+	return r.Resource != "" && slices.ContainsFunc(uses.ofObject[n.objectOf(a)], func(other *naming) bool {
+		return slices.Contains(other.objects, a) && slices.ContainsFunc(other.rows, func(own *match.Row) bool { return own.Resource == r.Resource && own.ResourceID == a.value })
 	})
 }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,11 +31,17 @@ func rowsOfOwnObjects(all *allNamings) map[string]*match.Row {
 
 // creationsWithTheID returns, by the object's id, the creations whose one row has just that id. A deletion may be all that follows.
 func creationsWithTheID(p *Pass, all *allNamings) map[string]*naming {
-	creations := map[string]*naming{}
+	creations, madeBy := map[string]*naming{}, map[string]string{}
 	for _, e := range p.History.Edits {
-		if n := all.ofCall[p.Call(e.Call)]; n != nil && len(n.rows) == 1 && n.rows[0].ResourceID == e.Object && n.Call.IsPlain() {
+		if e.Call == "" {
+			continue
+		}
+		if earlier := madeBy[e.Object]; earlier != "" && earlier != e.Call {
+			delete(creations, e.Object) // two kinds or two tenants have the id, and a later call may be for either
+		} else if n := all.ofCall[p.Call(e.Call)]; n != nil && len(n.rows) == 1 && n.rows[0].ResourceID == e.Object && n.Call.IsPlain() {
 			creations[e.Object] = n
 		}
+		madeBy[e.Object] = cmp.Or(madeBy[e.Object], e.Call)
 	}
 	return creations
 }

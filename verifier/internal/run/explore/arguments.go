@@ -140,7 +140,7 @@ func (g *target) variable(s *situation, suits func(invent.Leaf) bool) (leaves []
 // textLeaves returns the places where any text may go: those that may vary, and those where just ${new.text} stands.
 func (co *composer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 	g := s.target
-	if g.intent == history.Created && g.kind.Create.ID.Uses("args") {
+	if g.renames || g.intent == history.Created && g.kind.Create.ID.Uses("args") {
 		return nil // the text would be the object's id, and might then not get it deleted
 	}
 	for _, leaf := range g.schema.Leaves() {

@@ -35,7 +35,7 @@ type attempt struct {
 	// argument says what is varied, for a finding's pattern.
 	argument string
 
-	// undeclared is set if it has an argument that the schema does not, so that a server may take it for invalid.
+	// undeclared is set if it has an argument that the schema does not, or a value on which that is silent, so that a server may take it for invalid.
 	undeclared bool
 
 	// adjust, if set, changes the step, and link replaces the caller's session.
@@ -164,7 +164,7 @@ func (e *explorer) try(ctx context.Context, a attempt) *sending {
 	for lost := 0; ; lost++ {
 		// What acts on no object of ours cannot be read back, and may have been carried out.
 		a.mayBeRedone = lost < session.MostLost && a.target.kind != nil
-		if x := e.write(ctx, a); x == nil || !x.Call.Lost {
+		if x := e.write(ctx, a.withLatestIDs()); x == nil || !x.Call.Lost {
 			return x
 		}
 	}
@@ -250,10 +250,20 @@ func (e *explorer) send(ctx context.Context, a attempt, slot *pace.Slot) (*sendi
 		}
 		x := e.prepare(a)
 		x.FirstRow = e.pacer.Position()
-		if e.deliver(ctx, l, x); renewed || a.link != nil || e.sender.Renew(ctx, l, x.Exchange) == nil {
+		// On another's session, being told that there is none may be the denial.
+		isOwnShared := a.link != nil && a.link == e.shared && l.Key == a.key
+		if e.deliver(ctx, l, x); renewed || a.link != nil && !isOwnShared || e.sender.Renew(ctx, l, x.Exchange) == nil {
 			return x, l
 		}
-		delete(e.sessions.Links, a.key.Identity)
+		if !isOwnShared {
+			delete(e.sessions.Links, a.key.Identity)
+			continue
+		}
+		if l, _ = e.sessions.Dial(ctx, a.key, l.Opening); l == nil {
+			e.shared = nil // its cases are left out, as where the server has no such session
+			return nil, nil
+		}
+		e.shared, a.link = l, l
 	}
 }
 

@@ -3,7 +3,6 @@ package explore_test
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -341,10 +340,11 @@ objects:
 		"the suite says which it is": {", id: data.no", func(n int64, _ runtest.Call) map[string]any {
 			return map[string]any{"id": n - 3, "no": n}
 		}, history.Pass},
-		"the other numbers are constants, a time and the arguments": {"", func(n int64, call runtest.Call) map[string]any {
-			fields := map[string]any{"id": n, "version": 1, "team": 5, "person": truth.Count(isBobs(call)), "at": 1_800_000_000 + n}
-			maps.Copy(fields, call.Args)
-			return fields
+		"the tools may take a number that the creation gives": {"", func(n int64, call runtest.Call) map[string]any {
+			return map[string]any{"id": n + 100, "no": call.Args[newDesk(0).names["OWNER"]]}
+		}, history.Inconclusive},
+		"the other numbers are constants and a time": {"", func(n int64, call runtest.Call) map[string]any {
+			return map[string]any{"id": n, "version": 1, "team": 5, "person": truth.Count(isBobs(call)), "at": 1_800_000_000 + n}
 		}, history.Pass},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -402,6 +402,9 @@ scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil)
 		if _, text := told(t, h); !strings.Contains(text, want) || (len(stored) == 0) != (want == "nothing is left") {
 			t.Errorf("the store holds %v, and the run says:\n%s", stored, text)
 		}
+		if moves := slices.DeleteFunc(system.Log, func(tool string) bool { return tool != "move" }); len(stored) == 0 && len(moves) < 2 {
+			t.Error("the tool that renames had only its plain call")
+		}
 	}
 }
 
@@ -415,4 +418,29 @@ func TestAnObjectThatAChangeHidesIsDeleted(t *testing.T) {
 	}
 	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Pass, "nothing is left")
 	d.wantAsBefore(t)
+}
+
+func TestAChildsIDThatIsGivenOutAgainIsNotDeleted(t *testing.T) {
+	d := newDesk(0)
+	d.cascades = true
+	var reused []int64
+	d.before = func(c runtest.Call) *session.Reply {
+		var children []int64
+		for id, r := range d.records {
+			if c.Tool == d.names["drop"] && r.project != 0 && r.project == idIn(c, d.names["ID"]) {
+				children = append(children, id)
+			}
+		}
+		reply := d.answerItself(c)
+		for _, id := range children {
+			if d.records[id] == nil {
+				d.records[id], reused = &record{title: "a colleague's"}, append(reused, id)
+			}
+		}
+		return reply
+	}
+	d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)
+	if reused == nil || slices.ContainsFunc(reused, func(id int64) bool { return d.records[id] == nil }) {
+		t.Errorf("of the colleague's records %v, one is gone", reused)
+	}
 }

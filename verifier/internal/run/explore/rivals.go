@@ -29,7 +29,9 @@ func (e *explorer) holdBack(x *sending) {
 	}
 	rivals := map[string]string{}
 	for name, values := range o.FieldsBeside(objects.Data(x.Reply)) {
-		if value := expr.Text(values[0]); !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
+		// The tools may take a number that the creation gives. It is not one that only some creations give.
+		value := expr.Text(values[0])
+		if isExtra := x.situation != &plain && holdsValue(x.Args, value); !isExtra && !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
 			rivals[name] = value
 		}
 	}
@@ -45,7 +47,7 @@ func mayBeMistaken(a, b string) bool {
 	return a != b && isShort(a) && isShort(b) && digits.ReplaceAllString(a, "0") == digits.ReplaceAllString(b, "0")
 }
 
-// compareRivals makes the creation again, and gives both objects their ids if each rival has stayed the same, or is an argument.
+// compareRivals makes the creation again, and gives both objects their ids if each rival has stayed the same.
 func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 	k, second := e.kindOf(first.made), e.call(ctx, first.attempt)
 	if !succeeded(second) || second.made == nil {
@@ -53,11 +55,7 @@ func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 	}
 	later := second.made.FieldsBeside(objects.Data(second.Reply))
 	for _, name := range slices.Sorted(maps.Keys(first.held.rivals)) {
-		value, again := first.held.rivals[name], ""
-		if later[name] != nil {
-			again = expr.Text(later[name][0])
-		}
-		if k.constant[name] = again == value || holdsValue(first.Args, value) && holdsValue(second.Args, again); !k.constant[name] {
+		if k.constant[name] = later[name] != nil && expr.Text(later[name][0]) == first.held.rivals[name]; !k.constant[name] {
 			first.target.untraceable = true
 			e.log.Incomplete(message.New("%s gives each new %s both id and %s, and nothing shows which of them the other tools take, so no more were made.", first.target.name, k.Kind, e.log.Text(name)),
 				message.New("Give objects.%s a read that takes the id, or say under create which field it is, as in id: data.id.", k.Kind))

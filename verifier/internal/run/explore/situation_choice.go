@@ -39,7 +39,9 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 			continue
 		}
 		for _, value := range leaf.OtherNumbers(g.reads()) {
-			variants = append(variants, e.args.setting(s.attempt, &choice, leaf, value))
+			a := e.args.setting(s.attempt, &choice, leaf, value)
+			a.undeclared = value == int64(-1) // many schemas do not say that a number must be above zero
+			variants = append(variants, a)
 		}
 	}
 	e.tryVariants(ctx, variants)

@@ -18,15 +18,14 @@ func init() {
 }
 
 func tryOtherSession(ctx context.Context, e *explorer) {
-	if e.shared == nil {
-		return
-	}
 	// A server may tie a session to a key only at its first call. Requests with a bad key use this session too, later.
-	if own := e.some(e.callers[0]); own != nil {
+	if own := e.some(e.callers[0]); own != nil && e.shared != nil {
 		own[0].link = e.shared
 		e.try(ctx, own[0])
 	}
 	for _, c := range e.callers[1:] {
-		e.alongPath(ctx, c, &otherSession, e.shared, func(step *suite.Step) { step.Session = e.shared.Key.Identity })
+		if l := e.shared; l != nil {
+			e.alongPath(ctx, c, &otherSession, l, func(step *suite.Step) { step.Session = l.Key.Identity })
+		}
 	}
 }

@@ -30,3 +30,20 @@ func TestASessionIsLentAfterItsOwnerHasCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestALentSessionThatHasIdledOutIsOpenedAgain(t *testing.T) {
+	const shared = 4 // after alice's, bob's, and the one for batches
+	d, lent := newDesk(0), false
+	d.before = func(c runtest.Call) *session.Reply {
+		if c.Session == shared {
+			lent = lent || isBobs(c)
+			return &session.Reply{Answered: true, Foreign: true, Expired: true, HTTPStatus: 404}
+		}
+		return nil
+	}
+	h := d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)
+	if lent || !slices.ContainsFunc(h.Phases, func(p *history.Phase) bool { return p.Variant == "expired" }) ||
+		!slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.Borrowed && c.Outcome == history.OutcomeOK }) {
+		t.Errorf("the dead session was lent: %t", lent)
+	}
+}

@@ -267,6 +267,9 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	if after.Reading == objects.NoAnswer {
 		return
 	}
+	if x.target.intent == history.Deleted && before.Reading == objects.Ours && after.Reading == objects.Other {
+		after = objects.View{Reading: objects.Nothing} // its id has been given out again
+	}
 	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
 	for _, name := range changed() {
 		f := history.FieldChange{Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name])}
@@ -291,19 +294,6 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	} else if !after.Exists && x.target.intent == history.Changed {
 		e.followRenaming(ctx, x, o)
 	}
-}
-
-// followRenaming looks for an object that a change has made unreadable. If it reads under the text that the change gave, it goes on as that object.
-func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Object) {
-	renamed := o.Renamed()
-	if renamed == nil || e.readAs(ctx, renamed, e.creatorOf(o), &unknownID).Reading != objects.Ours {
-		o.HiddenBy = e.log.Text(x.target.name)
-		return
-	}
-	renamed.ID, o.Gone = renamed.Returned, true
-	e.own.all, e.own.kept[renamed] = append(e.own.all, renamed), e.own.kept[o]
-	e.adopt(renamed)
-	e.scenario.NoteObject(o)
 }
 
 // holdsValue reports whether arguments have the value, at any depth.

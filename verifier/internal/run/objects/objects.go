@@ -32,6 +32,8 @@ type Object struct {
 	Unreadable bool
 	// HiddenBy is the tool whose change made it so. That may have archived the object, or moved it to another id.
 	HiddenBy string
+	// Successor is the same object under the id that a change has given it.
+	Successor *Object
 
 	// Gone is set once it has been deleted, or if its creation was turned down.
 	Gone bool
@@ -71,14 +73,28 @@ func (o *Object) IDs() map[string]any {
 	return ids
 }
 
-// Renamed returns what the object would be if its id is a name that the run gave, and its last change has replaced that. Otherwise it returns nil.
-func (o *Object) Renamed() *Object {
-	id, last := expr.Text(o.ID), o.Marks[len(o.Marks)-1]
-	i := slices.IndexFunc(o.Marks, func(mark string) bool { return strings.Contains(id, mark) })
-	if i < 0 || o.Marks[i] == last {
-		return nil
+// PossibleSuccessors returns what a change may have made of the object, each with an id to try: the one in
+// its result, an argument with the change's text, and the old id with that text in place of the earlier one.
+func (o *Object) PossibleSuccessors(args map[string]any, reply *session.Reply) (successors []*Object) {
+	shown, last := &Object{Kind: o.Kind}, o.Marks[len(o.Marks)-1]
+	shown.Created(args, reply)
+	ids := []any{shown.Returned}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if text, _ := args[name].(string); o.isMarked(o.ID) && strings.Contains(text, last) {
+			ids = append(ids, text)
+		}
 	}
-	return &Object{Kind: o.Kind, Creator: o.Creator, Marks: []string{last}, Parents: o.Parents, Returned: strings.ReplaceAll(id, o.Marks[i], last)}
+	for _, mark := range o.Marks {
+		ids = append(ids, strings.ReplaceAll(o.String(), mark, last))
+	}
+	tried := map[string]bool{o.String(): true}
+	for _, id := range ids {
+		if id != nil && !tried[expr.Text(id)] {
+			tried[expr.Text(id)] = true
+			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Returned: id})
+		}
+	}
+	return successors
 }
 
 // Created takes note of the answer to a creation that succeeded.

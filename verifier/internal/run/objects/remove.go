@@ -34,6 +34,8 @@ type Remover struct {
 	unanswered int
 	// deletions has, by kind, the first that was seen to work.
 	deletions map[*suite.Object]*deletion
+	// answers has what each deletion that succeeded has answered.
+	answers map[*Object]string
 	// absences has, by kind, how the reading of a deleted object fails.
 	absences map[*suite.Object]string
 }
@@ -42,24 +44,15 @@ type Remover struct {
 type deletion struct {
 	// answer is its result without the id.
 	answer string
-	// whileLive is for a system that keeps deleted objects, and marks them so. It has the fields that changed, as they were before.
-	whileLive map[string]string
-}
-
-// spared reports whether an object reads as one that has not been deleted.
-func (d *deletion) spared(view View) bool {
-	for name, value := range d.whileLive {
-		if view.Reading == Ours && view.Fields[name] == value {
-			return true
-		}
-	}
-	return view.Reading == Ours && d.whileLive == nil
+	// marks is set if the system keeps deleted objects, and marks them so. Noise has the fields that change by themselves.
+	marks bool
+	noise []string
 }
 
 // Remove deletes objects, which are in the order of their creation, and says of each that is left why it is.
 // Going backwards takes children before their parents.
 func (r *Remover) Remove(ctx context.Context, all []*Object) {
-	r.deletions, r.absences = map[*suite.Object]*deletion{}, map[*suite.Object]string{}
+	r.deletions, r.answers, r.absences = map[*suite.Object]*deletion{}, map[*Object]string{}, map[*suite.Object]string{}
 	for _, o := range all {
 		// The run may have been interrupted before it could read what it had made.
 		if o.ID == nil && o.Returned != nil && !o.Gone && o.View(r.send(ctx, o.Creator, o.Kind.Read, o)).Reading == Ours {
@@ -126,30 +119,29 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 // deleteAs sends the deletion, and reports whether the object still reads as before. It does not look if an earlier one has worked with the same answer.
 func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (reply *session.Reply, lingers bool) {
 	read := func() View { return o.View(r.send(ctx, identity, o.Kind.Read, o)) }
-	answer := func() string { return strings.ReplaceAll(reply.Text, o.String(), "") }
-	if known := r.deletions[o.Kind]; known != nil {
-		reply = r.send(ctx, identity, o.Kind.Delete[0], o)
-		return reply, reply != nil && reply.OK && answer() != known.answer && known.spared(read())
+	var before View
+	known, this := r.deletions[o.Kind], &deletion{}
+	if known == nil {
+		first := read()
+		before = read()
+		this.noise = Differences(first, before)
+	} else if this.noise = known.noise; known.marks {
+		before = read()
 	}
-	first, before := read(), read()
-	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK || before.Reading != Ours {
+	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK {
 		return reply, false
 	}
-	after, worked := read(), &deletion{answer: answer()}
-	if after.Reading == Ours {
-		// What differed between the first two readings is no mark of a deletion.
-		worked.whileLive = map[string]string{}
-		for _, name := range Differences(before, after) {
-			if first.Fields[name] == before.Fields[name] {
-				worked.whileLive[name] = before.Fields[name]
-			}
-		}
-		if len(worked.whileLive) == 0 {
-			return reply, true
-		}
+	this.answer = strings.ReplaceAll(reply.Text, o.String(), "")
+	if r.answers[o] = this.answer; known == nil && before.Reading != Ours || known != nil && known.answer == this.answer {
+		return reply, false
 	}
-	r.deletions[o.Kind] = worked
-	return reply, false
+	after := read()
+	this.marks = after.Reading == Ours
+	lingers = this.marks && (before.Reading != Ours || !slices.ContainsFunc(Differences(before, after), func(name string) bool { return !slices.Contains(this.noise, name) }))
+	if known == nil && !lingers {
+		r.deletions[o.Kind] = this
+	}
+	return reply, lingers
 }
 
 // mayDelete reports whether the id still names our object for the identity. Ticket 6 may be another ticket
@@ -176,12 +168,12 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 	}
 	view := o.View(r.send(ctx, o.Creator, o.Kind.Read, o))
 	parentWent := slices.ContainsFunc(all, func(parent *Object) bool { return parent.Gone && o.IsChildOf(parent) })
-	switch {
+	switch worked := r.deletions[o.Kind]; {
 	// What this run made under a false claim may lie in somebody else's account, out of its creator's sight.
 	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
 		o.Gone = true
 	// Its parent's deletion may have marked it so already, and left nothing for its own to change.
-	case o.Lingers && view.Reading == Ours && r.deletions[o.Kind] != nil && !r.deletions[o.Kind].spared(view):
+	case o.Lingers && worked != nil && worked.marks && worked.answer == r.answers[o]:
 		o.Gone = true
 	case o.Lingers:
 		o.Left = message.New("its deletion succeeded, but it still reads as before")

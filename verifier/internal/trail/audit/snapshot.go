@@ -99,9 +99,18 @@ func (s *Snapshot) MayHaveAged(lost []*history.Row) bool {
 	return s.condition == "" && len(lost) < len(s.rows) && slices.Equal(lost, s.rows[len(s.rows)-len(lost):])
 }
 
-// IsBypassedBy reports whether a later row of a tenant's chain follows nothing, or a hash that one of these rows follows already. The snapshot may be nil.
+// IsBypassedBy reports whether a later row of a tenant's chain follows a hash that one of these
+// rows follows already, or no hash at all but a word such as GENESIS or 000…. The snapshot may be nil.
 func (s *Snapshot) IsBypassedBy(later *history.Row) bool {
-	return s != nil && slices.ContainsFunc(s.rows, func(row *history.Row) bool {
-		return row.Tenant == later.Tenant && row.Hash != "" && (row.PreviousHash == later.PreviousHash || strings.Trim(later.PreviousHash, "0") == "")
+	has := func(hash string) bool {
+		return hash != "" && slices.ContainsFunc(s.rows, func(row *history.Row) bool { return row.Hash == hash })
+	}
+	if s == nil || has(later.Hash) { // it was written as the run began
+		return false
+	}
+	previous := later.PreviousHash
+	beginsAnew := !has(previous) && 2*len(strings.Trim(previous, "0")) < len(later.Hash)
+	return slices.ContainsFunc(s.rows, func(row *history.Row) bool {
+		return row.Tenant == later.Tenant && row.Hash != "" && (beginsAnew || row.PreviousHash == previous)
 	})
 }

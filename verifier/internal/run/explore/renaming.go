@@ -1,0 +1,41 @@
+package explore
+
+import (
+	"context"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+)
+
+// followRenaming looks for an object that a change has made unreadable. If it reads under another id, later writes go on with that.
+func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Object) {
+	for _, renamed := range o.PossibleSuccessors(x.Args, x.Reply) {
+		if e.readAs(ctx, renamed, e.creatorOf(o), &unknownID).Reading != objects.Ours {
+			continue
+		}
+		for _, child := range e.childrenOf(o) {
+			child.Parents[o.Kind.Kind] = renamed.Returned
+			e.scenario.NoteObject(child)
+		}
+		renamed.ID, o.Gone, o.Successor, x.target.renames = renamed.Returned, true, renamed, true
+		e.own.all, e.own.kept[renamed] = append(e.own.all, renamed), e.own.kept[o]
+		e.adopt(renamed)
+		e.scenario.NoteObject(o)
+		return
+	}
+	o.HiddenBy = e.log.Text(x.target.name)
+}
+
+// withLatestIDs returns a write with its objects as they are now. A read that explore has drafted holds the old id itself.
+func (a attempt) withLatestIDs() attempt {
+	if a.target.reads() || a.objects == nil {
+		return a
+	}
+	latest := make([]*objects.Object, len(a.objects))
+	for i, o := range a.objects {
+		for latest[i] = o; latest[i].Successor != nil; {
+			latest[i] = latest[i].Successor
+		}
+	}
+	a.objects = latest
+	return a
+}
