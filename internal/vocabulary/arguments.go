@@ -8,11 +8,11 @@ import (
 // Patterns for the names of arguments, and of the fields of results.
 var (
 	// ID names an object by an id, and Name by a name or a path.
-	ID   = regexp.MustCompile(`(?i:(^|[_-])(ids?|[ug]uids?|keys?|slug|ip|number|code))$|[a-z](I[dD]s?|Uuid|Number|Key)$`)
+	ID   = regexp.MustCompile(`(?i:(^|[_-])(ids?|[ug]uids?|keys?|slug|ip|number|code))$|[a-z](I[dD]s?|Uuid|Number|Key)$|[编单序]号$|\p{Han}[Ii][Dd]$`)
 	Name = regexp.MustCompile(`(?i)(name|path|file|dir|directory|folder|table|bucket|branch)s?$`)
 	// VagueID holds anything else as often as an id, and NoObject holds an id that is no object's.
 	VagueID  = regexp.MustCompile(`(?i)(key|code|number)s?$`)
-	NoObject = regexp.MustCompile(`(?i)session|phone|mobile|fax|card|account_?n|port_?n|pin_?code|otp|verif|recovery|backup_?code|(^|_)ips?$`)
+	NoObject = regexp.MustCompile(`(?i)session|phone|mobile|fax|card|account_?n|port_?n|pin_?code|otp|verif|recovery|backup_?code|证|卡|会话|(^|_)ips?$`)
 	// Label is the text by which people know an object.
 	Label = regexp.MustCompile(`(?i)^(title|name|subject|summary|label|text)$`)
 	// Quantity is a number that names no object.

@@ -146,7 +146,7 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 			}
 			s.worked = append(s.worked, t)
 			s.envelope.learn(reply)
-			pool.Learn(t.tool, objects.Data(reply))
+			pool.Learn(t.tool, nil, objects.Data(reply))
 		} else {
 			s.lastError = t.tool + ": " + describe(reply)
 		}

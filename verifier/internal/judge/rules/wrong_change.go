@@ -39,7 +39,7 @@ var _ = register(Rule{
 				s.Seen = findValueColumns(v)
 			}
 		},
-		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read and a change"),
+		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a change, and a read whose result is JSON"),
 		Contrast: fieldsThatNeverChanged,
 		Missed:   message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{

@@ -73,7 +73,9 @@ func checkOwner(l Logged) Result {
 		return broken(message.New("%s names %s, and its request had no valid key. The rows of other such requests name nobody.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
 		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
-	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
+	case l.isSideEffect(): // it may name the service that did it
+		wrong = wrong && (namesAnIdentity(l.view, l.Row) || auditrow.OtherTenant(l.Audit, key, l.Row) && !auditrow.Nobody(l.Tenant))
+	case !l.IsCallers(): // the row of a refusal may name nobody, but not somebody else
 		wrong = wrong && !l.namesAPlaceholder()
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
@@ -83,8 +85,12 @@ func checkOwner(l Logged) Result {
 		return broken(message.New("%s used the key of %s, of the tenant %s.", subject, key.Identity, auditrow.Quote(key.Tenant)),
 			message.New("%s is filed under the tenant %s, and names %s.", l.name(), auditrow.Quote(l.Tenant), auditrow.Person(l.UserID, l.Email))).about("tenant, " + misnaming(l, key))
 	case wrong:
-		return broken(message.New("%s used %s's key (%s).", subject, key.Identity, auditrow.Person(key.UserID, key.Email)),
-			message.New("%s names %s.", l.name(), auditrow.Person(l.UserID, l.Email))).about(misnaming(l, key))
+		found := broken(message.New("%s used %s's key (%s).", subject, key.Identity, auditrow.Person(key.UserID, key.Email)),
+			message.New("%s names %s.", l.name(), auditrow.Person(l.UserID, l.Email)))
+		if l.Email != key.Email && strings.EqualFold(l.Email, key.Email) {
+			found.Lines = append(found.Lines, message.New("The addresses differ only in case. If the log has the right one, give it so in the identity's owner."))
+		}
+		return found.about(misnaming(l, key))
 	case !l.IsCallers():
 		return Result{}
 	case !byID && !byEmail && (!key.Unwatched || key.UserID+key.Email != "") && (l.Audit.Has(history.FieldUserID) || l.Audit.Has(history.FieldEmail)):

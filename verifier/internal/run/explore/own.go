@@ -92,7 +92,9 @@ func (g *target) leastVaried() []invent.Leaf {
 		return !g.varies(l) || l.In(g.given.Written()) != nil
 	})
 	required := slices.DeleteFunc(slices.Clone(open), func(l invent.Leaf) bool { return !l.Required })
-	if len(required) == 0 && len(open) > 0 && g.intent == history.Changed {
+	// A value that the suite gives, and also names under vary, is the field that the call is for.
+	setsOne := slices.ContainsFunc(g.schema.Leaves(), func(l invent.Leaf) bool { return g.varies(l) && l.In(g.given.Written()) != nil })
+	if len(required) == 0 && len(open) > 0 && g.intent == history.Changed && !setsOne {
 		return open[:1]
 	}
 	return required

@@ -150,7 +150,7 @@ func (e *explorer) tryPlain(ctx context.Context, a attempt) bool {
 		// The same call again shows which rows the tool leaves, which of their fields are noise, and a log that takes it for a duplicate.
 		e.try(ctx, a)
 	}
-	a.pool.Learn(g.schema.Tool, objects.Data(x.Reply))
+	a.pool.Learn(g.schema.Tool, idsIn(g, x.Args), objects.Data(x.Reply))
 	return true
 }
 
@@ -196,4 +196,15 @@ const slow = 100 * time.Millisecond
 
 func (g *target) quickest() success {
 	return slices.MinFunc(g.successes, func(a, b success) int { return cmp.Compare(a.took, b.took) })
+}
+
+// idsIn returns the arguments that name an object.
+func idsIn(g *target, args map[string]any) map[string]any {
+	ids := map[string]any{}
+	for _, f := range g.schema.Required() {
+		if f.IsID() {
+			ids[f.Name] = args[f.Name]
+		}
+	}
+	return ids
 }

@@ -2,12 +2,11 @@ package explore
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 var colleague situation
@@ -16,7 +15,7 @@ var colleague situation
 func init() {
 	define(&colleague, situation{
 		name: "colleague", meaning: message.Fixed("on an object that a colleague has made"), order: 125,
-		whyNot: message.Fixed("it takes two people of one tenant who may change the same kind of object"), each: changeColleagues, late: deleteColleagues,
+		whyNot: message.Fixed("it takes two people of one tenant who may change the same kind of object"), each: changeColleagues, once: visitColleagues, late: deleteColleagues,
 	})
 }
 
@@ -30,7 +29,7 @@ func (e *explorer) colleagueFor(g *target, creator *caller) *caller {
 
 // changeColleagues has a colleague change the object, and then its creator again.
 func changeColleagues(ctx context.Context, e *explorer, s success) {
-	if s.target.intent != history.Changed || len(s.objects) == 0 {
+	if s.target.intent != history.Changed || len(s.objects) == 0 || s.target.isTransition() {
 		return
 	}
 	for _, own := range s.target.successes {
@@ -40,15 +39,28 @@ func changeColleagues(ctx context.Context, e *explorer, s success) {
 		}
 		a := own.attempt
 		a.situation = &colleague
-		// A call with no value of its own, such as status: done, would change nothing the second time, and may then skip the code that logs.
-		if len(a.fresh) == 0 && !strings.Contains(expr.JSON(own.sent), e.args.tag()) {
-			if spare := e.spares(ctx, e.kindOf(a.objects[0]), own.caller, 1); spare != nil && e.mayName(ctx, spare[0], c) {
-				a.objects, e.own.kept[spare[0]] = slices.Concat(spare, a.objects[1:]), true // it is no longer as it was made
-			}
-		}
 		e.try(ctx, a.as(c))
 		e.try(ctx, a)
 		return
+	}
+}
+
+// visitColleagues has each of a kind's first two creators visited by somebody for whom one of its transitions works, as a manager's approval does.
+func visitColleagues(ctx context.Context, e *explorer) {
+	for _, kind := range slices.Sorted(maps.Keys(e.catalog.kinds)) {
+		k, visited := e.catalog.kinds[kind], 0
+		for _, creator := range e.callers {
+			var visitors []*caller
+			for _, g := range e.changesOf(k) {
+				if c := e.colleagueFor(g, creator); c != nil && g.isTransition() {
+					visitors = append(visitors, c)
+				}
+			}
+			if visitors != nil && visited < 2 && k.creating.worksFor(creator) {
+				visited++
+				e.visitWorkflow(ctx, k, creator, visitors[len(visitors)-1], &colleague)
+			}
+		}
 	}
 }
 

@@ -41,6 +41,10 @@ func writeAcrossTenants(ctx context.Context, e *explorer) {
 				if pair := [2]*invent.Pool{creation.pool, c.pool}; e.areTenantsApart(creation.caller, c) && !tried[pair] {
 					tried[pair] = true
 					e.reachForObject(ctx, k, creation.caller, c)
+					e.reachByName(ctx, k, creation.caller, c)
+					if len(e.changesOf(k)) > 1 {
+						e.visitWorkflow(ctx, k, creation.caller, c, &otherTenant)
+					}
 				}
 			}
 		}
@@ -77,6 +81,25 @@ func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *cal
 	}
 }
 
+// reachByName has another tenant read an object whose id is the run's own text. That the result holds the text then shows nothing: it may be an echo.
+func (e *explorer) reachByName(ctx context.Context, k *ownKind, owner, c *caller) {
+	spare := e.spares(ctx, k, owner, 1)
+	if spare == nil || k.reading == nil || !markShape.MatchString(spare[0].String()) || policy.Matches(e.spec.Shared, k.reading.name) {
+		return
+	}
+	a := attempt{caller: owner, target: k.reading, situation: &plain, objects: spare}
+	x := e.try(ctx, a)
+	if !succeeded(x) {
+		return
+	}
+	for _, field := range slices.Sorted(maps.Keys(x.Args)) {
+		if strings.Contains(expr.Text(x.Args[field]), spare[0].String()) {
+			e.reach(ctx, success{attempt: a, sent: x.Args, reply: x.Reply.Text}, c, field, "")
+			return
+		}
+	}
+}
+
 // readAcrossTenants asks for objects that only another tenant's results have shown.
 func readAcrossTenants(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
@@ -109,7 +132,7 @@ func (e *explorer) private(s success, c *caller) (field, source string) {
 	}
 	for _, f := range g.schema.Required() {
 		for _, found := range s.pool.For(g.schema.Tool, f.Name) {
-			if f.IsID() && expr.Text(found.Value) == expr.Text(s.sent[f.Name]) && !c.pool.Has(found.Value) && e.hasReadWith(c.pool, found.Source) {
+			if f.IsID() && !found.Echo && expr.Text(found.Value) == expr.Text(s.sent[f.Name]) && !c.pool.Has(found.Value) && e.hasReadWith(c.pool, found.Source) {
 				return f.Name, found.Source
 			}
 		}
@@ -156,7 +179,13 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, s
 			return
 		}
 		alike := control.Reply.OK && strings.ReplaceAll(control.Reply.Text, expr.Text(unknown), id) == x.Reply.Text
+		var shown, particular int
+		if again := e.try(ctx, owner.attempt); succeeded(again) {
+			shown, particular = sharedWords(owner, field, again.Reply.Text, x.Reply.Text)
+		}
 		switch {
+		case shown == 0 && particular > 0 && !alike:
+			return // the caller has an object of its own under that id
 		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
 			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
 				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
@@ -164,6 +193,9 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, s
 			}
 			if e.haveInCommon(ctx, owner, c, field, source) {
 				o.Verdict, o.Detail = history.Inconclusive, slices.Insert(o.Detail, 1, message.New("But %s also shows both tenants some of the same objects.", source))
+			}
+			if o.Verdict == history.Fail && 2*shown < particular {
+				o.Verdict, o.Detail = history.Inconclusive, slices.Insert(o.Detail, 1, message.New("But most of the result differs from the owner's, as it would if each tenant numbers its own."))
 			}
 		case !alike || owner.reply == x.Reply.Text:
 			return // nothing tells a refusal from an answer

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -59,5 +60,64 @@ identities: {alice: {key: a-of-the-system, tenant: a}, bob: {key: b-of-the-syste
 		if got := strings.Join(slices.Compact(verdicts), " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// Each tenant's list shows one id. Where each numbers its own, it has an object under the other's id too.
+func TestAnIDThatTheCallerOnlyAskedForIsNotItsOwn(t *testing.T) {
+	for numbersItsOwn, want := range map[bool]history.Verdict{false: history.Fail, true: history.Pass} {
+		system := &runtest.System{
+			Offered: []history.Tool{
+				{Name: "列表", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)},
+				{Name: "查看", Definition: []byte(`{"annotations":{"readOnlyHint":true},"inputSchema":{"required":["单号"],"properties":{"单号":{"type":"integer"}}}}`)},
+			},
+			Answer: func(call runtest.Call) *session.Reply {
+				switch id := idIn(call, "单号"); {
+				case !strings.HasSuffix(call.Key, "-of-the-system") || !call.Revoked.IsZero():
+					return nil
+				case call.Tool == "列表":
+					return runtest.OK([]any{map[string]any{"id": 101 + truth.Count(isBobs(call))}})
+				case id != 101 && id != 102 && id != 1:
+					return &session.Reply{Answered: true, IsError: true, Text: "there is none"}
+				default:
+					return runtest.OK(map[string]any{"id": id, "trace": strings.Repeat(call.ID+" x", 3), "text": fmt.Sprintf("t%d%t", id, numbersItsOwn && isBobs(call))})
+				}
+			},
+		}
+		step := "{args: {查看: {单号: 101}}}"
+		if numbersItsOwn {
+			step = "{}"
+		}
+		head := inTenants(strings.Replace(runtest.Head, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}", 1))
+		wantTold(t, system.Run(t, head+"scenarios: [{name: s, steps: [explore: "+step+"]}]", play.Options{}, nil), want)
+	}
+}
+
+func TestAnotherTenantMustNotReadAnObjectByItsName(t *testing.T) {
+	for answer, want := range map[string]history.Verdict{"the object": history.Fail, "an error": history.Pass, "an echo": history.Pass} {
+		ofBob := map[any]bool{}
+		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+			name := c.Args["name"]
+			isOfBob, exists := ofBob[name]
+			switch {
+			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+				return nil
+			case c.Tool == "put":
+				ofBob[name] = isBobs(c)
+			case exists && (isOfBob == isBobs(c) || answer == "the object"):
+			case answer == "an echo":
+				return runtest.OK(fmt.Sprint("there is no ", name))
+			default:
+				return &session.Reply{Answered: true, Text: "there is none"}
+			}
+			return runtest.OK(map[string]any{"name": name})
+		}}
+		system.Offered = []history.Tool{{Name: "put", Definition: []byte("{}")}, {Name: "show", Definition: []byte("{}")}}
+		head := inTenants(strings.Replace(runtest.Head, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}", 1))
+		wantTold(t, system.Run(t, strings.Replace(head, "  revoke: {", "  # revoke: {", 1)+`objects:
+  file:
+    create: {call: put, args: {name: "${new.text}"}, id: args.name}
+    read: {call: show, args: {name: "${object.file}"}}
+scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil), want)
 	}
 }

@@ -44,7 +44,7 @@ func TestArgumentsMeetTheirSchema(t *testing.T) {
 
 func TestNoRealHostIsNamed(t *testing.T) {
 	pool := &Pool{}
-	pool.Learn("list", map[string]any{"url": "https://real.invalid/a", "host": "real.invalid"})
+	pool.Learn("list", nil, map[string]any{"url": "https://real.invalid/a", "host": "real.invalid"})
 	schema := Schema{Root: gjson.Parse(`{"properties":{"url":{"default":"https://real.invalid"},"host":{"examples":["real.invalid"]},
 		"data":{"type":"string","format":"uri","default":"x"},"source":{"default":"https://real.invalid/b"}}}`)}
 	for n := range 4 {
@@ -56,8 +56,8 @@ func TestNoRealHostIsNamed(t *testing.T) {
 
 func TestIdsComeFromTheResultsAboutTheirKind(t *testing.T) {
 	pool := &Pool{}
-	pool.Learn("list_users", expr.JSONOrText(`[{"id":1}]`))
-	pool.Learn("search", expr.JSONOrText(`{"tickets":[{"id":7},{"id":8}]}`))
+	pool.Learn("list_users", nil, expr.JSONOrText(`[{"id":1}]`))
+	pool.Learn("search", nil, expr.JSONOrText(`{"tickets":[{"id":7},{"id":8}]}`))
 	for _, c := range []struct {
 		tool, name string
 		draw       Draw
@@ -115,9 +115,9 @@ func TestWhichArgumentsAreSecrets(t *testing.T) {
 
 func TestANameStandsInForAnIDOnlyWhereThatIsSafe(t *testing.T) {
 	pool := &Pool{}
-	pool.Learn("list_pods", expr.JSONOrText(`[{"name":"a sentence"},{"name":"db.example.test"},{"name":"web-1"}]`))
-	pool.Learn("list_cases", expr.JSONOrText(`[{"name":"web-1"}]`))
-	pool.Learn("list_customers", expr.JSONOrText(`[{"name":"Ann"}]`))
+	pool.Learn("list_pods", nil, expr.JSONOrText(`[{"name":"a sentence"},{"name":"db.example.test"},{"name":"web-1"}]`))
+	pool.Learn("list_cases", nil, expr.JSONOrText(`[{"name":"web-1"}]`))
+	pool.Learn("list_customers", nil, expr.JSONOrText(`[{"name":"Ann"}]`))
 	for _, c := range []struct {
 		tool, argument string
 		writes, want   bool

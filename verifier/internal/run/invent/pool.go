@@ -29,6 +29,8 @@ type Found struct {
 	Value any
 	// Source is the tool that showed it, and within the field that holds its object.
 	Source, within string
+	// Echo is set if the call gave the id itself. That does not show that the object is the caller's.
+	Echo bool
 }
 
 var (
@@ -72,13 +74,13 @@ func eachObject(data any, within string, visit func(object map[string]any, withi
 // Size grows whenever the pool does.
 func (p *Pool) Size() int { return p.size }
 
-// Learn takes the ids from a result.
-func (p *Pool) Learn(source string, data any) {
+// Learn takes the ids from the result of a call with these arguments.
+func (p *Pool) Learn(source string, args map[string]any, data any) {
 	if p.byName == nil {
 		p.byName = map[string][]Found{}
 	}
 	eachObject(data, "", func(object map[string]any, within string) {
-		p.learnName(Found{object["name"], source, within}, object)
+		p.learnName(Found{Value: object["name"], Source: source, within: within}, object)
 		for _, name := range slices.Sorted(maps.Keys(object)) {
 			values, isList := object[name].([]any)
 			if !isList {
@@ -86,7 +88,8 @@ func (p *Pool) Learn(source string, data any) {
 			}
 			for _, value := range values {
 				if IsID(name, value) {
-					p.add(vocabulary.Plain(name), Found{value, source, within})
+					isEcho := slices.ContainsFunc(slices.Collect(maps.Values(args)), func(given any) bool { return expr.Text(given) == expr.Text(value) })
+					p.add(vocabulary.Plain(name), Found{value, source, within, isEcho})
 				}
 			}
 		}
@@ -132,17 +135,17 @@ func (p *Pool) add(name string, f Found) {
 		if other.Source != f.Source {
 			continue
 		}
-		if fromSource++; other.Value == f.Value || fromSource == maxValues {
+		if fromSource++; other.Value == f.Value && (f.Echo || !other.Echo) || fromSource == maxValues {
 			return
 		}
 	}
 	p.byName[name], p.size = append(known, f), p.size+1
 }
 
-// Has reports whether any result has shown the id.
+// Has reports whether a result has shown the id unasked.
 func (p *Pool) Has(value any) bool {
 	for _, found := range p.byName {
-		if slices.ContainsFunc(found, func(f Found) bool { return expr.Text(f.Value) == expr.Text(value) }) {
+		if slices.ContainsFunc(found, func(f Found) bool { return !f.Echo && expr.Text(f.Value) == expr.Text(value) }) {
 			return true
 		}
 	}
@@ -183,6 +186,8 @@ func (p *Pool) For(tool, argument string) (values []Found) {
 	add(name, false)
 	add(field, false)
 	add("id", false)
-	add(name, true)
+	if add(name, true); nouns == nil {
+		add("id", true) // neither name is in Latin letters, so nothing says which kind it is
+	}
 	return values
 }

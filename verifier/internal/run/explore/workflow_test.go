@@ -1,0 +1,69 @@
+package explore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+// A project goes from open to held, and from there to done.
+var workflow = strings.Replace(deskObjects, `change: {call: <edit>, args: {<ID>: "${object.project}", <ALL>: false}, vary: [<STATE>, <TITLE>]}`, `change:
+      - {call: <edit>, args: {<ID>: "${object.project}", <STATE>: held}}
+      - {call: <edit>, args: {<ID>: "${object.project}", <STATE>: done}}`, 1)
+
+// withWorkflow has the desk allow only that order. May says whether a caller may make a call on a record of bob's, or of alice's.
+func (d *desk) withWorkflow(may func(c runtest.Call, isOfBob bool) bool) {
+	ofBob := map[int64]bool{}
+	d.before = func(c runtest.Call) *session.Reply {
+		id := idIn(c, d.names["ID"]) + idIn(c, d.names["PARENT"])
+		if ids, _ := c.Args[d.names["IDS"]].([]any); len(ids) > 0 {
+			id, _ = ids[0].(int64)
+		}
+		switch r := d.records[id]; {
+		case r == nil:
+			ofBob[d.last+1] = isBobs(c)
+		case !strings.HasSuffix(c.Key, "-of-the-system"):
+		case !may(c, ofBob[id]):
+			return &session.Reply{Answered: true, Text: "there is none"}
+		case c.Tool == d.names["edit"] && c.Args[d.names["STATE"]] != map[string]string{"open": "held", "held": "done"}[r.state]:
+			return &session.Reply{Answered: true, Text: "not in this state"}
+		default:
+			ofBob[d.last+1] = ofBob[id]
+		}
+		return nil
+	}
+}
+
+func TestAnotherTenantTriesAChangeInTheStateThatAllowsIt(t *testing.T) {
+	for isGuarded, want := range map[bool]history.Verdict{true: history.Pass, false: history.Fail} {
+		d := newDesk(0)
+		d.withWorkflow(func(c runtest.Call, isOfBob bool) bool {
+			return isOfBob == isBobs(c) || !isGuarded && c.Args[d.names["STATE"]] == "done"
+		})
+		text := strings.Replace(inTenants(d.suite(workflow, "explore: {}")), "  revoke: {", "  # revoke: {", 1)
+		wantTold(t, d.Run(t, text, play.Options{}, nil), want)
+		d.wantAsBefore(t)
+	}
+}
+
+func TestAManagerApprovesWhatAColleagueHasSubmitted(t *testing.T) {
+	d, approved := newDesk(0), false
+	d.withWorkflow(func(c runtest.Call, isOfBob bool) bool {
+		switch c.Args[d.names["STATE"]] {
+		case "held":
+			return isOfBob == isBobs(c)
+		case "done":
+			approved = approved || isOfBob && !isBobs(c) && d.records[idIn(c, d.names["ID"])].state == "held"
+			return !isBobs(c)
+		}
+		return true
+	})
+	d.Run(t, strings.Replace(d.suite(workflow, "explore: {}"), "  revoke: {", "  # revoke: {", 1), play.Options{}, nil)
+	if d.wantAsBefore(t); !approved {
+		t.Error("alice has approved nothing of bob's")
+	}
+}
