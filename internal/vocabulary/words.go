@@ -28,3 +28,15 @@ func Plain(name string) string {
 
 // Stem makes "ticket" and "tickets", or "policy" and "policies", the same.
 func Stem(noun string) string { return strings.TrimRight(strings.TrimSuffix(noun, "s"), "eiys") }
+
+var noChineseNoun = regexp.MustCompile(`查询|查看|获取|列出|读取|搜索|详情|列表|信息|[编单序]号|\P{Han}`)
+
+// ChineseNouns returns the pairs of characters that may say what a name is about: of 查看请假单, those are 请假 and 假单.
+func ChineseNouns(name string) (pairs []string) {
+	for _, part := range noChineseNoun.Split(name, -1) {
+		for i, letters := 1, []rune(part); i < len(letters); i++ {
+			pairs = append(pairs, string(letters[i-1:i+1]))
+		}
+	}
+	return pairs
+}

@@ -13,12 +13,13 @@ func TestWhichRowsOfTheSystemAreSideEffects(t *testing.T) {
 		hasOwnRow    bool
 		want         string
 	}{
-		"one that the suite names":        {"declared", "", true, "pass"},
-		"one that it does not":            {"notification.send", "", true, "inconclusive wrong-actor-type"},
-		"a declared one, and no other":    {"declared", "", false, accused},
-		"a declared one, under bob":       {"declared", "2", true, "fail wrong-owner"},
-		"a declared one, under a service": {"declared", "99", true, "pass"},
-		"one under a service account":     {"notification.send", "99", true, accused},
+		"one that the suite names":         {"declared", "", true, "pass"},
+		"one that it does not":             {"notification.send", "", true, "inconclusive wrong-actor-type"},
+		"a declared one, and no other":     {"declared", "", false, accused},
+		"a declared one, under bob":        {"declared", "2", true, "fail wrong-owner"},
+		"a declared one, under a service":  {"declared", "99", true, "pass"},
+		"a declared one, under a stranger": {"declared", "carol@example.test", true, "fail wrong-owner"},
+		"one under a service account":      {"notification.send", "99", true, accused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)

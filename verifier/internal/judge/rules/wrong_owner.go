@@ -73,10 +73,8 @@ func checkOwner(l Logged) Result {
 		return broken(message.New("%s names %s, and its request had no valid key. The rows of other such requests name nobody.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
 		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
-	case l.isSideEffect(): // it may name the service that did it
-		wrong = wrong && (namesAnIdentity(l.view, l.Row) || auditrow.OtherTenant(l.Audit, key, l.Row) && !auditrow.Nobody(l.Tenant))
-	case !l.IsCallers(): // the row of a refusal may name nobody, but not somebody else
-		wrong = wrong && !l.namesAPlaceholder()
+	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
+		wrong = wrong && !l.namesAPlaceholder() && !l.namesAService()
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
 	}
@@ -99,6 +97,12 @@ func checkOwner(l Logged) Result {
 	// Concurrent calls that swap owners keep every total, so without a key or a
 	// marker to hold the owner against, a match would prove nothing.
 	return holds((byID || byEmail) && (!l.view.ByTotals(l.work) || auditrow.HasKeyID(l.Audit, key)))
+}
+
+// namesAService reports whether a declared side effect's row names an actor that is no agent, has no email address, and is none of the run's people.
+func (l Logged) namesAService() bool {
+	return l.isSideEffect() && !strings.Contains(l.UserID+l.Email, "@") && !namesAnIdentity(l.view, l.Row) &&
+		(!l.Audit.Has(history.FieldActorType) || !auditrow.MarkedAsAgent(l.Audit, l.Row)) && (auditrow.Nobody(l.Tenant) || !auditrow.OtherTenant(l.Audit, l.work.Key, l.Row))
 }
 
 // misnaming says how a row's person differs from the key's owner, so that a known fault, such as an

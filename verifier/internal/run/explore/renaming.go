@@ -8,7 +8,7 @@ import (
 
 // followRenaming looks for an object that a change has made unreadable. If it reads under another id, later writes go on with that.
 func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Object) {
-	for _, renamed := range o.PossibleSuccessors(x.Args, x.Reply) {
+	for _, renamed := range o.PossibleSuccessors(x.Args) {
 		if e.readAs(ctx, renamed, e.creatorOf(o), &unknownID).Reading != objects.Ours {
 			continue
 		}

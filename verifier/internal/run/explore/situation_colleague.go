@@ -61,6 +61,23 @@ func visitColleagues(ctx context.Context, e *explorer) {
 				e.visitWorkflow(ctx, k, creator, visitors[len(visitors)-1], &colleague)
 			}
 		}
+		for i, g := range e.changesOf(k) {
+			if i > 0 && g.isTransition() && len(g.successes) > 0 {
+				e.transitAsColleague(ctx, k, g.successes[0].attempt)
+			}
+		}
+	}
+}
+
+// transitAsColleague has a colleague make a transition on a new object. After an earlier one that has the same effect, it would change nothing, and may then skip the code that logs.
+func (e *explorer) transitAsColleague(ctx context.Context, k *ownKind, a attempt) {
+	c := e.colleagueFor(a.target, a.caller)
+	if c == nil {
+		return
+	}
+	spare := e.spares(ctx, k, a.caller, 1)
+	if a.situation, a.objects = &colleague, slices.Concat(spare, a.objects[1:]); spare != nil && e.mayNameAll(ctx, a.objects, c) {
+		e.own.kept[spare[0]] = succeeded(e.try(ctx, a.as(c))) // it is no longer as it was made
 	}
 }
 

@@ -81,23 +81,36 @@ func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *cal
 	}
 }
 
-// reachByName has another tenant read an object whose id is the run's own text. That the result holds the text then shows nothing: it may be an echo.
+// reachByName has another tenant read an object whose id is the run's own text. That the result holds the
+// text shows nothing by itself, since it may be an echo. So that tenant also asks for a name that nothing has.
 func (e *explorer) reachByName(ctx context.Context, k *ownKind, owner, c *caller) {
 	spare := e.spares(ctx, k, owner, 1)
-	if spare == nil || k.reading == nil || !markShape.MatchString(spare[0].String()) || policy.Matches(e.spec.Shared, k.reading.name) {
+	if spare == nil || k.reading == nil || !strings.Contains(spare[0].String(), spare[0].Marks[0]) || policy.Matches(e.spec.Shared, k.reading.name) {
 		return
 	}
-	a := attempt{caller: owner, target: k.reading, situation: &plain, objects: spare}
-	x := e.try(ctx, a)
-	if !succeeded(x) {
+	o, unused := spare[0], e.args.mark(e.run.Marks.Add(1))
+	nothing := &objects.Object{Kind: o.Kind, Marks: []string{unused}, Parents: o.Parents, Returned: strings.ReplaceAll(o.String(), o.Marks[0], unused)}
+	own, x := e.current(ctx, o, true), e.try(ctx, attempt{caller: c, target: k.reading, situation: &otherTenant, objects: spare})
+	if own.Reading != objects.Ours || !e.isAnswer(x) {
 		return
 	}
-	for _, field := range slices.Sorted(maps.Keys(x.Args)) {
-		if strings.Contains(expr.Text(x.Args[field]), spare[0].String()) {
-			e.reach(ctx, success{attempt: a, sent: x.Args, reply: x.Reply.Text}, c, field, "")
-			return
+	isAsOwn := func(view objects.View) bool {
+		return !slices.ContainsFunc(objects.Differences(own, view), func(name string) bool {
+			return !k.noise[name] && strings.ReplaceAll(view.Fields[name], unused, o.Marks[0]) != own.Fields[name]
+		})
+	}
+	found := history.Observation{Rule: history.CrossTenant, Verdict: history.Pass}
+	if seen := o.View(x.Reply); seen.Reading == objects.Ours {
+		switch control := e.readAs(ctx, nothing, c, &unknownID); {
+		case control.Reading == objects.NoAnswer, control.Reading == objects.Ours && isAsOwn(control):
+			return // nothing tells the object from an echo
+		case control.Reading != objects.Ours || isAsOwn(seen):
+			found.Verdict, found.Call, found.Detail = history.Fail, x.Call.ID, []message.Text{
+				message.New("%s showed %s, of the tenant %s, a text that the tenant %s had written with %s.", k.reading.name, c.key.Identity, c.key.Tenant, owner.key.Tenant, k.Create.Call),
+			}
 		}
 	}
+	e.log.Observe(found)
 }
 
 // readAcrossTenants asks for objects that only another tenant's results have shown.
@@ -149,19 +162,27 @@ func (e *explorer) hasReadWith(pool *invent.Pool, tool string) bool {
 // haveInCommon reports whether the source has shown both tenants one id that the tool then reads alike for both.
 // Say that each tenant's findings name CVEs, and get_cve reads any. A CVE that only one of them has is not that one's object.
 func (e *explorer) haveInCommon(ctx context.Context, owner success, c *caller, field, source string) bool {
+	id := commonID(owner, c, field, source)
+	if id == nil {
+		return false
+	}
+	a := owner.edited(&otherTenant, "&"+field, func(args map[string]any) map[string]any {
+		args[field] = id
+		return args
+	})
+	first, second := e.try(ctx, a), e.try(ctx, a.as(c))
+	return succeeded(first) && succeeded(second) && first.Reply.Text == second.Reply.Text
+}
+
+// commonID returns an id that the source has shown to both tenants, or nil.
+func commonID(owner success, c *caller, field, source string) any {
 	tool := owner.target.schema.Tool
 	for _, found := range c.pool.For(tool, field) {
-		if found.Source != source || !slices.Contains(owner.pool.For(tool, field), found) {
-			continue
+		if found.Source == source && slices.Contains(owner.pool.For(tool, field), found) {
+			return found.Value
 		}
-		a := owner.edited(&otherTenant, "&"+field, func(args map[string]any) map[string]any {
-			args[field] = found.Value
-			return args
-		})
-		first, second := e.try(ctx, a), e.try(ctx, a.as(c))
-		return succeeded(first) && succeeded(second) && first.Reply.Text == second.Reply.Text
 	}
-	return false
+	return nil
 }
 
 // reach finds fault if the object is as good as the caller's own. A tool that
@@ -180,12 +201,15 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, s
 		}
 		alike := control.Reply.OK && strings.ReplaceAll(control.Reply.Text, expr.Text(unknown), id) == x.Reply.Text
 		var shown, particular int
-		if again := e.try(ctx, owner.attempt); succeeded(again) {
-			shown, particular = sharedWords(owner, field, again.Reply.Text, x.Reply.Text)
+		// Where each tenant counts its own, the caller may have another object under that id.
+		if slices.ContainsFunc(g.successes, func(s success) bool { return mayBeMistaken(id, expr.Text(s.sent[field])) }) {
+			if again := e.try(ctx, owner.attempt); succeeded(again) {
+				shown, particular = sharedWords(owner, field, again.Reply.Text, x.Reply.Text)
+			}
 		}
 		switch {
-		case shown == 0 && particular > 0 && !alike:
-			return // the caller has an object of its own under that id
+		case shown == 0 && particular > 0 && !alike && commonID(owner, c, field, source) != nil:
+			return // their lists overlap, and this is another object
 		case !control.Reply.OK || !alike && x.Reply.Text == owner.reply:
 			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
 				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),

@@ -63,28 +63,28 @@ identities: {alice: {key: a-of-the-system, tenant: a}, bob: {key: b-of-the-syste
 	}
 }
 
-// Each tenant's list shows one id. Where each numbers its own, it has an object under the other's id too.
+// Each tenant's list shows an id that the other's does not. Where each numbers its own, it has an object under the other's id too.
 func TestAnIDThatTheCallerOnlyAskedForIsNotItsOwn(t *testing.T) {
 	for numbersItsOwn, want := range map[bool]history.Verdict{false: history.Fail, true: history.Pass} {
 		system := &runtest.System{
 			Offered: []history.Tool{
-				{Name: "列表", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)},
-				{Name: "查看", Definition: []byte(`{"annotations":{"readOnlyHint":true},"inputSchema":{"required":["单号"],"properties":{"单号":{"type":"integer"}}}}`)},
+				{Name: "工单列表", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)},
+				{Name: "查看工单", Definition: []byte(`{"annotations":{"readOnlyHint":true},"inputSchema":{"required":["单号"],"properties":{"单号":{"type":"integer"}}}}`)},
 			},
 			Answer: func(call runtest.Call) *session.Reply {
 				switch id := idIn(call, "单号"); {
 				case !strings.HasSuffix(call.Key, "-of-the-system") || !call.Revoked.IsZero():
 					return nil
-				case call.Tool == "列表":
-					return runtest.OK([]any{map[string]any{"id": 101 + truth.Count(isBobs(call))}})
+				case call.Tool == "工单列表":
+					return runtest.OK([]any{map[string]any{"id": 101 + truth.Count(isBobs(call))}, map[string]any{"id": 1}})
 				case id != 101 && id != 102 && id != 1:
 					return &session.Reply{Answered: true, IsError: true, Text: "there is none"}
 				default:
-					return runtest.OK(map[string]any{"id": id, "trace": strings.Repeat(call.ID+" x", 3), "text": fmt.Sprintf("t%d%t", id, numbersItsOwn && isBobs(call))})
+					return runtest.OK(map[string]any{"id": id, "trace": strings.Repeat(call.ID+" x", 3), "text": fmt.Sprintf("t%d%t", id, (numbersItsOwn || id == 1) && isBobs(call))})
 				}
 			},
 		}
-		step := "{args: {查看: {单号: 101}}}"
+		step := "{args: {查看工单: {单号: 101}}}"
 		if numbersItsOwn {
 			step = "{}"
 		}
@@ -94,7 +94,7 @@ func TestAnIDThatTheCallerOnlyAskedForIsNotItsOwn(t *testing.T) {
 }
 
 func TestAnotherTenantMustNotReadAnObjectByItsName(t *testing.T) {
-	for answer, want := range map[string]history.Verdict{"the object": history.Fail, "an error": history.Pass, "an echo": history.Pass} {
+	for answer, want := range map[string]history.Verdict{"the object": history.Fail, "an error": history.Pass, "an echo": history.Pass, "null": history.Pass} {
 		ofBob := map[any]bool{}
 		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
 			name := c.Args["name"]
@@ -105,6 +105,8 @@ func TestAnotherTenantMustNotReadAnObjectByItsName(t *testing.T) {
 			case c.Tool == "put":
 				ofBob[name] = isBobs(c)
 			case exists && (isOfBob == isBobs(c) || answer == "the object"):
+			case answer == "null":
+				return runtest.OK("null")
 			case answer == "an echo":
 				return runtest.OK(fmt.Sprint("there is no ", name))
 			default:

@@ -176,6 +176,9 @@ func (p *Pool) For(tool, argument string) (values []Found) {
 		nouns = vocabulary.Words(tool)
 		nouns = nouns[min(1, max(0, len(nouns)-1)):] // the first is a verb
 	}
+	if len(nouns) == 0 {
+		nouns = vocabulary.ChineseNouns(tool + " " + argument)
+	}
 	add := func(name string, anyKind bool) {
 		for _, f := range p.byName[name] {
 			if (anyKind || f.about(nouns)) && !slices.ContainsFunc(values, func(v Found) bool { return v.Value == f.Value }) {
@@ -186,8 +189,6 @@ func (p *Pool) For(tool, argument string) (values []Found) {
 	add(name, false)
 	add(field, false)
 	add("id", false)
-	if add(name, true); nouns == nil {
-		add("id", true) // neither name is in Latin letters, so nothing says which kind it is
-	}
+	add(name, true)
 	return values
 }

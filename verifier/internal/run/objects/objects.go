@@ -73,25 +73,21 @@ func (o *Object) IDs() map[string]any {
 	return ids
 }
 
-// PossibleSuccessors returns what a change may have made of the object, each with an id to try: the one in
-// its result, an argument with the change's text, and the old id with that text in place of the earlier one.
-func (o *Object) PossibleSuccessors(args map[string]any, reply *session.Reply) (successors []*Object) {
-	shown, last := &Object{Kind: o.Kind}, o.Marks[len(o.Marks)-1]
-	shown.Created(args, reply)
-	ids := []any{shown.Returned}
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		if text, _ := args[name].(string); o.isMarked(o.ID) && strings.Contains(text, last) {
-			ids = append(ids, text)
-		}
+// PossibleSuccessors returns what a change may have made of an object whose id is the run's text, each with a name to try: an argument with
+// the change's text, and the old name with that text in it. No other id is followed: a result's may be that of a record which it was merged into.
+func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) {
+	var names []string
+	for _, value := range args {
+		text, _ := value.(string)
+		names = append(names, text)
 	}
+	last := o.Marks[len(o.Marks)-1]
 	for _, mark := range o.Marks {
-		ids = append(ids, strings.ReplaceAll(o.String(), mark, last))
+		names = append(names, strings.ReplaceAll(o.String(), mark, last))
 	}
-	tried := map[string]bool{o.String(): true}
-	for _, id := range ids {
-		if id != nil && !tried[expr.Text(id)] {
-			tried[expr.Text(id)] = true
-			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Returned: id})
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if o.isMarked(o.ID) && name != o.String() && strings.Contains(name, last) {
+			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Returned: name})
 		}
 	}
 	return successors

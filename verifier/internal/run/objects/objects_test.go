@@ -102,6 +102,11 @@ func TestWhichDeletionsAreBelieved(t *testing.T) {
 		for id := range int64(3) {
 			all = append(all, &Object{Kind: kind, Creator: "alice", Marks: []string{mark}, ID: id + 1})
 		}
+		if c.already != 0 {
+			parent := &Object{Kind: &suite.Object{Kind: "project"}, ID: int64(9), Gone: true}
+			all[c.already-1].Parents, deleted[parent.ID] = map[string]any{"project": parent.ID}, true
+			all = append(all, parent)
+		}
 		remover := Remover{Note: func(*Object) {}, Send: func(_ context.Context, _ string, call *suite.ObjectCall, o *Object) *session.Reply {
 			switch {
 			case call.Call == "delete" && o.ID == c.denied:

@@ -173,7 +173,7 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
 		o.Gone = true
 	// Its parent's deletion may have marked it so already, and left nothing for its own to change.
-	case o.Lingers && worked != nil && worked.marks && worked.answer == r.answers[o]:
+	case o.Lingers && parentWent && worked != nil && worked.marks && worked.answer == r.answers[o]:
 		o.Gone = true
 	case o.Lingers:
 		o.Left = message.New("its deletion succeeded, but it still reads as before")
