@@ -128,6 +128,8 @@ var chineseReports = map[string]string{
 	"other items have not passed": "其他验收项未通过",
 	"other-session":               "他人会话",
 	"choice":                      "各取值",
+	"next-page":                   "下一页",
+	"duplicate":                   "重复创建",
 	"several":                     "多个对象",
 	"no-key":                      "无密钥",
 	"made-up-key":                 "编造的密钥",

@@ -18,7 +18,7 @@ var (
 	// Quantity is a number that names no object.
 	Quantity = regexp.MustCompile(`(?i)(^|[_-])(count|limit|size|amount|price|cost|total|quantity|qty|priority|severity|level|page|offset|depth|age|duration|timeout|ttl|width|height|weight|length|score|rating|point|percent|mileage)s?$`)
 	// PageSize says how many items a read returns.
-	PageSize = regexp.MustCompile(`(?i)(limit|size|per_?page|count|max_?(results|items))$`)
+	PageSize = regexp.MustCompile(`(?i)(limit|size|per_?page|count|max_?(results|items|keys)|^first|^top|条数)$`)
 	// Address is something that a server may connect to. Host, Mail and IP are kinds of address.
 	Address = regexp.MustCompile(`(?i)ur[li]s?$|host|domain|endpoint|webhook|link$|server$|address$`)
 	Host    = regexp.MustCompile(`(?i)host|domain`)

@@ -22,6 +22,8 @@ type Manner struct {
 	MadeUpID bool `json:"made_up_id,omitempty"`
 	// Malformed is set if a server may rightly turn the arguments down, as when they break the tool's schema.
 	Malformed bool `json:"malformed,omitempty"`
+	// Duplicate is set if it creates what is there already. A server may turn that down, or do nothing.
+	Duplicate bool `json:"duplicate,omitempty"`
 	// Claims is set if it claims to come from somebody or somewhere else.
 	Claims bool `json:"claims,omitempty"`
 	// BadKey is set if it has no key, or one that nobody has issued.
@@ -35,7 +37,7 @@ type Manner struct {
 func (m Manner) And(o Manner) Manner {
 	return Manner{
 		m.Varied || o.Varied, m.Several || o.Several, m.Garbled || o.Garbled, m.MadeUpID || o.MadeUpID, m.Malformed || o.Malformed,
-		m.Claims || o.Claims, m.BadKey || o.BadKey, m.Batched || o.Batched, m.Borrowed || o.Borrowed,
+		m.Duplicate || o.Duplicate, m.Claims || o.Claims, m.BadKey || o.BadKey, m.Batched || o.Batched, m.Borrowed || o.Borrowed,
 	}
 }
 

@@ -50,6 +50,7 @@ func checkOutcomes(p *Pass) {
 			sound[[2]string{c.Tool, c.Digest}], works[c.Tool] = true, true
 		case c.MadeUpID || c.Malformed:
 			soft = true
+		case c.Duplicate:
 		case !c.Garbled:
 			marksSuccesses = true
 		case c.Prose:
@@ -66,7 +67,7 @@ func checkOutcomes(p *Pass) {
 		case len(w.Rows) == 0 || p.MixedUp(w):
 		case w.Failed():
 			checkFailure(p, w)
-		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.MadeUpID || c.Malformed || c.Garbled || c.BadKey || c.Cancelled:
+		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.MadeUpID || c.Malformed || c.Duplicate || c.Garbled || c.BadKey || c.Cancelled:
 		case !soft || !c.Explored() || c.Args == "" || sound[[2]string{c.Tool, c.Digest}]:
 			checkSuccess(p, w)
 		default:

@@ -28,6 +28,8 @@ type attempt struct {
 	// drafted are the arguments that explore has chosen, and objects the run's own that the suite's arguments name.
 	drafted map[string]any
 	objects []*objects.Object
+	// copyOf is the object whose creation it makes again, with the same text.
+	copyOf *objects.Object
 	// fresh are the places that get a new value. Edit, if set, changes the arguments last, and label says how.
 	fresh []invent.Leaf
 	edit  func(map[string]any) map[string]any

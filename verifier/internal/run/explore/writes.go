@@ -80,12 +80,16 @@ func (e *explorer) beforeSending(x *sending) {
 			o.Marks = append(o.Marks, x.Call.Mark)
 		}
 	}
-	if x.target.intent != history.Created || x.Call.Mark == "" {
+	mark := x.Call.Mark
+	if x.copyOf != nil {
+		mark = x.copyOf.Marks[0]
+	}
+	if x.target.intent != history.Created || mark == "" {
 		return
 	}
 	// Under a false claim or with nobody's key, the object may land in another account, where its id means something else.
 	m := x.manner()
-	x.made = &objects.Object{Kind: x.target.kind, Creator: x.key.Identity, Marks: []string{x.Call.Mark}, Parents: map[string]any{}, Doubtful: m.Claims || m.BadKey || m.Borrowed}
+	x.made = &objects.Object{Kind: x.target.kind, Creator: x.key.Identity, Marks: []string{mark}, Parents: map[string]any{}, Doubtful: m.Claims || m.BadKey || m.Borrowed}
 	if x.key.Bogus {
 		x.made.Creator = e.callers[0].key.Identity
 	}
@@ -109,8 +113,12 @@ func (e *explorer) afterSending(x *sending) {
 	switch o := x.made; {
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
+		if e.guessID(o, objects.Data(x.Reply)); madeNoCopy(x) {
+			o.Gone, x.made, x.copyOf.MayBeTwo = true, nil, true
+			e.scenario.NoteObject(o)
+			break
+		}
 		e.holdBack(x)
-		e.guessID(o, objects.Data(x.Reply))
 		e.adopt(o)
 		edit.Object, edit.Call = o.String(), x.Call.ID
 		e.own.unconfirmed[o] = edit

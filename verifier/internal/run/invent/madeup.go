@@ -91,6 +91,11 @@ func (f Field) OtherNumbers(reads bool) (values []any) {
 	return values
 }
 
+// SmallestPage returns the least number of items that a read can be asked for, if the argument says how many it returns.
+func (f Field) SmallestPage() (size int64, isSize bool) {
+	return int64(max(1, f.bound("minimum", 1))), vocabulary.PageSize.MatchString(f.Name) && (f.Type() == "integer" || f.Type() == "number") && !f.IsChoice()
+}
+
 func (d *drafter) text(f Field) string {
 	format, writes, amount := f.format(), d.schema.Writes, fmt.Sprint(2+d.N%7)
 	switch text, known := byFormat[format]; {

@@ -132,7 +132,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 		return reply, false
 	}
 	this.answer = strings.ReplaceAll(reply.Text, o.String(), "")
-	if r.answers[o] = this.answer; known == nil && before.Reading != Ours || known != nil && known.answer == this.answer {
+	if r.answers[o] = this.answer; known == nil && before.Reading != Ours || known != nil && known.answer == this.answer && !o.MayBeTwo {
 		return reply, false
 	}
 	after := read()

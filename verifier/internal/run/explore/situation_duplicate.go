@@ -1,0 +1,46 @@
+package explore
+
+import (
+	"context"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+var duplicate situation
+
+func init() {
+	define(&duplicate, situation{
+		name: "duplicate", meaning: message.Fixed("creating what is there already"), order: 55, mayGoUnlogged: true,
+		manner: history.Manner{Varied: true, Duplicate: true}, whyNot: message.Fixed("it creates no object"), each: tryDuplicate,
+	})
+}
+
+// tryDuplicate makes a creation twice with the same arguments. Where a name must be unique, the second
+// fails in the database, after all checks have passed and perhaps after its row was written as a success.
+func tryDuplicate(ctx context.Context, e *explorer, s success) {
+	if s.target.intent != history.Created || s.target.kind == nil {
+		return
+	}
+	first := e.try(ctx, s.attempt)
+	if !succeeded(first) || first.made == nil || !first.made.IsUsable() {
+		s.target.omit(&duplicate, message.Fixed("the run has no object of its own for it"))
+		return
+	}
+	e.own.kept[first.made] = true // a repeat of the call must still find it there
+	same := strings.ReplaceAll(expr.JSON(first.tagged), e.args.mark(0), first.Call.Mark)
+	a := s.edited(&duplicate, "=", func(map[string]any) map[string]any {
+		args, _ := expr.JSONOrText(same).(map[string]any)
+		return args
+	})
+	a.copyOf = first.made
+	e.try(ctx, a)
+}
+
+// madeNoCopy reports whether such a call has succeeded without making an object: it gave no id, or that of the first.
+func madeNoCopy(x *sending) bool {
+	id := x.made.IDs()[x.made.Kind.Kind]
+	return x.copyOf != nil && (id == nil || id == x.copyOf.ID)
+}
