@@ -177,3 +177,36 @@ func TestARowOfTheObjectsOwnTypeIsNotFiledUnderAParent(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestACreationsRowMustNotHaveAnEarlierOnesText(t *testing.T) {
+	for logged, want := range map[string]string{"aaaaaa-00002": "pass", "": "pass", "aaaaaa-00002 after aaaaaa-00001": "pass", "aaaaaa-00001": "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID)
+		for _, texts := range [][2]string{{"aaaaaa-00001", "aaaaaa-00001"}, {"aaaaaa-00002", logged}} {
+			call := b.explored(alice, "create", history.Plain, ok, fmt.Sprintf(`{"name":%q}`, texts[0]))
+			call.Intent, call.Mark, call.Recipe = history.Created, texts[0], "one"
+			row := b.RowOf(call)
+			row.Metadata = fmt.Sprintf(`{"agent_name":"nightly","name":%q}`, texts[1])
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestMetadataMayHoldTheArgumentsOfACallThatHasNone(t *testing.T) {
+	for _, c := range []struct{ args, logged, want string }{
+		{"", "{}", "pass"}, {`{"q":1}`, "{}", "fail missing-metadata"}, {"", `""`, "fail missing-metadata"}, {"", "null", "fail missing-metadata"},
+	} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Audit.Metadata = append(b.Run.Audit.Metadata, "input")
+		b.Logged(alice, func(r *history.Row) { r.Metadata = `{"agent_name":"nightly","input":{"q":2}}` }).Args = `{"q":2}`
+		b.Logged(alice, func(r *history.Row) { r.Metadata = `{"agent_name":"nightly","input":` + c.logged + "}" }).Args = c.args
+		wantSummary(t, b.Finish(), c.want)
+	}
+}
+
+func TestAFieldThatIsAlwaysAnEmptyObjectIsMissing(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Logged(alice, func(r *history.Row) { r.Metadata = `{"agent_name":{}}` })
+	wantSummary(t, b.Finish(), "fail missing-metadata")
+}

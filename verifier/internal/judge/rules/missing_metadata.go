@@ -39,8 +39,13 @@ func checkMetadata(l Logged) Result {
 		return Result{}
 	}
 	missing := auditrow.MissingFields(l.Audit, l.Row)
+	if missing != nil && l.swept == nil && l.work.Call.Args == "" {
+		missing = slices.DeleteFunc(slices.Clone(missing), func(name string) bool {
+			return auditrow.MetadataField(l.Metadata, name).Raw == "{}" && holdArguments.Of(l.view)[name]
+		})
+	}
 	switch {
-	case missing == nil:
+	case len(missing) == 0:
 		return holds(true)
 	case nesting.TooDeep(l.Metadata):
 		return broken(message.New("%s has metadata that is %s.", l.name(), nesting.Excess))
@@ -62,3 +67,18 @@ func checkMetadata(l Logged) Result {
 	}
 	return found
 }
+
+// holdArguments has the required fields in which some row has its call's arguments. For a call that has none, such a field is rightly {}.
+var holdArguments = view.NewFact(func(v *view.View) map[string]bool {
+	fields := map[string]bool{}
+	for _, w := range v.Calls {
+		for _, r := range w.Rows {
+			for _, name := range v.Audit.Metadata {
+				fields[name] = fields[name] || slices.ContainsFunc(argumentsOf(w.Call), func(a argument) bool {
+					return auditrow.MetadataField(r.Metadata, name+"."+a.name).String() == a.value
+				})
+			}
+		}
+	}
+	return fields
+})

@@ -81,6 +81,7 @@ func checkResources(p *Pass) {
 	}
 	checkWrites(p, all, known)
 	checkUnknownIDs(p, all)
+	checkTextsOfCreations(p, all)
 }
 
 // A loggedID is an id with the kind of object that its row says it is of.

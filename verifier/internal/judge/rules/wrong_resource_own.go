@@ -127,6 +127,29 @@ func checkCreations(p *Pass, all *allNamings, later map[string]*match.Row) {
 	}
 }
 
+// checkTextsOfCreations finds a creation whose row has the text of the creation before it in place of its own, as when calls share a variable.
+// That takes a marker: by window it may be the earlier call's row, which came late.
+func checkTextsOfCreations(p *Pass, all *allNamings) {
+	previous := map[string]string{}
+	for _, n := range all.list {
+		c := n.Call
+		if c.Intent != history.Created || c.Mark == "" || n.Ending != outcome.Succeeded || !p.ByMarker() {
+			continue
+		}
+		holding := func(mark string) int {
+			return slices.IndexFunc(n.Rows, func(r *match.Row) bool { return mark != "" && strings.Contains(r.Metadata, mark) })
+		}
+		earlier := previous[c.Recipe]
+		if previous[c.Recipe] = c.Mark; holding(earlier) >= 0 && holding(c.Mark) < 0 {
+			r := n.Rows[holding(earlier)]
+			p.Report(Fault{Verdict: history.Fail, Work: n.Work, Aspect: "text", Describe: func() history.Witness {
+				return witness(c, []*history.Row{r.Row}, message.New("%s was given the text %s. The metadata of %s has %s in its place, which an earlier call gave for another object.",
+					c.Tool, c.Mark, auditrow.Name(p.Audit, r.Row), earlier))
+			}})
+		}
+	}
+}
+
 // isSameForm reports whether two ids could be of one kind, as 7 and 1042 or two UUIDs are.
 func isSameForm(a, b string) bool {
 	const digits = "0123456789"

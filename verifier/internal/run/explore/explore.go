@@ -164,6 +164,7 @@ func (e *explorer) goThrough(ctx context.Context) {
 	})()
 	e.plainReads(ctx)
 	e.plainWrites(ctx)
+	e.leaveClosedObjects(ctx)
 	e.plainReads(ctx) // some have only now been shown an id
 	e.eachWorking(func(s success) {
 		for _, one := range situations {

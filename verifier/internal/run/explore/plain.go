@@ -92,7 +92,7 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		}
 		a := first
 		a.drafted, g.tried[id], tries = drafted, true, tries+1
-		if e.tryPlain(ctx, a) {
+		if e.tryPlain(ctx, a) || !g.denied[c.key.Identity] && e.mayMeetClosedObject(a) && e.tryOnOpenObject(ctx, a) {
 			wanted--
 		}
 	}

@@ -157,7 +157,7 @@ func (e *explorer) doubtFailedCreations() {
 		for seen, stored := range e.texts.sighted {
 			isStored = isStored || seen[0] == mark && stored
 		}
-		wasTurnedDown := e.log.Ending(write.Call) != outcome.Failed || write.Call.Code/100 == 4 || write.situation == &otherTenant
+		wasTurnedDown := e.log.Ending(write.Call) != outcome.Failed || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt)
 		o.Gone = !isStored && (isListed || wasTurnedDown)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
 // Say that a request is submitted, then approved, then withdrawn. Approving a new one fails for everybody, which shows nothing
@@ -22,6 +23,43 @@ func (e *explorer) changesOf(k *ownKind) []*target {
 		return changes[first:]
 	}
 	return nil
+}
+
+
+// mayMeetClosedObject reports whether an edit, or a child's creation, names an object on which transitions are made.
+// A closed ticket may take no more edits or comments, and then none of their situations would be tested.
+func (e *explorer) mayMeetClosedObject(a attempt) bool {
+	return !a.target.reads() && !a.target.isTransition() && a.objects != nil && e.changesOf(e.kindOf(a.objects[0])) != nil
+}
+
+// tryOnOpenObject makes such a write on another object of the same creator's, on which no transition is made. It reports whether that worked.
+func (e *explorer) tryOnOpenObject(ctx context.Context, a attempt) bool {
+	closed := a.objects[0]
+	if e.own.open[closed] == nil {
+		spare := e.spares(ctx, e.kindOf(closed), e.creatorOf(closed), 1)
+		if spare == nil {
+			return false
+		}
+		e.own.open[closed], e.own.kept[spare[0]] = spare[0], true
+	}
+	a.objects = append([]*objects.Object{e.own.open[closed]}, a.objects[1:]...)
+	return e.mayNameAll(ctx, a.objects, a.caller) && e.tryPlain(ctx, a)
+}
+
+// metClosedObject reports whether a write's failure is explained by the state of its object: on an open one it has worked.
+func (e *explorer) metClosedObject(a attempt) bool {
+	return a.objects != nil && slices.ContainsFunc(a.target.successes, func(s success) bool { return s.objects[0] == e.own.open[a.objects[0]] })
+}
+
+// leaveClosedObjects makes each such write once more, now that the transitions have been made. One that no longer works goes on with an open object.
+func (e *explorer) leaveClosedObjects(ctx context.Context) {
+	for _, g := range e.targets {
+		for i, s := range slices.Backward(slices.Clone(g.successes)) {
+			if e.mayMeetClosedObject(s.attempt) && !succeeded(e.try(ctx, s.attempt)) && e.tryOnOpenObject(ctx, s.attempt) {
+				g.successes = slices.Delete(g.successes, i, i+1)
+			}
+		}
+	}
 }
 
 // visitWorkflow has the visitor try the changes on a new object of the creator's. Where a transition fails, one of the

@@ -67,3 +67,27 @@ func TestAManagerApprovesWhatAColleagueHasSubmitted(t *testing.T) {
 		t.Error("alice has approved nothing of bob's")
 	}
 }
+
+func TestEditsAndChildrenGoToAnObjectThatNoTransitionHasClosed(t *testing.T) {
+	d, onOpen, onClosed := newDesk(0), map[string]int{}, map[string]int{}
+	d.before = func(c runtest.Call) *session.Reply {
+		r := d.records[idIn(c, d.names["ID"])+idIn(c, d.names["PARENT"])]
+		switch {
+		case r == nil || c.Args[d.names["TITLE"]] == nil:
+		case r.state == "done":
+			onClosed[c.Tool]++
+			return &session.Reply{Answered: true, Text: "it is closed"}
+		default:
+			onOpen[c.Tool]++
+		}
+		return nil
+	}
+	suite := strings.Replace(workflow, `<STATE>: held}}`, `<TITLE>: "${new.text}"}}`, 1)
+	wantTold(t, d.Run(t, d.suite(suite, "explore: {}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+	for _, role := range []string{"edit", "new task"} {
+		if open, closed := onOpen[d.names[role]], onClosed[d.names[role]]; closed == 0 || open <= closed {
+			t.Errorf("%s was called %d times on an open project, and %d times on a closed one", role, open, closed)
+		}
+	}
+}
