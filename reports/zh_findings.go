@@ -139,6 +139,8 @@ var chineseFindings = map[string]string{
 	"with the cursor that its result gave": "使用其结果给出的游标",
 	"no result gave a cursor that it took": "没有结果给出它接受的游标",
 	"%s was given the text %s. The metadata of %s has %s in its place, which an earlier call gave for another object.":            "%s 收到的文本是 %s。%s 的元数据中却是 %s，那是之前的调用为另一个对象给出的文本。",
+	"After %s, %s. Its rows have only the action %s, which reading that object leaves too.": "调用 %s 之后，%s。它的记录只有动作 %s，而读取该对象也会留下这个动作。",
+	"If that action stands for the change, name it for this tool in audit.actions.": "如果这个动作就代表这次修改，请在 audit.actions 中为该工具列出它。",
 	"the suite says that all tenants share what it shows":                                                                         "套件声明它显示的内容由所有租户共享",
 	"its deletion succeeded, but it still reads as before":                                                                        "删除调用成功了，但读取结果与之前相同",
 	"all calls that succeeded were one person's, so a log that always names that person would look right; make calls as a second": "所有成功的调用都来自同一个人，日志即使总是写这个人也看不出问题；请再以第二个人的身份调用",

@@ -141,3 +141,50 @@ func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestAWriteMustLeaveMoreThanARead(t *testing.T) {
+	for name, c := range map[string]struct {
+		// Each has the actions of a tool's rows.
+		read, update, remove string
+		namesTheTool         bool
+		declared             []string
+		want                 string
+	}{
+		"it fetches and stores":           {"get", "get put", "delete", false, nil, "pass"},
+		"only the fetching is logged":     {"get", "get", "delete", false, nil, "fail missing-row"},
+		"and the row names the tool":      {"get", "get", "delete", true, nil, "inconclusive missing-row"},
+		"and the suite says that it may":  {"get", "get", "delete", true, []string{"get"}, "pass"},
+		"and the suite expects more":      {"get", "get", "delete", false, []string{"get", "put"}, "fail missing-row"},
+		"one action for every tool":       {"call", "call", "call", true, nil, "pass"},
+		"and a second for deletions only": {"call", "call", "call deleted", true, nil, "pass"},
+	} {
+		for _, mode := range []history.Matching{history.ByMarker, history.ByKey} {
+			t.Run(name+" "+string(mode), func(t *testing.T) {
+				b := newBuilder(mode)
+				if b.Run.Audit.Actions = nil; c.declared != nil {
+					b.Run.Audit.Actions = map[string][]string{"update": c.declared}
+				}
+				call := func(tool, actions string, intent history.EditKind, object string) {
+					call := b.explored(alice, tool, history.Plain, ok, fmt.Sprintf(`{"id":%q}`, object))
+					call.Intent, call.Objects = intent, []string{object}
+					for action := range strings.FieldsSeq(actions) {
+						row := b.RowOf(call)
+						if row.Action, row.Objects = action, []string{object}; c.namesTheTool {
+							row.Metadata = fmt.Sprintf(`{"agent_name":"nightly","tool":%q}`, tool)
+						}
+						b.Read(row)
+					}
+					if b.Wait(settle); intent != "" {
+						b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: object, Gone: true})
+					}
+				}
+				for _, object := range []string{"T-7", "T-8"} {
+					call("read", c.read, "", object)
+					call("update", c.update, history.Changed, object)
+					call("remove", c.remove, history.Deleted, object)
+				}
+				wantSummary(t, b.Finish(), c.want)
+			})
+		}
+	}
+}

@@ -444,3 +444,30 @@ func TestAChildsIDThatIsGivenOutAgainIsNotDeleted(t *testing.T) {
 		t.Errorf("of the colleague's records %v, one is gone", reused)
 	}
 }
+
+// The desk reports success for deleting an id that it does not have.
+func TestAnObjectThatGotAnotherNumberIsSaidToBeLeft(t *testing.T) {
+	for moves, want := range map[bool]string{true: "may have renamed or moved it", false: "nothing is left"} {
+		d, hidden := newDesk(0), map[int64]bool{}
+		d.before = func(c runtest.Call) *session.Reply {
+			id := idIn(c, d.names["ID"])
+			switch r := d.records[id]; {
+			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+			case c.Tool == d.names["drop"] && r == nil:
+				return runtest.OK("done")
+			case c.Tool == d.names["show"] && hidden[id]:
+				return &session.Reply{Answered: true, Text: "there is none"}
+			case c.Tool == d.names["edit"] && r != nil && moves:
+				d.last++
+				d.records[d.last] = r
+				delete(d.records, id)
+				return runtest.OK(map[string]any{"id": d.last})
+			case c.Tool == d.names["edit"]:
+				hidden[id] = true
+			}
+			return nil
+		}
+		kind, _, _ := strings.Cut(deskObjects, "  task:")
+		wantTold(t, d.Run(t, d.suite(kind, "explore: {}"), play.Options{}, nil), history.Pass, want)
+	}
+}

@@ -22,7 +22,9 @@ func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Ob
 		e.scenario.NoteObject(o)
 		return
 	}
-	o.HiddenBy = e.log.Text(x.target.name)
+	shown := objects.Object{Kind: o.Kind, Marks: o.Marks}
+	shown.Created(x.Args, x.Reply)
+	o.HiddenBy, o.MayHaveMoved = e.log.Text(x.target.name), shown.Returned != nil && shown.Returned != o.ID
 }
 
 // withLatestIDs returns a write with its objects as they are now. A read that explore has drafted holds the old id itself.

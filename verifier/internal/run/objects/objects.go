@@ -32,6 +32,8 @@ type Object struct {
 	Unreadable bool
 	// HiddenBy is the tool whose change made it so. That may have archived the object, or moved it to another id.
 	HiddenBy string
+	// MayHaveMoved is set if the result of that change had another id, where a creation's has the new one.
+	MayHaveMoved bool
 	// MayBeTwo is set if a second creation gave its id again. Where the id is a name, two objects may now have it.
 	MayBeTwo bool
 	// Successor is the same object under the id that a change has given it.

@@ -101,8 +101,8 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 		}
 		reply, lingers := r.deleteAs(ctx, identity, o)
 		if reply != nil && reply.OK && reply.Code() == 0 {
-			// Stores that go by names report success for one that does not exist. Elsewhere, this shows that the object was only hidden.
-			if o.Gone, o.Lingers = !lingers, lingers; !o.isMarked(o.ID) {
+			// Some stores report success for an id that does not exist. Unless the object may have got another, this shows that it was only hidden.
+			if o.Gone, o.Lingers = !lingers, lingers; !o.isMarked(o.ID) && !o.MayHaveMoved {
 				o.HiddenBy = ""
 			}
 			r.Note(o)

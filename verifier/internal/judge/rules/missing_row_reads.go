@@ -1,0 +1,73 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Say that update_ticket fetches the ticket and then stores it, and that only the fetching is logged. The call has a
+// row, and that names the right person and the right object. But whoever reads the log learns of no change.
+
+// checkWritesLoggedAsReads finds a call that changed an object, and left only the actions that reading that object leaves.
+func checkWritesLoggedAsReads(p *Pass) {
+	writes := slices.DeleteFunc(slices.Clone(view.Effects.Of(p.View)), func(e view.Effect) bool {
+		return !e.Happened() || e.Indirect || e.Write.Ending != outcome.Succeeded || !hasSomeRows(p, e.Write)
+	})
+	if len(writes) == 0 {
+		return
+	}
+	reads := readsOfOwnObjects(p)
+	looksRead := func(e view.Effect) bool {
+		return !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool { return !reads.actions[r.Action] })
+	}
+	// It takes a log whose actions tell some write from every read. One that has an action for each kind of object does not.
+	if !slices.ContainsFunc(writes, func(e view.Effect) bool { return !looksRead(e) }) {
+		return
+	}
+	for _, e := range writes {
+		w, rows := e.Write, p.OwnRows(e.Write)
+		declared := p.Audit.Actions[w.Call.Tool]
+		isMeant := declared != nil && !slices.ContainsFunc(declared, func(action string) bool { return view.ByAction(w.Rows)[action] == 0 })
+		// By window, its own row may have come late and gone to the next call. That does not happen each time.
+		mayBeChance := !p.ByMarker() && (slices.ContainsFunc(writes, func(o view.Effect) bool { return o.Write.Call.Tool == w.Call.Tool && !looksRead(o) }) || nextHasMore(p, w))
+		if len(rows) == 0 || !looksRead(e) || isMeant || mayBeChance {
+			continue
+		}
+		lines := []message.Text{message.New("After %s, %s. Its rows have only the action %s, which reading that object leaves too.", w.Call.Tool, e.What(), auditrow.Quote(rows[0].Action))}
+		if slices.ContainsFunc(rows, func(r *match.Row) bool { return !reads.contents[p.ContentOf(r)] }) {
+			lacking(p, w, history.Inconclusive, append(lines, message.New("If that action stands for the change, name it for this tool in audit.actions."))...)
+		} else {
+			lacking(p, w, history.Fail, lines...)
+		}
+	}
+}
+
+// ownReads is what the reads of the run's own objects have left.
+type ownReads struct {
+	// actions are those that such a read always leaves, other than those that every tool leaves.
+	actions  map[string]bool
+	contents map[view.Content]bool
+}
+
+func readsOfOwnObjects(p *Pass) ownReads {
+	reads, usual := ownReads{map[string]bool{}, map[view.Content]bool{}}, view.UsualRows.Of(p.View)
+	tools := slices.Collect(maps.Values(usual))
+	for _, w := range p.Calls {
+		if !w.Call.OnlyReads() || w.Call.Objects == nil || w.Ending != outcome.Succeeded || usual[w.Call.Tool] == nil {
+			continue
+		}
+		for _, r := range w.Rows {
+			if usual[w.Call.Tool].Actions[r.Action] > 0 && slices.ContainsFunc(tools, func(u *view.Usual) bool { return u.Actions[r.Action] == 0 }) {
+				reads.actions[r.Action], reads.contents[p.ContentOf(r)] = true, true
+			}
+		}
+	}
+	return reads
+}
