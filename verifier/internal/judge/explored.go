@@ -131,6 +131,9 @@ func RowsByTool(h *history.History) map[string]*RowsSeen {
 		if w.Ending == outcome.Succeeded && !v.ByTotals(w) {
 			s.Most = max(s.Most, len(w.Rows))
 		}
+		if w.Nameless {
+			continue // a refusal may have an action of its own, or none, and by window it may hold the row of its key's revocation
+		}
 		for _, r := range w.Rows {
 			for _, value := range gjson.Parse(c.Args).Map() {
 				varies[c.Tool] = varies[c.Tool] || c.MadeUpID && value.String() != "" && strings.Contains(r.Action, value.String())

@@ -235,3 +235,12 @@ func TestWhichKeyARefusalsRowMayName(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusalsActionIsNotOneOfItsTools(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.succeeds(b.explored(alice, "get", history.Plain, ok, ""), 1)
+	b.denies(b.Call(bob, "get", refused, 0))
+	if got := RowsByTool(b.Finish())["get"].Actions; len(got) != 1 || got[0] != "asset.read" {
+		t.Errorf("init would write the actions %q", got)
+	}
+}
