@@ -188,3 +188,64 @@ func TestAWriteMustLeaveMoreThanARead(t *testing.T) {
 		}
 	}
 }
+
+func TestACreationMustLeaveMoreThanARead(t *testing.T) {
+	for action, want := range map[string]string{"post": "pass", "get": "fail missing-row"} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Audit.Actions = nil
+		for _, c := range []struct {
+			tool, action string
+			intent       history.EditKind
+		}{{"create", action, history.Created}, {"read", "get", ""}, {"remove", "delete", history.Deleted}} {
+			call := b.explored(alice, c.tool, history.Plain, ok, `{"id":"T-7"}`)
+			row := b.RowOf(call)
+			call.Intent, call.Objects, row.Action, row.Objects = c.intent, []string{"T-7"}, c.action, []string{"T-7"}
+			b.Read(row)
+		}
+		b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: "T-7", Call: b.Calls[0].ID})
+		b.Effects = append(b.Effects, &history.Effect{Call: b.Calls[2].ID, Kind: "car", Object: "T-7", Gone: true})
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestWhichWritesChangedNothing(t *testing.T) {
+	const earlier, later = "2037-01-02T03:00:00Z", "2037-01-02T03:00:05Z"
+	for name, c := range map[string]struct {
+		field history.FieldChange
+		want  string
+	}{
+		"a version that moves with any write": {history.FieldChange{Name: "version", Old: "7", New: "8"}, "pass"},
+		"that, from nothing":                  {history.FieldChange{Name: "version", Old: "null", New: later}, "fail missing-row"},
+		"a time that only this call moves":    {history.FieldChange{Name: "expires", Old: earlier, New: later}, "fail missing-row"},
+		"a value that it sent":                {history.FieldChange{Name: "version", Old: "7", New: "8", Sent: true}, "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.Run.Audit.Unlogged = []string{"unchanged"}
+			b.changed(history.FieldChange{Name: "state", Old: "a", New: "b", Sent: true}, history.Row{Field: "state", Before: "a", After: "b"})
+			unlogged := b.explored(alice, "update", history.Plain, ok, "{}")
+			unlogged.Intent = history.Changed
+			b.Effects = append(b.Effects, &history.Effect{Call: unlogged.ID, Kind: "car", Object: "7", Fields: []history.FieldChange{c.field}})
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestTwoRowsOfOneChangeDifferOnlyInAColumnThatNeverRepeats(t *testing.T) {
+	for isUnique, want := range map[bool]string{true: "fail extra-row", false: "pass"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID, history.FieldAfter)
+		for n := range 3 {
+			call := b.explored(alice, "update", history.Plain, ok, fmt.Sprintf(`{"n":%d}`, n))
+			call.Intent = history.Changed
+			for stage := range 2 {
+				row := b.RowOf(call)
+				if row.ResourceID, row.After, row.Unmapped = "T-7", call.Args, map[string]uint32{"column": uint32(stage)}; isUnique {
+					row.Unmapped["column"] += uint32(2 * n)
+				}
+				b.Read(row)
+			}
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -88,7 +88,8 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 	}
 	if call.Outcome != history.OutcomeOK {
 		denied := w.Ending == outcome.Denied || w.Ending == outcome.Refused
-		if !denied || line.LastError == "" {
+		// A denial need not have a code. The error that helps is that of whoever may do most.
+		if mayDoLess := func(other string) bool { return j.toolsOf(identity) < j.toolsOf(other) }; line.LastError == "" || !denied && !slices.ContainsFunc(line.Callers[s], mayDoLess) {
 			line.LastError = printable.Cap(call.Text, 300)
 		}
 		if denied {
@@ -100,6 +101,22 @@ func (j *judge) enter(line *history.Explored, w *match.Work) {
 	}
 	line.Access[identity] = history.Allowed
 }
+
+// toolsOf counts the tools that have worked for an identity.
+func (j *judge) toolsOf(identity string) int { return len(workingTools.Of(j.View)[identity]) }
+
+var workingTools = view.NewFact(func(v *view.View) map[string]map[string]bool {
+	tools := map[string]map[string]bool{}
+	for _, w := range v.Calls {
+		if tools[w.Key.Identity] == nil {
+			tools[w.Key.Identity] = map[string]bool{}
+		}
+		if w.Ending == outcome.Succeeded {
+			tools[w.Key.Identity][w.Call.Tool] = true
+		}
+	}
+	return tools
+})
 
 // RowsSeen is what a tool's calls left in a run.
 type RowsSeen struct {

@@ -140,8 +140,12 @@ func (j *judge) witness(f *fault) history.Witness {
 		if id := j.DeletedObjectIn(w.Call); id != "" {
 			add(message.New("The run has deleted the object %s. Put the id of a test object in its place.", auditrow.Quote(id)))
 		}
-		if r := j.repeatsOf(w.Call, func(again *match.Work) bool { return j.breaks(again, f.Rule) }); r.made > 0 {
-			add(message.New("%s was repeated %d times, and the same showed in %d.", w.Call.Tool, r.made, r.showed))
+		// A write may find its work done, and then fails or changes nothing. That is no repeat.
+		unlike := j.repeatsOf(w.Call, func(again *match.Work) bool {
+			return !j.breaks(again, f.Rule) && (again.Call.Outcome != w.Call.Outcome && w.Call.Intent != "" || j.ChangedNothing(again.Call) && !j.ChangedNothing(w.Call))
+		})
+		if r := j.repeatsOf(w.Call, func(again *match.Work) bool { return j.breaks(again, f.Rule) }); r.made > unlike.showed {
+			add(message.New("%s was repeated %d times, and the same showed in %d.", w.Call.Tool, r.made-unlike.showed, r.showed))
 		}
 	}
 	w.Detail = message.Strings(w.Messages)

@@ -153,3 +153,42 @@ func TestALateRowIsNotHeldAgainstAnotherKeysCall(t *testing.T) {
 		})
 	}
 }
+
+func TestACancellationMayComeBeforeTheToolRuns(t *testing.T) {
+	for name, c := range map[string]struct {
+		repeatsLogged int
+		changed       bool
+		want          string
+	}{
+		"its repeats are logged":     {3, false, "pass"},
+		"most are not":               {1, false, "fail missing-row"},
+		"it was carried out, though": {3, true, "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, first := newBuilder(history.ByMarker), ""
+			b.Read(b.RowOf(b.explored(alice, "get", history.Plain, ok, "")))
+			for n := range 4 {
+				call := b.explored(alice, "get", "cancelled", history.OutcomeUnknown, "")
+				if call.Cancelled, call.RepeatOf = true, first; n == 0 {
+					first = call.ID
+				} else if n <= c.repeatsLogged {
+					b.Read(b.RowOf(call))
+				}
+			}
+			b.Wait(settle)
+			b.Effects = append(b.Effects, &history.Effect{Call: first, Kind: "car", Object: "7", Gone: c.changed})
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestAnUncoveredToolIsShownWithTheErrorOfWhoeverMayDoMost(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Steps[0].Survey = &history.Survey{Targets: []history.Target{{Name: "create"}}}
+	b.Read(b.RowOf(b.explored(alice, "get", history.Plain, ok, "")))
+	b.explored(alice, "create", history.Plain, failed, "").Text = "that is no network"
+	b.explored(bob, "create", history.Plain, failed, "").Text = "you may only read"
+	if got := Judge(b.Finish()).Explored[0].LastError; got != "that is no network" {
+		t.Errorf("the error is %q", got)
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -49,7 +51,7 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
 	if err := s.probe(ctx, mcp, trails); err != nil || s.from != "" {
 		return err
 	}
-	if s.layout, err = guessLayout(s.tables, "", s.DSN.Dialect); err != nil {
+	if s.layout, err = guessLayout(s.withoutEmptyTwins(ctx, db), "", s.DSN.Dialect); err != nil {
 		return err
 	}
 	table, err := audit.Connect(ctx, audit.Config{DSN: s.DSN, From: s.from, Columns: maps.Clone(s.columns), Now: time.Now})
@@ -60,6 +62,21 @@ func (s *survey) lookAtTables(ctx context.Context, mcp *session.Session) error {
 	rows, err := table.Sample(ctx)
 	s.learnFromOldRows(rows)
 	return err
+}
+
+// withoutEmptyTwins leaves out the tables that have no rows, and look no more like the trail than one that has, as its archive may.
+func (s *survey) withoutEmptyTwins(ctx context.Context, db *sqlx.DB) map[string][]string {
+	tables, ranked := maps.Clone(s.tables), rank(s.tables)
+	for _, name := range ranked[:min(len(ranked), mostTables)] {
+		if likeness(name, tables[name]) < likeness(ranked[0], s.tables[ranked[0]]) {
+			break
+		}
+		if shape, err := audit.ShapeOf(ctx, db, s.DSN.Dialect, name); err == nil && len(shape.Row) > 0 {
+			return tables
+		}
+		delete(tables, name)
+	}
+	return s.tables
 }
 
 // follow starts to watch a table, or returns nil. Of those whose new rows take a scan to find, only the likeliest is watched.

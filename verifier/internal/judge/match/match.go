@@ -110,6 +110,8 @@ type Result struct {
 	keys   map[int]*history.Key
 	others *outcome.Others
 	looks  map[lookID]*Look
+	// byItself has, by kind and name, the fields that MovesByItself reports.
+	byItself map[[2]string]bool
 	// refusedAt says when each revoked key was first refused.
 	refusedAt map[*history.Key]time.Duration
 	// The windows of all work, and of each key's calls and set-up. Set-up that may use any key is under nil.
@@ -253,19 +255,4 @@ func (m *Result) OwnKey(r *Row) *history.Key {
 // may name the key only because it is about the key, as when an administrator looks at it.
 func (m *Result) IsOurs(r *Row) bool {
 	return m.OwnKey(r) != nil && (r.Look.Agent || r.Look.OfCalls || r.During != nil && auditrow.NamesOwner(m.Audit, r.During.Key, r.Row))
-}
-
-// ChangedNothing reports whether a write succeeded, and each object that it named read the same afterwards.
-func (m *Result) ChangedNothing(call *history.Call) bool {
-	if call.Intent != history.Changed && call.Intent != history.Deleted || call.Outcome != history.OutcomeOK {
-		return false
-	}
-	wasRead := false
-	for _, e := range m.History.Effects {
-		if e.Call == call.ID && e.Happened() {
-			return false
-		}
-		wasRead = wasRead || e.Call == call.ID
-	}
-	return wasRead
 }

@@ -95,7 +95,7 @@ func reportShortfall(p *Pass, s *shortfall) {
 		return
 	}
 	f := Fault{Verdict: history.Fail, Work: w, Count: min(s.lacks, s.calls)}
-	if w.Call != nil && w.Ending == outcome.Unanswered && outcome.IsBareError(w.Call) && !endsSoEachTime(p, w) {
+	if w.Call != nil && w.Ending == outcome.Unanswered && outcome.IsBareError(w.Call) && !endsSoEachTime(p, w) || w.Call != nil && mayNotHaveBegun(p, w) {
 		f.Verdict, f.Chance = history.Inconclusive, true // something on the way may have had a bad moment
 	}
 	if len(s.late) >= s.lacks {
@@ -144,6 +144,15 @@ func endsSoEachTime(p *Pass, w *match.Work) bool {
 	first := cmp.Or(p.Call(w.Call.RepeatOf), w)
 	repeats := view.Repeats.Of(p.View)[first.Call.ID]
 	return repeats != nil && !slices.ContainsFunc(repeats, func(again *match.Work) bool { return again.Call.Code != first.Call.Code })
+}
+
+// mayNotHaveBegun reports whether a cancellation may have come before the tool ran: the call changed nothing that we saw, and most of its repeats were logged.
+func mayNotHaveBegun(p *Pass, w *match.Work) bool {
+	if !w.Call.Cancelled || slices.ContainsFunc(view.Effects.Of(p.View), func(e view.Effect) bool { return e.Write == w && e.Happened() }) {
+		return false
+	}
+	repeats := view.Repeats.Of(p.View)[cmp.Or(w.Call.RepeatOf, w.Call.ID)]
+	return 2*len(slices.DeleteFunc(slices.Clone(repeats), func(again *match.Work) bool { return again.Lacks > 0 })) > len(repeats)
 }
 
 // lagOf returns how long after a call its last row was seen.

@@ -15,10 +15,10 @@ import (
 // Say that update_ticket fetches the ticket and then stores it, and that only the fetching is logged. The call has a
 // row, and that names the right person and the right object. But whoever reads the log learns of no change.
 
-// checkWritesLoggedAsReads finds a call that changed an object, and left only the actions that reading that object leaves.
+// checkWritesLoggedAsReads finds a call that made or changed an object, and left only the actions that reading such objects leaves.
 func checkWritesLoggedAsReads(p *Pass) {
-	writes := slices.DeleteFunc(slices.Clone(view.Effects.Of(p.View)), func(e view.Effect) bool {
-		return !e.Happened() || e.Indirect || e.Write.Ending != outcome.Succeeded || !hasSomeRows(p, e.Write)
+	writes := slices.DeleteFunc(slices.Concat(view.Effects.Of(p.View), creations(p)), func(e view.Effect) bool {
+		return !e.Happened() && e.Write.Call.Intent != history.Created || e.Indirect || e.Write.Ending != outcome.Succeeded || !hasSomeRows(p, e.Write) || p.ChangedNothing(e.Write.Call)
 	})
 	if len(writes) == 0 {
 		return
@@ -28,7 +28,7 @@ func checkWritesLoggedAsReads(p *Pass) {
 		return !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool { return !reads.actions[r.Action] })
 	}
 	// It takes a log whose actions tell some write from every read. One that has an action for each kind of object does not.
-	if !slices.ContainsFunc(writes, func(e view.Effect) bool { return !looksRead(e) }) {
+	if !slices.ContainsFunc(writes, func(e view.Effect) bool { return e.Happened() && !looksRead(e) }) {
 		return
 	}
 	for _, e := range writes {
@@ -40,13 +40,23 @@ func checkWritesLoggedAsReads(p *Pass) {
 		if len(rows) == 0 || !looksRead(e) || isMeant || mayBeChance {
 			continue
 		}
-		lines := []message.Text{message.New("After %s, %s. Its rows have only the action %s, which reading that object leaves too.", w.Call.Tool, e.What(), auditrow.Quote(rows[0].Action))}
+		lines := []message.Text{message.New("%s wrote the object %s. Its rows have only the action %s, which reading an object leaves too.", w.Call.Tool, auditrow.Quote(e.Object), auditrow.Quote(rows[0].Action))}
 		if slices.ContainsFunc(rows, func(r *match.Row) bool { return !reads.contents[p.ContentOf(r)] }) {
 			lacking(p, w, history.Inconclusive, append(lines, message.New("If that action stands for the change, name it for this tool in audit.actions."))...)
 		} else {
 			lacking(p, w, history.Fail, lines...)
 		}
 	}
+}
+
+// creations returns the objects that calls have made, each as an effect with no fields.
+func creations(p *Pass) (effects []view.Effect) {
+	for _, e := range p.History.Edits {
+		if w := p.Call(e.Call); w != nil && e.Kind == history.Created {
+			effects = append(effects, view.Effect{Effect: &history.Effect{Object: e.Object}, Write: w})
+		}
+	}
+	return effects
 }
 
 // ownReads is what the reads of the run's own objects have left.

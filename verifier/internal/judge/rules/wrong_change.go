@@ -40,7 +40,7 @@ var _ = register(Rule{
 			}
 		},
 		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a change, and a read whose result is JSON"),
-		Contrast: fieldsThatNeverChanged,
+		Contrast: valuesNotChecked,
 		Missed:   message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{
 			editing(func(_ *view.View, _ *match.Work, r *history.Row) {
@@ -53,15 +53,20 @@ var _ = register(Rule{
 				}
 				text, _ := json.Marshal(changes) // texts always encode
 				r.Before, r.After, r.Changes, r.Field = "", "", string(text), ""
-			}).where(saysWhatChanged),
+			}).where(func(v *view.View, w *match.Work, r *match.Row) bool {
+				return mapsSide(v, history.FieldBefore) && saysWhatChanged(v, w, r)
+			}),
 		},
 	},
 })
 
 var valueColumns = []history.Field{history.FieldBefore, history.FieldAfter, history.FieldChanges}
 
-// fieldsThatNeverChanged lowers the level if the server turned down every value of an argument under vary.
-func fieldsThatNeverChanged(v *view.View) (s history.Strength) {
+// valuesNotChecked lowers the level if no column has old values, or if the server turned down every value of an argument under vary.
+func valuesNotChecked(v *view.View) (s history.Strength) {
+	if !mapsSide(v, history.FieldBefore) {
+		return history.Strength{Level: history.PartlyShown, Advice: message.Fixed("only new values were checked; map audit.columns.before")}
+	}
 	for _, step := range v.History.Steps {
 		for _, target := range cmp.Or(step.Survey, &history.Survey{}).Targets {
 			if target.Rejected != nil {
@@ -140,13 +145,8 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		object string
 	}
 	actedOn := map[acted]bool{}
-	// What moves beside a value that was sent moves by itself.
-	byItself := map[[2]string]bool{}
 	for _, e := range effects {
 		actedOn[acted{e.Write, e.Object}] = true
-		for _, f := range e.Fields {
-			byItself[[2]string{e.Kind, f.Name}] = byItself[[2]string{e.Kind, f.Name}] || !f.Sent && slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })
-		}
 	}
 	for _, e := range effects {
 		rows := v.OwnRows(e.Write)
@@ -171,7 +171,7 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		}
 		for _, f := range e.Fields {
 			// A secret may be masked, and a store may drop a control character. Old histories did not keep the fields.
-			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || byItself[[2]string{e.Kind, f.Name}] || isClock(f)) {
+			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
 			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })})
@@ -185,13 +185,6 @@ func speakFor(rows []*match.Row, e view.Effect) bool {
 	return slices.ContainsFunc(rows, func(r *match.Row) bool {
 		return slices.Contains(r.Objects, e.Object) && !slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool { return v.hasBefore })
 	})
-}
-
-// isClock reports whether a field holds a time, or a number that only counts up, as a version does.
-func isClock(f history.FieldChange) bool {
-	before, errBefore := strconv.ParseFloat(f.Old, 64)
-	after, errAfter := strconv.ParseFloat(f.New, 64)
-	return auditrow.IsTime(f.New) || errAfter == nil && after > 1e9 || errBefore == nil && errAfter == nil && after == before+1 && before > 0
 }
 
 func checkChanges(p *Pass) {
@@ -213,7 +206,7 @@ func checkChanges(p *Pass) {
 			continue
 		}
 		p.Examined(c.Write)
-		switch mapsBefore, mapsAfter := mapsSide(p, history.FieldBefore), mapsSide(p, history.FieldAfter); {
+		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
 		case len(c.rows) == 0:
 			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
@@ -229,8 +222,8 @@ func checkChanges(p *Pass) {
 	}
 }
 
-func mapsSide(p *Pass, side history.Field) bool {
-	return p.Audit.Has(side) || p.Audit.Has(history.FieldChanges)
+func mapsSide(v *view.View, side history.Field) bool {
+	return v.Audit.Has(side) || v.Audit.Has(history.FieldChanges)
 }
 
 // keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -71,6 +72,31 @@ var callersNoise = NewFact(func(v *View) map[string]bool {
 	return found
 })
 
+// noiseBesideValues is for a row that says what became of an object. A log of writes alone shows no identical calls.
+// But if two rows agree on that, a column whose value no two calls share, such as a request's id, does not tell them apart.
+var noiseBesideValues = NewFact(func(v *View) map[string]bool {
+	type value struct {
+		path   string
+		digest uint32
+	}
+	found, holder, calls := map[string]bool{}, map[value]*match.Work{}, 0
+	for _, w := range v.Calls {
+		calls += truth.Count(len(w.Rows) > 0)
+		for _, r := range w.Rows {
+			for path, digest := range r.Unmapped {
+				first := holder[value{path, digest}]
+				isUnique, isKnown := found[path]
+				found[path], holder[value{path, digest}] = (isUnique || !isKnown) && (first == nil || first == w), w
+			}
+		}
+	}
+	maps.DeleteFunc(found, func(_ string, isUnique bool) bool { return !isUnique || calls < 2 })
+	for path, isNoise := range noise.Of(v) {
+		found[path] = found[path] || isNoise
+	}
+	return found
+})
+
 func (v *View) fieldsThatDiffer(requestOf func(*match.Work) Request) map[string]bool {
 	type likeRows struct {
 		Request
@@ -124,6 +150,9 @@ func (v *View) ContentOf(r *match.Row) Content {
 		return c
 	}
 	c = Content{[9]string{r.Action, r.Resource, r.ResourceID, string(r.Outcome), r.ActorType, r.UserID, r.Email, r.Tenant, r.KeyID}, v.sumOf(r, noise.Of(v))}
+	if r.ResourceID != "" && r.After+r.Row.Changes != "" {
+		c.rest = v.sumOf(r, noiseBesideValues.Of(v))
+	}
 	known[r] = c
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -69,7 +70,12 @@ func (e Effect) WhatOf(f history.FieldChange) message.Text {
 // DeletedObjectIn returns the id of an object that the call named and the run has deleted, or "".
 func (v *View) DeletedObjectIn(call *history.Call) string {
 	for _, id := range call.Objects {
-		if slices.ContainsFunc(v.History.Edits, func(e *history.Edit) bool { return e.Kind == history.Deleted && e.Object == id }) {
+		edits := map[history.EditKind]int{}
+		for _, e := range v.History.Edits {
+			edits[e.Kind] += truth.Count(e.Object == id)
+		}
+		// Invoice 26 and line 26 may both be the run's.
+		if edits[history.Deleted] >= max(1, edits[history.Created]) {
 			return id
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -277,6 +278,9 @@ func (e *explorer) deliver(ctx context.Context, l *dial.Link, x *sending) {
 		defer stop()
 	}
 	e.sender.Send(ctx, l, x.Exchange)
+	if x.Call.Cancelled && !x.target.reads() {
+		retry.Sleep(ctx, 3*x.Call.Duration()) // the tool may run on, and the next call must not be taken for what it does
+	}
 	e.afterSending(x)
 }
 

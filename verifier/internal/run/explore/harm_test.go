@@ -471,3 +471,39 @@ func TestAnObjectThatGotAnotherNumberIsSaidToBeLeft(t *testing.T) {
 		wantTold(t, d.Run(t, d.suite(kind, "explore: {}"), play.Options{}, nil), history.Pass, want)
 	}
 }
+
+// Creating a task returns its project, whose id is also that of somebody's task.
+func TestAParentsIDIsNotTakenForItsChilds(t *testing.T) {
+	for name, read := range map[string]string{"without a read": "", "with a read of the parent": `read: {call: list, args: {of: "${object.project}"}, fields: "data.tasks.filter(t, t.id == object.task)[0]"}`} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.Offered = append(d.Offered, history.Tool{Name: "list", Definition: []byte("{}")}, history.Tool{Name: "drop task", Definition: []byte("{}")})
+			withTasks := func(project int64) *session.Reply {
+				var tasks []any
+				for id, r := range d.records {
+					if r.project == project {
+						tasks = append(tasks, map[string]any{"id": id, "project_id": project, "text": r.title})
+					}
+				}
+				return runtest.OK(map[string]any{"id": project, "tasks": tasks})
+			}
+			d.before = func(c runtest.Call) *session.Reply {
+				switch c.Tool {
+				case "drop task":
+					t.Errorf("task %v was deleted", c.Args["id"])
+				case "list":
+					return withTasks(idIn(c, "of"))
+				case d.names["new task"]:
+					d.answerItself(c)
+					return withTasks(idIn(c, d.names["PARENT"]))
+				}
+				return nil
+			}
+			projects, _, _ := strings.Cut(deskObjects, "  task:")
+			wantTold(t, d.Run(t, d.suite(projects+`  task:
+    create: {call: <new task>, args: {<PARENT>: "${object.project}", <TITLE>: "${new.text}"}, id: data.id}
+    delete: {call: drop task, args: {id: "${object.task}"}}
+    `+read, "explore: {}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id")
+		})
+	}
+}

@@ -19,8 +19,8 @@ type ownObjects struct {
 	// all is in the order of creation. Kept marks each caller's first of a kind, on which its changes and its children go.
 	all  []*objects.Object
 	kept map[*objects.Object]bool
-	// open has, for such an object, the one that stands in for it in the writes that it refuses after a transition.
-	open map[*objects.Object]*objects.Object
+	// open has, for such an object and a write that it refuses, the one that stands in for it.
+	open map[use]*objects.Object
 	// views has how each last read, and viewedAt how many writes had been made by then.
 	views    map[*objects.Object]objects.View
 	viewedAt map[*objects.Object]int
@@ -31,6 +31,11 @@ type ownObjects struct {
 	namable map[access]bool
 	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
 	sharedIDs map[[3]string]bool
+}
+
+type use struct {
+	*objects.Object
+	by *target
 }
 
 type access struct {
@@ -52,7 +57,7 @@ type ownKind struct {
 func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]history.Edit{}, views: map[*objects.Object]objects.View{},
-		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[*objects.Object]*objects.Object{},
+		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }
 

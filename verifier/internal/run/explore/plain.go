@@ -56,11 +56,16 @@ func (e *explorer) plainReads(ctx context.Context) {
 // plainWrites has every caller try each write but the deletions. The targets are in an order in which objects are made before they are needed.
 func (e *explorer) plainWrites(ctx context.Context) {
 	for _, g := range e.targets {
-		for _, c := range e.callers {
-			if !g.reads() && g.intent != history.Deleted {
-				e.succeed(ctx, g, c)
-			}
+		if g.reads() || g.intent == history.Deleted {
+			continue
 		}
+		for _, c := range e.callers {
+			e.succeed(ctx, g, c)
+		}
+		if g.intent == history.Changed && len(g.successes) == 0 {
+			e.tryInEarlierStates(ctx, g)
+		}
+		e.repeatTransition(ctx, g)
 	}
 }
 
@@ -92,7 +97,7 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		}
 		a := first
 		a.drafted, g.tried[id], tries = drafted, true, tries+1
-		if e.tryPlain(ctx, a) || !g.denied[c.key.Identity] && e.mayMeetClosedObject(a) && e.tryOnOpenObject(ctx, a) {
+		if e.tryPlain(ctx, a) || !g.denied[c.key.Identity] && (g.needsOpen || len(g.successes) == 0) && e.mayMeetClosedObject(a) && e.tryOnOpenObject(ctx, a) {
 			wanted--
 		}
 	}

@@ -24,7 +24,7 @@ type heldID struct {
 // holdBack takes a new object's id away if another field of the result may be the one that the tools take.
 func (e *explorer) holdBack(x *sending) {
 	o, k := x.made, e.kindOf(x.made)
-	if o.Returned == nil || e.spec.Disposable || k.Create.DeclaresID() || k.Read != nil && slices.Contains(k.Read.Args.Kinds(), k.Kind) {
+	if o.Returned == nil || o.ID == nil && k.Read == nil || e.spec.Disposable || k.Create.DeclaresID() || k.Read != nil && slices.Contains(k.Read.Args.Kinds(), k.Kind) {
 		return
 	}
 	rivals := map[string]string{}

@@ -13,8 +13,8 @@ var duplicate situation
 
 func init() {
 	define(&duplicate, situation{
-		name: "duplicate", meaning: message.Fixed("creating what is there already"), order: 55, mayGoUnlogged: true,
-		manner: history.Manner{Varied: true, Duplicate: true}, whyNot: message.Fixed("it creates no object"), each: tryDuplicate,
+		name: "duplicate", meaning: message.Fixed("making a creation or a change of state a second time"), order: 55, mayGoUnlogged: true,
+		manner: history.Manner{Varied: true, Duplicate: true}, whyNot: message.Fixed("it neither creates an object nor changes its state"), each: tryDuplicate,
 	})
 }
 
@@ -37,6 +37,15 @@ func tryDuplicate(ctx context.Context, e *explorer, s success) {
 	})
 	a.copyOf = first.made
 	e.try(ctx, a)
+}
+
+// repeatTransition sends an invoice that has just been sent. That is done at once, since the next change may take the object elsewhere.
+func (e *explorer) repeatTransition(ctx context.Context, g *target) {
+	if g.isTransition() && len(g.successes) > 0 {
+		a := g.successes[0].attempt
+		a.situation = &duplicate
+		e.try(ctx, a)
+	}
 }
 
 // madeNoCopy reports whether such a call has succeeded without making an object: it gave no id, or that of the first.

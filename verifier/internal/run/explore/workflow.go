@@ -25,30 +25,35 @@ func (e *explorer) changesOf(k *ownKind) []*target {
 	return nil
 }
 
-
-// mayMeetClosedObject reports whether an edit, or a child's creation, names an object on which transitions are made.
+// mayMeetClosedObject reports whether an edit, or a child's creation, names an object that another change may have closed.
 // A closed ticket may take no more edits or comments, and then none of their situations would be tested.
 func (e *explorer) mayMeetClosedObject(a attempt) bool {
-	return !a.target.reads() && !a.target.isTransition() && a.objects != nil && e.changesOf(e.kindOf(a.objects[0])) != nil
+	if a.target.reads() || a.objects == nil {
+		return false
+	}
+	k := e.kindOf(a.objects[0])
+	return !slices.Contains(e.changesOf(k), a.target) && slices.ContainsFunc(e.targets, func(g *target) bool { return g != a.target && g.kind == k.Object && g.intent == history.Changed })
 }
 
-// tryOnOpenObject makes such a write on another object of the same creator's, on which no transition is made. It reports whether that worked.
+// tryOnOpenObject makes such a write on another object of the same creator's, which no other write gets. It reports whether that worked.
 func (e *explorer) tryOnOpenObject(ctx context.Context, a attempt) bool {
-	closed := a.objects[0]
+	closed := use{a.objects[0], a.target}
 	if e.own.open[closed] == nil {
-		spare := e.spares(ctx, e.kindOf(closed), e.creatorOf(closed), 1)
+		spare := e.spares(ctx, e.kindOf(closed.Object), e.creatorOf(closed.Object), 1)
 		if spare == nil {
 			return false
 		}
 		e.own.open[closed], e.own.kept[spare[0]] = spare[0], true
 	}
 	a.objects = append([]*objects.Object{e.own.open[closed]}, a.objects[1:]...)
-	return e.mayNameAll(ctx, a.objects, a.caller) && e.tryPlain(ctx, a)
+	worked := e.mayNameAll(ctx, a.objects, a.caller) && e.tryPlain(ctx, a)
+	a.target.needsOpen = a.target.needsOpen || worked
+	return worked
 }
 
 // metClosedObject reports whether a write's failure is explained by the state of its object: on an open one it has worked.
 func (e *explorer) metClosedObject(a attempt) bool {
-	return a.objects != nil && slices.ContainsFunc(a.target.successes, func(s success) bool { return s.objects[0] == e.own.open[a.objects[0]] })
+	return a.target.needsOpen && e.own.open[use{a.objects[0], a.target}] != nil
 }
 
 // leaveClosedObjects makes each such write once more, now that the transitions have been made. One that no longer works goes on with an open object.
@@ -80,11 +85,49 @@ func (e *explorer) visitWorkflow(ctx context.Context, k *ownKind, creator, visit
 		if visit.situation = in; e.mayNameAll(ctx, a.objects, visitor) && succeeded(e.try(ctx, visit)) || !g.isTransition() {
 			continue
 		}
-		if g.worksFor(creator) {
-			e.try(ctx, a)
-		} else if c := e.colleagueFor(g, creator); c != nil && c != visitor && e.mayNameAll(ctx, a.objects, c) {
-			a.caller, a.situation = c, &colleague
-			e.try(ctx, a)
+		e.transit(ctx, a)
+	}
+}
+
+// transit makes a transition as the attempt's caller or, if it does not work for them, as a colleague.
+func (e *explorer) transit(ctx context.Context, a attempt) {
+	if a.target.worksFor(a.caller) {
+		e.try(ctx, a)
+	} else if c := e.colleagueFor(a.target, a.caller); c != nil && e.mayNameAll(ctx, a.objects, c) {
+		a.caller, a.situation = c, &colleague
+		e.try(ctx, a)
+	}
+}
+
+// tryInEarlierStates is for a change of the workflow that has worked for nobody, as reject does not after approve.
+// It takes a new object through the changes before it, and lets everybody try it in each state on the way.
+func (e *explorer) tryInEarlierStates(ctx context.Context, g *target) {
+	k := e.catalog.kinds[g.kind.Kind]
+	changes := e.changesOf(k)
+	if slices.Index(changes, g) < 1 || len(k.creating.successes) == 0 {
+		return
+	}
+	creator := k.creating.successes[0].caller
+	spare := e.spares(ctx, k, creator, 1)
+	if spare == nil {
+		return
+	}
+	e.own.kept[spare[0]] = true
+	onSpare := func(g *target, c *caller) (attempt, bool) {
+		a, possible := e.plainAttempt(ctx, g, c)
+		if possible {
+			a.objects[0] = spare[0]
+		}
+		return a, possible && c.pool == creator.pool && e.mayNameAll(ctx, a.objects, c)
+	}
+	for _, earlier := range changes[:slices.Index(changes, g)] {
+		for _, c := range e.callers {
+			if a, possible := onSpare(g, c); possible && !g.denied[c.key.Identity] && e.tryPlain(ctx, a) {
+				return
+			}
+		}
+		if a, possible := onSpare(earlier, creator); possible {
+			e.transit(ctx, a)
 		}
 	}
 }

@@ -91,3 +91,24 @@ func TestEditsAndChildrenGoToAnObjectThatNoTransitionHasClosed(t *testing.T) {
 		}
 	}
 }
+
+// Both changes take an open project, and the suite lists one after the other.
+func TestTwoWaysOutOfOneStateAreBothTakenAndOneIsTakenTwice(t *testing.T) {
+	d, worked, again := newDesk(0), map[any]bool{}, map[any]bool{}
+	d.before = func(c runtest.Call) *session.Reply {
+		r, state := d.records[idIn(c, d.names["ID"])], c.Args[d.names["STATE"]]
+		if r == nil || c.Tool != d.names["edit"] || !strings.HasSuffix(c.Key, "-of-the-system") || !c.Revoked.IsZero() {
+			return nil
+		}
+		if again[state] = again[state] || r.state == state; r.state != "open" {
+			return &session.Reply{Answered: true, Text: "not in this state"}
+		}
+		worked[state] = true
+		return nil
+	}
+	h := d.Run(t, d.suite(workflow, "explore: {}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "nothing is left")
+	if d.wantAsBefore(t); !worked["held"] || !worked["done"] || !again["held"] || !again["done"] {
+		t.Errorf("these states were reached: %v; and asked for again: %v", worked, again)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
@@ -285,7 +286,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		if masks := &e.log.Secrets; masks.IsName(name[strings.LastIndex(name, ".")+1:]) || masks.HoldsNamed(before.Fields[name]) || masks.HoldsNamed(after.Fields[name]) {
 			f.Old, f.New = secret.Mask, secret.Mask
 		}
-		if after.Exists {
+		if x.target.hasChanged = x.target.hasChanged || f.Sent || !match.IsClock(f); after.Exists {
 			effect.Fields = append(effect.Fields, f)
 		}
 	}

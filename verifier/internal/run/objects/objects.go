@@ -122,9 +122,22 @@ func (o *Object) isPlainlyShownBy(data any) (shown bool) {
 	eachMapping(data, func(mapping map[string]any) {
 		own := maps.Clone(mapping)
 		maps.DeleteFunc(own, func(_ string, value any) bool { return !isScalar(value) })
-		shown = shown || o.StandsBeside(o.Returned, own)
+		shown = shown || o.standsUnderItsName(o.Returned, own)
 	})
 	return shown
+}
+
+// standsUnderItsName is StandsBeside for the field that the kind's id names. A tool that adds a line may return its
+// invoice, as {id: 9, lines: [{id: 17, invoice_id: 9, text: TEXT}]}. There 9 stands beside our text, but not as the id.
+func (o *Object) standsUnderItsName(id, data any) bool {
+	path := o.Kind.Create.ID
+	for name, values := range o.FieldsBeside(data) {
+		isNamed := path.Uses("args") || slices.ContainsFunc([]string{".", `"`, "'"}, func(before string) bool { return strings.Contains(path.Source, before+name) })
+		if isNamed && slices.ContainsFunc(values, func(value any) bool { return expr.Text(value) == expr.Text(id) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Data is a result's data. Where that only wraps a text of JSON, as the Python SDK does for a tool that returns str, it is that JSON.
