@@ -22,7 +22,7 @@ type Manner struct {
 	MadeUpID bool `json:"made_up_id,omitempty"`
 	// Malformed is set if a server may rightly turn the arguments down, as when they break the tool's schema.
 	Malformed bool `json:"malformed,omitempty"`
-	// Duplicate is set if it creates what is there already, or makes a change of state a second time. A server may turn that down, or do nothing.
+	// Duplicate is set if it creates what is there already, or makes a change of state a second time. It is not set if that gave a second object.
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Claims is set if it claims to come from somebody or somewhere else.
 	Claims bool `json:"claims,omitempty"`

@@ -189,6 +189,22 @@ func TestAWriteMustLeaveMoreThanARead(t *testing.T) {
 	}
 }
 
+func TestARouteThatReadsAndWritesShareMayHaveTheValues(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Run.Audit.Actions = nil
+	b.changed(history.FieldChange{Name: "state", Old: "a", New: "b", Sent: true}, history.Row{Field: "state", Before: "a", After: "b"})
+	for _, tool := range []string{"read", "remove"} {
+		call := b.explored(alice, tool, history.Plain, ok, `{"id":7}`)
+		row := b.RowOf(call)
+		if call.Objects, row.Objects, row.Action = []string{"7"}, []string{"7"}, b.Rows[0].Action; tool == "remove" {
+			call.Intent, row.Action = history.Deleted, "/cars/:id/remove"
+			b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: "7", Gone: true})
+		}
+		b.Read(row)
+	}
+	wantSummary(t, b.Finish(), "pass")
+}
+
 func TestACreationMustLeaveMoreThanARead(t *testing.T) {
 	for action, want := range map[string]string{"post": "pass", "get": "fail missing-row"} {
 		b := newBuilder(history.ByMarker)
@@ -247,5 +263,19 @@ func TestTwoRowsOfOneChangeDifferOnlyInAColumnThatNeverRepeats(t *testing.T) {
 			}
 		}
 		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestAToolThatOnlyEverMovesTheVersionMaySetWhatTheReadHides(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Run.Audit.Unlogged = []string{"unchanged"}
+	b.changed(history.FieldChange{Name: "state", Old: "a", New: "b", Sent: true}, history.Row{Field: "state", Before: "a", After: "b"})
+	unlogged := b.explored(alice, "set_pin", history.Plain, ok, "{}")
+	unlogged.Intent = history.Changed
+	b.Effects = append(b.Effects, &history.Effect{Call: unlogged.ID, Kind: "car", Object: "7", Fields: []history.FieldChange{{Name: "version", Old: "7", New: "8"}}})
+	result := wantSummary(t, b.Finish(), "fail missing-row")
+	i := slices.IndexFunc(result.Strengths, func(s history.Strength) bool { return s.Rule == history.WrongChange })
+	if s := result.Strengths[i]; s.Level != history.PartlyShown || !slices.Equal(s.Missed, []string{"set_pin"}) {
+		t.Errorf("what changed is %s, but for %v", s.Level, s.Missed)
 	}
 }

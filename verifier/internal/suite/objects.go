@@ -127,7 +127,7 @@ func (v *validator) objects() {
 			v.namesItsObject(o, c, "delete", slices.Contains(c.Args.Kinds(), name))
 		}
 		for _, c := range o.Calls() {
-			v.objectArgs(c)
+			v.objectArgs(o, c)
 		}
 	}
 }
@@ -139,12 +139,13 @@ func (v *validator) namesItsObject(o *Object, c *ObjectCall, role string, names 
 	}
 }
 
-func (v *validator) objectArgs(c *ObjectCall) {
+func (v *validator) objectArgs(o *Object, c *ObjectCall) {
 	if c.Args.IsSet() && c.Args.Written() == nil {
 		v.add(c.entry("args").value, "args is a mapping from names to values")
 	}
 	for _, name := range c.Vary {
-		if c.Args.At(name).Kinds() != nil {
+		// A change may move its object to another parent.
+		if kinds := c.Args.At(name).Kinds(); kinds != nil && (len(kinds) > 1 || kinds[0] == o.Kind || !slices.Contains(o.Change, c)) {
 			v.add(c.entry("vary").value, "%s names the run's object, so it cannot vary", name)
 		}
 	}

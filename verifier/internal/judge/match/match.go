@@ -112,6 +112,8 @@ type Result struct {
 	looks  map[lookID]*Look
 	// byItself has, by kind and name, the fields that MovesByItself reports.
 	byItself map[[2]string]bool
+	// changers has the tools that HasShownAChange reports.
+	changers map[string]bool
 	// refusedAt says when each revoked key was first refused.
 	refusedAt map[*history.Key]time.Duration
 	// The windows of all work, and of each key's calls and set-up. Set-up that may use any key is under nil.

@@ -14,16 +14,32 @@ func (m *Result) ChangedNothing(call *history.Call) bool {
 	if call.Intent != history.Changed && call.Intent != history.Deleted || call.Outcome != history.OutcomeOK {
 		return false
 	}
-	wasRead := false
+	// The read may not show what the call sets, as with a password.
+	wasRead, mayBeHidden := false, call.Mark != "" || call.Secret || !m.HasShownAChange(call.Tool)
 	for _, e := range m.History.Effects {
 		if e.Call == call.ID && (e.Gone || slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool {
-			return f.Sent || !IsClock(f) || f.Old == "" || f.Old == "null" || !m.MovesByItself(e.Kind, f.Name)
+			return f.Sent || mayBeHidden || !IsClock(f) || f.Old == "" || f.Old == "null" || !m.MovesByItself(e.Kind, f.Name)
 		})) {
 			return false
 		}
 		wasRead = wasRead || e.Call == call.ID
 	}
 	return wasRead
+}
+
+// HasShownAChange reports whether some call of the tool has changed more than a time or a version.
+func (m *Result) HasShownAChange(tool string) bool {
+	if m.changers == nil {
+		m.changers = map[string]bool{}
+		changed := map[string]bool{}
+		for _, e := range m.History.Effects {
+			changed[e.Call] = changed[e.Call] || e.Gone || slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent || !IsClock(f) })
+		}
+		for _, c := range m.History.Calls {
+			m.changers[c.Tool] = m.changers[c.Tool] || changed[c.ID]
+		}
+	}
+	return m.changers[tool]
 }
 
 // MovesByItself reports whether a field of a kind of object has changed, unasked, beside a value that a call sent.

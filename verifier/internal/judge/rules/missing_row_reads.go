@@ -25,7 +25,9 @@ func checkWritesLoggedAsReads(p *Pass) {
 	}
 	reads := readsOfOwnObjects(p)
 	looksRead := func(e view.Effect) bool {
-		return !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool { return !reads.actions[r.Action] })
+		return !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool {
+			return !reads.actions[r.Action] || len(changesIn(r.Row)) > 0 && !reads.contents[p.ContentOf(r)] // it may give the values under the route that both share
+		})
 	}
 	// It takes a log whose actions tell some write from every read. One that has an action for each kind of object does not.
 	if !slices.ContainsFunc(writes, func(e view.Effect) bool { return e.Happened() && !looksRead(e) }) {

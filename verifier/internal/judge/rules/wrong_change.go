@@ -62,10 +62,16 @@ var _ = register(Rule{
 
 var valueColumns = []history.Field{history.FieldBefore, history.FieldAfter, history.FieldChanges}
 
-// valuesNotChecked lowers the level if no column has old values, or if the server turned down every value of an argument under vary.
+// valuesNotChecked lowers the level if no column has old values, if a tool never changed anything, or if the server turned down every value of an argument under vary.
 func valuesNotChecked(v *view.View) (s history.Strength) {
 	if !mapsSide(v, history.FieldBefore) {
 		return history.Strength{Level: history.PartlyShown, Advice: message.Fixed("only new values were checked; map audit.columns.before")}
+	}
+	for _, e := range view.Effects.Of(v) {
+		if tool := e.Write.Call.Tool; e.Write.Ending == outcome.Succeeded && e.Write.Call.Intent == history.Changed && !v.HasShownAChange(tool) && !slices.Contains(s.Missed, tool) {
+			s.Level, s.Missed = history.PartlyShown, append(s.Missed, tool)
+			s.Advice = message.Fixed("no call of it changed what its kind's read shows; give it other values, or name its parent's argument under vary")
+		}
 	}
 	for _, step := range v.History.Steps {
 		for _, target := range cmp.Or(step.Survey, &history.Survey{}).Targets {

@@ -137,13 +137,13 @@ func checkTextsOfCreations(p *Pass, all *allNamings) {
 			continue
 		}
 		holding := func(mark string) int {
-			return slices.IndexFunc(n.Rows, func(r *match.Row) bool { return mark != "" && strings.Contains(r.Metadata, mark) })
+			return slices.IndexFunc(n.Rows, func(r *match.Row) bool { return mark != "" && strings.Contains(r.Metadata+r.After+r.Row.Changes, mark) })
 		}
 		earlier := previous[c.Recipe]
 		if previous[c.Recipe] = c.Mark; holding(earlier) >= 0 && holding(c.Mark) < 0 {
 			r := n.Rows[holding(earlier)]
 			p.Report(Fault{Verdict: history.Fail, Work: n.Work, Aspect: "text", Describe: func() history.Witness {
-				return witness(c, []*history.Row{r.Row}, message.New("%s was given the text %s. The metadata of %s has %s in its place, which an earlier call gave for another object.",
+				return witness(c, []*history.Row{r.Row}, message.New("%s was given the text %s. %s has %s in its place, which an earlier call gave for another object.",
 					c.Tool, c.Mark, auditrow.Name(p.Audit, r.Row), earlier))
 			}})
 		}

@@ -120,7 +120,7 @@ func (g *target) varies(leaf invent.Leaf) bool {
 	case map[string]any:
 		return false
 	}
-	return slices.Contains(g.vary, leaf.String())
+	return slices.Contains(g.vary, leaf.String()) && !strings.Contains(expr.Text(leaf.In(g.given.Written())), "${object") // an object is replaced only by another of the run's own
 }
 
 // variable returns the leaves that explore may vary. If another one would have done, the situation gets the reason.

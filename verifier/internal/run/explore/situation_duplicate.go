@@ -24,6 +24,10 @@ func tryDuplicate(ctx context.Context, e *explorer, s success) {
 	if s.target.intent != history.Created || s.target.kind == nil {
 		return
 	}
+	if isDeletedBlindly(s.target.kind) {
+		s.target.omit(&duplicate, message.Fixed("its kind has no read that would still find it"))
+		return
+	}
 	first := e.try(ctx, s.attempt)
 	if !succeeded(first) || first.made == nil || !first.made.IsUsable() {
 		s.target.omit(&duplicate, message.Fixed("the run has no object of its own for it"))
@@ -48,8 +52,21 @@ func (e *explorer) repeatTransition(ctx context.Context, g *target) {
 	}
 }
 
-// madeNoCopy reports whether such a call has succeeded without making an object: it gave no id, or that of the first.
-func madeNoCopy(x *sending) bool {
-	id := x.made.IDs()[x.made.Kind.Kind]
-	return x.copyOf != nil && (id == nil || id == x.copyOf.ID)
+// settleCopy reports whether such a call, which succeeded, has made a second object. It may have given no id, or that of the first.
+func (e *explorer) settleCopy(x *sending) bool {
+	switch o := x.made; o.IDs()[o.Kind.Kind] {
+	case x.copyOf.ID:
+		o.Gone, x.made, x.copyOf.MayBeTwo = true, nil, true
+		e.scenario.NoteObject(o)
+	case nil:
+		o.Gone = true // as after a failure, doubtFailedCreations has the last word
+		e.scenario.NoteObject(o)
+	default:
+		x.Call.Duplicate = false // it is a creation like any other
+		if o.Kind.Read != nil {
+			x.copyOf.MayBeGone() // the second may have replaced it
+		}
+		return true
+	}
+	return false
 }

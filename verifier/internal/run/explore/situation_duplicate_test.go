@@ -1,6 +1,8 @@
 package explore_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -9,32 +11,61 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
 )
 
-func TestACreationIsMadeTwiceAndNothingIsLeft(t *testing.T) {
-	for name, answer := range map[string]func(id int64, title string) *session.Reply{
-		"a second object": func(int64, string) *session.Reply { return nil },
-		"an error":        func(int64, string) *session.Reply { return &session.Reply{Answered: true, Text: "it is there already"} },
-		"a no in words":   func(int64, string) *session.Reply { return runtest.OK("it is there already") },
-		"the first object": func(id int64, title string) *session.Reply {
-			return runtest.OK(map[string]any{"id": id, "text": title, "code": 409})
-		},
+func TestWhatASecondCreationLeaves(t *testing.T) {
+	const nothing, maybe = "nothing is left", "look for that text"
+	storesAndFails := func(d *desk, id int64) *session.Reply {
+		d.last++
+		d.records[d.last] = &record{title: d.records[id].title}
+		return &session.Reply{Answered: true, Text: "its folder is there already"}
+	}
+	for name, c := range map[string]struct {
+		answer  func(d *desk, first int64) *session.Reply
+		hasList bool
+		want    string
+		remain  int
+	}{
+		"a second object":           {func(*desk, int64) *session.Reply { return nil }, false, nothing, 0},
+		"a conflict":                {func(*desk, int64) *session.Reply { return runtest.Status(409) }, false, nothing, 0},
+		"a no in words, and a list": {func(*desk, int64) *session.Reply { return runtest.OK("it is there already") }, true, nothing, 0},
+		"an error after storing":    {storesAndFails, false, maybe, 1},
+		"that, and a list":          {storesAndFails, true, nothing, 0},
+		"the first object": {func(d *desk, id int64) *session.Reply {
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "code": 409})
+		}, false, nothing, 0},
+		"one in place of the first, whose id goes to somebody": {func(d *desk, id int64) *session.Reply {
+			d.records[id] = &record{title: "somebody's"}
+			return nil
+		}, false, "does not read as the object", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, duplicates, deletions := newDesk(0), 0, map[int64]int{}
-			d.before = func(c runtest.Call) *session.Reply {
-				if c.Tool == d.names["drop"] && d.records[idIn(c, d.names["ID"])] == nil {
-					deletions[idIn(c, d.names["ID"])]++
-				}
+			d, duplicates := newDesk(0), 0
+			if c.hasList {
+				d.Offered = append(d.Offered, history.Tool{Name: "list", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
+			}
+			d.before = func(call runtest.Call) *session.Reply {
+				var all []any
 				for id, r := range d.records {
-					if c.Tool == d.names["new project"] && c.Args[d.names["TITLE"]] == r.title {
+					if all = append(all, map[string]any{"id": id, "text": r.title}); call.Tool == d.names["new project"] && call.Args[d.names["TITLE"]] == r.title {
 						duplicates++
-						return answer(id, r.title)
+						return c.answer(d, id)
 					}
+				}
+				if r := d.records[idIn(call, d.names["ID"])]; call.Tool == d.names["drop"] && (r == nil || r.title == "somebody's") {
+					t.Errorf("an id was deleted that is no longer the run's: %v", call.Args)
+				}
+				if call.Tool == "list" && d.answerItself(call) != nil {
+					return runtest.OK(all)
 				}
 				return nil
 			}
-			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Pass, "nothing is left")
-			if d.wantAsBefore(t); duplicates != 1 || len(deletions) > 0 {
-				t.Errorf("%d duplicates were sent, and these ids were deleted when they were no longer ours: %v", duplicates, deletions)
+			h := d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)
+			for _, call := range h.Calls {
+				if call.Duplicate && slices.ContainsFunc(h.Edits, func(e *history.Edit) bool { return e.Call == call.ID }) {
+					t.Errorf("%s made an object, and is excused as a duplicate", call.Args)
+				}
+			}
+			if _, text := told(t, h); duplicates != 1 || len(d.records) != 3+c.remain || !strings.Contains(text, c.want) {
+				t.Errorf("%d duplicates were sent, and %d records remain:\n%s", duplicates, len(d.records)-3, text)
 			}
 		})
 	}

@@ -15,36 +15,37 @@ var moved situation
 func init() {
 	define(&moved, situation{
 		name: "moved", meaning: message.Fixed("with another parent than its object has"), order: 35,
-		manner: history.Manner{Varied: true}, whyNot: message.Fixed("it does not seem to move an object"), each: tryMoving,
+		manner: history.Manner{Varied: true}, whyNot: message.Fixed("its vary names no argument that holds another object"), each: tryMoving,
 	})
 }
 
-// tryMoving is for a change that names its object's parent, and has changed nothing: it may move a document into the
-// folder that it is in. It gets another parent of the run's own, and then the first again.
+// tryMoving is for a change with folder_id: ${object.folder} and vary: [folder_id]. Its plain call moves a document into the
+// folder that it is in. This one names another folder of the run's own, and then the first again.
 func tryMoving(ctx context.Context, e *explorer, s success) {
 	g := s.target
-	if g.intent != history.Changed || g.kind.Read == nil || g.hasChanged {
-		return
-	}
-	o := s.objects[0]
-	for _, kind := range g.given.Kinds() {
-		// An object that is read through its parent could not be followed.
-		if !slices.Contains(g.kind.Create.Args.Kinds(), kind) || slices.Contains(g.kind.Read.Args.Kinds(), kind) {
+	for _, name := range g.vary {
+		kinds := g.given.At(name).Kinds()
+		if g.intent != history.Changed || len(kinds) != 1 || kinds[0] == g.kind.Kind || e.catalog.kinds[kinds[0]] == nil {
 			continue
 		}
-		parent := e.spares(ctx, e.catalog.kinds[kind], s.caller, 1)
-		if parent == nil {
+		if g.kind.Read == nil || slices.Contains(g.kind.Read.Args.Kinds(), kinds[0]) {
+			g.omit(&moved, message.Fixed("its kind has no read that would still find it"))
 			continue
 		}
-		e.own.kept[parent[0]] = true
-		there := s.edited(&moved, kind, func(args map[string]any) map[string]any {
-			maps.Copy(args, e.args.given(s.attempt, append([]*objects.Object{parent[0]}, s.objects...)))
+		other := e.spares(ctx, e.catalog.kinds[kinds[0]], s.caller, 1)
+		if other == nil {
+			continue
+		}
+		e.own.kept[other[0]] = true
+		there, back := s.edited(&moved, name, func(args map[string]any) map[string]any {
+			args[name] = e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.objects...))[name]
 			return args
-		})
-		back := s.attempt
-		if back.situation = &moved; succeeded(e.try(ctx, there)) && !succeeded(e.try(ctx, back)) {
-			maps.Copy(o.Parents, parent[0].IDs())
-			e.scenario.NoteObject(o)
+		}), s.attempt
+		// If it stays there, deleting the younger folder may take it along.
+		if back.situation = &moved; e.try(ctx, there) != nil && !succeeded(e.try(ctx, back)) {
+			s.objects[0].MayBeGone()
+			maps.Copy(s.objects[0].Parents, other[0].IDs())
+			e.scenario.NoteObject(s.objects[0])
 		}
 	}
 }

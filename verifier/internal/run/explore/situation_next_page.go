@@ -39,7 +39,7 @@ func tryNextPage(ctx context.Context, e *explorer, s success) {
 		}
 	}
 	if first := e.try(ctx, a); succeeded(first) {
-		for _, shown := range vocabulary.CursorsIn(expr.Text(objects.Data(first.Reply))) {
+		for _, shown := range vocabulary.CursorsIn(expr.Text(withoutItems(objects.Data(first.Reply)))) {
 			if slices.ContainsFunc(cursors, func(l invent.Leaf) bool {
 				value, fits := l.Fit(shown)
 				return fits && succeeded(e.try(ctx, e.args.setting(a, &nextPage, l, value)))
@@ -49,4 +49,19 @@ func tryNextPage(ctx context.Context, e *explorer, s success) {
 		}
 	}
 	g.omit(&nextPage, message.Fixed("no result gave a cursor that it took"))
+}
+
+// withoutItems returns a result without its lists, which hold people's data.
+func withoutItems(data any) any {
+	switch v := data.(type) {
+	case []any:
+		return nil
+	case map[string]any:
+		rest := map[string]any{}
+		for name, value := range v {
+			rest[name] = withoutItems(value)
+		}
+		return rest
+	}
+	return data
 }

@@ -21,6 +21,8 @@ func TestAListGetsTheCursorThatItGave(t *testing.T) {
 		{"cursor", `{"next":"https://api.example.test/v1/items?cursor=c2t1%2BA%3D%3D&limit=1"}`, true},
 		{"cursor", "| one |\n\nNext cursor: `c2t1+A==`", true},
 		{"游标", `{"下一页游标":"c2t1+A=="}`, true},
+		{"cursor", `{"items":[{"after":"c2t1+A=="}],"biomarker":"c2t1+A==","访问令牌":"c2t1+A==","next_cursor":null}`, false},
+		{"cursor", `{"prev_cursor":"c2t1+A==","startCursor":"c2t1+A=="}`, false},
 		{"query", `{"next_cursor":"c2t1+A=="}`, false},
 		{"cursor", `{"next":"c2t1+A==@example.test"}`, false},
 	} {

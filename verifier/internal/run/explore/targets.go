@@ -37,8 +37,8 @@ type target struct {
 	successes []success
 	// untraceable is set once a creation has succeeded without showing its id. No more are made then.
 	untraceable bool
-	// hasChanged is set once a call has changed how its object reads, other than in a time. NeedsOpen is set once one has worked only on an open object.
-	hasChanged, needsOpen bool
+	// needsOpen is set once a call has worked only on an object that no other change has closed.
+	needsOpen bool
 	// renames is set once a call has given its object another id.
 	renames bool
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.

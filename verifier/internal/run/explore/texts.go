@@ -12,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -23,6 +24,8 @@ import (
 type texts struct {
 	// writers has the call that sent each.
 	writers map[string]*sending
+	// creations has every call that was to make an object. Two may have one text.
+	creations []*sending
 	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
 	sighted map[[2]string]bool
 	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
@@ -37,8 +40,12 @@ func newTexts() texts {
 
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
 func (e *explorer) noteTexts(x *sending) {
+	write := &sending{attempt: x.attempt, made: x.made, Exchange: &send.Exchange{Call: x.Call}} // not its reply, which may be large
 	if x.Call.Mark != "" && !x.target.reads() {
-		e.texts.writers[x.Call.Mark] = &sending{attempt: x.attempt, made: x.made, Exchange: &send.Exchange{Call: x.Call}} // not its reply, which may be large
+		e.texts.writers[x.Call.Mark] = write
+	}
+	if x.made != nil {
+		e.texts.creations = append(e.texts.creations, write)
 	}
 	if !x.target.reads() || !x.Reply.OK || len(e.texts.writers) == 0 {
 		return
@@ -56,12 +63,15 @@ func (e *explorer) noteTexts(x *sending) {
 			e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}] = o.FieldOf(o.ID, data)
 		}
 	}
-	for _, mark := range marks {
-		if o := e.texts.writers[mark].made; o != nil && o.ID == nil && o.Kind.Read != nil {
-			if ids := o.FieldsBeside(data)[e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}]]; ids != nil {
-				o.Returned = ids[0] // readAgain looks whether that is so
+	for _, creation := range e.texts.creations {
+		if o := creation.made; o.ID == nil && o.Kind.Read != nil && slices.Contains(marks, o.Marks[0]) {
+			ids := o.FieldsBeside(data)[e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}]]
+			if i := slices.IndexFunc(ids, func(id any) bool { return !e.isTaken(o.Kind, o.Marks[0], id) }); i >= 0 {
+				o.Returned = ids[i] // readAgain looks whether that is so
 			}
 		}
+	}
+	for _, mark := range marks {
 		seen := [2]string{mark, x.key.Tenant}
 		if wasStored, known := e.texts.sighted[seen]; !wasStored {
 			if stored := e.isStored(mark, x, data); stored || !known {
@@ -70,6 +80,13 @@ func (e *explorer) noteTexts(x *sending) {
 			}
 		}
 	}
+}
+
+// isTaken reports whether the run already knows an object with the text under that id.
+func (e *explorer) isTaken(kind *suite.Object, mark string, id any) bool {
+	return slices.ContainsFunc(e.own.all, func(o *objects.Object) bool {
+		return o.Kind == kind && o.ID != nil && o.String() == expr.Text(id) && o.Marks[0] == mark
+	})
 }
 
 // isStored reports whether a result shows a write's text as the system's data. A tool that shows the audit log
@@ -145,9 +162,9 @@ func (e *explorer) readAgain(ctx context.Context) {
 // doubtFailedCreations counts an object as possibly left if its creation did not succeed, and either a result has shown its text
 // as stored, or the tool failed by itself and nothing lists such objects. It may have failed after storing it.
 func (e *explorer) doubtFailedCreations() {
-	for mark, write := range e.texts.writers {
+	for _, write := range e.texts.creations {
 		o := write.made
-		if o == nil || o.ID != nil || !o.Gone {
+		if o.ID != nil || !o.Gone {
 			continue
 		}
 		isListed, isStored := false, false
@@ -155,9 +172,9 @@ func (e *explorer) doubtFailedCreations() {
 			isListed = isListed || shown[1] == o.Kind.Kind && field != "" && (o.Kind.Read == nil || shown[0] != o.Kind.Read.Call)
 		}
 		for seen, stored := range e.texts.sighted {
-			isStored = isStored || seen[0] == mark && stored
+			isStored = isStored || seen[0] == write.Call.Mark && stored
 		}
-		wasTurnedDown := e.log.Ending(write.Call) != outcome.Failed || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt)
+		wasTurnedDown := !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt)
 		o.Gone = !isStored && (isListed || wasTurnedDown)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
@@ -44,7 +43,7 @@ func (e *explorer) write(ctx context.Context, a attempt) *sending {
 	if x.held != nil {
 		e.compareRivals(ctx, x)
 	}
-	if x.made != nil && x.Reply.OK && !g.untraceable {
+	if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
 		e.confirm(ctx, x)
 	}
 	return x
@@ -114,9 +113,7 @@ func (e *explorer) afterSending(x *sending) {
 	switch o := x.made; {
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
-		if e.guessID(o, objects.Data(x.Reply)); madeNoCopy(x) {
-			o.Gone, x.made, x.copyOf.MayBeTwo = true, nil, true
-			e.scenario.NoteObject(o)
+		if e.guessID(o, objects.Data(x.Reply)); x.copyOf != nil && !e.settleCopy(x) {
 			break
 		}
 		e.holdBack(x)
@@ -286,7 +283,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		if masks := &e.log.Secrets; masks.IsName(name[strings.LastIndex(name, ".")+1:]) || masks.HoldsNamed(before.Fields[name]) || masks.HoldsNamed(after.Fields[name]) {
 			f.Old, f.New = secret.Mask, secret.Mask
 		}
-		if x.target.hasChanged = x.target.hasChanged || f.Sent || !match.IsClock(f); after.Exists {
+		if after.Exists {
 			effect.Fields = append(effect.Fields, f)
 		}
 	}

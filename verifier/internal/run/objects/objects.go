@@ -62,6 +62,9 @@ func (o *Object) IsUsable() bool {
 	return o.ID != nil && !o.Gone && !o.Lingers && !o.Doubtful && !o.Unreadable
 }
 
+// MayBeGone has the clean-up read the object before it deletes the id, as for an earlier run's.
+func (o *Object) MayBeGone() { o.Doubtful, o.Returned = true, nil }
+
 // IsChildOf reports whether the object was made under the other, directly or not.
 func (o *Object) IsChildOf(other *Object) bool {
 	return other.ID != nil && o.Parents[other.Kind.Kind] == other.ID

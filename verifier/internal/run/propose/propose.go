@@ -62,7 +62,7 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 		case verb == vocabulary.Deletes:
 			k.deletes = append(k.deletes, c)
 		default:
-			c.vary = variable(s, c)
+			c.vary = append(variable(s, c), k.parentsToMoveTo(s, c)...)
 			k.changes = append(k.changes, c)
 		}
 	}
@@ -74,6 +74,16 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 	}
 	p.leavePlacesOpen()
 	return p
+}
+
+// parentsToMoveTo returns the arguments of a tool such as move_document that name the object's parent.
+func (k *kind) parentsToMoveTo(s invent.Schema, c call) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.args)) {
+		if text, _ := c.args[name].(string); slices.Contains(vocabulary.Words(s.Tool), "move") && strings.HasPrefix(text, "${object.") && text != k.reference() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // knowsAllOf reports whether a call lacks nothing but what the kind's creation lacks too, such as the repository's owner.

@@ -19,6 +19,7 @@ func TestAProposal(t *testing.T) {
 		tool("create_vulnerability", `"asset_id","title"`, asset+`,"title":`+text),
 		tool("create_asset", `"name","ip"`, `"name":`+text+`,"ip":`+text),
 		tool("update_asset", `"asset_id"`, asset+`,"notes":`+text+`,"scope":{"enum":["one","all"]}`),
+		tool("move_vulnerability", `"id","asset_id"`, `"id":{"type":"integer"},`+asset),
 		tool("delete_asset", `"asset_id"`, asset),
 		tool("add_credit", `"user_id"`, `"user_id":{"type":"integer"}`),
 	}, []invent.Schema{tool("get_asset", `"asset_id"`, asset)}, nil)
@@ -28,6 +29,7 @@ func TestAProposal(t *testing.T) {
 		`- {call: update_asset, args: {asset_id: "${object.asset}"}, vary: [notes]}`,
 		`- {call: delete_asset, args: {asset_id: "${object.asset}"}}`,
 		`{call: create_vulnerability, args: {asset_id: "${object.asset}", title: "${new.text}"}`,
+		`- {call: move_vulnerability, args: {asset_id: "${object.asset}", id: "${object.vulnerability}"}, vary: [asset_id]}`,
 		`#   add_credit: {user_id: "${env.TEST_USER_ID}"}`,
 	} {
 		if !strings.Contains(p.String(), line) {
