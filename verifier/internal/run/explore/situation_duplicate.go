@@ -24,13 +24,14 @@ func tryDuplicate(ctx context.Context, e *explorer, s success) {
 	if s.target.intent != history.Created || s.target.kind == nil {
 		return
 	}
-	if isDeletedBlindly(s.target.kind) {
-		s.target.omit(&duplicate, message.Fixed("its kind has no read that would still find it"))
-		return
-	}
 	first := e.try(ctx, s.attempt)
 	if !succeeded(first) || first.made == nil || !first.made.IsUsable() {
 		s.target.omit(&duplicate, message.Fixed("the run has no object of its own for it"))
+		return
+	}
+	// The second may replace the first, whose number may then go to somebody else. A name of our own will not.
+	if isDeletedBlindly(s.target.kind) && !first.made.GoesByItsText() {
+		s.target.omit(&duplicate, message.Fixed("its kind has no read that would still find it"))
 		return
 	}
 	e.own.kept[first.made] = true // a repeat of the call must still find it there

@@ -70,3 +70,22 @@ func TestWhatASecondCreationLeaves(t *testing.T) {
 		})
 	}
 }
+
+func TestANameThatWasTakenTwiceMayBeLeftIfNothingReadsIt(t *testing.T) {
+	for isUnique, want := range map[bool]string{true: "nothing is left", false: "created twice under one name"} {
+		taken := map[any]bool{}
+		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
+			wasTaken := taken[c.Args["name"]]
+			if taken[c.Args["name"]] = true; c.Tool == "add" && wasTaken && isUnique {
+				return &session.Reply{Answered: true, Text: "it is there already"}
+			}
+			return nil
+		}}
+		system.Offered = []history.Tool{{Name: "add", Definition: []byte("{}")}, {Name: "drop", Definition: []byte("{}")}}
+		wantTold(t, system.Run(t, runtest.Head+`objects:
+  tag:
+    create: {call: add, args: {name: "${new.text}"}, id: args.name}
+    delete: {call: drop, args: {name: "${object.tag}"}}
+scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil), history.Pass, want)
+	}
+}

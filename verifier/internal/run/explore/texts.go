@@ -174,7 +174,8 @@ func (e *explorer) doubtFailedCreations() {
 		for seen, stored := range e.texts.sighted {
 			isStored = isStored || seen[0] == write.Call.Mark && stored
 		}
-		wasTurnedDown := !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt)
+		wasTurnedDown := !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
+			write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
 		o.Gone = !isStored && (isListed || wasTurnedDown)
 	}
 }

@@ -62,6 +62,9 @@ func (o *Object) IsUsable() bool {
 	return o.ID != nil && !o.Gone && !o.Lingers && !o.Doubtful && !o.Unreadable
 }
 
+// GoesByItsText reports whether its id is a name that the run has made up, and so cannot be anybody else's.
+func (o *Object) GoesByItsText() bool { return o.isMarked(o.ID) }
+
 // MayBeGone has the clean-up read the object before it deletes the id, as for an earlier run's.
 func (o *Object) MayBeGone() { o.Doubtful, o.Returned = true, nil }
 
@@ -93,7 +96,7 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 		names = append(names, strings.ReplaceAll(o.String(), mark, last))
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if o.isMarked(o.ID) && name != o.String() && strings.Contains(name, last) {
+		if o.GoesByItsText() && name != o.String() && strings.Contains(name, last) {
 			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Returned: name})
 		}
 	}

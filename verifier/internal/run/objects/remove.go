@@ -75,6 +75,10 @@ func (r *Remover) Remove(ctx context.Context, all []*Object) {
 			o.Gone, o.Left = false, message.New("it could not be read after %s, which may have renamed or moved it; look for the text %s", o.HiddenBy, o.Marks[0])
 			r.Note(o)
 		}
+		if o.Gone && o.MayBeTwo && o.Kind.Read == nil && o.Kind.Delete != nil {
+			o.Gone, o.Left = false, message.New("it was created twice under one name, and objects.%s has no read to show that none is left", o.Kind.Kind)
+			r.Note(o)
+		}
 	}
 }
 
@@ -102,7 +106,7 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 		reply, lingers := r.deleteAs(ctx, identity, o)
 		if reply != nil && reply.OK && reply.Code() == 0 {
 			// Some stores report success for an id that does not exist. Unless the object may have got another, this shows that it was only hidden.
-			if o.Gone, o.Lingers = !lingers, lingers; !o.isMarked(o.ID) && !o.MayHaveMoved {
+			if o.Gone, o.Lingers = !lingers, lingers; !o.GoesByItsText() && !o.MayHaveMoved {
 				o.HiddenBy = ""
 			}
 			r.Note(o)
@@ -149,7 +153,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 func (r *Remover) mayDelete(ctx context.Context, o *Object, identity string, again bool) bool {
 	isCreator := identity == o.Creator
 	switch {
-	case o.isMarked(o.ID), isCreator && !again && !o.Doubtful && !o.Unreadable:
+	case o.GoesByItsText(), isCreator && !again && !o.Doubtful && !o.Unreadable:
 		return true
 	case o.Kind.Read == nil:
 		return isCreator && !o.Unreadable && !o.Doubtful
