@@ -146,7 +146,7 @@ var chineseFindings = map[string]string{
 	"its vary names no argument that holds another object":                                                                                                "它的 vary 没有列出指向另一个对象的参数",
 	"its kind has no read that would still find it":                                                                                                       "它的类型没有在此之后仍能找到它的 read",
 	"no call of it changed what its kind's read shows; give it other values, or name its parent's argument under vary":                                    "它的调用都没有改变 read 所显示的内容；请给它其他取值，或在 vary 中列出其父对象的参数",
-	"it was created twice under one name, and objects.%s has no read to show that none is left": "它以同一个名称被创建了两次，而 objects.%s 没有 read 来证明没有遗留",
+	"it was created twice under one name, and objects.%s has no read to show that none is left":                                                           "它以同一个名称被创建了两次，而 objects.%s 没有 read 来证明没有遗留",
 	"the suite says that all tenants share what it shows":                                                                                                 "套件声明它显示的内容由所有租户共享",
 	"its deletion succeeded, but it still reads as before":                                                                                                "删除调用成功了，但读取结果与之前相同",
 	"all calls that succeeded were one person's, so a log that always names that person would look right; make calls as a second":                         "所有成功的调用都来自同一个人，日志即使总是写这个人也看不出问题；请再以第二个人的身份调用",
