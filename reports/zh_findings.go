@@ -70,12 +70,20 @@ var chineseFindings = map[string]string{
 	"Other rows of this tool hold that argument as it was given.":                                   "该工具的其他记录按原样保存了这个参数。",
 	"%s gives the new value as %s.":                                                                 "%s 记录的新值是 %s。",
 	"%s does not give the old value.":                                                               "%s 没有给出旧值。",
-	"Throttled calls":                                                                               "被限流的调用",
-	"%d of %d calls are at fault, in no pattern, on %s.":                                            "有问题的调用为 %d/%d 次，没有规律，涉及 %s。",
-	"map audit.columns.before and after":                                                            "请映射 audit.columns.before 和 after",
-	"Denied calls":                                                                                  "无权限的调用",
-	"Calls that got no answer":                                                                      "未得到响应的调用",
-	"two people never called at once; add an explore or a load step":                                "没有两个人同时调用；请添加 explore 或 load 步骤",
+	"After %s, the field %s of %s %s read as before.":                                               "调用 %[1]s 之后，%[3]s %[4]s 的字段 %[2]s 读出来与之前相同。",
+	"%s says that it went from %s to %s.":                                                           "%s 却说它从 %s 变成了 %s。",
+	"%s has no values. The rows of %s have them, and so have other rows of this kind of object.":    "%s 没有任何值。%s 的记录有值，这类对象的其他记录也有。",
+	"%s has no action. The rows of other writes have one.":                                          "%s 没有操作名。其他写操作的记录都有。",
+	"%s has its text among the old values, and not among the new ones.":                             "%s 把它的文本记在了旧值里，新值里却没有。",
+	"%s created %s %s.": "%s 创建了 %s %s。",
+	"%s deleted %s %s.": "%s 删除了 %s %s。",
+	"%s has the text %s among its values, which is another object's, and lacks this one's.": "%s 的值里有另一个对象的文本 %s，却没有这个对象的文本。",
+	"Throttled calls": "被限流的调用",
+	"%d of %d calls are at fault, in no pattern, on %s.":             "有问题的调用为 %d/%d 次，没有规律，涉及 %s。",
+	"map audit.columns.before and after":                             "请映射 audit.columns.before 和 after",
+	"Denied calls":                                                   "无权限的调用",
+	"Calls that got no answer":                                       "未得到响应的调用",
+	"two people never called at once; add an explore or a load step": "没有两个人同时调用；请添加 explore 或 load 步骤",
 	"Something else seems to be using %s: %d rows name it that no call of this run can have left, such as %s with the action %s. Give each job a key of its own, or map marker.": "似乎还有别的程序在使用 %s：有 %d 条记录指向它，却不可能来自本次运行的调用，例如 %s，其动作为 %s。请为每个任务分配单独的密钥，或映射 marker。",
 	"%s by %s": "%[2]s 发出的%[1]s",
 	"writes":   "写入",
@@ -202,7 +210,7 @@ var chineseFindings = map[string]string{
 	"None of the period's %d rows is an agent's, so the sweep shows nothing.":                                                                                             "该时段的 %s 条记录中没有智能体的记录，因此普查说明不了问题。",
 	"The audit table was not read after this call had settled, so its rows cannot be judged.":                                                                             "该调用的等待时间结束后未再读取审计表，因此无法判定其记录。",
 
-	// judge/rule_coverage
+	// judge/rules/coverage.go
 	"%d of %d tools had their rows verified, and the suite asks for %d%%.": "%[2]s 个工具中有 %[1]s 个的记录经过核实，而套件要求 %[3]s%%。",
 	"Enough of the offered tools must have their rows verified.":           "审计记录经过核实的工具必须达到规定比例。",
 	"No tool list was read, so audit.min_coverage cannot be judged.":       "没有读取工具列表，因此无法判定 audit.min_coverage。",
@@ -210,11 +218,11 @@ var chineseFindings = map[string]string{
 	"audit.actions names %q, which the server does not offer; did you mean %q?": "audit.actions 中的 %s 不是服务器提供的工具；是否想写 %s？",
 	"it is judged only in a whole run with no other finding":                    "仅在完整运行且没有其他问题时判定",
 
-	// judge/rule_cross_tenant
+	// judge/rules/cross_tenant.go
 	"%s, of the tenant %s, called %s on an object of the tenant %s, and %s.": "租户 %[2]s 的 %[1]s 对租户 %[4]s 的对象调用了 %[3]s，结果 %[5]s。",
 	"One tenant must not reach another's objects.":                           "一个租户不得访问另一个租户的对象。",
 
-	// judge/rule_expectation
+	// judge/rules/expectation.go
 	"%s should have been refused, but it %s.":                                                         "%s 本应被拒绝，实际却%s。",
 	"%s should have failed with an error, but it %s.":                                                 "%s 本应返回错误，实际却%s。",
 	"%s should have succeeded, but it %s.":                                                            "%s 本应成功，实际却%s。",
@@ -226,7 +234,7 @@ var chineseFindings = map[string]string{
 	"The server offers no such tool; did you mean %q?":                                                "服务器没有这个工具；是否想写 %s？",
 	"Whether %s took effect is unknown: %s.":                                                          "无法得知 %s 是否生效：%s。",
 
-	// judge/rule_extra_row
+	// judge/rules/extra_row.go
 	"%s should have left %s and left more.":                                                                    "%s 应留下 %s，实际更多。",
 	"A call must leave no more rows than its own.":                                                             "一次调用不得留下多余的审计记录。",
 	"A row is either one too many for %s, or that of other work at the same time.":                             "有一条记录或者是 %s 多出的，或者属于同一时间的其他操作。",
@@ -236,10 +244,10 @@ var chineseFindings = map[string]string{
 	"It looks like a second copy of a row of %s.":                                                              "它看起来是 %s 某条记录的副本。",
 	"Without key_id or marker it could also be another agent of the same person; map one of them.":             "没有 key_id 或 marker 时，它也可能来自同一用户的另一个智能体；请映射其中之一。",
 
-	// judge/rule_foreign_token
+	// judge/rules/foreign_token.go
 	"A token that is not meant for this server must be refused.": "不是签发给本服务器的令牌必须被拒绝。",
 
-	// judge/rule_missing_metadata
+	// judge/rules/missing_metadata.go
 	"%s has metadata that is %s.":                        "%s的元数据嵌套过深（%s）。",
 	"%s has metadata that is not JSON: %s.":              "%s的元数据不是 JSON：%s。",
 	"A row's required metadata fields must have values.": "审计记录的必填元数据字段必须有值。",
@@ -248,7 +256,7 @@ var chineseFindings = map[string]string{
 	"In the metadata of %s, %s is null.":                 "在%s的元数据中，%s 为 null。",
 	"It has %s; audit.metadata says which are required.": "现有字段为 %s；必填字段见 audit.metadata。",
 
-	// judge/rule_missing_row
+	// judge/rules/missing_row.go
 	"%d concurrent calls with %s": "使用 %[2]s 的 %[1]s 次并发调用",
 	"%d rows":                     "%s 条记录",
 	"%s left enough rows only if one can be counted that set-up of the same time may have written.":             "只有算上一条可能由同时的准备操作写入的记录，%s 的记录才够数。",
@@ -274,15 +282,15 @@ var chineseFindings = map[string]string{
 	"The revocation of %s left no row.":                                            "吊销 %s 的操作没有留下记录。",
 	"at least %s":                                                                  "至少 %s",
 
-	// judge/rule_policy
+	// judge/rules/policy.go
 	"%s contains the hidden character %s, which a model reads and a person does not see.": "%s 含有隐藏字符 %s，模型能读到，人却看不见。",
 	"Only allowed tools and capabilities may be offered and used.":                        "只能提供和使用获准的工具与能力。",
 	"The server declares the capability %s, which the policy does not allow.":             "服务器声明了能力 %s，而策略不允许。",
 
-	// judge/rule_protocol
+	// judge/rules/protocol.go
 	"The server must speak the MCP revision that it negotiated.": "服务器必须遵守协商确定的 MCP 版本。",
 
-	// judge/rule_revoked_key_accepted
+	// judge/rules/revoked_key_accepted.go
 	"%s after %s (grace: %s), %s %s.":                     "%[2]s %[1]s 后（宽限期 %[3]s），%[4]s %[5]s。",
 	"%s had answered: %s":                                 "%s 的响应：%s",
 	"%s on a new session":                                 "%s 在新会话上",
@@ -300,7 +308,7 @@ var chineseFindings = map[string]string{
 	"The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.": "该令牌是自包含的，到期前一直有效，即吊销后 %s。若可以接受，请让 keys.grace 覆盖这段时间。",
 	"With a keys.grace of 0s and a marker, any such row is a failure.":                                                                "若 keys.grace 为 0s 且映射了 marker，任何此类记录都判为失败。",
 
-	// judge/rule_row_changed
+	// judge/rules/row_changed.go
 	"%s was rewritten.":                            "%s被改写。",
 	"%s was there during the run and is gone now.": "%s在运行期间存在，现已消失。",
 	"A row, once written, must stay as it is.":     "审计记录写入后不得改动。",
@@ -308,37 +316,37 @@ var chineseFindings = map[string]string{
 	"Its column %s has changed. If the backend is meant to fill that in later, add it to audit.mutable.": "其 %s 列已被改动。若后端本就会事后填写该列，请把它加入 audit.mutable。",
 	"the audit source cannot show it": "该审计来源无法体现",
 
-	// judge/rule_secret_leak
+	// judge/rules/secret_leak.go
 	"%s has a key in its column %s.":                                "%s的列 %s 中含有密钥。",
 	"%s, in its column %s":                                          "%s，位于列 %s",
 	"No key may appear in a row, a result, stderr or a repository.": "密钥不得出现在审计记录、调用结果、标准错误输出或代码仓库中。",
 	"a made-up secret that was passed as an argument":               "一个作为参数传入的虚构机密",
 
-	// judge/rule_tool_drift
+	// judge/rules/tool_drift.go
 	"%s can call %s, which the lock file does not approve.":                  "%s 能调用 %s，而锁定文件未批准。",
 	"The lock file has no tools for %s; review them and run mcpverify lock.": "锁定文件中没有 %s 的工具；请审核后运行 mcpverify lock。",
 	"The tools must be the ones that were approved.":                         "工具必须与批准的清单一致。",
 	"The tools of %s differ from the lock file:":                             "%s 的工具与锁定文件不一致：",
 	"there is no lock file":                                                  "没有锁定文件",
 
-	// judge/rule_unlogged_refusal
+	// judge/rules/unlogged_refusal.go
 	"Refused calls and revocations must be logged.": "被拒绝的调用和吊销操作必须留下记录。",
 
-	// judge/rule_wrong_action
+	// judge/rules/wrong_action.go
 	"%s has the action %s; %s may have %s.": "%s的操作是 %s；%s 允许的是 %s。",
 	"A row must say what was done.":         "审计记录必须如实写明所做的操作。",
 
-	// judge/rule_wrong_actor_type
+	// judge/rules/wrong_actor_type.go
 	"%s has the actor type %s, not %s.":                               "%s的操作者类型是 %s，而不是 %s。",
 	"An agent's call must be marked as an agent's.":                   "智能体的调用必须标记为智能体所为。",
 	"If that is how this table marks an agent, set audit.actor_type.": "若该表就是这样标记智能体的，请设置 audit.actor_type。",
 
-	// judge/rule_wrong_key
+	// judge/rules/wrong_key.go
 	"%s names the key %s.":                   "%s写的密钥是 %s。",
 	"A row must name the key that was used.": "审计记录必须写明所用的密钥。",
 	"The call used %s.":                      "该调用使用了 %s。",
 
-	// judge/rule_wrong_outcome
+	// judge/rules/wrong_outcome.go
 	"%s %s.": "%s %s。",
 	"%s has an outcome that is neither true nor false.":    "%s的 outcome 既非真也非假。",
 	"%s is marked as a failure.":                           "%s被记为失败。",
@@ -346,7 +354,7 @@ var chineseFindings = map[string]string{
 	"A row must say whether its call succeeded or failed.": "审计记录必须如实写明调用是成功还是失败。",
 	"audit.columns.outcome must be a condition, such as status = 'ok' for a table, or record.status == 'ok' for a log. It must not be null for the row that ends a call; coalesce can see to that.": "audit.columns.outcome 必须是一个条件，例如表的 status = 'ok'，或日志的 record.status == 'ok'。对于结束一次调用的那一行，它不能为 null；可以用 coalesce 来保证。",
 
-	// judge/rule_wrong_owner
+	// judge/rules/wrong_owner.go
 	"%s is filed under the tenant %s, and names %s.":  "%s归在租户 %s 之下，记在 %s 名下。",
 	"%s names %s, and there is no such user.":         "%s记在 %s 名下，但没有这个用户。",
 	"%s names %s, but that user's email is %s.":       "%s记在 %s 名下，但该用户的邮箱是 %s。",
@@ -363,16 +371,16 @@ var chineseFindings = map[string]string{
 	"The identity %s has no owner to compare its rows with, in any column that is mapped.": "在已映射的列中，身份 %s 没有可供比对的所有者。",
 	"the sweep has no query under owners":                                                  "普查未配置 owners 查询",
 
-	// judge/rule_wrong_refusal
+	// judge/rules/wrong_refusal.go
 	"A revoked key must be refused in the agreed way.": "已吊销的密钥必须按约定的方式被拒绝。",
 
-	// judge/rule_wrong_resource
+	// judge/rules/wrong_resource.go
 	"%s named the object %s.":                         "%s 指定的对象是 %s。",
 	"%s names the object %s.":                         "%s写的对象是 %s。",
 	"A row must name the object that its call named.": "审计记录必须写明调用所指定的对象。",
 	"no row's resource_id is an argument of its call": "没有记录的 resource_id 与其调用的参数一致",
 
-	// judge/rule_wrong_time
+	// judge/rules/wrong_time.go
 	"%s has no time.": "%s没有时间。",
 	"%s has the time %s, which mcpverify cannot read. Have audit.columns.time give it as RFC 3339.": "%s的时间是 %s，mcpverify 无法解析。请让 audit.columns.time 给出 RFC 3339 格式的时间。",
 	"%s says %s, which is off by %s.": "%s写的是 %s，相差 %s。",
@@ -382,7 +390,7 @@ var chineseFindings = map[string]string{
 	"The call was made at %s.":      "调用发生于 %s。",
 	"The row was first read at %s.": "该记录首次读到于 %s。",
 
-	// judge/rule_wrong_value
+	// judge/rules/wrong_value.go
 	"A row's values must be the ones that the suite expects.": "审计记录的值必须符合套件的预期。",
 
 	// mcp/protocol
@@ -765,7 +773,7 @@ var chineseFindings = map[string]string{
 	"If such attempts need no row in your system, name their kind in audit.unlogged.":                     "如果你的系统不要求记录这类尝试，请在 audit.unlogged 中写明其类别。",
 	"row-level security hides every row of %s from this account; give it a policy that lets it read them": "行级安全策略使该账号看不到 %s 的任何记录；请为它添加允许读取的策略",
 
-	// judge/rule_denied_write_applied
+	// judge/rules/denied_write_applied.go
 	"And yet %s.":   "然而 %s。",
 	"%s %s is gone": "%s %s 已不存在",
 	"the field %s of %s %s went from %s to %s": "%[2]s %[3]s 的字段 %[1]s 从 %[4]s 变成了 %[5]s",

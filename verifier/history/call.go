@@ -81,6 +81,9 @@ type Call struct {
 	Recipe string `json:"recipe,omitempty"`
 	// Objects are the ids of the run's own objects that it names, the one that it acts on first.
 	Objects []string `json:"objects,omitempty"`
+	// Kind is set if it is a call under objects. Parents are then the ids of the objects above those that it names.
+	Kind    string   `json:"kind,omitempty"`
+	Parents []string `json:"parents,omitempty"`
 	// Prose is set if an explored call got a result that is plain text, which may be an error in words.
 	Prose bool `json:"prose,omitempty"`
 	// Stdio is set if the server runs on the caller's side.

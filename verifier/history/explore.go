@@ -36,8 +36,9 @@ type Manner struct {
 // And returns the manner of a call that is both.
 func (m Manner) And(o Manner) Manner {
 	return Manner{
-		m.Varied || o.Varied, m.Several || o.Several, m.Garbled || o.Garbled, m.MadeUpID || o.MadeUpID, m.Malformed || o.Malformed,
-		m.Duplicate || o.Duplicate, m.Claims || o.Claims, m.BadKey || o.BadKey, m.Batched || o.Batched, m.Borrowed || o.Borrowed,
+		Varied: m.Varied || o.Varied, Several: m.Several || o.Several, Garbled: m.Garbled || o.Garbled, MadeUpID: m.MadeUpID || o.MadeUpID,
+		Malformed: m.Malformed || o.Malformed, Duplicate: m.Duplicate || o.Duplicate, Claims: m.Claims || o.Claims, BadKey: m.BadKey || o.BadKey,
+		Batched: m.Batched || o.Batched, Borrowed: m.Borrowed || o.Borrowed,
 	}
 }
 
@@ -185,6 +186,8 @@ type Effect struct {
 	// Gone is set if it could not be read any more. Otherwise Fields are those that read differently, apart from noise.
 	Gone   bool          `json:"gone,omitempty"`
 	Fields []FieldChange `json:"fields,omitempty"`
+	// Kept has the CRC-32 of each field that read as before while others changed, other than empty ones and secrets.
+	Kept map[string]uint32 `json:"kept,omitempty"`
 }
 
 // Happened reports whether the call did anything to the object.

@@ -87,7 +87,7 @@ func TestWhichIDsOfACreationsRowAreWrong(t *testing.T) {
 			b := newBuilder(history.ByMarker)
 			b.maps(history.FieldResource, history.FieldResourceID)
 			create, read := b.explored(alice, "create", history.Plain, ok, `{"name":"x"}`), b.explored(alice, "get", history.Plain, ok, `{"id":7}`)
-			create.Intent, read.Objects = history.Created, []string{"7"}
+			create.Intent, create.Kind, read.Kind, read.Objects = history.Created, "car", "car", []string{"7"}
 			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: "7", Call: create.ID})
 			first, second := b.RowOf(create), b.RowOf(read)
 			first.Resource, first.ResourceID, second.Resource, second.ResourceID = c.resource, c.created, "car", c.later
@@ -141,6 +141,7 @@ func TestADeletionIsHeldAgainstItsObjectsCreation(t *testing.T) {
 			b.maps(history.FieldResource, history.FieldResourceID)
 			create, remove := b.explored(alice, "create", history.Plain, ok, `{"name":"x"}`), b.explored(alice, "remove", history.Plain, ok, `{"id":7}`)
 			create.Intent, remove.Intent, remove.Objects = history.Created, history.Deleted, []string{"7"}
+			create.Kind, remove.Kind = "car", "car"
 			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: "7", Call: create.ID})
 			b.Effects = append(b.Effects, &history.Effect{Call: remove.ID, Kind: "car", Object: "7", Owner: alice, Gone: true})
 			first, second := b.RowOf(create), b.RowOf(remove)

@@ -3,17 +3,13 @@ package rules
 import (
 	"cmp"
 	"encoding/json"
+	"hash/crc32"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -88,46 +84,6 @@ func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
 	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && len(c.rows) == 1 })
 }
 
-// A loggedValue is what a row says of one field.
-type loggedValue struct {
-	before, after string
-	hasBefore     bool
-}
-
-// changesIn returns a row's old and new values by their paths, in whichever of the three shapes it has them.
-func changesIn(r *history.Row) map[string]loggedValue {
-	values := map[string]loggedValue{}
-	if r.Field != "" {
-		values[r.Field] = loggedValue{r.Before, r.After, true}
-		return values
-	}
-	eachValue(gjson.Parse(r.Before), "", func(path, text string) { values[path] = loggedValue{before: text, hasBefore: true} })
-	eachValue(gjson.Parse(r.After), "", func(path, text string) {
-		v := values[path]
-		values[path] = loggedValue{v.before, text, v.hasBefore}
-	})
-	gjson.Parse(r.Changes).ForEach(func(name, pair gjson.Result) bool {
-		for _, keys := range [][2]string{{"0", "1"}, {"old", "new"}, {"from", "to"}, {"before", "after"}} {
-			if before, after := pair.Get(keys[0]), pair.Get(keys[1]); before.Exists() || after.Exists() {
-				values[name.Str] = loggedValue{before.String(), after.String(), true}
-			}
-		}
-		return true
-	})
-	return values
-}
-
-func eachValue(value gjson.Result, path string, visit func(path, text string)) {
-	if value.IsObject() {
-		value.ForEach(func(name, inner gjson.Result) bool {
-			eachValue(inner, path+"."+name.Str, visit)
-			return true
-		})
-	} else if path != "" {
-		visit(path[1:], value.String())
-	}
-}
-
 // A change is one field of one of the run's objects that a successful call changed.
 type change struct {
 	view.Effect
@@ -197,6 +153,8 @@ func checkChanges(p *Pass) {
 	if !p.rule.IsMapped(p.Audit) {
 		return
 	}
+	checkFalseChanges(p)
+	checkFirstAndLastValues(p)
 	byField := map[[2]string][]change{}
 	for _, c := range changes.Of(p.View) {
 		byField[c.field()] = append(byField[c.field()], c)
@@ -293,45 +251,44 @@ func isCoded(own []change, key string) bool {
 	return len(codes) > 1 && !slices.Equal(slices.Sorted(maps.Keys(codes)), slices.Sorted(maps.Keys(values)))
 }
 
-// isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
-func isSameValue(logged, read string) bool {
-	const longEnough = 100
-	a, errA := strconv.ParseFloat(logged, 64)
-	b, errB := strconv.ParseFloat(read, 64)
-	isNone := func(text string) bool { return slices.Contains([]string{"", "null", "NULL", "None", "nil"}, text) }
-	isDate := func(text string) bool {
-		return len(text) >= 10 && text[4] == '-' && text[7] == '-' && (len(text) == 10 || auditrow.IsTime(text))
-	}
-	flags := map[string]string{"true": "1", "false": "0"}
-	switch {
-	case logged == read, isNone(logged) && isNone(read), errA == nil && errB == nil && a == b:
-		return true
-	case flags[read] != "":
-		return logged == flags[read] || strings.EqualFold(logged, read)
-	case isDate(logged) && isDate(read):
-		return logged[:10] == read[:10] || mayBeOneTime(logged, read)
-	case nesting.Valid(read) && strings.HasPrefix(read, "[") && nesting.Valid(logged):
-		return slices.EqualFunc(gjson.Parse(logged).Array(), gjson.Parse(read).Array(), func(x, y gjson.Result) bool { return x.String() == y.String() })
-	}
-	return len(logged) >= longEnough && len(read) >= longEnough && logged[:longEnough] == read[:longEnough]
-}
-
-// mayBeOneTime reports whether two times are no further apart than the zones that they may be in.
-func mayBeOneTime(a, b string) bool {
-	onTheClock := func(text string) time.Time {
-		t, _ := time.Parse("2006-01-02 15:04", strings.Replace(text[:min(len(text), 16)], "T", " ", 1)) // a date alone gives zero
-		return t
-	}
-	return !onTheClock(a).IsZero() && onTheClock(a).Sub(onTheClock(b)).Abs() < 24*time.Hour
-}
-
 func reportChange(p *Pass, c change, aspect string, line message.Text) {
-	w := c.Write
+	reportValues(p, c.Write, c.rows, aspect, message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)), line)
+}
+
+func reportValues(p *Pass, w *match.Work, rows []*match.Row, aspect string, lines ...message.Text) {
 	p.Report(Fault{
 		Verdict: history.Fail, Work: w, Aspect: aspect,
 		GivesWayTo: func(other *Fault) bool { return !p.ByMarker() && other.Rule.Unsettles },
-		Describe: func() history.Witness {
-			return witness(w.Call, view.Plain(c.rows), message.New("After %s, %s.", w.Call.Tool, c.WhatOf(c.FieldChange)), line)
-		},
+		Describe:   func() history.Witness { return witness(w.Call, view.Plain(rows), lines...) },
 	})
+}
+
+// checkFalseChanges finds a row that has a change of a field which the call left alone, as when the empty fields of a request
+// are logged as new values. It takes a row that has the field as it reads on one side, and a read that has shown the call's other work.
+func checkFalseChanges(p *Pass) {
+	for _, e := range view.Effects.Of(p.View) {
+		w := e.Write
+		if e.Kept == nil || w.Ending != outcome.Succeeded || w.Call.Several || e.Indirect || !p.HasItsOwn(w) {
+			continue
+		}
+		rows := slices.DeleteFunc(slices.Clone(p.OwnRows(w)), func(r *match.Row) bool { return len(changesIn(r.Row)) == 0 })
+		if slices.ContainsFunc(rows, func(r *match.Row) bool { return r.Resource != rows[0].Resource || !isAbout(p, r, e.Object) }) {
+			continue // the field may be another object's
+		}
+		for _, r := range rows {
+			logged := changesIn(r.Row)
+			for _, name := range slices.Sorted(maps.Keys(logged)) {
+				v, isAsRead := logged[name], func(value string) bool { return value != "" && e.Kept[name] == crc32.ChecksumIEEE([]byte(value)) }
+				if v.hasBefore && v.hasAfter && (isAsRead(v.before) || isAsRead(v.after)) && !isSameValue(v.before, v.after) && !isSameValue(v.after, v.before) {
+					reportValues(p, w, []*match.Row{r}, "false", message.New("After %s, the field %s of %s %s read as before.", w.Call.Tool, name, e.Kind, e.Object),
+						message.New("%s says that it went from %s to %s.", auditrow.Name(p.Audit, r.Row), auditrow.Quote(v.before), auditrow.Quote(v.after)))
+				}
+			}
+		}
+	}
+}
+
+// isAbout reports whether one of a call's rows is that of its object. Without an id to go by, that takes a marker, and no other row.
+func isAbout(p *Pass, r *match.Row, object string) bool {
+	return holdsID(r.ResourceID, object) || p.ByMarker() && len(p.OwnRows(r.Work)) == 1 && !slices.Contains(r.Work.Call.Parents, r.ResourceID)
 }

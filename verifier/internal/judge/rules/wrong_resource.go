@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"hash/crc32"
 	"maps"
 	"slices"
@@ -57,8 +56,8 @@ func checkResources(p *Pass) {
 	for at := range all.asGiven {
 		p.report.Learned[at[0]+" "+at[1]] = true
 	}
-	uses, created := idsInUse(all.list), creationsWithTheID(p, all)
-	for id, n := range created {
+	uses := idsInUse(all.list)
+	for id, n := range creationsWithTheID(p, all) {
 		o := object{n.Key.Tenant, argument{value: id}}
 		uses.ofObject[o] = append(uses.ofObject[o], n)
 	}
@@ -74,12 +73,7 @@ func checkResources(p *Pass) {
 			checkOtherID(p, all, uses, n)
 		}
 	}
-	known := rowsOfOwnObjects(all)
-	checkCreations(p, all, known)
-	for id, n := range created {
-		known[id] = cmp.Or(known[id], n.rows[0])
-	}
-	checkWrites(p, all, known)
+	checkOwnObjects(p, all)
 	checkUnknownIDs(p, all)
 	checkTextsOfCreations(p, all)
 }
@@ -147,7 +141,7 @@ func checkOtherID(p *Pass, all *allNamings, uses idUses, n *naming) {
 	for _, a := range n.objects {
 		for _, r := range n.rows {
 			switch asGiven := all.asGiven[[2]string{c.Tool, a.name}]; {
-			case !asGiven && isFiledUnderParent(all, r, a) && !hasObjectsOwnType(uses, n, a, r):
+			case !asGiven && isFiledUnderParent(all, n, r, a) && !hasObjectsOwnType(uses, n, a, r):
 				return
 			case isAnotherNameFor(p, uses, n, argument{a.name, r.ResourceID}):
 				return
@@ -182,8 +176,11 @@ func isAnotherNameFor(p *Pass, uses idUses, n *naming, id argument) bool {
 }
 
 // isFiledUnderParent reports whether the row has the call's object in its details, and an id that callers give as something else.
-// A comment's removal may be logged on its ticket.
-func isFiledUnderParent(all *allNamings, r *match.Row, a argument) (found bool) {
+// A comment's removal may be logged on its ticket. The run may also have seen the tool do so with its own objects.
+func isFiledUnderParent(all *allNamings, n *naming, r *match.Row, a argument) (found bool) {
+	if all.underParent[[2]string{n.Call.Tool, r.Resource}] {
+		return true
+	}
 	if all.given[argument{a.name, r.ResourceID}] {
 		return false
 	}
@@ -260,11 +257,11 @@ func reportResource(p *Pass, n *naming, a argument, r *match.Row, verdict histor
 	})
 }
 
-// toolsThatNameNoObject lowers the level if some tools are given an object, and their rows have no id at all.
+// toolsThatNameNoObject lowers the level if some tools create an object or are given one, and their rows have no id at all.
 func toolsThatNameNoObject(v *view.View) (s history.Strength) {
 	hasID := map[string]bool{}
 	for _, n := range namings.Of(v).list {
-		if n.Ending == outcome.Succeeded && len(n.objects)+len(n.Call.Objects) > 0 && len(n.Rows) > 0 {
+		if n.Ending == outcome.Succeeded && (len(n.objects)+len(n.Call.Objects) > 0 || n.Call.Intent == history.Created) && len(n.Rows) > 0 {
 			hasID[n.Call.Tool] = hasID[n.Call.Tool] || len(n.rows) > 0
 		}
 	}

@@ -70,12 +70,14 @@ type allNamings struct {
 	asGiven map[[2]string]bool
 	// given has every argument that any call gave.
 	given map[argument]bool
+	// underParent has the tools, each with a type, whose rows have the id of their object's parent, and the object's own in another column.
+	underParent map[[2]string]bool
 }
 
 // namings finds out which arguments name objects: those that hold one of the run's own, those with which a
 // made-up value fails, and those that rows were seen to hold.
 var namings = view.NewFact(func(v *view.View) *allNamings {
-	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}}
+	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}, underParent: map[[2]string]bool{}}
 	identifies, first := map[[2]string]bool{}, map[[2]string]string{}
 	for _, w := range v.Calls {
 		if w.Call.Args == "" || v.ByTotals(w) || v.MixedUp(w) {
@@ -111,6 +113,14 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 			n.objects = nil
 		}
 		n.right = slices.ContainsFunc(n.objects, n.holds) || slices.ContainsFunc(n.arguments, func(a argument) bool { return n.holds(a) && (n.objects == nil || !isSmall(a.value)) })
+	}
+	for _, s := range view.Subjects.Of(v) {
+		for _, r := range v.OwnRows(s.Work) {
+			if at := [2]string{s.Call.Tool, r.Resource}; !s.Indirect && !slices.Contains(s.Related, s.ID) {
+				always, seen := all.underParent[at]
+				all.underParent[at] = (always || !seen) && slices.Contains(s.Call.Parents, r.ResourceID) && slices.Contains(r.Objects, s.ID)
+			}
+		}
 	}
 	return all
 })

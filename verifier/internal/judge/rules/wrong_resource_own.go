@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
@@ -18,17 +16,174 @@ import (
 // This file is about the run's own objects, of which we know which calls were for them. Whoever
 // searches the log by an object's type and id must find the rows of all those calls.
 
-// rowsOfOwnObjects returns, for each object, the first row that a call for it alone left with an id.
-func rowsOfOwnObjects(all *allNamings) map[string]*match.Row {
-	known := map[string]*match.Row{}
-	for _, n := range all.list {
-		if c := n.Call; n.Ending == outcome.Succeeded && c.Intent != history.Created && len(c.Objects) == 1 && len(n.rows) == 1 {
-			if first := known[c.Objects[0]]; first == nil || first.Resource == "" && n.rows[0].Resource != "" {
-				known[c.Objects[0]] = n.rows[0]
+// A filing is such a call with its rows that have an id.
+type filing struct {
+	view.Subject
+	named *naming
+}
+
+// withItsID returns the rows that have the object's id as callers know it. There are none if a related object has the same number.
+func (f filing) withItsID() []*match.Row {
+	return slices.DeleteFunc(slices.Clone(f.named.rows), func(r *match.Row) bool { return !holdsID(r.ResourceID, f.ID) || slices.Contains(f.Related, f.ID) })
+}
+
+// checkOwnObjects holds each call for an object against the first row that has an id for it.
+func checkOwnObjects(p *Pass, all *allNamings) {
+	var filings []filing
+	for _, s := range view.Subjects.Of(p.View) {
+		if n := all.ofCall[s.Work]; n != nil {
+			filings = append(filings, filing{s, n})
+		}
+	}
+	checkTypes(p, filings)
+	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
+	first, isOwed := firstRows(filings), idsOwed(p, filings)
+	for _, f := range filings {
+		known, own := first[f.Object], p.OwnRows(f.Work)
+		if known == nil {
+			continue
+		}
+		hasType := func(r *match.Row) bool { return r.Resource != "" || r.ResourceID != known.ResourceID }
+		mayComeLate := !p.ByMarker() && slices.ContainsFunc(rowsOrLateOnes(p.View, f.Work), func(r *match.Row) bool { return r.ResourceID == known.ResourceID })
+		switch {
+		case len(f.named.rows) == 0 && isOwed(f) && !mayComeLate:
+			f.report(p, own[0], history.Fail, anotherID(known))
+		case len(f.named.rows) > 0 && isOwed(f) && known.Resource != "" && !slices.ContainsFunc(f.named.rows, hasType):
+			f.report(p, f.named.rows[0], history.Fail, anotherType(f.named.rows[0], known))
+		case f.Call.Intent == history.Created:
+			checkCreation(p, f, known, first, isOwed(f))
+		}
+	}
+}
+
+func (f filing) report(p *Pass, r *match.Row, verdict history.Verdict, why message.Text) {
+	reportResource(p, f.named, argument{value: f.ID}, r, verdict, why)
+}
+
+// firstRows returns, for each object, the first row that a call for it alone left with an id. One that has a type comes before
+// one that has none. A creation's row may be filed elsewhere, so it comes last, and counts only if it has the id as callers know it.
+func firstRows(filings []filing) map[view.Object]*match.Row {
+	first := map[view.Object]*match.Row{}
+	for _, f := range filings {
+		if known := first[f.Object]; f.Call.Intent != history.Created && len(f.Call.Objects) == 1 && len(f.named.rows) == 1 && (known == nil || known.Resource == "" && f.named.rows[0].Resource != "") {
+			first[f.Object] = f.named.rows[0]
+		}
+	}
+	for _, f := range filings {
+		if f.Call.Intent == history.Created && len(f.named.rows) == 1 && f.named.rows[0].ResourceID == f.ID {
+			first[f.Object] = cmp.Or(first[f.Object], f.named.rows[0])
+		}
+	}
+	return first
+}
+
+// idsOwed returns whether a call's row must have its object's id. A change's and a deletion's always must.
+//
+// A log that is written from requests cannot know the id of what a request creates. So a creation's row must have it only if
+// the log has shown that it knows more: another creation's row has an id that the call did not give, or rows have old values.
+// Such a log may also have a read's id among its arguments. A read's row is at fault if it has it nowhere, and another read's has.
+func idsOwed(p *Pass, filings []filing) func(filing) bool {
+	knowsObjects, namesReads := false, false
+	for _, f := range filings {
+		hasID := len(f.withItsID()) > 0
+		knowsObjects = knowsObjects || f.Call.Intent == history.Created && hasID && !f.named.right || slices.ContainsFunc(f.named.rows, func(r *match.Row) bool { return hasValues(r.Before) })
+		namesReads = namesReads || f.Call.Intent == "" && hasID
+	}
+	return func(f filing) bool {
+		switch f.Call.Intent {
+		case history.Created:
+			return knowsObjects
+		case "":
+			isNamed := slices.ContainsFunc(p.OwnRows(f.Work), func(r *match.Row) bool { return slices.Contains(r.Objects, f.ID) })
+			return namesReads && f.named.objects != nil && (len(f.named.rows) > 0 || !isNamed)
+		}
+		return true
+	}
+}
+
+// checkCreation finds a creation's row that has the type of the object's later rows, and another id of the same form.
+// It may have the collection's path instead, or the parent's type. If no id is owed, it may also have the parent's id.
+func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*match.Row, isOwed bool) {
+	if slices.ContainsFunc(f.named.rows, func(r *match.Row) bool { return r.ResourceID == known.ResourceID || holdsID(r.ResourceID, f.ID) }) {
+		p.Examined(f.Work)
+		return
+	}
+	i := slices.IndexFunc(f.named.rows, func(r *match.Row) bool {
+		return r.Resource == known.Resource && isSameForm(r.ResourceID, known.ResourceID)
+	})
+	if i < 0 {
+		return
+	}
+	// MayBeFiledSo is set if the row has an id that the call gave, or one under which the parent may be logged.
+	r, mayBeFiledSo := f.named.rows[i], f.named.right
+	for _, id := range f.Related {
+		var parents []*match.Row
+		for o, row := range first {
+			if o.ID == id && o.Kind != f.Kind && o.Tenant == f.Tenant {
+				parents = append(parents, row)
+			}
+		}
+		hasItsID := func(parent *match.Row) bool { return parent.ResourceID == r.ResourceID }
+		if isOwed && r.Resource != "" && slices.ContainsFunc(parents, hasItsID) && !slices.ContainsFunc(parents, func(parent *match.Row) bool { return parent.Resource == r.Resource }) {
+			mayBeFiledSo = false // with the parent's id and the child's type, it is found under some other child
+			break
+		}
+		mayBeFiledSo = mayBeFiledSo || parents == nil || slices.ContainsFunc(parents, hasItsID)
+	}
+	switch {
+	case mayBeFiledSo:
+	case p.Audit.Has(history.FieldResource):
+		f.report(p, r, history.Fail, anotherID(known))
+	default:
+		f.report(p, r, history.Inconclusive, anotherID(known)) // it may be the id of another kind of thing
+	}
+}
+
+// checkTypes finds a tool that logs its object's id under the type of another kind, as when delete_comment logs comment 7 as ticket 7.
+// A type may also be a module's or a route's, and then several kinds share it. So all tools of the
+// other kind must have that type, and at least as many tools of this kind must agree on a different one.
+func checkTypes(p *Pass, filings []filing) {
+	type use struct{ kind, tool string }
+	// usual has a row of each use whose calls all have the object's id, under one type.
+	usual, varies := map[use]*match.Row{}, map[use]bool{}
+	for _, f := range filings {
+		u, rows := use{f.Kind, f.Call.Tool}, f.withItsID()
+		for _, r := range rows {
+			usual[u] = cmp.Or(usual[u], r)
+			varies[u] = varies[u] || r.Resource != usual[u].Resource || r.Resource == ""
+		}
+		varies[u] = varies[u] || rows == nil && !slices.Contains(f.Related, f.ID)
+	}
+	tools := map[string]map[string]int{}
+	for u, r := range usual {
+		if tools[u.kind] == nil && !varies[u] {
+			tools[u.kind] = map[string]int{}
+		}
+		if !varies[u] {
+			tools[u.kind][r.Resource]++
+		}
+	}
+	isAnothers := func(kind, resource string) bool {
+		for other, types := range tools {
+			if other != kind && len(types) == 1 && types[resource] > 0 {
+				return true
+			}
+		}
+		return false
+	}
+	for _, f := range filings {
+		rows := f.withItsID()
+		if len(rows) == 0 || varies[use{f.Kind, f.Call.Tool}] || !isAnothers(f.Kind, rows[0].Resource) {
+			continue
+		}
+		for _, other := range filings {
+			u, types := use{other.Kind, other.Call.Tool}, tools[f.Kind]
+			if own := usual[u]; u.kind == f.Kind && own != nil && !varies[u] && !isAnothers(f.Kind, own.Resource) && types[own.Resource] >= types[rows[0].Resource] {
+				f.report(p, rows[0], history.Fail, anotherType(rows[0], own))
+				break
 			}
 		}
 	}
-	return known
 }
 
 // creationsWithTheID returns, by the object's id, the creations whose one row has just that id. A deletion may be all that follows.
@@ -46,24 +201,6 @@ func creationsWithTheID(p *Pass, all *allNamings) map[string]*naming {
 		madeBy[e.Object] = cmp.Or(madeBy[e.Object], e.Call)
 	}
 	return creations
-}
-
-// checkWrites finds a change or a deletion whose rows lack the id, or the type, that the object's other rows have.
-func checkWrites(p *Pass, all *allNamings, known map[string]*match.Row) {
-	for _, e := range view.Effects.Of(p.View) {
-		n, other := all.ofCall[e.Write], known[e.Object]
-		if n == nil || other == nil || !e.Happened() || e.Indirect || n.Ending != outcome.Succeeded || len(n.Call.Objects) != 1 || !p.HasItsOwn(n.Work) {
-			continue
-		}
-		own := p.OwnRows(n.Work)
-		hasType := func(r *match.Row) bool { return r.Resource != "" || r.ResourceID != other.ResourceID }
-		switch {
-		case len(n.rows) == 0 && len(own) > 0 && (p.ByMarker() || !slices.ContainsFunc(rowsOrLateOnes(p.View, n.Work), func(r *match.Row) bool { return r.ResourceID == other.ResourceID })):
-			reportResource(p, n, argument{value: e.Object}, own[0], history.Fail, anotherID(other))
-		case len(n.rows) > 0 && other.Resource != "" && !slices.ContainsFunc(n.rows, hasType):
-			reportResource(p, n, argument{value: e.Object}, n.rows[0], history.Fail, anotherType(n.rows[0], other))
-		}
-	}
 }
 
 // checkUnknownIDs finds a call for an id that does not exist, whose row has the id and the tool's action, but another type than its successes.
@@ -92,78 +229,6 @@ func anotherID(other *match.Row) message.Text {
 func anotherType(r, other *match.Row) message.Text {
 	return message.New("It gives the object's type as %s, where a row of %s has %s. A search of the log by type would miss it.",
 		auditrow.Quote(r.Resource), other.Work.Call.Tool, auditrow.Quote(other.Resource))
-}
-
-// checkCreations holds the id in a creation's row against the one under which later calls for that object were logged.
-// A creation's row may name no object, or its parent, or the collection. It must not have another id of the same form.
-func checkCreations(p *Pass, all *allNamings, later map[string]*match.Row) {
-	made := map[string]string{}
-	for _, e := range p.History.Edits {
-		made[e.Call] = e.Object
-	}
-	for _, n := range all.list {
-		object := made[n.Call.ID]
-		known := later[object]
-		if object == "" || known == nil || len(n.rows) == 0 || !p.HasItsOwn(n.Work) {
-			continue
-		}
-		isRight := func(r *match.Row) bool { return r.ResourceID == known.ResourceID || holdsID(r.ResourceID, object) }
-		isParent := func(r *match.Row) bool {
-			return slices.ContainsFunc(n.Call.Objects, func(parent string) bool { return later[parent] == nil || later[parent].ResourceID == r.ResourceID })
-		}
-		if slices.ContainsFunc(n.rows, isRight) {
-			p.Examined(n.Work)
-			continue
-		}
-		i := slices.IndexFunc(n.rows, func(r *match.Row) bool {
-			return r.Resource == known.Resource && isSameForm(r.ResourceID, known.ResourceID)
-		})
-		if i < 0 || n.right || isParent(n.rows[i]) {
-			continue
-		}
-		verdict := history.Fail
-		if !p.Audit.Has(history.FieldResource) {
-			verdict = history.Inconclusive // it may be the id of another kind of thing
-		}
-		reportResource(p, n, argument{value: object}, n.rows[i], verdict, anotherID(known))
-	}
-}
-
-// checkTextsOfCreations finds a creation whose row has the text of the creation before it in place of its own, as when calls share a variable.
-// That takes a marker: by window it may be the earlier call's row, which came late.
-func checkTextsOfCreations(p *Pass, all *allNamings) {
-	previous := map[string]string{}
-	for _, n := range all.list {
-		c := n.Call
-		if c.Intent != history.Created || c.Mark == "" || n.Ending != outcome.Succeeded || !p.ByMarker() {
-			continue
-		}
-		earlier := previous[c.Recipe]
-		previous[c.Recipe] = c.Mark
-		i := slices.IndexFunc(n.Rows, func(r *match.Row) bool { return earlier != "" && hasTextAsArgument(n, r.Metadata, earlier) })
-		if i >= 0 && !slices.ContainsFunc(n.Rows, func(r *match.Row) bool { return strings.Contains(r.Metadata, c.Mark) }) {
-			r := n.Rows[i]
-			p.Report(Fault{Verdict: history.Fail, Work: n.Work, Aspect: "text", Describe: func() history.Witness {
-				return witness(c, []*history.Row{r.Row}, message.New("%s was given the text %s. %s has %s in its place, which an earlier call gave for another object.",
-					c.Tool, c.Mark, auditrow.Name(p.Audit, r.Row), earlier))
-			}})
-		}
-	}
-}
-
-// hasTextAsArgument reports whether metadata has a text under the name of the argument in which the call gave its own.
-// Under another name, such as supersedes, it may be meant. Metadata may hold the arguments as JSON in a string.
-func hasTextAsArgument(n *naming, metadata, text string) (found bool) {
-	leaves(gjson.Parse(metadata), "", func(path string, value gjson.Result) {
-		if !strings.Contains(value.Str, text) {
-			return
-		}
-		found = found || strings.HasPrefix(value.Str, "{") && hasTextAsArgument(n, value.Str, text) ||
-			slices.ContainsFunc(n.arguments, func(a argument) bool {
-				return strings.Contains(a.value, n.Call.Mark) && strings.HasSuffix(path, "."+a.name)
-			})
-	})
-	return found
 }
 
 // isSameForm reports whether two ids could be of one kind, as 7 and 1042 or two UUIDs are.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/pace"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // An attempt is a call to make. Its arguments are put together when it is sent, since some are fresh each time.
@@ -78,6 +80,14 @@ func (a attempt) crossed(with *situation, link *dial.Link, adjust func(*suite.St
 		a.situation, a.with = with, nil
 	}
 	return a
+}
+
+// kind returns the kind under whose objects the suite has this call, or nil.
+func (a attempt) kind() *suite.Object {
+	if len(a.objects) > 0 && a.objects[0].Kind.Read != nil && a.objects[0].Kind.Read.Call == a.target.name {
+		return a.objects[0].Kind
+	}
+	return a.target.kind
 }
 
 func (a attempt) manner() history.Manner {
@@ -141,6 +151,12 @@ func (e *explorer) prepare(a attempt) *sending {
 		if o.ID != nil {
 			call.Objects = append(call.Objects, e.log.Text(o.String()))
 		}
+		for _, kind := range slices.Sorted(maps.Keys(o.Parents)) {
+			call.Parents = append(call.Parents, e.log.Text(expr.Text(o.Parents[kind])))
+		}
+	}
+	if kind := a.kind(); kind != nil {
+		call.Kind = kind.Kind
 	}
 	if !a.target.reads() {
 		call.Recipe = fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, slices.Index(e.targets, a.target), a.drafted, a.fresh, a.label)))

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -280,12 +281,15 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	for _, name := range changed() {
 		f := history.FieldChange{Name: e.log.Text(name), Old: e.log.Value(before.Fields[name]), New: e.log.Value(after.Fields[name]), Sent: holdsValue(x.Args, after.Fields[name])}
 		// The system may have made the value up, as when it rotates a token.
-		if masks := &e.log.Secrets; masks.IsName(name[strings.LastIndex(name, ".")+1:]) || masks.HoldsNamed(before.Fields[name]) || masks.HoldsNamed(after.Fields[name]) {
+		if e.isSecret(name, before.Fields[name]) || e.isSecret(name, after.Fields[name]) {
 			f.Old, f.New = secret.Mask, secret.Mask
 		}
 		if after.Exists {
 			effect.Fields = append(effect.Fields, f)
 		}
+	}
+	if effect.Fields != nil {
+		effect.Kept = e.keptFields(before, after)
 	}
 	e.log.Add(history.Event{Effect: &effect})
 	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
@@ -300,6 +304,21 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	} else if !after.Exists && x.target.intent == history.Changed {
 		e.followRenaming(ctx, x, o)
 	}
+}
+
+func (e *explorer) isSecret(path, value string) bool {
+	return e.log.Secrets.IsName(path[strings.LastIndex(path, ".")+1:]) || e.log.Secrets.HoldsNamed(value)
+}
+
+// keptFields returns what Effect.Kept has.
+func (e *explorer) keptFields(before, after objects.View) map[string]uint32 {
+	kept := map[string]uint32{}
+	for name, value := range after.Fields {
+		if value == before.Fields[name] && value != "" && value != "null" && !e.isSecret(name, value) {
+			kept[e.log.Text(name)] = crc32.ChecksumIEEE([]byte(e.log.Secrets.Mask(value)))
+		}
+	}
+	return kept
 }
 
 // holdsValue reports whether arguments have the value, at any depth.

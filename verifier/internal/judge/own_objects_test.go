@@ -1,0 +1,134 @@
+package judge
+
+import (
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// lives logs two tickets and a comment under each, which are created, read, changed and deleted. Edit is given each
+// right row with its tool, and the id of the object's parent. The tickets are 3 and 4, and their comments 4 and 5.
+func lives(matching history.Matching, edit func(tool, parent string, r *history.Row)) *history.History {
+	b := newBuilder(matching)
+	b.maps(history.FieldResource, history.FieldResourceID, history.FieldBefore, history.FieldAfter)
+	for n, o := range [][3]string{{"ticket", "3"}, {"comment", "4", "3"}, {"ticket", "4"}, {"comment", "5", "4"}} {
+		kind, id, parent, text := o[0], o[1], o[2], fmt.Sprintf("aaaaaa-0000%d", n)
+		values := func(state string) string { return fmt.Sprintf(`{"text":%q,"state":%q}`, text, state) }
+		for _, verb := range []string{"create", "get", "update", "delete"} {
+			call := b.explored(alice, verb+"_"+kind, history.Plain, ok, fmt.Sprintf(`{"%s":%s}`, kind, id))
+			row := b.RowOf(call)
+			call.Kind, call.Objects, call.Parents, call.Digest = kind, []string{id}, strings.Fields(parent), id
+			row.Action, row.Resource, row.ResourceID, row.Objects = call.Tool, kind, id, []string{id}
+			effect := &history.Effect{Call: call.ID, Kind: kind, Object: id, Owner: alice}
+			switch verb {
+			case "create":
+				call.Intent, call.Mark, call.Args, call.Objects, call.Parents = history.Created, text, fmt.Sprintf(`{"text":%q}`, text), call.Parents, nil
+				row.After, b.Edits = values("open"), append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: id, Call: call.ID})
+			case "update":
+				effect.Fields = []history.FieldChange{{Name: "state", Old: "open", New: "closed", Sent: true}}
+				effect.Kept = map[string]uint32{"text": crc32.ChecksumIEEE([]byte(text))}
+				call.Intent, row.Before, row.After, b.Effects = history.Changed, values("open"), values("closed"), append(b.Effects, effect)
+			case "delete":
+				call.Intent, effect.Gone, row.Before, b.Effects = history.Deleted, true, values("closed"), append(b.Effects, effect)
+			}
+			edit(call.Tool, parent, row)
+			b.Read(row)
+			b.Wait(2 * settle)
+		}
+	}
+	return b.Finish()
+}
+
+func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
+	const wrongResource, wrongChange = "fail wrong-resource", "fail wrong-change"
+	// A change is an edit of the rows of the tools whose names hold one of some words.
+	type change struct {
+		tools string
+		edit  func(parent string, r *history.Row)
+	}
+	typed := func(resource string) func(string, *history.Row) {
+		return func(_ string, r *history.Row) { r.Resource = resource }
+	}
+	valued := func(before, after string) func(string, *history.Row) {
+		return func(_ string, r *history.Row) {
+			own := strings.NewReplacer("OLD", r.Before, "NEW", r.After)
+			r.Before, r.After = own.Replace(before), own.Replace(after)
+		}
+	}
+	noID := func(_ string, r *history.Row) { r.ResourceID, r.Objects = "", nil }
+	parentsID := func(parent string, r *history.Row) { r.ResourceID = parent }
+	underParent := func(parent string, r *history.Row) { r.Resource, r.ResourceID = "ticket", parent }
+	for name, c := range map[string]struct {
+		changes []change
+		want    string
+	}{
+		"all right":                       {nil, "pass"},
+		"one type for all":                {[]change{{"_", typed("desk")}}, "pass"},
+		"one type for all deletions":      {[]change{{"delete", typed("trash")}}, "pass"},
+		"a module's type, and one other":  {[]change{{"_", typed("desk")}, {"update_comment", typed("moderation")}}, "pass"},
+		"children under their parents":    {[]change{{"comment", underParent}}, "pass"},
+		"a creation under its parent":     {[]change{{"create_comment", underParent}}, "pass"},
+		"a creation has the other's type": {[]change{{"create_comment", typed("ticket")}}, wrongResource},
+		"a read has the other's type":     {[]change{{"get_comment", typed("ticket")}}, wrongResource},
+		"a deletion has the other's type": {[]change{{"delete_comment", typed("ticket")}}, wrongResource},
+		"a parent has its child's type":   {[]change{{"update_ticket", typed("comment")}}, wrongResource},
+
+		"no creation has an id, in a log with values":    {[]change{{"create", noID}}, wrongResource},
+		"one creation has no id":                         {[]change{{"create_comment", noID}}, wrongResource},
+		"one creation has the id 0":                      {[]change{{"create_ticket", func(_ string, r *history.Row) { r.ResourceID = "0" }}}, wrongResource},
+		"one creation has no type":                       {[]change{{"create_comment", typed("")}}, wrongResource},
+		"a creation has its type, and its parent's id":   {[]change{{"create_comment", parentsID}}, wrongResource},
+		"no read has an id":                              {[]change{{"get", noID}}, "pass"},
+		"one read has no id":                             {[]change{{"get_comment", noID}}, wrongResource},
+		"one read has its id only in some other column":  {[]change{{"get_comment", func(_ string, r *history.Row) { r.ResourceID = "" }}}, "pass"},
+		"only changes have values":                       {[]change{{"create delete", valued("", "")}}, "pass"},
+		"no deletion has values":                         {[]change{{"delete", valued("", "")}}, "pass"},
+		"a deletion has its values as new ones":          {[]change{{"delete", valued("", "OLD")}}, "pass"},
+		"a creation has both":                            {[]change{{"create", valued("NEW", "NEW")}}, "pass"},
+		"a creation's text is masked":                    {[]change{{"create_comment", valued("", `{"text":"***"}`)}}, "pass"},
+		"one kind's deletion has no values":              {[]change{{"delete_comment", valued("null", "")}}, wrongChange},
+		"one kind's creation has no values":              {[]change{{"create_ticket", valued("", "{}")}}, wrongChange},
+		"a creation has its values as old ones":          {[]change{{"create", valued("NEW", "")}}, wrongChange},
+		"a creation has an earlier one's values":         {[]change{{"create_comment", valued("", `{"text":"aaaaaa-00001"}`)}}, wrongChange},
+		"a deletion has another object's values":         {[]change{{"delete_ticket", valued(`{"text":"aaaaaa-00000"}`, "")}}, wrongChange},
+		"a change has only the new values that it sent":  {[]change{{"update", valued("OLD", `{"state":"closed"}`)}}, "pass"},
+		"a change is said to have emptied another field": {[]change{{"update", valued("OLD", `{"state":"closed","text":null}`)}}, wrongChange},
+		"a change is said to have filled another field":  {[]change{{"update", valued(`{"state":"open","text":""}`, "NEW")}}, wrongChange},
+
+		"no write has an action":  {[]change{{"create update delete", func(_ string, r *history.Row) { r.Action = "" }}}, "pass"},
+		"one write has no action": {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "" }}}, "fail wrong-action"},
+	} {
+		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
+			t.Run(fmt.Sprint(name, " by ", matching), func(t *testing.T) {
+				wantSummary(t, lives(matching, func(tool, parent string, r *history.Row) {
+					for _, change := range c.changes {
+						for word := range strings.FieldsSeq(change.tools) {
+							if strings.Contains(tool, word) {
+								change.edit(parent, r)
+							}
+						}
+					}
+				}), c.want)
+			})
+		}
+	}
+}
+
+// A log that is written from requests has no id for what a request creates.
+func TestACreationNeedsNoIDInALogOfRequests(t *testing.T) {
+	h := lives(history.ByMarker, func(tool, parent string, r *history.Row) {
+		if r.Before, r.After = "", ""; strings.HasPrefix(tool, "create") {
+			r.ResourceID = parent
+		}
+	})
+	h.Effects = nil
+	wantSummary(t, h, "pass")
+	for _, s := range Judge(h).Strengths {
+		if s.Rule == history.WrongResource && (s.Level != history.PartlyShown || s.Missed[0] != "create_ticket") {
+			t.Errorf("got %+v, want it partly shown", s)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+)
+
+// An Object is one that the run has made. Ticket 7 and comment 7 are two, and so are ticket 7 of two tenants.
+type Object struct{ Tenant, Kind, ID string }
+
+// A Subject is a call that has created, read, changed or deleted one such object, and whose rows are known.
+type Subject struct {
+	*match.Work
+	Object
+	// Related has the ids of the objects under which a log may rightly file the call: its parents, and any other that the call named.
+	Related []string
+	// Indirect is set if the call was for the object's parent, and took the object along.
+	Indirect bool
+}
+
+// Subjects has them in the order of their calls.
+var Subjects = NewFact(func(v *View) (all []Subject) {
+	made, effects := map[string]string{}, map[*match.Work][]Effect{}
+	for _, e := range v.History.Edits {
+		made[e.Call] = e.Object
+	}
+	for _, e := range Effects.Of(v) {
+		effects[e.Write] = append(effects[e.Write], e)
+	}
+	for _, w := range v.Calls {
+		c := w.Call
+		if c.Kind == "" || c.Several || w.Ending != outcome.Succeeded || len(v.OwnRows(w)) == 0 || !v.HasItsOwn(w) {
+			continue
+		}
+		named := slices.Concat(c.Objects, c.Parents)
+		switch {
+		case c.Intent == history.Created && made[c.ID] != "":
+			all = append(all, Subject{w, Object{w.Key.Tenant, c.Kind, made[c.ID]}, named, false})
+		// With no read to show what a call did, a result that is no error may still say that nothing was done.
+		case c.Intent != history.Created && c.Objects != nil && effects[w] == nil && c.IsPlain():
+			all = append(all, Subject{w, Object{w.Key.Tenant, c.Kind, named[0]}, named[1:], false})
+		}
+		for _, e := range effects[w] {
+			if s := (Subject{w, Object{w.Key.Tenant, e.Kind, e.Object}, named, e.Indirect}); e.Happened() && e.Indirect {
+				all = append(all, s)
+			} else if e.Happened() && e.Object == named[0] {
+				s.Related = named[1:]
+				all = append(all, s)
+			}
+		}
+	}
+	return all
+})
