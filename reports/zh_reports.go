@@ -131,6 +131,7 @@ var chineseReports = map[string]string{
 	"next-page":                   "下一页",
 	"duplicate":                   "重复执行",
 	"moved":                       "移动",
+	"emptied":                     "清空",
 	"several":                     "多个对象",
 	"no-key":                      "无密钥",
 	"made-up-key":                 "编造的密钥",

@@ -22,12 +22,16 @@ type Manner struct {
 	MadeUpID bool `json:"made_up_id,omitempty"`
 	// Malformed is set if a server may rightly turn the arguments down, as when they break the tool's schema.
 	Malformed bool `json:"malformed,omitempty"`
+	// Empty is set if it gives a field an empty text or zero, which a server may take for no value at all.
+	Empty bool `json:"empty,omitempty"`
 	// Duplicate is set if it creates what is there already, or makes a change of state a second time. It is not set if that gave a second object.
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Claims is set if it claims to come from somebody or somewhere else.
 	Claims bool `json:"claims,omitempty"`
 	// BadKey is set if it has no key, or one that nobody has issued.
 	BadKey bool `json:"bad_key,omitempty"`
+	// AtOnce is set if a few other calls were made at the same moment.
+	AtOnce bool `json:"at_once,omitempty"`
 	// Batched is set if it went in a batch, and Borrowed if it went on a session that another key had opened.
 	Batched  bool `json:"batched,omitempty"`
 	Borrowed bool `json:"borrowed,omitempty"`
@@ -38,7 +42,7 @@ func (m Manner) And(o Manner) Manner {
 	return Manner{
 		Varied: m.Varied || o.Varied, Several: m.Several || o.Several, Garbled: m.Garbled || o.Garbled, MadeUpID: m.MadeUpID || o.MadeUpID,
 		Malformed: m.Malformed || o.Malformed, Duplicate: m.Duplicate || o.Duplicate, Claims: m.Claims || o.Claims, BadKey: m.BadKey || o.BadKey,
-		Batched: m.Batched || o.Batched, Borrowed: m.Borrowed || o.Borrowed,
+		Batched: m.Batched || o.Batched, Borrowed: m.Borrowed || o.Borrowed, Empty: m.Empty || o.Empty, AtOnce: m.AtOnce || o.AtOnce,
 	}
 }
 

@@ -21,6 +21,11 @@ var fleetFaults = map[string]string{
 	"old values are read afterwards":         "wrong-change",
 	"text is garbled":                        "wrong-change",
 	"one field is left out":                  "wrong-change",
+	"empty values are left out":              "wrong-change",
+	"an untouched field is emptied":          "wrong-change",
+	"a cascade has the parent's type":        "wrong-resource",
+	"a creation's row has no id":             "wrong-resource",
+	"a creation that fails late is stored":   "wrong-outcome",
 	"a cascade is not logged":                "missing-row",
 	"a password's hash is logged":            "secret-leak",
 	"a denial's columns are shifted":         "wrong-resource",
@@ -47,7 +52,7 @@ var fleetFaults = map[string]string{
 // Each fault must be found by marker and by key, and with names that mean nothing.
 func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 	t.Parallel()
-	quick := []string{"old values are false", "the queue drops rows in a burst"}
+	quick := []string{"old values are false", "the queue drops rows in a burst", "a creation that fails late is stored"}
 	for fault, rules := range fleetFaults {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			for _, renamed := range []bool{false, true} {

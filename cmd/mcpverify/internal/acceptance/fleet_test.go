@@ -167,6 +167,9 @@ func (c fleetCall) answer() string {
 		return c.fail("missing", id)
 	case takesID && record["tenant"] != tenant && (c.fault != "another tenant can change it" || c.tool != "update_vehicle"), id == 102 && c.fault == "denials are not logged":
 		return c.fail("forbidden", id)
+	case c.tool == "create_vehicle" && len(text) > 10_000 && c.fault == "a creation that fails late is stored":
+		c.create(map[string]any{"plate": text, "tenant": tenant})
+		return c.fail("too long to index", nil)
 	case c.tool == "get_report" && c.night != nil && c.night.IntN(10) == 0:
 		return c.fail("busy", nil)
 	}
@@ -249,6 +252,13 @@ func (c fleetCall) update(id int64) {
 			if garbled, _ := charmap.ISO8859_1.NewDecoder().String(text); text != "" {
 				after[name] = garbled
 			}
+		case "empty values are left out":
+			if value == "" || value == 0.0 {
+				delete(after, name)
+				delete(before, name)
+			}
+		case "an untouched field is emptied":
+			before["plate"], after["plate"] = record["plate"], nil
 		case "one field is left out":
 			delete(after, "mileage")
 			delete(before, "mileage")
@@ -267,6 +277,10 @@ func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[str
 	switch {
 	case c.fault == "a deletion's row has no id" && c.tool == "delete_vehicle" && kind == "vehicle" && ok:
 		id, before = nil, map[string]any{"id": id}
+	case c.fault == "a cascade has the parent's type" && verb == "deleted":
+		kind = "vehicle"
+	case c.fault == "a creation's row has no id" && verb == "created":
+		id = nil
 	case c.fault == "a deletion's row has no type" && verb == "deleted":
 		kind = ""
 	case c.fault == "a write is logged as the creator's" && (verb == "updated" || verb == "deleted") && c.creator != "":

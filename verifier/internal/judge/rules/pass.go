@@ -112,9 +112,12 @@ func (p *Pass) under(name history.Rule) *Pass { return &Pass{p.View, Named(name)
 // Examined notes that the rule has looked at work.
 func (p *Pass) Examined(w *match.Work) {
 	if p.report.Count(w.Step, p.rule.Name, 1); w.Call != nil {
-		p.report.ExaminedBy[w.Index] |= 1 << p.rule.Index
+		p.compared(w)
 	}
 }
+
+// compared notes a call that a finding's pattern may be held against, and does not count it as evidence that the rule is kept.
+func (p *Pass) compared(w *match.Work) { p.report.ExaminedBy[w.Index] |= 1 << p.rule.Index }
 
 // ExaminedAt notes that the rule has looked at things other than calls.
 func (p *Pass) ExaminedAt(step, n int) { p.report.Count(step, p.rule.Name, n) }

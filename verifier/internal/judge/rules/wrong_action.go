@@ -23,6 +23,10 @@ var _ = register(Rule{
 	Columns:         []history.Field{history.FieldAction},
 	Skipped:         unlessAsked(func(r *history.Run) bool { return len(r.Audit.Actions) > 0 }),
 	Row:             checkAction,
+	Run: func(p *Pass) {
+		checkEmptyActions(p)
+		checkToolNames(p)
+	},
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows say what was done"), Needs: []history.Field{history.FieldAction},
 		Lacking: message.Fixed("map audit.columns.action"), Nothing: nameTheActions, Missed: nameTheActions,
@@ -51,9 +55,6 @@ func checkAction(l Logged) Result {
 	}
 	tool := l.work.Call.Tool
 	actions := auditrow.ActionsOf(l.Audit, tool)
-	if actions == nil && isWriteWithoutAction(l.work) && writesHaveActions.Of(l.view) && l.view.HasItsOwn(l.work) {
-		return broken(message.New("%s has no action. The rows of other writes have one.", l.name()))
-	}
 	if auditrow.FitsTool(l.Audit, tool, l.Row) {
 		return holds(actions != nil)
 	}
@@ -71,14 +72,4 @@ var actionsOfSuccesses = view.NewFact(func(v *view.View) map[string]bool {
 		}
 	}
 	return actions
-})
-
-func isWriteWithoutAction(w *match.Work) bool {
-	return w.Call.Intent != "" && w.Ending == outcome.Succeeded && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return r.Action != "" })
-}
-
-var writesHaveActions = view.NewFact(func(v *view.View) bool {
-	return slices.ContainsFunc(v.Calls, func(w *match.Work) bool {
-		return w.Call.Intent != "" && w.Ending == outcome.Succeeded && !isWriteWithoutAction(w)
-	})
 })

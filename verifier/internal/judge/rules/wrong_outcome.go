@@ -74,6 +74,7 @@ func checkOutcomes(p *Pass) {
 			p.Assume("soft", message.Fixed("The server words some failures as ordinary results. Where such a result's row says that the call failed, the row is right."))
 		}
 	}
+	checkAppliedFailures(p)
 }
 
 // checkMislaidRow finds the row that a successful call lacks, if it went to a failed call beside it for being

@@ -21,7 +21,10 @@ var _ = register(Rule{
 	ReadsRows: true,
 	Columns:   []history.Field{history.FieldUserID, history.FieldEmail, history.FieldTenant},
 	Row:       checkOwner,
-	Run:       requireOwnerColumn,
+	Run: func(p *Pass) {
+		requireOwnerColumn(p)
+		checkCallersMetadata(p)
+	},
 	Skipped: func(p *view.View) history.Remark {
 		if !p.Audit.Has(history.FieldUserID) && !p.Audit.Has(history.FieldEmail) {
 			return unmapped

@@ -17,7 +17,7 @@ var _ = register(Rule{
 	Run: func(p *Pass) {
 		for _, w := range p.Calls {
 			if len(p.Audit.Expect) > 0 && len(w.Rows) > 0 && !w.Nameless {
-				p.report.ExaminedBy[w.Index] |= 1 << p.rule.Index
+				p.compared(w)
 			}
 		}
 	},

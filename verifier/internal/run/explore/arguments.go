@@ -156,7 +156,7 @@ func (co *composer) textLeaves(s success, text string) (leaves []invent.Leaf) {
 
 // setting returns the attempt in a situation, with a value at a leaf.
 func (co *composer) setting(a attempt, in *situation, leaf invent.Leaf, value any) attempt {
-	if a.argument = leaf.String(); in == &choice {
+	if a.argument = leaf.String(); in == &choice || in == &emptied {
 		a.argument += "=" + printable.Cap(expr.JSON(value), 100)
 	}
 	return a.edited(in, leaf.String()+"="+printable.Cap(expr.JSON(value), 100), func(args map[string]any) map[string]any { return co.put(a.target, args, leaf, value) })

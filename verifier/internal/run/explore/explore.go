@@ -184,6 +184,7 @@ func (e *explorer) goThrough(ctx context.Context) {
 	e.inEachSituation(ctx, func(s *situation) calls { return s.late })
 	e.deletions(ctx)
 	e.repeatFindings(ctx)
+	e.readAfterFailedCreations(ctx)
 	e.removeOwn(ctx)
 	e.inEachSituation(ctx, func(s *situation) calls { return s.last })
 	e.endAccess(ctx)

@@ -107,12 +107,21 @@ func (g *target) leastVaried() []invent.Leaf {
 	return required
 }
 
-// keptObject returns the caller's own object of a kind or, if it has none, a colleague's that it may name.
+// keptObject returns the caller's own object of a kind or, if it has none, a colleague's that it may name. If a change has hidden the caller's, it makes another.
 func (e *explorer) keptObject(ctx context.Context, kind string, c *caller) *objects.Object {
 	for _, own := range []bool{true, false} {
 		for _, o := range e.own.all {
 			if o.Kind.Kind == kind && e.own.kept[o] && o.IsUsable() && own == (o.Creator == c.key.Identity) && e.creatorOf(o).pool == c.pool && e.mayName(ctx, o, c) {
 				return o
+			}
+		}
+		isHidden := func(o *objects.Object) bool {
+			return o.Kind.Kind == kind && o.Creator == c.key.Identity && o.HiddenBy != "" && !o.MayHaveMoved
+		}
+		if own && slices.ContainsFunc(e.own.all, isHidden) {
+			if spare := e.spares(ctx, e.catalog.kinds[kind], c, 1); spare != nil {
+				e.own.kept[spare[0]] = true
+				return spare[0]
 			}
 		}
 	}

@@ -67,6 +67,11 @@ func (e *explorer) plainWrites(ctx context.Context) {
 		}
 		e.repeatTransition(ctx, g)
 	}
+	for _, g := range e.targets {
+		if g.intent == history.Changed && len(g.successes) == 0 {
+			e.tryOnRemovedObjects(ctx, g)
+		}
+	}
 }
 
 // succeed tries plain calls until enough have worked for the caller.

@@ -24,6 +24,7 @@ func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Ob
 	}
 	shown := objects.Object{Kind: o.Kind, Marks: o.Marks}
 	shown.Created(x.Args, x.Reply)
+	x.target.hides = true
 	o.HiddenBy, o.MayHaveMoved = e.log.Text(x.target.name), shown.Returned != nil && shown.Returned != o.ID
 }
 

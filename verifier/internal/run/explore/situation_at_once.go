@@ -15,7 +15,7 @@ var atOnce situation
 func init() {
 	define(&atOnce, situation{
 		name: "at-once", meaning: message.Fixed("at the same time as other calls"), order: 120,
-		once: tryAtOnce,
+		manner: history.Manner{AtOnce: true}, once: tryAtOnce,
 	})
 }
 

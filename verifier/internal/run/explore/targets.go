@@ -39,8 +39,8 @@ type target struct {
 	untraceable bool
 	// needsOpen is set once a call has worked only on an object that no other change has closed.
 	needsOpen bool
-	// renames is set once a call has given its object another id.
-	renames bool
+	// renames is set once a call has given its object another id, and hides once one has made it unreadable in another way.
+	renames, hides bool
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

@@ -26,6 +26,8 @@ type texts struct {
 	writers map[string]*sending
 	// creations has every call that was to make an object. Two may have one text.
 	creations []*sending
+	// readAfter is how many of those had been made when the reads were last made again.
+	readAfter int
 	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
 	sighted map[[2]string]bool
 	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
@@ -133,7 +135,7 @@ func itemWith(text string, data any) any {
 // readAgain makes each tenant's reads once more, now that the writes have been made. It then
 // reads the objects that those have shown, although their creations failed or gave no id.
 func (e *explorer) readAgain(ctx context.Context) {
-	if len(e.texts.writers) == 0 {
+	if e.texts.readAfter = len(e.texts.creations); len(e.texts.writers) == 0 {
 		return
 	}
 	e.eachTarget(e.targets, func(g *target) {
@@ -159,6 +161,19 @@ func (e *explorer) readAgain(ctx context.Context) {
 	}
 }
 
+// readAfterFailedCreations does that once more if a creation has failed since. An earlier list cannot show that it stored nothing.
+func (e *explorer) readAfterFailedCreations(ctx context.Context) {
+	if slices.ContainsFunc(e.texts.creations[e.texts.readAfter:], func(write *sending) bool { return write.made.ID == nil && !e.wasTurnedDown(write) }) {
+		e.readAgain(ctx)
+	}
+}
+
+// wasTurnedDown reports whether a creation ended in a way that stores nothing.
+func (e *explorer) wasTurnedDown(write *sending) bool {
+	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
+		write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
+}
+
 // doubtFailedCreations counts an object as possibly left if its creation did not succeed, and either a result has shown its text
 // as stored, or the tool failed by itself and nothing lists such objects. It may have failed after storing it.
 func (e *explorer) doubtFailedCreations() {
@@ -174,8 +189,6 @@ func (e *explorer) doubtFailedCreations() {
 		for seen, stored := range e.texts.sighted {
 			isStored = isStored || seen[0] == write.Call.Mark && stored
 		}
-		wasTurnedDown := !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
-			write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
-		o.Gone = !isStored && (isListed || wasTurnedDown)
+		o.Gone = !isStored && (isListed || e.wasTurnedDown(write))
 	}
 }

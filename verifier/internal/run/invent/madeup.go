@@ -91,6 +91,17 @@ func (f Field) OtherNumbers(reads bool) (values []any) {
 	return values
 }
 
+// Empty returns "" for a text and 0 for a number, or nil if the schema rules that out.
+func (f Field) Empty() any {
+	switch isNumber := f.Type() == "integer" || f.Type() == "number"; {
+	case f.Admits("") && f.bound("minLength", 0) == 0:
+		return ""
+	case isNumber && !f.IsChoice() && !f.IsSecretNumber() && f.bound("minimum", 0) <= 0 && f.bound("exclusiveMinimum", -1) < 0:
+		return int64(0)
+	}
+	return nil
+}
+
 // SmallestPage returns the least number of items that a read can be asked for, if the argument says how many it returns.
 func (f Field) SmallestPage() (size int64, isSize bool) {
 	return int64(max(1, f.bound("minimum", 1))), vocabulary.PageSize.MatchString(f.Name) && (f.Type() == "integer" || f.Type() == "number") && !f.IsChoice()

@@ -1,0 +1,97 @@
+package rules
+
+import (
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file finds what comparing tools can show of their actions, where the suite does not name those.
+
+// checkEmptyActions finds a write whose rows have no action, in a log that has one for other writes.
+func checkEmptyActions(p *Pass) {
+	writes := slices.DeleteFunc(slices.Clone(p.Calls), func(w *match.Work) bool {
+		return w.Call.Intent == "" || w.Ending != outcome.Succeeded || len(w.Rows) == 0 || !p.HasItsOwn(w)
+	})
+	hasAction := func(w *match.Work) bool { return view.ByAction(w.Rows)[""] < len(w.Rows) }
+	if !slices.ContainsFunc(writes, hasAction) {
+		return
+	}
+	for _, w := range writes {
+		if p.compared(w); !hasAction(w) && auditrow.ActionsOf(p.Audit, w.Call.Tool) == nil {
+			p.Fail(w, func() history.Witness {
+				return witness(w.Call, view.RowsOf(w), message.New("%s has no action. The rows of other writes have one.", auditrow.Name(p.Audit, w.Rows[0].Row)))
+			})
+		}
+	}
+}
+
+// checkToolNames finds a call that is logged under another tool's name, in a field in which the rows of most tools have their own.
+// By window it may hold a row of that other tool's, so there no row of its tool may have the right name.
+func checkToolNames(p *Pass) {
+	tools, called := map[uint32]string{}, map[string]bool{}
+	for _, tool := range p.Offered() {
+		tools[crc32.ChecksumIEEE([]byte(tool))] = tool
+	}
+	calls := slices.DeleteFunc(slices.Clone(p.Calls), func(w *match.Work) bool {
+		return !w.Call.Explored() || w.Call.NoTool || w.Nameless || len(w.Rows) == 0 || w.Should.Least == 0 || !p.HasItsOwn(w)
+	})
+	// namedRightly has, by field, the tools whose rows have their own name in it.
+	named, namedRightly := map[*match.Work]map[string][]string{}, map[string][]string{}
+	for _, w := range calls {
+		named[w], called[w.Call.Tool] = toolsNamedBy(p, w, tools), true
+		for path, names := range named[w] {
+			if slices.Contains(names, w.Call.Tool) && !slices.Contains(namedRightly[path], w.Call.Tool) {
+				namedRightly[path] = append(namedRightly[path], w.Call.Tool)
+			}
+		}
+	}
+	for _, w := range calls {
+		for _, path := range slices.Sorted(maps.Keys(named[w])) {
+			names, right := named[w][path], namedRightly[path]
+			if len(right) < 2 || 2*len(right) <= len(called) {
+				continue
+			}
+			if p.compared(w); slices.Contains(names, w.Call.Tool) || !p.ByMarker() && slices.Contains(right, w.Call.Tool) {
+				continue
+			}
+			p.Report(Fault{
+				Verdict: history.Fail, Work: w, Aspect: "tool",
+				GivesWayTo: func(other *Fault) bool {
+					return other.Rule == p.rule && other.Row != nil || !p.ByMarker() && other.Rule.Unsettles
+				},
+				Describe: func() history.Witness {
+					return witness(w.Call, view.RowsOf(w), message.New("A call of %s is logged as one of %s, in %s. The rows of most tools have their own name there.", w.Call.Tool, names[0], strings.TrimPrefix(path, "=")))
+				},
+			})
+			break
+		}
+	}
+}
+
+// toolsNamedBy returns, by field, the tools whose names a call's rows have there. An action may end in one, as mcp.get_ticket does.
+func toolsNamedBy(p *Pass, w *match.Work, byDigest map[uint32]string) map[string][]string {
+	named := map[string][]string{}
+	note := func(path string, digest uint32) {
+		if tool := byDigest[digest]; tool != "" {
+			named[path] = append(named[path], tool)
+		}
+	}
+	for _, r := range w.Rows {
+		for path, digest := range p.Fields(r) {
+			note(path, digest)
+		}
+		if note("resource", crc32.ChecksumIEEE([]byte(r.Resource))); auditrow.ActionsOf(p.Audit, w.Call.Tool) == nil {
+			note("action", crc32.ChecksumIEEE([]byte(r.Action[strings.LastIndexAny(r.Action, ".:/ ")+1:])))
+		}
+	}
+	return named
+}

@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// A row may have the right owner, and in its metadata the name of somebody else's agent. Nobody has told us which name is
+// whose. But a required field that has one value for each key, and another for each person, says who made the call.
+
+// A statement is what a row has in such a field.
+type statement struct {
+	work  *match.Work
+	row   *match.Row
+	value string
+}
+
+func personOf(k *history.Key) string { return k.UserID + " " + k.Email }
+
+// checkCallersMetadata finds a value of such a field that is not the key's usual one, and that another person's rows have too.
+func checkCallersMetadata(p *Pass) {
+	for _, name := range p.Audit.Metadata {
+		all := statementsOf(p, name)
+		usual, people := usualValues(all), map[string]map[string]bool{}
+		for _, s := range all {
+			if people[s.value] == nil {
+				people[s.value] = map[string]bool{}
+			}
+			people[s.value][personOf(s.work.Key)] = true
+		}
+		for _, s := range all {
+			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 {
+				p.Report(Fault{Verdict: history.Fail, Work: s.work, Row: s.row, Aspect: "metadata " + name, GivesWayTo: func(other *Fault) bool {
+					return other.Row == s.row && other.GivesWayTo == nil && other.Rule.Unsettles
+				}, Describe: func() history.Witness {
+					return witness(s.work.Call, []*history.Row{s.row.Row},
+						message.New("In the metadata of %s, %s is %s, as in another person's rows. Other rows of %s have %s.",
+							auditrow.Name(p.Audit, s.row.Row), name, auditrow.Quote(s.value), auditrow.KeyName(s.work.Key), auditrow.Quote(own)),
+						message.New("If that field does not say who made the call, take it out of audit.metadata."))
+				}})
+			}
+		}
+	}
+}
+
+// statementsOf leaves out the calls that claim another name, or go on another's session. A log may rightly take such a field from either.
+func statementsOf(p *Pass, name string) (all []statement) {
+	for _, w := range p.Calls {
+		for _, r := range w.Rows {
+			if c := w.Call; !c.Explored() || c.Claims || c.Borrowed || !slices.Contains(r.Keys, w.Key) || !(Logged{Row: r.Row, Audit: p.Audit, work: w}).IsCallers() {
+				continue
+			}
+			if value := auditrow.MetadataField(r.Metadata, name).String(); value != "" {
+				all = append(all, statement{w, r, value})
+			}
+		}
+	}
+	return all
+}
+
+// usualValues returns the value that most tools' successes have for each key, or nil if the field does not say who made the call. It does not if
+// two people usually share a value, or if like calls that were made one at a time differ in it, as they do in a session's or a replica's id.
+func usualValues(all []statement) map[*history.Key]string {
+	type request struct {
+		key    *history.Key
+		tool   string
+		ending outcome.Ending
+	}
+	values, votes, total := map[request]string{}, map[*history.Key]map[string]int{}, map[*history.Key]int{}
+	for _, s := range all {
+		like := request{s.work.Key, s.work.Call.Tool, s.work.Ending}
+		if c := s.work.Call; c.Concurrent || c.AtOnce || values[like] == s.value {
+			continue
+		} else if values[like] != "" {
+			return nil
+		}
+		if values[like] = s.value; votes[like.key] == nil {
+			votes[like.key] = map[string]int{}
+		}
+		if like.ending == outcome.Succeeded {
+			votes[like.key][s.value]++
+			total[like.key]++
+		}
+	}
+	usual, owners := map[*history.Key]string{}, map[string]string{}
+	for key, counts := range votes {
+		for value, n := range counts {
+			if 2*n <= total[key] || total[key] < 2 {
+				continue
+			}
+			if owners[value] = cmp.Or(owners[value], personOf(key)); owners[value] != personOf(key) {
+				return nil
+			}
+			usual[key] = value
+		}
+	}
+	return usual
+}
