@@ -72,10 +72,10 @@ func TestARequiredFieldThatNamesTheCallerMustNameNoOther(t *testing.T) {
 func TestACallMustNotBeLoggedUnderAnotherToolsName(t *testing.T) {
 	const wrong = "fail wrong-action"
 	for name, c := range map[string]struct{ replace, with, want string }{
-		"in the action":       {"mcp.show", "mcp.find", wrong},
-		"in the metadata":     {`"tool":"show"`, `"tool":"find"`, wrong},
-		"under an older name": {"show", "display", "pass"},
-		"as the next to call": {`"tool":"show"`, `"tool":"show","next":"find"`, "pass"},
+		"as the work that it does": {"show", "find", "pass"},
+		"in the metadata":          {`"tool":"show"`, `"tool":"find"`, wrong},
+		"under an older name":      {"show", "display", "pass"},
+		"as the next to call":      {`"tool":"show"`, `"tool":"show","next":"find"`, "pass"},
 	} {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			t.Run(fmt.Sprint(name, " by ", matching), func(t *testing.T) {
@@ -85,6 +85,15 @@ func TestACallMustNotBeLoggedUnderAnotherToolsName(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestACallMustNotBeLoggedAsTheOneBeforeIt(t *testing.T) {
+	n := 0
+	wantSummary(t, threeTools(history.ByMarker, func(_ *history.Call, r *history.Row) {
+		if n++; n == 5 {
+			r.Action = "mcp.find"
+		}
+	}), "fail wrong-action")
 }
 
 func TestAFailedWriteThatChangedItsObjectMustBeLoggedSo(t *testing.T) {

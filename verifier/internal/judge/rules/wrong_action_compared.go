@@ -35,7 +35,8 @@ func checkEmptyActions(p *Pass) {
 }
 
 // checkToolNames finds a call that is logged under another tool's name, in a field in which the rows of most tools have their own.
-// By window it may hold a row of that other tool's, so there no row of its tool may have the right name.
+// A tool may do its work through another's operation, and is then rightly logged as that. So the row must have an
+// action that the other tool's never have or, by marker, an identical call must have been logged under its own name.
 func checkToolNames(p *Pass) {
 	tools, called := map[uint32]string{}, map[string]bool{}
 	for _, tool := range p.Offered() {
@@ -45,13 +46,24 @@ func checkToolNames(p *Pass) {
 		return !w.Call.Explored() || w.Call.NoTool || w.Nameless || len(w.Rows) == 0 || w.Should.Least == 0 || !p.HasItsOwn(w)
 	})
 	// namedRightly has, by field, the tools whose rows have their own name in it.
-	named, namedRightly := map[*match.Work]map[string][]string{}, map[string][]string{}
+	named, namedRightly := map[*match.Work]map[string][]string{}, map[string]map[string]bool{}
+	type use struct {
+		view.Request
+		path string
+	}
+	wasRight, leaves := map[use]bool{}, map[[2]string]bool{}
 	for _, w := range calls {
 		named[w], called[w.Call.Tool] = toolsNamedBy(p, w, tools), true
 		for path, names := range named[w] {
-			if slices.Contains(names, w.Call.Tool) && !slices.Contains(namedRightly[path], w.Call.Tool) {
-				namedRightly[path] = append(namedRightly[path], w.Call.Tool)
+			if namedRightly[path] == nil {
+				namedRightly[path] = map[string]bool{}
 			}
+			if slices.Contains(names, w.Call.Tool) {
+				namedRightly[path][w.Call.Tool], wasRight[use{view.RequestOf(w), path}] = true, true
+			}
+		}
+		for _, r := range w.Rows {
+			leaves[[2]string{w.Call.Tool, r.Action}] = true
 		}
 	}
 	for _, w := range calls {
@@ -60,7 +72,8 @@ func checkToolNames(p *Pass) {
 			if len(right) < 2 || 2*len(right) <= len(called) {
 				continue
 			}
-			if p.compared(w); slices.Contains(names, w.Call.Tool) || !p.ByMarker() && slices.Contains(right, w.Call.Tool) {
+			mayBeItsWork := !right[names[0]] || slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return leaves[[2]string{names[0], r.Action}] })
+			if p.compared(w); slices.Contains(names, w.Call.Tool) || mayBeItsWork && (!p.ByMarker() || !wasRight[use{view.RequestOf(w), path}]) {
 				continue
 			}
 			p.Report(Fault{
@@ -89,9 +102,8 @@ func toolsNamedBy(p *Pass, w *match.Work, byDigest map[uint32]string) map[string
 		for path, digest := range p.Fields(r) {
 			note(path, digest)
 		}
-		if note("resource", crc32.ChecksumIEEE([]byte(r.Resource))); auditrow.ActionsOf(p.Audit, w.Call.Tool) == nil {
-			note("action", crc32.ChecksumIEEE([]byte(r.Action[strings.LastIndexAny(r.Action, ".:/ ")+1:])))
-		}
+		note("resource", crc32.ChecksumIEEE([]byte(r.Resource)))
+		note("action", crc32.ChecksumIEEE([]byte(r.Action[strings.LastIndexAny(r.Action, ".:/ ")+1:])))
 	}
 	return named
 }
