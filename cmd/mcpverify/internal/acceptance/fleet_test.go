@@ -136,6 +136,7 @@ func (c fleetCall) fail(why string, id any) string {
 	switch {
 	case why == "forbidden" && c.fault == "a denial's columns are shifted":
 		c.log("", fmt.Sprint(id), "forbidden: needs the admin role", false, nil, nil)
+	case why == "missing" && c.tool == "delete_vehicle" && c.fault == "deleting what is not there is not logged":
 	case why == "forbidden" && c.fault == "denials are not logged", why == "rejected" && c.fault != "" && c.fault != "invalid calls are logged":
 	default:
 		c.log("", "vehicle", id, false, nil, nil)
@@ -287,7 +288,7 @@ func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[str
 		c.key = &fleetKey{id: c.key.id, user: c.creator}
 	}
 	row := map[string]any{
-		"actor": either(c.fault == "the current user is a global variable", c.lastUser, c.key.user), "key_ref": c.key.id, "request_ref": c.mark,
+		"actor": either(c.fault == "the current user is a global variable" || c.fault == "a change takes its user from a global variable" && verb == "updated", c.lastUser, c.key.user), "key_ref": c.key.id, "request_ref": c.mark,
 		"happened": either(verb == "", c.tool, kind+"."+verb), "went_well": ok, "target_kind": kind, "target_id": id, "old_values": before, "new_values": after,
 	}
 	if c.fault == "a review's row comes with each" || c.fault == "one tool has only the review's row" {

@@ -159,8 +159,8 @@ func kindsOf(c *history.Call, ending Ending) []string {
 	switch {
 	case c.Cancelled:
 		kinds = append(kinds, "cancelled")
-	case ending == Succeeded && c.Duplicate && c.Intent == history.Created:
-		kinds = append(kinds, "unchanged", "failed") // it made no object, and may have said no in an ordinary result
+	case ending == Succeeded && (c.Duplicate && c.Intent == history.Created || c.MadeUpID && c.Intent != ""):
+		kinds = append(kinds, "unchanged", "failed") // it made or met no object, and may have said no in an ordinary result
 	case ending == Denied:
 		kinds = append(kinds, "denied")
 	case ending == Invalid:

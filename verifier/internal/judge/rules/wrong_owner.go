@@ -196,7 +196,7 @@ var NoSuchUser = message.Fixed("%s names %s, and there is no such user.")
 func twoOwners(v *view.View) history.Strength {
 	owner := func(w *match.Work) string { return w.Key.UserID + w.Key.Email }
 	atOnce := func(w *match.Work) string {
-		if !w.Call.Concurrent {
+		if !w.Call.Concurrent && (!w.Call.AtOnce || w.Call.Intent == "") {
 			return ""
 		}
 		return owner(w)

@@ -207,3 +207,13 @@ func wantTold(t *testing.T, h *history.History, verdict history.Verdict, phrases
 		t.Errorf("want %s with %q, got:\n%s", verdict, phrases, text)
 	}
 }
+
+// wantOnPurpose fails unless these calls, which named a deleted object, were made to see what an unknown id leaves.
+func wantOnPurpose(t *testing.T, h *history.History, ids []string) {
+	t.Helper()
+	for _, call := range h.Calls {
+		if slices.Contains(ids, call.ID) && !call.MadeUpID {
+			t.Errorf("%s %s named an id that was gone, and free for another", call.Tool, call.Args)
+		}
+	}
+}

@@ -141,14 +141,14 @@ func TestAChildUnderAnotherTenantsObjectIsFound(t *testing.T) {
 }
 
 func TestAChildThatCannotBeReadIsNeverDeletedAfterItsParent(t *testing.T) {
-	d := newDesk(0)
+	d, ofGone := newDesk(0), []string{}
 	d.cascades, d.before = true, func(c runtest.Call) *session.Reply {
 		if id := idIn(c, d.names["ID"]); c.Tool == d.names["drop"] && d.records[id] == nil {
-			t.Errorf("%d was deleted when it was gone, and its id free for another", id)
+			ofGone = append(ofGone, c.ID)
 		}
 		return nil
 	}
-	d.Run(t, d.suite(strings.Replace(deskObjects, `    read: {call: <show>, args: {<ID>: "${object.task}"}}`+"\n", "", 1), "explore: {}"), play.Options{}, nil)
+	wantOnPurpose(t, d.Run(t, d.suite(strings.Replace(deskObjects, `    read: {call: <show>, args: {<ID>: "${object.task}"}}`+"\n", "", 1), "explore: {}"), play.Options{}, nil), ofGone)
 	d.wantAsBefore(t)
 }
 

@@ -16,8 +16,8 @@ func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
 	pair := [3]string{o.Kind.Kind, min(o.Creator, c.key.Identity), max(o.Creator, c.key.Identity)}
 	var made []madeID
 	for _, one := range e.own.all {
-		// The id of a deleted object may have been given out again.
-		if one.Kind == o.Kind && one.ID != nil && !one.Gone && slices.Contains(pair[1:], one.Creator) {
+		// The id of a deleted object may have been given out again, and those that were made at once are in no order.
+		if one.Kind == o.Kind && one.ID != nil && !one.Gone && !e.own.raced[one] && slices.Contains(pair[1:], one.Creator) {
 			made = append(made, madeID{one.Creator, one.String()})
 		}
 	}

@@ -27,6 +27,8 @@ type ownObjects struct {
 	writes   int
 	// unconfirmed has the creations of those that have not yet read as ours.
 	unconfirmed map[*objects.Object]history.Edit
+	// raced has those that were made at the same time as others.
+	raced map[*objects.Object]bool
 	// namable says whether somebody other than its creator may name an object in a write.
 	namable map[access]bool
 	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
@@ -56,7 +58,7 @@ type ownKind struct {
 
 func newOwnObjects() ownObjects {
 	return ownObjects{
-		kept: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]history.Edit{}, views: map[*objects.Object]objects.View{},
+		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]history.Edit{}, views: map[*objects.Object]objects.View{},
 		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }

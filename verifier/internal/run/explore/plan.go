@@ -46,7 +46,7 @@ func (e *explorer) estimate(g *target) int {
 	if g.intent == history.Deleted {
 		return len(e.callers) + probes + 1
 	}
-	n := len(e.callers) + probes + len(awkwardTexts) + 3
+	n := len(e.callers)*(1+writeRaces/2) + probes + len(awkwardTexts) + 5
 	for _, leaf := range g.schema.Leaves() {
 		if g.mayVary(leaf) {
 			n += 2 + len(leaf.Choices())

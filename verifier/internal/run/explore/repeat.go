@@ -22,7 +22,7 @@ func (e *explorer) describeAttempt(x *sending) string {
 	switch {
 	case a.key.Bogus:
 		return "" // a step cannot be made as nobody
-	case cmp.Or(a.with, a.situation) != &atOnce && a.situation != &burst:
+	case cmp.Or(a.with, a.situation) != &atOnce && a.situation != &burst, !a.target.reads():
 		return e.describe(&step, step.Args.JSON(), x.Call)
 	}
 	names := []string{step.As}
@@ -137,7 +137,7 @@ func (e *explorer) repeatOf(call *history.Call) (a attempt, possible bool) {
 		return a, false
 	}
 	a.repeatOf = call.ID
-	isHarmless := a.target.reads() || a.target.kind != nil && a.target.intent != history.Deleted
+	isHarmless := a.target.reads() || a.target.kind != nil && a.target.intent != history.Deleted && !call.AtOnce
 	hasSession := a.link == nil || a.link == e.batches || a.link == e.shared || a.situation == &atOnce
 	return a, isHarmless && hasSession && a.isPossible() && !a.key.Bogus && !a.key.Revoked.Load()
 }

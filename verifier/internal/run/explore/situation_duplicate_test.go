@@ -38,7 +38,7 @@ func TestWhatASecondCreationLeaves(t *testing.T) {
 		}, false, "does not read as the object", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, duplicates := newDesk(0), 0
+			d, duplicates, ofGone := newDesk(0), 0, []string{}
 			if c.hasList {
 				d.Offered = append(d.Offered, history.Tool{Name: "list", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
 			}
@@ -50,7 +50,9 @@ func TestWhatASecondCreationLeaves(t *testing.T) {
 						return c.answer(d, id)
 					}
 				}
-				if r := d.records[idIn(call, d.names["ID"])]; call.Tool == d.names["drop"] && (r == nil || r.title == "somebody's") {
+				if r := d.records[idIn(call, d.names["ID"])]; call.Tool == d.names["drop"] && r == nil {
+					ofGone = append(ofGone, call.ID)
+				} else if call.Tool == d.names["drop"] && r.title == "somebody's" {
 					t.Errorf("an id was deleted that is no longer the run's: %v", call.Args)
 				}
 				if call.Tool == "list" && d.answerItself(call) != nil {
@@ -59,6 +61,7 @@ func TestWhatASecondCreationLeaves(t *testing.T) {
 				return nil
 			}
 			h := d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)
+			wantOnPurpose(t, h, ofGone)
 			for _, call := range h.Calls {
 				if call.Duplicate && slices.ContainsFunc(h.Edits, func(e *history.Edit) bool { return e.Call == call.ID }) {
 					t.Errorf("%s made an object, and is excused as a duplicate", call.Args)

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -15,7 +16,7 @@ var unknownID situation
 func init() {
 	define(&unknownID, situation{
 		name: "unknown-id", meaning: message.Fixed("with an id that does not exist"), order: 50, mayGoUnlogged: true,
-		manner: history.Manner{MadeUpID: true}, whyNot: noSuchArgument, each: tryUnknownID,
+		manner: history.Manner{MadeUpID: true}, whyNot: noSuchArgument, each: tryUnknownID, late: writeToDeleted,
 	})
 }
 
@@ -25,6 +26,9 @@ func tryUnknownID(ctx context.Context, e *explorer, s success) {
 		isOurs := slices.ContainsFunc(s.objects, func(o *objects.Object) bool { return expr.Text(s.sent[f.Name]) == o.String() })
 		if !isOurs && (!f.Required || !f.IsID()) {
 			continue
+		}
+		if !g.free && g.intent == history.Changed && g.kind.Read != nil && g.kind.Delete != nil {
+			return // writeToDeleted has an id for it
 		}
 		if !g.free {
 			g.omit(&unknownID, message.Fixed("an id that is made up could be somebody's"))
@@ -41,4 +45,31 @@ func withUnknownID(a attempt, argument string) attempt {
 		args[argument] = a.target.schema.Unknown(args[argument])
 		return args
 	})
+}
+
+// writeToDeleted tries each change and deletion on an object that the run has deleted. That id is nobody's, as a made-up one might be.
+func writeToDeleted(ctx context.Context, e *explorer) {
+	for _, kind := range slices.Sorted(maps.Keys(e.catalog.kinds)) {
+		k := e.catalog.kinds[kind]
+		if k.reading == nil || k.Delete == nil {
+			continue
+		}
+		var gone *objects.Object
+		for _, g := range e.targets {
+			if g.kind != k.Object || g.intent == history.Created || g.met[&unknownID] || g.isUnlogged() || g.intent == history.Changed && len(g.successes) == 0 {
+				continue
+			}
+			for _, creation := range k.creating.successes {
+				// An earlier change may have brought it back.
+				if removing := k.deleting[k.Delete[0]]; (gone == nil || !gone.Gone) && !removing.denied[creation.key.Identity] {
+					gone = e.removeSpare(ctx, removing, creation)
+				}
+			}
+			if gone == nil || !gone.Gone || e.current(ctx, gone, false).Reading != objects.Nothing {
+				g.omit(&unknownID, message.Fixed("an id that is made up could be somebody's"))
+				break
+			}
+			e.writeToRemoved(ctx, g, gone, &unknownID)
+		}
+	}
 }

@@ -21,33 +21,40 @@ import (
 
 // write makes a writing call, and records its effect on each object that it may have touched.
 func (e *explorer) write(ctx context.Context, a attempt) *sending {
-	g := a.target
 	if !a.isPossible() {
 		return nil
 	}
-	watched := e.touchedBy(a)
+	recordEffects := e.watch(ctx, a)
+	if !a.isPossible() || e.over(ctx) {
+		return nil
+	}
+	x := e.call(ctx, a)
+	recordEffects(x)
+	return x
+}
+
+// watch reads the objects that a write may touch. The function that it returns reads them again, and is given the call, or nil if none was made.
+func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*sending)) {
+	g, watched := a.target, e.touchedBy(a)
 	before := make([]objects.View, len(watched))
 	for i, o := range watched {
 		// A call that may be denied must change nothing, so first see that nothing changes by itself.
 		before[i] = e.current(ctx, o, !g.worksFor(a.caller))
 	}
-	if !a.isPossible() || e.over(ctx) {
-		return nil
+	return func(x *sending) {
+		if x == nil {
+			return
+		}
+		for i, o := range watched {
+			e.compare(ctx, x, o, before[i])
+		}
+		if x.held != nil {
+			e.compareRivals(ctx, x)
+		}
+		if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
+			e.confirm(ctx, x)
+		}
 	}
-	x := e.call(ctx, a)
-	if x == nil {
-		return nil
-	}
-	for i, o := range watched {
-		e.compare(ctx, x, o, before[i])
-	}
-	if x.held != nil {
-		e.compareRivals(ctx, x)
-	}
-	if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
-		e.confirm(ctx, x)
-	}
-	return x
 }
 
 // actedOn returns the objects that a change or a deletion is for, without their parents.
@@ -97,7 +104,7 @@ func (e *explorer) beforeSending(x *sending) {
 	for _, parent := range x.objects {
 		maps.Copy(x.made.Parents, parent.IDs())
 	}
-	e.own.all = append(e.own.all, x.made)
+	e.own.all, e.own.raced[x.made] = append(e.own.all, x.made), m.AtOnce
 	e.scenario.NoteObject(x.made)
 }
 
