@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
@@ -88,9 +89,13 @@ func (e *explorer) writeToRemoved(ctx context.Context, g *target, o *objects.Obj
 	wasGone := o.Gone
 	a.situation, a.objects[0], o.Gone = in, o, false
 	e.scenario.NoteObject(o)
-	x, view := e.call(ctx, a), objects.View{Reading: objects.Nothing}
-	if x != nil && (x.Reply.OK || !e.isAnswer(x)) {
-		view = e.look(ctx, o)
+	var x *sending
+	view := objects.View{Reading: objects.Nothing}
+	for lost := 0; lost == 0 || x != nil && x.Call.Lost && view.Reading == objects.Nothing; lost++ {
+		a.mayBeRedone = lost < session.MostLost
+		if x = e.call(ctx, a); x != nil && (x.Reply.OK || !e.isAnswer(x)) {
+			view = e.look(ctx, o)
+		}
 	}
 	// A change may also make a new object under the id that it is given.
 	isBack := view.Reading == objects.Ours || view.Exists && succeeded(x)

@@ -111,7 +111,7 @@ func (e *explorer) raceWrites(ctx context.Context, g *target) {
 		records = append(records, e.watch(ctx, a))
 		// Fresh values are drawn one call at a time. A store may take one write at a time, and turn the other back.
 		args := e.args.argsOf(a)
-		a.fresh, a.mayBeTurnedBack = nil, true
+		a.fresh, a.mayBeTurnedBack, a.mayBeRedone = nil, true, !a.target.reads()
 		attempts[i] = a.edited(a.situation, "", func(map[string]any) map[string]any { return args })
 	}
 	if e.over(ctx) || slices.ContainsFunc(attempts, func(a attempt) bool { return !a.isPossible() }) {
