@@ -58,6 +58,7 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 			r.Before, r.After = own.Replace(before), own.Replace(after)
 		}
 	}
+	asUpdate := func(_ string, r *history.Row) { r.Action = "update_" + r.Resource }
 	noID := func(_ string, r *history.Row) { r.ResourceID, r.Objects = "", nil }
 	parentsID := func(parent string, r *history.Row) { r.ResourceID = parent }
 	underParent := func(parent string, r *history.Row) { r.Resource, r.ResourceID = "ticket", parent }
@@ -98,8 +99,12 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 		"a change is said to have emptied another field": {[]change{{"update", valued("OLD", `{"state":"closed","text":null}`)}}, wrongChange},
 		"a change is said to have filled another field":  {[]change{{"update", valued(`{"state":"open","text":""}`, "NEW")}}, wrongChange},
 
-		"no write has an action":  {[]change{{"create update delete", func(_ string, r *history.Row) { r.Action = "" }}}, "pass"},
-		"one write has no action": {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "" }}}, "fail wrong-action"},
+		"all deletions are logged as changes":       {[]change{{"delete", asUpdate}}, "pass"},
+		"one kind's deletion is logged as a change": {[]change{{"delete_comment", asUpdate}}, "inconclusive wrong-action"},
+		"and has the mark as its new value":         {[]change{{"delete_comment", asUpdate}, {"delete_comment", valued("OLD", `{"deleted":true}`)}}, "pass"},
+		"one kind's creation is logged as a change": {[]change{{"create_ticket", asUpdate}}, "inconclusive wrong-action"},
+		"no write has an action":                    {[]change{{"create update delete", func(_ string, r *history.Row) { r.Action = "" }}}, "pass"},
+		"one write has no action":                   {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "" }}}, "fail wrong-action"},
 	} {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			t.Run(fmt.Sprint(name, " by ", matching), func(t *testing.T) {

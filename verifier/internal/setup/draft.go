@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,6 +100,14 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 				s.actions[tool] = rows.Actions
 			}
 		}
+	}
+	// Where refused keys and revocations are logged today, the suite is to notice if that stops.
+	before := len(judge.Findings(&amended).Findings)
+	if s.logsRefusals = s.keys != "" && s.measured && ctx.Err() == nil; s.logsRefusals && amend() == nil {
+		result := judge.Findings(&amended)
+		s.logsRefusals = len(result.Findings) == before && slices.ContainsFunc(result.Rules, func(r history.RuleResult) bool {
+			return r.Rule == history.UnloggedRefusal && r.Status == history.StatusPassed
+		})
 	}
 	if err := amend(); err != nil {
 		return nil, err

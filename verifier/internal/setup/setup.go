@@ -98,6 +98,8 @@ type survey struct {
 	keys, refused string
 	// refusesInWords is set if a made-up key got a result that is not marked as an error.
 	refusesInWords bool
+	// logsRefusals is set if the first run found a row for each refused call and each revocation.
+	logsRefusals bool
 	// refusals has a condition and its words for each other way in which a bad key was turned away.
 	refusals  [][2]string
 	questions []*question

@@ -195,6 +195,11 @@ func (s *survey) writeAudit(d *document) {
 		s.writeSetting(d, "  ", key, "")
 	}
 	defer s.writeActions(d)
+	if s.logsRefusals {
+		d.line("  refusals: true   # measured: each refused call and each revocation left a row")
+	} else if s.keys != "" {
+		d.line("  # refusals: true   # would require a row for each refused call and each revocation; revoked names the action of those")
+	}
 	if s.settle > time.Second {
 		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
 	}

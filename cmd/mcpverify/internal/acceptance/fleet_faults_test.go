@@ -14,7 +14,7 @@ import (
 
 // fleetFaults has the rules that each breaks. One that breaks none is a healthy variant.
 var fleetFaults = map[string]string{
-	"": "", "the log has ids of its own": "", "a review's row comes with each": "", "bob may write too": "",
+	"": "", "the log has ids of its own": "", "a review's row comes with each": "", "a row about its key comes with each": "", "bob may write too": "",
 
 	"old values are false":                           "wrong-change",
 	"old values are empty":                           "wrong-change",

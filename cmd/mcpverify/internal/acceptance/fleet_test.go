@@ -298,6 +298,11 @@ func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[str
 			return
 		}
 	}
+	if c.fault == "a row about its key comes with each" {
+		used := maps.Clone(row)
+		used["happened"], used["went_well"], used["target_kind"], used["target_id"], used["old_values"], used["new_values"] = "review", true, "key", c.key.id, nil, nil
+		c.write(used)
+	}
 	if c.write(row); c.fault == "each row is written twice" && ok {
 		c.write(row)
 	}

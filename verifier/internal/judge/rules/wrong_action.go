@@ -26,6 +26,7 @@ var _ = register(Rule{
 	Run: func(p *Pass) {
 		checkEmptyActions(p)
 		checkToolNames(p)
+		checkSharedActions(p)
 	},
 	SelfTest: &SelfTest{
 		Promise: message.Fixed("Rows say what was done"), Needs: []history.Field{history.FieldAction},

@@ -107,3 +107,52 @@ func toolsNamedBy(p *Pass, w *match.Work, byDigest map[uint32]string) map[string
 	}
 	return named
 }
+
+// checkSharedActions doubts a deletion or a creation that has only the action of its kind's changes, in a log that tells the two
+// apart for another kind. A deletion that only marks its object is such a change, and its row then has the new values.
+func checkSharedActions(p *Pass) {
+	type use struct {
+		kind   string
+		intent history.EditKind
+	}
+	writes := slices.DeleteFunc(slices.Clone(view.Subjects.Of(p.View)), func(s view.Subject) bool { return s.Call.Intent == "" || s.Indirect })
+	// tools has, for each use and action, the tools that leave it.
+	tools := map[use]map[string][]string{}
+	for _, s := range writes {
+		u := use{s.Kind, s.Call.Intent}
+		if tools[u] == nil {
+			tools[u] = map[string][]string{}
+		}
+		for action := range view.ByAction(p.OwnRows(s.Work)) {
+			if !slices.Contains(tools[u][action], s.Call.Tool) {
+				tools[u][action] = append(tools[u][action], s.Call.Tool)
+			}
+		}
+	}
+	isUnlikeChanges := func(s view.Subject) bool {
+		changes := tools[use{s.Kind, history.Changed}]
+		return slices.ContainsFunc(p.OwnRows(s.Work), func(r *match.Row) bool { return changes[r.Action] == nil })
+	}
+	for _, s := range writes {
+		c, rows := s.Call, p.OwnRows(s.Work)
+		p.compared(s.Work)
+		changing := tools[use{s.Kind, history.Changed}][rows[0].Action]
+		saysSo := c.Intent == history.Deleted && slices.ContainsFunc(rows, func(r *match.Row) bool { return hasValues(r.After) || hasValues(r.Row.Changes) })
+		if c.Intent == history.Changed || isUnlikeChanges(s) || saysSo || rows[0].Action == "" || slices.Contains(changing, c.Tool) || p.Audit.Actions[c.Tool] != nil {
+			continue
+		}
+		// By window it may hold a late row of the change before it. That does not happen each time.
+		tellsApart, mayBeChance := false, false
+		for _, other := range writes {
+			isApart := other.Call.Intent == c.Intent && isUnlikeChanges(other)
+			tellsApart = tellsApart || isApart && other.Kind != s.Kind && tools[use{other.Kind, history.Changed}] != nil
+			mayBeChance = mayBeChance || isApart && other.Call.Tool == c.Tool && !p.ByMarker()
+		}
+		if tellsApart && !mayBeChance {
+			p.Doubt(s.Work, func() history.Witness {
+				return witness(c, view.Plain(rows), message.New("%s and %s are both logged as %s, and for other objects the log tells such calls apart.", c.Tool, changing[0], auditrow.Quote(rows[0].Action)),
+					message.New("If that is meant, name the actions of both tools in audit.actions."))
+			})
+		}
+	}
+}

@@ -83,7 +83,9 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 		if w.Call.Args == "" || v.ByTotals(w) || v.MixedUp(w) {
 			continue
 		}
-		n := &naming{Work: w, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool { return auditrow.Nobody(r.ResourceID) })}
+		n := &naming{Work: w, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
+			return auditrow.Nobody(r.ResourceID) || slices.Contains(v.Audit.SideEffects, r.Action)
+		})}
 		all.list, all.ofCall[w] = append(all.list, n), n
 		if w.Call.MadeUpID && w.Ending == outcome.Failed {
 			identifies[[2]string{w.Call.Tool, w.Call.Argument}] = true

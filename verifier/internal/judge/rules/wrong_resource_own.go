@@ -109,7 +109,7 @@ func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*m
 		return
 	}
 	i := slices.IndexFunc(f.named.rows, func(r *match.Row) bool {
-		return r.Resource == known.Resource && isSameForm(r.ResourceID, known.ResourceID)
+		return r.Resource == known.Resource && (isSameForm(r.ResourceID, known.ResourceID) || slices.Contains(f.Related, r.ResourceID))
 	})
 	if i < 0 {
 		return
@@ -234,5 +234,5 @@ func anotherType(r, other *match.Row) message.Text {
 // isSameForm reports whether two ids could be of one kind, as 7 and 1042 or two UUIDs are.
 func isSameForm(a, b string) bool {
 	const digits = "0123456789"
-	return strings.TrimRight(a, digits) == strings.TrimRight(b, digits) && a != strings.TrimRight(a, digits) || len(a) == len(b) && len(a) >= 16
+	return strings.TrimRight(a, digits) == strings.TrimRight(b, digits) && a != strings.TrimRight(a, digits) || len(a) == len(b) && len(a) >= 8
 }

@@ -163,7 +163,11 @@ var works = NewFact(func(*View) map[*match.Row]Content { return map[*match.Row]C
 func (v *View) workIn(r *match.Row) Content {
 	known := works.Of(v)
 	if _, done := known[r]; !done {
-		known[r] = Content{[9]string{r.Action, r.Resource, r.ResourceID, string(r.Outcome)}, v.sumOf(r, callersNoise.Of(v))}
+		id := r.ResourceID
+		if id == r.KeyID || id == r.UserID || r.Work != nil && id == r.Work.Key.ID {
+			id = "" // a row that comes with each request may be filed under its key or its person
+		}
+		known[r] = Content{[9]string{r.Action, r.Resource, id, string(r.Outcome)}, v.sumOf(r, callersNoise.Of(v))}
 	}
 	return known[r]
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/internal/retry"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -90,6 +91,19 @@ func (a attempt) kind() *suite.Object {
 	return a.target.kind
 }
 
+// argumentIn returns what a finding's pattern may go by. Where a write varies nothing else, that is the value of its first choice, such as status="approved".
+func (a attempt) argumentIn(args map[string]any) string {
+	if a.target.reads() {
+		return a.argument
+	}
+	for _, leaf := range a.target.schema.Leaves() {
+		if value := leaf.In(args); value != nil && leaf.IsChoice() && (a.argument == "" || a.argument == leaf.String() && a.situation == &optional) {
+			return leaf.String() + "=" + printable.Cap(expr.JSON(value), 100)
+		}
+	}
+	return a.argument
+}
+
 func (a attempt) manner() history.Manner {
 	manner := a.situation.manner.And(history.Manner{Malformed: a.undeclared})
 	if a.with != nil {
@@ -142,7 +156,7 @@ func (e *explorer) prepare(a attempt) *sending {
 	s.Exchange, _ = e.sender.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
-	call.Argument, s.Repeatable = e.log.Text(a.argument), a.target.reads()
+	call.Argument, s.Repeatable = e.log.Text(a.argumentIn(args)), a.target.reads()
 	call.AsPlain = (a.edit == nil || a.undeclared) && !call.Varied
 	if a.with != nil {
 		call.With = a.with.name

@@ -507,3 +507,29 @@ func TestAParentsIDIsNotTakenForItsChilds(t *testing.T) {
 		})
 	}
 }
+
+func TestAChildThatCannotBeReadIsNotDeletedAgainOnceItsParentIsGone(t *testing.T) {
+	d := newDesk(0)
+	d.cascades, d.before = true, func(c runtest.Call) *session.Reply {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["drop"] && d.records[id] != nil && d.records[id].project != 0 {
+			return runtest.Status(403)
+		}
+		return nil
+	}
+	h := d.Run(t, d.suite(strings.Replace(deskObjects, `    read: {call: <show>, args: {<ID>: "${object.task}"}}`+"\n", "", 1), "explore: {}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "its parent was deleted")
+	d.wantAsBefore(t)
+}
+
+func TestAChildWhoseCreationFailedIsGoneWithItsParentOnlyIfOthersWent(t *testing.T) {
+	for cascades, want := range map[bool]string{true: "nothing is left", false: "look for that text"} {
+		d := newDesk(0)
+		d.cascades, d.before = cascades, func(c runtest.Call) *session.Reply {
+			if title, _ := c.Args[d.names["TITLE"]].(string); c.Tool == d.names["new task"] && strings.Contains(title, "\x00") {
+				return &session.Reply{Answered: true, Text: "it went wrong"}
+			}
+			return nil
+		}
+		wantTold(t, d.Run(t, d.suite(strings.Replace(deskObjects, "for ${new.text}", "${new.text}", 1), "explore: {}"), play.Options{}, nil), history.Pass, want)
+	}
+}

@@ -26,8 +26,11 @@ var longText = strings.Repeat("x", 5000)
 
 const longTextSource = "${lists.range(5000).map(i, 'x').join()}"
 
-// awkwardTexts are legal, and hard on a store.
-var awkwardTexts = []string{`it's "资产" \ 😀`, "a\x00b", longText}
+// awkwardTexts are legal, and hard on a store. A finding's pattern calls them by their names.
+var (
+	awkwardTexts = []string{`it's "资产" \ 😀`, "a\x00b", longText}
+	awkwardNames = []string{"<quotes, Chinese, emoji>", "<NUL>", "<5,000 letters>"}
+)
 
 // tryAwkwardTexts gives the first text argument each awkward value. The others take turns.
 func tryAwkwardTexts(ctx context.Context, e *explorer, s success) {
@@ -36,7 +39,9 @@ func tryAwkwardTexts(ctx context.Context, e *explorer, s success) {
 		text = e.args.tagged(s.target, text)
 		for i, leaf := range e.args.textLeaves(s, text) {
 			if i == 0 || (i-1)%len(awkwardTexts) == n {
-				variants = append(variants, e.args.setting(s.attempt, &awkward, leaf, text))
+				a := e.args.setting(s.attempt, &awkward, leaf, text)
+				a.argument += "=" + awkwardNames[n]
+				variants = append(variants, a)
 			}
 		}
 	}

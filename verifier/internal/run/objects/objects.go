@@ -41,6 +41,8 @@ type Object struct {
 
 	// Gone is set once it has been deleted, or if its creation was turned down.
 	Gone bool
+	// WentWithParent is set if it could not be read any more after its parent's deletion.
+	WentWithParent bool
 	// Lingers is set if it read as before after a deletion that succeeded. The tool may only have asked for a confirmation. But the
 	// read may also have come from a cache, and the id may be another object's by now, so it is never deleted again.
 	Lingers bool

@@ -59,7 +59,11 @@ func (r *Remover) Remove(ctx context.Context, all []*Object) {
 			o.ID = o.Returned
 		}
 	}
-	isDue := func(o *Object) bool { return !o.Gone && !o.Lingers && o.ID != nil && o.Kind.Delete != nil }
+	isDue := func(o *Object) bool {
+		// Its parent may have taken it along, and its id may be another object's by now.
+		mayBeGone := o.Kind.Read == nil && !o.GoesByItsText() && hasLostParent(o, all)
+		return !o.Gone && !o.Lingers && o.ID != nil && o.Kind.Delete != nil && !mayBeGone
+	}
 	for round := 0; round < rounds && slices.ContainsFunc(all, isDue) && retry.Sleep(ctx, time.Duration(round)*time.Second); round++ {
 		for _, o := range slices.Backward(all) {
 			if isDue(o) {
@@ -166,12 +170,16 @@ func (r *Remover) mayDelete(ctx context.Context, o *Object, identity string, aga
 // readBack looks whether an object that we have not deleted is there at all. A parent may have taken it along.
 func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 	defer r.Note(o)
+	if o.ID == nil && slices.ContainsFunc(all, func(like *Object) bool { return like.Kind == o.Kind && like.WentWithParent }) && hasLostAllParents(o, all) {
+		o.Gone = true // whether or not it was ever made
+		return
+	}
 	if o.ID == nil {
 		o.Left = message.New("no result has shown its id; look for that text, and delete it by hand")
 		return
 	}
 	view := o.View(r.send(ctx, o.Creator, o.Kind.Read, o))
-	parentWent := slices.ContainsFunc(all, func(parent *Object) bool { return parent.Gone && o.IsChildOf(parent) })
+	parentWent := hasLostParent(o, all)
 	switch worked := r.deletions[o.Kind]; {
 	// What this run made under a false claim may lie in somebody else's account, out of its creator's sight.
 	case view.Reading == Nothing && (!o.Doubtful || o.Returned == nil) && (view.sure || parentWent || view.absence == r.absenceOf(ctx, o.Kind, all)):
@@ -183,6 +191,8 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 		o.Left = message.New("its deletion succeeded, but it still reads as before")
 	case o.Kind.Delete == nil:
 		o.Left = message.New("objects.%s has no delete", o.Kind.Kind)
+	case o.Kind.Read == nil && parentWent:
+		o.Left = message.New("its parent was deleted, and objects.%s has no read to show that it went along", o.Kind.Kind)
 	case o.Kind.Read == nil && o.Doubtful:
 		o.Left = message.New("objects.%s has no read to show that the id is still this object's; look for that text, and delete it by hand", o.Kind.Kind)
 	case o.Left.IsZero() && view.Reading != NoAnswer:
@@ -193,6 +203,18 @@ func (r *Remover) readBack(ctx context.Context, o *Object, all []*Object) {
 			o.Left = message.New("the server did not answer")
 		}
 	}
+}
+
+// hasLostParent reports whether a parent is gone, and is not merely an earlier object that had its id.
+func hasLostParent(o *Object, all []*Object) bool {
+	return slices.ContainsFunc(all, func(parent *Object) bool {
+		return parent.Gone && o.IsChildOf(parent) && !slices.ContainsFunc(all, func(later *Object) bool { return !later.Gone && later.Kind == parent.Kind && o.IsChildOf(later) })
+	})
+}
+
+// hasLostAllParents reports whether it has parents, and all are gone. One that is named may be only a label, which takes nothing along.
+func hasLostAllParents(o *Object, all []*Object) bool {
+	return hasLostParent(o, all) && !slices.ContainsFunc(all, func(parent *Object) bool { return !parent.Gone && o.IsChildOf(parent) })
 }
 
 // absenceOf returns the error that reading a deleted object of the kind gives. Any other error may only mean that the system is down.
