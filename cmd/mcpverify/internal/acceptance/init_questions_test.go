@@ -212,7 +212,7 @@ func TestTheUsersLinesStayOutOfTheSuiteAndTheEvidence(t *testing.T) {
 	contains(t, init(3, "curl -d '{owner}' "+keys, revoke), "--issue failed", "HTTP 401")
 	output := init(0, issue, revoke)
 	contains(t, output, "2 keys, all refused at once", "does not get them: AUDIT_DSN, KEY, "+other)
-	contains(t, testkit.Read(t, suite), `READ_ONLY: "true"`, "SOME_REGION")
+	contains(t, testkit.Read(t, suite), `READ_ONLY: "true"`, "SOME_REGION", "  refusals: true")
 	lacks(t, output+testkit.Read(t, suite)+testkit.Read(t, dir, "mcpverify-run", "history.jsonl"), "in-the-line", env["KEY"])
 	if n := liveKeys(t, system); n != 1 {
 		t.Errorf("%d keys are alive, want only the user's own", n)

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -158,7 +159,13 @@ func Run(ctx context.Context, kit *play.Kit) {
 func (e *explorer) goThrough(ctx context.Context) {
 	// How many calls there will be depends on the answers, so the total is only a guess.
 	guess := 30 + len(e.targets)*(10+len(e.callers)*(1+3*len(e.waysToEnd())))
+	began, explainWaits := time.Now(), sync.OnceFunc(func() {
+		e.report(history.Progress{Note: "this is slow because each call waits for its rows; with a request id in the log, mapped as audit.columns.marker, none has to", Stays: true})
+	})
 	defer play.Regularly(func() {
+		if time.Since(began) > 2*time.Minute && e.suite.Audit != nil && !e.run.Plan.Audit.Has(history.FieldMarker) {
+			explainWaits()
+		}
 		done := e.callsMade()
 		e.report(history.Progress{Done: done, Total: max(guess, done+done/10+1)})
 	})()
