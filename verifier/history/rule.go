@@ -67,6 +67,7 @@ const (
 	WrongValue         Rule = "wrong-value"
 	WrongAction        Rule = "wrong-action"
 	WrongResource      Rule = "wrong-resource"
+	WrongArguments     Rule = "wrong-arguments"
 	CrossTenant        Rule = "cross-tenant"
 	WrongOutcome       Rule = "wrong-outcome"
 	WrongTime          Rule = "wrong-time"

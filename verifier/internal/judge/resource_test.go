@@ -179,29 +179,6 @@ func TestARowOfTheObjectsOwnTypeIsNotFiledUnderAParent(t *testing.T) {
 	}
 }
 
-func TestACreationsRowMustNotHaveAnEarlierOnesText(t *testing.T) {
-	for logged, want := range map[string]string{
-		`"name":"aaaaaa-00002"`: "pass",
-		`"name":""`:             "pass",
-		`"name":"aaaaaa-00002 after aaaaaa-00001"`: "pass",
-		`"supersedes":"aaaaaa-00001"`:              "pass",
-		`"name":"aaaaaa-00001"`:                    "fail wrong-resource",
-		`"input":"{\"name\": \"aaaaaa-00001\"}"`:   "fail wrong-resource",
-	} {
-		b := newBuilder(history.ByMarker)
-		b.maps(history.FieldResourceID)
-		for _, texts := range [][2]string{{"aaaaaa-00001", `"name":"aaaaaa-00001"`}, {"aaaaaa-00002", logged}} {
-			call := b.explored(alice, "create", history.Plain, ok, fmt.Sprintf(`{"name":%q}`, texts[0]))
-			call.Intent, call.Mark, call.Recipe = history.Created, texts[0], "one"
-			row := b.RowOf(call)
-			row.Metadata = `{"agent_name":"nightly",` + texts[1] + "}"
-			row.After = call.Args
-			b.Read(row)
-		}
-		wantSummary(t, b.Finish(), want)
-	}
-}
-
 func TestMetadataMayHoldTheArgumentsOfACallThatHasNone(t *testing.T) {
 	for _, c := range []struct{ args, logged, want string }{
 		{"", "{}", "pass"}, {`{"q":1}`, "{}", "fail missing-metadata"}, {"", `""`, "fail missing-metadata"}, {"", "null", "fail missing-metadata"},

@@ -79,6 +79,11 @@ var examples = map[history.Rule]func(b *builder, faulty bool){
 	history.WrongChange: func(b *builder, faulty bool) {
 		b.changed(history.FieldChange{Name: "km", Old: "12", New: "13", Sent: true}, history.Row{Before: either(faulty, `{"km":13}`, `{"km":12}`), After: `{"km":13}`})
 	},
+	history.WrongArguments: func(b *builder, faulty bool) {
+		b.searched(bob, `{"query":"b"}`, `{"query":"b"}`)
+		b.searched(alice, `{"query":"a"}`, either(faulty, `{"query":"b"}`, `{"query":"a"}`))
+		b.searched(alice, `{"query":"a"}`, `{"query":"a"}`)
+	},
 	history.ForgedAddress: func(b *builder, faulty bool) {
 		b.maps(history.FieldAddress)
 		call := b.explored(alice, "read", "impersonation", ok, "")

@@ -15,6 +15,7 @@ import (
 // fleetFaults has the rules that each breaks. One that breaks none is a healthy variant.
 var fleetFaults = map[string]string{
 	"": "", "the log has ids of its own": "", "a review's row comes with each": "", "a row about its key comes with each": "", "bob may write too": "",
+	"rows have their calls' arguments": "",
 
 	"old values are false":                           "wrong-change",
 	"old values are empty":                           "wrong-change",
@@ -23,6 +24,7 @@ var fleetFaults = map[string]string{
 	"one field is left out":                          "wrong-change",
 	"empty values are left out":                      "wrong-change",
 	"an untouched field is emptied":                  "wrong-change",
+	"rows have the arguments of the call before":     "wrong-arguments",
 	"a cascade has the parent's type":                "wrong-resource",
 	"a creation's row has no id":                     "wrong-resource",
 	"a creation that fails late is stored":           "wrong-outcome",

@@ -41,6 +41,8 @@ type fleet struct {
 	demoted  bool
 	waiting  int
 	lastUser string
+	// lastInput has the arguments of each tool's latest call.
+	lastInput map[string]any
 }
 
 type fleetKey struct {
@@ -85,6 +87,7 @@ var fleetTenants = map[string]string{"alice": "north", "bob": "north", "carol": 
 // start returns the server's address and its log.
 func (f *fleet) start(t testing.TB) (url, log string) {
 	log, f.add = appender(t)
+	f.lastInput = map[string]any{}
 	f.keys, f.records, f.last = map[string]*fleetKey{}, map[int64]map[string]any{}, 100
 	for _, tenant := range []string{"north", "north", "north", "south", "south"} {
 		f.last++
@@ -291,6 +294,12 @@ func (c fleetCall) log(verb, kind string, id any, ok bool, before, after map[str
 		"actor": either(c.fault == "the current user is a global variable" || c.fault == "a change takes its user from a global variable" && verb == "updated", c.lastUser, c.key.user), "key_ref": c.key.id, "request_ref": c.mark,
 		"happened": either(verb == "", c.tool, kind+"."+verb), "went_well": ok, "target_kind": kind, "target_id": id, "old_values": before, "new_values": after,
 	}
+	if c.fault == "rows have their calls' arguments" || c.fault == "rows have the arguments of the call before" {
+		values, _ := c.args.Value().(map[string]any)
+		delete(values, "password")
+		row["details"] = map[string]any{"agent_id": "7", "agent_name": "nightly", "auth_method": "key", "input": either[any](c.fault == "rows have their calls' arguments", values, c.lastInput[c.tool])}
+		c.lastInput[c.tool] = values
+	}
 	if c.fault == "a review's row comes with each" || c.fault == "one tool has only the review's row" {
 		review := maps.Clone(row)
 		review["happened"], review["went_well"], review["target_kind"], review["target_id"], review["old_values"], review["new_values"] = "review", true, nil, nil, nil, nil
@@ -332,6 +341,9 @@ func (f *fleet) write(row map[string]any) {
 // suite has key actions, objects and one explore step, and no step that is aimed at a fault.
 func (f *fleet) suite(url, log string, matching history.Matching) string {
 	columns := map[history.Matching]string{history.ByMarker: "key_id: record.key_ref, marker: record.request_ref,", history.ByKey: "key_id: record.key_ref,"}[matching]
+	if strings.Contains(f.fault, "arguments") {
+		columns += " metadata: record.details,"
+	}
 	return strings.NewReplacer("URL", url, "LOG", strconv.Quote(log)).Replace(f.names.rename(`
 server: {url: URL/, headers: {X-Key: "${identity.key}", X-Id: "${call.id}"}}
 identities:

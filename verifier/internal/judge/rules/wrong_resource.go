@@ -75,7 +75,6 @@ func checkResources(p *Pass) {
 	}
 	checkOwnObjects(p, all)
 	checkUnknownIDs(p, all)
-	checkTextsOfCreations(p, all)
 }
 
 // A loggedID is an id with the kind of object that its row says it is of.

@@ -1,0 +1,89 @@
+package judge
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// searched makes a read, whose row has logged as its input.
+func (b *builder) searched(key int, args, logged string) {
+	row := b.RowOf(b.explored(key, "read", history.Plain, ok, args))
+	row.Metadata = `{"agent_name":"nightly","input":` + logged + "}"
+	b.Read(row)
+}
+
+func TestAReadsRowMustNotHaveAnotherCallsArguments(t *testing.T) {
+	for _, c := range []struct {
+		name, first, second, want string
+		secondBy                  int
+	}{
+		{"as given", `{"limit":500}`, `{"limit":500}`, "pass", alice},
+		{"clamped both times", `{"limit":100}`, `{"limit":100}`, "pass", alice},
+		{"clamped for one person", `{"limit":500}`, `{"limit":100}`, "pass", bob},
+		{"left out once", `{"limit":500}`, `{}`, "pass", alice},
+		{"with a default that another call gave", `{"limit":500}`, `{"limit":500,"query":"b"}`, "pass", alice},
+		{"another call's value", `{"limit":500}`, `{"limit":100}`, "fail wrong-arguments", alice},
+		{"another call's value, before the right one", `{"limit":100}`, `{"limit":500}`, "fail wrong-arguments", alice},
+		{"another call's argument", `{"limit":500}`, `{"query":"b"}`, "fail wrong-arguments", alice},
+		{"as JSON in a string", `"{\"limit\":500}"`, `"{\"limit\":100}"`, "fail wrong-arguments", alice},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.searched(alice, `{"limit":100}`, `{"limit":100}`)
+			b.searched(alice, `{"query":"b"}`, `{"query":"b"}`)
+			b.searched(alice, `{"limit":500}`, c.first)
+			b.searched(c.secondBy, `{"limit":500}`, c.second)
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
+func TestByWindowARowMayBeThatOfTheCallWhoseArgumentsItHas(t *testing.T) {
+	for pause, want := range map[time.Duration]string{0: "pass", 2 * settle: "fail wrong-arguments"} {
+		b := newBuilder(history.ByKey)
+		b.searched(alice, `{"query":"a"}`, `{"query":"a"}`)
+		b.Wait(2 * settle)
+		b.searched(alice, `{"query":"b"}`, `{"query":"b"}`)
+		b.Wait(pause)
+		b.searched(alice, `{"query":"a"}`, `{"query":"b"}`)
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+// wrote makes a write with a text of its own, whose row has the fields logged in its metadata.
+func (b *builder) wrote(intent history.EditKind, text, logged string, objects ...string) *history.Call {
+	call := b.explored(alice, "write", history.Plain, ok, fmt.Sprintf(`{"name":%q}`, text))
+	call.Intent, call.Mark, call.Recipe, call.Objects = intent, text, "one", objects
+	row := b.RowOf(call)
+	row.Action, row.Metadata = "written", `{"agent_name":"nightly",`+logged+"}"
+	b.Read(row)
+	return call
+}
+
+func TestACreationsRowMustNotHaveAnEarlierOnesText(t *testing.T) {
+	for logged, want := range map[string]string{
+		`"name":"aaaaaa-00002"`: "pass",
+		`"name":""`:             "pass",
+		`"name":"aaaaaa-00002 after aaaaaa-00001"`: "pass",
+		`"supersedes":"aaaaaa-00001"`:              "pass",
+		`"name":"aaaaaa-00001"`:                    "fail wrong-arguments",
+		`"input":"{\"name\": \"aaaaaa-00001\"}"`:   "fail wrong-arguments",
+	} {
+		b := newBuilder(history.ByMarker)
+		b.wrote(history.Created, "aaaaaa-00001", `"name":"aaaaaa-00001"`)
+		b.wrote(history.Created, "aaaaaa-00002", logged)
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestAChangesRowMayHaveOnlyItsOwnObjectsOldText(t *testing.T) {
+	for _, c := range []struct{ object, parent, want string }{{"7", "1", "pass"}, {"8", "7", "pass"}, {"8", "1", "fail wrong-arguments"}} {
+		b := newBuilder(history.ByMarker)
+		b.wrote(history.Changed, "aaaaaa-00001", `"name":"aaaaaa-00001"`, "7")
+		b.wrote(history.Changed, "aaaaaa-00002", `"name":"aaaaaa-00001"`, c.object).Parents = []string{c.parent}
+		wantSummary(t, b.Finish(), c.want)
+	}
+}
