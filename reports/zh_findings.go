@@ -141,6 +141,8 @@ var chineseFindings = map[string]string{
 	"Give objects.%s a read that takes the id, or say under create which field it is, as in id: data.id.":                                                 "请为 objects.%s 添加按 id 读取的 read，或在 create 中指明是哪个字段，例如 id: data.id。",
 	"the server does not start without the step's env either, so its refusal shows nothing: %w":                                                           "不使用该步骤的 env 时服务器同样无法启动，因此它的拒绝不能说明问题：%w",
 	"The chain forks: %s follows %s, and not the last row from before the run.":                                                                           "哈希链分叉：%s 跟在 %s 之后，而不是运行前的最后一条记录之后。",
+	"%s was called for %s %s, which had been deleted, and may have stored it anew":                                                                        "曾对已删除的 %[2]s %[3]s 调用 %[1]s，它可能因此被重新保存",
+	"a change of a deleted object may store it anew":                                                                                                      "修改已删除的对象可能会使它被重新保存",
 	"it could not be read after %s, which may have renamed or moved it; look for the text %s":                                                             "调用 %s 之后无法再读取它，可能已被改名或移动；请查找文本 %s",
 	"call that tool on two objects, and map audit.columns.resource to their type and resource_id to the id that callers give":                             "对两个对象调用该工具，并将 audit.columns.resource 映射为对象类型、resource_id 映射为调用方传入的 id",
 	"If the server returns its errors as ordinary results, say how to tell them in server.failed.":                                                        "如果服务器把错误当作普通结果返回，请在 server.failed 中说明如何识别。",

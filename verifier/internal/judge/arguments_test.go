@@ -41,6 +41,12 @@ func TestAReadsRowMustNotHaveAnotherCallsArguments(t *testing.T) {
 	}
 }
 
+func TestArgumentsNeedNotBeAnObject(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.searched(alice, "7", "7")
+	wantSummary(t, b.Finish(), "pass")
+}
+
 func TestByWindowARowMayBeThatOfTheCallWhoseArgumentsItHas(t *testing.T) {
 	for pause, want := range map[time.Duration]string{0: "pass", 2 * settle: "fail wrong-arguments"} {
 		b := newBuilder(history.ByKey)

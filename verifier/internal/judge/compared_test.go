@@ -46,6 +46,9 @@ func TestARequiredFieldThatNamesTheCallerMustNameNoOther(t *testing.T) {
 		"it is that of a replica":     {func(n int, _ *history.Call) string { return map[int]string{11: alices}[n] }, "pass"},
 		"one tool always has alice's": {func(_ int, c *history.Call) string { return map[string]string{"show": alices}[c.Tool] }, wrong},
 		"one tool has a default":      {func(_ int, c *history.Call) string { return map[string]string{"show": "unknown"}[c.Tool] }, wrong},
+		"one tool always has alice's, and one row a default": {func(n int, c *history.Call) string {
+			return either(n == 2, "unknown", map[string]string{"show": alices}[c.Tool])
+		}, wrong},
 		"calls at once mix them up": {func(n int, c *history.Call) string {
 			c.AtOnce = n == 11
 			return map[int]string{11: alices}[n]

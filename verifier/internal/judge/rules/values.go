@@ -55,12 +55,21 @@ func eachValue(value gjson.Result, path string, visit func(path, text string)) {
 	}
 }
 
+func isNone(text string) bool {
+	return slices.Contains([]string{"", "null", "NULL", "None", "nil"}, text)
+}
+
+// isEmptyValue reports whether a value is one that a result may leave out, as Go's omitempty and Protocol Buffers do.
+func isEmptyValue(text string) bool {
+	number, err := strconv.ParseFloat(text, 64)
+	return isNone(text) || err == nil && number == 0 || slices.Contains([]string{"false", "False", "[]", "{}"}, text)
+}
+
 // isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
 func isSameValue(logged, read string) bool {
 	const longEnough = 100
 	a, errA := strconv.ParseFloat(logged, 64)
 	b, errB := strconv.ParseFloat(read, 64)
-	isNone := func(text string) bool { return slices.Contains([]string{"", "null", "NULL", "None", "nil"}, text) }
 	isDate := func(text string) bool {
 		return len(text) >= 10 && text[4] == '-' && text[7] == '-' && (len(text) == 10 || auditrow.IsTime(text))
 	}

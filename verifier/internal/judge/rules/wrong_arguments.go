@@ -52,6 +52,9 @@ func (c loggedCall) logs(a argument) bool {
 }
 
 func checkArguments(p *Pass) {
+	if !slices.ContainsFunc(p.Calls, func(w *match.Work) bool { return w.Call.Explored() }) {
+		return
+	}
 	var reads, writes []loggedCall
 	for _, n := range namings.Of(p.View).list {
 		switch {

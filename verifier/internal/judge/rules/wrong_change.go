@@ -107,8 +107,14 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		object string
 	}
 	actedOn := map[acted]bool{}
+	// Setting a quantity to 0 may set a total to 0 as well, and the read may show neither as 0. So of a call that
+	// empties a field, we take that one for sent which another call has been seen to set.
+	isSettable := map[[2]string]bool{}
 	for _, e := range effects {
 		actedOn[acted{e.Write, e.Object}] = true
+		for _, f := range e.Fields {
+			isSettable[[2]string{e.Kind, f.Name}] = isSettable[[2]string{e.Kind, f.Name}] || f.Sent && !e.Write.Call.Empty
+		}
 	}
 	for _, e := range effects {
 		rows := v.OwnRows(e.Write)
@@ -131,12 +137,18 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		for _, r := range rows {
 			maps.Copy(logged, changesIn(r.Row))
 		}
-		for _, f := range e.Fields {
+		fields := slices.Clone(e.Fields)
+		for i, f := range fields {
+			if e.Write.Call.Empty {
+				fields[i].Sent = isSettable[[2]string{e.Kind, f.Name}]
+			}
+		}
+		for _, f := range fields {
 			// A secret may be masked, and a store may drop a control character. Old histories did not keep the fields.
 			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
-			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent })})
+			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(fields, func(f history.FieldChange) bool { return f.Sent })})
 		}
 	}
 	return all
@@ -156,8 +168,12 @@ func checkChanges(p *Pass) {
 	checkFalseChanges(p)
 	checkFirstAndLastValues(p)
 	byField := map[[2]string][]change{}
+	// whenEmpty has how a field has read after it was emptied, which may be as a default such as "Untitled".
+	whenEmpty := map[[2]string]string{}
 	for _, c := range changes.Of(p.View) {
-		byField[c.field()] = append(byField[c.field()], c)
+		if byField[c.field()] = append(byField[c.field()], c); c.Write.Call.Empty && c.Sent {
+			whenEmpty[c.field()] = c.New
+		}
 	}
 	keys, coded := map[[2]string]string{}, map[[2]string]bool{}
 	for field, all := range byField {
@@ -170,17 +186,20 @@ func checkChanges(p *Pass) {
 			continue
 		}
 		p.Examined(c.Write)
+		isAsRead := func(logged, read string) bool {
+			return isSameValue(logged, read) || isEmptyValue(logged) && (isNone(read) || read == whenEmpty[c.field()])
+		}
 		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
 		case len(c.rows) == 0:
 			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
 			reportChange(p, c, "absent", message.New("Its rows do not have that field."))
 		case coded[c.field()]:
-		case mapsAfter && !isSameValue(v.after, c.New):
+		case mapsAfter && !isAsRead(v.after, c.New):
 			reportChange(p, c, "new", message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.after)))
-		case mapsBefore && !v.hasBefore && !isSameValue("", c.Old):
+		case mapsBefore && !v.hasBefore && !isAsRead("", c.Old):
 			reportChange(p, c, "old", message.New("%s does not give the old value.", auditrow.Name(p.Audit, c.rows[0].Row)))
-		case mapsBefore && !isSameValue(v.before, c.Old):
+		case mapsBefore && !isAsRead(v.before, c.Old):
 			reportChange(p, c, "old", message.New("%s gives the old value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.before)))
 		}
 	}
@@ -202,7 +221,7 @@ func keyOf(own, all []change) string {
 		func(c change, key string) bool { return key == c.Name },
 		func(c change, key string) bool { return lastPart(key) == lastPart(c.Name) },
 		func(c change, key string) bool {
-			return moves(c, key) && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
+			return moves(c, key) && !c.Write.Call.Empty && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
 		},
 		func(c change, key string) bool {
 			return !auditrow.IsTime(c.logged[key].after) && !slices.ContainsFunc(all, func(o change) bool {
@@ -265,7 +284,16 @@ func reportValues(p *Pass, w *match.Work, rows []*match.Row, aspect string, line
 
 // checkFalseChanges finds a row that has a change of a field which the call left alone, as when the empty fields of a request
 // are logged as new values. It takes a row that has the field as it reads on one side, and a read that has shown the call's other work.
+// The other side must be known to be another value. State.OPEN may be just another way to write open.
 func checkFalseChanges(p *Pass) {
+	type value struct{ kind, field, text string }
+	wasRead := map[value]bool{}
+	for _, e := range view.Effects.Of(p.View) {
+		for _, f := range e.Fields {
+			wasRead[value{e.Kind, f.Name, f.Old}], wasRead[value{e.Kind, f.Name, f.New}] = true, true
+		}
+	}
+	_, texts := textsGiven(p)
 	for _, e := range view.Effects.Of(p.View) {
 		w := e.Write
 		if e.Kept == nil || w.Ending != outcome.Succeeded || w.Call.Several || e.Indirect || !p.HasItsOwn(w) {
@@ -279,7 +307,10 @@ func checkFalseChanges(p *Pass) {
 			logged := changesIn(r.Row)
 			for _, name := range slices.Sorted(maps.Keys(logged)) {
 				v, isAsRead := logged[name], func(value string) bool { return value != "" && e.Kept[name] == crc32.ChecksumIEEE([]byte(value)) }
-				if v.hasBefore && v.hasAfter && (isAsRead(v.before) || isAsRead(v.after)) && !isSameValue(v.before, v.after) && !isSameValue(v.after, v.before) {
+				isAnother := func(text string) bool {
+					return isEmptyValue(text) || wasRead[value{e.Kind, name, text}] || textIn(text, texts[e.Kind]) != ""
+				}
+				if v.hasBefore && v.hasAfter && (isAsRead(v.before) && isAnother(v.after) || isAsRead(v.after) && isAnother(v.before)) && !isSameValue(v.before, v.after) && !isSameValue(v.after, v.before) {
 					reportValues(p, w, []*match.Row{r}, "false", message.New("After %s, the field %s of %s %s read as before.", w.Call.Tool, name, e.Kind, e.Object),
 						message.New("%s says that it went from %s to %s.", auditrow.Name(p.Audit, r.Row), auditrow.Quote(v.before), auditrow.Quote(v.after)))
 				}

@@ -81,7 +81,9 @@ func checkFirstAndLastValues(p *Pass) {
 	complete := slices.DeleteFunc(slices.Clone(accounts), func(a account) bool { return !hasItsText(a) })
 	for _, a := range accounts {
 		c, own := a.Call, ofObject[[2]string{a.Kind, a.ID}]
-		if c.Intent == history.Changed || own == nil || slices.Contains(own, "") {
+		// One that a change has renamed had texts under its earlier name too.
+		isRenamed := !slices.ContainsFunc(p.History.Edits, func(e *history.Edit) bool { return e.Call != "" && e.Object == a.ID })
+		if c.Intent == history.Changed || own == nil || isRenamed || slices.Contains(own, "") {
 			continue
 		}
 		what, row := message.New("%s created %s %s.", c.Tool, a.Kind, a.ID), auditrow.Name(p.Audit, a.rows[0].Row)

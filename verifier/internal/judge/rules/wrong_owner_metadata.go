@@ -27,12 +27,16 @@ func personOf(k *history.Key) string { return k.UserID + " " + k.Email }
 func checkCallersMetadata(p *Pass) {
 	for _, name := range p.Audit.Metadata {
 		all := statementsOf(p, name)
-		usual, people := usualValues(all), map[string]map[string]bool{}
+		people := map[string]map[string]bool{}
 		for _, s := range all {
 			if people[s.value] == nil {
 				people[s.value] = map[string]bool{}
 			}
 			people[s.value][personOf(s.work.Key)] = true
+		}
+		usual := usualValues(all)
+		if goesWithSomethingElse(all, usual, people) {
+			continue
 		}
 		for _, s := range all {
 			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 {
@@ -64,28 +68,47 @@ func statementsOf(p *Pass, name string) (all []statement) {
 	return all
 }
 
-// usualValues returns the value that most tools' successes have for each key, or nil if the field does not say who made the call. It does not if
-// two people usually share a value, or if like calls that were made one at a time differ in it, as they do in a session's or a replica's id.
-func usualValues(all []statement) map[*history.Key]string {
-	type request struct {
-		key    *history.Key
-		tool   string
-		ending outcome.Ending
-	}
-	values, votes, total := map[request]string{}, map[*history.Key]map[string]int{}, map[*history.Key]int{}
+// A likeCall is what calls that should have one value in such a field have in common.
+type likeCall struct {
+	key    *history.Key
+	tool   string
+	ending outcome.Ending
+}
+
+// valuesOfLikeCalls returns the different values of each, among calls that were made one at a time.
+func valuesOfLikeCalls(all []statement) map[likeCall][]string {
+	values := map[likeCall][]string{}
 	for _, s := range all {
-		like := request{s.work.Key, s.work.Call.Tool, s.work.Ending}
-		if c := s.work.Call; c.Concurrent || c.AtOnce || values[like] == s.value {
-			continue
-		} else if values[like] != "" {
-			return nil
+		c := s.work.Call
+		if like := (likeCall{s.work.Key, c.Tool, s.work.Ending}); !c.Concurrent && !c.AtOnce && !slices.Contains(values[like], s.value) {
+			values[like] = append(values[like], s.value)
 		}
-		if values[like] = s.value; votes[like.key] == nil {
+	}
+	return values
+}
+
+// goesWithSomethingElse reports whether like calls now and then have a value that other people's have too, as they do in a replica's id.
+func goesWithSomethingElse(all []statement, usual map[*history.Key]string, people map[string]map[string]bool) bool {
+	for like, values := range valuesOfLikeCalls(all) {
+		if len(values) > 1 && slices.ContainsFunc(values, func(value string) bool { return value != usual[like.key] && len(people[value]) > 1 }) {
+			return true
+		}
+	}
+	return false
+}
+
+// usualValues returns the value that most tools' successes have for each key. It is nil if two people share one: the field then does not say who made the call.
+func usualValues(all []statement) map[*history.Key]string {
+	votes, total := map[*history.Key]map[string]int{}, map[*history.Key]int{}
+	for like, values := range valuesOfLikeCalls(all) {
+		if votes[like.key] == nil {
 			votes[like.key] = map[string]int{}
 		}
-		if like.ending == outcome.Succeeded {
-			votes[like.key][s.value]++
-			total[like.key]++
+		for _, value := range values {
+			if like.ending == outcome.Succeeded {
+				votes[like.key][value]++
+				total[like.key]++
+			}
 		}
 	}
 	usual, owners := map[*history.Key]string{}, map[string]string{}

@@ -23,7 +23,7 @@ type argument struct{ name, value string }
 func argumentsOf(call *history.Call) (all []argument) {
 	leaves(gjson.Parse(call.Args), "", func(path string, value gjson.Result) {
 		if (value.Type == gjson.String || value.Type == gjson.Number) && value.String() != "" {
-			all = append(all, argument{listIndex.ReplaceAllString(path, "$1")[1:], value.String()})
+			all = append(all, argument{strings.TrimPrefix(listIndex.ReplaceAllString(path, "$1"), "."), value.String()})
 		}
 	})
 	return all

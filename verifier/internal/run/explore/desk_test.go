@@ -217,3 +217,8 @@ func wantOnPurpose(t *testing.T, h *history.History, ids []string) {
 		}
 	}
 }
+
+// hasGoodKey reports whether the call has a key that the system has issued, and not revoked.
+func hasGoodKey(c runtest.Call) bool {
+	return c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system")
+}

@@ -54,6 +54,8 @@ type ownKind struct {
 	noise, readBy map[string]bool
 	// constant has the fields of a creation's result that are known to be no id.
 	constant map[string]bool
+	// mayUpsert is set once a change of a deleted object may have stored another.
+	mayUpsert bool
 }
 
 func newOwnObjects() ownObjects {

@@ -1,10 +1,12 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
@@ -22,8 +24,14 @@ func (e *explorer) tryOnRemovedObjects(ctx context.Context, g *target) {
 			if len(g.successes) > 0 || g.denied[creation.key.Identity] {
 				continue
 			}
-			if o := e.removeSpare(ctx, removing, creation); o != nil {
-				e.writeToRemoved(ctx, g, o, &plain)
+			o := e.removeSpare(ctx, removing, creation)
+			if o == nil {
+				continue
+			}
+			if a, possible := e.plainAttempt(ctx, g, creation.caller); possible {
+				if x := e.writeToRemoved(ctx, a, o); succeeded(x) && o.IsUsable() {
+					g.successes = append(g.successes, success{x.attempt, x.tagged, x.Reply.Text, x.Call.Duration()})
+				}
 			}
 		}
 	}
@@ -80,29 +88,53 @@ func countUp(all ...*objects.Object) bool {
 	return true
 }
 
-// writeToRemoved makes a change or a deletion on such an object. From then on it is to be deleted again, unless the tool has said no or it still reads as gone.
-func (e *explorer) writeToRemoved(ctx context.Context, g *target, o *objects.Object, in *situation) {
-	a, possible := e.plainAttempt(ctx, g, e.creatorOf(o))
-	if !possible || e.over(ctx) {
-		return
+// writeToRemoved makes a change or a deletion on such an object. If that brings it back, it is to be deleted again.
+func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Object) *sending {
+	if e.over(ctx) {
+		return nil
 	}
 	wasGone := o.Gone
-	a.situation, a.objects[0], o.Gone = in, o, false
+	a.objects[0], o.Gone = o, false
 	e.scenario.NoteObject(o)
 	var x *sending
-	view := objects.View{Reading: objects.Nothing}
-	for lost := 0; lost == 0 || x != nil && x.Call.Lost && view.Reading == objects.Nothing; lost++ {
+	var reading objects.Reading
+	mayComeLate := false
+	for lost := 0; lost == 0 || x != nil && x.Call.Lost && reading == objects.Nothing; lost++ {
 		a.mayBeRedone = lost < session.MostLost
-		if x = e.call(ctx, a); x != nil && (x.Reply.OK || !e.isAnswer(x)) {
-			view = e.look(ctx, o)
-		}
+		x = e.call(ctx, a)
+		reading, mayComeLate = e.look(ctx, o).Reading, mayComeLate || x != nil && !e.isAnswer(x)
 	}
-	// A change may also make a new object under the id that it is given.
-	isBack := view.Reading == objects.Ours || view.Exists && succeeded(x)
-	if o.Gone = wasGone && view.Reading == objects.Nothing; isBack {
-		o.Unreadable, o.HiddenBy = false, ""
+	switch {
+	case reading == objects.Ours:
+		o.Gone, o.Unreadable, o.HiddenBy = false, false, ""
+	case wasGone && (reading == objects.NoAnswer || mayComeLate && reading == objects.Nothing):
+		o.Gone = false
+		o.MayBeGone()
+	default:
+		o.Gone = wasGone
 	}
-	if e.scenario.NoteObject(o); isBack && succeeded(x) && in == &plain {
-		g.successes = append(g.successes, success{a, x.tagged, x.Reply.Text, x.Call.Duration()})
+	e.scenario.NoteObject(o)
+	if wasGone && a.target.intent == history.Changed && reading != objects.Ours && (succeeded(x) || x != nil && reading == objects.Other) {
+		e.followUpsert(ctx, x, o)
 	}
+	return x
+}
+
+// followUpsert is for a change of a deleted object that was not turned down, and did not bring it back. The tool may have stored another.
+// That one is ours if it has the call's text, and a higher id than any that we have had. Otherwise all we can do is to name it.
+func (e *explorer) followUpsert(ctx context.Context, x *sending, gone *objects.Object) {
+	e.kindOf(gone).mayUpsert = true
+	made := &objects.Object{Kind: gone.Kind, Creator: gone.Creator, Marks: []string{cmp.Or(x.Call.Mark, gone.Marks[0])}, Parents: gone.Parents}
+	made.Created(x.Args, x.Reply)
+	made.ID = made.Returned
+	isNew := !slices.ContainsFunc(e.own.all, func(o *objects.Object) bool { return o.Kind == made.Kind && o.ID != nil && !countUp(o, made) })
+	if isNew && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Ours {
+		e.own.all = append(e.own.all, made)
+		e.adopt(made)
+		e.log.AddEdit(history.Edit{Kind: history.Created, Identity: made.Creator, Tool: e.log.Text(x.target.name), Object: made.String()})
+		return
+	}
+	made.ID, made.Returned = nil, nil
+	made.Left = message.New("%s was called for %s %s, which had been deleted, and may have stored it anew", e.log.Text(x.target.name), gone.Kind.Kind, e.log.Text(gone.String()))
+	e.scenario.NoteObject(made)
 }

@@ -24,8 +24,24 @@ func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Ob
 	}
 	shown := objects.Object{Kind: o.Kind, Marks: o.Marks}
 	shown.Created(x.Args, x.Reply)
-	x.target.hides = true
 	o.HiddenBy, o.MayHaveMoved = e.log.Text(x.target.name), shown.Returned != nil && shown.Returned != o.ID
+	if x.manner().Varied && !o.MayHaveMoved {
+		e.replaceHidden(ctx, x.target, o)
+	} else {
+		x.target.hides = true
+	}
+}
+
+// mostReplaced is how many objects may be replaced for one change. Each may be left behind.
+const mostReplaced = 3
+
+// replaceHidden lets later writes go on with a new object, where only some value hides one, as a quantity of 0 removes a cart's line.
+func (e *explorer) replaceHidden(ctx context.Context, g *target, o *objects.Object) {
+	if g.replaced++; g.replaced > mostReplaced {
+		g.hides = true
+	} else if spare := e.spares(ctx, e.kindOf(o), e.creatorOf(o), 1); spare != nil {
+		o.Successor, e.own.kept[spare[0]] = spare[0], true
+	}
 }
 
 // withLatestIDs returns a write with its objects as they are now. A read that explore has drafted holds the old id itself.

@@ -49,6 +49,9 @@ func withUnknownID(a attempt, argument string) attempt {
 
 // writeToDeleted tries each change and deletion on an object that the run has deleted. That id is nobody's, as a made-up one might be.
 func writeToDeleted(ctx context.Context, e *explorer) {
+	if audit := e.run.Plan.Audit; audit != nil && slices.Contains(audit.Unlogged, string(unknownID.name)) {
+		return
+	}
 	for _, kind := range slices.Sorted(maps.Keys(e.catalog.kinds)) {
 		k := e.catalog.kinds[kind]
 		if k.reading == nil || k.Delete == nil {
@@ -57,6 +60,10 @@ func writeToDeleted(ctx context.Context, e *explorer) {
 		var gone *objects.Object
 		for _, g := range e.targets {
 			if g.kind != k.Object || g.intent == history.Created || g.met[&unknownID] || g.isUnlogged() || g.intent == history.Changed && len(g.successes) == 0 {
+				continue
+			}
+			if g.intent == history.Changed && k.mayUpsert {
+				g.omit(&unknownID, message.Fixed("a change of a deleted object may store it anew"))
 				continue
 			}
 			for _, creation := range k.creating.successes {
@@ -69,7 +76,17 @@ func writeToDeleted(ctx context.Context, e *explorer) {
 				g.omit(&unknownID, message.Fixed("an id that is made up could be somebody's"))
 				break
 			}
-			e.writeToRemoved(ctx, g, gone, &unknownID)
+			a, possible := e.plainAttempt(ctx, g, e.creatorOf(gone))
+			// Should the tool store the object anew, it is known by its text.
+			for _, leaf := range g.schema.Leaves() {
+				if g.varies(leaf) && leaf.Admits(e.args.tag()) && !leaf.IsID() && !leaf.IsPerson() {
+					a.fresh = append(a.fresh, leaf)
+					break
+				}
+			}
+			if a.situation = &unknownID; possible {
+				e.writeToRemoved(ctx, a, gone)
+			}
 		}
 	}
 }

@@ -41,6 +41,8 @@ type target struct {
 	needsOpen bool
 	// renames is set once a call has given its object another id, and hides once one has made it unreadable in another way.
 	renames, hides bool
+	// replaced counts the objects that it has hidden when it was given some other value than at first.
+	replaced int
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

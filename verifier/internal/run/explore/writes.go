@@ -305,7 +305,8 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		e.scenario.NoteObject(o)
 	}
 	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
-		o.Gone, o.WentWithParent = true, indirect
+		k := e.catalog.kinds[x.target.kind.Kind]
+		o.Gone, o.WentWithParent = true, indirect && x.target == k.deleting[k.Delete[0]]
 		e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.log.Text(x.target.name), Object: o.String()})
 		e.scenario.NoteObject(o)
 	} else if !after.Exists && x.target.intent == history.Changed {

@@ -36,12 +36,12 @@ type Object struct {
 	MayHaveMoved bool
 	// MayBeTwo is set if a second creation gave its id again. Where the id is a name, two objects may now have it.
 	MayBeTwo bool
-	// Successor is the same object under the id that a change has given it.
+	// Successor takes its place in later writes: the same object under the id that a change has given it, or a new one if a change has hidden it.
 	Successor *Object
 
 	// Gone is set once it has been deleted, or if its creation was turned down.
 	Gone bool
-	// WentWithParent is set if it could not be read any more after its parent's deletion.
+	// WentWithParent is set if it could not be read any more after its parent's deletion by the call that cleans up.
 	WentWithParent bool
 	// Lingers is set if it read as before after a deletion that succeeded. The tool may only have asked for a confirmation. But the
 	// read may also have come from a cache, and the id may be another object's by now, so it is never deleted again.
