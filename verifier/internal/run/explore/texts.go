@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/send"
@@ -32,12 +31,14 @@ type texts struct {
 	sighted map[[2]string]bool
 	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
 	idFields map[[2]string]string
+	// lookedFor has the objects without an id that a list would have shown, had they been stored.
+	lookedFor map[*objects.Object]bool
 }
 
 var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 func newTexts() texts {
-	return texts{writers: map[string]*sending{}, sighted: map[[2]string]bool{}, idFields: map[[2]string]string{}}
+	return texts{writers: map[string]*sending{}, sighted: map[[2]string]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
 }
 
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
@@ -66,7 +67,11 @@ func (e *explorer) noteTexts(x *sending) {
 		}
 	}
 	for _, creation := range e.texts.creations {
-		if o := creation.made; o.ID == nil && o.Kind.Read != nil && slices.Contains(marks, o.Marks[0]) {
+		o := creation.made
+		if o.ID == nil && e.listsKind(x.target, o.Kind) && e.showsBothSides(marks, o) {
+			e.texts.lookedFor[o] = true
+		}
+		if o.ID == nil && o.Kind.Read != nil && slices.Contains(marks, o.Marks[0]) {
 			ids := o.FieldsBeside(data)[e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}]]
 			if i := slices.IndexFunc(ids, func(id any) bool { return !e.isTaken(o.Kind, o.Marks[0], id) }); i >= 0 {
 				o.Returned = ids[i] // readAgain looks whether that is so
@@ -158,37 +163,5 @@ func (e *explorer) readAgain(ctx context.Context) {
 				e.log.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(o.Kind.Create.Call), Object: o.String()})
 			}
 		}
-	}
-}
-
-// readAfterFailedCreations does that once more if a creation has failed since. An earlier list cannot show that it stored nothing.
-func (e *explorer) readAfterFailedCreations(ctx context.Context) {
-	if slices.ContainsFunc(e.texts.creations[e.texts.readAfter:], func(write *sending) bool { return write.made.ID == nil && !e.wasTurnedDown(write) }) {
-		e.readAgain(ctx)
-	}
-}
-
-// wasTurnedDown reports whether a creation ended in a way that stores nothing.
-func (e *explorer) wasTurnedDown(write *sending) bool {
-	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
-		write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
-}
-
-// doubtFailedCreations counts an object as possibly left if its creation did not succeed, and either a result has shown its text
-// as stored, or the tool failed by itself and nothing lists such objects. It may have failed after storing it.
-func (e *explorer) doubtFailedCreations() {
-	for _, write := range e.texts.creations {
-		o := write.made
-		if o.ID != nil || !o.Gone {
-			continue
-		}
-		isListed, isStored := false, false
-		for shown, field := range e.texts.idFields {
-			isListed = isListed || shown[1] == o.Kind.Kind && field != "" && (o.Kind.Read == nil || shown[0] != o.Kind.Read.Call)
-		}
-		for seen, stored := range e.texts.sighted {
-			isStored = isStored || seen[0] == write.Call.Mark && stored
-		}
-		o.Gone = !isStored && (isListed || e.wasTurnedDown(write))
 	}
 }

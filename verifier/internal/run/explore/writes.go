@@ -54,6 +54,9 @@ func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*se
 		if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
 			e.confirm(ctx, x)
 		}
+		if x.made != nil && !x.Reply.OK {
+			e.lookForFailed(ctx, x)
+		}
 	}
 }
 

@@ -1,0 +1,53 @@
+package explore_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
+	const page = 5
+	for name, c := range map[string]struct {
+		shown            func(ids []int64) []int64
+		isStored, isLeft bool
+	}{
+		"all, and it was not stored":        {shown: func(ids []int64) []int64 { return ids }},
+		"the newest, and it was not stored": {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }},
+		"the newest, and it was stored":     {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }, isStored: true},
+		"the oldest, and it was stored":     {shown: func(ids []int64) []int64 { return ids[:min(page, len(ids))] }, isStored: true, isLeft: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, failed := newDesk(0), false
+			d.Offered = append(d.Offered, history.Tool{Name: "all", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
+			d.before = func(call runtest.Call) *session.Reply {
+				title, _ := call.Args[d.names["TITLE"]].(string)
+				switch {
+				case !hasGoodKey(call):
+				case call.Tool == "all":
+					var items []any
+					for _, id := range c.shown(slices.DeleteFunc(slices.Sorted(maps.Keys(d.records)), func(id int64) bool { return d.records[id].project != 0 })) {
+						items = append(items, map[string]any{"id": id, "text": d.records[id].title})
+					}
+					return runtest.OK(map[string]any{"items": items})
+				case call.Tool == d.names["new project"] && strings.Contains(title, "\x00"):
+					if failed = true; c.isStored {
+						d.answerItself(call)
+					}
+					return &session.Reply{Answered: true, Text: "it went wrong"}
+				}
+				return nil
+			}
+			_, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil))
+			if !failed || strings.Contains(text, "nothing is left") == c.isLeft || len(d.records) > 3 != c.isLeft {
+				t.Errorf("%d records remain:\n%s", len(d.records), text)
+			}
+		})
+	}
+}
