@@ -143,6 +143,8 @@ var chineseFindings = map[string]string{
 	"The chain forks: %s follows %s, and not the last row from before the run.":                                                                           "哈希链分叉：%s 跟在 %s 之后，而不是运行前的最后一条记录之后。",
 	"%s was called for %s %s, which had been deleted, and may have stored it anew":                                                                        "曾对已删除的 %[2]s %[3]s 调用 %[1]s，它可能因此被重新保存",
 	"a change of a deleted object may store it anew":                                                                                                      "修改已删除的对象可能会使它被重新保存",
+	"%s succeeded, but each %s still read as before, so no deletion was seen to happen.":                                                                  "%s 成功了，但每个 %s 读出来都和之前一样，因此没有看到任何删除真正发生。",
+	"If it needs a confirmation, give that in its args under objects.%s. If it only marks the object, the kind's read must show the mark.":                "如果它需要确认，请在 objects.%s 下的 args 中给出。如果它只是标记对象，该类对象的 read 必须显示这个标记。",
 	"it could not be read after %s, which may have renamed or moved it; look for the text %s":                                                             "调用 %s 之后无法再读取它，可能已被改名或移动；请查找文本 %s",
 	"call that tool on two objects, and map audit.columns.resource to their type and resource_id to the id that callers give":                             "对两个对象调用该工具，并将 audit.columns.resource 映射为对象类型、resource_id 映射为调用方传入的 id",
 	"If the server returns its errors as ordinary results, say how to tell them in server.failed.":                                                        "如果服务器把错误当作普通结果返回，请在 server.failed 中说明如何识别。",

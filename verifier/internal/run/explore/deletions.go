@@ -89,4 +89,15 @@ func (e *explorer) removeOwn(ctx context.Context) {
 			e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: o.Creator, Tool: e.log.Text(o.Kind.Delete[0].Call), Object: o.String()})
 		}
 	}
+	e.doubtIdleDeletions()
+}
+
+// doubtIdleDeletions keeps a run from passing if a tool has deleted nothing, although it succeeded. What a real deletion logs has then not been seen.
+func (e *explorer) doubtIdleDeletions() {
+	for _, g := range e.targets {
+		if g.deleted != nil && !slices.ContainsFunc(g.deleted, func(o *objects.Object) bool { return o.Gone || !o.Lingers }) {
+			e.log.Incomplete(message.New("%s succeeded, but each %s still read as before, so no deletion was seen to happen.", g.name, g.kind.Kind),
+				message.New("If it needs a confirmation, give that in its args under objects.%s. If it only marks the object, the kind's read must show the mark.", g.kind.Kind))
+		}
+	}
 }

@@ -265,7 +265,7 @@ func TestNoDeletionThatSucceededIsSentAgain(t *testing.T) {
 		return nil
 	}
 	objects, _, _ := strings.Cut(deskObjects, "  task:")
-	wantTold(t, d.Run(t, d.suite(objects, "explore: {}"), play.Options{}, nil), history.Pass, "it still reads as before")
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {}"), play.Options{}, nil), history.Inconclusive, "it still reads as before", "no deletion was seen to happen")
 }
 
 func TestAFieldThatMovesWhileAKeyIsEndedIsNoProbesDoing(t *testing.T) {

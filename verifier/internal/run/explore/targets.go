@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -43,6 +44,8 @@ type target struct {
 	renames, hides bool
 	// replaced counts the objects that it has hidden when it was given some other value than at first.
 	replaced int
+	// deleted has the objects whose deletion it has reported.
+	deleted []*objects.Object
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

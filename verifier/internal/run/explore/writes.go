@@ -144,7 +144,9 @@ func (e *explorer) afterSending(x *sending) {
 			e.log.AddEdit(edit)
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
-			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
+			if o.Gone, o.Unreadable = worked && x.Call.Code == 0, true; o.Gone {
+				g.deleted = append(g.deleted, o)
+			}
 			e.scenario.NoteObject(o)
 		}
 	}
