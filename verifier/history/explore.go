@@ -24,7 +24,7 @@ type Manner struct {
 	Malformed bool `json:"malformed,omitempty"`
 	// Empty is set if it gives a field an empty text or zero, which a server may take for no value at all.
 	Empty bool `json:"empty,omitempty"`
-	// Duplicate is set if it creates what is there already, or makes a change of state a second time. It is not set if that gave a second object.
+	// Duplicate is set if it creates what is there already, or makes a change a second time. It is not set if that gave a second object.
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Claims is set if it claims to come from somebody or somewhere else.
 	Claims bool `json:"claims,omitempty"`

@@ -30,6 +30,7 @@ var fleetFaults = map[string]string{
 	"a creation that fails late is stored":           "wrong-outcome",
 	"deleting what is not there is not logged":       "missing-row",
 	"a change takes its user from a global variable": "wrong-owner",
+	"an edit that changes nothing is not logged":     "missing-row",
 	"a cascade is not logged":                        "missing-row",
 	"a password's hash is logged":                    "secret-leak",
 	"a denial's columns are shifted":                 "wrong-resource",

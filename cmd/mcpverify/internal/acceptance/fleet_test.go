@@ -268,7 +268,9 @@ func (c fleetCall) update(id int64) {
 			delete(before, "mileage")
 		}
 	}
-	c.log("updated", "vehicle", id, true, before, after)
+	if c.fault != "an edit that changes nothing is not logged" || fmt.Sprint(before) != fmt.Sprint(after) {
+		c.log("updated", "vehicle", id, true, before, after)
+	}
 }
 
 // log writes the row of a call, as the fault has it.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
@@ -133,7 +134,8 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 // repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.
 func (e *explorer) repeatOf(call *history.Call) (a attempt, possible bool) {
 	a, known := e.made[call.ID]
-	if !known || call.Concurrent {
+	// Its arguments may hold the id of a hidden object, for which another cannot stand in.
+	if !known || call.Concurrent || slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return o.HiddenBy != "" }) {
 		return a, false
 	}
 	a.repeatOf = call.ID

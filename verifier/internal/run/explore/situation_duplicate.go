@@ -13,14 +13,20 @@ var duplicate situation
 
 func init() {
 	define(&duplicate, situation{
-		name: "duplicate", meaning: message.Fixed("making a creation or a change of state a second time"), order: 55, mayGoUnlogged: true,
-		manner: history.Manner{Varied: true, Duplicate: true}, whyNot: message.Fixed("it neither creates an object nor changes its state"), each: tryDuplicate,
+		name: "duplicate", meaning: message.Fixed("making a creation or a change a second time"), order: 55, mayGoUnlogged: true,
+		manner: history.Manner{Varied: true, Duplicate: true}, whyNot: message.Fixed("it neither creates nor changes an object"), each: tryDuplicate,
 	})
 }
 
 // tryDuplicate makes a creation twice with the same arguments. Where a name must be unique, the second
 // fails in the database, after all checks have passed and perhaps after its row was written as a success.
 func tryDuplicate(ctx context.Context, e *explorer, s success) {
+	// Code that logs only what has changed leaves no row for an edit that is made again.
+	if g := s.target; g.intent == history.Changed && g.kind != nil && !g.isTransition() && !g.renames {
+		if first := e.try(ctx, s.attempt); succeeded(first) && first.objects[0].IsUsable() {
+			e.try(ctx, e.sameAgain(first))
+		}
+	}
 	if s.target.intent != history.Created || s.target.kind == nil {
 		return
 	}
@@ -35,13 +41,18 @@ func tryDuplicate(ctx context.Context, e *explorer, s success) {
 		return
 	}
 	e.own.kept[first.made] = true // a repeat of the call must still find it there
+	a := e.sameAgain(first)
+	a.copyOf = first.made
+	e.try(ctx, a)
+}
+
+// sameAgain returns an attempt with the very arguments of a call, its text included.
+func (e *explorer) sameAgain(first *sending) attempt {
 	same := strings.ReplaceAll(expr.JSON(first.tagged), e.args.mark(0), first.Call.Mark)
-	a := s.edited(&duplicate, "=", func(map[string]any) map[string]any {
+	return first.edited(&duplicate, "=", func(map[string]any) map[string]any {
 		args, _ := expr.JSONOrText(same).(map[string]any)
 		return args
 	})
-	a.copyOf = first.made
-	e.try(ctx, a)
 }
 
 // repeatTransition sends an invoice that has just been sent. That is done at once, since the next change may take the object elsewhere.

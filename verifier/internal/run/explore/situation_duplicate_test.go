@@ -92,3 +92,18 @@ func TestANameThatWasTakenTwiceMayBeLeftIfNothingReadsIt(t *testing.T) {
 scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil), history.Pass, want)
 	}
 }
+
+func TestAnEditIsMadeAgainWithTheSameText(t *testing.T) {
+	d, again := newDesk(0), 0
+	d.before = func(c runtest.Call) *session.Reply {
+		if r := d.records[idIn(c, d.names["ID"])]; hasGoodKey(c) && c.Tool == d.names["edit"] && r != nil && c.Args[d.names["TITLE"]] == r.title {
+			again++
+		}
+		return nil
+	}
+	objects := strings.Replace(deskObjects, "[<STATE>, <TITLE>]", "[<TITLE>]", 1)
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {}"), play.Options{}, nil), history.Pass, "nothing is left")
+	if d.wantAsBefore(t); again != 1 {
+		t.Errorf("%d edits gave the title that was there already", again)
+	}
+}
