@@ -222,7 +222,12 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 		others += n
 	}
 	isOnlyOne := !slices.ContainsFunc(slices.Concat(j.findings, j.waived), func(o *finding) bool { return o != f && o.Rule == f.Rule && o.StepID == f.StepID })
+	wasAlone := func(one *fault) bool {
+		return one.Work == nil || one.Work.Call == nil || !one.Work.Call.Concurrent && !one.Work.Call.AtOnce
+	}
 	switch {
+	case odd > 0 && j.Step(f.StepID).Verb == "explore" && !slices.ContainsFunc(f.faults, wasAlone):
+		lines = append(lines, message.New("%d of %d calls are at fault, on %s. Each was made at the same time as other calls.", odd, odd+others, toolList(names)))
 	case odd > 0 && names == nil:
 		lines = append(lines, message.New("%d of %d calls are at fault, in no pattern.", odd, odd+others))
 	case odd > 0:

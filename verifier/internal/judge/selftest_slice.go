@@ -40,9 +40,12 @@ func (s *slicer) sliceFor(t trial) *slice {
 	case s.ByMarker() && t.Throughout:
 		name, near = "failures", func(c *history.Call) bool { return c.Outcome == history.OutcomeError }
 	case s.ByMarker():
-		name, near = fmt.Sprint("tool ", call.Tool, call.Objects), func(c *history.Call) bool {
-			return c.Tool == call.Tool || slices.ContainsFunc(c.Objects, func(o string) bool { return slices.Contains(call.Objects, o) })
-		}
+		name, near = fmt.Sprint("tool ", call.Tool, call.Objects), func(c *history.Call) bool { return c.Tool == call.Tool }
+	}
+	isForItsObject := func(c *history.Call) bool {
+		named := t.work.Call.Objects
+		return t.at != nil && !t.Throughout && s.ByMarker() && (slices.ContainsFunc(c.Objects, func(o string) bool { return slices.Contains(named, o) }) ||
+			c.Intent == history.Created && slices.ContainsFunc(s.History.Edits, func(e *history.Edit) bool { return e.Call == c.ID && slices.Contains(named, e.Object) }))
 	}
 	if known := s.slices[name]; known != nil && slices.Contains(known.Calls, t.work.Call) {
 		return known
@@ -55,7 +58,7 @@ func (s *slicer) sliceFor(t trial) *slice {
 	h.Observations, h.Changes, h.Listings, h.Calls = nil, nil, nil, nil
 	var rows []*history.Row
 	for _, w := range s.Calls {
-		if w == t.work || near(w.Call) && len(h.Calls) < most {
+		if w == t.work || near(w.Call) && len(h.Calls) < most || isForItsObject(w.Call) && len(h.Calls) < 2*most {
 			h.Calls, rows = append(h.Calls, w.Call), append(rows, view.RowsOf(w)...)
 		}
 	}

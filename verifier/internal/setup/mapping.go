@@ -40,7 +40,9 @@ type mapper struct {
 	paths []string
 	taken map[history.Field]string
 	// alias stands before the table's columns, if it is joined to another.
-	alias  string
+	alias string
+	// labels has, by path, what stands before each id there.
+	labels map[string]string
 	doubts []doubt
 }
 
@@ -89,7 +91,7 @@ func (m *mapper) byName(field history.Field, fits func(value string) bool) strin
 }
 
 func (s *survey) mapFields(f *finding, trials []trial) {
-	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}}
+	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}, labels: map[string]string{}}
 	f.mapper, m.paths = m, slices.Clone(s.tables[f.table])
 	for _, c := range m.good {
 		m.paths = slices.AppendSeq(m.paths, maps.Keys(c.record))
@@ -126,7 +128,11 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	}
 	m.findMetadata()
 	for _, d := range m.doubts {
-		m.askAboutOwner(d)
+		if d.field == history.FieldActorType {
+			m.askWhetherItMarksAgents(d.candidates[0])
+		} else {
+			m.askAboutOwner(d)
+		}
 	}
 }
 
@@ -170,6 +176,10 @@ func (m *mapper) findActorType() {
 	path := cmp.Or(m.first(func(path string) bool { return m.table != "" && path == "actor_type" }),
 		m.first(func(path string) bool { return actorTypeName.MatchString(path) && m.good[0].record[path] != "" }),
 		m.first(func(path string) bool { return m.constant(path) == "agent" && kindName.MatchString(last(path)) }))
+	// Under any other name, "agent" may be a role that people have too.
+	if other := m.first(func(path string) bool { return m.constant(path) == "agent" }); path == "" && other != "" {
+		m.doubts = append(m.doubts, doubt{field: history.FieldActorType, candidates: []string{other}})
+	}
 	value := m.good[0].record[path]
 	switch m.taken[history.FieldActorType] = path; {
 	case path == "" || value == "agent":
@@ -182,6 +192,13 @@ func (m *mapper) findActorType() {
 			key:  "audit.actor_type", entries: []string{literal(value)}, rule: history.WrongActorType,
 		})
 	}
+}
+
+func (m *mapper) askWhetherItMarksAgents(path string) {
+	m.raise(question{
+		text: fmt.Sprintf(`The calls' rows have "agent" in %s. Does that mark an agent, so that no person's own row has it?`, dotted(path)),
+		key:  "audit.columns.actor_type", entries: []string{literal(m.column(history.FieldActorType, path))}, rule: history.WrongActorType,
+	})
 }
 
 var classOfUser = regexp.MustCompile(`[\\.:]User$`)
@@ -217,12 +234,17 @@ func (m *mapper) findKeyID() {
 
 // findKeyIDByValue looks for a field of any name that holds an issued key's id in that key's records, and one other value in all of the first key's.
 func (m *mapper) findKeyIDByValue(records []record, id string) bool {
+	var before string
 	path := m.first(func(path string) bool {
 		first := m.constant(path)
-		return first != "" && first != id && m.secrets.Mask(first) == first && slices.ContainsFunc(records, func(r record) bool { return r[path] == id })
+		return first != "" && m.secrets.Mask(first) == first && slices.ContainsFunc(records, func(r record) bool {
+			before = labelBefore(r[path], id)
+			return r[path] == before+id && r[path] != first && strings.HasPrefix(first, before)
+		})
 	})
 	if path != "" {
-		m.survey.columns[history.FieldKeyID], m.keyIDPath, m.keyID, m.secondKeyID = m.column(history.FieldKeyID, path), path, m.constant(path), m.ofSecond(path)
+		m.labels[path], m.keyID, m.secondKeyID = before, strings.TrimPrefix(m.constant(path), before), strings.TrimPrefix(m.ofSecond(path), before)
+		m.survey.columns[history.FieldKeyID], m.keyIDPath = m.column(history.FieldKeyID, path), path
 	}
 	return path != ""
 }
@@ -366,6 +388,8 @@ func (m *mapper) column(field history.Field, path string) string {
 	switch {
 	case path == "":
 		return ""
+	case m.labels[path] != "":
+		return m.withoutLabel(path)
 	case inMetadata && isPlainValue(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
 		return "metadata." + inner
 	}

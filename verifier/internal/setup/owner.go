@@ -69,7 +69,7 @@ func (m *mapper) plainlyNamed(field history.Field, except []string) string {
 		}))
 }
 
-// A doubt is about which field names the caller. Rival is one that sounds so, and holds somebody else.
+// A doubt is about which field says who the caller is. Rival is one that sounds so, and holds somebody else.
 type doubt struct {
 	field      history.Field
 	value      string
@@ -88,7 +88,7 @@ func (m *mapper) findOwner() {
 		d.rival = m.plainlyNamed(d.field, d.candidates)
 		switch best := m.taken[d.field]; {
 		case best == "":
-			m.taken[d.field] = d.rival
+			m.taken[d.field], m.labels[d.rival] = d.rival, labelBefore(m.constant(d.rival), d.value)
 		case len(d.candidates) > 1 || ownsObject.MatchString(best) || !callerName.MatchString(best):
 			m.doubts = append(m.doubts, d)
 		}

@@ -47,6 +47,7 @@ var fleetFaults = map[string]string{
 	"the queue drops rows in a burst":                "missing-row",
 	"the current user is a global variable":          "wrong-owner",
 	"another tenant can change it":                   "cross-tenant",
+	"the list has every tenant's":                    "cross-tenant",
 	"a denied creation is stored":                    "denied-write-applied",
 	"each row is written twice":                      "extra-row",
 	"one format is logged as a failure":              "wrong-outcome",
@@ -69,7 +70,11 @@ func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 					want(t, result, either(rules == "", history.Pass, history.Fail), rules)
 					if fault == "" {
 						contains(t, render(result), "lifetime over, revoked, demoted")
-						lacks(t, render(result), "May be left", "Rows say what changed             not", "Late rows")
+						lacks(t, render(result), "May be left", "Rows name the right object        partly", "Rows say what changed             not", "Late rows")
+					}
+					if fault == "the list has every tenant's" {
+						contains(t, render(result), "repeated 3 times, and the same showed in 3")
+						lacks(t, render(result), "X-Tenant")
 					}
 					if len(system.records) != 5 || system.demoted {
 						t.Errorf("left: %v\n%s", system.records, render(result))

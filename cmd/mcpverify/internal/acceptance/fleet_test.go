@@ -193,7 +193,7 @@ func (c fleetCall) work(id int64, text string) string {
 	case "list_vehicles":
 		var all []map[string]any
 		for _, id := range slices.Sorted(maps.Keys(c.records)) {
-			if c.records[id]["tenant"] == tenant && c.records[id]["parent"] == nil {
+			if (c.records[id]["tenant"] == tenant || c.fault == "the list has every tenant's") && c.records[id]["parent"] == nil {
 				all = append(all, c.records[id])
 			}
 		}

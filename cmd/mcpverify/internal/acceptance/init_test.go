@@ -305,6 +305,49 @@ func TestInitFindsAShortIDUnderAnyName(t *testing.T) {
 	})
 }
 
+func TestInitTakesALabelOffTheOwnersID(t *testing.T) {
+	t.Parallel()
+	for logged, c := range map[string]struct {
+		verdict history.Verdict
+		column  string
+	}{
+		"user:42":            {history.Pass, "record.actor.replace('user:', '')"},
+		"gid://shop/User/42": {history.Pass, "record.actor.replace('gid://shop/User/', '')"},
+		"user:142":           {history.Fail, "user_id: record.actor\n"},
+		"service-42":         {history.Fail, "user_id: record.actor\n"},
+	} {
+		onFakeClock(t, func(t *testing.T) {
+			path, add := appender(t)
+			o := notes(t, func(e event) { add(either(e.tool == "", "", fmt.Sprintf(`{"actor": %q, "tool": %q}`, logged, e.tool))) })
+			o.Source.File, o.OwnerID, o.OwnerEmail = path, "42", ""
+			text, result := initAndRun(t, o)
+			if contains(t, text, c.column); result.Verdict != c.verdict {
+				t.Errorf("for %s:\n%s", logged, render(result))
+			}
+			lacks(t, render(result), "add reads to audit.unlogged")
+		})
+	}
+}
+
+func TestInitAsksWhetherAFieldOfAnyNameMarksAgents(t *testing.T) {
+	t.Parallel()
+	for _, answer := range []string{"yes", "no"} {
+		onFakeClock(t, func(t *testing.T) {
+			path, add := appender(t)
+			o := notes(t, func(e event) {
+				add(either(e.tool == "", "", fmt.Sprintf(`{"user_id": %q, "via": "agent", "tool": %q}`, e.user, e.tool)))
+			})
+			o.Source.File, o.Ask = path, func(_ context.Context, question string, _ bool) (string, error) {
+				return either(strings.Contains(question, `have "agent" in via`), answer, "no"), nil
+			}
+			text, result := initAndRun(t, o)
+			if want(t, result, history.Pass, ""); strings.Contains(text, "actor_type: record.via") != (answer == "yes") {
+				t.Errorf("the answer was %s", answer)
+			}
+		})
+	}
+}
+
 func TestInitShowsAPatternForOtherText(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, func(t *testing.T) {

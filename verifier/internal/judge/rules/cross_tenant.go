@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 )
@@ -27,9 +30,15 @@ func areApart(a, b *history.Key) bool {
 // object by its id is checked by the run, which has the results.
 func checkCrossedTexts(p *Pass) {
 	seen := map[[2]string]bool{}
-	for _, t := range view.Traces.Of(p.View) {
+	// If it takes no false claim, the finding is not to suggest that it does.
+	traces := slices.SortedStableFunc(slices.Values(view.Traces.Of(p.View)), func(a, b view.Trace) int { return truth.Count(a.Read.Call.Claims) - truth.Count(b.Read.Call.Claims) })
+	for _, t := range traces {
 		writer, reader, tool := t.Write.Key, t.Read.Key, t.Read.Call.Tool
-		if id := [2]string{tool, reader.Tenant}; areApart(writer, reader) && !seen[id] {
+		id := [2]string{tool, reader.Tenant}
+		if t.Read.Call.RepeatOf != "" {
+			id = [2]string{t.Read.Call.ID}
+		}
+		if areApart(writer, reader) && !seen[id] {
 			seen[id] = true
 			p.Fail(t.Read, func() history.Witness {
 				return witness(t.Read.Call, nil, message.New("%s showed %s, of the tenant %s, a text that the tenant %s had written with %s.", tool, reader.Identity, reader.Tenant, writer.Tenant, t.Write.Call.Tool))

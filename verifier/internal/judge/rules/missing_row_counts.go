@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -216,11 +217,18 @@ var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
 	return u
 })
 
-// logsOnlyWrites holds if no successful read of explore's has a row, unless writes were made and have none either.
+// logsOnlyWrites holds if no successful read of explore's has a row, unless writes were made and have none either,
+// or somebody's row came with each read: those may be its own, under another name.
 var logsOnlyWrites = view.NewFact(func(v *view.View) bool {
 	logged := slices.DeleteFunc(slices.Clone(v.Calls), func(w *match.Work) bool { return w.Ending != outcome.Succeeded || len(w.Rows) == 0 })
 	wrote := slices.ContainsFunc(v.Calls, func(w *match.Work) bool { return w.Call.Intent != "" })
-	return (len(logged) > 0 || !wrote) && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
+	reads, strangers := 0, 0
+	for _, w := range v.Calls {
+		if w.Call.OnlyReads() && w.Ending == outcome.Succeeded {
+			reads, strangers = reads+1, strangers+truth.Count(len(v.Around(w.Call)) > 0)
+		}
+	}
+	return (len(logged) > 0 || !wrote) && strangers < reads && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
 })
 
 // whereRowsWent says where the rows that are lacking may have gone.

@@ -213,7 +213,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 	}
 	for _, other := range uses.ofObject[n.objectOf(a)] {
 		like := slices.IndexFunc(other.rows, func(o *match.Row) bool { return o.Resource == r.Resource })
-		if like < 0 || other.Key != n.Key && isSmall(a.value) || slices.ContainsFunc(other.rows, func(o *match.Row) bool {
+		if like < 0 || other.Key.Identity != n.Key.Identity && isSmall(a.value) || slices.ContainsFunc(other.rows, func(o *match.Row) bool {
 			return slices.ContainsFunc(n.rows, func(own *match.Row) bool { return own.ResourceID == o.ResourceID })
 		}) {
 			continue

@@ -195,7 +195,7 @@ func creationsWithTheID(p *Pass, all *allNamings) map[string]*naming {
 		}
 		if earlier := madeBy[e.Object]; earlier != "" && earlier != e.Call {
 			delete(creations, e.Object) // two kinds or two tenants have the id, and a later call may be for either
-		} else if n := all.ofCall[p.Call(e.Call)]; n != nil && len(n.rows) == 1 && n.rows[0].ResourceID == e.Object && n.Call.IsPlain() {
+		} else if n := all.ofCall[p.Call(e.Call)]; n != nil && len(n.rows) == 1 && n.rows[0].ResourceID == e.Object && !n.Call.Claims && !n.Call.BadKey && !n.Call.Borrowed {
 			creations[e.Object] = n
 		}
 		madeBy[e.Object] = cmp.Or(madeBy[e.Object], e.Call)

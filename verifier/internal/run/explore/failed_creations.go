@@ -67,7 +67,7 @@ func (e *explorer) doubtFailedCreations() {
 		}
 		isStored := false
 		for seen, stored := range e.texts.sighted {
-			isStored = isStored || seen[0] == write.Call.Mark && stored
+			isStored = isStored || seen.mark == write.Call.Mark && stored
 		}
 		o.Gone = !isStored && (e.texts.lookedFor[o] || e.wasTurnedDown(write))
 	}

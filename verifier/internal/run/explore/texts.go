@@ -28,17 +28,23 @@ type texts struct {
 	// readAfter is how many of those had been made when the reads were last made again.
 	readAfter int
 	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
-	sighted map[[2]string]bool
+	sighted map[sighting]bool
 	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
 	idFields map[[2]string]string
 	// lookedFor has the objects without an id that a list would have shown, had they been stored.
 	lookedFor map[*objects.Object]bool
 }
 
+// A sighting is a text that a tenant has read, with a false claim or without.
+type sighting struct {
+	mark, tenant string
+	claims       bool
+}
+
 var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 func newTexts() texts {
-	return texts{writers: map[string]*sending{}, sighted: map[[2]string]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
+	return texts{writers: map[string]*sending{}, sighted: map[sighting]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
 }
 
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
@@ -79,10 +85,11 @@ func (e *explorer) noteTexts(x *sending) {
 		}
 	}
 	for _, mark := range marks {
-		seen := [2]string{mark, x.key.Tenant}
-		if wasStored, known := e.texts.sighted[seen]; !wasStored {
-			if stored := e.isStored(mark, x, data); stored || !known {
-				e.texts.sighted[seen] = stored
+		seen := sighting{mark, x.key.Tenant, x.Call.Claims}
+		// A text is noted once, and again by a call that is to show whether a finding repeats.
+		if wasStored, known := e.texts.sighted[seen]; !wasStored || x.repeatOf != "" {
+			if stored := e.isStored(mark, x, data); stored || !known || x.repeatOf != "" {
+				e.texts.sighted[seen] = stored || wasStored
 				e.log.Add(history.Event{Sighting: &history.Sighting{Call: x.Call.ID, Text: mark, Stored: stored}})
 			}
 		}
