@@ -41,6 +41,15 @@ func TestAReadsRowMustNotHaveAnotherCallsArguments(t *testing.T) {
 	}
 }
 
+func TestANumberInTheMetadataMayBeOfTheResult(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	for i, c := range [][2]string{{"1", "1"}, {"2", "1"}, {"2", "2"}} {
+		b.searched(alice, `{"count":`+c[0]+"}", `{"count":`+c[1]+"}")
+		b.Calls[i].Digest = c[1]
+	}
+	wantSummary(t, b.Finish(), "pass")
+}
+
 func TestArgumentsNeedNotBeAnObject(t *testing.T) {
 	b := newBuilder(history.ByMarker)
 	b.searched(alice, "7", "7")
@@ -86,8 +95,9 @@ func TestACreationsRowMustNotHaveAnEarlierOnesText(t *testing.T) {
 }
 
 func TestAChangesRowMayHaveOnlyItsOwnObjectsOldText(t *testing.T) {
-	for _, c := range []struct{ object, parent, want string }{{"7", "1", "pass"}, {"8", "7", "pass"}, {"8", "1", "fail wrong-arguments"}} {
+	for _, c := range []struct{ object, parent, want string }{{"7", "1", "pass"}, {"8", "7", "pass"}, {"a new name", "1", "pass"}, {"8", "1", "fail wrong-arguments"}} {
 		b := newBuilder(history.ByMarker)
+		b.Edits = []*history.Edit{{Kind: history.Created, Object: "7", Call: "first"}, {Kind: history.Created, Object: "8", Call: "second"}}
 		b.wrote(history.Changed, "aaaaaa-00001", `"name":"aaaaaa-00001"`, "7")
 		b.wrote(history.Changed, "aaaaaa-00002", `"name":"aaaaaa-00001"`, c.object).Parents = []string{c.parent}
 		wantSummary(t, b.Finish(), c.want)

@@ -53,7 +53,7 @@ func (b ledger) change(field string, logged, read [2]string) *history.Effect {
 func TestAReadMayShowAnEmptyValueInItsOwnWay(t *testing.T) {
 	for _, c := range []struct{ logged, read, want string }{
 		{"0", "0", "pass"}, {"0", "", "pass"}, {"0", "null", "pass"}, {`""`, "Untitled", "pass"},
-		{"5", "", "fail wrong-change"}, {"1", "0", "fail wrong-change"},
+		{"5", "", "fail wrong-change"}, {"1", "0", "fail wrong-change"}, {"0", "1", "fail wrong-change"},
 	} {
 		t.Run(c.logged+" reads as "+c.read, func(t *testing.T) {
 			b := newLedger()
@@ -74,6 +74,7 @@ func TestAnUntouchedFieldMayBeLoggedInTwoForms(t *testing.T) {
 		"an enum":          {"open", `"open"`, `"State.OPEN"`, "pass"},
 		"a flag":           {"false", `"f"`, `false`, "pass"},
 		"an earlier value": {"open", `"open"`, `"draft"`, "fail wrong-change"},
+		"another number":   {"3", "3", "1", "fail wrong-change"},
 		"an empty value":   {"open", `"open"`, `null`, "fail wrong-change"},
 		"an empty old one": {"open", `""`, `"open"`, "fail wrong-change"},
 	} {

@@ -61,7 +61,7 @@ func TestAKeysIDIsFoundInTheRecordsUnderAnyName(t *testing.T) {
 	first := record{"wer": "1", "zugang": "17", "team": "5", "mit": "key:30"}
 	for id, want := range map[string]string{"18": "record.zugang", "5": "", "19": "", "31": "record.mit.replace('key:', '')", "1": ""} {
 		s := &survey{layout: &layout{columns: map[history.Field]string{}}}
-		m := &mapper{survey: s, finding: &finding{trail: &trail{}}, good: []call{{record: first}}, paths: []string{"mit", "team", "wer", "zugang"}, labels: map[string]string{}}
+		m := &mapper{survey: s, finding: &finding{trail: &trail{}}, good: []call{{record: first}}, paths: []string{"mit", "team", "wer", "zugang"}}
 		if m.findKeyIDByValue([]record{{"wer": "1", "zugang": "18", "team": "5", "mit": "key:31"}}, id); s.columns[history.FieldKeyID] != want {
 			t.Errorf("for the id %s, key_id is %q", id, s.columns[history.FieldKeyID])
 		}

@@ -40,9 +40,7 @@ type mapper struct {
 	paths []string
 	taken map[history.Field]string
 	// alias stands before the table's columns, if it is joined to another.
-	alias string
-	// labels has, by path, what stands before each id there.
-	labels map[string]string
+	alias  string
 	doubts []doubt
 }
 
@@ -91,7 +89,7 @@ func (m *mapper) byName(field history.Field, fits func(value string) bool) strin
 }
 
 func (s *survey) mapFields(f *finding, trials []trial) {
-	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}, labels: map[string]string{}}
+	m := &mapper{survey: s, finding: f, good: f.successes(trials), bad: f.calls(trials, true), taken: map[history.Field]string{history.FieldMarker: f.marker}}
 	f.mapper, m.paths = m, slices.Clone(s.tables[f.table])
 	for _, c := range m.good {
 		m.paths = slices.AppendSeq(m.paths, maps.Keys(c.record))
@@ -128,9 +126,12 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	}
 	m.findMetadata()
 	for _, d := range m.doubts {
-		if d.field == history.FieldActorType {
+		switch {
+		case d.field == history.FieldActorType:
 			m.askWhetherItMarksAgents(d.candidates[0])
-		} else {
+		case d.candidates == nil:
+			m.askAboutLabel(d)
+		default:
 			m.askAboutOwner(d)
 		}
 	}
@@ -243,8 +244,8 @@ func (m *mapper) findKeyIDByValue(records []record, id string) bool {
 		})
 	})
 	if path != "" {
-		m.labels[path], m.keyID, m.secondKeyID = before, strings.TrimPrefix(m.constant(path), before), strings.TrimPrefix(m.ofSecond(path), before)
-		m.survey.columns[history.FieldKeyID], m.keyIDPath = m.column(history.FieldKeyID, path), path
+		m.keyID, m.secondKeyID = strings.TrimPrefix(m.constant(path), before), strings.TrimPrefix(m.ofSecond(path), before)
+		m.survey.columns[history.FieldKeyID], m.keyIDPath = m.withoutLabel(history.FieldKeyID, path, before), path
 	}
 	return path != ""
 }
@@ -388,8 +389,6 @@ func (m *mapper) column(field history.Field, path string) string {
 	switch {
 	case path == "":
 		return ""
-	case m.labels[path] != "":
-		return m.withoutLabel(path)
 	case inMetadata && isPlainValue(inner) && field != history.FieldID && field != history.FieldTime && (m.table != "" || identifier.MatchString(inner)):
 		return "metadata." + inner
 	}

@@ -88,7 +88,9 @@ func (m *mapper) findOwner() {
 		d.rival = m.plainlyNamed(d.field, d.candidates)
 		switch best := m.taken[d.field]; {
 		case best == "":
-			m.taken[d.field], m.labels[d.rival] = d.rival, labelBefore(m.constant(d.rival), d.value)
+			if m.taken[d.field] = d.rival; labelBefore(m.constant(d.rival), d.value) != "" {
+				m.doubts = append(m.doubts, d)
+			}
 		case len(d.candidates) > 1 || ownsObject.MatchString(best) || !callerName.MatchString(best):
 			m.doubts = append(m.doubts, d)
 		}

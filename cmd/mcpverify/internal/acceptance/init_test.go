@@ -314,12 +314,15 @@ func TestInitTakesALabelOffTheOwnersID(t *testing.T) {
 		"user:42":            {history.Pass, "record.actor.replace('user:', '')"},
 		"gid://shop/User/42": {history.Pass, "record.actor.replace('gid://shop/User/', '')"},
 		"user:142":           {history.Fail, "user_id: record.actor\n"},
-		"service-42":         {history.Fail, "user_id: record.actor\n"},
+		"service:42":         {history.Fail, "user_id: record.actor\n"},
 	} {
 		onFakeClock(t, func(t *testing.T) {
 			path, add := appender(t)
 			o := notes(t, func(e event) { add(either(e.tool == "", "", fmt.Sprintf(`{"actor": %q, "tool": %q}`, logged, e.tool))) })
 			o.Source.File, o.OwnerID, o.OwnerEmail = path, "42", ""
+			o.Ask = func(_ context.Context, question string, _ bool) (string, error) {
+				return either(strings.Contains(question, "the same person?") && !strings.Contains(question, "service"), "yes", "no"), nil
+			}
 			text, result := initAndRun(t, o)
 			if contains(t, text, c.column); result.Verdict != c.verdict {
 				t.Errorf("for %s:\n%s", logged, render(result))

@@ -59,6 +59,11 @@ func isNone(text string) bool {
 	return slices.Contains([]string{"", "null", "NULL", "None", "nil"}, text)
 }
 
+func isNumber(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
+}
+
 // isEmptyValue reports whether a value is one that a result may leave out, as Go's omitempty and Protocol Buffers do.
 func isEmptyValue(text string) bool {
 	number, err := strconv.ParseFloat(text, 64)

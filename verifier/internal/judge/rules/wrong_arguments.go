@@ -115,9 +115,11 @@ func checkArgumentsOfReads(p *Pass, reads []loggedCall) {
 		}
 		own := c.arguments[lost]
 		place := twin.fields[slices.IndexFunc(twin.fields, func(f metadataField) bool { return f.is(own) })]
+		// The field may have how many items came back, under the name of the argument that limits them.
+		mayBeOfTheResult := func(a argument) bool { return isSmall(a.value) && c.Call.Digest != twin.Call.Digest }
 		for _, f := range c.fields {
 			name, isBeside := strings.CutPrefix(f.path, strings.TrimSuffix(place.path, own.name))
-			if other := (argument{name, f.value}); isBeside && given[other] && !twin.logs(other) && !mayBeTheGivers(p, f) {
+			if other := (argument{name, f.value}); isBeside && given[other] && !twin.logs(other) && !mayBeOfTheResult(other) && !mayBeTheGivers(p, f) {
 				reportArgument(p, c, own, f, message.New("For an identical call, %s has it as it was given.", auditrow.Name(p.Audit, place.row.Row)))
 				break
 			}
@@ -128,9 +130,11 @@ func checkArgumentsOfReads(p *Pass, reads []loggedCall) {
 // checkTextsOfWrites goes by the text that is unique to each write. A row may have the old text of its object, or that of its
 // parent, under the argument's name. It must not lack its own and have the one that the same tool was given for another object.
 func checkTextsOfWrites(p *Pass, writes []loggedCall) {
-	made := map[string]string{}
+	made, wasMade := map[string]string{}, map[string]bool{}
 	for _, e := range p.History.Edits {
-		made[e.Call] = e.Object
+		if e.Call != "" {
+			made[e.Call], wasMade[e.Object] = e.Object, true
+		}
 	}
 	isForAnotherObject := func(c, other *history.Call) bool {
 		object := made[other.ID]
@@ -142,7 +146,8 @@ func checkTextsOfWrites(p *Pass, writes []loggedCall) {
 	}
 	for _, c := range writes {
 		i := slices.IndexFunc(c.arguments, func(a argument) bool { return strings.Contains(a.value, c.Call.Mark) })
-		if i < 0 || c.Ending != outcome.Succeeded {
+		// One that a change has renamed was given texts under its earlier name too.
+		if i < 0 || c.Ending != outcome.Succeeded || slices.ContainsFunc(c.Call.Objects, func(id string) bool { return !wasMade[id] }) {
 			continue
 		}
 		if slices.ContainsFunc(c.Rows, func(r *match.Row) bool { return strings.Contains(r.Metadata, c.Call.Mark) }) {

@@ -168,7 +168,7 @@ func checkChanges(p *Pass) {
 	checkFalseChanges(p)
 	checkFirstAndLastValues(p)
 	byField := map[[2]string][]change{}
-	// whenEmpty has how a field has read after it was emptied, which may be as a default such as "Untitled".
+	// whenEmpty has how a text has read after it was emptied, which may be as a default such as "Untitled".
 	whenEmpty := map[[2]string]string{}
 	for _, c := range changes.Of(p.View) {
 		if byField[c.field()] = append(byField[c.field()], c); c.Write.Call.Empty && c.Sent {
@@ -187,7 +187,7 @@ func checkChanges(p *Pass) {
 		}
 		p.Examined(c.Write)
 		isAsRead := func(logged, read string) bool {
-			return isSameValue(logged, read) || isEmptyValue(logged) && (isNone(read) || read == whenEmpty[c.field()])
+			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()]
 		}
 		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
 		case len(c.rows) == 0:
@@ -308,7 +308,7 @@ func checkFalseChanges(p *Pass) {
 			for _, name := range slices.Sorted(maps.Keys(logged)) {
 				v, isAsRead := logged[name], func(value string) bool { return value != "" && e.Kept[name] == crc32.ChecksumIEEE([]byte(value)) }
 				isAnother := func(text string) bool {
-					return isEmptyValue(text) || wasRead[value{e.Kind, name, text}] || textIn(text, texts[e.Kind]) != ""
+					return isEmptyValue(text) || isNumber(v.before) && isNumber(v.after) || wasRead[value{e.Kind, name, text}] || textIn(text, texts[e.Kind]) != ""
 				}
 				if v.hasBefore && v.hasAfter && (isAsRead(v.before) && isAnother(v.after) || isAsRead(v.after) && isAnother(v.before)) && !isSameValue(v.before, v.after) && !isSameValue(v.after, v.before) {
 					reportValues(p, w, []*match.Row{r}, "false", message.New("After %s, the field %s of %s %s read as before.", w.Call.Tool, name, e.Kind, e.Object),

@@ -63,6 +63,12 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	ctx, stop := e.run.Env.Lasting(ctx)
 	defer stop()
 	e.doubtFailedCreations()
+	// A deletion may take a while. Once its parent is deleted, a child shows nothing of that.
+	for _, g := range e.targets {
+		for _, o := range g.spared {
+			g.hasDeleted = g.hasDeleted || !hurried && len(o.Parents) > 0 && e.readAs(ctx, o, e.creatorOf(o), &unknownID).Reading == objects.Nothing
+		}
+	}
 	remover := objects.Remover{Note: e.scenario.NoteObject}
 	for _, c := range e.callers {
 		remover.Identities = append(remover.Identities, c.key.Identity)
@@ -95,7 +101,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 // doubtIdleDeletions keeps a run from passing if a tool has deleted nothing, although it succeeded. What a real deletion logs has then not been seen.
 func (e *explorer) doubtIdleDeletions() {
 	for _, g := range e.targets {
-		if g.deleted != nil && !slices.ContainsFunc(g.deleted, func(o *objects.Object) bool { return o.Gone || !o.Lingers }) {
+		if g.spared != nil && !g.hasDeleted && !slices.ContainsFunc(g.spared, func(o *objects.Object) bool { return o.Gone && len(o.Parents) == 0 }) {
 			e.log.Incomplete(message.New("%s succeeded, but each %s still read as before, so no deletion was seen to happen.", g.name, g.kind.Kind),
 				message.New("If it needs a confirmation, give that in its args under objects.%s. If it only marks the object, the kind's read must show the mark.", g.kind.Kind))
 		}

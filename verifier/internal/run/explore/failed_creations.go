@@ -17,12 +17,16 @@ func (e *explorer) listsKind(g *target, kind *suite.Object) bool {
 	return g.reads() && e.texts.idFields[[2]string{g.name, kind.Kind}] != "" && (kind.Read == nil || g.name != kind.Read.Call)
 }
 
-// showsBothSides reports whether a list's texts include those of objects from before and from after this one. A list may be one page of
+// showsBothSides reports whether the texts in its creator's list include those of objects from before and from after this one. A list may be one page of
 // many, with the oldest or the newest first. Where there is none on one side, it must have the nearest one on the other.
 func (e *explorer) showsBothSides(shown []string, o *objects.Object) bool {
 	siblings := slices.DeleteFunc(slices.Clone(e.own.all), func(other *objects.Object) bool {
 		return other != o && (other.Kind != o.Kind || !other.IsUsable() || e.creatorOf(other).pool != e.creatorOf(o).pool || !maps.Equal(other.Parents, o.Parents))
 	})
+	// It may also have just the reader's own.
+	if own := slices.DeleteFunc(slices.Clone(siblings), func(other *objects.Object) bool { return other.Creator != o.Creator }); len(own) > 1 {
+		siblings = own
+	}
 	at := slices.Index(siblings, o)
 	siblings = slices.Delete(siblings, at, at+1)
 	isShown := func(other *objects.Object) bool {

@@ -51,3 +51,35 @@ func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
 		})
 	}
 }
+
+// Each person lists just their own. The first page of one of them is full of older work.
+func TestAColleaguesListClearsNoFailedCreation(t *testing.T) {
+	for _, bobIsBusy := range []bool{false, true} {
+		d, byBob := newDesk(0), map[int64]bool{}
+		d.Offered = append(d.Offered, history.Tool{Name: "mine", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
+		d.before = func(call runtest.Call) *session.Reply {
+			title, hasTitle := call.Args[d.names["TITLE"]].(string)
+			switch isBusy := isBobs(call) == bobIsBusy; {
+			case !hasGoodKey(call):
+			case call.Tool == "mine":
+				items := []any{}
+				for _, id := range slices.Sorted(maps.Keys(d.records)) {
+					if isBusy == (id <= 3) && (isBusy || byBob[id] == isBobs(call)) {
+						items = append(items, map[string]any{"id": id, "text": d.records[id].title})
+					}
+				}
+				return runtest.OK(map[string]any{"items": items})
+			case call.Tool == d.names["new project"] && hasTitle:
+				reply := d.answerItself(call)
+				if byBob[d.last] = isBobs(call); strings.Contains(title, "\x00") {
+					return &session.Reply{Answered: true, Text: "it went wrong"}
+				}
+				return reply
+			}
+			return nil
+		}
+		if _, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)); strings.Contains(text, "nothing is left") != (len(d.records) == 3) {
+			t.Errorf("%d records remain:\n%s", len(d.records), text)
+		}
+	}
+}

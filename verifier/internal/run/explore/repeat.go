@@ -134,8 +134,8 @@ func (e *explorer) repeatFindings(ctx context.Context) {
 // repeatOf returns the attempt that makes a call again, if that does no harm and its key, session and objects are still there.
 func (e *explorer) repeatOf(call *history.Call) (a attempt, possible bool) {
 	a, known := e.made[call.ID]
-	// Its arguments may hold the id of a hidden object, for which another cannot stand in.
-	if !known || call.Concurrent || slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return o.HiddenBy != "" }) {
+	// Arguments that explore has edited may hold an id that the object no longer has.
+	if !known || call.Concurrent || a.edit != nil && slices.ContainsFunc(a.objects, func(o *objects.Object) bool { return o.Successor != nil }) {
 		return a, false
 	}
 	a.repeatOf = call.ID

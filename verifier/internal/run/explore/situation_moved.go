@@ -43,9 +43,10 @@ func tryMoving(ctx context.Context, e *explorer, s success) {
 		}), s.attempt
 		// If it stays there, deleting the younger folder may take it along.
 		if back.situation = &moved; e.try(ctx, there) != nil && !succeeded(e.try(ctx, back)) {
-			s.objects[0].MayBeGone()
-			maps.Copy(s.objects[0].Parents, other[0].IDs())
-			e.scenario.NoteObject(s.objects[0])
+			o := s.withLatestIDs().objects[0]
+			o.MayBeGone()
+			maps.Copy(o.Parents, other[0].IDs())
+			e.scenario.NoteObject(o)
 		}
 	}
 }

@@ -44,8 +44,9 @@ type target struct {
 	renames, hides bool
 	// replaced counts the objects that it has hidden when it was given some other value than at first.
 	replaced int
-	// deleted has the objects whose deletion it has reported.
-	deleted []*objects.Object
+	// hasDeleted is set once a read has shown a deletion of its to work. Spared has the objects that read as before after one.
+	hasDeleted bool
+	spared     []*objects.Object
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

@@ -74,7 +74,7 @@ func (e *explorer) noteTexts(x *sending) {
 	}
 	for _, creation := range e.texts.creations {
 		o := creation.made
-		if o.ID == nil && e.listsKind(x.target, o.Kind) && e.showsBothSides(marks, o) {
+		if o.ID == nil && o.Creator == x.key.Identity && e.listsKind(x.target, o.Kind) && e.showsBothSides(marks, o) {
 			e.texts.lookedFor[o] = true
 		}
 		if o.ID == nil && o.Kind.Read != nil && slices.Contains(marks, o.Marks[0]) {

@@ -144,9 +144,7 @@ func (e *explorer) afterSending(x *sending) {
 			e.log.AddEdit(edit)
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
-			if o.Gone, o.Unreadable = worked && x.Call.Code == 0, true; o.Gone {
-				g.deleted = append(g.deleted, o)
-			}
+			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
 			e.scenario.NoteObject(o)
 		}
 	}
@@ -308,6 +306,11 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
 		e.scenario.NoteObject(o)
+	}
+	if g := x.target; g.intent == history.Deleted && x.Reply.OK && !indirect {
+		if g.hasDeleted = g.hasDeleted || o.Gone; o.Lingers {
+			g.spared = append(g.spared, o)
+		}
 	}
 	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
 		k := e.catalog.kinds[x.target.kind.Kind]
