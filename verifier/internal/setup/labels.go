@@ -10,7 +10,8 @@ import (
 
 // Some logs put a label before an id, as in user:4 or gid://shop/User/4. The suite's column then takes it off.
 
-var labelShape = regexp.MustCompile(`^[A-Za-z][\w:/.#=|-]*[:/#=|]$`)
+// labelShape takes a word of any language, and no quote: the label is written into SQL and CEL.
+var labelShape = regexp.MustCompile(`^\pL[\pL\d_:：/.#=|-]*[:：/#=|]$`)
 
 // labelBefore returns what a value has before the id, if that can be a label. Otherwise it returns "".
 func labelBefore(value, id string) string {

@@ -313,6 +313,9 @@ func TestInitTakesALabelOffTheOwnersID(t *testing.T) {
 	}{
 		"user:42":            {history.Pass, "record.actor.replace('user:', '')"},
 		"gid://shop/User/42": {history.Pass, "record.actor.replace('gid://shop/User/', '')"},
+		"用户:42":              {history.Pass, "record.actor.replace('用户:', '')"},
+		"用户：42":              {history.Pass, "record.actor.replace('用户：', '')"},
+		"it's:42":            {history.Fail, "user_id: record.actor\n"},
 		"user:142":           {history.Fail, "user_id: record.actor\n"},
 		"service:42":         {history.Fail, "user_id: record.actor\n"},
 	} {
