@@ -45,7 +45,7 @@ func (s *slicer) sliceFor(t trial) *slice {
 	isForItsObject := func(c *history.Call) bool {
 		named := t.work.Call.Objects
 		return t.at != nil && !t.Throughout && s.ByMarker() && (slices.ContainsFunc(c.Objects, func(o string) bool { return slices.Contains(named, o) }) ||
-			c.Intent == history.Created && slices.ContainsFunc(s.History.Edits, func(e *history.Edit) bool { return e.Call == c.ID && slices.Contains(named, e.Object) }))
+			c.Intent == history.Created && slices.Contains(named, s.MadeBy(c)))
 	}
 	if known := s.slices[name]; known != nil && slices.Contains(known.Calls, t.work.Call) {
 		return known

@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
-	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -222,13 +221,10 @@ var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
 var logsOnlyWrites = view.NewFact(func(v *view.View) bool {
 	logged := slices.DeleteFunc(slices.Clone(v.Calls), func(w *match.Work) bool { return w.Ending != outcome.Succeeded || len(w.Rows) == 0 })
 	wrote := slices.ContainsFunc(v.Calls, func(w *match.Work) bool { return w.Call.Intent != "" })
-	reads, strangers := 0, 0
-	for _, w := range v.Calls {
-		if w.Call.OnlyReads() && w.Ending == outcome.Succeeded {
-			reads, strangers = reads+1, strangers+truth.Count(len(v.Around(w.Call)) > 0)
-		}
+	cameWithNoRow := func(w *match.Work) bool {
+		return w.Call.OnlyReads() && w.Ending == outcome.Succeeded && len(v.Around(w.Call)) == 0
 	}
-	return (len(logged) > 0 || !wrote) && strangers < reads && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() })
+	return (len(logged) > 0 || !wrote) && !slices.ContainsFunc(logged, func(w *match.Work) bool { return w.Call.OnlyReads() }) && slices.ContainsFunc(v.Calls, cameWithNoRow)
 })
 
 // whereRowsWent says where the rows that are lacking may have gone.

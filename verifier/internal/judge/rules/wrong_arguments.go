@@ -52,7 +52,7 @@ func (c loggedCall) logs(a argument) bool {
 }
 
 func checkArguments(p *Pass) {
-	if !slices.ContainsFunc(p.Calls, func(w *match.Work) bool { return w.Call.Explored() }) {
+	if !p.rule.IsMapped(p.Audit) || !slices.ContainsFunc(p.Calls, func(w *match.Work) bool { return w.Call.Explored() }) {
 		return
 	}
 	var reads, writes []loggedCall
@@ -109,7 +109,7 @@ func checkArgumentsOfReads(p *Pass, reads []loggedCall) {
 			continue
 		}
 		p.Examined(c.Work)
-		lost := slices.IndexFunc(c.arguments, func(a argument) bool { return !c.logs(a) && twin.logs(a) })
+		lost := slices.IndexFunc(c.arguments, func(a argument) bool { return !c.logs(a) })
 		if lost < 0 {
 			continue
 		}
@@ -130,14 +130,8 @@ func checkArgumentsOfReads(p *Pass, reads []loggedCall) {
 // checkTextsOfWrites goes by the text that is unique to each write. A row may have the old text of its object, or that of its
 // parent, under the argument's name. It must not lack its own and have the one that the same tool was given for another object.
 func checkTextsOfWrites(p *Pass, writes []loggedCall) {
-	made, wasMade := map[string]string{}, map[string]bool{}
-	for _, e := range p.History.Edits {
-		if e.Call != "" {
-			made[e.Call], wasMade[e.Object] = e.Object, true
-		}
-	}
 	isForAnotherObject := func(c, other *history.Call) bool {
-		object := made[other.ID]
+		object := p.MadeBy(other)
 		if other.Intent != history.Created && len(other.Objects) > 0 {
 			object = other.Objects[0]
 		}
@@ -147,7 +141,7 @@ func checkTextsOfWrites(p *Pass, writes []loggedCall) {
 	for _, c := range writes {
 		i := slices.IndexFunc(c.arguments, func(a argument) bool { return strings.Contains(a.value, c.Call.Mark) })
 		// One that a change has renamed was given texts under its earlier name too.
-		if i < 0 || c.Ending != outcome.Succeeded || slices.ContainsFunc(c.Call.Objects, func(id string) bool { return !wasMade[id] }) {
+		if i < 0 || c.Ending != outcome.Succeeded || slices.ContainsFunc(c.Call.Objects, func(id string) bool { return !p.WasCreatedAs(id) }) {
 			continue
 		}
 		if slices.ContainsFunc(c.Rows, func(r *match.Row) bool { return strings.Contains(r.Metadata, c.Call.Mark) }) {

@@ -137,9 +137,10 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		for _, r := range rows {
 			maps.Copy(logged, changesIn(r.Row))
 		}
-		fields := slices.Clone(e.Fields)
-		for i, f := range fields {
-			if e.Write.Call.Empty {
+		fields := e.Fields
+		if e.Write.Call.Empty {
+			fields = slices.Clone(fields)
+			for i, f := range fields {
 				fields[i].Sent = isSettable[[2]string{e.Kind, f.Name}]
 			}
 		}
@@ -165,8 +166,9 @@ func checkChanges(p *Pass) {
 	if !p.rule.IsMapped(p.Audit) {
 		return
 	}
-	checkFalseChanges(p)
-	checkFirstAndLastValues(p)
+	textsOfObject, textsOfKind := textsGiven(p)
+	checkFalseChanges(p, textsOfKind)
+	checkFirstAndLastValues(p, textsOfObject, textsOfKind)
 	byField := map[[2]string][]change{}
 	// whenEmpty has how a text has read after it was emptied, which may be as a default such as "Untitled".
 	whenEmpty := map[[2]string]string{}
@@ -285,7 +287,7 @@ func reportValues(p *Pass, w *match.Work, rows []*match.Row, aspect string, line
 // checkFalseChanges finds a row that has a change of a field which the call left alone, as when the empty fields of a request
 // are logged as new values. It takes a row that has the field as it reads on one side, and a read that has shown the call's other work.
 // The other side must be known to be another value. State.OPEN may be just another way to write open.
-func checkFalseChanges(p *Pass) {
+func checkFalseChanges(p *Pass, textsOfKind map[string][]string) {
 	type value struct{ kind, field, text string }
 	wasRead := map[value]bool{}
 	for _, e := range view.Effects.Of(p.View) {
@@ -293,7 +295,6 @@ func checkFalseChanges(p *Pass) {
 			wasRead[value{e.Kind, f.Name, f.Old}], wasRead[value{e.Kind, f.Name, f.New}] = true, true
 		}
 	}
-	_, texts := textsGiven(p)
 	for _, e := range view.Effects.Of(p.View) {
 		w := e.Write
 		if e.Kept == nil || w.Ending != outcome.Succeeded || w.Call.Several || e.Indirect || !p.HasItsOwn(w) {
@@ -308,7 +309,7 @@ func checkFalseChanges(p *Pass) {
 			for _, name := range slices.Sorted(maps.Keys(logged)) {
 				v, isAsRead := logged[name], func(value string) bool { return value != "" && e.Kept[name] == crc32.ChecksumIEEE([]byte(value)) }
 				isAnother := func(text string) bool {
-					return isEmptyValue(text) || isNumber(v.before) && isNumber(v.after) || wasRead[value{e.Kind, name, text}] || textIn(text, texts[e.Kind]) != ""
+					return isEmptyValue(text) || isNumber(v.before) && isNumber(v.after) || wasRead[value{e.Kind, name, text}] || textIn(text, textsOfKind[e.Kind]) != ""
 				}
 				if v.hasBefore && v.hasAfter && (isAsRead(v.before) && isAnother(v.after) || isAsRead(v.after) && isAnother(v.before)) && !isSameValue(v.before, v.after) && !isSameValue(v.after, v.before) {
 					reportValues(p, w, []*match.Row{r}, "false", message.New("After %s, the field %s of %s %s read as before.", w.Call.Tool, name, e.Kind, e.Object),

@@ -74,16 +74,14 @@ func textsGiven(p *Pass) (ofObject map[[2]string][]string, ofKind map[string][]s
 
 // checkFirstAndLastValues finds such a row that has another object's text, or a creation's text as an old value. A row
 // with no values is wrong if the log has the texts of this kind for other writes, and those of another kind for this write.
-func checkFirstAndLastValues(p *Pass) {
+func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind map[string][]string) {
 	accounts := accountsOfWrites(p)
-	ofObject, ofKind := textsGiven(p)
 	hasItsText := func(a account) bool { return textIn(a.before+a.after, ofObject[[2]string{a.Kind, a.ID}]) != "" }
 	complete := slices.DeleteFunc(slices.Clone(accounts), func(a account) bool { return !hasItsText(a) })
 	for _, a := range accounts {
 		c, own := a.Call, ofObject[[2]string{a.Kind, a.ID}]
 		// One that a change has renamed had texts under its earlier name too.
-		isRenamed := !slices.ContainsFunc(p.History.Edits, func(e *history.Edit) bool { return e.Call != "" && e.Object == a.ID })
-		if c.Intent == history.Changed || own == nil || isRenamed || slices.Contains(own, "") {
+		if c.Intent == history.Changed || own == nil || !p.WasCreatedAs(a.ID) || slices.Contains(own, "") {
 			continue
 		}
 		what, row := message.New("%s created %s %s.", c.Tool, a.Kind, a.ID), auditrow.Name(p.Audit, a.rows[0].Row)

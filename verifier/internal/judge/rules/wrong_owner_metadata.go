@@ -34,8 +34,9 @@ func checkCallersMetadata(p *Pass) {
 			}
 			people[s.value][personOf(s.work.Key)] = true
 		}
-		usual := usualValues(all)
-		if goesWithSomethingElse(all, usual, people) {
+		ofLikeCalls := valuesOfLikeCalls(all)
+		usual := usualValues(ofLikeCalls)
+		if goesWithSomethingElse(ofLikeCalls, usual, people) {
 			continue
 		}
 		for _, s := range all {
@@ -88,8 +89,8 @@ func valuesOfLikeCalls(all []statement) map[likeCall][]string {
 }
 
 // goesWithSomethingElse reports whether like calls now and then have a value that other people's have too, as they do in a replica's id.
-func goesWithSomethingElse(all []statement, usual map[*history.Key]string, people map[string]map[string]bool) bool {
-	for like, values := range valuesOfLikeCalls(all) {
+func goesWithSomethingElse(ofLikeCalls map[likeCall][]string, usual map[*history.Key]string, people map[string]map[string]bool) bool {
+	for like, values := range ofLikeCalls {
 		if len(values) > 1 && slices.ContainsFunc(values, func(value string) bool { return value != usual[like.key] && len(people[value]) > 1 }) {
 			return true
 		}
@@ -98,9 +99,9 @@ func goesWithSomethingElse(all []statement, usual map[*history.Key]string, peopl
 }
 
 // usualValues returns the value that most tools' successes have for each key. It is nil if two people share one: the field then does not say who made the call.
-func usualValues(all []statement) map[*history.Key]string {
+func usualValues(ofLikeCalls map[likeCall][]string) map[*history.Key]string {
 	votes, total := map[*history.Key]map[string]int{}, map[*history.Key]int{}
-	for like, values := range valuesOfLikeCalls(all) {
+	for like, values := range ofLikeCalls {
 		if votes[like.key] == nil {
 			votes[like.key] = map[string]int{}
 		}

@@ -21,12 +21,31 @@ type Subject struct {
 	Indirect bool
 }
 
+// creations has the id of the object that each call made, and the set of those ids.
+type creations struct {
+	byCall map[string]string
+	ids    map[string]bool
+}
+
+var created = NewFact(func(v *View) creations {
+	all := creations{map[string]string{}, map[string]bool{}}
+	for _, e := range v.History.Edits {
+		if e.Call != "" {
+			all.byCall[e.Call], all.ids[e.Object] = e.Object, true
+		}
+	}
+	return all
+})
+
+// MadeBy returns the id of the object that a call created, or "".
+func (v *View) MadeBy(call *history.Call) string { return created.Of(v).byCall[call.ID] }
+
+// WasCreatedAs reports whether a creation gave this id. An object that a change has renamed has one that none gave.
+func (v *View) WasCreatedAs(id string) bool { return created.Of(v).ids[id] }
+
 // Subjects has them in the order of their calls.
 var Subjects = NewFact(func(v *View) (all []Subject) {
-	made, effects := map[string]string{}, map[*match.Work][]Effect{}
-	for _, e := range v.History.Edits {
-		made[e.Call] = e.Object
-	}
+	effects := map[*match.Work][]Effect{}
 	for _, e := range Effects.Of(v) {
 		effects[e.Write] = append(effects[e.Write], e)
 	}
@@ -37,8 +56,8 @@ var Subjects = NewFact(func(v *View) (all []Subject) {
 		}
 		named := slices.Concat(c.Objects, c.Parents)
 		switch {
-		case c.Intent == history.Created && made[c.ID] != "":
-			all = append(all, Subject{w, Object{w.Key.Tenant, c.Kind, made[c.ID]}, named, false})
+		case c.Intent == history.Created && v.MadeBy(c) != "":
+			all = append(all, Subject{w, Object{w.Key.Tenant, c.Kind, v.MadeBy(c)}, named, false})
 		// With no read to show what a call did, a result that is no error may still say that nothing was done.
 		case c.Intent != history.Created && c.Objects != nil && effects[w] == nil && c.IsPlain():
 			all = append(all, Subject{w, Object{w.Key.Tenant, c.Kind, named[0]}, named[1:], false})

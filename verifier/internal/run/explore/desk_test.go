@@ -106,7 +106,7 @@ func (d *desk) answer(c runtest.Call) *session.Reply {
 			return reply
 		}
 	}
-	if !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system") {
+	if !hasGoodKey(c) {
 		return nil
 	}
 	number := func(value any) int64 { return gjson.Parse(expr.JSON(value)).Int() }

@@ -121,7 +121,7 @@ func TestAChildUnderAnotherTenantsObjectIsFound(t *testing.T) {
 			if checksParent {
 				named = append(named, parent)
 			}
-			if c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") && slices.ContainsFunc(named, func(id int64) bool { return id != 0 && ofBob[id] != isBobs(c) }) {
+			if hasGoodKey(c) && slices.ContainsFunc(named, func(id int64) bool { return id != 0 && ofBob[id] != isBobs(c) }) {
 				return &session.Reply{Answered: true, Text: "there is none"}
 			}
 			last := d.last
@@ -181,7 +181,7 @@ func TestADeniedCreationThatWasStoredIsFoundAndDeleted(t *testing.T) {
 			d.Offered = append(d.Offered, history.Tool{Name: "all", Definition: []byte(`{"annotations":{"readOnlyHint":true}}`)})
 			d.before = func(call runtest.Call) *session.Reply {
 				switch {
-				case !call.Revoked.IsZero() || !strings.HasSuffix(call.Key, "-of-the-system"):
+				case !hasGoodKey(call):
 				case call.Tool == "all":
 					items := slices.Clone(feed)
 					for id, r := range d.records {
@@ -233,7 +233,7 @@ func TestASecretThatAChangeMakesIsNotKept(t *testing.T) {
 	d, rotations := newDesk(0), 0
 	d.before = func(c runtest.Call) *session.Reply {
 		rotations += truth.Count(c.Tool == d.names["edit"])
-		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && hasGoodKey(c) {
 			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "auth": map[string]any{"api_token": fmt.Sprint("tok_live_", rotations)}})
 		}
 		return nil
@@ -249,7 +249,7 @@ func TestNoDeletionThatSucceededIsSentAgain(t *testing.T) {
 	d, cache := newDesk(0), map[int64]*session.Reply{}
 	d.cascades, d.before = true, func(c runtest.Call) *session.Reply {
 		id := cmp.Or(idIn(c, d.names["ID"]), gjson.Parse(expr.JSON(c.Args[d.names["IDS"]])).Get("0").Int())
-		isGone := d.records[id] == nil && cache[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system")
+		isGone := d.records[id] == nil && cache[id] != nil && hasGoodKey(c)
 		switch {
 		case isGone && c.Tool == d.names["show"]:
 			return runtest.OK(expr.JSONOrText(cache[id].Text))
@@ -271,7 +271,7 @@ func TestNoDeletionThatSucceededIsSentAgain(t *testing.T) {
 func TestAFieldThatMovesWhileAKeyIsEndedIsNoProbesDoing(t *testing.T) {
 	d := newDesk(0)
 	d.before = func(c runtest.Call) *session.Reply {
-		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["show"] && d.records[id] != nil && hasGoodKey(c) {
 			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "keys": d.Issued - d.Live()})
 		}
 		return nil
@@ -375,7 +375,7 @@ func TestARenamedObjectIsDeletedOrSaidToBeLeft(t *testing.T) {
 		stored := map[any]bool{}
 		system := &runtest.System{Answer: func(c runtest.Call) *session.Reply {
 			switch name := c.Args["name"]; {
-			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+			case !hasGoodKey(c):
 				return nil
 			case c.Tool == "put":
 				stored[name] = true
@@ -411,7 +411,7 @@ scenarios: [{name: s, steps: [explore: {}]}]`, play.Options{}, nil)
 func TestAnObjectThatAChangeHidesIsDeleted(t *testing.T) {
 	d := newDesk(0)
 	d.before = func(c runtest.Call) *session.Reply {
-		if r := d.records[idIn(c, d.names["ID"])]; c.Tool == d.names["show"] && r != nil && r.state != "open" && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+		if r := d.records[idIn(c, d.names["ID"])]; c.Tool == d.names["show"] && r != nil && r.state != "open" && hasGoodKey(c) {
 			return &session.Reply{Answered: true, Text: "there is none"}
 		}
 		return nil
@@ -452,7 +452,7 @@ func TestAnObjectThatGotAnotherNumberIsSaidToBeLeft(t *testing.T) {
 		d.before = func(c runtest.Call) *session.Reply {
 			id := idIn(c, d.names["ID"])
 			switch r := d.records[id]; {
-			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+			case !hasGoodKey(c):
 			case c.Tool == d.names["drop"] && r == nil:
 				return runtest.OK("done")
 			case c.Tool == d.names["show"] && hidden[id]:

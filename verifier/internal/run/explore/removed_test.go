@@ -17,7 +17,7 @@ func (d *desk) withBin(onRemoval func(id int64)) (restored *int) {
 	d.before = func(c runtest.Call) *session.Reply {
 		id, state := idIn(c, d.names["ID"]), c.Args[d.names["STATE"]]
 		switch {
-		case !strings.HasSuffix(c.Key, "-of-the-system") || !c.Revoked.IsZero():
+		case !hasGoodKey(c):
 		case state == "open" && bin[id] != nil && d.records[id] == nil:
 			d.records[id], *restored = bin[id], *restored+1
 			return runtest.OK("done")

@@ -16,13 +16,13 @@ func TestATextIsEmptiedOnlyIfItsObjectKeepsAnother(t *testing.T) {
 		d.Offered[3].Definition = []byte(strings.Replace(string(d.Offered[3].Definition), `"properties":{`, `"properties":{"`+d.names["HOST"]+`":{"type":"string"},`, 1))
 		d.before = func(c runtest.Call) *session.Reply {
 			id := idIn(c, d.names["ID"])
-			if note, isSet := c.Args[d.names["HOST"]]; isSet && d.records[id] != nil && c.Revoked.IsZero() && strings.HasSuffix(c.Key, "-of-the-system") {
+			if note, isSet := c.Args[d.names["HOST"]]; isSet && d.records[id] != nil && hasGoodKey(c) {
 				notes[id] = note
 			}
 			if c.Args[d.names["HOST"]] == "" || c.Args[d.names["TITLE"]] == "" {
 				emptied++
 			}
-			if r := d.records[id]; r != nil && c.Tool == d.names["show"] && strings.HasSuffix(c.Key, "-of-the-system") && c.Revoked.IsZero() {
+			if r := d.records[id]; r != nil && c.Tool == d.names["show"] && hasGoodKey(c) {
 				return runtest.OK(map[string]any{"id": id, "text": r.title, "note": notes[id]})
 			}
 			return nil

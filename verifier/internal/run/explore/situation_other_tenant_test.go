@@ -73,7 +73,7 @@ func TestAnIDThatTheCallerOnlyAskedForIsNotItsOwn(t *testing.T) {
 			},
 			Answer: func(call runtest.Call) *session.Reply {
 				switch id := idIn(call, "单号"); {
-				case !strings.HasSuffix(call.Key, "-of-the-system") || !call.Revoked.IsZero():
+				case !hasGoodKey(call):
 					return nil
 				case call.Tool == "工单列表":
 					return runtest.OK([]any{map[string]any{"id": 101 + truth.Count(isBobs(call))}, map[string]any{"id": 1}})
@@ -100,7 +100,7 @@ func TestAnotherTenantMustNotReadAnObjectByItsName(t *testing.T) {
 			name := c.Args["name"]
 			isOfBob, exists := ofBob[name]
 			switch {
-			case !c.Revoked.IsZero() || !strings.HasSuffix(c.Key, "-of-the-system"):
+			case !hasGoodKey(c):
 				return nil
 			case c.Tool == "put":
 				ofBob[name] = isBobs(c)

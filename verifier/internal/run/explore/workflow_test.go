@@ -97,7 +97,7 @@ func TestTwoWaysOutOfOneStateAreBothTakenAndOneIsTakenTwice(t *testing.T) {
 	d, worked, again := newDesk(0), map[any]bool{}, map[any]bool{}
 	d.before = func(c runtest.Call) *session.Reply {
 		r, state := d.records[idIn(c, d.names["ID"])], c.Args[d.names["STATE"]]
-		if r == nil || c.Tool != d.names["edit"] || !strings.HasSuffix(c.Key, "-of-the-system") || !c.Revoked.IsZero() {
+		if r == nil || c.Tool != d.names["edit"] || !hasGoodKey(c) {
 			return nil
 		}
 		if again[state] = again[state] || r.state == state; r.state != "open" {
