@@ -113,7 +113,7 @@ type Identity struct {
 	TLS        *TLS          `key:"tls" doc:"The identity's own client certificate."`
 	Tenant     expr.Template `key:"tenant" doc:"The tenant that the person belongs to, as rows name it."`
 	Vars       Value         `key:"vars" doc:"Free values, as ${identity.vars.NAME}."`
-	Disposable bool          `key:"disposable" doc:"Lets a step revoke a key that the run did not issue."`
+	Disposable bool          `key:"disposable" doc:"Lets the run revoke a key that was there before."`
 }
 
 // An Owner is the user that a key belongs to.

@@ -51,6 +51,7 @@ func startLogger(t *testing.T, onOpen, onCall func(entry)) *logger {
 		switch {
 		case r.URL.Path == "/issue":
 			l.issued++
+			w.WriteHeader(http.StatusCreated)
 			fmt.Fprintf(w, `{"key": "%s%d", "id": %[2]d}`, loggerKey, l.issued)
 		case r.URL.Path == "/revoke":
 			l.revoked[accepted.key] = true

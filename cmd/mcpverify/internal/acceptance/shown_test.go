@@ -184,6 +184,7 @@ func TestKeysAsRealSystemsIssueThem(t *testing.T) {
 	url := scripted(t, legacy, func(w http.ResponseWriter, r *http.Request, _ string, _ gjson.Result) string {
 		seen.Store(r.URL.Path+" "+r.Header.Get("X-Login"), true)
 		if reply := map[string]string{"/login": `{"jwt":"` + token + `"}`, "/issue": `{"key":"k-0123456789","row":7,"handle":"h1"}`}[r.URL.Path]; reply != "" {
+			w.WriteHeader(http.StatusCreated)
 			fmt.Fprint(w, reply)
 		}
 		return ""

@@ -45,9 +45,9 @@ func (r *Runner) shell(ctx context.Context, spec *suite.Shell, scope *expr.Scope
 	}
 	defer os.RemoveAll(curl.dir)
 	result, err := r.runProgram(ctx, []string{"bash", "-o", "pipefail", "-c", `eval "$MCPVERIFY_LINE"`}, env, io.Discard)
-	if status := curl.lastStatus(); status >= http.StatusBadRequest {
-		result.Rejection = fmt.Sprintf("the line's curl was answered with HTTP %d", status)
-		result.Lost = status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
+	if result.Status = curl.lastStatus(); result.Status >= http.StatusBadRequest {
+		result.Rejection = fmt.Sprintf("the line's curl was answered with HTTP %d", result.Status)
+		result.Lost = result.Status >= http.StatusBadGateway && result.Status <= http.StatusGatewayTimeout
 	} else if result.Rejection != "" {
 		result.Rejection += "; run the line by hand to see why"
 	}

@@ -3,6 +3,7 @@ package duty
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -65,11 +66,18 @@ func (l *Ledger) ProvedDead(k *credential.Key, dead bool) {
 	}
 }
 
-// A Trial makes again, on a new session, a call that only reads and has worked with a key.
-type Trial func(context.Context) (works, refused bool)
+// A Trial makes again, on a new session, a call that only reads and has worked.
+type Trial func(context.Context, *credential.Key) (works, refused bool)
 
 // KeepTrial keeps the first trial of each tool, to see at the end whether the key is dead.
-func (d *Duty) KeepTrial(tool string, try Trial) { d.trials.LoadOrStore(tool, try) }
+func (d *Duty) KeepTrial(tool string, try Trial) {
+	if d.trials.LoadOrStore(tool, try); d.unused != nil {
+		d.unused.KeepTrial(tool, try)
+	}
+}
+
+// ShareTrials lets a key that no call will use be tried with the calls of the one that was issued in its place.
+func (l *Ledger) ShareTrials(unused, used *credential.Key) { l.Of(used).unused = l.Of(unused) }
 
 // NeedsNoKey notes a tool that answers whatever the key, and so says nothing of a revoked one.
 func (l *Ledger) NeedsNoKey(tool string) { l.keyless.Store(tool, true) }
@@ -90,8 +98,10 @@ func (l *Ledger) confirmDead(ctx context.Context) {
 	for _, d := range l.all {
 		proved[d.reply] = proved[d.reply] || d.proved && l.Suite.Keys.Grace > 0 // within the grace period, a try shows nothing
 	}
-	for _, d := range l.all {
-		if d.Kind != history.LiveKey || !d.tried || proved[d.reply] || ctx.Err() != nil {
+	// An unused key goes after the one in its place. It may never have worked, so its refusal says nothing of the answer.
+	for _, d := range slices.Backward(l.all) {
+		// A revocation may fail because the key has ended already, as when a person can have only one.
+		if d.Kind != history.LiveKey || !d.tried && !d.Failed || d.tried && proved[d.reply] || ctx.Err() != nil {
 			continue
 		}
 		d.key.Revoked.Store(true)
@@ -99,10 +109,11 @@ func (l *Ledger) confirmDead(ctx context.Context) {
 		if try == nil {
 			continue
 		}
-		switch works, refused := try(ctx); {
+		switch works, refused := try(ctx, d.key); {
 		case refused:
-			proved[d.reply], d.Failed = true, false
+			proved[d.reply], d.Failed = proved[d.reply] || d.tried, false
 			l.settle(d, true, "")
+		case !d.tried: // it keeps its action's error
 		case works && l.Suite.Keys.Grace > 0 && !d.Failed && d.Done:
 			l.settle(d, false, message.Fixed("it has been revoked, and may go on working until keys.grace is over"))
 		case works:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"syscall"
 
@@ -66,8 +67,33 @@ func (h *Keys) Issue(ctx context.Context, name string) (*credential.Key, error) 
 }
 
 // IssueSpare issues a key that does not replace the identity's. It is revoked when the scenario ends.
+//
+// Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
+// So unless the first answer says that it has made something, the run asks again, and must get another key.
+// It goes on with the second, since issuing that may have ended the first.
 func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, error) {
-	return h.IssueWith(ctx, name, h.Suite.Keys.Issue)
+	first, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue)
+	if err != nil || !h.mayBeAnOldKey(first) {
+		return first, err
+	}
+	ctx, stop := h.Env.Lasting(ctx)
+	defer stop()
+	second, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue)
+	if h.Duties.Of(first).Unsure {
+		return nil, err
+	}
+	// A system that turns the second request down, as for a name that is taken, does not hand out old keys either.
+	if h.makesNewKeys.Store(true); second == nil {
+		return first, nil
+	}
+	h.Duties.ShareTrials(first, second)
+	return second, nil
+}
+
+func (h *Keys) mayBeAnOldKey(k *credential.Key) bool {
+	keys := &h.Suite.Keys
+	isByHand := slices.ContainsFunc(slices.Concat(keys.Issue, keys.Revoke), func(a *suite.KeyAction) bool { return a.Manual.IsSet() })
+	return !h.makesNewKeys.Load() && keys.Revoke != nil && k.Grant == nil && !isByHand && !h.Suite.Identities[k.Identity].Disposable
 }
 
 // IssueWith is IssueSpare with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
@@ -163,10 +189,12 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 		done.KeyID = as.Scope["key_id"] // a rotation may keep the id
 	}
 	if held := h.liveKeyWith(k.Identity, value); held != nil && as == k && h.Suite.Keys.Revoke != nil {
-		// Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
 		h.Duties.NotIssued(intent)
 		h.Duties.Spare(held)
 		return done, message.Errorf("it returned a key that was there already, and so no key will be revoked; it must make a new one each time")
+	}
+	if done.Status == http.StatusCreated {
+		h.makesNewKeys.Store(true)
 	}
 	if value != "" || done.KeyID != nil {
 		h.register(k, value, done.KeyID) // whatever else is wrong, it has to be revoked

@@ -50,10 +50,49 @@ func TestAKeyThatWasThereBeforeTheRunIsNotRevoked(t *testing.T) {
 		"the suite gives it": strings.Replace(runtest.Head, "alice: {", "alice: {key: key-1-of-the-system, ", 1),
 		"it is issued twice": runtest.Head,
 	} {
-		system := &runtest.System{OneKey: true}
-		result := judge.Findings(system.Run(t, head+"scenarios: [{name: s, steps: [explore: {}]}]", play.Options{}, nil))
-		if slices.Contains(system.Log, "revoke") || result.Verdict != history.Inconclusive {
-			t.Errorf("%s: the verdict is %s, and the system saw %v", name, result.Verdict, slices.Compact(system.Log))
+		for _, step := range []string{"explore: {}", "issue: alice, call: get", "issue: alice, {revoke: alice, probe: {call: get}}"} {
+			system := &runtest.System{OneKey: true}
+			result := judge.Findings(system.Run(t, head+"scenarios: [{name: s, steps: ["+step+"]}]", play.Options{}, nil))
+			if slices.Contains(system.Log, "revoke") || result.Verdict != history.Inconclusive {
+				t.Errorf("%s, with %s: the verdict is %s, and the system saw %v", name, step, result.Verdict, slices.Compact(system.Log))
+			}
+		}
+	}
+}
+
+func TestAKeyIsAskedForTwiceUnlessItIsKnownToBeNew(t *testing.T) {
+	const scenarios = "scenarios: [{name: a, steps: [call: get]}, {name: b, steps: [call: get]}]"
+	disposable := strings.Replace(runtest.Head, "{id: 1}", "{id: 1}, disposable: true", 1)
+	for name, c := range map[string]struct {
+		head   string
+		no201  bool
+		issued int
+	}{"nothing says so": {runtest.Head, true, 3}, "the answer is 201": {runtest.Head, false, 2}, "the identity is disposable": {disposable, true, 2}} {
+		system := &runtest.System{No201: c.no201}
+		result := judge.Findings(system.Run(t, c.head+scenarios, play.Options{}, nil))
+		if system.Issued != c.issued || system.Live() != 0 || result.Verdict != history.Pass || result.Leftovers != nil {
+			t.Errorf("%s: %d keys were issued and %d are live; the verdict is %s, and %v is left", name, system.Issued, system.Live(), result.Verdict, result.Leftovers)
+		}
+	}
+}
+
+// Issuing a key ends the one before, and revoking that is then turned down.
+func TestTheUnusedKeyMayHaveEndedByItself(t *testing.T) {
+	for _, step := range []string{"call: get", "{revoke: alice, probe: {call: get}}"} {
+		system := &runtest.System{No201: true}
+		system.Answer = func(c runtest.Call) *session.Reply {
+			if c.Key == "key-1-of-the-system" {
+				return runtest.Status(401)
+			}
+			return nil
+		}
+		system.Refuses = func(action string) bool {
+			revocations := strings.Count(strings.Join(system.Log, " "), "revoke")
+			return action == "revoke" && (revocations == 1) == (step == "call: get")
+		}
+		result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: ["+step+"]}]", play.Options{}, nil))
+		if result.Verdict != history.Pass || result.Leftovers != nil {
+			t.Errorf("with %s, the verdict is %s, and %v is left", step, result.Verdict, result.Leftovers)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -27,6 +28,9 @@ type Ring struct {
 	Actions  *credential.Actions
 	Duties   *duty.Ledger
 	Operator action.Operator
+
+	// makesNewKeys is set once keys.issue has shown that it does not hand out a key which was there before.
+	makesNewKeys atomic.Bool
 
 	mu   sync.Mutex
 	keys []*credential.Key

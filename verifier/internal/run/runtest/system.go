@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -42,6 +43,8 @@ type System struct {
 	Refuses func(action string) bool
 	// OneKey has it hand out the same key each time.
 	OneKey bool
+	// No201 has it issue a key without saying, by HTTP 201, that the key is new. OneKey implies it.
+	No201 bool
 	// FewSessions has the run go as init's first one on a slow server.
 	FewSessions bool
 
@@ -116,7 +119,11 @@ func (s *System) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ ti
 		if !s.OneKey || s.Issued == 0 {
 			s.Issued++
 		}
-		return action.Result{Data: map[string]any{"key": fmt.Sprintf("key-%d-of-the-system", s.Issued), "id": fmt.Sprint(s.Issued)}}, err
+		issued := action.Result{Data: map[string]any{"key": fmt.Sprintf("key-%d-of-the-system", s.Issued), "id": fmt.Sprint(s.Issued)}}
+		if !s.OneKey && !s.No201 {
+			issued.Status = http.StatusCreated
+		}
+		return issued, err
 	case args[0] == "revoke" && s.revoked == nil:
 		s.revoked = map[string]time.Time{args[1]: time.Now()}
 	case args[0] == "revoke":

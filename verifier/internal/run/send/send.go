@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/tap"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/credential"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -73,8 +74,10 @@ func (s *Sender) sendOnce(ctx context.Context, l *dial.Link, x *Exchange) {
 	}
 	if x.Call.Outcome == history.OutcomeOK && !x.Key.Revoked.Load() && x.Step.Call != "" && l.Page == nil && l.OnlyReads(x.Step) {
 		if d := s.Duties.Of(x.Key); d != nil {
-			k, known, tool, args := x.Key, l.Offered, x.Step.Call, x.Args
-			d.KeepTrial(tool, func(ctx context.Context) (works, refused bool) { return s.Sessions.TryApart(ctx, k, known, tool, args) })
+			known, tool, args := l.Offered, x.Step.Call, x.Args
+			d.KeepTrial(tool, func(ctx context.Context, k *credential.Key) (works, refused bool) {
+				return s.Sessions.TryApart(ctx, k, known, tool, args)
+			})
 		}
 	}
 }
