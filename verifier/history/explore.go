@@ -187,6 +187,8 @@ type Effect struct {
 	Owner  int    `json:"owner,omitempty"`
 	// Indirect is set if the call did not name it, as with the children of an object that is deleted.
 	Indirect bool `json:"indirect,omitempty"`
+	// Created is set if the call made it. Fields then has just those that hold the call's text.
+	Created bool `json:"created,omitempty"`
 	// Gone is set if it could not be read any more. Otherwise Fields are those that read differently, apart from noise.
 	Gone   bool          `json:"gone,omitempty"`
 	Fields []FieldChange `json:"fields,omitempty"`
@@ -198,10 +200,13 @@ type Effect struct {
 func (e *Effect) Happened() bool { return e.Gone || len(e.Fields) > 0 }
 
 // A FieldChange is a field of an object that a call changed. Its values are texts, or JSON for anything else.
+// A read that is prose is one field with no name. The values that were seen to change in it go by their arguments' names.
 type FieldChange struct {
 	Name string `json:"name"`
 	Old  string `json:"old"`
 	New  string `json:"new"`
+	// NewOnly is set if the old value is not known, or there was none.
+	NewOnly bool `json:"new_only,omitempty"`
 	// Sent is set if the new value is one that the call sent. Any other, such as a time or a version, is the system's own doing.
 	Sent bool `json:"sent,omitempty"`
 }

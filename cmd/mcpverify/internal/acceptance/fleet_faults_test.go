@@ -21,6 +21,8 @@ var fleetFaults = map[string]string{
 	"old values are empty":                           "wrong-change",
 	"old values are read afterwards":                 "wrong-change",
 	"text is garbled":                                "wrong-change",
+	"a creation's text is garbled":                   "wrong-change",
+	"a creation's text is cut":                       "wrong-change",
 	"one field is left out":                          "wrong-change",
 	"empty values are left out":                      "wrong-change",
 	"an untouched field is emptied":                  "wrong-change",
@@ -82,6 +84,20 @@ func TestFaultsOfWritesAndOfAccess(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+func TestValuesAreFollowedThroughProse(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []string{"", "old values are false", "old values are empty", "old values are read afterwards", "text is garbled", "a creation's text is garbled", "one field is left out"} {
+		sample(t, fault == "" || fault == "old values are read afterwards", cmp.Or(fault, "healthy"), func(t *testing.T) {
+			system := &fleet{fault: fault, prose: true, names: newRenamer(fleetWords)}
+			url, log := system.start(t)
+			result := runText(t, system.suite(url, log, history.ByMarker), nil)
+			if want(t, result, either(fault == "", history.Pass, history.Fail), fleetFaults[fault]); fault == "" {
+				contains(t, render(result), "Rows say what changed             shown")
+			}
+		})
 	}
 }
 

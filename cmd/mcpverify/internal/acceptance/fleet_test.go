@@ -28,6 +28,8 @@ import (
 type fleet struct {
 	// fault names what is wrong with it, or merely unusual.
 	fault string
+	// prose has it show a vehicle as Markdown, wrapped as the Python SDK does.
+	prose bool
 	// names, if set, renames everything that a caller or the log's reader sees.
 	names renamer
 	// night, if set, gives it an ordinary network and other users.
@@ -177,7 +179,12 @@ func (c fleetCall) answer() string {
 	case c.tool == "get_report" && c.night != nil && c.night.IntN(10) == 0:
 		return c.fail("busy", nil)
 	}
-	return `"content":[],"structuredContent":` + c.work(id, text)
+	result := gjson.Parse(c.work(id, text))
+	if c.prose && c.tool == "get_vehicle" {
+		page, _ := json.Marshal(fmt.Sprintf("## Vehicle %d: %s\n%s km, %s (revision %s)\n> %s", id, result.Get("plate"), result.Get("mileage"), result.Get("condition"), result.Get("revision"), result.Get("notes")))
+		return fmt.Sprintf(`"content":[{"type":"text","text":%s}],"structuredContent":{"result":%[1]s}`, page)
+	}
+	return `"content":[],"structuredContent":` + result.Raw
 }
 
 func (c fleetCall) create(record map[string]any) map[string]any {
@@ -207,6 +214,12 @@ func (c fleetCall) work(id int64, text string) string {
 		c.log("fetched", c.tool[4:], id, true, nil, nil)
 	case "create_vehicle":
 		result = c.create(map[string]any{"plate": text, "tenant": tenant, "mileage": int64(12000), "condition": "good", "notes": ""})
+		switch c.fault {
+		case "a creation's text is garbled":
+			text, _ = charmap.ISO8859_1.NewDecoder().String(text)
+		case "a creation's text is cut":
+			text = text[:min(len(text), 64)]
+		}
 		c.log("created", "vehicle", c.last, true, nil, map[string]any{"plate": text})
 	case "create_repair":
 		result = c.create(map[string]any{"notes": text, "tenant": tenant, "parent": id})

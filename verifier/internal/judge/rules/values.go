@@ -100,3 +100,6 @@ func mayBeOneTime(a, b string) bool {
 	}
 	return !onTheClock(a).IsZero() && onTheClock(a).Sub(onTheClock(b)).Abs() < 24*time.Hour
 }
+
+// lastPart returns a field's own name, in lower case, given its path.
+func lastPart(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }

@@ -35,7 +35,7 @@ var _ = register(Rule{
 				s.Seen = findValueColumns(v)
 			}
 		},
-		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a change, and a read whose result is JSON"),
+		Lacking: message.Fixed("map audit.columns.before and after"), Nothing: message.Fixed("give a kind under objects a read, and a change with a text under vary"),
 		Contrast: valuesNotChecked,
 		Missed:   message.Fixed("let that tool change a field that the kind's read shows"),
 		Plants: []Plant{
@@ -58,15 +58,24 @@ var _ = register(Rule{
 
 var valueColumns = []history.Field{history.FieldBefore, history.FieldAfter, history.FieldChanges}
 
-// valuesNotChecked lowers the level if no column has old values, if a tool never changed anything, or if the server turned down every value of an argument under vary.
+// valuesNotChecked lowers the level if no column has old values, if a tool was never seen to change a field, or if the server turned down every value of an argument under vary.
 func valuesNotChecked(v *view.View) (s history.Strength) {
 	if !mapsSide(v, history.FieldBefore) {
 		return history.Strength{Level: history.PartlyShown, Advice: message.Fixed("only new values were checked; map audit.columns.before")}
 	}
+	hasAField := map[string]bool{}
 	for _, e := range view.Effects.Of(v) {
-		if tool := e.Write.Call.Tool; e.Write.Ending == outcome.Succeeded && e.Write.Call.Intent == history.Changed && !v.HasShownAChange(tool) && !slices.Contains(s.Missed, tool) {
+		hasAField[e.Write.Call.Tool] = hasAField[e.Write.Call.Tool] || e.Gone || slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Name != "" && !f.NewOnly })
+	}
+	for _, e := range view.Effects.Of(v) {
+		switch tool := e.Write.Call.Tool; {
+		case e.Write.Ending != outcome.Succeeded || e.Write.Call.Intent != history.Changed || slices.Contains(s.Missed, tool):
+		case !v.HasShownAChange(tool):
 			s.Level, s.Missed = history.PartlyShown, append(s.Missed, tool)
 			s.Advice = message.Fixed("no call of it changed what its kind's read shows; give it other values, or name its parent's argument under vary")
+		case !hasAField[tool]:
+			s.Level, s.Missed = history.PartlyShown, append(s.Missed, tool)
+			s.Advice = message.Fixed("its kind's read is prose, in which only values that a call sends can be followed; give the kind a read whose result is JSON")
 		}
 	}
 	for _, step := range v.History.Steps {
@@ -81,7 +90,7 @@ func valuesNotChecked(v *view.View) (s history.Strength) {
 }
 
 func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
-	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && len(c.rows) == 1 })
+	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && !c.NewOnly && len(c.rows) == 1 })
 }
 
 // A change is one field of one of the run's objects that a successful call changed.
@@ -94,6 +103,11 @@ type change struct {
 	// isOwed is set if they must have it. That holds for a value that the call sent. Any other may be derived or
 	// kept by the system, as a slug or a version is, and is owed only if it is all that the call did.
 	isOwed bool
+}
+
+// isInProse reports whether the values were picked out of a text, and so may be only a part of what is stored.
+func (c change) isInProse() bool {
+	return slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name == "" })
 }
 
 func (c change) field() [2]string { return [2]string{c.Kind, c.Name} }
@@ -145,7 +159,7 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			}
 		}
 		for _, f := range fields {
-			// A secret may be masked, and a store may drop a control character. Old histories did not keep the fields.
+			// Prose has no name. A secret may be masked, and a store may drop a control character.
 			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
@@ -169,6 +183,7 @@ func checkChanges(p *Pass) {
 	textsOfObject, textsOfKind := textsGiven(p)
 	checkFalseChanges(p, textsOfKind)
 	checkFirstAndLastValues(p, textsOfObject, textsOfKind)
+	checkCreatedTexts(p)
 	byField := map[[2]string][]change{}
 	// whenEmpty has how a text has read after it was emptied, which may be as a default such as "Untitled".
 	whenEmpty := map[[2]string]string{}
@@ -189,9 +204,10 @@ func checkChanges(p *Pass) {
 		}
 		p.Examined(c.Write)
 		isAsRead := func(logged, read string) bool {
-			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()]
+			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()] ||
+				c.isInProse() && auditrow.HoldsWord(logged, read)
 		}
-		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
+		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore) && !c.NewOnly, mapsSide(p.View, history.FieldAfter); {
 		case len(c.rows) == 0:
 			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
@@ -214,7 +230,6 @@ func mapsSide(v *view.View, side history.Field) bool {
 // keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
 // read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
 func keyOf(own, all []change) string {
-	lastPart := func(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }
 	moves := func(c change, key string) bool {
 		v, isThere := c.logged[key]
 		return isThere && v.before != v.after

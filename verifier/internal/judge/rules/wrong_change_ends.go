@@ -2,10 +2,12 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
@@ -98,6 +100,34 @@ func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind ma
 			reportValues(p, a.Work, a.rows, "another's", what, message.New("%s has the text %s among its values, which is another object's, and lacks this one's.", row, another))
 		case a.isEmpty && !c.Garbled && peer >= 0 && slices.ContainsFunc(complete, func(other account) bool { return other.Kind == a.Kind && other.Call.Intent != c.Intent }):
 			reportValues(p, a.Work, a.rows, "absent", what, message.New("%s has no values. The rows of %s have them, and so have other rows of this kind of object.", row, complete[peer].Call.Tool))
+		}
+	}
+}
+
+// checkCreatedTexts finds a creation whose rows have its text, but garbled or cut, although the object has it as it was sent.
+func checkCreatedTexts(p *Pass) {
+	for _, e := range p.History.Effects {
+		w := p.Call(e.Call)
+		if !e.Created || w == nil {
+			continue
+		}
+		for _, f := range e.Fields {
+			var spoilt *match.Row
+			var value string
+			isWhole := strings.ContainsRune(f.New, 0) || strings.Contains(f.New, secret.Mask)
+			for _, r := range p.OwnRows(w) {
+				logged := changesIn(r.Row)
+				for _, name := range slices.Sorted(maps.Keys(logged)) {
+					after := logged[name].after
+					if isWhole = isWhole || isSameValue(after, f.New) || strings.Contains(after, f.New); lastPart(name) == lastPart(f.Name) && strings.Contains(after, w.Call.Mark) {
+						spoilt, value = r, after
+					}
+				}
+			}
+			if spoilt != nil && !isWhole {
+				reportValues(p, w, []*match.Row{spoilt}, "new", message.New("After %s, %s.", w.Call.Tool, view.Effect{Effect: e}.WhatOf(f)),
+					message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, spoilt.Row), auditrow.Quote(value)))
+			}
 		}
 	}
 }

@@ -44,10 +44,10 @@ type Effect struct {
 	Write *match.Work
 }
 
-// Effects has them all, in order.
+// Effects has those of changes and deletions, in order.
 var Effects = NewFact(func(v *View) (effects []Effect) {
 	for _, e := range v.History.Effects {
-		if w := v.Call(e.Call); w != nil {
+		if w := v.Call(e.Call); w != nil && !e.Created {
 			effects = append(effects, Effect{e, w})
 		}
 	}
@@ -64,6 +64,12 @@ func (e Effect) What() message.Text {
 
 // WhatOf says what became of one field.
 func (e Effect) WhatOf(f history.FieldChange) message.Text {
+	switch {
+	case f.Name == "":
+		return message.New("%s %s read differently", e.Kind, e.Object)
+	case f.NewOnly:
+		return message.New("the field %s of %s %s read as %s", f.Name, e.Kind, e.Object, auditrow.Quote(f.New))
+	}
 	return message.New("the field %s of %s %s went from %s to %s", f.Name, e.Kind, e.Object, auditrow.Quote(f.Old), auditrow.Quote(f.New))
 }
 

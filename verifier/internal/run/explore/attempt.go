@@ -142,6 +142,8 @@ type sending struct {
 	tagged map[string]any
 	made   *objects.Object
 	held   *heldID
+	// earlier has what each object that it acts on had been sent before.
+	earlier map[*objects.Object]objects.Values
 }
 
 // prepare settles the arguments. If the call is to create an object, that is written down now.

@@ -22,6 +22,8 @@ type Object struct {
 	Creator string
 	// Marks are the unique texts that it has been given. The first is its creation's.
 	Marks []string
+	// Sent has the last value that a call which succeeded has given each argument.
+	Sent Values
 	// ID is nil until it is known to be the run's own. Returned is the id that its creation gave, which may not be.
 	ID, Returned any
 	// Parents has, by kind, the ids of the objects that its creation named, and of their parents.
@@ -99,7 +101,7 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if o.GoesByItsText() && name != o.String() && strings.Contains(name, last) {
-			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Returned: name})
+			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Sent: o.Sent, Parents: o.Parents, Returned: name})
 		}
 	}
 	return successors
@@ -148,7 +150,7 @@ func (o *Object) standsUnderItsName(id, data any) bool {
 	return false
 }
 
-// Data is a result's data. Where that only wraps a text of JSON, as the Python SDK does for a tool that returns str, it is that JSON.
+// Data is a result's data. Where that only wraps a text, as the Python SDK does for a tool that returns str, it is that text or its JSON.
 func Data(reply *session.Reply) any {
 	all := readings(reply)
 	return all[len(all)-1]
@@ -158,7 +160,7 @@ func readings(reply *session.Reply) []any {
 	data := reply.Data()
 	if wrapper, _ := data.(map[string]any); len(wrapper) == 1 && reply.Structured != "" {
 		for _, value := range wrapper {
-			if text, _ := value.(string); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+			if text, _ := value.(string); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") || text == reply.Text && reply.IsProse() {
 				return []any{data, expr.JSONOrText(text)}
 			}
 		}

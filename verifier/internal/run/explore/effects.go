@@ -1,0 +1,180 @@
+package explore
+
+import (
+	"context"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// This file reads the run's objects, and records what each write has done to them.
+
+// readAs makes an object's read call as a caller.
+func (e *explorer) readAs(ctx context.Context, o *objects.Object, c *caller, in *situation) objects.View {
+	k := e.kindOf(o)
+	if k.reading == nil || ctx.Err() != nil {
+		return objects.View{}
+	}
+	x := e.call(ctx, attempt{caller: c, target: k.reading, situation: in, objects: []*objects.Object{o}})
+	if x == nil {
+		return objects.View{}
+	}
+	view := o.View(x.Reply)
+	if view.Reading == objects.Ours {
+		k.readBy[c.key.Identity] = true
+		e.lendToReader(x)
+	}
+	return view
+}
+
+// lendToReader lets the target of a tool that only reads start from a read of our own object, whatever its arguments are named.
+func (e *explorer) lendToReader(x *sending) {
+	for _, g := range e.targets {
+		if g.name == x.target.name && g.reads() && !g.worksFor(x.caller) && x.objects[0].ID != nil && x.situation == &plain {
+			a := attempt{caller: x.caller, target: g, situation: &plain, drafted: x.tagged, objects: x.objects}
+			g.successes, g.denied[x.key.Identity] = append(g.successes, success{a, x.tagged, x.Reply.Text, x.Call.Duration()}), false
+		}
+	}
+}
+
+// look reads an object as its creator. What differs from the last reading, with no write in between, is noise.
+func (e *explorer) look(ctx context.Context, o *objects.Object) objects.View {
+	in := &plain
+	if o.Gone || o.Unreadable {
+		in = &unknownID
+	}
+	view := e.readAs(ctx, o, e.creatorOf(o), in)
+	e.checkID(o, view.Reading)
+	if last := e.own.views[o]; last.Exists && view.Exists && e.own.viewedAt[o] == e.own.writes {
+		for _, name := range objects.Differences(last, view) {
+			e.kindOf(o).noise[name] = true
+		}
+	}
+	e.own.views[o], e.own.viewedAt[o] = view, e.own.writes
+	return view
+}
+
+// current returns how an object reads now. With twice, that is after two readings in a row.
+func (e *explorer) current(ctx context.Context, o *objects.Object, twice bool) objects.View {
+	view, known := e.own.views[o]
+	if !known || e.own.viewedAt[o] != e.own.writes {
+		view = e.look(ctx, o)
+	}
+	if twice && view.Exists {
+		view = e.look(ctx, o)
+	}
+	return view
+}
+
+// compare reads an object after a write, and records what has changed.
+func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, before objects.View) {
+	if !before.Exists {
+		return
+	}
+	indirect := !slices.Contains(x.objects, o)
+	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
+	after := e.look(ctx, o)
+	changed := func() []string {
+		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
+			// Ending a key takes time, in which a field may move by itself. So of a probe, only a value that it sent counts.
+			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !holdsValue(x.Args, after.Fields[name])
+		})
+	}
+	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
+	if !o.Gone && (after.Reading == objects.Nothing || !x.Reply.OK && len(changed()) > 0) {
+		after = e.look(ctx, o)
+	}
+	if after.Reading == objects.NoAnswer {
+		return
+	}
+	if x.target.intent == history.Deleted && before.Reading == objects.Ours && after.Reading == objects.Other {
+		after = objects.View{Reading: objects.Nothing} // its id has been given out again
+	}
+	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
+	changes := o.ChangesInProse(before, after, x.earlier[o], objects.ValuesOf(x.Args))
+	for _, name := range changed() {
+		changes = append(changes, history.FieldChange{Name: name, Old: before.Fields[name], New: after.Fields[name]})
+	}
+	if after.Exists && changes != nil {
+		effect.Fields, effect.Kept = e.masked(x, changes), e.keptFields(before, after)
+	}
+	e.log.Add(history.Event{Effect: &effect})
+	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
+	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
+		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
+		e.scenario.NoteObject(o)
+	}
+	if g := x.target; g.intent == history.Deleted && x.Reply.OK && !indirect {
+		if g.hasDeleted = g.hasDeleted || o.Gone; o.Lingers {
+			g.spared = append(g.spared, o)
+		}
+	}
+	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
+		k := e.catalog.kinds[x.target.kind.Kind]
+		o.Gone, o.WentWithParent = true, indirect && x.target == k.deleting[k.Delete[0]]
+		e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.log.Text(x.target.name), Object: o.String()})
+		e.scenario.NoteObject(o)
+	} else if !after.Exists && x.target.intent == history.Changed {
+		e.followRenaming(ctx, x, o)
+	}
+}
+
+// noteStoredTexts reads an object that was created with an awkward text, and records the fields that have stored it as it was sent.
+func (e *explorer) noteStoredTexts(ctx context.Context, x *sending) {
+	o, audit := x.made, e.run.Plan.Audit
+	if !x.Call.Garbled || x.edit == nil || !o.IsUsable() || audit == nil || !audit.Has(history.FieldAfter) && !audit.Has(history.FieldChanges) {
+		return
+	}
+	var stored []history.FieldChange
+	shown := e.current(ctx, o, false).FieldsWith(o.Sent)
+	for _, name := range slices.Sorted(maps.Keys(shown)) {
+		if strings.Contains(shown[name], o.Marks[0]) {
+			stored = append(stored, history.FieldChange{Name: name, New: shown[name], NewOnly: true})
+		}
+	}
+	if stored != nil {
+		e.log.Add(history.Event{Effect: &history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: x.key.Ref, Created: true, Fields: e.masked(x, stored)}})
+	}
+}
+
+// masked returns the changes that a call has made, as the history may have them.
+func (e *explorer) masked(x *sending, changes []history.FieldChange) (fields []history.FieldChange) {
+	for _, c := range changes {
+		f := history.FieldChange{Name: e.log.Text(c.Name), Old: e.log.Value(c.Old), New: e.log.Value(c.New), NewOnly: c.NewOnly, Sent: holdsValue(x.Args, c.New)}
+		// The system may have made the value up, as when it rotates a token.
+		if e.isSecret(c.Name, c.Old) || e.isSecret(c.Name, c.New) {
+			f.Old, f.New = secret.Mask, secret.Mask
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+func (e *explorer) isSecret(path, value string) bool {
+	return e.log.Secrets.IsName(path[strings.LastIndex(path, ".")+1:]) || e.log.Secrets.HoldsNamed(value)
+}
+
+// keptFields returns what Effect.Kept has.
+func (e *explorer) keptFields(before, after objects.View) map[string]uint32 {
+	kept := map[string]uint32{}
+	for name, value := range after.Fields {
+		if value == before.Fields[name] && value != "" && value != "null" && !e.isSecret(name, value) {
+			kept[e.log.Text(name)] = crc32.ChecksumIEEE([]byte(e.log.Secrets.Mask(value)))
+		}
+	}
+	return kept
+}
+
+// holdsValue reports whether arguments have the value, at any depth.
+func holdsValue(args any, value string) bool {
+	if mapping, isMapping := args.(map[string]any); isMapping {
+		return slices.ContainsFunc(slices.Collect(maps.Values(mapping)), func(inner any) bool { return holdsValue(inner, value) })
+	}
+	return expr.Text(args) == value
+}
