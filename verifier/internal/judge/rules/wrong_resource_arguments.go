@@ -47,6 +47,8 @@ type naming struct {
 	// objects are the arguments that are known to name one, and rows those that have an id.
 	objects []argument
 	rows    []*match.Row
+	// own has the ids of the run's objects that it names. Explore may also have come upon one in a list.
+	own []string
 	// right is set if a row holds the id as the call gave it.
 	right bool
 }
@@ -56,7 +58,7 @@ func (n *naming) holds(a argument) bool {
 }
 
 // isOwn reports whether an argument holds the id of one of the run's own objects.
-func (n *naming) isOwn(a argument) bool { return slices.Contains(n.Call.Objects, a.value) }
+func (n *naming) isOwn(a argument) bool { return slices.Contains(n.own, a.value) }
 
 // givesTwice reports whether another argument has the same value.
 func (n *naming) givesTwice(a argument) bool {
@@ -79,11 +81,16 @@ type allNamings struct {
 var namings = view.NewFact(func(v *view.View) *allNamings {
 	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}, underParent: map[[2]string]bool{}}
 	identifies, first := map[[2]string]bool{}, map[[2]string]string{}
+	type use struct {
+		tool string
+		object
+	}
+	namesOwn := map[use]bool{}
 	for _, w := range v.Calls {
 		if w.Call.Args == "" || v.ByTotals(w) || v.MixedUp(w) {
 			continue
 		}
-		n := &naming{Work: w, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
+		n := &naming{Work: w, own: w.Call.Objects, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
 			return auditrow.Nobody(r.ResourceID) || slices.Contains(v.Audit.SideEffects, r.Action)
 		})}
 		all.list, all.ofCall[w] = append(all.list, n), n
@@ -92,6 +99,9 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 		}
 		for _, a := range n.arguments {
 			at := [2]string{w.Call.Tool, a.name}
+			if n.isOwn(a) && !n.givesTwice(a) && w.Ending == outcome.Succeeded {
+				namesOwn[use{w.Call.Tool, object{w.Key.Tenant, a}}] = true
+			}
 			// Of two arguments with one value, the row may hold either.
 			if all.given[a] = true; !n.holds(a) || w.Ending != outcome.Succeeded || n.givesTwice(a) {
 				continue
@@ -105,6 +115,9 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 	for _, n := range all.list {
 		for _, a := range n.arguments {
 			at := [2]string{n.Call.Tool, a.name}
+			if n.Call.Objects == nil && namesOwn[use{n.Call.Tool, object{n.Key.Tenant, a}}] {
+				n.own = append(n.own, a.value)
+			}
 			if identifies[at] || all.asGiven[at] || n.isOwn(a) && (!isSmall(a.value) || !n.givesTwice(a)) ||
 				all.asGiven[[2]string{"", a.name}] && !isSmall(a.value) && n.Call.Intent != history.Created {
 				n.objects = append(n.objects, a)
