@@ -3,9 +3,11 @@ package judge
 import (
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -134,6 +136,18 @@ func TestACreationNeedsNoIDInALogOfRequests(t *testing.T) {
 	for _, s := range Judge(h).Strengths {
 		if s.Rule == history.WrongResource && (s.Level != history.PartlyShown || s.Missed[0] != "create_ticket") {
 			t.Errorf("got %+v, want it partly shown", s)
+		}
+	}
+}
+
+func TestAVanishedRowNamesTheToolThatDeletedItsObject(t *testing.T) {
+	// The first row is of a ticket's creation, and the fourth of its deletion.
+	for row, isNamed := range map[int]bool{1: true, 4: false} {
+		h := lives(history.ByMarker, func(string, string, *history.Row) {})
+		h.Changes = append(h.Changes, &history.Change{Ref: row})
+		lines := message.Strings(Judge(h).Findings[0].Witnesses[0].Messages)
+		if slices.Contains(lines, "delete_ticket has deleted its object, and may have taken the row along.") != isNamed {
+			t.Errorf("of row %d: %q", row, lines)
 		}
 	}
 }

@@ -204,8 +204,10 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 	}
 	broken := cmp.Or(rule.Broken, message.Fixed("%s break this rule"))
 	for _, s := range order {
-		what := message.Text{ID: broken, Args: []message.Text{subject(s.traits, tools[s], s.byTool)}}
-		if s.byTool || tools[s] == nil {
+		// The rule may have examined just one tool's calls.
+		byTool := s.byTool || s.traits == history.Case{} && len(tools[s]) == 1
+		what := message.Text{ID: broken, Args: []message.Text{subject(s.traits, tools[s], byTool)}}
+		if byTool || tools[s] == nil {
 			lines = append(lines, message.New("%s: %d of %d.", what, calls[s], calls[s]))
 		} else {
 			lines = append(lines, message.New("%s: %d of %d, on %s.", what, calls[s], calls[s], toolList(tools[s])))
@@ -225,8 +227,14 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 	wasAlone := func(one *fault) bool {
 		return one.Work == nil || one.Work.Call == nil || !one.Work.Call.Concurrent && !one.Work.Call.AtOnce
 	}
+	isAllAtOnce := j.Step(f.StepID).Verb == "explore" && !slices.ContainsFunc(f.faults, wasAlone)
 	switch {
-	case odd > 0 && j.Step(f.StepID).Verb == "explore" && !slices.ContainsFunc(f.faults, wasAlone):
+	// What is left beside a pattern mostly has the same cause, which these traits do not capture.
+	case odd > 0 && lines != nil && names == nil:
+		lines = append(lines, message.New("Further calls at fault: %d, made at the same time as others.", odd))
+	case odd > 0 && lines != nil && !isAllAtOnce:
+		lines = append(lines, message.New("Further calls at fault: %d, on %s.", odd, toolList(names)))
+	case odd > 0 && isAllAtOnce:
 		lines = append(lines, message.New("%d of %d calls are at fault, on %s. Each was made at the same time as other calls.", odd, odd+others, toolList(names)))
 	case odd > 0 && names == nil:
 		lines = append(lines, message.New("%d of %d calls are at fault, in no pattern.", odd, odd+others))

@@ -46,7 +46,7 @@ func TestAFindingNamesItsPattern(t *testing.T) {
 			c.AtOnce = true
 			return numbered(0, 15)(c)
 		},
-		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). 1 of 16 calls are at fault, in no pattern, on a.": func(c *history.Call) bool {
+		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). Further calls at fault: 1, on a.": func(c *history.Call) bool {
 			return denied(c) || numbered(0)(c)
 		},
 	} {

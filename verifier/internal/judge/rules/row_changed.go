@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/printable"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -33,7 +35,11 @@ func checkUnchanged(l Logged) Result {
 	}
 	change := l.matched.Changes[0]
 	if change.Now == nil {
-		return broken(message.New("%s was there during the run and is gone now.", l.name()))
+		found := broken(message.New("%s was there during the run and is gone now.", l.name()))
+		if tool := deleterOfItsObject(l); tool != "" {
+			found.Lines = append(found.Lines, message.New("%s has deleted its object, and may have taken the row along.", tool))
+		}
+		return found
 	}
 	found := broken(message.New("%s was rewritten.", l.name()))
 	for _, field := range change.Fields {
@@ -43,6 +49,22 @@ func checkUnchanged(l Logged) Result {
 		found.Lines = append(found.Lines, message.New("Its column %s has changed. If the backend is meant to fill that in later, add it to audit.mutable.", column))
 	}
 	return found
+}
+
+// deleterOfItsObject returns the tool with which the run later deleted the object that the row's call made or named, or "".
+func deleterOfItsObject(l Logged) string {
+	call := l.work.Call
+	if call == nil || call.Kind == "" {
+		return ""
+	}
+	for _, w := range l.view.Calls[l.work.Index+1:] {
+		if c := w.Call; c.Intent == history.Deleted && c.Outcome == history.OutcomeOK && c.Kind == call.Kind && slices.ContainsFunc(c.Objects, func(id string) bool {
+			return id == l.view.MadeBy(call) || slices.Contains(call.Objects, id)
+		}) {
+			return c.Tool
+		}
+	}
+	return ""
 }
 
 func show(row *history.Row, field history.Field) string {
