@@ -151,3 +151,17 @@ func TestAVanishedRowNamesTheToolThatDeletedItsObject(t *testing.T) {
 		}
 	}
 }
+
+func TestADeletionNeedsNoValuesWhereItsKindIsLoggedFromRequests(t *testing.T) {
+	for hasID, want := range map[bool]string{false: "pass", true: "fail wrong-change"} {
+		h := lives(history.ByMarker, func(tool, _ string, r *history.Row) {
+			if tool == "create_comment" && hasID {
+				r.After = fmt.Sprintf(`{"no":%s,%s`, r.ResourceID, r.After[1:])
+			} else if strings.HasSuffix(tool, "comment") {
+				r.Before = ""
+			}
+		})
+		h.Effects = slices.DeleteFunc(h.Effects, func(e *history.Effect) bool { return e.Kind == "comment" && !e.Gone })
+		wantSummary(t, h, want)
+	}
+}

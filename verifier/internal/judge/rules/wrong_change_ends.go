@@ -74,8 +74,18 @@ func textsGiven(p *Pass) (ofObject map[[2]string][]string, ofKind map[string][]s
 	return ofObject, ofKind
 }
 
+// showsState reports whether the rows have more of the object than the request did: its old values, or a new object's id among its values.
+// A log of requests has the text of a creation, and cannot have that of a deletion.
+func (a account) showsState() bool {
+	return slices.ContainsFunc(a.rows, func(r *match.Row) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool {
+			return !isNone(v.before) || a.Call.Intent == history.Created && v.after == a.ID && !slices.ContainsFunc(argumentsOf(a.Call), func(given argument) bool { return given.value == a.ID })
+		})
+	})
+}
+
 // checkFirstAndLastValues finds such a row that has another object's text, or a creation's text as an old value. A row
-// with no values is wrong if the log has the texts of this kind for other writes, and those of another kind for this write.
+// with no values is wrong if the log shows the state of this kind for other writes, and has the texts of another kind for this write.
 func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind map[string][]string) {
 	accounts := accountsOfWrites(p)
 	hasItsText := func(a account) bool { return textIn(a.before+a.after, ofObject[[2]string{a.Kind, a.ID}]) != "" }
@@ -98,7 +108,9 @@ func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind ma
 			p.Examined(a.Work)
 		case another != "":
 			reportValues(p, a.Work, a.rows, "another's", what, message.New("%s has the text %s among its values, which is another object's, and lacks this one's.", row, another))
-		case a.isEmpty && !c.Garbled && peer >= 0 && slices.ContainsFunc(complete, func(other account) bool { return other.Kind == a.Kind && other.Call.Intent != c.Intent }):
+		case a.isEmpty && !c.Garbled && peer >= 0 && slices.ContainsFunc(complete, func(other account) bool {
+			return other.Kind == a.Kind && other.Call.Intent != c.Intent && other.showsState()
+		}):
 			reportValues(p, a.Work, a.rows, "absent", what, message.New("%s has no values. The rows of %s have them, and so have other rows of this kind of object.", row, complete[peer].Call.Tool))
 		}
 	}
