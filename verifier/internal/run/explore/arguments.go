@@ -57,7 +57,7 @@ func (co *composer) draft(g *target, c *caller, d invent.Draw) map[string]any {
 func (co *composer) argsOf(a attempt) map[string]any {
 	g, args := a.target, map[string]any{}
 	maps.Copy(args, a.drafted)
-	maps.Copy(args, co.given(a, a.objects))
+	maps.Copy(args, co.given(a, a.named()))
 	for _, leaf := range a.fresh {
 		args = co.put(g, args, leaf, co.freshValue(a, leaf))
 	}
@@ -92,7 +92,7 @@ func (co *composer) put(g *target, args map[string]any, leaf invent.Leaf, value 
 func (co *composer) freshValue(a attempt, leaf invent.Leaf) (value any) {
 	var held []string
 	if len(a.objects) > 0 {
-		held = slices.Collect(maps.Values(co.views[a.objects[0]].Fields))
+		held = slices.Collect(maps.Values(co.views[a.named()[0]].Fields))
 	}
 	for range 8 {
 		a.target.draws++

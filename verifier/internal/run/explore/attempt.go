@@ -51,6 +51,8 @@ type attempt struct {
 	repeatOf string
 	// alone is set if no other call may wait for its rows at the same time.
 	alone bool
+	// cleansUp is set if it is for just these objects, even where others have taken their place.
+	cleansUp bool
 	// mayBeRedone is set for a write that is made again if its answer is lost.
 	mayBeRedone bool
 	// mayBeTurnedBack is set if it says nothing about the system that the call does not succeed.
@@ -148,6 +150,7 @@ type sending struct {
 
 // prepare settles the arguments. If the call is to create an object, that is written down now.
 func (e *explorer) prepare(a attempt) *sending {
+	a.objects = a.named()
 	s := &sending{attempt: a, tagged: e.args.argsOf(a)}
 	args, mark := e.args.withNewMark(s.tagged)
 	step := a.target.step(args)
@@ -199,7 +202,7 @@ func (e *explorer) try(ctx context.Context, a attempt) *sending {
 	for lost := 0; ; lost++ {
 		// What acts on no object of ours cannot be read back, and may have been carried out.
 		a.mayBeRedone = lost < session.MostLost && a.target.kind != nil
-		if x := e.write(ctx, a.withLatestIDs()); x == nil || !x.Call.Lost {
+		if x := e.write(ctx, a); x == nil || !x.Call.Lost {
 			return x
 		}
 	}

@@ -82,7 +82,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 		if a.target.reads() {
 			a.situation = &unknownID // it is read to see whether it is gone
 		}
-		a.mayBeRedone = true // the remover tries again
+		a.cleansUp, a.mayBeRedone = true, true // the remover tries again
 		if x := e.call(ctx, a); x != nil {
 			return x.Reply
 		}

@@ -73,7 +73,7 @@ func (e *explorer) creatorOf(o *objects.Object) *caller {
 
 // isPossible reports whether the attempt can still be made: its objects are there, and what it creates can be found again.
 func (a attempt) isPossible() bool {
-	return !a.target.untraceable && !slices.ContainsFunc(a.withLatestIDs().objects, func(o *objects.Object) bool { return !o.IsUsable() })
+	return !a.target.untraceable && !slices.ContainsFunc(a.named(), func(o *objects.Object) bool { return !o.IsUsable() })
 }
 
 // plainAttempt returns a target's call with the objects that it needs, if there are such for the caller.

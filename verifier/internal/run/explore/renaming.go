@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
@@ -44,17 +45,14 @@ func (e *explorer) replaceHidden(ctx context.Context, g *target, o *objects.Obje
 	}
 }
 
-// withLatestIDs returns a write with its objects as they are now. A read that explore has drafted holds the old id itself.
-func (a attempt) withLatestIDs() attempt {
-	if a.target.reads() || a.objects == nil {
-		return a
-	}
-	latest := make([]*objects.Object, len(a.objects))
-	for i, o := range a.objects {
-		for latest[i] = o; latest[i].Successor != nil; {
+// named returns the objects that the call would name if it were sent now. A write goes on with their successors, unless it is to clean up.
+// A read that explore has drafted holds the old id itself.
+func (a attempt) named() []*objects.Object {
+	latest := slices.Clone(a.objects)
+	for i := range latest {
+		for !a.target.reads() && !a.cleansUp && latest[i].Successor != nil {
 			latest[i] = latest[i].Successor
 		}
 	}
-	a.objects = latest
-	return a
+	return latest
 }

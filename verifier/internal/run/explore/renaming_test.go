@@ -24,10 +24,13 @@ func TestNoWriteGoesByAnObjectsEarlierName(t *testing.T) {
 		toolTaking("rename", name+`,"to":{"type":"string"}`, `"name","to"`, false), toolTaking("drop", name, `"name"`, false),
 	}}
 	s.Answer = func(c runtest.Call) *session.Reply {
+		n, _ := c.Args["name"].(string)
+		if _, exists := files[n]; !c.Revoked.IsZero() && c.Tool == "put" && !exists {
+			t.Errorf("a revoked key was tried on %s, which is no file's name", n)
+		}
 		if !hasGoodKey(c) {
 			return nil
 		}
-		n, _ := c.Args["name"].(string)
 		b, hasBody := c.Args["body"].(string)
 		to, _ := c.Args["to"].(string)
 		_, exists := files[n]

@@ -93,7 +93,7 @@ func (e *explorer) raceWrites(ctx context.Context, g *target) {
 		own := e.some(c)
 		for _, s := range g.successes {
 			if s.caller == c && s.isPossible() && (s.objects == nil || s.objects[0].Creator == c.key.Identity) {
-				own = []attempt{s.withLatestIDs()}
+				own = []attempt{s.attempt}
 			}
 		}
 		isAlike := func(other attempt) bool {

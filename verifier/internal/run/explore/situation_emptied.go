@@ -36,7 +36,7 @@ func tryEmptying(ctx context.Context, e *explorer, s success) {
 		filled := s.attempt
 		filled.situation, filled.fresh = &optional, append(slices.Clip(s.fresh), leaf)
 		// The object must keep a text of ours, by which it is known.
-		if succeeded(e.try(ctx, filled)) && (empty != "" || e.textsShown(s.withLatestIDs().objects[0]) > 1) {
+		if succeeded(e.try(ctx, filled)) && (empty != "" || e.textsShown(s.named()[0]) > 1) {
 			done[empty] = true
 			e.try(ctx, e.args.setting(s.attempt, &emptied, leaf, empty))
 		}

@@ -38,12 +38,12 @@ func tryMoving(ctx context.Context, e *explorer, s success) {
 		}
 		e.own.kept[other[0]] = true
 		there, back := s.edited(&moved, name, func(args map[string]any) map[string]any {
-			args[name] = e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.objects...))[name]
+			args[name] = e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.named()...))[name]
 			return args
 		}), s.attempt
 		// If it stays there, deleting the younger folder may take it along.
 		if back.situation = &moved; e.try(ctx, there) != nil && !succeeded(e.try(ctx, back)) {
-			o := s.withLatestIDs().objects[0]
+			o := s.named()[0]
 			o.MayBeGone()
 			maps.Copy(o.Parents, other[0].IDs())
 			e.scenario.NoteObject(o)

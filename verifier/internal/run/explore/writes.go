@@ -62,7 +62,7 @@ func actedOn(a attempt) []*objects.Object {
 	if a.target.intent == history.Created {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(a.objects), func(o *objects.Object) bool { return o.Kind != a.target.kind })
+	return slices.DeleteFunc(a.named(), func(o *objects.Object) bool { return o.Kind != a.target.kind })
 }
 
 func (e *explorer) touchedBy(a attempt) []*objects.Object {
