@@ -202,7 +202,9 @@ func checkChanges(p *Pass) {
 		if !isThere && !c.isOwed {
 			continue
 		}
-		p.Examined(c.Write)
+		if !c.NewOnly {
+			p.Examined(c.Write)
+		}
 		isAsRead := func(logged, read string) bool {
 			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()] ||
 				c.isInProse() && auditrow.HoldsWord(logged, read)
