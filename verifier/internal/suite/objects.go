@@ -29,7 +29,7 @@ type ObjectCall struct {
 	Source
 	Call   string     `key:"call,required" doc:"The tool."`
 	Args   Value      `key:"args" scope:"identity call new object" doc:"Its arguments. ${new.text} and ${new.number} are fresh for each call, and ${object.KIND} is the id of one that the run has made."`
-	ID     *expr.Expr `key:"id" scope:"data args" doc:"For create: where the new object's id is. Default: data.id."`
+	ID     *expr.Expr `key:"id" scope:"data args" doc:"For create: where the new object's id is. Default: data.id, or the value with which the read shows the object."`
 	Fields *expr.Expr `key:"fields" scope:"data object" doc:"For read: where the object's fields are. Default: data."`
 	Vary   Names      `key:"vary" doc:"For create and change: the arguments that explore may give values of its own."`
 

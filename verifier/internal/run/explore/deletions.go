@@ -63,6 +63,11 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	ctx, stop := e.run.Env.Lasting(ctx)
 	defer stop()
 	e.doubtFailedCreations()
+	for o := range e.own.unconfirmed {
+		if k := e.kindOf(o); hurried && k.readsByID() && len(k.readBy) == 0 && !o.GoesByItsText() {
+			o.ID = nil // nothing has yet shown that such an id is the object's, so the remover reads it first
+		}
+	}
 	// A deletion may take a while. Once its parent is deleted, a child shows nothing of that.
 	for _, g := range e.targets {
 		for _, o := range g.spared {

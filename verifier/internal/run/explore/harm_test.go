@@ -42,7 +42,7 @@ func TestAnOuterIDIsOursOnlyOnceItHasBeenRead(t *testing.T) {
 		}, history.Pass},
 		"somebody's, above our object": {func(id int64, title any) any {
 			return map[string]any{"id": 2, "last": map[string]any{"no": id, "text": title}}
-		}, history.Inconclusive},
+		}, history.Pass},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDesk(0)
@@ -291,7 +291,8 @@ func TestAnIDThatReadsAsSomethingElseIsDropped(t *testing.T) {
 				}
 				return reply
 			}
-			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {as: alice}"), play.Options{}, nil), history.Inconclusive)
+			declared := strings.Replace(deskObjects, `${new.number}"}}`, `${new.number}"}, id: data.id}`, 1)
+			wantTold(t, d.Run(t, d.suite(declared, "explore: {as: alice}"), play.Options{}, nil), history.Inconclusive)
 			if r := d.records[2]; r == nil || *r != (record{title: "somebody's", state: "open"}) {
 				t.Errorf("somebody's record is now %+v", r)
 			}
@@ -503,7 +504,7 @@ func TestAParentsIDIsNotTakenForItsChilds(t *testing.T) {
 			wantTold(t, d.Run(t, d.suite(projects+`  task:
     create: {call: <new task>, args: {<PARENT>: "${object.project}", <TITLE>: "${new.text}"}, id: data.id}
     delete: {call: drop task, args: {id: "${object.task}"}}
-    `+read, "explore: {}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id")
+    `+read, "explore: {}"), play.Options{}, nil), history.Inconclusive, "id must say where the result has the id")
 		})
 	}
 }

@@ -25,8 +25,9 @@ type ownObjects struct {
 	views    map[*objects.Object]objects.View
 	viewedAt map[*objects.Object]int
 	writes   int
-	// unconfirmed has the creations of those that have not yet read as ours.
-	unconfirmed map[*objects.Object]history.Edit
+	// creations has what the history says of each one's creation. Unconfirmed marks those that have not yet read as ours.
+	creations   map[*objects.Object]history.Edit
+	unconfirmed map[*objects.Object]bool
 	// raced has those that were made at the same time as others.
 	raced map[*objects.Object]bool
 	// namable says whether somebody other than its creator may name an object in a write.
@@ -54,13 +55,17 @@ type ownKind struct {
 	noise, readBy map[string]bool
 	// constant has the fields of a creation's result that are known to be no id.
 	constant map[string]bool
+	// idPlaces says where a creation's result was found to have the id. IDsDiffer is set once two creations have given different ones.
+	idPlaces  []string
+	idsDiffer bool
 	// mayUpsert is set once a change of a deleted object may have stored another.
 	mayUpsert bool
 }
 
 func newOwnObjects() ownObjects {
 	return ownObjects{
-		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]history.Edit{}, views: map[*objects.Object]objects.View{},
+		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]bool{}, creations: map[*objects.Object]history.Edit{},
+		views:    map[*objects.Object]objects.View{},
 		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }

@@ -11,31 +11,34 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-// Say that a creation returns {id: 17, number: 3}, and that the tool which deletes takes the number. Sending it 17 would
-// delete somebody's ticket. A read by id shows that mistake. Where the suite has none, and does not say which field is the
-// id, the id is held back until a second creation has shown that its rivals, here number, stay the same for each new object.
+// A read by id shows whether an id is the new object's. Where the suite has none, a wrong id would have later calls change somebody's
+// data. So the first is held back until a second creation has been compared with it:
+//
+//   - The two ids must differ. Otherwise the value is the parent's id, say, or a count.
+//   - If the suite does not say which field is the id, the other numbers must not. Say that a creation returns {id: 17, number: 3},
+//     and that the tool which deletes takes the number. We call number a rival of the id.
 
-// A heldID is what an object would have as its id, were it not for the rivals: their values, by name.
+// A heldID is what an object would have as its id, and the values of the rivals, by name.
 type heldID struct {
 	id, returned any
 	rivals       map[string]string
 }
 
-// holdBack takes a new object's id away if another field of the result may be the one that the tools take.
+// holdBack takes a new object's id away until that comparison has been made.
 func (e *explorer) holdBack(x *sending) {
 	o, k := x.made, e.kindOf(x.made)
-	if o.Returned == nil || o.ID == nil && k.Read == nil || e.spec.Disposable || k.Create.DeclaresID() || k.Read != nil && slices.Contains(k.Read.Args.Kinds(), k.Kind) {
+	if o.Returned == nil || o.ID == nil && k.Read == nil || e.spec.Disposable || k.readsByID() || k.Create.ID.Uses("args") {
 		return
 	}
 	rivals := map[string]string{}
 	for name, values := range o.FieldsBeside(objects.Data(x.Reply)) {
 		// The tools may take a number that the creation gives. It is not one that only some creations give.
 		value := expr.Text(values[0])
-		if isExtra := x.situation != &plain && holdsValue(x.Args, value); !isExtra && !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
+		if isExtra := x.situation != &plain && holdsValue(x.Args, value); !k.Create.DeclaresID() && !isExtra && !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
 			rivals[name] = value
 		}
 	}
-	if len(rivals) > 0 {
+	if len(rivals) > 0 || !k.idsDiffer && !o.GoesByItsText() {
 		x.held, o.ID, o.Returned = &heldID{o.ID, o.Returned, rivals}, nil, nil
 	}
 }
@@ -47,10 +50,21 @@ func mayBeMistaken(a, b string) bool {
 	return a != b && isShort(a) && isShort(b) && digits.ReplaceAllString(a, "0") == digits.ReplaceAllString(b, "0")
 }
 
-// compareRivals makes the creation again, and gives both objects their ids if each rival has stayed the same.
+// compareRivals makes the creation again, and gives both objects their ids if those differ and each rival has stayed the same.
 func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 	k, second := e.kindOf(first.made), e.call(ctx, first.attempt)
+	id := expr.Text(first.held.returned)
 	if !succeeded(second) || second.made == nil {
+		// A parent may have room for only one such child.
+		if len(first.held.rivals) == 0 && !holdsValue(first.Args, id) {
+			e.release(first)
+		}
+		return
+	}
+	if second.held != nil && expr.Text(second.held.returned) == id {
+		first.target.untraceable = true
+		e.log.Incomplete(message.New("%s gave two new objects the same id, %s, so that may be another record's, and no more were made.", first.target.name, e.log.Text(id)),
+			message.New("Check objects.%s: id must say where the result has the id that the other tools take, and a read must show the text.", k.Kind))
 		return
 	}
 	later := second.made.FieldsBeside(objects.Data(second.Reply))
@@ -62,13 +76,14 @@ func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 			return
 		}
 	}
-	for _, x := range []*sending{first, second} {
-		if x.held != nil {
-			x.made.ID, x.made.Returned = x.held.id, x.held.returned
-			creation := e.own.unconfirmed[x.made]
-			creation.Object = x.made.String()
-			e.log.AddEdit(creation)
-			e.adopt(x.made)
-		}
+	k.idsDiffer = k.idsDiffer || second.held != nil
+	e.release(first)
+	e.release(second)
+}
+
+func (e *explorer) release(x *sending) {
+	if x.held != nil {
+		x.made.ID, x.made.Returned = x.held.id, x.held.returned
+		e.adopt(x.made)
 	}
 }

@@ -122,14 +122,14 @@ func (e *explorer) afterSending(x *sending) {
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
 		o.Sent = objects.ValuesOf(x.Args)
+		e.suggestID(o, objects.Data(x.Reply))
 		if e.guessID(o, objects.Data(x.Reply)); x.copyOf != nil && !e.settleCopy(x) {
 			break
 		}
 		e.holdBack(x)
+		edit.Call = x.Call.ID
+		e.own.creations[o], e.own.unconfirmed[o] = edit, true
 		e.adopt(o)
-		edit.Object, edit.Call = o.String(), x.Call.ID
-		e.own.unconfirmed[o] = edit
-		e.log.AddEdit(edit)
 	case o != nil:
 		o.Gone = !unknown
 		e.scenario.NoteObject(o)
@@ -152,8 +152,13 @@ func (e *explorer) afterSending(x *sending) {
 	}
 }
 
-// adopt notes an object whose id may have become known.
+// adopt notes an object whose id may have become known, or been dropped.
 func (e *explorer) adopt(o *objects.Object) {
+	if creation, isKnown := e.own.creations[o]; isKnown && creation.Object != o.String() {
+		creation.Object = o.String()
+		e.own.creations[o] = creation
+		e.log.AddEdit(creation)
+	}
 	if e.scenario.NoteObject(o); o.ID != nil {
 		e.log.WatchObject(o.String(), o.Marks)
 	}
@@ -184,6 +189,7 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 		o.ID, o.Doubtful = o.IDs()[k.Kind], false
 		e.adopt(o)
 	}
+	e.findID(ctx, x)
 	if e.own.kept[o] = isFirst; o.ID != nil || x.situation != &plain {
 		return
 	}
@@ -196,14 +202,11 @@ func (e *explorer) confirm(ctx context.Context, x *sending) {
 // checkID drops the id of an object that reads as something else, and has never read as ours.
 // A result may have both an id and a number beside our text, and the tools take the other one.
 func (e *explorer) checkID(o *objects.Object, reading objects.Reading) {
-	creation, isUnconfirmed := e.own.unconfirmed[o]
 	switch {
 	case reading == objects.Ours:
 		delete(e.own.unconfirmed, o)
-	case reading == objects.Other && isUnconfirmed && o.IsUsable():
+	case reading == objects.Other && e.own.unconfirmed[o] && o.IsUsable():
 		o.ID, o.Returned = nil, nil
-		creation.Object = o.String()
-		e.log.AddEdit(creation)
-		e.scenario.NoteObject(o)
+		e.adopt(o)
 	}
 }

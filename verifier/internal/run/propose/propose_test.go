@@ -24,7 +24,7 @@ func TestAProposal(t *testing.T) {
 		tool("add_credit", `"user_id"`, `"user_id":{"type":"integer"}`),
 	}, []invent.Schema{tool("get_asset", `"asset_id"`, asset)}, nil)
 	for _, line := range []string{
-		`create: {call: create_asset, args: {ip: "198.18.0.${new.number}", name: "${new.text}"}, id: data.id}`,
+		`create: {call: create_asset, args: {ip: "198.18.0.${new.number}", name: "${new.text}"}}`,
 		`read: {call: get_asset, args: {asset_id: "${object.asset}"}}`,
 		`- {call: update_asset, args: {asset_id: "${object.asset}"}, vary: [notes]}`,
 		`- {call: delete_asset, args: {asset_id: "${object.asset}"}}`,
@@ -60,7 +60,7 @@ func TestAProposalForAForge(t *testing.T) {
 	const where = `owner: "${env.TEST_OWNER}", repo: "${env.TEST_REPO}"`
 	withRead, without := For(writing, []invent.Schema{tool("get_issue", `"owner","repo","issue_number"`, place+number)}, nil).String(), For(writing, nil, nil).String()
 	for _, line := range []string{
-		`create: {call: create_issue, args: {` + where + `, title: "${new.text}"}, id: data.number}`,
+		`create: {call: create_issue, args: {` + where + `, title: "${new.text}"}}`,
 		`read: {call: get_issue, args: {issue_number: "${object.issue}", ` + where + `}}`,
 		`{call: update_issue, args: {issue_number: "${object.issue}", ` + where + `}}`,
 	} {

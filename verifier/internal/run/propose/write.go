@@ -75,6 +75,8 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 		create := k.create.write(forPeople, "id: "+flow(id))
 		if id == "data.id" && !hasRead {
 			create, note = k.create.write(forPeople), "   # add id, unless the result has it as data.id" // left undeclared, it is checked against the result's other numbers
+		} else if forPeople && hasRead && note != "" {
+			create, note = k.create.write(forPeople), "" // the read finds it
 		}
 		fmt.Fprintf(&b, "  %s:\n    create: %s%s\n", k.name, create, note)
 		if hasRead {
