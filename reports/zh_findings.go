@@ -155,6 +155,8 @@ var chineseFindings = map[string]string{
 	"Further calls at fault: %d, made at the same time as others.":                                                                                        "另有 %d 次调用有问题，它们是与其他调用同时发出的。",
 	"Further calls at fault: %d, on %s.":                                                                                                                  "另有 %d 次调用有问题，涉及 %s。",
 	"%s gave two new objects the same id, %s, so that may be another record's, and no more were made.":                                                    "%s 给两个新对象返回了同一个 id %s，它可能属于别的记录，因此没有再创建。",
+	"somebody who is denied other writes had no object to try it on; give each kind a read that works for them, and their tenant somebody who can create": "有身份的其他写操作被拒绝，但没有可供其尝试该工具的对象；请为每种对象提供该身份能用的 read，并让其租户中有人能创建对象",
+	"If your system turns such requests away before it logs anything, add a waiver with situation: %s.":                                                   "如果你的系统在记录之前就拒绝这类请求，请添加一条带 situation: %s 的豁免。",
 	"%s %s read differently":                                                "%s %s 的读取结果变了",
 	"the field %s of %s %s read as %s":                                      "%[2]s %[3]s 的字段 %[1]s 读出来是 %[4]s",
 	"give a kind under objects a read, and a change with a text under vary": "为 objects 下的某种对象添加 read，以及 vary 中含文本参数的 change",
@@ -283,7 +285,7 @@ var chineseFindings = map[string]string{
 	// judge/rules/missing_row.go
 	"%d concurrent calls with %s": "使用 %[2]s 的 %[1]s 次并发调用",
 	"%d rows":                     "%s 条记录",
-	"%s left enough rows only if one can be counted that set-up of the same time may have written.":             "只有算上一条可能由同时的准备操作写入的记录，%s 的记录才够数。",
+	"A row came for %s, but a session opened or closed at that time, and the row may be that session's.":        "%s 有一条记录，但当时有会话打开或关闭，该记录可能属于那个会话。",
 	"%s may be its own, and came more than %s after the call; if that is in order, raise audit.settle from %s.": "%s可能属于该调用，但晚于调用 %s 以上；若这属正常，请调大 audit.settle（现为 %s）。",
 	"%s may be its own, but has the marker %s; check that %s reaches that column.":                              "%s可能属于该调用，但其标记为 %s；请确认 %s 写入了该列。",
 	"%s may leave any number of rows, and an agent's row that names no key came in its window.":                 "%s 的记录条数不定，而其时间窗口内出现了一条未写明密钥的智能体记录。",

@@ -109,7 +109,7 @@ func isAgainst(rule *rules.Rule) func(history.Finding) bool {
 	}
 }
 
-// isSound reports whether a fault can be planted at a call. One whose rows have a wrong time still has the right rows.
+// isSound reports whether a fault can be planted in a call's rows. One whose rows have a wrong time still has the right rows.
 func (j *judge) isSound(w *match.Work) bool {
 	return w.Settled && (!j.isFaulty(w) || !slices.ContainsFunc(rules.All, func(r *rules.Rule) bool { return (r.Unsettles || r.Echoes) && j.breaks(w, r) }))
 }
@@ -183,7 +183,7 @@ func (j *judge) places() []*match.Work {
 	onlyTriesKey := func(w *match.Work) bool {
 		return w.Call.Probe == history.ProbeWarm && w.Should.Open && !w.Call.Explored()
 	}
-	return slices.DeleteFunc(calls[:min(len(calls), 20_000)], func(w *match.Work) bool { return !j.isSound(w) || onlyTriesKey(w) })
+	return slices.DeleteFunc(calls[:min(len(calls), 20_000)], func(w *match.Work) bool { return !w.Settled || onlyTriesKey(w) })
 }
 
 // trials picks a place for each of a rule's plants on each tool, and on each kind of call.
@@ -194,7 +194,7 @@ func (j *judge) trials(rule *rules.Rule, s *history.Strength, places []*match.Wo
 		ofTool, ofKind := map[string]int{}, map[string]bool{}
 		for _, w := range places {
 			t := trial{Plant: plant, test: rule.SelfTest, strength: s, work: w}
-			if own := j.OwnRows(w); plant.Row != nil && len(own) > 0 {
+			if own := j.OwnRows(w); plant.Row != nil && len(own) > 0 && j.isSound(w) {
 				t.at = own[w.Index%len(own)]
 			}
 			earlier, kind := ofTool[w.Call.Tool], kindOf(w)

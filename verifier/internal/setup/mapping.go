@@ -115,6 +115,7 @@ func (s *survey) mapFields(f *finding, trials []trial) {
 	m.findActorType()
 	m.findAction()
 	m.findObject()
+	m.findObjectsType()
 	m.findChain()
 	m.findAddress()
 	condition := m.findOutcome()
@@ -176,7 +177,8 @@ func (m *mapper) findTime() {
 func (m *mapper) findActorType() {
 	path := cmp.Or(m.first(func(path string) bool { return m.table != "" && path == "actor_type" }),
 		m.first(func(path string) bool { return actorTypeName.MatchString(path) && m.good[0].record[path] != "" }),
-		m.first(func(path string) bool { return m.constant(path) == "agent" && kindName.MatchString(last(path)) }))
+		m.first(func(path string) bool { return m.constant(path) == "agent" && kindName.MatchString(last(path)) }),
+		m.first(m.saysMCP))
 	// Under any other name, "agent" may be a role that people have too.
 	if other := m.first(func(path string) bool { return m.constant(path) == "agent" }); path == "" && other != "" {
 		m.doubts = append(m.doubts, doubt{field: history.FieldActorType, candidates: []string{other}})
@@ -193,6 +195,11 @@ func (m *mapper) findActorType() {
 			key:  "audit.actor_type", entries: []string{literal(value)}, rule: history.WrongActorType,
 		})
 	}
+}
+
+// saysMCP reports whether a field has that word in all of our records, and another in somebody else's, as a column for the channel has.
+func (m *mapper) saysMCP(path string) bool {
+	return strings.EqualFold(m.constant(path), "mcp") && slices.ContainsFunc(m.others, func(r record) bool { return r[path] != "" && r[path] != m.constant(path) })
 }
 
 func (m *mapper) askWhetherItMarksAgents(path string) {
@@ -327,6 +334,14 @@ func (m *mapper) findObject() {
 		}
 	}
 	m.taken[history.FieldResourceID] = m.first(func(path string) bool { return len(held[path]) > 1 && !strings.Contains(path, separator) })
+}
+
+// findObjectsType takes auditable_type to go with auditable_id, as frameworks name the two halves of a reference.
+func (m *mapper) findObjectsType() {
+	stem, isID := strings.CutSuffix(strings.ToLower(m.taken[history.FieldResourceID]), "id")
+	if isID && stem != "" && m.taken[history.FieldResource] == "" {
+		m.taken[history.FieldResource] = m.first(func(path string) bool { return strings.EqualFold(path, stem+"type") })
+	}
 }
 
 var addressName = regexp.MustCompile(`(?i)ip|addr|remote|client|source|peer`)

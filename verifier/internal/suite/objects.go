@@ -116,15 +116,17 @@ func (v *validator) objects() {
 		}
 		if o.Read != nil {
 			v.refuse(&o.Read.Source, "read", "id", "vary")
-			v.namesItsObject(o, o.Read, "read", o.Read.needs("object", name))
+			if !o.Read.needs("object", name) {
+				v.add(o.Read.entry("args").key, "read must have ${object.%s} in its args. If the tool lists them all, let fields pick one, as in data.filter(x, x.id == object.%[1]s)[0]", name)
+			}
 		}
 		for _, c := range o.Change {
 			v.refuse(&c.Source, "change", "id", "fields")
-			v.namesItsObject(o, c, "change", slices.Contains(c.Args.Kinds(), name))
+			v.namesItsObject(o, c, "change")
 		}
 		for _, c := range o.Delete {
 			v.refuse(&c.Source, "delete", "id", "fields", "vary")
-			v.namesItsObject(o, c, "delete", slices.Contains(c.Args.Kinds(), name))
+			v.namesItsObject(o, c, "delete")
 		}
 		for _, c := range o.Calls() {
 			v.objectArgs(o, c)
@@ -133,8 +135,8 @@ func (v *validator) objects() {
 }
 
 // namesItsObject keeps a call from acting on whatever its fixed arguments name.
-func (v *validator) namesItsObject(o *Object, c *ObjectCall, role string, names bool) {
-	if !names {
+func (v *validator) namesItsObject(o *Object, c *ObjectCall, role string) {
+	if !slices.Contains(c.Args.Kinds(), o.Kind) {
 		v.add(c.entry("args").key, "the args of %s must hold ${object.%s}, or it would not act on the run's own", role, o.Kind)
 	}
 }

@@ -42,7 +42,7 @@ var verbs = map[string]verb{
 	"manual":  {"as expect save", "data", false},
 	"browser": {"as expect save", "data", false},
 	"load":    {"", "", false},
-	"explore": {"", "", false},
+	"explore": {"", "new object", false},
 	"restart": {"down", "", false},
 	"sweep":   {"", "", false},
 	"scan":    {"", "", false},

@@ -73,7 +73,12 @@ func (m *Result) SetUpsAround(r *Row) iter.Seq[*Work] {
 		if len(r.Keys) == 0 {
 			return
 		}
+		// A made-up key has no owner, so that any row may name it. But its sessions do no work under a good key.
+		isWork := !r.Look.Failure && slices.ContainsFunc(r.Keys, func(key *history.Key) bool { return auditrow.HasKeyID(m.Audit, key) || key.UserID+key.Email != "" })
 		for _, key := range append(slices.Clip(r.Keys), nil) {
+			if key != nil && key.Bogus && isWork {
+				continue
+			}
 			for w := range timelineOf(m.setUpsOf, key).All(r.Arrival) {
 				if !yield(w) {
 					return

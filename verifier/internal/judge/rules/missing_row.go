@@ -48,10 +48,30 @@ var _ = register(Rule{
 			if !slices.ContainsFunc(v.Calls, func(w *match.Work) bool { return w.Call.Concurrent && len(w.Rows) > 0 }) {
 				return oneAtATime(v, message.Fixed("no two calls were made at once; add an explore or a load step"))
 			}
-			return history.Strength{}
+			return denialsNotTried(v)
 		},
 	},
 })
+
+// denialsNotTried lowers the level if somebody who was denied one write was never made to try another. Its denial may leave no row.
+func denialsNotTried(v *view.View) (s history.Strength) {
+	works, called, denied := map[string]bool{}, map[[2]string]bool{}, map[string]bool{}
+	for _, w := range v.Calls {
+		if c := w.Call; c.Intent != "" && !w.Key.Bogus {
+			called[[2]string{c.Tool, w.Key.Identity}], works[c.Tool] = true, works[c.Tool] || w.Ending == outcome.Succeeded
+			denied[w.Key.Identity] = denied[w.Key.Identity] || c.Situation == history.Plain && w.Ending == outcome.Denied && w.Should.Least > 0
+		}
+	}
+	for _, tool := range slices.Sorted(maps.Keys(works)) {
+		for identity, wasDenied := range denied {
+			if works[tool] && wasDenied && !called[[2]string{tool, identity}] && !slices.Contains(s.Missed, tool) {
+				s.Level, s.Missed = history.PartlyShown, append(s.Missed, tool)
+				s.Advice = message.Fixed("somebody who is denied other writes had no object to try it on; give each kind a read that works for them, and their tenant somebody who can create")
+			}
+		}
+	}
+	return s
+}
 
 // lacking reports a call that has some rows, and by comparison with other calls not all.
 func lacking(p *Pass, w *match.Work, verdict history.Verdict, lines ...message.Text) {

@@ -174,7 +174,7 @@ func doubtCount(p *Pass, d match.Doubt) {
 	case d.Reason == match.Borrowed && p.rule.Name == history.UnloggedRefusal:
 		line, advice = message.New("Nothing ties the rows in its window to the refusal of %s.", d.Call.Tool), message.New("Map audit.columns.outcome or marker.")
 	case d.Reason == match.Borrowed:
-		line = message.New("%s left enough rows only if one can be counted that set-up of the same time may have written.", d.Call.Tool)
+		line = message.New("A row came for %s, but a session opened or closed at that time, and the row may be that session's.", d.Call.Tool)
 		advice = message.New("Name the tools' actions in audit.actions, or have every row of the session carry the marker.")
 	case auditrow.HasKeyID(p.Audit, d.Key):
 		name, line = history.WrongKey, message.New("%s may leave any number of rows, and an agent's row that names no key came in its window.", d.Call.Tool)
@@ -233,7 +233,11 @@ func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []mess
 	for _, row := range unmarked {
 		hints = append(hints, message.New("%s may be its own, but has the marker %s; check that %s reaches that column.", auditrow.Name(p.Audit, row), auditrow.Quote(row.Marker), "${call.id}"))
 	}
-	if call != nil && call.Situation != "" && call.Outcome != history.OutcomeOK && len(p.Rows) > 0 {
+	switch {
+	case call == nil || call.Situation == "" || call.Outcome == history.OutcomeOK || len(p.Rows) == 0:
+	case call.BadKey:
+		hints = append(hints, message.New("If your system turns such requests away before it logs anything, add a waiver with situation: %s.", string(cmp.Or(call.With, call.Situation))))
+	default:
 		hints = append(hints, message.New("If such attempts need no row in your system, name their kind in audit.unlogged."))
 	}
 	if call != nil && call.OnlyReads() && call.Outcome == history.OutcomeOK && logsOnlyWrites.Of(p.View) {

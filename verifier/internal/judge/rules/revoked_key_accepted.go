@@ -91,13 +91,15 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 				found.Messages = append(found.Messages, line)
 			}
 		}
+		// The error may be that of a tool which the key has reached. Calling that a refusal would hide the fault.
+		someWorked := slices.ContainsFunc(e.accepted, func(w *match.Work) bool { return w.Call.Outcome == history.OutcomeOK })
 		add(call.Revision != "", message.New("The session was of revision %s.", call.Revision))
 		add(!r.Expires.IsZero(), message.New("The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.", printable.About(r.Expires.Sub(r.End))))
 		add(r.SameKey, message.New("keys.rotate returned the same key as before."))
 		add(r.Reply != "", message.New("%s had answered: %s", action, printable.Cap(r.Reply, 400)))
 		add(verdict == history.Inconclusive, message.New("That reads like an error, so it may have done nothing. Give it an expect that tells success from failure."))
 		add(name == history.WrongRefusal, message.New("That does not meet keys.refused; call.code is %d.", call.Code))
-		add(name == history.WrongRefusal && call.Code <= 0, message.New("If this is how the server refuses, set keys.refused to call.text.contains('…'), with words of that answer."))
+		add(name == history.WrongRefusal && call.Code <= 0 && !someWorked, message.New("If this is how the server refuses, set keys.refused to call.text.contains('…'), with words of that answer."))
 		return found
 	}})
 }

@@ -38,6 +38,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	checkTypes(p, filings)
 	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
+	checkAgainstCreations(p, filings)
 	for _, f := range filings {
 		known, own := first[f.Object], p.OwnRows(f.Work)
 		if known == nil {
@@ -52,6 +53,21 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 			f.report(p, f.named.rows[0], history.Fail, anotherType(f.named.rows[0], known))
 		case f.Call.Intent == history.Created:
 			checkCreation(p, f, known, first, isOwed(f))
+		}
+	}
+}
+
+// checkAgainstCreations finds a row that has the type of its object's creation and another id, where the creation's had the id as callers know it.
+func checkAgainstCreations(p *Pass, filings []filing) {
+	made := map[view.Object]*match.Row{}
+	for _, f := range filings {
+		switch known, rows := made[f.Object], f.named.rows; {
+		case f.Call.Intent == history.Created && len(rows) == 1 && rows[0].ResourceID == f.ID && rows[0].Resource != "" && !slices.Contains(f.Related, f.ID):
+			made[f.Object] = rows[0]
+		case f.Call.Intent == history.Created:
+			delete(made, f.Object)
+		case known != nil && len(rows) == 1 && rows[0].Resource == known.Resource && !holdsID(rows[0].ResourceID, f.ID) && !slices.Contains(f.Related, rows[0].ResourceID):
+			f.report(p, rows[0], history.Fail, anotherID(known))
 		}
 	}
 }

@@ -11,8 +11,17 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
-// areIDsShared reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.
+// areIDsShared reports whether an object's id means the same to the caller as to its creator. Somebody who may only read has no ids
+// to compare. But a system that numbers the objects of any two people together does so for all of a tenant's.
 func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
+	if e.creatorOf(o).pool != c.pool || e.kindOf(o).creating.worksFor(c) {
+		return e.countTogether(o, c)
+	}
+	return slices.ContainsFunc(e.callers, func(other *caller) bool { return other.key.Identity != o.Creator && e.countTogether(o, other) })
+}
+
+// countTogether reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.
+func (e *explorer) countTogether(o *objects.Object, c *caller) bool {
 	pair := [3]string{o.Kind.Kind, min(o.Creator, c.key.Identity), max(o.Creator, c.key.Identity)}
 	var made []madeID
 	for _, one := range e.own.all {

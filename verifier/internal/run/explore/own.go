@@ -140,9 +140,14 @@ func (e *explorer) keptObject(ctx context.Context, kind string, c *caller) *obje
 // mayName reports whether a write by the caller that names the object can reach nothing else. Where each person or
 // tenant numbers their own, ticket 6 is another ticket for them. So the caller reads it first, and must either see
 // our text, or see nothing where ids are the same for everybody. An archived ticket 6 reads as nothing too.
+// If the kind has no read, it is enough within a tenant that ids are the same for everybody.
 func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bool {
 	if o.Creator == c.key.Identity || e.spec.Disposable {
 		return true
+	}
+	if o.Kind.Read == nil {
+		// To see that, the creator may have to make another object, after its colleagues have made theirs.
+		return e.creatorOf(o).pool == c.pool && (o.GoesByItsText() || e.areIDsShared(o, c) || e.spares(ctx, e.kindOf(o), e.creatorOf(o), 1) != nil && e.areIDsShared(o, c))
 	}
 	who := access{o, c.key.Identity}
 	if _, known := e.own.namable[who]; !known {

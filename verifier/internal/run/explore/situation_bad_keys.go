@@ -83,6 +83,10 @@ func (e *explorer) tryBadKeys(ctx context.Context, allowed int, suits func(*targ
 		e.try(ctx, last[0])
 	}
 	sent := e.tryBadKey(ctx, &noKey, working, allowed/2)
+	// The rows of both kinds name nobody. If one kind leaves none, it must not be given those of the other.
+	if audit := e.suite.Audit; audit != nil && audit.Refusals && sent > 0 {
+		e.pacer.BeforeCall(ctx, nil)
+	}
 	// With few requests, the second kind goes to other tools than the first.
 	if allowed < 2*len(working) {
 		working = slices.Concat(working[min(sent, len(working)):], working[:min(sent, len(working))])

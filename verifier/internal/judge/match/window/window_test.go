@@ -8,6 +8,18 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 )
 
+func TestAMadeUpKeysSessionExplainsNoRowOfAGoodKey(t *testing.T) {
+	b := judgetest.New(history.ByKey)
+	b.Run.Audit.Actions = nil
+	b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true})
+	b.Phases = append(b.Phases, &history.Phase{Kind: history.PhaseClose, Key: 3, Interval: b.Elapse(0)})
+	b.Logged(judgetest.Alice, nil)
+	m := match.Prepare(b.Finish())
+	if Match(m); m.Doubts != nil || judgetest.Holders(m) != "read" {
+		t.Errorf("the row is held by %s, with the doubts %v", judgetest.Holders(m), m.Doubts)
+	}
+}
+
 func TestWhoseARowIs(t *testing.T) {
 	type builder = *judgetest.Builder
 	const alice, bob, ok = judgetest.Alice, judgetest.Bob, history.OutcomeOK
