@@ -165,3 +165,19 @@ func TestADeletionNeedsNoValuesWhereItsKindIsLoggedFromRequests(t *testing.T) {
 		wantSummary(t, h, want)
 	}
 }
+
+// Nothing is read, so a deletion is all that follows a creation. Ticket 4 and comment 4 are both the run's.
+func TestADeletionMustHaveTheIDOfItsCreation(t *testing.T) {
+	for id, want := range map[string]string{"4": "pass", "77": "fail wrong-resource"} {
+		h := lives(history.ByMarker, func(tool, _ string, r *history.Row) {
+			if tool == "delete_ticket" && r.ResourceID == "4" {
+				r.ResourceID = id
+			}
+		})
+		isKept := func(tool string) bool { return strings.HasPrefix(tool, "create") || strings.HasPrefix(tool, "delete") }
+		h.Effects = nil
+		h.Calls = slices.DeleteFunc(h.Calls, func(c *history.Call) bool { return !isKept(c.Tool) })
+		h.Rows = slices.DeleteFunc(h.Rows, func(r *history.Row) bool { return !isKept(r.Action) })
+		wantSummary(t, h, want)
+	}
+}

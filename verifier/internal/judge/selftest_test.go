@@ -132,3 +132,37 @@ func TestAnOptionalItemIsNotWaitedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteThatAViewerNeverTriedLeavesLoggingPartlyShown(t *testing.T) {
+	for triesBoth, want := range map[bool]history.Level{true: history.Shown, false: history.PartlyShown} {
+		b := newBuilder(history.ByMarker)
+		write := func(key int, tool string) {
+			call := b.explored(key, tool, history.Plain, either(key == alice, ok, failed), `{}`)
+			call.Intent, call.Code, call.Concurrent = history.Wrote, either(key == alice, 0, 403), true
+			b.Read(b.RowOf(call))
+		}
+		write(alice, "send")
+		write(alice, "pay")
+		if write(bob, "send"); triesBoth {
+			write(bob, "pay")
+		}
+		if s := Judge(b.Finish()).Strengths[0]; s.Level != want || !triesBoth && !slices.Equal(s.Missed, []string{"pay"}) {
+			t.Errorf("got %+v, want it %s", s, want)
+		}
+	}
+}
+
+func TestRevocationIsShownAlthoughItsRowsAreFaulty(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.Logged(alice, nil)
+	b.Revoke(alice)
+	probe := b.Call(alice, "read", refused, 0)
+	row := b.RowOf(probe)
+	probe.Probe, row.UserID, row.Email = history.ProbeOpen, "2", "bob@example.test"
+	b.Read(row)
+	result := Judge(b.Finish())
+	i := slices.IndexFunc(result.Strengths, func(s history.Strength) bool { return s.Rule == history.RevokedKeyAccepted })
+	if result.Verdict != history.Fail || result.Strengths[i].Level != history.Shown {
+		t.Errorf("got %s, and %+v", result.Verdict, result.Strengths[i])
+	}
+}

@@ -178,7 +178,10 @@ func (m *mapper) findActorType() {
 	path := cmp.Or(m.first(func(path string) bool { return m.table != "" && path == "actor_type" }),
 		m.first(func(path string) bool { return actorTypeName.MatchString(path) && m.good[0].record[path] != "" }),
 		m.first(func(path string) bool { return m.constant(path) == "agent" && kindName.MatchString(last(path)) }),
-		m.first(m.saysMCP))
+		// A backend's table may have a column for the channel. In a server's own log, every record may say mcp.
+		m.first(func(path string) bool {
+			return slices.Contains(m.tables[m.table], path) && strings.EqualFold(m.constant(path), "mcp")
+		}))
 	// Under any other name, "agent" may be a role that people have too.
 	if other := m.first(func(path string) bool { return m.constant(path) == "agent" }); path == "" && other != "" {
 		m.doubts = append(m.doubts, doubt{field: history.FieldActorType, candidates: []string{other}})
@@ -195,11 +198,6 @@ func (m *mapper) findActorType() {
 			key:  "audit.actor_type", entries: []string{literal(value)}, rule: history.WrongActorType,
 		})
 	}
-}
-
-// saysMCP reports whether a field has that word in all of our records, and another in somebody else's, as a column for the channel has.
-func (m *mapper) saysMCP(path string) bool {
-	return strings.EqualFold(m.constant(path), "mcp") && slices.ContainsFunc(m.others, func(r record) bool { return r[path] != "" && r[path] != m.constant(path) })
 }
 
 func (m *mapper) askWhetherItMarksAgents(path string) {

@@ -163,6 +163,8 @@ func TestInitProvesRevocationByHand(t *testing.T) {
 type event struct {
 	at, user, email, method, tool, id string
 	ok, malformed                     bool
+	// note is the id that the call named.
+	note string
 }
 
 func either[T any](ok bool, yes, no T) T { return map[bool]T{true: yes, false: no}[ok] }
@@ -245,7 +247,7 @@ func notes(t *testing.T, log func(event)) verifier.InitOptions {
 			w.WriteHeader(http.StatusUnauthorized)
 			return ""
 		}
-		e := event{time.Now().UTC().Format(time.RFC3339Nano), user, "alice@example.test", method, params.Get("name").Str, r.Header.Get("X-Request-Id"), true, false}
+		e := event{time.Now().UTC().Format(time.RFC3339Nano), user, "alice@example.test", method, params.Get("name").Str, r.Header.Get("X-Request-Id"), true, false, params.Get("arguments.note_id").Str}
 		e.malformed = e.tool == "get_note" && params.Get("arguments.note_id").Type != gjson.String
 		e.ok = e.tool != "get_note" || params.Get("arguments.note_id").Str == "n-1"
 		if log(e); method == "tools/call" {
@@ -399,6 +401,27 @@ func TestInitFindsAnyTable(t *testing.T) {
 			text, result := initAndRun(t, o)
 			want(t, result, history.Pass, "")
 			contains(t, text, `key_id: "k-7"`, "key_id: "+key, status+" = 'success'")
+		})
+	}
+}
+
+func TestInitFindsAChannelAndAnObjectsType(t *testing.T) {
+	t.Parallel()
+	for _, channel := range []string{"mcp", "api"} {
+		sample(t, true, channel, func(t *testing.T) {
+			dsn := "sqlite:" + filepath.Join(t.TempDir(), "app.db")
+			db := openDB(t, dsn)
+			db.MustExec("PRAGMA journal_mode=WAL; CREATE TABLE trail (id INTEGER PRIMARY KEY, created_at, user_id, tool, ok, via, auditable_type, auditable_id)")
+			o := notes(t, func(e event) {
+				if e.tool != "" {
+					_, _ = db.Exec("INSERT INTO trail VALUES (NULL, ?, ?, ?, ?, ?, 'Note', ?)", e.at, e.user, e.tool, e.ok, channel, e.note)
+				}
+			})
+			o.DSN = dsn
+			text, _ := initAndRun(t, o)
+			if contains(t, text, "resource: auditable_type"); strings.Contains(text, "actor_type: via") != (channel == "mcp") {
+				t.Errorf("the suite is:\n%s", text)
+			}
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,13 +16,15 @@ import (
 func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
 	const page = 5
 	for name, c := range map[string]struct {
-		shown            func(ids []int64) []int64
-		isStored, isLeft bool
+		shown                     func(ids []int64) []int64
+		isStored, isLeft, inProse bool
 	}{
-		"all, and it was not stored":        {shown: func(ids []int64) []int64 { return ids }},
-		"the newest, and it was not stored": {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }},
-		"the newest, and it was stored":     {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }, isStored: true},
-		"the oldest, and it was stored":     {shown: func(ids []int64) []int64 { return ids[:min(page, len(ids))] }, isStored: true, isLeft: true},
+		"all, and it was not stored":          {shown: func(ids []int64) []int64 { return ids }},
+		"all in prose, and it was not stored": {shown: func(ids []int64) []int64 { return ids }, inProse: true},
+		"all in prose, and it was stored":     {shown: func(ids []int64) []int64 { return ids }, inProse: true, isStored: true, isLeft: true},
+		"the newest, and it was not stored":   {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }},
+		"the newest, and it was stored":       {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }, isStored: true},
+		"the oldest, and it was stored":       {shown: func(ids []int64) []int64 { return ids[:min(page, len(ids))] }, isStored: true, isLeft: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, failed := newDesk(0), false
@@ -32,8 +35,13 @@ func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
 				case !hasGoodKey(call):
 				case call.Tool == "all":
 					var items []any
+					prose := ""
 					for _, id := range c.shown(slices.DeleteFunc(slices.Sorted(maps.Keys(d.records)), func(id int64) bool { return d.records[id].project != 0 })) {
 						items = append(items, map[string]any{"id": id, "text": d.records[id].title})
+						prose += fmt.Sprintf("- %s (#%d)\n", d.records[id].title, id)
+					}
+					if c.inProse {
+						return runtest.OK(prose)
 					}
 					return runtest.OK(map[string]any{"items": items})
 				case call.Tool == d.names["new project"] && strings.Contains(title, "\x00"):

@@ -146,8 +146,8 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 		return true
 	}
 	if o.Kind.Read == nil {
-		// To see that, the creator may have to make another object, after its colleagues have made theirs.
-		return e.creatorOf(o).pool == c.pool && (o.GoesByItsText() || e.areIDsShared(o, c) || e.spares(ctx, e.kindOf(o), e.creatorOf(o), 1) != nil && e.areIDsShared(o, c))
+		// To see that, the creator has to make another object after its colleagues have made theirs. It may have one to spare from before.
+		return e.creatorOf(o).pool == c.pool && (o.GoesByItsText() || e.areIDsShared(o, c) || e.spares(ctx, e.kindOf(o), e.creatorOf(o), 2) != nil && e.areIDsShared(o, c))
 	}
 	who := access{o, c.key.Identity}
 	if _, known := e.own.namable[who]; !known {

@@ -56,6 +56,10 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 	for _, s := range rest {
 		verb, of := vocabulary.ReadTool(s.Tool)
 		k, c := p.kindLike(of), p.callOf(s, false)
+		if k == nil && verb == vocabulary.Changes && len(of.Noun) > 1 {
+			of.Noun = of.Noun[:len(of.Noun)-1] // as in set_ticket_status
+			k = p.kindLike(of)
+		}
 		switch {
 		case k == nil || k.declared || verb < vocabulary.Changes || !k.isNamedIn(c):
 			p.others = append(p.others, c)

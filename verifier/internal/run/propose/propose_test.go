@@ -20,6 +20,7 @@ func TestAProposal(t *testing.T) {
 		tool("create_asset", `"name","ip"`, `"name":`+text+`,"ip":`+text),
 		tool("update_asset", `"asset_id"`, asset+`,"notes":`+text+`,"scope":{"enum":["one","all"]}`),
 		tool("move_vulnerability", `"id","asset_id"`, `"id":{"type":"integer"},`+asset),
+		tool("set_asset_state", `"asset_id","state"`, asset+`,"state":{"enum":["up","down"]}`),
 		tool("delete_asset", `"asset_id"`, asset),
 		tool("add_credit", `"user_id"`, `"user_id":{"type":"integer"}`),
 	}, []invent.Schema{tool("get_asset", `"asset_id"`, asset)}, nil)
@@ -27,6 +28,7 @@ func TestAProposal(t *testing.T) {
 		`create: {call: create_asset, args: {ip: "198.18.0.${new.number}", name: "${new.text}"}}`,
 		`read: {call: get_asset, args: {asset_id: "${object.asset}"}}`,
 		`- {call: update_asset, args: {asset_id: "${object.asset}"}, vary: [notes]}`,
+		`- {call: set_asset_state, args: {asset_id: "${object.asset}", state: up}, vary: [state]}`,
 		`- {call: delete_asset, args: {asset_id: "${object.asset}"}}`,
 		`{call: create_vulnerability, args: {asset_id: "${object.asset}", title: "${new.text}"}`,
 		`- {call: move_vulnerability, args: {asset_id: "${object.asset}", id: "${object.vulnerability}"}, vary: [asset_id]}`,

@@ -23,7 +23,7 @@ func (p *Proposal) String() string {
 	}
 	if p.others != nil {
 		b.WriteString("# These may act on what was there before the run. To have one called, name it under\n")
-		b.WriteString("# explore's writes, and give all its arguments under explore's args:\n")
+		b.WriteString("# explore's writes, and give all its arguments under explore's args. If it only reads, name it under reads.\n")
 	}
 	for _, c := range p.others {
 		fmt.Fprintf(&b, "#   %s: %s\n", flow(strings.ReplaceAll(c.tool, "${", "$${")), flow(c.arguments(true)))

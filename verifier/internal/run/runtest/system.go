@@ -45,6 +45,8 @@ type System struct {
 	OneKey bool
 	// No201 has it issue a key without saying, by HTTP 201, that the key is new. OneKey implies it.
 	No201 bool
+	// Env has the suite's variables.
+	Env map[string]string
 	// FewSessions has the run go as init's first one on a slow server.
 	FewSessions bool
 
@@ -76,7 +78,7 @@ func Status(code int) *session.Reply { return &session.Reply{Answered: true, HTT
 // Run carries out a suite, and returns its history. If interrupt is not nil, it gets the function that does what Ctrl-C does.
 func (s *System) Run(t *testing.T, text string, o play.Options, interrupt *context.CancelFunc) (h *history.History) {
 	t.Helper()
-	spec, err := suite.Parse("suite.yaml", []byte(text), nil)
+	spec, err := suite.Parse("suite.yaml", []byte(text), s.Env)
 	testkit.Must(t, err)
 	spec.FewSessions, spec.Services = s.FewSessions, nil // a service is only something to restart
 	if o.System = s; o.History == nil {
@@ -97,7 +99,7 @@ func (s *System) Run(t *testing.T, text string, o play.Options, interrupt *conte
 // Plan returns what a run of the suite would write.
 func (s *System) Plan(t *testing.T, text string) (plan history.WritePlan) {
 	t.Helper()
-	spec, err := suite.Parse("suite.yaml", []byte(text), nil)
+	spec, err := suite.Parse("suite.yaml", []byte(text), s.Env)
 	testkit.Must(t, err)
 	synctest.Test(t, func(t *testing.T) { plan, err = run.Plan(t.Context(), spec, play.Options{System: s}) })
 	testkit.Must(t, err)
