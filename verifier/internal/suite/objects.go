@@ -39,6 +39,11 @@ type ObjectCall struct {
 // DeclaresID reports whether the suite itself says where a creation's result has the id.
 func (c *ObjectCall) DeclaresID() bool { return !c.defaultID }
 
+// ReadsByID reports whether the kind has a read that takes the object's id, and not one that lists them all.
+func (o *Object) ReadsByID() bool {
+	return o.Read != nil && slices.Contains(o.Read.Args.Kinds(), o.Kind)
+}
+
 // Calls returns all calls of the kind.
 func (o *Object) Calls() []*ObjectCall {
 	return slices.DeleteFunc(slices.Concat([]*ObjectCall{o.Create, o.Read}, o.Change, o.Delete), func(c *ObjectCall) bool { return c == nil })

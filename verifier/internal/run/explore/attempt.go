@@ -85,8 +85,16 @@ func (a attempt) crossed(with *situation, link *dial.Link, adjust func(*suite.St
 	return a
 }
 
+// onlyLists reports whether the call is the read of a kind that lists them all, and so does not name its object.
+func (a attempt) onlyLists(o *objects.Object) bool {
+	return o.Kind.Read != nil && o.Kind.Read.Call == a.target.name && !o.Kind.ReadsByID()
+}
+
 // kind returns the kind under whose objects the suite has this call, or nil.
 func (a attempt) kind() *suite.Object {
+	if len(a.objects) > 0 && a.onlyLists(a.objects[0]) {
+		return nil
+	}
 	if len(a.objects) > 0 && a.objects[0].Kind.Read != nil && a.objects[0].Kind.Read.Call == a.target.name {
 		return a.objects[0].Kind
 	}
@@ -167,7 +175,7 @@ func (e *explorer) prepare(a attempt) *sending {
 		call.With = a.with.name
 	}
 	for _, o := range a.objects {
-		if o.ID != nil {
+		if o.ID != nil && !a.onlyLists(o) {
 			call.Objects = append(call.Objects, e.log.Text(o.String()))
 		}
 		for _, kind := range slices.Sorted(maps.Keys(o.Parents)) {

@@ -64,7 +64,7 @@ func (e *explorer) removeOwn(ctx context.Context) {
 	defer stop()
 	e.doubtFailedCreations()
 	for o := range e.own.unconfirmed {
-		if k := e.kindOf(o); hurried && k.readsByID() && len(k.readBy) == 0 && !o.GoesByItsText() {
+		if k := e.kindOf(o); hurried && k.ReadsByID() && len(k.readBy) == 0 && !o.GoesByItsText() {
 			o.ID = nil // nothing has yet shown that such an id is the object's, so the remover reads it first
 		}
 	}

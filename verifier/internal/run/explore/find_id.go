@@ -15,11 +15,6 @@ import (
 // mostCandidates is how many of a result's values are tried.
 const mostCandidates = 12
 
-// readsByID reports whether the kind has a read that takes the object's id, and not only its parent's.
-func (k *ownKind) readsByID() bool {
-	return k.Read != nil && slices.Contains(k.Read.Args.Kinds(), k.Kind)
-}
-
 // suggestID gives a new object the value whose place is most like that where an earlier one's id was found.
 func (e *explorer) suggestID(o *objects.Object, data any) {
 	places := e.kindOf(o).idPlaces
@@ -49,7 +44,7 @@ func commonEnd(a, b string) (n int) {
 func (e *explorer) findID(ctx context.Context, x *sending) {
 	o, k := x.made, e.kindOf(x.made)
 	isKnown := len(k.readBy) > 0 && (o.ID != nil || k.idPlaces == nil || o.Doubtful)
-	if isKnown || k.Create.DeclaresID() || !k.readsByID() {
+	if isKnown || k.Create.DeclaresID() || !k.ReadsByID() {
 		return
 	}
 	all := o.Candidates(objects.Data(x.Reply))

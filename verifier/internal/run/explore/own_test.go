@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,5 +48,28 @@ func TestAStepsArgsMayNameAnObjectAndTakeANumberFromAVariable(t *testing.T) {
 		if argument := d.names[want[0].(string)]; i < 0 || d.calls[i].Args[argument] != want[1] {
 			t.Errorf("the first call of %s does not have %v", role, want)
 		}
+	}
+}
+
+func TestAReadThatListsNamesNoObject(t *testing.T) {
+	d := newDesk(0)
+	d.Offered = append(d.Offered, history.Tool{Name: "list", Definition: []byte("{}")})
+	d.before = func(c runtest.Call) *session.Reply {
+		if c.Tool != "list" || !hasGoodKey(c) {
+			return nil
+		}
+		lines := ""
+		for id, r := range d.records {
+			lines += fmt.Sprintf("%q #%d\n", r.title, id)
+		}
+		return runtest.OK(lines)
+	}
+	projects, _, _ := strings.Cut(deskObjects, "  task:")
+	listing := `{call: list, fields: "data.split('\\n').filter(line, line.endsWith('#' + string(object.project)))[0]"}`
+	h := d.Run(t, d.suite(strings.Replace(projects, `{call: <show>, args: {<ID>: "${object.project}"}}`, listing, 1), "explore: {}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+	if slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.Tool == "list" && (c.Kind != "" || c.Objects != nil) }) {
+		t.Error("a call of list is said to name an object")
 	}
 }

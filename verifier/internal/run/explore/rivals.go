@@ -27,7 +27,7 @@ type heldID struct {
 // holdBack takes a new object's id away until that comparison has been made.
 func (e *explorer) holdBack(x *sending) {
 	o, k := x.made, e.kindOf(x.made)
-	if o.Returned == nil || o.ID == nil && k.Read == nil || e.spec.Disposable || k.readsByID() || k.Create.ID.Uses("args") {
+	if o.Returned == nil || o.ID == nil && k.Read == nil || e.spec.Disposable || k.ReadsByID() || k.Create.ID.Uses("args") {
 		return
 	}
 	rivals := map[string]string{}

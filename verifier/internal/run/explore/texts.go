@@ -169,8 +169,10 @@ func (e *explorer) readAgain(ctx context.Context) {
 		for _, c := range append([]*caller{e.creatorOf(o)}, e.callers...) {
 			if o.ID == nil && !e.over(ctx) && e.readAs(ctx, o, c, &unknownID).Reading == objects.Ours {
 				o.ID, o.Creator, o.Gone, o.Doubtful = o.Returned, c.key.Identity, false, false
+				if _, isKnown := e.own.creations[o]; !isKnown { // its creation failed
+					e.own.creations[o] = history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(o.Kind.Create.Call)}
+				}
 				e.adopt(o)
-				e.log.AddEdit(history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(o.Kind.Create.Call), Object: o.String()})
 			}
 		}
 	}

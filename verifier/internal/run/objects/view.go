@@ -53,7 +53,7 @@ func (o *Object) View(reply *session.Reply) View {
 	data := Data(reply)
 	if selected := o.selectFields(reply, ids); selected != nil {
 		data = selected
-	} else if o.Kind.Read.Fields != nil && !slices.Contains(o.Kind.Read.Args.Kinds(), o.Kind.Kind) {
+	} else if o.Kind.Read.Fields != nil && !o.Kind.ReadsByID() {
 		data = nil // the call lists all, and fields has found none with the id
 	}
 	view := View{Reading: Other, Fields: map[string]string{}}
