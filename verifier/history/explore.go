@@ -200,11 +200,13 @@ type Effect struct {
 func (e *Effect) Happened() bool { return e.Gone || len(e.Fields) > 0 }
 
 // A FieldChange is a field of an object that a call changed. Its values are texts, or JSON for anything else.
-// A read that is prose is one field with no name. The values that were seen to change in it go by their arguments' names.
+// A read that is prose is one field with no name.
 type FieldChange struct {
 	Name string `json:"name"`
 	Old  string `json:"old"`
 	New  string `json:"new"`
+	// InProse is set if the values were picked out of a text. Name is then an argument's, and more than the value may be stored.
+	InProse bool `json:"in_prose,omitempty"`
 	// NewOnly is set if the old value is not known, or there was none.
 	NewOnly bool `json:"new_only,omitempty"`
 	// Sent is set if the new value is one that the call sent. Any other, such as a time or a version, is the system's own doing.

@@ -181,3 +181,53 @@ func TestADeletionMustHaveTheIDOfItsCreation(t *testing.T) {
 		wantSummary(t, h, want)
 	}
 }
+
+func TestACreationsRowMustHaveItsTextAsItWasStored(t *testing.T) {
+	const mark = "aaaaaa-00000"
+	long, chinese := mark+" "+strings.Repeat("x", 5000), mark+" 资产"
+	for name, c := range map[string][4]string{
+		"whole":                       {chinese, "text", chinese, "pass"},
+		"cut at 255":                  {long, "text", long[:255], "pass"},
+		"only as a slug":              {chinese, "slug", mark + "-zi-chan", "pass"},
+		"cut at 50":                   {long, "text", long[:50], "fail wrong-change"},
+		"garbled":                     {chinese, "text", mark + " ??", "fail wrong-change"},
+		"garbled, under another name": {chinese, "body", mark + " ??", "fail wrong-change"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := lives(history.ByMarker, func(string, string, *history.Row) {})
+			h.Rows[0].After = fmt.Sprintf(`{%q:%q}`, c[1], c[2])
+			h.Effects = append(h.Effects, &history.Effect{Call: h.Calls[0].ID, Kind: "ticket", Object: "3", Owner: alice, Created: true,
+				Fields: []history.FieldChange{{Name: "text", New: c[0], NewOnly: true, Sent: true}}})
+			wantSummary(t, h, c[3])
+		})
+	}
+}
+
+// The read is prose. In it, ticket 3's quantity went from 5 to 7, and ticket 4's from 1 to 2.
+func TestANumberInProseMustBeInTheRow(t *testing.T) {
+	for name, c := range map[string]struct {
+		logged [4]string
+		want   string
+	}{
+		"as they read":       {[4]string{"5", "7", "1", "2"}, "pass"},
+		"in hundredths":      {[4]string{"500", "700", "100", "200"}, "pass"},
+		"one is negative":    {[4]string{"-5", "-7", "1", "2"}, "fail wrong-change"},
+		"one old one is new": {[4]string{"7", "7", "1", "2"}, "fail wrong-change"},
+		"nothing has moved":  {[4]string{"5", "5", "1", "1"}, "fail wrong-change"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			at := map[string]int{"3": 0, "4": 2}
+			h := lives(history.ByMarker, func(tool, _ string, r *history.Row) {
+				if tool == "update_ticket" {
+					r.Before, r.After = `{"n":`+c.logged[at[r.ResourceID]]+`}`, `{"n":`+c.logged[at[r.ResourceID]+1]+`}`
+				}
+			})
+			for _, e := range h.Effects {
+				if read := []string{"5", "7", "1", "2"}[at[e.Object]:]; e.Kind == "ticket" && !e.Gone {
+					e.Kept, e.Fields = nil, []history.FieldChange{{Name: "quantity", Old: read[0], New: read[1], Sent: true, InProse: true}}
+				}
+			}
+			wantSummary(t, h, c.want)
+		})
+	}
+}

@@ -231,7 +231,7 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 	switch {
 	// What is left beside a pattern mostly has the same cause, which these traits do not capture.
 	case odd > 0 && lines != nil && names == nil:
-		lines = append(lines, message.New("Further calls at fault: %d, made at the same time as others.", odd))
+		lines = append(lines, message.New("Further calls at fault: %d. They ran together, so their tools are not known.", odd))
 	case odd > 0 && lines != nil && !isAllAtOnce:
 		lines = append(lines, message.New("Further calls at fault: %d, on %s.", odd, toolList(names)))
 	case odd > 0 && isAllAtOnce:

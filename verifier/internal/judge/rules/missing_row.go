@@ -66,7 +66,7 @@ func denialsNotTried(v *view.View) (s history.Strength) {
 		for identity, wasDenied := range denied {
 			if works[tool] && wasDenied && !called[[2]string{tool, identity}] && !slices.Contains(s.Missed, tool) {
 				s.Level, s.Missed = history.PartlyShown, append(s.Missed, tool)
-				s.Advice = message.Fixed("somebody who is denied other writes had no object to try it on; give each kind a read that works for them, and their tenant somebody who can create")
+				s.Advice = message.Fixed("somebody who is denied other writes had no object to try it on; give each kind a read that works for them, and add a colleague who may create")
 			}
 		}
 	}

@@ -70,9 +70,11 @@ func isEmptyValue(text string) bool {
 	return isNone(text) || err == nil && number == 0 || slices.Contains([]string{"false", "False", "[]", "{}"}, text)
 }
 
+// longEnough is how much of a long text a log has to keep. The history keeps little more.
+const longEnough = 100
+
 // isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
 func isSameValue(logged, read string) bool {
-	const longEnough = 100
 	a, errA := strconv.ParseFloat(logged, 64)
 	b, errB := strconv.ParseFloat(read, 64)
 	isDate := func(text string) bool {
@@ -100,6 +102,3 @@ func mayBeOneTime(a, b string) bool {
 	}
 	return !onTheClock(a).IsZero() && onTheClock(a).Sub(onTheClock(b)).Abs() < 24*time.Hour
 }
-
-// lastPart returns a field's own name, in lower case, given its path.
-func lastPart(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }

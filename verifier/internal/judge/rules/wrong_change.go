@@ -105,11 +105,6 @@ type change struct {
 	isOwed bool
 }
 
-// isInProse reports whether the values were picked out of a text, and so may be only a part of what is stored.
-func (c change) isInProse() bool {
-	return slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name == "" })
-}
-
 func (c change) field() [2]string { return [2]string{c.Kind, c.Name} }
 
 var changes = view.NewFact(func(v *view.View) (all []change) {
@@ -184,32 +179,31 @@ func checkChanges(p *Pass) {
 	checkFalseChanges(p, textsOfKind)
 	checkFirstAndLastValues(p, textsOfObject, textsOfKind)
 	checkCreatedTexts(p)
+	checkChangesInProse(p)
+	ofFields := slices.DeleteFunc(slices.Clone(changes.Of(p.View)), func(c change) bool { return c.InProse })
 	byField := map[[2]string][]change{}
 	// whenEmpty has how a text has read after it was emptied, which may be as a default such as "Untitled".
 	whenEmpty := map[[2]string]string{}
-	for _, c := range changes.Of(p.View) {
+	for _, c := range ofFields {
 		if byField[c.field()] = append(byField[c.field()], c); c.Write.Call.Empty && c.Sent {
 			whenEmpty[c.field()] = c.New
 		}
 	}
 	keys, coded := map[[2]string]string{}, map[[2]string]bool{}
 	for field, all := range byField {
-		keys[field] = keyOf(all, changes.Of(p.View))
+		keys[field] = keyOf(all, ofFields)
 		coded[field] = isCoded(all, keys[field])
 	}
-	for _, c := range changes.Of(p.View) {
+	for _, c := range ofFields {
 		v, isThere := c.logged[keys[c.field()]]
 		if !isThere && !c.isOwed {
 			continue
 		}
-		if !c.NewOnly {
-			p.Examined(c.Write)
-		}
+		p.Examined(c.Write)
 		isAsRead := func(logged, read string) bool {
-			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()] ||
-				c.isInProse() && auditrow.HoldsWord(logged, read)
+			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()]
 		}
-		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore) && !c.NewOnly, mapsSide(p.View, history.FieldAfter); {
+		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
 		case len(c.rows) == 0:
 			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
@@ -232,6 +226,7 @@ func mapsSide(v *view.View, side history.Field) bool {
 // keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
 // read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
 func keyOf(own, all []change) string {
+	lastPart := func(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }
 	moves := func(c change, key string) bool {
 		v, isThere := c.logged[key]
 		return isThere && v.before != v.after

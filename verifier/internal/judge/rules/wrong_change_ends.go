@@ -124,6 +124,8 @@ func checkCreatedTexts(p *Pass) {
 			continue
 		}
 		for _, f := range e.Fields {
+			// A value that begins with the mark and the space after it is meant to be the text. A slug has no space.
+			start := f.New[:min(len(f.New), strings.Index(f.New, w.Call.Mark)+len(w.Call.Mark)+1)]
 			var spoilt *match.Row
 			var value string
 			isWhole := strings.ContainsRune(f.New, 0) || strings.Contains(f.New, secret.Mask)
@@ -131,7 +133,7 @@ func checkCreatedTexts(p *Pass) {
 				logged := changesIn(r.Row)
 				for _, name := range slices.Sorted(maps.Keys(logged)) {
 					after := logged[name].after
-					if isWhole = isWhole || isSameValue(after, f.New) || strings.Contains(after, f.New); lastPart(name) == lastPart(f.Name) && strings.Contains(after, w.Call.Mark) {
+					if isWhole = isWhole || isSameValue(after, f.New) || strings.Contains(after, f.New); strings.HasPrefix(after, start) {
 						spoilt, value = r, after
 					}
 				}

@@ -68,7 +68,9 @@ func (e Effect) WhatOf(f history.FieldChange) message.Text {
 	case f.Name == "":
 		return message.New("%s %s read differently", e.Kind, e.Object)
 	case f.NewOnly:
-		return message.New("the field %s of %s %s read as %s", f.Name, e.Kind, e.Object, auditrow.Quote(f.New))
+		return message.New("%s %s showed the text %s", e.Kind, e.Object, auditrow.Quote(f.New))
+	case f.InProse:
+		return message.New("%s %s showed %s in place of %s", e.Kind, e.Object, auditrow.Quote(f.New), auditrow.Quote(f.Old))
 	}
 	return message.New("the field %s of %s %s went from %s to %s", f.Name, e.Kind, e.Object, auditrow.Quote(f.Old), auditrow.Quote(f.New))
 }

@@ -32,7 +32,7 @@ func (l *Ledger) NotIssued(d *Duty) { l.settle(d, true, "") }
 func (l *Ledger) Spare(k *credential.Key) {
 	if d := l.Of(k); d != nil {
 		d.Unsure = true
-		l.settle(d, false, message.Fixed("it was handed out twice, so it may have been there before the run; if not, revoke it by hand"))
+		l.settle(d, false, message.Fixed("nothing shows that it is new, so it may have been there before the run; if not, revoke it by hand"))
 	}
 }
 
@@ -77,7 +77,9 @@ func (d *Duty) KeepTrial(tool string, try Trial) {
 }
 
 // ShareTrials lets a key that no call will use be tried with the calls of the one that was issued in its place.
-func (l *Ledger) ShareTrials(unused, used *credential.Key) { l.Of(used).unused = l.Of(unused) }
+func (l *Ledger) ShareTrials(unused, used *credential.Key) {
+	l.Of(used).unused, l.Of(unused).replacement = l.Of(unused), l.Of(used)
+}
 
 // NeedsNoKey notes a tool that answers whatever the key, and so says nothing of a revoked one.
 func (l *Ledger) NeedsNoKey(tool string) { l.keyless.Store(tool, true) }
@@ -98,10 +100,11 @@ func (l *Ledger) confirmDead(ctx context.Context) {
 	for _, d := range l.all {
 		proved[d.reply] = proved[d.reply] || d.proved && l.Suite.Keys.Grace > 0 // within the grace period, a try shows nothing
 	}
-	// An unused key goes after the one in its place. It may never have worked, so its refusal says nothing of the answer.
+	// Going backwards, a key that was never used is tried after its replacement, which is known to have worked.
 	for _, d := range slices.Backward(l.all) {
-		// A revocation may fail because the key has ended already, as when a person can have only one.
-		if d.Kind != history.LiveKey || !d.tried && !d.Failed || d.tried && proved[d.reply] || ctx.Err() != nil {
+		// Revoking the unused key may have failed because issuing its replacement had ended it.
+		mayHaveEnded := d.Failed && d.replacement != nil && d.replacement.Done
+		if d.Kind != history.LiveKey || !d.tried && !mayHaveEnded || d.tried && proved[d.reply] || ctx.Err() != nil {
 			continue
 		}
 		d.key.Revoked.Store(true)

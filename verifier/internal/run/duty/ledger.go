@@ -34,8 +34,8 @@ type Duty struct {
 	proved bool
 	// trials has, by tool, a Trial of the key.
 	trials sync.Map
-	// unused is the duty for a key that was issued just before this one, and shares its trials.
-	unused *Duty
+	// unused is the duty for a key that was issued just before this one, and shares its trials. Replacement leads back.
+	unused, replacement *Duty
 }
 
 // A Ledger has the duties of a run.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -13,7 +12,7 @@ import (
 // can tell: it is the one value with which that shows our text. Every later id is read too before it is used.
 
 // mostCandidates is how many of a result's values are tried.
-const mostCandidates = 12
+const mostCandidates = 30
 
 // suggestID gives a new object the value whose place is most like that where an earlier one's id was found.
 func (e *explorer) suggestID(o *objects.Object, data any) {
@@ -40,39 +39,66 @@ func commonEnd(a, b string) (n int) {
 	return n
 }
 
-// findID reads the values of a creation's result as ids. If several show the object, the read may ignore its argument, and none is taken.
+// findID looks for a new object's id among the values of its creation's result. The first time, a second creation must give another:
+// a folder's page may show our text too.
 func (e *explorer) findID(ctx context.Context, x *sending) {
 	o, k := x.made, e.kindOf(x.made)
 	isKnown := len(k.readBy) > 0 && (o.ID != nil || k.idPlaces == nil || o.Doubtful)
 	if isKnown || k.Create.DeclaresID() || !k.ReadsByID() {
 		return
 	}
-	all := o.Candidates(objects.Data(x.Reply))
-	// A value that the call gave, such as its parent's id, is the least likely.
-	slices.SortStableFunc(all, func(a, b objects.Candidate) int {
-		return truth.Count(holdsValue(x.Args, expr.Text(a.ID))) - truth.Count(holdsValue(x.Args, expr.Text(b.ID)))
-	})
-	showsIt := map[any]bool{}
-	var found []any
-	for _, c := range all {
-		if _, wasTried := showsIt[c.ID]; wasTried || len(showsIt) == mostCandidates || e.over(ctx) {
-			continue
-		}
-		if showsIt[c.ID] = e.readsUnder(ctx, o, c.ID); showsIt[c.ID] {
-			found = append(found, c.ID)
-		}
-	}
-	if len(found) != 1 || len(showsIt) == 1 && e.readsUnder(ctx, o, unlike(found[0])) {
+	found := e.valueThatShows(ctx, x)
+	if found == nil {
 		return
 	}
-	o.ID, o.Returned, o.Doubtful, k.idPlaces = found[0], found[0], false, nil
-	delete(e.own.views, o)
-	for _, c := range all {
-		if c.ID == o.ID {
+	if k.idPlaces == nil {
+		var other []objects.Candidate
+		second := e.createAgain(ctx, x)
+		if second != nil {
+			second.made.ID, second.made.Returned = nil, nil
+			e.adopt(second.made)
+			other = e.valueThatShows(ctx, second)
+		}
+		if other == nil || other[0].ID == found[0].ID {
+			clear(k.readBy)
+			return
+		}
+		defer e.takeID(second.made, other)
+	}
+	e.takeID(o, found)
+}
+
+// takeID gives an object its id. A value that stands in several places says less about where the next will be than one that does not.
+func (e *explorer) takeID(o *objects.Object, found []objects.Candidate) {
+	if k := e.kindOf(o); k.idPlaces == nil || len(found) <= len(k.idPlaces) {
+		k.idPlaces = nil
+		for _, c := range found {
 			k.idPlaces = append(k.idPlaces, c.Place)
 		}
 	}
+	o.ID, o.Returned, o.Doubtful = found[0].ID, found[0].ID, false
+	delete(e.own.views, o)
 	e.adopt(o)
+}
+
+// valueThatShows returns, with each of its places, the one value of the result with which the read shows the object.
+// If several do, the read may ignore its argument, and it returns none.
+func (e *explorer) valueThatShows(ctx context.Context, x *sending) (found []objects.Candidate) {
+	showsIt := map[string]bool{}
+	for _, c := range x.made.Candidates(objects.Data(x.Reply)) {
+		id := expr.Text(c.ID)
+		if _, wasTried := showsIt[id]; !wasTried && len(showsIt) < mostCandidates && !e.over(ctx) {
+			showsIt[id] = e.readsUnder(ctx, x.made, c.ID)
+		}
+		if showsIt[id] {
+			found = append(found, c)
+		}
+	}
+	isAnother := func(c objects.Candidate) bool { return expr.Text(c.ID) != expr.Text(found[0].ID) }
+	if found == nil || slices.ContainsFunc(found, isAnother) || len(showsIt) == 1 && e.readsUnder(ctx, x.made, unlike(found[0].ID)) {
+		return nil
+	}
+	return found
 }
 
 func (e *explorer) readsUnder(ctx context.Context, o *objects.Object, id any) bool {

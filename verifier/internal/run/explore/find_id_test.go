@@ -92,3 +92,101 @@ objects:
 		}
 	}
 }
+
+// One get_item and one delete_item for folders and notes. The creation names just the folder, whose page lists its notes.
+func TestAFolderThatShowsTheNewObjectIsNotTakenForIt(t *testing.T) {
+	d := newDesk(0)
+	d.cascades = true
+	d.before = func(c runtest.Call) *session.Reply {
+		reply := d.answerItself(c)
+		switch {
+		case reply == nil || !reply.OK:
+		case c.Tool == d.names["new task"]:
+			return runtest.OK("Added the note to folder #2.")
+		case c.Tool == d.names["show"]:
+			text := "# " + d.records[idIn(c, d.names["ID"])].title
+			for id := range d.last + 1 {
+				if r := d.records[id]; r != nil && r.project == idIn(c, d.names["ID"]) {
+					text += "\n- " + r.title
+				}
+			}
+			return runtest.OK(text)
+		}
+		return reply
+	}
+	h := d.Run(t, d.suite(`
+objects:
+  note:
+    create: {call: <new task>, args: {<PARENT>: 2, <TITLE>: "${new.text}"}}
+    read: {call: <show>, args: {<ID>: "${object.note}"}}
+    change: {call: <edit>, args: {<ID>: "${object.note}"}, vary: [<TITLE>]}
+    delete: {call: <drop>, args: {<ID>: "${object.note}"}}
+`, "explore: {}"), play.Options{}, nil)
+	if r := d.records[2]; r == nil || r.title != "somebody's" {
+		verdict, _ := told(t, h)
+		t.Errorf("the user's folder is now %+v, after %d edits and %d deletions; the verdict is %s", r, d.timesCalled("edit"), d.timesCalled("drop"), verdict)
+	}
+}
+
+// The suite's id is the team's, as in TestWithoutAReadTwoCreationsMustGiveTwoIDs. But the second creation does not come about.
+func TestAnIDStaysUnusedIfNoSecondCreationComesAbout(t *testing.T) {
+	for _, why := range []string{"Ctrl-C", "500", "only one"} {
+		d := newDesk(0)
+		var interrupt context.CancelFunc
+		d.before = func(c runtest.Call) *session.Reply {
+			if c.Tool != d.names["new project"] || !hasGoodKey(c) {
+				return nil
+			} else if len(d.made) > 0 && why == "500" {
+				return runtest.Status(500)
+			} else if len(d.made) > 0 {
+				return &session.Reply{Answered: true, Text: "the team has one already"}
+			}
+			if d.answerItself(c); why == "Ctrl-C" {
+				interrupt()
+			}
+			return runtest.OK(fmt.Sprintf("%s, no. %d, is in team #2", c.Args[d.names["TITLE"]], d.last))
+		}
+		kind := strings.Replace(withoutARead, "<HOST>: h}", `<HOST>: h}, id: "int(data.split('#')[1])"`, 1)
+		if d.Run(t, d.suite(kind, "explore: {skip: [<show>]}"), play.Options{}, &interrupt); d.records[2] == nil {
+			t.Errorf("%s: somebody's record 2 is gone", why)
+		}
+	}
+}
+
+// A change gives the object a new number, and a deletion succeeds for any number.
+func TestAMovedObjectIsNamedHoweverItsIDWasFound(t *testing.T) {
+	for _, id := range []string{", id: data.number", ""} {
+		d := newDesk(0)
+		d.before = func(c runtest.Call) *session.Reply {
+			old := idIn(c, d.names["ID"])
+			switch {
+			case !hasGoodKey(c):
+				return nil
+			case c.Tool == d.names["drop"]:
+				delete(d.records, old)
+				return runtest.OK("done")
+			case c.Tool == d.names["edit"] && d.records[old] != nil:
+				d.last++
+				d.records[d.last] = d.records[old]
+				delete(d.records, old)
+				return runtest.OK(map[string]any{"number": d.last, "text": d.records[d.last].title})
+			}
+			reply := d.answerItself(c)
+			if c.Tool == d.names["new project"] && reply.OK {
+				return runtest.OK(map[string]any{"number": d.last, "text": d.records[d.last].title})
+			}
+			return reply
+		}
+		_, report := told(t, d.Run(t, d.suite(`
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}`+id+`}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", <STATE>: done}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`, "explore: {}"), play.Options{}, nil))
+		if len(d.records) == 3 || strings.Contains(report, "nothing is left") {
+			t.Errorf("with %q, %d records are left, and the report says that nothing is", id, len(d.records)-3)
+		}
+	}
+}

@@ -12,12 +12,15 @@ import (
 )
 
 // areIDsShared reports whether an object's id means the same to the caller as to its creator. Somebody who may only read has no ids
-// to compare. But a system that numbers the objects of any two people together does so for all of a tenant's.
+// to compare. For them we assume that a system which numbers two other people's objects together does so for the whole tenant.
 func (e *explorer) areIDsShared(o *objects.Object, c *caller) bool {
 	if e.creatorOf(o).pool != c.pool || e.kindOf(o).creating.worksFor(c) {
 		return e.countTogether(o, c)
 	}
-	return slices.ContainsFunc(e.callers, func(other *caller) bool { return other.key.Identity != o.Creator && e.countTogether(o, other) })
+	creator := e.creatorOf(o).key
+	return slices.ContainsFunc(e.callers, func(other *caller) bool {
+		return other.key.UserID+other.key.Email != creator.UserID+creator.Email && e.countTogether(o, other)
+	})
 }
 
 // countTogether reports whether the ids that the caller and an object's creator have got for its kind rule out that each counts their own.

@@ -73,3 +73,74 @@ func TestAReadThatListsNamesNoObject(t *testing.T) {
 		t.Error("a call of list is said to name an object")
 	}
 }
+
+const withoutARead = `
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    change: {call: <edit>, args: {<ID>: "${object.project}"}, vary: [<STATE>]}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`
+
+// Carol may not create. A deletion is DELETE ... WHERE id = ? AND owner = ?, and answers "done" whatever the count.
+func TestAViewersDeletionMayHaveDoneNothing(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		if c.Key != "key-3-of-the-system" {
+			return nil
+		} else if c.Tool == d.names["drop"] {
+			return runtest.OK("done")
+		}
+		return runtest.Status(403)
+	}
+	text := d.suite(withoutARead, "explore: {as: [alice, bob, carol], skip: [<show>]}")
+	_, report := told(t, d.Run(t, strings.Replace(text, "bob: {", "carol: {owner: {id: 3}}, bob: {", 1), play.Options{}, nil))
+	if len(d.records) == 3 || strings.Contains(report, "nothing is left") {
+		t.Errorf("%d records are left:\n%s", len(d.records)-3, report)
+	}
+}
+
+// Each person numbers their own. Alice and bob are two identities of one person. Carol's quota is full.
+func TestOnePersonsTwoKeysShowNothingOfAnothersIDs(t *testing.T) {
+	d, carols := newDesk(0), newDesk(0)
+	for carols.last < 60 {
+		carols.last++
+		carols.records[carols.last] = &record{title: "somebody's", state: "open"}
+	}
+	d.before = func(c runtest.Call) *session.Reply {
+		switch {
+		case c.Key != "key-3-of-the-system":
+			return nil
+		case c.Tool == d.names["new project"]:
+			return &session.Reply{Answered: true, Text: "your plan allows 60 projects"}
+		}
+		return carols.answer(c)
+	}
+	text := d.suite(withoutARead, "explore: {as: [alice, bob, carol], skip: [<show>]}")
+	text = strings.Replace(text, "  revoke:", "  # revoke:", 1) // so that carol has just one key
+	h := d.Run(t, strings.Replace(text, "bob: {owner: {id: 2}}", "bob: {owner: {id: 1}}, carol: {owner: {id: 3}}", 1), play.Options{}, nil)
+	verdict, _ := told(t, h)
+	if carols.timesCalled("edit")+carols.timesCalled("drop") > 0 {
+		t.Errorf("carol's own records had %d edits and %d deletions, and %d of 60 remain; the verdict is %s", carols.timesCalled("edit"), carols.timesCalled("drop"), len(carols.records), verdict)
+	}
+}
+
+// A tool under writes is given the run's object, and removes it. The store gives the id out again, to somebody else.
+func TestAnIDThatAnotherWriteHasFreedIsNotDeleted(t *testing.T) {
+	d := newDesk(0)
+	var theirs []int64
+	d.before = func(c runtest.Call) *session.Reply {
+		id := idIn(c, d.names["OWNER"])
+		if c.Tool == d.names["add credit"] && hasGoodKey(c) && d.records[id] != nil && d.records[id].title != "somebody's" {
+			d.records[id], theirs = &record{title: "somebody's", state: "open"}, append(theirs, id)
+		}
+		return nil
+	}
+	projects, _, _ := strings.Cut(deskObjects, "  task:")
+	d.Run(t, d.suite(projects, `explore: {writes: [<add credit>], args: {<add credit>: {<OWNER>: "${object.project}"}}}`), play.Options{}, nil)
+	for _, id := range theirs {
+		if r := d.records[id]; r == nil || r.title != "somebody's" {
+			t.Errorf("somebody's record %d is now %+v", id, r)
+		}
+	}
+}

@@ -25,6 +25,7 @@ func (e *explorer) followRenaming(ctx context.Context, x *sending, o *objects.Ob
 	}
 	shown := objects.Object{Kind: o.Kind, Marks: o.Marks}
 	shown.Created(x.Args, x.Reply)
+	e.suggestID(&shown, objects.Data(x.Reply))
 	o.HiddenBy, o.MayHaveMoved = e.log.Text(x.target.name), shown.Returned != nil && shown.Returned != o.ID
 	if x.manner().Varied && !o.MayHaveMoved {
 		e.replaceHidden(ctx, x.target, o)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -52,13 +53,8 @@ func mayBeMistaken(a, b string) bool {
 
 // compareRivals makes the creation again, and gives both objects their ids if those differ and each rival has stayed the same.
 func (e *explorer) compareRivals(ctx context.Context, first *sending) {
-	k, second := e.kindOf(first.made), e.call(ctx, first.attempt)
-	id := expr.Text(first.held.returned)
-	if !succeeded(second) || second.made == nil {
-		// A parent may have room for only one such child.
-		if len(first.held.rivals) == 0 && !holdsValue(first.Args, id) {
-			e.release(first)
-		}
+	k, second, id := e.kindOf(first.made), e.createAgain(ctx, first), expr.Text(first.held.returned)
+	if second == nil || second.held == nil && !k.idsDiffer {
 		return
 	}
 	if second.held != nil && expr.Text(second.held.returned) == id {
@@ -76,9 +72,22 @@ func (e *explorer) compareRivals(ctx context.Context, first *sending) {
 			return
 		}
 	}
-	k.idsDiffer = k.idsDiffer || second.held != nil
+	k.idsDiffer = true
 	e.release(first)
 	e.release(second)
+}
+
+// createAgain makes a second object as the first was made, and nothing more. It returns nil if that fails.
+func (e *explorer) createAgain(ctx context.Context, first *sending) *sending {
+	for lost, a := 0, first.attempt; !e.over(ctx); lost++ {
+		a.mayBeRedone = lost < session.MostLost
+		if second := e.call(ctx, a); succeeded(second) && second.made != nil {
+			return second
+		} else if second == nil || !second.Call.Lost {
+			break
+		}
+	}
+	return nil
 }
 
 func (e *explorer) release(x *sending) {

@@ -85,7 +85,7 @@ func deleteColleagues(ctx context.Context, e *explorer) {
 	for _, g := range e.deleting() {
 		for _, creator := range e.callers {
 			c := e.colleagueFor(g, creator)
-			if c == nil || g.kind == nil || e.over(ctx) {
+			if c == nil || g.kind == nil || g.kind.Read == nil || e.over(ctx) {
 				continue
 			}
 			if spare := e.spares(ctx, e.catalog.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {

@@ -44,6 +44,9 @@ func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*se
 		for i, o := range watched {
 			e.compare(ctx, x, o, before[i])
 		}
+		if g.kind == nil && !g.reads() {
+			e.lookAfterOtherWrite(ctx, x)
+		}
 		if x.held != nil {
 			e.compareRivals(ctx, x)
 		}
@@ -53,6 +56,18 @@ func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*se
 		}
 		if x.made != nil && !x.Reply.OK {
 			e.lookForFailed(ctx, x)
+		}
+	}
+}
+
+// lookAfterOtherWrite is for a tool that the suite has under writes. It may do anything to an object that it is given, whose id may then go to another.
+func (e *explorer) lookAfterOtherWrite(ctx context.Context, x *sending) {
+	for _, o := range x.objects {
+		if x.Call.Mark != "" {
+			o.Marks = append(o.Marks, x.Call.Mark)
+		}
+		if reading := e.look(ctx, o).Reading; reading == objects.Nothing || reading == objects.Other {
+			o.MayBeGone()
 		}
 	}
 }
@@ -147,6 +162,10 @@ func (e *explorer) afterSending(x *sending) {
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
 			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
+			// Deleting somebody else's object may do nothing, and still say "done".
+			if o.Kind.Read == nil && x.key.Identity != o.Creator {
+				o.Gone, o.Doubtful = false, true
+			}
 			e.scenario.NoteObject(o)
 		}
 	}

@@ -69,7 +69,7 @@ func (h *Keys) Issue(ctx context.Context, name string) (*credential.Key, error) 
 // IssueSpare issues a key that does not replace the identity's. It is revoked when the scenario ends.
 //
 // Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
-// So unless the first answer says that it has made something, the run asks again, and must get another key.
+// So unless the answer says that it has made the key, the run asks again, and must get another.
 // It goes on with the second, since issuing that may have ended the first.
 func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, error) {
 	first, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue)
@@ -78,25 +78,34 @@ func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, er
 	}
 	ctx, stop := h.Env.Lasting(ctx)
 	defer stop()
-	second, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue)
-	if h.Duties.Of(first).Unsure {
-		return nil, err
-	}
-	// A system that turns the second request down, as for a name that is taken, does not hand out old keys either.
-	if h.makesNewKeys.Store(true); second == nil {
+	switch second, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue); {
+	case err == nil:
+		h.makesNewKeys.Store(true)
+		h.Duties.ShareTrials(first, second)
+		return second, nil
+	case errors.As(err, &turnedDown{}): // it has tried to make another, and the name is taken or the person has enough
+		h.makesNewKeys.Store(true)
 		return first, nil
+	case h.Duties.Of(first).Unsure: // it has given the same one
+		return nil, err
+	default:
+		h.Duties.Spare(first)
+		return nil, message.Errorf("%w. That was a second request, to see that the first key is new. If the identity has no key that must be kept, make it disposable", err)
 	}
-	h.Duties.ShareTrials(first, second)
-	return second, nil
 }
+
+// turnedDown is the error of a request for a key to which the backend has said no, other than for a rate limit.
+type turnedDown struct{ error }
+
+func (e turnedDown) Unwrap() error { return e.error }
 
 func (h *Keys) mayBeAnOldKey(k *credential.Key) bool {
 	keys := &h.Suite.Keys
 	isByHand := slices.ContainsFunc(slices.Concat(keys.Issue, keys.Revoke), func(a *suite.KeyAction) bool { return a.Manual.IsSet() })
-	return !h.makesNewKeys.Load() && keys.Revoke != nil && k.Grant == nil && !isByHand && !h.Suite.Identities[k.Identity].Disposable
+	return !k.IsNew && !h.makesNewKeys.Load() && keys.Revoke != nil && k.Grant == nil && !isByHand && !h.Suite.Identities[k.Identity].Disposable
 }
 
-// IssueWith is IssueSpare with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
+// IssueWith issues a spare key with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
 func (h *Keys) IssueWith(ctx context.Context, name string, actions suite.KeyActions) (k *credential.Key, err error) {
 	err = h.Actions.Persistently(ctx, nil, func() (err error) {
 		k, err = h.issueOnce(ctx, name, actions)
@@ -193,9 +202,7 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 		h.Duties.Spare(held)
 		return done, message.Errorf("it returned a key that was there already, and so no key will be revoked; it must make a new one each time")
 	}
-	if done.Status == http.StatusCreated {
-		h.makesNewKeys.Store(true)
-	}
+	k.IsNew = done.KeyStatus == http.StatusCreated
 	if value != "" || done.KeyID != nil {
 		h.register(k, value, done.KeyID) // whatever else is wrong, it has to be revoked
 		h.Duties.Issued(intent)
@@ -203,6 +210,8 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 		h.Duties.NotIssued(intent) // the backend was not reached, or said no
 	}
 	switch {
+	case err != nil && value == "" && done.Status/100 == 4 && done.Status != http.StatusTooManyRequests && done.Status != http.StatusRequestTimeout:
+		return done, turnedDown{err}
 	case err == nil && value == "":
 		return done, message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", done.Shape())
 	case err == nil && actions.Saves("key_id") && k.ID == "":

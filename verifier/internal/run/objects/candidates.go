@@ -9,7 +9,8 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
-// A Candidate is a value in a creation's result that may be the new object's id. Place is the path of its field or, in prose, the text since the last one.
+// A Candidate is a value in a creation's result that may be the new object's id. Place is the path of its field or,
+// in prose, the text before it: in "Team 2 has no. 7", the place of 7 is " has no. ".
 type Candidate struct {
 	Place string
 	ID    any

@@ -41,9 +41,9 @@ func (o *Object) ChangesInProse(before, after View, earlier, sent Values) (chang
 		switch {
 		case !onlyIn(came, went, sent[name]):
 		case onlyIn(went, came, earlier[name]):
-			changes = append(changes, history.FieldChange{Name: name, Old: earlier[name], New: sent[name]})
+			changes = append(changes, history.FieldChange{Name: name, Old: earlier[name], New: sent[name], InProse: true})
 		case o.isMarked(sent[name]):
-			changes = append(changes, history.FieldChange{Name: name, New: sent[name], NewOnly: true})
+			changes = append(changes, history.FieldChange{Name: name, New: sent[name], InProse: true, NewOnly: true})
 		}
 	}
 	return changes
@@ -54,7 +54,7 @@ func linesNotIn(text, other string) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return slices.Contains(others, line) }), "\n")
 }
 
-// FieldsWith returns the names of the fields that read just as one of the values. In prose, those are the names of the values.
+// FieldsWith returns the fields that read just as one of the sent values. Prose has no fields, so there it returns the arguments that it shows.
 func (v View) FieldsWith(sent Values) Values {
 	shown := Values{}
 	text, isProse := v.prose()

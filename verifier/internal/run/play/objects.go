@@ -68,7 +68,7 @@ func (sc *Scenario) SendUnrecorded(ctx context.Context, identity string, call *s
 }
 
 // ObjectArgs evaluates arguments that the suite gives for explore. Ids is what ${object} gives, and text ${new.text}.
-// An id takes the type that the tool's definition has for its argument, since a tool may return 7 and take "7". So does a variable, which is always a text.
+// An id takes the type that the tool's definition has for its argument, since a tool may return 7 and take "7". A variable is always a text, so it is converted too where an argument takes only integers.
 func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[string]any, text string, tool gjson.Result) (map[string]any, error) {
 	fresh := map[string]any{"text": text}
 	if given.Uses("new", "number") {
@@ -77,7 +77,7 @@ func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[str
 	filled, err := given.Fill(sc.scopes.For(k, sc.run.Env.SomeID).With("new", fresh).With("object", ids))
 	args, _ := filled.(map[string]any)
 	for _, f := range (invent.Schema{Root: tool.Get("inputSchema")}).Fields() {
-		mayConvert := given.At(f.Name).Kinds() != nil || strings.HasPrefix(expr.Text(given.Written()[f.Name]), "${env.")
+		mayConvert := given.At(f.Name).Kinds() != nil || strings.HasPrefix(expr.Text(given.Written()[f.Name]), "${env.") && f.Type() == "integer" && !f.Admits("1")
 		if value, fits := f.Fit(args[f.Name]); fits && mayConvert && f.HasType() && expr.Text(value) == expr.Text(args[f.Name]) {
 			args[f.Name] = value
 		}

@@ -1,0 +1,102 @@
+package keyring_test
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpverify/mcpverify/internal/testkit"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/action"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+// issuer answers keys.issue in the system's place, and notes which keys are revoked.
+type issuer struct {
+	*runtest.System
+	issue   func(person string, n int) action.Result
+	n       int
+	revoked []string
+}
+
+func (s *issuer) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, d time.Duration, p action.Purpose) (action.Result, error) {
+	args, _ := expr.RenderList(a.Exec, scope)
+	if args[0] == "issue" {
+		s.n++
+		return s.issue(args[1], s.n), nil
+	}
+	s.revoked = append(s.revoked, args[1])
+	return s.System.Act(ctx, a, scope, d, p)
+}
+
+func (s *issuer) run(t *testing.T, steps string) (h *history.History) {
+	head := strings.NewReplacer("[issue]", `[issue, "${identity.name}"]`, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}").Replace(runtest.Head)
+	spec, err := suite.Parse("suite.yaml", []byte(head+"scenarios: [{name: s, steps: ["+steps+"]}]"), nil)
+	testkit.Must(t, err)
+	synctest.Test(t, func(t *testing.T) { h, err = run.Run(t.Context(), spec, play.Options{System: s, History: io.Discard}) })
+	testkit.Must(t, err)
+	return h
+}
+
+func token(name string, status int) action.Result {
+	return action.Result{Status: status, Data: map[string]any{"key": name + "-of-the-system", "id": name}}
+}
+
+// The system answers 201 if it has made the token, 200 if it was there. Alice has none yet, and bob has his own.
+func TestOnePersons201SaysNothingOfAnothersKey(t *testing.T) {
+	for _, steps := range []string{"explore: {}", "{call: get, as: alice}, {call: get, as: bob}"} {
+		has := map[string]bool{"bob": true}
+		s := &issuer{System: &runtest.System{}, issue: func(person string, _ int) action.Result {
+			status := map[bool]int{true: 200, false: 201}[has[person]]
+			has[person] = true
+			return token("token-of-"+person, status)
+		}}
+		result := judge.Findings(s.run(t, steps))
+		if slices.Contains(s.revoked, "token-of-bob-of-the-system") {
+			t.Errorf("%s: bob's own token was revoked; the verdict is %s", steps, result.Verdict)
+		}
+	}
+}
+
+func TestOnlyADefiniteNoToTheSecondRequestShowsThatTheFirstKeyIsNew(t *testing.T) {
+	for status, want := range map[int]history.Verdict{409: history.Pass, 429: history.Inconclusive, 500: history.Inconclusive, 0: history.Inconclusive} {
+		s := &issuer{System: &runtest.System{}, issue: func(_ string, n int) action.Result {
+			if n == 2 {
+				return action.Result{Status: status, Rejection: "it failed"}
+			}
+			return token("a-key", 200)
+		}}
+		if result := judge.Findings(s.run(t, "{call: get, as: alice}")); result.Verdict != want || (s.revoked != nil) != (want == history.Pass) {
+			t.Errorf("after %d, the verdict is %s, and %v were revoked", status, result.Verdict, s.revoked)
+		}
+	}
+}
+
+// The service that keeps the keys is down at the run's end: revoking fails, and the gateway answers 401 to every key.
+func TestAKeyWhoseRevocationFailedIsNamedAlthoughItIsRefused(t *testing.T) {
+	system, isDown := &runtest.System{}, false
+	system.Refuses = func(action string) bool {
+		isDown = isDown || action == "revoke"
+		return isDown
+	}
+	system.Answer = func(runtest.Call) *session.Reply {
+		if isDown {
+			return runtest.Status(401)
+		}
+		return nil
+	}
+	result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil))
+	if system.Live() == 0 || result.Leftovers == nil {
+		t.Errorf("%d key is live, and none is named; the verdict is %s", system.Live(), result.Verdict)
+	}
+}
