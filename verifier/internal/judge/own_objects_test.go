@@ -209,11 +209,12 @@ func TestANumberInProseMustBeInTheRow(t *testing.T) {
 		logged [4]string
 		want   string
 	}{
-		"as they read":       {[4]string{"5", "7", "1", "2"}, "pass"},
-		"in hundredths":      {[4]string{"500", "700", "100", "200"}, "pass"},
-		"one is negative":    {[4]string{"-5", "-7", "1", "2"}, "fail wrong-change"},
-		"one old one is new": {[4]string{"7", "7", "1", "2"}, "fail wrong-change"},
-		"nothing has moved":  {[4]string{"5", "5", "1", "1"}, "fail wrong-change"},
+		"as they read":        {[4]string{"5", "7", "1", "2"}, "pass"},
+		"in hundredths":       {[4]string{"500", "700", "100", "200"}, "pass"},
+		"one is negative":     {[4]string{"-5", "-7", "1", "2"}, "fail wrong-change"},
+		"one old one is new":  {[4]string{"7", "7", "1", "2"}, "fail wrong-change"},
+		"the wrong way round": {[4]string{"7", "5", "2", "1"}, "fail wrong-change"},
+		"nothing has moved":   {[4]string{"5", "5", "1", "1"}, "fail wrong-change"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			at := map[string]int{"3": 0, "4": 2}

@@ -34,9 +34,12 @@ func (c change) withNewValue() (values []loggedValue) {
 }
 
 // mayBeHidden reports whether a field that no value of the call explains may have the new one: as a code, or past the end of what the history keeps.
+// A field that has the two values the wrong way round is no code.
 func (c change) mayBeHidden() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.logged)), func(v loggedValue) bool {
-		isExplained := slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.InProse && isSameValue(v.after, f.New) })
+		isExplained := slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool {
+			return f.InProse && (isSameValue(v.after, f.New) || isSameValue(v.after, f.Old) && isSameValue(v.before, f.New))
+		})
 		return v.before != v.after && !isExplained && (!c.isRunsText() && !auditrow.IsTime(v.after) || len(v.after) >= longEnough)
 	})
 }
