@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +22,8 @@ import (
 // A notebook is a healthy system with a log. Its SDK turns an id that is no integer down before anything is logged.
 type notebook struct {
 	runtest.System
+	// mu guards the rows, which are read while calls go on.
+	mu      sync.Mutex
 	notes   map[int64]map[string]any
 	last    int64
 	pending []*history.Row
@@ -33,6 +36,8 @@ type notebook struct {
 
 func (n *notebook) Read(context.Context, bool, time.Time) (batch audit.Batch, _ error) {
 	time.Sleep(time.Millisecond)
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	batch.Interval = history.Interval{Start: time.Now(), End: time.Now()}
 	for ; len(n.pending) > 0; n.pending = n.pending[1:] {
 		row := n.pending[0]
@@ -61,6 +66,8 @@ func newNotebook() *notebook {
 		}))})
 	}
 	n.Answer = func(c runtest.Call) *session.Reply {
+		n.mu.Lock()
+		defer n.mu.Unlock()
 		if c.Key != "a-0123456789" {
 			return runtest.Status(401)
 		}
@@ -126,7 +133,7 @@ objects:
     read: `+read+`
     change: `+changes+`
     delete: {call: delete, args: {id: "${object.note}"}}
-scenarios: [{name: s, steps: [explore: {}]}]
+scenarios: [{name: s, steps: [explore: {burst: 0}]}]
 `, play.Options{Rows: follow.Options{Table: n}}, nil)
 	wantTold(t, h, history.Pass)
 }

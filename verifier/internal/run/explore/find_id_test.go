@@ -38,7 +38,7 @@ func TestTheReadFindsAnIDThatTheSuiteDoesNotPlace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := answering(result)
-			h := d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil)
+			h := d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil)
 			wantTold(t, h, history.Pass, "nothing is left", "Created      4, 5")
 			d.wantAsBefore(t)
 		})
@@ -55,7 +55,7 @@ func TestNoIDIsFoundByAReadThatIgnoresIt(t *testing.T) {
 			}
 			return creating(call)
 		}
-		wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id")
+		wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id")
 		if d.timesCalled("edit")+d.timesCalled("drop") > 0 {
 			t.Errorf("the calls were %v", d.calls)
 		}
@@ -68,7 +68,7 @@ func TestAnInterruptedRunReadsAnIDBeforeItDeletesIt(t *testing.T) {
 		interrupt()
 		return map[string]any{"id": 2, "number": id, "text": title}
 	})
-	if d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, &interrupt); d.records[2] == nil {
+	if d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, &interrupt); d.records[2] == nil {
 		t.Error("somebody's record is gone")
 	}
 }
@@ -84,7 +84,7 @@ objects:
 `
 	for format, want := range map[string]history.Verdict{"%s, no. %d, is in team #2": history.Inconclusive, "%s is in team 2 as #%d": history.Pass} {
 		d := answering(func(id int64, title any) any { return fmt.Sprintf(format, title, id) })
-		h := d.Run(t, d.suite(kind, "explore: {skip: [<show>]}"), play.Options{}, nil)
+		h := d.Run(t, d.suite(kind, "explore: {burst: 0, skip: [<show>]}"), play.Options{}, nil)
 		if wantTold(t, h, want); want == history.Pass {
 			d.wantAsBefore(t)
 		} else if wantTold(t, h, want, "the same id, 2"); d.timesCalled("edit")+d.timesCalled("drop") > 0 {
@@ -121,7 +121,7 @@ objects:
     read: {call: <show>, args: {<ID>: "${object.note}"}}
     change: {call: <edit>, args: {<ID>: "${object.note}"}, vary: [<TITLE>]}
     delete: {call: <drop>, args: {<ID>: "${object.note}"}}
-`, "explore: {}"), play.Options{}, nil)
+`, "explore: {burst: 0}"), play.Options{}, nil)
 	if r := d.records[2]; r == nil || r.title != "somebody's" {
 		verdict, _ := told(t, h)
 		t.Errorf("the user's folder is now %+v, after %d edits and %d deletions; the verdict is %s", r, d.timesCalled("edit"), d.timesCalled("drop"), verdict)
@@ -147,7 +147,7 @@ func TestAnIDStaysUnusedIfNoSecondCreationComesAbout(t *testing.T) {
 			return runtest.OK(fmt.Sprintf("%s, no. %d, is in team #2", c.Args[d.names["TITLE"]], d.last))
 		}
 		kind := strings.Replace(withoutARead, "<HOST>: h}", `<HOST>: h}, id: "int(data.split('#')[1])"`, 1)
-		if d.Run(t, d.suite(kind, "explore: {skip: [<show>]}"), play.Options{}, &interrupt); d.records[2] == nil {
+		if d.Run(t, d.suite(kind, "explore: {burst: 0, skip: [<show>]}"), play.Options{}, &interrupt); d.records[2] == nil {
 			t.Errorf("%s: somebody's record 2 is gone", why)
 		}
 	}
@@ -184,7 +184,7 @@ objects:
     read: {call: <show>, args: {<ID>: "${object.project}"}}
     change: {call: <edit>, args: {<ID>: "${object.project}", <STATE>: done}}
     delete: {call: <drop>, args: {<ID>: "${object.project}"}}
-`, "explore: {}"), play.Options{}, nil))
+`, "explore: {burst: 0}"), play.Options{}, nil))
 		if len(d.records) == 3 || strings.Contains(report, "nothing is left") {
 			t.Errorf("with %q, %d records are left, and the report says that nothing is", id, len(d.records)-3)
 		}

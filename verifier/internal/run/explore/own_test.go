@@ -24,7 +24,7 @@ func TestAViewerTriesEachWriteWhereOthersShareTheirIDs(t *testing.T) {
 			}
 			return nil
 		}
-		text := d.suite(regexp.MustCompile(`(?m)^ *read:.*\n`).ReplaceAllString(deskObjects, ""), "explore: {as: ["+writers+", carol]}")
+		text := d.suite(regexp.MustCompile(`(?m)^ *read:.*\n`).ReplaceAllString(deskObjects, ""), "explore: {burst: 0, as: ["+writers+", carol]}")
 		d.Run(t, strings.Replace(text, "bob: {", "carol: {owner: {id: 3}}, bob: {", 1), play.Options{}, nil)
 		for _, role := range []string{"new task", "edit", "drop", "drop many"} {
 			if slices.ContainsFunc(d.calls, func(c runtest.Call) bool { return c.Key == carols && c.Tool == d.names[role] }) != isTried {
@@ -41,7 +41,7 @@ func TestAStepsArgsMayNameAnObjectAndTakeANumberFromAVariable(t *testing.T) {
 	d := newDesk(0)
 	d.Env = map[string]string{"PARENT": "2"}
 	projects, _, _ := strings.Cut(deskObjects, "  task:")
-	step := `explore: {writes: [<add credit>, <new task>], args: {<add credit>: {<OWNER>: "${object.project}"}, <new task>: {<PARENT>: "${env.PARENT}", <TITLE>: "${new.text}"}}}`
+	step := `explore: {burst: 0, writes: [<add credit>, <new task>], args: {<add credit>: {<OWNER>: "${object.project}"}, <new task>: {<PARENT>: "${env.PARENT}", <TITLE>: "${new.text}"}}}`
 	wantTold(t, d.Run(t, d.suite(projects, step), play.Options{}, nil), history.Pass)
 	for role, want := range map[string][2]any{"add credit": {"OWNER", int64(4)}, "new task": {"PARENT", int64(2)}} {
 		i := slices.IndexFunc(d.calls, func(c runtest.Call) bool { return c.Tool == d.names[role] })
@@ -66,7 +66,7 @@ func TestAReadThatListsNamesNoObject(t *testing.T) {
 	}
 	projects, _, _ := strings.Cut(deskObjects, "  task:")
 	listing := `{call: list, fields: "data.split('\\n').filter(line, line.endsWith('#' + string(object.project)))[0]"}`
-	h := d.Run(t, d.suite(strings.Replace(projects, `{call: <show>, args: {<ID>: "${object.project}"}}`, listing, 1), "explore: {}"), play.Options{}, nil)
+	h := d.Run(t, d.suite(strings.Replace(projects, `{call: <show>, args: {<ID>: "${object.project}"}}`, listing, 1), "explore: {burst: 0}"), play.Options{}, nil)
 	wantTold(t, h, history.Pass, "nothing is left")
 	d.wantAsBefore(t)
 	if slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.Tool == "list" && (c.Kind != "" || c.Objects != nil) }) {
@@ -93,7 +93,7 @@ func TestAViewersDeletionMayHaveDoneNothing(t *testing.T) {
 		}
 		return runtest.Status(403)
 	}
-	text := d.suite(withoutARead, "explore: {as: [alice, bob, carol], skip: [<show>]}")
+	text := d.suite(withoutARead, "explore: {burst: 0, as: [alice, bob, carol], skip: [<show>]}")
 	_, report := told(t, d.Run(t, strings.Replace(text, "bob: {", "carol: {owner: {id: 3}}, bob: {", 1), play.Options{}, nil))
 	if len(d.records) == 3 || strings.Contains(report, "nothing is left") {
 		t.Errorf("%d records are left:\n%s", len(d.records)-3, report)
@@ -116,7 +116,7 @@ func TestOnePersonsTwoKeysShowNothingOfAnothersIDs(t *testing.T) {
 		}
 		return carols.answer(c)
 	}
-	text := d.suite(withoutARead, "explore: {as: [alice, bob, carol], skip: [<show>]}")
+	text := d.suite(withoutARead, "explore: {burst: 0, as: [alice, bob, carol], skip: [<show>]}")
 	text = strings.Replace(text, "  revoke:", "  # revoke:", 1) // so that carol has just one key
 	h := d.Run(t, strings.Replace(text, "bob: {owner: {id: 2}}", "bob: {owner: {id: 1}}, carol: {owner: {id: 3}}", 1), play.Options{}, nil)
 	verdict, _ := told(t, h)
@@ -137,7 +137,7 @@ func TestAnIDThatAnotherWriteHasFreedIsNotDeleted(t *testing.T) {
 		return nil
 	}
 	projects, _, _ := strings.Cut(deskObjects, "  task:")
-	d.Run(t, d.suite(projects, `explore: {writes: [<add credit>], args: {<add credit>: {<OWNER>: "${object.project}"}}}`), play.Options{}, nil)
+	d.Run(t, d.suite(projects, `explore: {burst: 0, writes: [<add credit>], args: {<add credit>: {<OWNER>: "${object.project}"}}}`), play.Options{}, nil)
 	for _, id := range theirs {
 		if r := d.records[id]; r == nil || r.title != "somebody's" {
 			t.Errorf("somebody's record %d is now %+v", id, r)
