@@ -190,3 +190,35 @@ objects:
 		}
 	}
 }
+
+// The tools take the id only with its Chinese prefix, which nothing sets apart from the words before it.
+func TestAChineseIDInProseMustBeDeclared(t *testing.T) {
+	const declared = `, id: "data.split('创建')[1]"`
+	for id, want := range map[string]history.Verdict{"": history.Inconclusive, declared: history.Pass} {
+		d := answering(func(id int64, _ any) any { return fmt.Sprint("已创建工单-", id) })
+		d.Offered = []history.Tool{d.Offered[0], d.Offered[1], d.Offered[4]}
+		creating := d.before
+		d.before = func(c runtest.Call) *session.Reply {
+			if c.Tool == d.names["new project"] || !hasGoodKey(c) {
+				return creating(c)
+			}
+			var number int64
+			_, _ = fmt.Sscanf(fmt.Sprint(c.Args[d.names["ID"]]), "工单-%d", &number) // any other id names nothing
+			c.Args = map[string]any{d.names["ID"]: number}
+			if r := d.records[number]; r != nil && c.Tool == d.names["show"] {
+				return runtest.OK(r.title)
+			}
+			return d.answerItself(c)
+		}
+		wantTold(t, d.Run(t, d.suite(`
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}`+id+`}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`, "explore: {burst: 0}"), play.Options{}, nil), want)
+		if (d.timesCalled("drop") > 0) != (want == history.Pass) {
+			t.Errorf("with %q, the calls were %v", id, d.calls)
+		}
+	}
+}
