@@ -107,6 +107,11 @@ type change struct {
 
 func (c change) field() [2]string { return [2]string{c.Kind, c.Name} }
 
+// isRunsText reports whether the new value is a text that the run has made up. No log has a code for that.
+func (c change) isRunsText() bool {
+	return c.Write.Call.Mark != "" && strings.Contains(c.New, c.Write.Call.Mark)
+}
+
 var changes = view.NewFact(func(v *view.View) (all []change) {
 	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(v)), func(e view.Effect) bool {
 		return e.Write.Ending != outcome.Succeeded || len(e.Write.Rows) == 0 || !v.HasItsOwn(e.Write)
@@ -263,7 +268,7 @@ func isCoded(own []change, key string) bool {
 		if !isThere {
 			continue
 		}
-		if isSameValue(v.after, c.New) || c.Write.Call.Mark != "" && strings.Contains(c.New, c.Write.Call.Mark) || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
+		if isSameValue(v.after, c.New) || c.isRunsText() || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
 			return false
 		}
 		for _, pair := range [][2]string{{c.New, v.after}, {c.Old, v.before}} {

@@ -13,11 +13,6 @@ import (
 // A read that is prose shows that a value has changed, but not in which field. So here a change goes by its values:
 // some field of its rows must have the new one, and that field must have the old one too.
 
-// isRunsText reports whether the new value is a text that the run has made up. No log has a code for that.
-func (c change) isRunsText() bool {
-	return c.Write.Call.Mark != "" && strings.Contains(c.New, c.Write.Call.Mark)
-}
-
 // shows reports whether a logged value is the one that was read. A text of the run's may be a part of it, as when a tool appends.
 func (c change) shows(logged, read string) bool {
 	return isSameValue(logged, read) || isEmptyValue(logged) && isEmptyValue(read) || c.isRunsText() && strings.Contains(logged, read)
@@ -45,6 +40,9 @@ func (c change) mayBeHidden() bool {
 }
 
 func checkChangesInProse(p *Pass) {
+	if !mapsSide(p.View, history.FieldAfter) {
+		return
+	}
 	all := slices.DeleteFunc(slices.Clone(changes.Of(p.View)), func(c change) bool { return !c.InProse || len(c.rows) == 0 })
 	// An argument whose value one call's rows have as it was sent has no code.
 	hasNoCode := map[[2]string]bool{}
@@ -55,7 +53,6 @@ func checkChangesInProse(p *Pass) {
 	for _, c := range all {
 		row, values := auditrow.Name(p.Audit, c.rows[0].Row), c.withNewValue()
 		switch {
-		case !mapsSide(p.View, history.FieldAfter):
 		case values == nil && (hasNoCode[[2]string{c.Write.Call.Tool, c.Name}] || !c.mayBeHidden()):
 			reportChange(p, c, "new", message.New("%s does not have that among its new values.", row))
 		case values == nil, c.NewOnly:

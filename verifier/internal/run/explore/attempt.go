@@ -85,20 +85,23 @@ func (a attempt) crossed(with *situation, link *dial.Link, adjust func(*suite.St
 	return a
 }
 
-// onlyLists reports whether the call is the read of a kind that lists them all, and so does not name its object.
-func (a attempt) onlyLists(o *objects.Object) bool {
-	return o.Kind.Read != nil && o.Kind.Read.Call == a.target.name && !o.Kind.ReadsByID()
+// isReadOf reports whether the call's tool is the read of the object's kind.
+func (a attempt) isReadOf(o *objects.Object) bool {
+	return o.Kind.Read != nil && o.Kind.Read.Call == a.target.name
 }
+
+// onlyLists reports whether that read lists them all, and so does not name the object.
+func (a attempt) onlyLists(o *objects.Object) bool { return a.isReadOf(o) && !o.Kind.ReadsByID() }
 
 // kind returns the kind under whose objects the suite has this call, or nil.
 func (a attempt) kind() *suite.Object {
-	if len(a.objects) > 0 && a.onlyLists(a.objects[0]) {
+	switch {
+	case len(a.objects) == 0 || !a.isReadOf(a.objects[0]):
+		return a.target.kind
+	case a.onlyLists(a.objects[0]):
 		return nil
 	}
-	if len(a.objects) > 0 && a.objects[0].Kind.Read != nil && a.objects[0].Kind.Read.Call == a.target.name {
-		return a.objects[0].Kind
-	}
-	return a.target.kind
+	return a.objects[0].Kind
 }
 
 // argumentIn returns what a finding's pattern may go by. Where a write varies nothing else, that is the value of its first choice, such as status="approved".

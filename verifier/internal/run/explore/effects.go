@@ -146,7 +146,8 @@ func (e *explorer) noteStoredTexts(ctx context.Context, x *sending) {
 // masked returns the changes that a call has made, as the history may have them.
 func (e *explorer) masked(x *sending, changes []history.FieldChange) (fields []history.FieldChange) {
 	for _, c := range changes {
-		f := history.FieldChange{Name: e.log.Text(c.Name), Old: e.log.Value(c.Old), New: e.log.Value(c.New), NewOnly: c.NewOnly, InProse: c.InProse, Sent: holdsValue(x.Args, c.New)}
+		f := c
+		f.Name, f.Old, f.New, f.Sent = e.log.Text(c.Name), e.log.Value(c.Old), e.log.Value(c.New), holdsValue(x.Args, c.New)
 		// The system may have made the value up, as when it rotates a token.
 		if e.isSecret(c.Name, c.Old) || e.isSecret(c.Name, c.New) {
 			f.Old, f.New = secret.Mask, secret.Mask

@@ -14,7 +14,7 @@ import (
 
 // listsKind reports whether a target has shown objects of the kind with their ids, and is not the read of one.
 func (e *explorer) listsKind(g *target, kind *suite.Object) bool {
-	return g.reads() && e.texts.showsIDs[[2]string{g.name, kind.Kind}] && (kind.Read == nil || g.name != kind.Read.Call)
+	return g.reads() && e.texts.showsIDs(g, kind) && (kind.Read == nil || g.name != kind.Read.Call)
 }
 
 // showsBothSides reports whether the texts in its creator's list include those of objects from before and from after this one. A list may be one page of

@@ -29,10 +29,8 @@ type texts struct {
 	readAfter int
 	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
 	sighted map[sighting]bool
-	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects.
+	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects. It is "" for one that shows them in prose.
 	idFields map[[2]string]string
-	// showsIDs has those tools and kinds too, and the ones that do it in prose.
-	showsIDs map[[2]string]bool
 	// lookedFor has the objects without an id that a list would have shown, had they been stored.
 	lookedFor map[*objects.Object]bool
 }
@@ -46,7 +44,13 @@ type sighting struct {
 var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 func newTexts() texts {
-	return texts{writers: map[string]*sending{}, sighted: map[sighting]bool{}, idFields: map[[2]string]string{}, showsIDs: map[[2]string]bool{}, lookedFor: map[*objects.Object]bool{}}
+	return texts{writers: map[string]*sending{}, sighted: map[sighting]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
+}
+
+// showsIDs reports whether a tool has shown one of the kind's objects with its id.
+func (t *texts) showsIDs(g *target, kind *suite.Object) bool {
+	_, has := t.idFields[[2]string{g.name, kind.Kind}]
+	return has
 }
 
 // noteTexts notes the text that a writing call sent, or those that a reading call's result shows.
@@ -70,9 +74,8 @@ func (e *explorer) noteTexts(x *sending) {
 	}
 	data := objects.Data(x.Reply)
 	for _, mark := range marks {
-		if o := e.texts.writers[mark].made; o != nil && o.ID != nil && !e.texts.showsIDs[[2]string{x.target.name, o.Kind.Kind}] {
-			at := [2]string{x.target.name, o.Kind.Kind}
-			e.texts.idFields[at], e.texts.showsIDs[at] = o.FieldOf(o.ID, data), o.StandsBeside(o.ID, data)
+		if o := e.texts.writers[mark].made; o != nil && o.ID != nil && !e.texts.showsIDs(x.target, o.Kind) && o.StandsBeside(o.ID, data) {
+			e.texts.idFields[[2]string{x.target.name, o.Kind.Kind}] = o.FieldOf(o.ID, data)
 		}
 	}
 	for _, creation := range e.texts.creations {

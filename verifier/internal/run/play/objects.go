@@ -76,8 +76,9 @@ func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[str
 	}
 	filled, err := given.Fill(sc.scopes.For(k, sc.run.Env.SomeID).With("new", fresh).With("object", ids))
 	args, _ := filled.(map[string]any)
+	written := given.Written()
 	for _, f := range (invent.Schema{Root: tool.Get("inputSchema")}).Fields() {
-		mayConvert := given.At(f.Name).Kinds() != nil || strings.HasPrefix(expr.Text(given.Written()[f.Name]), "${env.") && f.Type() == "integer" && !f.Admits("1")
+		mayConvert := given.At(f.Name).Kinds() != nil || strings.HasPrefix(expr.Text(written[f.Name]), "${env.") && f.Type() == "integer" && !f.Admits("1")
 		if value, fits := f.Fit(args[f.Name]); fits && mayConvert && f.HasType() && expr.Text(value) == expr.Text(args[f.Name]) {
 			args[f.Name] = value
 		}
