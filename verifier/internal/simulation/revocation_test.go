@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -38,8 +39,16 @@ func TestAHealthyRevocationDoesNotWaitOutTheGracePeriod(t *testing.T) {
 }
 
 func TestASessionThatIdlesOutBetweenRoundsIsNoWrongRefusal(t *testing.T) {
-	tr := revokes(t, history.ByKey, fault{}, "both", func(w *world) { w.idle, w.linger = settle/2, 100*ms })
-	if !slices.ContainsFunc(tr.history.Calls, func(c *history.Call) bool { return c.Code == 404 }) || tr.result.Verdict != history.Pass {
-		t.Errorf("%s\n%s", tr.result.Verdict, tr.timeline())
+	// There is a second round only if the rows of the last success come after the first refusal.
+	hasIdledOut := false
+	for seed := range uint64(8) {
+		tr := revokes(t, history.ByKey, fault{}, "both", func(w *world) { w.idle, w.linger, w.random = settle/2, 100*ms, rand.New(rand.NewPCG(seed, 0)) })
+		if tr.result.Verdict != history.Pass {
+			t.Errorf("%s\n%s", tr.result.Verdict, tr.timeline())
+		}
+		hasIdledOut = hasIdledOut || slices.ContainsFunc(tr.history.Calls, func(c *history.Call) bool { return c.Code == 404 })
+	}
+	if !hasIdledOut {
+		t.Error("no session has idled out")
 	}
 }

@@ -48,7 +48,7 @@ func (w *world) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ tim
 	if args[0] == "issue" {
 		e.key = &key{id: fmt.Sprint("k", len(w.keys)+1), user: args[1]}
 		value := "secret-of-" + e.key.id + "-x"
-		w.keys[value], result.Data, result.Status = e.key, map[string]any{"key": value, "id": e.key.id}, 201
+		w.keys[value], result.Data = e.key, map[string]any{"key": value, "id": e.key.id}
 	} else if e.key.dead.IsZero() {
 		e.kind, e.key.dead = revocation, time.Now().Add(w.linger)
 	}

@@ -113,7 +113,7 @@ func TestCleanupFinishesWhatAKillPrevented(t *testing.T) {
 	contains(t, mcpverify(t, system.Env, 2, "run", suite, "--out", out), "another run")
 	contains(t, mcpverify(t, system.Env, 2, "cleanup", suite, out), "another run")
 	testkit.Must(t, cmd.Process.Kill())
-	if _ = cmd.Wait(); liveKeys(t, system) != 1 {
+	if _ = cmd.Wait(); liveKeys(t, system) == 0 {
 		t.Fatal("there is no key to clean up")
 	}
 	contains(t, mcpverify(t, system.Env, 0, "cleanup", suite, out), "Undone       alice's key")

@@ -31,7 +31,7 @@ func TestTheNextRunFinishesWhatAKillPrevented(t *testing.T) {
 	other := reference(t, demo.Config{})
 	issueKey(t, other)
 	contains(t, mcpverify(t, other.Env, 0, "run", next, "--out", out), "May be left  alice's key 101, of the run", "another system")
-	if liveKeys(t, other) != 1 || liveKeys(t, system) != 1 {
+	if liveKeys(t, other) != 1 || liveKeys(t, system) != 2 {
 		t.Fatal("a key was revoked on the wrong system")
 	}
 	contains(t, mcpverify(t, system.Env, 0, "cleanup", next, out), "Undone       alice's key 101")

@@ -161,7 +161,7 @@ func TestSetUpHidesNoDuplicateAndIsNotTakenForOne(t *testing.T) {
 			}
 			want(t, runText(t, `
 server: {url: "${env.URL}", headers: {X-Key: "${identity.key}", X-Marker: "${call.id}"}}
-identities: {alice: {owner: {id: 1, email: a@example.test}}}
+identities: {alice: {owner: {id: 1, email: a@example.test}, disposable: true}}
 keys:
   grace: 5s
   connections: 1

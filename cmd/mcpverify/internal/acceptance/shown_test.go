@@ -202,7 +202,7 @@ scenarios:
 `, url, password)
 	out := filepath.Join(t.TempDir(), "run")
 	revoke := fmt.Sprintf("  revoke: {http: {method: POST, url: \"%s/revoke/${identity.vars.handle}\", headers: *login}}\n", url)
-	result := runFile(t, writeSuite(t, "keys:"+issue+revoke+scenario), nil, verifier.Options{Out: out})
+	result := runFile(t, writeSuite(t, "identities: {default: {disposable: true}}\nkeys:"+issue+revoke+scenario), nil, verifier.Options{Out: out})
 	// The server takes any key, so the one that was revoked still works.
 	want(t, result, history.Fail, "expectation", "May be left  default's key 7 (get still worked")
 	lacks(t, testkit.Read(t, out, "history.jsonl"), "-0123456789")

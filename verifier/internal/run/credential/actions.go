@@ -28,9 +28,8 @@ type Result struct {
 	Suspect bool
 	// Expires is set for a token that its issuer cannot revoke.
 	Expires time.Time
-	// Key and KeyID are what the actions saved under those names. KeyStatus is the HTTP status of the answer that had the key.
+	// Key and KeyID are what the actions saved under those names.
 	Key, KeyID any
-	KeyStatus  int
 }
 
 // Actions runs the lists of actions that a suite has for keys, logins and outages.
@@ -105,7 +104,7 @@ func (a *Actions) save(spec *suite.KeyAction, done *Result, identity map[string]
 		value, evalErr := e.Eval(done.Scope)
 		switch err = errors.Join(err, evalErr); name {
 		case "key":
-			done.Key, identity[name], done.KeyStatus = value, value, done.Status
+			done.Key, identity[name] = value, value
 		case "key_id":
 			done.KeyID, identity[name] = value, value
 		default:

@@ -24,8 +24,6 @@ type Key struct {
 	Revoked atomic.Bool
 	// Withdrawn is set if it was its owner's access that ended. A server may then know the key, and forbid all.
 	Withdrawn bool
-	// IsNew is set if the answer that gave it said that it had just been made.
-	IsNew bool
 	// Absent is set if it stands for the lack of a key.
 	Absent bool
 	// Bearer is set for an OAuth token, and Grant renews it.

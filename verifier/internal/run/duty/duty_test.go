@@ -20,7 +20,7 @@ func TestAKeyThatStaysAliveIsNamed(t *testing.T) {
 		"get still worked":   {Answer: func(runtest.Call) *session.Reply { return runtest.OK("") }},
 	} {
 		left := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil)).Leftovers
-		if len(left) != 1 || left[0].String() != "alice's key 1" || !strings.Contains(left[0].Why, why) {
+		if len(left) != 2 || left[1].String() != "alice's key 2" || !strings.Contains(left[0].Why, why) || !strings.Contains(left[1].Why, why) {
 			t.Errorf("%s: got %+v", why, left)
 		}
 	}
@@ -43,7 +43,7 @@ func TestAnEarlierRunsKeyIsRevokedOnlyOnItsOwnSystem(t *testing.T) {
 	for backend, isRevoked := range map[string]bool{"staging": true, "production": false} {
 		system := &runtest.System{}
 		duties := newRun(backend, system).Resume(t.Context(), judge.Findings(h).Leftovers)
-		if len(duties) != 1 || duties[0].Done != isRevoked || slices.Contains(system.Log, "revoke") != isRevoked {
+		if len(duties) != 2 || duties[0].Done != isRevoked || duties[1].Done != isRevoked || slices.Contains(system.Log, "revoke") != isRevoked {
 			t.Errorf("%s saw %v, and the duties are %+v", backend, system.Log, duties)
 		}
 	}

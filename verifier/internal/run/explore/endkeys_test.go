@@ -19,9 +19,9 @@ func TestWhichKeyExploreEnds(t *testing.T) {
 		fewSessions         bool
 		issued, revocations int
 	}{
-		"a spare one":                            {runtest.Head, false, 2, 1},
-		"with few sessions, the one that it has": {runtest.Head, true, 1, 1},
-		"never one that the user gave":           {given, true, 1, 1},
+		"a spare one":                            {runtest.Head, false, 3, 1},
+		"with few sessions, the one that it has": {runtest.Head, true, 2, 1},
+		"never one that the user gave":           {given, true, 2, 1},
 	} {
 		system := &runtest.System{FewSessions: c.fewSessions}
 		h := system.Run(t, c.head+scenarios, play.Options{}, nil)

@@ -85,7 +85,7 @@ func inTenants(suite string) string {
 }
 
 // isBobs reports whether a call has bob's key. Keys are issued in turn, and only the first two make writes that work.
-func isBobs(c runtest.Call) bool { return c.Key == "key-2-of-the-system" }
+func isBobs(c runtest.Call) bool { return c.Identity == "bob" }
 
 func TestNoTenantWritesToAnIDThatMayBeOneOfItsOwn(t *testing.T) {
 	d, bobs := newDesk(0), newDesk(0)

@@ -17,9 +17,8 @@ import (
 func TestAViewerTriesEachWriteWhereOthersShareTheirIDs(t *testing.T) {
 	for writers, isTried := range map[string]bool{"alice, bob": true, "alice": false} {
 		d := newDesk(0)
-		carols := map[bool]string{true: "key-3-of-the-system", false: "key-2-of-the-system"}[isTried]
 		d.before = func(c runtest.Call) *session.Reply {
-			if c.Key == carols && c.Tool != d.names["show"] {
+			if c.Identity == "carol" && c.Tool != d.names["show"] {
 				return runtest.Status(403)
 			}
 			return nil
@@ -27,7 +26,7 @@ func TestAViewerTriesEachWriteWhereOthersShareTheirIDs(t *testing.T) {
 		text := d.suite(regexp.MustCompile(`(?m)^ *read:.*\n`).ReplaceAllString(deskObjects, ""), "explore: {burst: 0, as: ["+writers+", carol]}")
 		d.Run(t, strings.Replace(text, "bob: {", "carol: {owner: {id: 3}}, bob: {", 1), play.Options{}, nil)
 		for _, role := range []string{"new task", "edit", "drop", "drop many"} {
-			if slices.ContainsFunc(d.calls, func(c runtest.Call) bool { return c.Key == carols && c.Tool == d.names[role] }) != isTried {
+			if slices.ContainsFunc(d.calls, func(c runtest.Call) bool { return c.Identity == "carol" && c.Tool == d.names[role] }) != isTried {
 				t.Errorf("beside %s, carol has tried %s: %t", writers, role, !isTried)
 			}
 		}
@@ -86,7 +85,7 @@ objects:
 func TestAViewersDeletionMayHaveDoneNothing(t *testing.T) {
 	d := newDesk(0)
 	d.before = func(c runtest.Call) *session.Reply {
-		if c.Key != "key-3-of-the-system" {
+		if c.Identity != "carol" {
 			return nil
 		} else if c.Tool == d.names["drop"] {
 			return runtest.OK("done")
@@ -109,7 +108,7 @@ func TestOnePersonsTwoKeysShowNothingOfAnothersIDs(t *testing.T) {
 	}
 	d.before = func(c runtest.Call) *session.Reply {
 		switch {
-		case c.Key != "key-3-of-the-system":
+		case c.Identity != "carol":
 			return nil
 		case c.Tool == d.names["new project"]:
 			return &session.Reply{Answered: true, Text: "your plan allows 60 projects"}

@@ -26,6 +26,18 @@ func (h *Keys) Revoke(ctx context.Context, k *credential.Key, id string) (done c
 	return done, err
 }
 
+// Discard revokes a key that is no longer needed, as set-up. If that fails, the key's duty keeps the error.
+func (h *Keys) Discard(ctx context.Context, k *credential.Key, as pace.SetUp) (done bool) {
+	h.Pacer.Phase(ctx, as, func() bool {
+		lasting, stop := h.Env.Lasting(ctx)
+		defer stop()
+		_, err := h.Revoke(lasting, k, h.Log.NewID())
+		done = err == nil
+		return done
+	})
+	return done
+}
+
 // Expire runs keys.expire.
 func (h *Keys) Expire(ctx context.Context, k *credential.Key, id string) (credential.Result, error) {
 	done, err := h.Actions.PerformSurely(ctx, h.Suite.Keys.Expire, k, id)

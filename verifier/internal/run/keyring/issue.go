@@ -69,7 +69,7 @@ func (h *Keys) Issue(ctx context.Context, name string) (*credential.Key, error) 
 // IssueSpare issues a key that does not replace the identity's. It is revoked when the scenario ends.
 //
 // Some systems hand out a person's one token, and make it only if there is none. Revoking that would lock them out.
-// So unless the answer says that it has made the key, the run asks again, and must get another.
+// Some of them answer 201 either way. So the run asks for its first key twice, and must get another.
 // It goes on with the second, since issuing that may have ended the first.
 func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, error) {
 	first, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue)
@@ -102,16 +102,29 @@ func (e turnedDown) Unwrap() error { return e.error }
 func (h *Keys) mayBeAnOldKey(k *credential.Key) bool {
 	keys := &h.Suite.Keys
 	isByHand := slices.ContainsFunc(slices.Concat(keys.Issue, keys.Revoke), func(a *suite.KeyAction) bool { return a.Manual.IsSet() })
-	return !k.IsNew && !h.makesNewKeys.Load() && keys.Revoke != nil && k.Grant == nil && !isByHand && !h.Suite.Identities[k.Identity].Disposable
+	return !h.makesNewKeys.Load() && keys.Revoke != nil && k.Grant == nil && !isByHand && !h.Suite.Identities[k.Identity].Disposable
 }
 
 // IssueWith issues a spare key with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
 func (h *Keys) IssueWith(ctx context.Context, name string, actions suite.KeyActions) (k *credential.Key, err error) {
 	err = h.Actions.Persistently(ctx, nil, func() (err error) {
-		k, err = h.issueOnce(ctx, name, actions)
+		if k, err = h.issueOnce(ctx, name, actions); errors.As(err, &turnedDown{}) && h.makeRoom(ctx, name) {
+			k, err = h.issueOnce(ctx, name, actions)
+		}
 		return err
 	})
 	return k, err
+}
+
+// makeRoom revokes the keys that an identity no longer uses, since a system may allow a person only two. It reports whether there were any.
+// That is not done sooner, since a system may also revoke all of a person's keys at once.
+func (h *Keys) makeRoom(ctx context.Context, name string) (hasRevoked bool) {
+	for _, k := range h.ToRevoke() {
+		if k.Identity == name && k != h.Current(name) && !h.mayBeAnOldKey(k) {
+			hasRevoked = h.Discard(ctx, k, pace.SetUp{Kind: history.PhaseRevoke, Step: h.Log.Record.ID, Key: &k.Key, Hurried: true}) || hasRevoked
+		}
+	}
+	return hasRevoked
 }
 
 func (h *Keys) issueOnce(ctx context.Context, name string, actions suite.KeyActions) (*credential.Key, error) {
@@ -202,7 +215,6 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 		h.Duties.Spare(held)
 		return done, message.Errorf("it returned a key that was there already, and so no key will be revoked; it must make a new one each time")
 	}
-	k.IsNew = done.KeyStatus == http.StatusCreated
 	if value != "" || done.KeyID != nil {
 		h.register(k, value, done.KeyID) // whatever else is wrong, it has to be revoked
 		h.Duties.Issued(intent)

@@ -40,7 +40,7 @@ func (s *issuer) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, d 
 }
 
 func (s *issuer) run(t *testing.T, steps string) (h *history.History) {
-	head := strings.NewReplacer("[issue]", `[issue, "${identity.name}"]`, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}").Replace(runtest.Head)
+	head := strings.Replace(runtest.Head, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}", 1)
 	spec, err := suite.Parse("suite.yaml", []byte(head+"scenarios: [{name: s, steps: ["+steps+"]}]"), nil)
 	testkit.Must(t, err)
 	synctest.Test(t, func(t *testing.T) { h, err = run.Run(t.Context(), spec, play.Options{System: s, History: io.Discard}) })
@@ -98,5 +98,15 @@ func TestAKeyWhoseRevocationFailedIsNamedAlthoughItIsRefused(t *testing.T) {
 	result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get]}]", play.Options{}, nil))
 	if system.Live() == 0 || result.Leftovers == nil {
 		t.Errorf("%d key is live, and none is named; the verdict is %s", system.Live(), result.Verdict)
+	}
+}
+
+func TestKeysThatAreNotInUseMakeWayWhereAPersonMayHaveOnlyTwo(t *testing.T) {
+	for _, steps := range []string{"explore: {burst: 0}", "call: get, issue: alice, call: get", "call: get, issue: alice, issue: alice, call: get"} {
+		system := &runtest.System{MostKeys: 2}
+		result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: ["+steps+"]}]", play.Options{}, nil))
+		if result.Verdict != history.Pass || system.Live() != 0 {
+			t.Errorf("with %s, the verdict is %s, and %d keys are live: %v", steps, result.Verdict, system.Live(), result.Findings)
+		}
 	}
 }

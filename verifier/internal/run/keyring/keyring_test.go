@@ -19,7 +19,7 @@ func TestAKeyIsIssuedOnceForAScenario(t *testing.T) {
 		return nil
 	}}
 	system.Run(t, runtest.Head+"scenarios: [{name: a, steps: [call: get, call: get, issue: alice, call: get]}, {name: b, steps: [call: get]}]", play.Options{}, nil)
-	if got := strings.Join(keys[:4], " "); got != "key-1 key-1 key-2 key-3" || system.Live() != 0 {
+	if got := strings.Join(keys[:4], " "); got != "key-2 key-2 key-3 key-4" || system.Live() != 0 {
 		t.Errorf("the calls used %s, and %d keys are live", got, system.Live())
 	}
 }
@@ -60,15 +60,14 @@ func TestAKeyThatWasThereBeforeTheRunIsNotRevoked(t *testing.T) {
 	}
 }
 
-func TestAKeyIsAskedForTwiceUnlessItIsKnownToBeNew(t *testing.T) {
+func TestTheFirstKeyIsAskedForTwiceUnlessItsIdentityIsDisposable(t *testing.T) {
 	const scenarios = "scenarios: [{name: a, steps: [call: get]}, {name: b, steps: [call: get]}]"
 	disposable := strings.Replace(runtest.Head, "{id: 1}", "{id: 1}, disposable: true", 1)
 	for name, c := range map[string]struct {
 		head   string
-		no201  bool
 		issued int
-	}{"nothing says so": {runtest.Head, true, 3}, "the answer is 201": {runtest.Head, false, 2}, "the identity is disposable": {disposable, true, 2}} {
-		system := &runtest.System{No201: c.no201}
+	}{"by default": {runtest.Head, 3}, "disposable": {disposable, 2}} {
+		system := &runtest.System{}
 		result := judge.Findings(system.Run(t, c.head+scenarios, play.Options{}, nil))
 		if system.Issued != c.issued || system.Live() != 0 || result.Verdict != history.Pass || result.Leftovers != nil {
 			t.Errorf("%s: %d keys were issued and %d are live; the verdict is %s, and %v is left", name, system.Issued, system.Live(), result.Verdict, result.Leftovers)
@@ -79,7 +78,7 @@ func TestAKeyIsAskedForTwiceUnlessItIsKnownToBeNew(t *testing.T) {
 // Issuing a key ends the one before, and revoking that is then turned down.
 func TestTheUnusedKeyMayHaveEndedByItself(t *testing.T) {
 	for _, step := range []string{"call: get", "{revoke: alice, probe: {call: get}}"} {
-		system := &runtest.System{No201: true}
+		system := &runtest.System{}
 		system.Answer = func(c runtest.Call) *session.Reply {
 			if c.Key == "key-1-of-the-system" {
 				return runtest.Status(401)

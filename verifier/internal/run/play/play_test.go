@@ -25,7 +25,7 @@ func TestAScenariosKeysEndWithIt(t *testing.T) {
 	system := &runtest.System{}
 	h := system.Run(t, runtest.Head+"scenarios: [{name: a, steps: [call: get]}, {name: b, steps: [call: get]}]", play.Options{}, nil)
 	// The last call confirms that revoking works.
-	wantLog(t, system, "issue get revoke issue get revoke get")
+	wantLog(t, system, "issue issue get revoke revoke issue get revoke get")
 	if result := judge.Findings(h); result.Verdict != history.Pass || result.Leftovers != nil {
 		t.Errorf("got %s, and %v are left", result.Verdict, result.Leftovers)
 	}
@@ -38,7 +38,7 @@ func TestAnInterruptedRunTidiesUp(t *testing.T) {
 		return nil
 	}}
 	h := system.Run(t, runtest.Head+"scenarios: [{name: s, steps: [call: get, exec: [later]], finally: [exec: [tidy]]}]", play.Options{}, &interrupt)
-	wantLog(t, system, "issue get tidy revoke get")
+	wantLog(t, system, "issue issue get tidy revoke revoke get")
 	if verdict := judge.Findings(h).Verdict; verdict != history.Inconclusive {
 		t.Errorf("got %s", verdict)
 	}

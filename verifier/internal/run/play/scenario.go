@@ -148,11 +148,6 @@ func (sc *Scenario) RevokeKeys(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		kit.Pacer.Phase(ctx, kit.Sessions.SetUpFor(history.PhaseRevoke, k), func() bool {
-			lasting, stop := sc.run.Env.Lasting(ctx)
-			defer stop()
-			_, err := kit.Keys.Revoke(lasting, k, kit.Log.NewID()) // the duty keeps the error
-			return err == nil
-		})
+		kit.Keys.Discard(ctx, k, kit.Sessions.SetUpFor(history.PhaseRevoke, k))
 	}
 }

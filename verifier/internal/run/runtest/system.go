@@ -29,7 +29,7 @@ const Head = `version: 1
 server: {url: "http://server.example.test", headers: {Key: "${identity.key}"}}
 identities: {alice: {owner: {id: 1}}}
 keys:
-  issue: {exec: [issue], save: {key: data.key, key_id: data.id}}
+  issue: {exec: [issue, "${identity.name}"], save: {key: data.key, key_id: data.id}}
   revoke: {exec: [revoke, "${identity.key}"]}
 `
 
@@ -43,8 +43,8 @@ type System struct {
 	Refuses func(action string) bool
 	// OneKey has it hand out the same key each time.
 	OneKey bool
-	// No201 has it issue a key without saying, by HTTP 201, that the key is new. OneKey implies it.
-	No201 bool
+	// MostKeys, if set, is how many live keys it allows.
+	MostKeys int
 	// Env has the suite's variables.
 	Env map[string]string
 	// FewSessions has the run go as init's first one on a slow server.
@@ -53,6 +53,7 @@ type System struct {
 	mu       sync.Mutex
 	sessions int
 	revoked  map[string]time.Time
+	owners   map[string]string
 	// Issued counts the keys. Log has each action's name and each call's tool, in order.
 	Issued int
 	Log    []string
@@ -62,6 +63,8 @@ type System struct {
 type Call struct {
 	ID, Tool, Key string
 	Args          map[string]any
+	// Identity is whom the key was issued for.
+	Identity string
 	// Session counts from 1. Revoked is zero for a key that has not been.
 	Session int
 	Revoked time.Time
@@ -114,20 +117,21 @@ func (s *System) Act(_ context.Context, a *suite.Action, scope *expr.Scope, _ ti
 	args, err := expr.RenderList(a.Exec, scope)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.owners == nil {
+		s.owners, s.revoked = map[string]string{}, map[string]time.Time{}
+	}
 	switch s.Log = append(s.Log, args[0]); {
 	case s.Refuses != nil && s.Refuses(args[0]):
 		return action.Result{Rejection: "it was turned down"}, err
+	case args[0] == "issue" && s.MostKeys > 0 && s.Live() >= s.MostKeys:
+		return action.Result{Status: http.StatusConflict, Rejection: "there are too many keys"}, err
 	case args[0] == "issue":
 		if !s.OneKey || s.Issued == 0 {
 			s.Issued++
 		}
-		issued := action.Result{Data: map[string]any{"key": fmt.Sprintf("key-%d-of-the-system", s.Issued), "id": fmt.Sprint(s.Issued)}}
-		if !s.OneKey && !s.No201 {
-			issued.Status = http.StatusCreated
-		}
-		return issued, err
-	case args[0] == "revoke" && s.revoked == nil:
-		s.revoked = map[string]time.Time{args[1]: time.Now()}
+		key := fmt.Sprintf("key-%d-of-the-system", s.Issued)
+		s.owners[key] = args[1]
+		return action.Result{Status: http.StatusCreated, Data: map[string]any{"key": key, "id": fmt.Sprint(s.Issued)}}, err
 	case args[0] == "revoke":
 		s.revoked[args[1]] = time.Now()
 	}
@@ -168,6 +172,7 @@ func (c *connection) Call(ctx context.Context, id, tool string, args map[string]
 	if other, given := session.ExtrasOf(ctx).Headers["Key"]; given {
 		call.Key, call.Revoked = other, c.revoked[other]
 	}
+	call.Identity = c.owners[call.Key]
 	if c.Log = append(c.Log, tool); c.Answer != nil {
 		reply = c.Answer(call)
 	}
