@@ -34,19 +34,24 @@ func (o *Object) ChangesInProse(before, after View, earlier, sent Values) (chang
 	old, _ := before.prose()
 	now, _ := after.prose()
 	went, came := linesNotIn(old, now), linesNotIn(now, old)
-	onlyIn := func(lines, others, value string) bool {
-		return auditrow.HoldsWord(lines, value) && !auditrow.HoldsWord(others, value)
-	}
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
-		switch {
-		case !onlyIn(came, went, sent[name]):
-		case onlyIn(went, came, earlier[name]):
-			changes = append(changes, history.FieldChange{Name: name, Old: earlier[name], New: sent[name], InProse: true})
-		case o.isMarked(sent[name]):
-			changes = append(changes, history.FieldChange{Name: name, New: sent[name], InProse: true, NewOnly: true})
+		switch from, to := earlier[name], sent[name]; {
+		case !showsBeside(came, to, from) || showsBeside(went, to, from):
+		case showsBeside(went, from, to) && !showsBeside(came, from, to):
+			changes = append(changes, history.FieldChange{Name: name, Old: from, New: to, InProse: true})
+		case o.isMarked(to):
+			changes = append(changes, history.FieldChange{Name: name, New: to, InProse: true, NewOnly: true})
 		}
 	}
 	return changes
+}
+
+// showsBeside reports whether the lines have a value other than as a part of the other one, as "done" is of "not done", and 完成 of 未完成.
+func showsBeside(lines, value, other string) bool {
+	if other != value && auditrow.HoldsWord(other, value) {
+		lines = strings.ReplaceAll(lines, other, " ")
+	}
+	return auditrow.HoldsWord(lines, value)
 }
 
 func linesNotIn(text, other string) string {
