@@ -1,12 +1,9 @@
 package judge
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
-	"strings"
 
-	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
@@ -133,7 +130,7 @@ func (j *judge) findPatterns(f *finding) {
 func (j *judge) rightCalls(rule *rules.Rule, step int) map[history.Case]int {
 	right := map[history.Case]int{}
 	for _, w := range j.Calls {
-		if w.Step == step && j.report.ExaminedBy[w.Index]&(1<<rule.Index) != 0 && !j.breaks(w, rule) {
+		if j.isRight(w, rule, step) {
 			right[rule.Traits(j.CaseOf(w))]++
 		}
 	}
@@ -143,6 +140,10 @@ func (j *judge) rightCalls(rule *rules.Rule, step int) map[history.Case]int {
 		}
 	}
 	return right
+}
+
+func (j *judge) isRight(w *match.Work, rule *rules.Rule, step int) bool {
+	return w.Step == step && j.report.ExaminedBy[w.Index]&(1<<rule.Index) != 0 && !j.breaks(w, rule)
 }
 
 // cover takes, again and again, the description that fits the most faulty calls that are left and no right one.
@@ -181,116 +182,4 @@ func cover(faulty tally, right map[history.Case]int) (patterns []history.Pattern
 		patterns = append(patterns, p)
 	}
 	return patterns, left
-}
-
-// summarize words the patterns. Those that differ only in their tool or their aspect share a sentence.
-func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[history.Case]int) (lines []message.Text) {
-	type sentence struct {
-		traits history.Case
-		byTool bool
-	}
-	var order []sentence
-	calls, tools, seen := map[sentence]int{}, map[sentence][]string{}, map[history.Case]bool{}
-	for _, p := range f.Patterns {
-		if p.Traits.Aspect = ""; seen[p.Traits] {
-			continue
-		}
-		seen[p.Traits] = true
-		s := sentence{p.Traits, p.Traits.Tool != ""}
-		if s.traits.Tool = ""; calls[s] == 0 {
-			order = append(order, s)
-		}
-		calls[s], tools[s] = calls[s]+p.Calls, append(tools[s], p.Tools...)
-	}
-	broken := cmp.Or(rule.Broken, message.Fixed("%s break this rule"))
-	for _, s := range order {
-		// The rule may have examined just one tool's calls.
-		byTool := s.byTool || s.traits == history.Case{} && len(tools[s]) == 1
-		what := message.Text{ID: broken, Args: []message.Text{subject(s.traits, tools[s], byTool)}}
-		if byTool || tools[s] == nil {
-			lines = append(lines, message.New("%s: %d of %d.", what, calls[s], calls[s]))
-		} else {
-			lines = append(lines, message.New("%s: %d of %d, on %s.", what, calls[s], calls[s], toolList(tools[s])))
-		}
-	}
-	var names []string
-	odd, others := 0, 0
-	for _, c := range rest.order {
-		if odd += rest.calls[c]; c.Tool != "" && !slices.Contains(names, c.Tool) {
-			names = append(names, c.Tool)
-		}
-	}
-	for _, n := range right {
-		others += n
-	}
-	isOnlyOne := !slices.ContainsFunc(slices.Concat(j.findings, j.waived), func(o *finding) bool { return o != f && o.Rule == f.Rule && o.StepID == f.StepID })
-	wasAlone := func(one *fault) bool {
-		return one.Work == nil || one.Work.Call == nil || !one.Work.Call.Concurrent && !one.Work.Call.AtOnce
-	}
-	isAllAtOnce := j.Step(f.StepID).Verb == "explore" && !slices.ContainsFunc(f.faults, wasAlone)
-	switch {
-	// What is left beside a pattern mostly has the same cause, which these traits do not capture.
-	case odd > 0 && lines != nil && names == nil:
-		lines = append(lines, message.New("Further calls at fault: %d. They ran together, so their tools are not known.", odd))
-	case odd > 0 && lines != nil && !isAllAtOnce:
-		lines = append(lines, message.New("Further calls at fault: %d, on %s.", odd, toolList(names)))
-	case odd > 0 && isAllAtOnce:
-		lines = append(lines, message.New("%d of %d calls are at fault, on %s. Each was made at the same time as other calls.", odd, odd+others, toolList(names)))
-	case odd > 0 && names == nil:
-		lines = append(lines, message.New("%d of %d calls are at fault, in no pattern.", odd, odd+others))
-	case odd > 0:
-		lines = append(lines, message.New("%d of %d calls are at fault, in no pattern, on %s.", odd, odd+others, toolList(names)))
-	case others > 0 && isOnlyOne:
-		lines = append(lines, message.Text{ID: cmp.Or(rule.Kept, message.Fixed("All other calls were right."))})
-	}
-	return lines
-}
-
-func toolList(names []string) message.Text {
-	if len(names) == 1 {
-		return message.Of(names[0])
-	}
-	return message.New("%d tools (%s)", len(names), strings.Join(names, ", "))
-}
-
-var callsThatEnded = map[string]string{
-	"": message.Fixed("The calls"), "succeeded": message.Fixed("Successful calls"), "failed": message.Fixed("Failed calls"), "denied": message.Fixed("Denied calls"),
-	"invalid": message.Fixed("Calls with invalid arguments"), "refused": message.Fixed("Refused calls"), "throttled": message.Fixed("Throttled calls"),
-	"unanswered": message.Fixed("Calls that got no answer"),
-}
-
-// subject reads "Denied calls of export by bob".
-func subject(c history.Case, tools []string, byTool bool) message.Text {
-	text := message.Text{ID: callsThatEnded[c.Ending]}
-	if c == (history.Case{}) && !byTool {
-		return message.New("All calls")
-	}
-	if byTool {
-		text = message.New("%s of %s", text, strings.Join(tools, ", "))
-	}
-	if c.Reads {
-		text = message.New("%s that only read", text)
-	}
-	if c.Identity != "" {
-		text = message.New("%s by %s", text, c.Identity)
-	}
-	if c.Code != 0 {
-		text = message.New("%s with code %d", text, c.Code)
-	}
-	if c.Argument != "" {
-		text = message.New("%s with the argument %s", text, c.Argument)
-	}
-	if c.After != "" {
-		text = message.New("%s after %s", text, c.After)
-	}
-	switch c.Probe {
-	case history.ProbeOpen:
-		text = message.New("%s on sessions that were open", text)
-	case history.ProbeNew:
-		text = message.New("%s on new sessions", text)
-	}
-	if c.Situation != "" {
-		text = message.New("%s in the situation %s", text, string(c.Situation))
-	}
-	return text
 }

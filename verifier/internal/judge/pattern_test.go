@@ -42,10 +42,6 @@ func TestAFindingNamesItsPattern(t *testing.T) {
 		"The calls of b, d lack a row: 12 of 12." + rest:                   func(c *history.Call) bool { return c.Tool == "b" || c.Tool == "d" },
 		"The calls of c by bob lack a row: 3 of 3." + rest:                 func(c *history.Call) bool { return c.Tool == "c" && c.Key == bob },
 		"2 of 24 calls are at fault, in no pattern, on 2 tools (a, c).":    numbered(0, 15),
-		"2 of 24 calls are at fault, on 2 tools (a, c). Each was made at the same time as other calls.": func(c *history.Call) bool {
-			c.AtOnce = true
-			return numbered(0, 15)(c)
-		},
 		"Denied calls lack a row: 8 of 8, on 4 tools (a, b, c, d). Further calls at fault: 1, on a.": func(c *history.Call) bool {
 			return denied(c) || numbered(0)(c)
 		},
