@@ -187,8 +187,6 @@ type Effect struct {
 	Owner  int    `json:"owner,omitempty"`
 	// Indirect is set if the call did not name it, as with the children of an object that is deleted.
 	Indirect bool `json:"indirect,omitempty"`
-	// Created is set if the call made it. Fields then has just those that hold the call's text.
-	Created bool `json:"created,omitempty"`
 	// Gone is set if it could not be read any more. Otherwise Fields are those that read differently, apart from noise.
 	Gone   bool          `json:"gone,omitempty"`
 	Fields []FieldChange `json:"fields,omitempty"`
@@ -199,6 +197,13 @@ type Effect struct {
 // Happened reports whether the call did anything to the object.
 func (e *Effect) Happened() bool { return e.Gone || len(e.Fields) > 0 }
 
+// Stored says which of the values that a creation sent its object then read with.
+type Stored struct {
+	Call string `json:"call"`
+	// Values are by the read's name for each field. If the read is prose, there are only the run's texts, by their arguments.
+	Values map[string]string `json:"values"`
+}
+
 // A FieldChange is a field of an object that a call changed. Its values are texts, or JSON for anything else.
 // A read that is prose is one field with no name.
 type FieldChange struct {
@@ -207,7 +212,7 @@ type FieldChange struct {
 	New  string `json:"new"`
 	// InProse is set if the values were picked out of a text. Name is then an argument's, and more than the value may be stored.
 	InProse bool `json:"in_prose,omitempty"`
-	// NewOnly is set if the old value is not known, or there was none.
+	// NewOnly is set if the old value is not known.
 	NewOnly bool `json:"new_only,omitempty"`
 	// Sent is set if the new value is one that the call sent. Any other, such as a time or a version, is the system's own doing.
 	Sent bool `json:"sent,omitempty"`

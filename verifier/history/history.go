@@ -39,6 +39,7 @@ type Event struct {
 	Edit        *Edit               `json:"edit,omitempty"`
 	Sighting    *Sighting           `json:"sighting,omitempty"`
 	Effect      *Effect             `json:"effect,omitempty"`
+	Stored      *Stored             `json:"stored,omitempty"`
 	Assumption  *Remark             `json:"assumption,omitempty"`
 	Step        *Step               `json:"step,omitempty"`
 	End         *time.Time          `json:"end,omitempty"`
@@ -64,6 +65,7 @@ type History struct {
 	Edits       []*Edit
 	Sightings   []*Sighting
 	Effects     []*Effect
+	Stored      []*Stored
 	Assumptions []Remark
 	Tested      []Fact
 	Waits       map[string]float64
@@ -119,6 +121,8 @@ func (h *History) Add(e Event) {
 		h.Edits = append(slices.DeleteFunc(h.Edits, func(earlier *Edit) bool { return e.Edit.Call != "" && earlier.Call == e.Edit.Call }), e.Edit)
 	case e.Sighting != nil:
 		h.Sightings = append(h.Sightings, e.Sighting)
+	case e.Stored != nil:
+		h.Stored = append(h.Stored, e.Stored)
 	case e.Effect != nil:
 		h.Effects = append(h.Effects, e.Effect)
 	case e.Tested != nil:

@@ -142,6 +142,28 @@ func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
 	}
 }
 
+func TestOneRowMayHaveAPartForEachObject(t *testing.T) {
+	for before, want := range map[string]string{
+		`{"state":{"7":"open","8":"held"}}`:                 "pass",
+		`{"7":{"state":"open"},"8":{"state":"held"}}`:       "pass",
+		`[{"id":7,"state":"open"},{"id":8,"state":"held"}]`: "pass",
+		`[{"id":7,"state":"held"},{"id":8,"state":"open"}]`: "fail wrong-change",
+		`{"state":{"7":"open"}}`:                            "fail wrong-change",
+	} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID, history.FieldBefore, history.FieldAfter)
+		call := b.explored(alice, "close", history.Plain, ok, `{"ids":[7,8]}`)
+		call.Intent, call.Several, call.Objects = history.Changed, true, []string{"7", "8"}
+		for i, was := range []string{"open", "held"} {
+			b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: call.Objects[i], Fields: []history.FieldChange{{Name: "state", Old: was, New: "done", Sent: true}}})
+		}
+		row := b.RowOf(call)
+		row.ResourceID, row.Objects, row.Before, row.After = "7,8", call.Objects, before, `{"state":"done"}`
+		b.Read(row)
+		t.Run(before, func(t *testing.T) { wantSummary(t, b.Finish(), want) })
+	}
+}
+
 func TestAWriteMustLeaveMoreThanARead(t *testing.T) {
 	for name, c := range map[string]struct {
 		// Each has the actions of a tool's rows.

@@ -196,9 +196,36 @@ func TestACreationsRowMustHaveItsTextAsItWasStored(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := lives(history.ByMarker, func(string, string, *history.Row) {})
 			h.Rows[0].After = fmt.Sprintf(`{%q:%q}`, c[1], c[2])
-			h.Effects = append(h.Effects, &history.Effect{Call: h.Calls[0].ID, Kind: "ticket", Object: "3", Owner: alice, Created: true,
-				Fields: []history.FieldChange{{Name: "text", New: c[0], NewOnly: true, Sent: true}}})
+			h.Stored = []*history.Stored{{Call: h.Calls[0].ID, Values: map[string]string{"text": c[0]}}}
 			wantSummary(t, h, c[3])
+		})
+	}
+}
+
+// Tickets 3 and 4 were created with these values, and read so.
+func TestACreationsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
+	for name, c := range map[string]struct {
+		stored, logged [2]string
+		want           string
+	}{
+		"as stored":                 {[2]string{"一般", "重要"}, [2]string{`"dueLevel":"一般"`, `"dueLevel":"重要"`}, "pass"},
+		"as codes":                  {[2]string{"一般", "重要"}, [2]string{`"dueLevel":0`, `"dueLevel":1`}, "pass"},
+		"masked":                    {[2]string{"一般", "重要"}, [2]string{`"dueLevel":"*"`, `"dueLevel":"*"`}, "pass"},
+		"in hundredths, with zero":  {[2]string{"0", "1.50"}, [2]string{`"dueLevel":0`, `"dueLevel":150`}, "pass"},
+		"left out":                  {[2]string{"true", "false"}, [2]string{`"dueLevel":1`, `"other":1`}, "pass"},
+		"always the default":        {[2]string{"一般", "重要"}, [2]string{`"dueLevel":"一般"`, `"dueLevel":"一般"`}, "fail wrong-change"},
+		"so, under a column's name": {[2]string{"true", "false"}, [2]string{`"due_level":1`, `"due_level":1`}, "fail wrong-change"},
+		"without its fraction":      {[2]string{"1.00", "1.50"}, [2]string{`"dueLevel":1`, `"dueLevel":1`}, "fail wrong-change"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := lives(history.ByMarker, func(string, string, *history.Row) {})
+			for i, call := range h.Calls {
+				if n := len(h.Stored); call.Tool == "create_ticket" {
+					h.Rows[i].After = strings.Replace(h.Rows[i].After, "{", "{"+c.logged[n]+",", 1)
+					h.Stored = append(h.Stored, &history.Stored{Call: call.ID, Values: map[string]string{"dueLevel": c.stored[n]}})
+				}
+			}
+			wantSummary(t, h, c.want)
 		})
 	}
 }

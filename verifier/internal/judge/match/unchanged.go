@@ -33,7 +33,7 @@ func (m *Result) HasShownAChange(tool string) bool {
 		m.changers = map[string]bool{}
 		changed := map[string]bool{}
 		for _, e := range m.History.Effects {
-			changed[e.Call] = changed[e.Call] || e.Gone || !e.Created && slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent || !IsClock(f) })
+			changed[e.Call] = changed[e.Call] || e.Gone || slices.ContainsFunc(e.Fields, func(f history.FieldChange) bool { return f.Sent || !IsClock(f) })
 		}
 		for _, c := range m.History.Calls {
 			m.changers[c.Tool] = m.changers[c.Tool] || changed[c.ID]

@@ -149,7 +149,7 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		}
 		logged := map[string]loggedValue{}
 		for _, r := range rows {
-			maps.Copy(logged, changesIn(r.Row))
+			maps.Copy(logged, changesFor(r.Row, e.Object))
 		}
 		fields := e.Fields
 		if e.Write.Call.Empty {
@@ -159,8 +159,8 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			}
 		}
 		for _, f := range fields {
-			// Prose has no name. A secret may be masked, and a store may drop a control character.
-			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
+			// Prose has no name. A secret may be masked, a store may drop a control character, and it may round a number that it does not expect.
+			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || e.Write.Call.Malformed || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
 			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(fields, func(f history.FieldChange) bool { return f.Sent })})
@@ -183,7 +183,7 @@ func checkChanges(p *Pass) {
 	textsOfObject, textsOfKind := textsGiven(p)
 	checkFalseChanges(p, textsOfKind)
 	checkFirstAndLastValues(p, textsOfObject, textsOfKind)
-	checkCreatedTexts(p)
+	checkStoredValues(p)
 	checkChangesInProse(p)
 	ofFields := slices.DeleteFunc(slices.Clone(changes.Of(p.View)), func(c change) bool { return c.InProse })
 	byField := map[[2]string][]change{}
@@ -231,7 +231,6 @@ func mapsSide(v *view.View, side history.Field) bool {
 // keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
 // read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
 func keyOf(own, all []change) string {
-	lastPart := func(path string) string { return strings.ToLower(path[strings.LastIndex(path, ".")+1:]) }
 	moves := func(c change, key string) bool {
 		v, isThere := c.logged[key]
 		return isThere && v.before != v.after

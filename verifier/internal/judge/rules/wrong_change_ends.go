@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
@@ -112,36 +111,6 @@ func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind ma
 			return other.Kind == a.Kind && other.Call.Intent != c.Intent && other.showsState()
 		}):
 			reportValues(p, a.Work, a.rows, "absent", what, message.New("%s has no values. The rows of %s have them, and so have other rows of this kind of object.", row, complete[peer].Call.Tool))
-		}
-	}
-}
-
-// checkCreatedTexts finds a creation whose rows have its text, but garbled or cut, although the object has it as it was sent.
-func checkCreatedTexts(p *Pass) {
-	for _, e := range p.History.Effects {
-		w := p.Call(e.Call)
-		if !e.Created || w == nil {
-			continue
-		}
-		for _, f := range e.Fields {
-			// A value that begins with the mark and the space after it is meant to be the text. A slug has no space.
-			start := f.New[:min(len(f.New), strings.Index(f.New, w.Call.Mark)+len(w.Call.Mark)+1)]
-			var spoilt *match.Row
-			var value string
-			isWhole := strings.ContainsRune(f.New, 0) || strings.Contains(f.New, secret.Mask)
-			for _, r := range p.OwnRows(w) {
-				logged := changesIn(r.Row)
-				for _, name := range slices.Sorted(maps.Keys(logged)) {
-					after := logged[name].after
-					if isWhole = isWhole || isSameValue(after, f.New) || strings.Contains(after, f.New); strings.HasPrefix(after, start) {
-						spoilt, value = r, after
-					}
-				}
-			}
-			if spoilt != nil && !isWhole {
-				reportValues(p, w, []*match.Row{spoilt}, "new", message.New("After %s, %s.", w.Call.Tool, view.Effect{Effect: e}.WhatOf(f)),
-					message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, spoilt.Row), auditrow.Quote(value)))
-			}
 		}
 	}
 }

@@ -44,10 +44,10 @@ type Effect struct {
 	Write *match.Work
 }
 
-// Effects has those of changes and deletions, in order.
+// Effects has them in order.
 var Effects = NewFact(func(v *View) (effects []Effect) {
 	for _, e := range v.History.Effects {
-		if w := v.Call(e.Call); w != nil && !e.Created {
+		if w := v.Call(e.Call); w != nil {
 			effects = append(effects, Effect{e, w})
 		}
 	}

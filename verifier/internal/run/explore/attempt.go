@@ -379,11 +379,14 @@ const mostVariants = 40
 
 // tryVariants makes calls that are all of one target and in one situation.
 func (e *explorer) tryVariants(ctx context.Context, variants []attempt) {
-	for i, a := range variants {
-		if i == mostVariants {
-			a.target.omit(a.situation, tooManyValues)
-			return
-		}
+	for _, a := range withinLimit(variants) {
 		e.try(ctx, a)
 	}
+}
+
+func withinLimit(variants []attempt) []attempt {
+	if len(variants) > mostVariants {
+		variants[0].target.omit(variants[0].situation, tooManyValues)
+	}
+	return variants[:min(len(variants), mostVariants)]
 }

@@ -3,14 +3,12 @@ package explore
 import (
 	"context"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // This file reads the run's objects, and records what each write has done to them.
@@ -83,7 +81,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	changed := func() []string {
 		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
 			// Ending a key takes time, in which a field may move by itself. So of a probe, only a value that it sent counts.
-			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !holdsValue(x.Args, after.Fields[name])
+			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !objects.ValuesOf(x.Args).Has(after.Fields[name])
 		})
 	}
 	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
@@ -125,21 +123,21 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	}
 }
 
-// noteStoredTexts reads an object that was created with an awkward text, and records the fields that have stored it as it was sent.
-func (e *explorer) noteStoredTexts(ctx context.Context, x *sending) {
+// noteStored records the values that a new object has as they were sent. It reads the object for that if the creation varied one.
+func (e *explorer) noteStored(ctx context.Context, x *sending) {
 	o, audit := x.made, e.run.Plan.Audit
-	if !x.Call.Garbled || x.edit == nil || !o.IsUsable() || audit == nil || !audit.Has(history.FieldAfter) && !audit.Has(history.FieldChanges) {
+	_, wasRead := e.own.views[o]
+	if !wasRead && !x.Call.Varied && (!x.Call.Garbled || x.edit == nil) || !o.IsUsable() || audit == nil || !audit.Has(history.FieldAfter) && !audit.Has(history.FieldChanges) {
 		return
 	}
-	var stored []history.FieldChange
-	shown := e.current(ctx, o, false).FieldsWith(o.Sent)
-	for _, name := range slices.Sorted(maps.Keys(shown)) {
-		if strings.Contains(shown[name], o.Marks[0]) {
-			stored = append(stored, history.FieldChange{Name: name, New: shown[name], NewOnly: true})
+	stored := history.Stored{Call: x.Call.ID, Values: map[string]string{}}
+	for name, value := range o.StoredIn(e.current(ctx, o, false)) {
+		if !e.isSecret(name, value) {
+			stored.Values[e.log.Text(name)] = e.log.Value(value)
 		}
 	}
-	if stored != nil {
-		e.log.Add(history.Event{Effect: &history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: x.key.Ref, Created: true, Fields: e.masked(x, stored)}})
+	if len(stored.Values) > 0 {
+		e.log.Add(history.Event{Stored: &stored})
 	}
 }
 
@@ -147,7 +145,7 @@ func (e *explorer) noteStoredTexts(ctx context.Context, x *sending) {
 func (e *explorer) masked(x *sending, changes []history.FieldChange) (fields []history.FieldChange) {
 	for _, c := range changes {
 		f := c
-		f.Name, f.Old, f.New, f.Sent = e.log.Text(c.Name), e.log.Value(c.Old), e.log.Value(c.New), holdsValue(x.Args, c.New)
+		f.Name, f.Old, f.New, f.Sent = e.log.Text(c.Name), e.log.Value(c.Old), e.log.Value(c.New), objects.ValuesOf(x.Args).Has(c.New)
 		// The system may have made the value up, as when it rotates a token.
 		if e.isSecret(c.Name, c.Old) || e.isSecret(c.Name, c.New) {
 			f.Old, f.New = secret.Mask, secret.Mask
@@ -170,12 +168,4 @@ func (e *explorer) keptFields(before, after objects.View) map[string]uint32 {
 		}
 	}
 	return kept
-}
-
-// holdsValue reports whether arguments have the value, at any depth.
-func holdsValue(args any, value string) bool {
-	if mapping, isMapping := args.(map[string]any); isMapping {
-		return slices.ContainsFunc(slices.Collect(maps.Values(mapping)), func(inner any) bool { return holdsValue(inner, value) })
-	}
-	return expr.Text(args) == value
 }

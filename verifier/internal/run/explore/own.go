@@ -21,6 +21,8 @@ type ownObjects struct {
 	kept map[*objects.Object]bool
 	// open has, for such an object and a write that it refuses, the one that stands in for it.
 	open map[use]*objects.Object
+	// changes has the plain calls that have changed each, in order.
+	changes map[*objects.Object][]attempt
 	// views has how each last read, and viewedAt how many writes had been made by then.
 	views    map[*objects.Object]objects.View
 	viewedAt map[*objects.Object]int
@@ -65,7 +67,7 @@ type ownKind struct {
 func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]bool{}, creations: map[*objects.Object]history.Edit{},
-		views:    map[*objects.Object]objects.View{},
+		changes: map[*objects.Object][]attempt{}, views: map[*objects.Object]objects.View{},
 		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }

@@ -35,7 +35,7 @@ func (e *explorer) holdBack(x *sending) {
 	for name, values := range o.FieldsBeside(objects.Data(x.Reply)) {
 		// The tools may take a number that the creation gives. It is not one that only some creations give.
 		value := expr.Text(values[0])
-		if isExtra := x.situation != &plain && holdsValue(x.Args, value); !k.Create.DeclaresID() && !isExtra && !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
+		if isExtra := x.situation != &plain && objects.ValuesOf(x.Args).Has(value); !k.Create.DeclaresID() && !isExtra && !k.constant[name] && mayBeMistaken(value, expr.Text(o.Returned)) {
 			rivals[name] = value
 		}
 	}

@@ -40,9 +40,11 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 		}
 		for _, value := range leaf.OtherNumbers(g.reads()) {
 			a := e.args.setting(s.attempt, &choice, leaf, value)
-			a.undeclared = value == int64(-1) // many schemas do not say that a number must be above zero
+			a.undeclared = !g.reads() // many schemas do not say that a number must be whole, or above zero
 			variants = append(variants, a)
 		}
 	}
-	e.tryVariants(ctx, variants)
+	for _, a := range withinLimit(variants) {
+		e.tryChoice(ctx, s, a)
+	}
 }

@@ -131,3 +131,26 @@ func (e *explorer) tryInEarlierStates(ctx context.Context, g *target) {
 		}
 	}
 }
+
+// tryChoice makes a call with one value of a choice. A change such as decide(approve or reject) works only once on an object,
+// which shows in that the plain call now fails too. The value is then tried on a new object, taken the way that the first has come.
+func (e *explorer) tryChoice(ctx context.Context, s success, a attempt) {
+	if x := e.try(ctx, a); a.target.intent != history.Changed || len(a.objects) == 0 || !e.isAnswer(x) || x.Reply.OK || succeeded(e.try(ctx, s.attempt)) {
+		return
+	}
+	used := a.named()[0]
+	spare := e.spares(ctx, e.kindOf(used), e.creatorOf(used), 1)
+	if spare == nil {
+		return
+	}
+	e.own.kept[spare[0]] = true
+	way := e.own.changes[used]
+	if i := slices.IndexFunc(way, func(step attempt) bool { return step.target == a.target }); i >= 0 {
+		way = way[:i]
+	}
+	for _, step := range append(slices.Clone(way), a) {
+		if step.objects = slices.Concat(spare, step.objects[1:]); !e.mayNameAll(ctx, step.objects, step.caller) || !succeeded(e.try(ctx, step)) {
+			return
+		}
+	}
+}

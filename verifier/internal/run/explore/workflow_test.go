@@ -112,3 +112,24 @@ func TestTwoWaysOutOfOneStateAreBothTakenAndOneIsTakenTwice(t *testing.T) {
 		t.Errorf("these states were reached: %v; and asked for again: %v", worked, again)
 	}
 }
+
+// A project is held, and then gets one decision. The desk's third state stands for a rejection.
+func TestEachValueOfADecisionIsTriedOnAnObjectThatAwaitsOne(t *testing.T) {
+	d, decided, isDecided := newDesk(0), map[any]int{}, map[int64]bool{}
+	d.before = func(c runtest.Call) *session.Reply {
+		id, state := idIn(c, d.names["ID"]), c.Args[d.names["STATE"]]
+		switch r := d.records[id]; {
+		case r == nil || c.Tool != d.names["edit"] || !hasGoodKey(c) || r.state == "open" && state == "held" && !isDecided[id]:
+		case r.state != "held" || isDecided[id]:
+			return &session.Reply{Answered: true, Text: "not in this state"}
+		default:
+			decided[state], isDecided[id] = decided[state]+1, true
+		}
+		return nil
+	}
+	suite := strings.Replace(workflow, `<STATE>: done}}`, `<STATE>: done}, vary: [<STATE>]}`, 1)
+	wantTold(t, d.Run(t, d.suite(suite, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	if d.wantAsBefore(t); decided["open"] == 0 || decided["done"] == 0 {
+		t.Errorf("these decisions were made: %v", decided)
+	}
+}

@@ -52,7 +52,7 @@ func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*se
 		}
 		if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
 			e.confirm(ctx, x)
-			e.noteStoredTexts(ctx, x)
+			e.noteStored(ctx, x)
 		}
 		if x.made != nil && !x.Reply.OK {
 			e.lookForFailed(ctx, x)
@@ -159,6 +159,9 @@ func (e *explorer) afterSending(x *sending) {
 			x.earlier[o], o.Sent = o.Sent, objects.Values{}
 			maps.Copy(o.Sent, x.earlier[o])
 			maps.Copy(o.Sent, objects.ValuesOf(x.Args))
+		}
+		if worked && x.with == nil && (x.situation == &plain || x.situation == &colleague) {
+			e.own.changes[o] = append(e.own.changes[o], x.attempt)
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
 			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true

@@ -181,3 +181,17 @@ func TestAnAmountThatIsATextGetsANumber(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteGetsAFractionWhereItsSchemaAllowsOne(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"type":"number"}`:                                 "[-1 1.5]",
+		`{"type":"number","minimum":100,"multipleOf":0.01}`: "[100.5]",
+		`{"type":"number","minimum":0,"multipleOf":1}`:      "[]",
+		`{"type":"number","minimum":0,"maximum":1}`:         "[]",
+		`{"type":"integer"}`:                                "[-1]",
+	} {
+		if got := fmt.Sprint(Field{Name: "x", schema: gjson.Parse(schema)}.OtherNumbers(false)); got != want {
+			t.Errorf("%s gets %s, want %s", schema, got, want)
+		}
+	}
+}

@@ -76,16 +76,23 @@ func number(f Field, n int) any {
 }
 
 // OtherNumbers returns values of a number that code tends to treat apart from 1. For a read those are
-// the next one, as of a second page, and the largest size of a page. For a write it is one below zero.
+// the next one, as of a second page, and the largest size of a page. For a write they are one below zero, and one with a fraction.
 func (f Field) OtherNumbers(reads bool) (values []any) {
 	const largestPage = 1000
 	switch most := f.bound("maximum", math.Inf(1)); {
 	case f.Type() != "integer" && f.Type() != "number", f.IsSecretNumber():
-	case !reads && f.bound("minimum", -1) <= -1 && f.bound("exclusiveMinimum", -2) < -1:
-		values = append(values, int64(-1))
-	case reads && most > 2 && most <= largestPage && vocabulary.PageSize.MatchString(f.Name):
+	case !reads:
+		if f.bound("minimum", -1) <= -1 && f.bound("exclusiveMinimum", -2) < -1 {
+			values = append(values, int64(-1))
+		}
+		// A half is exact in binary, and fits a column with one decimal place.
+		half := math.Ceil(max(1, f.bound("minimum", 1), f.bound("exclusiveMinimum", 1))) + 0.5
+		if f.Type() == "number" && half < min(most, f.bound("exclusiveMaximum", most)) && math.Abs(math.Remainder(0.5, f.bound("multipleOf", 0.5))) < 1e-9 {
+			values = append(values, half)
+		}
+	case most > 2 && most <= largestPage && vocabulary.PageSize.MatchString(f.Name):
 		values = append(values, number(f, 1), int64(most))
-	case reads:
+	default:
 		values = append(values, number(f, 1))
 	}
 	return values

@@ -12,16 +12,6 @@ import (
 // Many tools answer in Markdown or in sentences. We do not parse those, but we know what the run has sent. Say that it set
 // notes to A and then to B. If A has left the text and B has come into it, the field notes went from A to B.
 
-// Values has the text of each argument or field, by its path.
-type Values map[string]string
-
-// ValuesOf returns those of a call's arguments.
-func ValuesOf(args map[string]any) Values {
-	values := Values{}
-	flatten(args, "", values)
-	return values
-}
-
 // prose returns the result if it is one text, and not data with fields.
 func (v View) prose() (text string, is bool) {
 	text, is = v.Fields[""]
@@ -57,21 +47,4 @@ func showsBeside(lines, value, other string) bool {
 func linesNotIn(text, other string) string {
 	others := strings.Split(other, "\n")
 	return strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return slices.Contains(others, line) }), "\n")
-}
-
-// FieldsWith returns the fields that read just as one of the sent values. Prose has no fields, so there it returns the arguments that it shows.
-func (v View) FieldsWith(sent Values) Values {
-	shown := Values{}
-	text, isProse := v.prose()
-	for argument, value := range sent {
-		if isProse && auditrow.HoldsWord(text, value) {
-			shown[argument] = value
-		}
-		for name, read := range v.Fields {
-			if !isProse && read == value {
-				shown[name] = value
-			}
-		}
-	}
-	return shown
 }
