@@ -103,3 +103,24 @@ func TestAChangesRowMayHaveOnlyItsOwnObjectsOldText(t *testing.T) {
 		wantSummary(t, b.Finish(), c.want)
 	}
 }
+
+func TestAChangesRowMustNotLoseTheArgumentThatMadeIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		// Each is the arguments beside the id, and those of them that are logged. The last call changes on from true to false.
+		calls [][2]string
+		want  string
+	}{
+		"all are logged":     {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"on":true`}, {`"on":false`, `"on":false`}}, "pass"},
+		"it is never logged": {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"x":1`}, {`"on":false`, `"x":1`}}, "pass"},
+		"it is always given": {[][2]string{{`"on":true`, `"on":true`}, {`"on":false`, `"x":1`}}, "pass"},
+		"false is dropped":   {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"on":true`}, {`"on":false`, `"x":1`}}, "fail wrong-arguments"},
+	} {
+		b := newBuilder(history.ByMarker)
+		for _, call := range c.calls {
+			b.wrote(history.Changed, "", `"args":{"id":7,`+call[1]+"}", "7").Args = `{"id":7,` + call[0] + "}"
+		}
+		b.Effects = []*history.Effect{{Call: b.Calls[len(b.Calls)-1].ID, Kind: "car", Object: "7", Fields: []history.FieldChange{{Name: "on", Old: "true", New: "false", Sent: true}}}}
+		b.Rows[len(b.Rows)-1].Objects = []string{"7"}
+		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}

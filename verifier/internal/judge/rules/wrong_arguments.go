@@ -16,7 +16,7 @@ import (
 
 var _ = register(Rule{
 	Name:            history.WrongArguments,
-	Promise:         message.Fixed("A row must not have another call's arguments in place of its own."),
+	Promise:         message.Fixed("Where a row has arguments, they must be those of its call."),
 	Needs:           "`explore`, and arguments in `metadata`",
 	Controls:        content,
 	Order:           91,
@@ -60,12 +60,13 @@ func checkArguments(p *Pass) {
 		switch {
 		case n.Call.OnlyReads():
 			reads = append(reads, loggedCall{n, metadataOf(n.Rows)})
-		case n.Call.Mark != "" && n.Call.Explored():
+		case n.Call.Explored():
 			writes = append(writes, loggedCall{n, metadataOf(n.Rows)})
 		}
 	}
 	checkArgumentsOfReads(p, reads)
-	checkTextsOfWrites(p, writes)
+	checkLostArguments(p, writes)
+	checkTextsOfWrites(p, slices.DeleteFunc(writes, func(c loggedCall) bool { return c.Call.Mark == "" }))
 }
 
 // metadataOf also looks into JSON that a field holds as a string.
