@@ -86,6 +86,6 @@ func (w *world) harmless(h *history.History) bool {
 	if call.Outcome == history.OutcomeUnknown && w.fault.name == "writes a row late" {
 		return true // a call without an answer may go on for any time
 	}
-	should := outcome.RowsOf(h.Run.Audit, call, outcome.Of(call, outcome.OthersIn(h)))
+	should := outcome.RowsOf(h.Run.Audit, call, outcome.Of(call, outcome.OthersIn(h)), nil)
 	return should.Least == 0 && (call.Outcome == history.OutcomeUnknown || outcome.Excused(call) || call.Outcome == history.OutcomeRefused && w.withholds())
 }

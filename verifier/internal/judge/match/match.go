@@ -169,7 +169,7 @@ func (m *Result) addCalls() {
 		ending := outcome.Of(call, m.others)
 		should := outcome.Rows{Due: call.End}
 		if m.Audit != nil {
-			should = outcome.RowsOf(m.Audit, call, ending)
+			should = outcome.RowsOf(m.Audit, call, ending, m.others)
 		}
 		if m.others.ShowsNothingOfItsTool(call, ending) || m.Audit != nil && (call.Empty || slices.Contains(m.Audit.Unlogged, "unchanged")) && m.ChangedNothing(call) {
 			should.Least, should.Open = 0, true

@@ -1,6 +1,7 @@
 package outcome
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ type Others struct {
 	may             map[permission]bool
 	succeeded       map[request]bool
 	tools           map[string]bool
+	// relays has how the errors begin in which a stdio server passes on its backend's 404.
+	relays map[string]bool
 	// limitsAnybody is set if a key that was no good has met a rate limit.
 	limitsAnybody bool
 }
@@ -43,7 +46,7 @@ func OthersIn(h *history.History) *Others {
 // Add takes note of an event.
 func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
-		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, map[string]bool{}, false}
+		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, map[string]bool{}, map[string]bool{}, false}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
@@ -53,6 +56,10 @@ func (o *Others) Add(e history.Event) {
 	case c != nil && c.IsThrottled():
 		at, revoked := o.revoked[c.Key]
 		o.limitsAnybody = o.limitsAnybody || o.isBogus(c.Key) || revoked && at.Before(c.Start)
+	case c != nil && c.Stdio && c.MadeUpID && c.Outcome != history.OutcomeOK:
+		if start, status := splitAtStatus(c); status == "404" {
+			o.relays[start] = true
+		}
 	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:
 		o.may[permission{o.keys[c.Key].Identity, c.Tool}], o.tools[c.Tool] = true, true
 		if c.Start.After(o.worked[c.Key]) {
@@ -62,6 +69,24 @@ func (o *Others) Add(e history.Event) {
 			o.succeeded[o.requestOf(c)] = true
 		}
 	}
+}
+
+// isRelayed reports whether a stdio server has passed its backend's error on. Only the backend knows that an id does not exist.
+// If the error for that begins "Request failed: 404", then one that begins "Request failed: 400" has come from there too.
+func (o *Others) isRelayed(c *history.Call) bool {
+	start, status := splitAtStatus(c)
+	return o != nil && status != "" && o.relays[start]
+}
+
+var errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
+
+// splitAtStatus returns the first number in an error that may be an HTTP status, and the text before it without the tool's name.
+func splitAtStatus(c *history.Call) (start, status string) {
+	at := errorStatus.FindStringIndex(c.Text)
+	if at == nil {
+		return "", ""
+	}
+	return strings.ReplaceAll(c.Text[:at[0]], c.Tool, ""), c.Text[at[0]:at[1]]
 }
 
 // ArgumentsOf returns an explored call's arguments without what is unique to that call.

@@ -42,7 +42,7 @@ func TestAnExemptionCoversOnlyItsKind(t *testing.T) {
 		least    int
 	}{{"failed", Failed, 0}, {"failed", Denied, 1}, {"invalid", Denied, 1}, {"denied", Denied, 0}, {"invalid", Invalid, 0}, {"invalid", Failed, 1}} {
 		audit := &history.Audit{Rows: map[string]history.Count{"*": {Min: 1}}, Unlogged: []string{c.unlogged}}
-		if got := RowsOf(audit, call, c.ending).Least; got != c.least {
+		if got := RowsOf(audit, call, c.ending, nil).Least; got != c.least {
 			t.Errorf("unlogged %s, ending %d: %d rows are owed, want %d", c.unlogged, c.ending, got, c.least)
 		}
 	}
@@ -71,8 +71,33 @@ func TestAnExploredSuccessOwesARowForEachTappedRequest(t *testing.T) {
 	audit := &history.Audit{Rows: map[string]history.Count{"*": {PerRequest: true}}}
 	for outcome, least := range map[history.Outcome]int{history.OutcomeOK: 2, history.OutcomeError: 1} {
 		call := &history.Call{Tool: "create", Situation: "optional", Outcome: outcome, Tapped: 2}
-		if got := RowsOf(audit, call, Of(call, nil)).Least; got != least {
+		if got := RowsOf(audit, call, Of(call, nil), nil).Least; got != least {
 			t.Errorf("with the outcome %s, %d rows are owed", outcome, got)
+		}
+	}
+}
+
+func TestAnErrorThatAStdioServerPassesOnOwesARow(t *testing.T) {
+	audit := &history.Audit{Rows: map[string]history.Count{"*": {Min: 1}}}
+	for _, c := range []struct {
+		unknownID, text string
+		least           int
+	}{
+		{"请求失败（HTTP 404）：合同不存在", "请求失败（HTTP 400）：金额不能为负数", 1},
+		{"Error executing tool get: status 404", "Error executing tool edit: status 500", 1},
+		{"Error: status 404", "Error: a title has at most 400 letters", 0},
+		{"Error: status 404", "MCP error -32602: Input validation error", 0},
+		{"Error: not found", "Error: 400 is too much", 0},
+	} {
+		failed := func(tool, text string, manner history.Manner) *history.Call {
+			return &history.Call{Tool: tool, Situation: "some", Stdio: true, Outcome: history.OutcomeError, Text: text, Manner: manner}
+		}
+		others := OthersIn(&history.History{Calls: []*history.Call{failed("get", c.unknownID, history.Manner{MadeUpID: true})}})
+		for _, manner := range []history.Manner{{Malformed: true}, {Garbled: true}} {
+			call := failed("edit", c.text, manner)
+			if got := RowsOf(audit, call, Of(call, others), others).Least; got != c.least {
+				t.Errorf("beside %q, %q owes %d rows", c.unknownID, c.text, got)
+			}
 		}
 	}
 }

@@ -24,8 +24,8 @@ type Rows struct {
 	Due time.Time
 }
 
-// RowsOf says which rows a call that ended so should leave.
-func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
+// RowsOf says which rows a call that ended so should leave. Others may be nil.
+func RowsOf(audit *history.Audit, c *history.Call, ending Ending, others *Others) Rows {
 	r := Rows{Usual: usual(audit, c), Due: c.End.Add(audit.Settle)}
 	count, isAsked := asked(c)
 	switch {
@@ -34,6 +34,8 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending) Rows {
 	case isAsked:
 	case ending == Refused:
 	case c.BadKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, "outage")):
+		count = history.Count{Open: true}
+	case c.Situation != "" && !audit.Attempts && mayHaveStayedLocal(c, ending) && !others.isRelayed(c):
 		count = history.Count{Open: true}
 	case c.Situation != "":
 		count = explored(audit, c, ending, r.Usual)
@@ -111,7 +113,7 @@ func explored(audit *history.Audit, c *history.Call, ending Ending, usual histor
 		given = audit.Rows["*"]
 	}
 	switch promisesNone := given.Min == 0 && !given.PerRequest && (named || !c.NoTool); {
-	case promisesNone || !reached(c, ending) || exempt(audit, c, ending) || !audit.Attempts && mayHaveStayedLocal(c, ending):
+	case promisesNone || !reached(c, ending) || exempt(audit, c, ending):
 		return history.Count{Open: true}
 	case named && c.Situation == history.Plain && ending == Succeeded:
 		return history.Count{Min: usual.Min, Open: usual.Open || !audit.Has(history.FieldMarker)}

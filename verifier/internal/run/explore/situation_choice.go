@@ -44,7 +44,5 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 			variants = append(variants, a)
 		}
 	}
-	for _, a := range withinLimit(variants) {
-		e.tryChoice(ctx, s, a)
-	}
+	e.tryValues(ctx, s, variants)
 }

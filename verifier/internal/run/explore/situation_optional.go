@@ -52,7 +52,7 @@ func tryOptional(ctx context.Context, e *explorer, s success) {
 	if len(leaves) > 1 {
 		variants = append(variants, setting(leaves...))
 	}
-	e.tryVariants(ctx, variants)
+	e.tryValues(ctx, s, variants)
 }
 
 func (e *explorer) withOptionalArguments(base attempt, sent map[string]any) (variants []attempt) {

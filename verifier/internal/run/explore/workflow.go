@@ -132,12 +132,17 @@ func (e *explorer) tryInEarlierStates(ctx context.Context, g *target) {
 	}
 }
 
-// tryChoice makes a call with one value of a choice. A change such as decide(approve or reject) works only once on an object,
+// tryValues makes calls that each vary a value. A change such as decide(approve or reject) works only once on an object,
 // which shows in that the plain call now fails too. The value is then tried on a new object, taken the way that the first has come.
-func (e *explorer) tryChoice(ctx context.Context, s success, a attempt) {
-	if x := e.try(ctx, a); a.target.intent != history.Changed || len(a.objects) == 0 || !e.isAnswer(x) || x.Reply.OK || succeeded(e.try(ctx, s.attempt)) {
-		return
+func (e *explorer) tryValues(ctx context.Context, s success, variants []attempt) {
+	for _, a := range withinLimit(variants) {
+		if x := e.try(ctx, a); a.target.intent == history.Changed && len(a.objects) > 0 && e.isAnswer(x) && !x.Reply.OK && !succeeded(e.try(ctx, s.attempt)) {
+			e.tryOnNewObject(ctx, a)
+		}
 	}
+}
+
+func (e *explorer) tryOnNewObject(ctx context.Context, a attempt) {
 	used := a.named()[0]
 	spare := e.spares(ctx, e.kindOf(used), e.creatorOf(used), 1)
 	if spare == nil {

@@ -90,7 +90,7 @@ func (t *Trail) settled(h *history.History) []judge.Share {
 	return slices.DeleteFunc(judge.SoFar(h).Shares(), func(s judge.Share) bool {
 		call := s.Call
 		ordinary := call.Concurrent && call.Situation == "" && call.Probe == "" && call.Outcome == history.OutcomeOK && !readsRows[call.Step]
-		should := outcome.RowsOf(h.Run.Audit, call, outcome.Succeeded)
+		should := outcome.RowsOf(h.Run.Audit, call, outcome.Succeeded, nil)
 		if should.Open && len(t.Suite.Audit.Expect) > 0 {
 			return true // a further row would be no fault by itself, and the conditions have to see it with its call
 		}

@@ -66,7 +66,7 @@ func (t *Trail) Conclude(ctx context.Context) {
 	var last time.Time
 	t.Journal.View(func(h *history.History) {
 		for _, call := range h.Calls {
-			last = latest(last, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered).Due.Add(-t.Suite.Audit.Settle))
+			last = latest(last, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered, nil).Due.Add(-t.Suite.Audit.Settle))
 		}
 		for _, revocation := range h.Revocations {
 			last = latest(last, revocation.End)

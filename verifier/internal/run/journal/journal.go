@@ -156,6 +156,13 @@ func (r *Journal) Ending(call *history.Call) outcome.Ending {
 	return outcome.Of(call, &r.others)
 }
 
+// RowsOf says which rows a call should leave, as far as the calls so far show.
+func (r *Journal) RowsOf(audit *history.Audit, call *history.Call) outcome.Rows {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return outcome.RowsOf(audit, call, outcome.Of(call, &r.others), &r.others)
+}
+
 func (r *Journal) Observe(o history.Observation) {
 	o.Detail, o.Count = r.Messages(o.Detail), max(1, o.Count)
 	r.Add(history.Event{Observation: &o})

@@ -108,7 +108,7 @@ func (l *Pacer) Should(call *history.Call) outcome.Rows {
 	if l == nil {
 		return outcome.Rows{}
 	}
-	return outcome.RowsOf(l.run.Audit, call, l.rec.Ending(call))
+	return l.rec.RowsOf(l.run.Audit, call)
 }
 
 // awaited is how many of those the run can wait for. The row of a refusal may name nobody.
