@@ -188,8 +188,7 @@ func (m *mapper) findActorType() {
 	}
 	value := m.good[0].record[path]
 	switch m.taken[history.FieldActorType] = path; {
-	case path == "" || value == "agent":
-	case value == "" || strings.EqualFold(value, "agent"):
+	case path == "" || value == "" || value == "agent":
 	case !personWord.MatchString(value) && m.isPeoplesToo(path, value):
 		m.taken[history.FieldActorType] = ""
 	default:

@@ -54,7 +54,7 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 	if end := lastWords.FindStringSubmatch(text); words == "" && end != nil {
 		words = end[1]
 	}
-	condition := fmt.Sprintf("!call.ok && call.text.contains('%s')", words)
+	condition := "!call.ok && " + hasInText(words)
 	switch code := reply.Code(); {
 	case code == http.StatusUnauthorized || code >= http.StatusInternalServerError || !reply.Answered:
 		return
@@ -63,9 +63,9 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 		if words = cmp.Or(badKey.FindString(text), statusInWords.FindString(text), words); words == "" {
 			return
 		}
-		condition = fmt.Sprintf("call.text.contains('%s')", words)
-	case strings.Contains(text, "401"):
-		s.refused = "call.code == 401 || !call.ok && call.text.contains('401')"
+		condition = hasInText(words)
+	case slices.Contains(errorStatus.FindAllString(text, -1), "401"):
+		s.refused = "call.code == 401 || !call.ok && " + hasInText("401")
 		return
 	case code > 0:
 		condition, words = fmt.Sprint("call.code == ", code), fmt.Sprint("code ", code)
@@ -75,6 +75,14 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 	if !slices.Contains(s.refusals, [2]string{condition, words}) {
 		s.refusals = append(s.refusals, [2]string{condition, words})
 	}
+}
+
+// hasInText returns the condition that an answer has the words. A status must stand by itself: 40401 is no 401.
+func hasInText(words string) string {
+	if errorStatus.FindString(words) == words {
+		return `call.text.matches(r'\b` + words + `\b')`
+	}
+	return "call.text.contains('" + words + "')"
 }
 
 func (s *survey) askAboutRefusals() {
