@@ -70,6 +70,16 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}
 }
 
+func TestOnlyTheValuesThatShareACodeAreBlamed(t *testing.T) {
+	b, codes := newBuilder(history.ByMarker), map[string]string{"draft": "0", "sent": "1", "approved": "2", "rejected": "2"}
+	for _, step := range [][2]string{{"draft", "sent"}, {"sent", "approved"}, {"draft", "sent"}, {"sent", "rejected"}} {
+		b.changed(history.FieldChange{Name: "state", Old: step[0], New: step[1], Sent: true}, history.Row{Field: "state", Before: codes[step[0]], After: codes[step[1]]})
+	}
+	if findings := Findings(b.Finish()).Findings; len(findings) != 1 || findings[0].Count != 2 {
+		t.Errorf("got %+v", findings)
+	}
+}
+
 func TestTheColumnsOfOldAndNewValuesAreFoundByWhatTheRunSent(t *testing.T) {
 	for want, columns := range map[string]map[string]string{
 		"before: x, after: y":           {"x": `{"note":"OLD"}`, "y": `{"note":"NEW"}`},

@@ -1,7 +1,9 @@
 package outcome
 
 import (
+	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,7 +59,7 @@ func (o *Others) Add(e history.Event) {
 		at, revoked := o.revoked[c.Key]
 		o.limitsAnybody = o.limitsAnybody || o.isBogus(c.Key) || revoked && at.Before(c.Start)
 	case c != nil && c.Stdio && c.MadeUpID && c.Outcome != history.OutcomeOK:
-		if start, status := splitAtStatus(c); status == "404" {
+		if start, status := splitAtStatus(c); status == http.StatusNotFound {
 			o.relays[start] = true
 		}
 	case c != nil && c.Outcome == history.OutcomeOK && o.keys[c.Key] != nil:
@@ -71,22 +73,25 @@ func (o *Others) Add(e history.Event) {
 	}
 }
 
-// isRelayed reports whether a stdio server has passed its backend's error on. Only the backend knows that an id does not exist.
+// RelayedStatus returns the status of the backend's error that a stdio server has passed on, or 0. Only the backend knows that an id does not exist.
 // If the error for that begins "Request failed: 404", then one that begins "Request failed: 400" has come from there too.
-func (o *Others) isRelayed(c *history.Call) bool {
-	start, status := splitAtStatus(c)
-	return o != nil && status != "" && o.relays[start]
+func (o *Others) RelayedStatus(c *history.Call) int {
+	if start, status := splitAtStatus(c); o != nil && o.relays[start] {
+		return status
+	}
+	return 0
 }
 
 var errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
 
 // splitAtStatus returns the first number in an error that may be an HTTP status, and the text before it without the tool's name.
-func splitAtStatus(c *history.Call) (start, status string) {
+func splitAtStatus(c *history.Call) (start string, status int) {
 	at := errorStatus.FindStringIndex(c.Text)
 	if at == nil {
-		return "", ""
+		return "", 0
 	}
-	return strings.ReplaceAll(c.Text[:at[0]], c.Tool, ""), c.Text[at[0]:at[1]]
+	status, _ = strconv.Atoi(c.Text[at[0]:at[1]]) // it is three digits
+	return strings.ReplaceAll(c.Text[:at[0]], c.Tool, ""), status
 }
 
 // ArgumentsOf returns an explored call's arguments without what is unique to that call.

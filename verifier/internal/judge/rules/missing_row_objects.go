@@ -65,8 +65,12 @@ func unreadEffects(p *Pass) (effects []view.Effect) {
 }
 
 func reportUnnamed(p *Pass, e view.Effect) {
-	w := e.Write
-	f := Fault{Verdict: history.Fail, Work: w, Aspect: "object", Due: len(w.Rows) + 1, GivesWayTo: func(other *Fault) bool {
+	// A row that has another object's id a second time may be this one's.
+	w, distinct := e.Write, map[[3]string]bool{}
+	for _, r := range w.Rows {
+		distinct[[3]string{r.Action, r.Resource, r.ResourceID}] = true
+	}
+	f := Fault{Verdict: history.Fail, Work: w, Aspect: "object", Due: len(distinct) + 1, GivesWayTo: func(other *Fault) bool {
 		return toSurerOnes(other) || other.Rule.Name == history.WrongResource && other.Verdict == history.Fail
 	}}
 	lines := []message.Text{message.New("%s succeeded for two objects. None of its rows names the object %s, in any column.", w.Call.Tool, auditrow.Quote(e.Object))}

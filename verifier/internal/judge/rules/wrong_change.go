@@ -194,10 +194,10 @@ func checkChanges(p *Pass) {
 			whenEmpty[c.field()] = c.New
 		}
 	}
-	keys, coded := map[[2]string]string{}, map[[2]string]bool{}
+	keys, coded := map[[2]string]string{}, map[[2]string]map[string]bool{}
 	for field, all := range byField {
 		keys[field] = keyOf(all, ofFields)
-		coded[field] = isCoded(all, keys[field])
+		coded[field] = codedValues(all, keys[field])
 	}
 	for _, c := range ofFields {
 		v, isThere := c.logged[keys[c.field()]]
@@ -213,7 +213,7 @@ func checkChanges(p *Pass) {
 			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
 		case !isThere:
 			reportChange(p, c, "absent", message.New("Its rows do not have that field."))
-		case coded[c.field()]:
+		case coded[c.field()][c.New] && (coded[c.field()][c.Old] || !v.hasBefore):
 		case mapsAfter && !isAsRead(v.after, c.New):
 			reportChange(p, c, "new", message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.after)))
 		case mapsBefore && !v.hasBefore && !isAsRead("", c.Old):
@@ -258,34 +258,37 @@ func keyOf(own, all []change) string {
 	return ""
 }
 
-// isCoded reports whether rows have a field's values in a form of their own, such as 2 for "closed". Then no new value is
-// there as it was read, and each value has one code, old or new, that no other has. The run's own texts have no code.
-func isCoded(own []change, key string) bool {
-	codes, values := map[string]string{}, map[string]string{}
+// codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
+// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code.
+func codedValues(own []change, key string) map[string]bool {
+	type use struct{ value, code string }
+	uses := map[use]bool{}
 	for _, c := range own {
 		v, isThere := c.logged[key]
 		if !isThere {
 			continue
 		}
 		if isSameValue(v.after, c.New) || c.isRunsText() || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
-			return false
+			return nil
 		}
-		for _, pair := range [][2]string{{c.New, v.after}, {c.Old, v.before}} {
-			value, code := pair[0], pair[1]
-			if code == "" && value == c.Old && !v.hasBefore {
-				continue
-			}
-			if known, seen := codes[value]; seen && known != code {
-				return false
-			}
-			if known, seen := values[code]; seen && known != value {
-				return false
-			}
-			codes[value], values[code] = code, value
+		if uses[use{c.New, v.after}] = true; v.hasBefore {
+			uses[use{c.Old, v.before}] = true
 		}
 	}
+	codesOf, valuesOf := map[string]int{}, map[string]int{}
+	for u := range uses {
+		codesOf[u.value]++
+		valuesOf[u.code]++
+	}
 	// A log that has old and new the wrong way round has a code for each value too: one of the other values.
-	return len(codes) > 1 && !slices.Equal(slices.Sorted(maps.Keys(codes)), slices.Sorted(maps.Keys(values)))
+	if len(codesOf) < 2 || slices.Equal(slices.Sorted(maps.Keys(codesOf)), slices.Sorted(maps.Keys(valuesOf))) {
+		return nil
+	}
+	coded := map[string]bool{}
+	for u := range uses {
+		coded[u.value] = codesOf[u.value] == 1 && valuesOf[u.code] == 1
+	}
+	return coded
 }
 
 func reportChange(p *Pass, c change, aspect string, line message.Text) {

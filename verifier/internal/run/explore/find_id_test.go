@@ -3,6 +3,7 @@ package explore_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -220,5 +221,27 @@ objects:
 		if (d.timesCalled("drop") > 0) != (want == history.Pass) {
 			t.Errorf("with %q, the calls were %v", id, d.calls)
 		}
+	}
+}
+
+func TestAReadThatListsFindsAnIDByWhatItPicks(t *testing.T) {
+	d := answering(func(id int64, title any) any {
+		return map[string]any{"code": 2, "data": map[string]any{"id": id, "text": title}}
+	})
+	creating := d.before
+	d.before = func(call runtest.Call) *session.Reply {
+		if call.Tool != d.names["show"] || !hasGoodKey(call) {
+			return creating(call)
+		}
+		var all []any
+		for id, r := range d.records {
+			all = append(all, map[string]any{"id": id, "text": r.title, "state": r.state})
+		}
+		return runtest.OK(all)
+	}
+	objects := regexp.MustCompile(`args: \{<ID>: "\$\{(object.\w+)\}"\}\}\n    (change|delete)`).ReplaceAllString(deskObjects, "args: {<ID>: 1}, fields: \"data.filter(r, r.id == $1)[0]\"}\n    $2")
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	if d.wantAsBefore(t); strings.Count(objects, "fields:") != 2 || d.timesCalled("edit") == 0 {
+		t.Errorf("nothing was edited, with %s", objects)
 	}
 }

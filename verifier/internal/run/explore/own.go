@@ -85,7 +85,7 @@ func (a attempt) isPossible() bool {
 
 // plainAttempt returns a target's call with the objects that it needs, if there are such for the caller.
 func (e *explorer) plainAttempt(ctx context.Context, g *target, c *caller) (a attempt, possible bool) {
-	a = attempt{caller: c, target: g, situation: &plain, fresh: g.leastVaried()}
+	a = attempt{caller: c, target: g, situation: &plain, fresh: g.leastVaried()[g.way]}
 	kinds := g.given.Kinds()
 	if g.kind != nil && g.intent != history.Created {
 		kinds = append([]string{g.kind.Kind}, kinds...)
@@ -104,8 +104,8 @@ func (e *explorer) plainAttempt(ctx context.Context, g *target, c *caller) (a at
 	return a, true
 }
 
-// leastVaried returns what a plain call fills in from vary: all that is required or, for a change, at least one field.
-func (g *target) leastVaried() []invent.Leaf {
+// leastVaried returns the ways in which a plain call may fill in from vary: with all that is required or, for a change, with any one field.
+func (g *target) leastVaried() (ways [][]invent.Leaf) {
 	open := slices.DeleteFunc(g.schema.Leaves(), func(l invent.Leaf) bool {
 		return !g.varies(l) || l.In(g.given.Written()) != nil
 	})
@@ -113,9 +113,9 @@ func (g *target) leastVaried() []invent.Leaf {
 	// A value that the suite gives, and also names under vary, is the field that the call is for.
 	setsOne := slices.ContainsFunc(g.schema.Leaves(), func(l invent.Leaf) bool { return g.varies(l) && l.In(g.given.Written()) != nil })
 	if len(required) == 0 && len(open) > 0 && g.intent == history.Changed && !setsOne {
-		return open[:1]
+		return slices.Collect(slices.Chunk(open, 1))
 	}
-	return required
+	return [][]invent.Leaf{required}
 }
 
 // keptObject returns the caller's own object of a kind or, if it has none, a colleague's that it may name. If a change has hidden the caller's, it makes another.

@@ -3,6 +3,7 @@ package explore
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -59,11 +60,17 @@ func (e *explorer) plainWrites(ctx context.Context) {
 		if g.reads() || g.intent == history.Deleted {
 			continue
 		}
-		for _, c := range e.callers {
-			e.succeed(ctx, g, c)
-		}
-		if g.intent == history.Changed && len(g.successes) == 0 {
-			e.tryInEarlierStates(ctx, g)
+		// The server may take none of our values for one field, such as a phone number, and take them for the next.
+		for g.way = range min(len(g.leastVaried()), mostTries) {
+			for _, c := range e.callers {
+				e.succeed(ctx, g, c)
+			}
+			if g.intent == history.Changed && len(g.successes) == 0 && g.way == 0 {
+				e.tryInEarlierStates(ctx, g)
+			}
+			if len(g.successes) > 0 {
+				break
+			}
 		}
 		e.repeatTransition(ctx, g)
 	}
@@ -94,7 +101,7 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 	}
 	tries := 0
 	for drafted := range e.drafts(g, c) {
-		id := c.key.Identity + expr.JSON(drafted)
+		id := fmt.Sprint(c.key.Identity, expr.JSON(drafted), g.way)
 		if wanted == 0 || g.denied[c.key.Identity] || tries == mostTries {
 			return
 		} else if g.tried[id] {

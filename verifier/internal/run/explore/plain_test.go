@@ -63,3 +63,17 @@ func TestAWriteGetsANumberBelowZeroOnlyUnderVary(t *testing.T) {
 		}
 	}
 }
+
+// The desk takes no title that explore makes up, as if it were a phone number.
+func TestAChangeGoesOnToTheNextFieldIfTheFirstTakesNoValue(t *testing.T) {
+	for _, refused := range []string{"TITLE", "STATE"} {
+		d := newDesk(0)
+		d.before = func(c runtest.Call) *session.Reply {
+			if c.Tool == d.names["edit"] && c.Args[d.names[refused]] != nil && hasGoodKey(c) {
+				return &session.Reply{Answered: true, Text: "that is not well formed"}
+			}
+			return nil
+		}
+		wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	}
+}

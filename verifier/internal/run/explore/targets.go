@@ -50,6 +50,8 @@ type target struct {
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool
+	// way says which of leastVaried its plain calls take.
+	way int
 	// draws counts the values that have been made up for what varies, so that each call gets others.
 	draws int
 	// misses counts its plain successes whose rows were waited for in vain, and logged is set once one's came.
