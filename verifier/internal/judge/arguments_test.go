@@ -113,6 +113,7 @@ func TestAChangesRowMustNotLoseTheArgumentThatMadeIt(t *testing.T) {
 		"all are logged":     {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"on":true`}, {`"on":false`, `"on":false`}}, "pass"},
 		"it is never logged": {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"x":1`}, {`"on":false`, `"x":1`}}, "pass"},
 		"it is always given": {[][2]string{{`"on":true`, `"on":true`}, {`"on":false`, `"x":1`}}, "pass"},
+		"it is the object":   {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"n":1,"on":true`}, {`"on":false`, `"n":1`}}, "pass"},
 		"false is dropped":   {[][2]string{{`"n":1`, `"n":1`}, {`"on":true`, `"on":true`}, {`"on":false`, `"x":1`}}, "fail wrong-arguments"},
 	} {
 		b := newBuilder(history.ByMarker)

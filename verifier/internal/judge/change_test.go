@@ -41,6 +41,7 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}{
 		"as objects":               {words, objects(`{"state":%q}`, same), "pass"},
 		"under another name":       {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"beside a child's":         {words, objects(`{"car":{"state":%q},"bookings":[{"car_id":7,"state":"paid"}]}`, same), "pass"},
 		"as codes":                 {words, objects(`{"state":%s}`, code), "pass"},
 		"as codes, by other name":  {words, objects(`{"st_cd":%s}`, code), "pass"},
 		"as pairs":                 {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
@@ -67,6 +68,21 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 			}
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestOnlyANumberThatWasTriedMayHaveBeenRounded(t *testing.T) {
+	for _, c := range []struct{ argument, read, logged, want string }{
+		{"n=1.5", "1", "1.5", "pass"},
+		{"n=-1", "0", "-1", "pass"},
+		{"n=1.5", "1.50", "1", "fail wrong-change"},
+		{"n", "0", "5", "fail wrong-change"},
+	} {
+		b := newBuilder(history.ByMarker)
+		b.changed(history.FieldChange{Name: "n", Old: "4", New: "5", Sent: true}, history.Row{Field: "n", Before: "4", After: "5"})
+		b.changed(history.FieldChange{Name: "n", Old: "5", New: c.read, Sent: true}, history.Row{Field: "n", Before: "5", After: c.logged})
+		b.Calls[1].Malformed, b.Calls[1].Argument = true, c.argument
+		t.Run(c.argument, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
 	}
 }
 
@@ -154,11 +170,12 @@ func TestEachObjectOfAWriteOnSeveralHasItsOwnValues(t *testing.T) {
 
 func TestOneRowMayHaveAPartForEachObject(t *testing.T) {
 	for before, want := range map[string]string{
-		`{"state":{"7":"open","8":"held"}}`:                 "pass",
-		`{"7":{"state":"open"},"8":{"state":"held"}}`:       "pass",
-		`[{"id":7,"state":"open"},{"id":8,"state":"held"}]`: "pass",
-		`[{"id":7,"state":"held"},{"id":8,"state":"open"}]`: "fail wrong-change",
-		`{"state":{"7":"open"}}`:                            "fail wrong-change",
+		`{"state":{"7":"open","8":"held"}}`:                               "pass",
+		`{"7":{"state":"open"},"8":{"state":"held"}}`:                     "pass",
+		`[{"id":7,"state":"open"},{"id":8,"state":"held"}]`:               "pass",
+		`[{"id":7,"state":"held"},{"id":8,"state":"open"}]`:               "fail wrong-change",
+		`[{"by":7,"id":7,"state":"open"},{"by":7,"id":8,"state":"held"}]`: "pass",
+		`{"state":{"7":"open"}}`:                                          "fail wrong-change",
 	} {
 		b := newBuilder(history.ByMarker)
 		b.maps(history.FieldResourceID, history.FieldBefore, history.FieldAfter)

@@ -189,6 +189,7 @@ func TestACreationsRowMustHaveItsTextAsItWasStored(t *testing.T) {
 		"whole":                       {chinese, "text", chinese, "pass"},
 		"cut at 255":                  {long, "text", long[:255], "pass"},
 		"only as a slug":              {chinese, "slug", mark + "-zi-chan", "pass"},
+		"in JSON within a text":       {mark + ` "a"`, "payload", `{"text":"` + mark + ` \"a\""}`, "pass"},
 		"cut at 50":                   {long, "text", long[:50], "fail wrong-change"},
 		"garbled":                     {chinese, "text", mark + " ??", "fail wrong-change"},
 		"garbled, under another name": {chinese, "body", mark + " ??", "fail wrong-change"},
@@ -222,12 +223,25 @@ func TestACreationsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
 			for i, call := range h.Calls {
 				if n := len(h.Stored); call.Tool == "create_ticket" {
 					h.Rows[i].After = strings.Replace(h.Rows[i].After, "{", "{"+c.logged[n]+",", 1)
+					call.Args = fmt.Sprintf(`{"due_level":%q}`, c.stored[n])
 					h.Stored = append(h.Stored, &history.Stored{Call: call.ID, Values: map[string]string{"dueLevel": c.stored[n]}})
 				}
 			}
 			wantSummary(t, h, c.want)
 		})
 	}
+}
+
+// Both tickets are in project 3, which the read nests. The first has that id too.
+func TestAParentsIDIsNotHeldAgainstTheObjectsOwn(t *testing.T) {
+	h := lives(history.ByMarker, func(string, string, *history.Row) {})
+	for i, call := range h.Calls {
+		if row := h.Rows[i]; call.Tool == "create_ticket" {
+			call.Args, row.After = `{"project":{"id":3}}`, strings.Replace(row.After, "{", `{"id":`+row.ResourceID+",", 1)
+			h.Stored = append(h.Stored, &history.Stored{Call: call.ID, Values: map[string]string{"project.id": "3"}})
+		}
+	}
+	wantSummary(t, h, "pass")
 }
 
 // The read is prose. In it, ticket 3's quantity went from 5 to 7, and ticket 4's from 1 to 2.

@@ -24,6 +24,8 @@ var (
 	errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)
 	badKey      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|access denied|authentication (failed|required)|\b(invalid|bad|unknown|incorrect)[a-z ,_-]{0,30}(token|key|credential)` +
 		`|(认证|鉴权|身份验证)失败|未(授权|认证|登录)|无效的?(令牌|密钥|凭证)|(令牌|密钥|凭证)(无效|错误|不存在)`)
+	// unauthorized matches 401, or a code of the system's own such as 40101.
+	unauthorized  = regexp.MustCompile(`(?:^|\D)(401\d{0,3})(?:\D|$)`)
 	statusInWords = regexp.MustCompile(`[A-Za-z][A-Za-z :(]*\b4\d\d\b`)
 	firstWords    = regexp.MustCompile(`\pL+( \pL+){0,2}`)
 	// lastWords matches the end of an error, where its cause is.
@@ -64,8 +66,8 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 			return
 		}
 		condition = hasInText(words)
-	case slices.Contains(errorStatus.FindAllString(text, -1), "401"):
-		s.refused = "call.code == 401 || !call.ok && " + hasInText("401")
+	case unauthorized.MatchString(text):
+		s.refused = "call.code == 401 || !call.ok && " + hasInText(unauthorized.FindStringSubmatch(text)[1])
 		return
 	case code > 0:
 		condition, words = fmt.Sprint("call.code == ", code), fmt.Sprint("code ", code)
@@ -77,10 +79,10 @@ func (s *survey) learnRefusal(reply *session.Reply) {
 	}
 }
 
-// hasInText returns the condition that an answer has the words. A status must stand by itself: 40401 is no 401.
+// hasInText returns the condition that an answer has the words. A number must stand by itself: 40401 is no 401.
 func hasInText(words string) string {
-	if errorStatus.FindString(words) == words {
-		return `call.text.matches(r'\b` + words + `\b')`
+	if strings.Trim(words, "0123456789") == "" {
+		return "call.text.matches('(^|[^0-9])" + words + "([^0-9]|$)')"
 	}
 	return "call.text.contains('" + words + "')"
 }

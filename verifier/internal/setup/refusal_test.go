@@ -21,7 +21,8 @@ func TestWhichAnswersToABadKeyAreAskedAbout(t *testing.T) {
 		"认证失败，无法访问系统资源":                                               {"认证失败", true},
 		"Error calling tool 'read': API error: 403":                   {"403", true},
 		"cannot list pods: the server has asked for some credentials": {"the server has asked for some credentials", true},
-		`{"code":40101,"msg":"密钥无效"}`:                                 {"密钥无效", true},
+		`{"code":40101,"msg":"密钥无效"}`:                                 {"40101", false},
+		"request failed: HTTP_401":                                    {"401", false},
 		"500: invalid API key":                                        {},
 	} {
 		var s survey
@@ -29,7 +30,7 @@ func TestWhichAnswersToABadKeyAreAskedAbout(t *testing.T) {
 		s.askAboutRefusals()
 		got := s.refused
 		for _, q := range s.questions {
-			got = strings.ReplaceAll(strings.Trim(q.entries[0], `"`), `\\`, `\`)
+			got = strings.Trim(q.entries[0], `"`)
 		}
 		if (got == "") != (want.words == "") || got != "" && !strings.HasSuffix(got, hasInText(want.words)) || (s.questions != nil) != want.asked {
 			t.Errorf("%s: got %q, with %d questions", text, got, len(s.questions))

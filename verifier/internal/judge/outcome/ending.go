@@ -131,5 +131,7 @@ func InTransit(c *history.Call) bool {
 // crashed, or did not find the object. A proxy has other statuses, unless it routes by a header that the call has forged.
 func IsBareError(c *history.Call) bool {
 	return c.Foreign && c.Explored() && c.Outcome == history.OutcomeError && !c.Handshake && !c.Concurrent && !c.Batched && !c.Borrowed && !c.Claims && !Excused(c) &&
-		slices.Contains([]int{http.StatusInternalServerError, http.StatusNotFound, http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity}, c.Code)
+		slices.Contains(statusesOfHandlers, c.Code)
 }
+
+var statusesOfHandlers = []int{http.StatusInternalServerError, http.StatusNotFound, http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity}

@@ -3,6 +3,7 @@ package outcome
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +49,8 @@ func OthersIn(h *history.History) *Others {
 // Add takes note of an event.
 func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
-		*o = Others{map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}, map[permission]bool{}, map[request]bool{}, map[string]bool{}, map[string]bool{}, false}
+		o.keys, o.revoked, o.worked = map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}
+		o.may, o.succeeded, o.tools, o.relays = map[permission]bool{}, map[request]bool{}, map[string]bool{}, map[string]bool{}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
@@ -73,13 +75,12 @@ func (o *Others) Add(e history.Event) {
 	}
 }
 
-// RelayedStatus returns the status of the backend's error that a stdio server has passed on, or 0. Only the backend knows that an id does not exist.
+// isRelayed reports whether a stdio server has passed its backend's error on. Only the backend knows that an id does not exist.
 // If the error for that begins "Request failed: 404", then one that begins "Request failed: 400" has come from there too.
-func (o *Others) RelayedStatus(c *history.Call) int {
-	if start, status := splitAtStatus(c); o != nil && o.relays[start] {
-		return status
-	}
-	return 0
+func (o *Others) isRelayed(c *history.Call) bool {
+	start, status := splitAtStatus(c)
+	// A gateway has statuses of its own, and 400 too for a request that is hard to read.
+	return o != nil && o.relays[start] && (slices.Contains(statusesOfHandlers, status) || status == http.StatusBadRequest && !c.Garbled)
 }
 
 var errorStatus = regexp.MustCompile(`\b[45]\d\d\b`)

@@ -79,25 +79,28 @@ func TestAnExploredSuccessOwesARowForEachTappedRequest(t *testing.T) {
 
 func TestAnErrorThatAStdioServerPassesOnOwesARow(t *testing.T) {
 	audit := &history.Audit{Rows: map[string]history.Count{"*": {Min: 1}}}
+	malformed, garbled := history.Manner{Malformed: true}, history.Manner{Garbled: true}
 	for _, c := range []struct {
 		unknownID, text string
+		manner          history.Manner
 		least           int
 	}{
-		{"请求失败（HTTP 404）：合同不存在", "请求失败（HTTP 400）：金额不能为负数", 1},
-		{"Error executing tool get: status 404", "Error executing tool edit: status 500", 1},
-		{"Error: status 404", "Error: a title has at most 400 letters", 0},
-		{"Error: status 404", "MCP error -32602: Input validation error", 0},
-		{"Error: not found", "Error: 400 is too much", 0},
+		{"请求失败（HTTP 404）：合同不存在", "请求失败（HTTP 400）：金额不能为负数", malformed, 1},
+		{"Error executing tool get: status 404", "Error executing tool edit: status 500", garbled, 1},
+		{"Error: status 404", "Error: status 413", garbled, 0},
+		{"Error: status 404", "Error: status 400", garbled, 0},
+		{"Error: status 404", "Error: status 502", malformed, 0},
+		{"Error: status 404", "Error: an amount is at most 500", malformed, 0},
+		{"Error: status 404", "MCP error -32602: Input validation error", malformed, 0},
+		{"Error: not found", "Error: 400 is too much", malformed, 0},
 	} {
 		failed := func(tool, text string, manner history.Manner) *history.Call {
 			return &history.Call{Tool: tool, Situation: "some", Stdio: true, Outcome: history.OutcomeError, Text: text, Manner: manner}
 		}
 		others := OthersIn(&history.History{Calls: []*history.Call{failed("get", c.unknownID, history.Manner{MadeUpID: true})}})
-		for _, manner := range []history.Manner{{Malformed: true}, {Garbled: true}} {
-			call := failed("edit", c.text, manner)
-			if got := RowsOf(audit, call, Of(call, others), others).Least; got != c.least {
-				t.Errorf("beside %q, %q owes %d rows", c.unknownID, c.text, got)
-			}
+		call := failed("edit", c.text, c.manner)
+		if got := RowsOf(audit, call, Of(call, others), others).Least; got != c.least {
+			t.Errorf("beside %q, %q owes %d rows", c.unknownID, c.text, got)
 		}
 	}
 }

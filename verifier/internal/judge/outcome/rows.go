@@ -35,7 +35,7 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending, others *Others
 	case ending == Refused:
 	case c.BadKey, c.Handshake || c.Outage != nil && (ending != Succeeded || c.Outage.Failed || slices.Contains(audit.Unlogged, "outage")):
 		count = history.Count{Open: true}
-	case c.Situation != "" && !audit.Attempts && mayHaveStayedLocal(c, ending) && others.RelayedStatus(c) == 0:
+	case c.Situation != "" && !audit.Attempts && mayHaveStayedLocal(c, ending) && !others.isRelayed(c):
 		count = history.Count{Open: true}
 	case c.Situation != "":
 		count = explored(audit, c, ending, r.Usual)

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,18 +44,6 @@ func changesIn(r *history.Row) map[string]loggedValue {
 	return values
 }
 
-// changesFor returns those, with what the row says of just one of its objects.
-func changesFor(r *history.Row, id string) map[string]loggedValue {
-	values := changesIn(r)
-	for path, own := range changesIn(&history.Row{Before: partFor(r.Before, id), After: partFor(r.After, id), Changes: partFor(r.Changes, id)}) {
-		// A field may itself be a list that has the id, on one side only.
-		if whole := values[path]; !whole.hasBefore || !whole.hasAfter {
-			values[path] = own
-		}
-	}
-	return values
-}
-
 func eachValue(value gjson.Result, path string, visit func(path, text string)) {
 	if value.IsObject() {
 		value.ForEach(func(name, inner gjson.Result) bool {
@@ -66,32 +53,6 @@ func eachValue(value gjson.Result, path string, visit func(path, text string)) {
 	} else if path != "" {
 		visit(path[1:], value.String())
 	}
-}
-
-// partFor returns what a column says of one object, if it has a part for each, as the one row of a write on several may.
-// That is the item of a list which has the object's id, or what stands under the id: of {"dept": {"7": "a", "8": "b"}}, object 7 has {"dept": "a"}.
-func partFor(column, id string) string {
-	value := gjson.Parse(column)
-	if value.IsArray() {
-		items := slices.DeleteFunc(value.Array(), func(item gjson.Result) bool {
-			return !item.IsObject() || !slices.ContainsFunc(item.Get("@values").Array(), func(field gjson.Result) bool { return field.String() == id })
-		})
-		if len(items) == 1 {
-			return items[0].Raw
-		}
-	}
-	if !value.IsObject() {
-		return column
-	}
-	fields, parts := value.Map(), map[string]json.RawMessage{}
-	if own, isThere := fields[id]; isThere {
-		return own.Raw
-	}
-	for name, field := range fields {
-		parts[name] = json.RawMessage(partFor(field.Raw, id))
-	}
-	part, _ := json.Marshal(parts) // a column that is no JSON has no part
-	return string(part)
 }
 
 // lastPart returns the name of a field without its path, as far as a read and a log may agree on it: item.dueDate and due_date are one.
@@ -136,6 +97,16 @@ func isSameValue(logged, read string) bool {
 		return slices.EqualFunc(gjson.Parse(logged).Array(), gjson.Parse(read).Array(), func(x, y gjson.Result) bool { return x.String() == y.String() })
 	}
 	return len(logged) >= longEnough && len(read) >= longEnough && logged[:longEnough] == read[:longEnough]
+}
+
+// isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.
+func isRunsText(call *history.Call, value string) bool {
+	return call.Mark != "" && strings.Contains(value, call.Mark)
+}
+
+// shows reports whether a logged value is the one that was read. A text of the run's may be a part of it, as when a tool appends.
+func shows(call *history.Call, logged, read string) bool {
+	return isSameValue(logged, read) || isEmptyValue(logged) && isEmptyValue(read) || isRunsText(call, read) && strings.Contains(logged, read)
 }
 
 // mayBeOneTime reports whether two times are no further apart than the zones that they may be in.

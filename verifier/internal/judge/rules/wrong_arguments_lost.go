@@ -20,8 +20,8 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		return // wrong-change asks for the value there
 	}
 	type parameter struct{ tool, name string }
-	// given counts the successes that gave an argument, and loggedBy has one whose row has it as it was given.
-	successes, given, loggedBy := map[string]int{}, map[parameter]int{}, map[parameter]*match.Work{}
+	// given counts the successes that gave an argument, and isLogged has those that some row has as they were given.
+	successes, given, isLogged := map[string]int{}, map[parameter]int{}, map[parameter]bool{}
 	byWork := map[*match.Work]loggedCall{}
 	for _, c := range writes {
 		if c.Ending != outcome.Succeeded || c.Call.Intent != history.Changed {
@@ -31,7 +31,7 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		for _, a := range valuesGiven(c.Call) {
 			at := parameter{c.Call.Tool, a.name}
 			if given[at]++; c.logs(a) {
-				loggedBy[at] = c.Work
+				isLogged[at] = true
 			}
 		}
 	}
@@ -41,15 +41,21 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		if !isKnown || !p.HasItsOwn(c.Work) || !slices.ContainsFunc(c.arguments, c.logs) {
 			continue
 		}
-		for _, a := range valuesGiven(c.Call) {
+		// A row that has an argument which the call did not give is a picture of the object, and may leave empty fields out.
+		arguments, isPicture := valuesGiven(c.Call), false
+		for at := range isLogged {
+			isGiven := slices.ContainsFunc(arguments, func(a argument) bool { return a.name == at.name })
+			isPicture = isPicture || at.tool == c.Call.Tool && !isGiven && c.has(at.name)
+		}
+		for _, a := range arguments {
 			at := parameter{c.Call.Tool, a.name}
 			i := slices.IndexFunc(e.Fields, func(f history.FieldChange) bool {
 				return lastPart(f.Name) == lastPart(a.name) && (isSameValue(a.value, f.New) || isEmptyValue(a.value) && isEmptyValue(f.New))
 			})
-			if i < 0 || loggedBy[at] == nil || given[at] == successes[at.tool] || len(a.value) >= longEnough {
+			if i < 0 || isPicture || !isLogged[at] || given[at] == successes[at.tool] || len(a.value) >= longEnough {
 				continue
 			}
-			if p.Examined(c.Work); !slices.ContainsFunc(c.fields, func(f metadataField) bool { return f.isNamed(a) || f.value == a.name }) { // as in "cleared": ["notes"]
+			if p.Examined(c.Work); !c.has(a.name) {
 				p.Fail(c.Work, func() history.Witness {
 					return witness(c.Call, view.Plain(c.Rows), message.New("After %s, %s.", c.Call.Tool, e.WhatOf(e.Fields[i])),
 						message.New("The metadata of %s lacks the argument %s, as if the call had not given it. For other values it is there.", auditrow.Name(p.Audit, c.Rows[0].Row), a.name))
@@ -59,7 +65,12 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 	}
 }
 
-// valuesGiven returns a call's arguments outside of lists, flags and empty texts too.
+// has reports whether the metadata names an argument: as a field, or as in "cleared": ["notes"].
+func (c loggedCall) has(name string) bool {
+	return slices.ContainsFunc(c.fields, func(f metadataField) bool { return f.isNamed(argument{name: name}) || f.value == name })
+}
+
+// valuesGiven returns a call's arguments. Unlike argumentsOf, it has flags and empty texts too, and a list as one value.
 func valuesGiven(call *history.Call) (all []argument) {
 	eachValue(gjson.Parse(call.Args), "", func(path, text string) { all = append(all, argument{path, text}) })
 	return all

@@ -107,10 +107,7 @@ type change struct {
 
 func (c change) field() [2]string { return [2]string{c.Kind, c.Name} }
 
-// isRunsText reports whether the new value is a text that the run has made up. No log has a code for that.
-func (c change) isRunsText() bool {
-	return c.Write.Call.Mark != "" && strings.Contains(c.New, c.Write.Call.Mark)
-}
+func (c change) isRunsText() bool { return isRunsText(c.Write.Call, c.New) }
 
 var changes = view.NewFact(func(v *view.View) (all []change) {
 	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(v)), func(e view.Effect) bool {
@@ -149,7 +146,7 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		}
 		logged := map[string]loggedValue{}
 		for _, r := range rows {
-			maps.Copy(logged, changesFor(r.Row, e.Object))
+			maps.Copy(logged, changesFor(r.Row, e.Object, e.Write.Call))
 		}
 		fields := e.Fields
 		if e.Write.Call.Empty {
@@ -159,8 +156,8 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			}
 		}
 		for _, f := range fields {
-			// Prose has no name. A secret may be masked, a store may drop a control character, and it may round a number that it does not expect.
-			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || !f.Sent && (e.Write.Call.Secret || e.Write.Call.Malformed || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
+			// Prose has no name. A secret may be masked, and a store may drop a control character.
+			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || mayBeRounded(e.Write.Call, f) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
 			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(fields, func(f history.FieldChange) bool { return f.Sent })})
@@ -168,6 +165,12 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 	}
 	return all
 })
+
+// mayBeRounded reports whether the call tried a number that a store may not expect, such as 1.5 or -1, and the field has another.
+func mayBeRounded(call *history.Call, f history.FieldChange) bool {
+	_, tried, _ := strings.Cut(call.Argument, "=")
+	return call.Malformed && isNumber(tried) && isNumber(f.New) && !isSameValue(tried, f.New)
+}
 
 // speakFor reports whether one of the rows lists the object, and has only new values. A write on several gives those to all alike.
 func speakFor(rows []*match.Row, e view.Effect) bool {

@@ -13,15 +13,10 @@ import (
 // A read that is prose shows that a value has changed, but not in which field. So here a change goes by its values:
 // some field of its rows must have the new one, and that field must have the old one too.
 
-// shows reports whether a logged value is the one that was read. A text of the run's may be a part of it, as when a tool appends.
-func (c change) shows(logged, read string) bool {
-	return isSameValue(logged, read) || isEmptyValue(logged) && isEmptyValue(read) || c.isRunsText() && strings.Contains(logged, read)
-}
-
 // withNewValue returns what the rows say of the fields that have the new value.
 func (c change) withNewValue() (values []loggedValue) {
 	for _, name := range slices.Sorted(maps.Keys(c.logged)) {
-		if v := c.logged[name]; v.hasAfter && c.shows(v.after, c.New) {
+		if v := c.logged[name]; v.hasAfter && shows(c.Write.Call, v.after, c.New) {
 			values = append(values, v)
 		}
 	}
@@ -57,7 +52,7 @@ func checkChangesInProse(p *Pass) {
 			reportChange(p, c, "new", message.New("%s does not have that among its new values.", row))
 		case values == nil, c.NewOnly:
 		case mapsSide(p.View, history.FieldBefore) && !slices.ContainsFunc(values, func(v loggedValue) bool {
-			return c.shows(v.before, c.Old) || len(v.before) >= longEnough && c.isRunsText() && v.before != v.after
+			return shows(c.Write.Call, v.before, c.Old) || c.isRunsText() && (strings.Contains(v.before, c.Old) || len(v.before) >= longEnough && v.before != v.after)
 		}):
 			reportChange(p, c, "old", message.New("%s gives the old value as %s.", row, auditrow.Quote(values[0].before)))
 		default:

@@ -127,7 +127,9 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 func (e *explorer) noteStored(ctx context.Context, x *sending) {
 	o, audit := x.made, e.run.Plan.Audit
 	_, wasRead := e.own.views[o]
-	if !wasRead && !x.Call.Varied && (!x.Call.Garbled || x.edit == nil) || !o.IsUsable() || audit == nil || !audit.Has(history.FieldAfter) && !audit.Has(history.FieldChanges) {
+	isVaried := x.Call.Varied || x.Call.Garbled && x.edit != nil
+	hasNewValues := audit != nil && (audit.Has(history.FieldAfter) || audit.Has(history.FieldChanges))
+	if !hasNewValues || !o.IsUsable() || !wasRead && !isVaried {
 		return
 	}
 	stored := history.Stored{Call: x.Call.ID, Values: map[string]string{}}

@@ -57,7 +57,7 @@ func (e *explorer) readAfterFailedCreations(ctx context.Context) {
 
 // wasTurnedDown reports whether a creation ended in a way that stores nothing.
 func (e *explorer) wasTurnedDown(write *sending) bool {
-	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || e.log.CodeOf(write.Call)/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
+	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
 		write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
 }
 

@@ -44,8 +44,7 @@ func commonEnd(a, b string) (n int) {
 func (e *explorer) findID(ctx context.Context, x *sending) {
 	o, k := x.made, e.kindOf(x.made)
 	isKnown := len(k.readBy) > 0 && (o.ID != nil || k.idPlaces == nil || o.Doubtful)
-	picksByID := k.Read != nil && k.Read.Fields != nil && k.Read.Fields.Uses("object")
-	if isKnown || k.Create.DeclaresID() || !k.ReadsByID() && !picksByID {
+	if isKnown || k.Create.DeclaresID() || !k.ReadsByID() {
 		return
 	}
 	found := e.valueThatShows(ctx, x)

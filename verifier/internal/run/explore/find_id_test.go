@@ -3,7 +3,6 @@ package explore_test
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -224,9 +223,10 @@ objects:
 	}
 }
 
-func TestAReadThatListsFindsAnIDByWhatItPicks(t *testing.T) {
+// The list that picks by id says nothing of what the other tools take.
+func TestAReadThatListsFindsNoID(t *testing.T) {
 	d := answering(func(id int64, title any) any {
-		return map[string]any{"code": 2, "data": map[string]any{"id": id, "text": title}}
+		return map[string]any{"data": map[string]any{"id": id - 3, "number": id, "text": title}}
 	})
 	creating := d.before
 	d.before = func(call runtest.Call) *session.Reply {
@@ -234,14 +234,14 @@ func TestAReadThatListsFindsAnIDByWhatItPicks(t *testing.T) {
 			return creating(call)
 		}
 		var all []any
-		for id, r := range d.records {
-			all = append(all, map[string]any{"id": id, "text": r.title, "state": r.state})
+		for number, r := range d.records {
+			all = append(all, map[string]any{"id": number - 3, "text": r.title})
 		}
 		return runtest.OK(all)
 	}
-	objects := regexp.MustCompile(`args: \{<ID>: "\$\{(object.\w+)\}"\}\}\n    (change|delete)`).ReplaceAllString(deskObjects, "args: {<ID>: 1}, fields: \"data.filter(r, r.id == $1)[0]\"}\n    $2")
-	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
-	if d.wantAsBefore(t); strings.Count(objects, "fields:") != 2 || d.timesCalled("edit") == 0 {
-		t.Errorf("nothing was edited, with %s", objects)
+	objects := strings.Replace(deskObjects, `{<ID>: "${object.project}"}}`, `{<ID>: 1}, fields: "data.filter(r, r.id == object.project)[0]"}`, 1)
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "nothing showed that the id")
+	if d.timesCalled("edit")+d.timesCalled("drop") > 0 {
+		t.Errorf("the calls were %v", d.calls)
 	}
 }

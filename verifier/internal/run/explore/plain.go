@@ -60,18 +60,7 @@ func (e *explorer) plainWrites(ctx context.Context) {
 		if g.reads() || g.intent == history.Deleted {
 			continue
 		}
-		// The server may take none of our values for one field, such as a phone number, and take them for the next.
-		for g.way = range min(len(g.leastVaried()), mostTries) {
-			for _, c := range e.callers {
-				e.succeed(ctx, g, c)
-			}
-			if g.intent == history.Changed && len(g.successes) == 0 && g.way == 0 {
-				e.tryInEarlierStates(ctx, g)
-			}
-			if len(g.successes) > 0 {
-				break
-			}
-		}
+		e.succeedInSomeWay(ctx, g)
 		e.repeatTransition(ctx, g)
 	}
 	for _, g := range e.targets {
@@ -79,6 +68,23 @@ func (e *explorer) plainWrites(ctx context.Context) {
 			e.tryOnRemovedObjects(ctx, g)
 		}
 	}
+}
+
+// succeedInSomeWay has every caller try a write. The server may take none of our values for one field, such as a phone number, and take them for the next.
+func (e *explorer) succeedInSomeWay(ctx context.Context, g *target) {
+	for way := range min(len(g.leastVaried()), mostTries) {
+		g.way = way
+		for _, c := range e.callers {
+			e.succeed(ctx, g, c)
+		}
+		if g.intent == history.Changed && len(g.successes) == 0 && way == 0 {
+			e.tryInEarlierStates(ctx, g)
+		}
+		if len(g.successes) > 0 {
+			return
+		}
+	}
+	g.way = 0
 }
 
 // succeed tries plain calls until enough have worked for the caller.

@@ -135,8 +135,16 @@ func (e *explorer) tryInEarlierStates(ctx context.Context, g *target) {
 // tryValues makes calls that each vary a value. A change such as decide(approve or reject) works only once on an object,
 // which shows in that the plain call now fails too. The value is then tried on a new object, taken the way that the first has come.
 func (e *explorer) tryValues(ctx context.Context, s success, variants []attempt) {
+	const mostNewObjects = 8 // a system may not let one be deleted once it is approved
+	made := 0
 	for _, a := range withinLimit(variants) {
-		if x := e.try(ctx, a); a.target.intent == history.Changed && len(a.objects) > 0 && e.isAnswer(x) && !x.Reply.OK && !succeeded(e.try(ctx, s.attempt)) {
+		x := e.try(ctx, a)
+		switch {
+		case a.target.intent != history.Changed || len(a.objects) == 0 || !e.isAnswer(x) || x.Reply.OK:
+		case made == mostNewObjects:
+			a.target.omit(a.situation, tooManyValues)
+		case !succeeded(e.try(ctx, s.attempt)):
+			made++
 			e.tryOnNewObject(ctx, a)
 		}
 	}

@@ -184,7 +184,7 @@ func TestAnAmountThatIsATextGetsANumber(t *testing.T) {
 
 func TestAWriteGetsAFractionWhereItsSchemaAllowsOne(t *testing.T) {
 	for schema, want := range map[string]string{
-		`{"type":"number"}`:                                 "[-1 1.5]",
+		`{"type":"number"}`: "[-1 1.5]",
 		`{"type":"number","minimum":100,"multipleOf":0.01}`: "[100.5]",
 		`{"type":"number","minimum":0,"multipleOf":1}`:      "[]",
 		`{"type":"number","minimum":0,"maximum":1}`:         "[]",

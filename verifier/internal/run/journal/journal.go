@@ -156,16 +156,6 @@ func (r *Journal) Ending(call *history.Call) outcome.Ending {
 	return outcome.Of(call, &r.others)
 }
 
-// CodeOf returns a failed call's code or, if it has none, the status that its server has passed on.
-func (r *Journal) CodeOf(call *history.Call) int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if call.Code > 0 {
-		return call.Code
-	}
-	return r.others.RelayedStatus(call)
-}
-
 // RowsOf says which rows a call should leave, as far as the calls so far show.
 func (r *Journal) RowsOf(audit *history.Audit, call *history.Call) outcome.Rows {
 	r.mu.Lock()

@@ -78,12 +78,13 @@ func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, er
 	}
 	ctx, stop := h.Env.Lasting(ctx)
 	defer stop()
+	var no turnedDown
 	switch second, err := h.IssueWith(ctx, name, h.Suite.Keys.Issue); {
 	case err == nil:
 		h.makesNewKeys.Store(true)
 		h.Duties.ShareTrials(first, second)
 		return second, nil
-	case errors.As(err, &turnedDown{}): // it has tried to make another, and the name is taken or the person has enough
+	case errors.As(err, &no) && no.isAboutTheKey: // it has tried to make another, and the name is taken or the person has enough
 		h.makesNewKeys.Store(true)
 		return first, nil
 	case h.Duties.Of(first).Unsure: // it has given the same one
@@ -95,7 +96,11 @@ func (h *Keys) IssueSpare(ctx context.Context, name string) (*credential.Key, er
 }
 
 // turnedDown is the error of a request for a key to which the backend has said no, other than for a rate limit.
-type turnedDown struct{ error }
+type turnedDown struct {
+	error
+	// isAboutTheKey is not set if it may be the caller who was turned down, as when a login's one-time code is used twice.
+	isAboutTheKey bool
+}
 
 func (e turnedDown) Unwrap() error { return e.error }
 
@@ -108,7 +113,7 @@ func (h *Keys) mayBeAnOldKey(k *credential.Key) bool {
 // IssueWith issues a spare key with these actions. If their answer is lost, it issues another key, and the first is named as one that may be left.
 func (h *Keys) IssueWith(ctx context.Context, name string, actions suite.KeyActions) (k *credential.Key, err error) {
 	err = h.Actions.Persistently(ctx, nil, func() (err error) {
-		if k, err = h.issueOnce(ctx, name, actions); errors.As(err, &turnedDown{}) && h.makeRoom(ctx, name) {
+		if k, err = h.issueOnce(ctx, name, actions); errors.As(err, &turnedDown{}) && h.makeRoom(ctx, name, nil) {
 			k, err = h.issueOnce(ctx, name, actions)
 		}
 		return err
@@ -118,9 +123,9 @@ func (h *Keys) IssueWith(ctx context.Context, name string, actions suite.KeyActi
 
 // makeRoom revokes the keys that an identity no longer uses, since a system may allow a person only two. It reports whether there were any.
 // That is not done sooner, since a system may also revoke all of a person's keys at once.
-func (h *Keys) makeRoom(ctx context.Context, name string) (hasRevoked bool) {
+func (h *Keys) makeRoom(ctx context.Context, name string, inUse *credential.Key) (hasRevoked bool) {
 	for _, k := range h.ToRevoke() {
-		if k.Identity == name && k != h.Current(name) && !h.mayBeAnOldKey(k) {
+		if k.Identity == name && k != h.Current(name) && k != inUse && !h.mayBeAnOldKey(k) {
 			hasRevoked = h.Discard(ctx, k, pace.SetUp{Kind: history.PhaseRevoke, Step: h.Log.Record.ID, Key: &k.Key, Hurried: true}) || hasRevoked
 		}
 	}
@@ -170,7 +175,9 @@ func (h *Keys) Adopt(k *credential.Key) {
 func (h *Keys) Rotate(ctx context.Context, old *credential.Key, id string) (k *credential.Key, done credential.Result, err error) {
 	if k, err = h.Describe(old.Identity); err == nil {
 		k.Issued, k.Vars = true, maps.Clone(h.Scopes.Vars)
-		done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id)
+		if done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id); errors.As(err, &turnedDown{}) && h.makeRoom(ctx, old.Identity, old) {
+			done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id)
+		}
 	}
 	if err != nil {
 		return nil, done, message.Errorf("keys.rotate failed for %s: %w", auditrow.KeyName(&old.Key), err)
@@ -223,7 +230,7 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 	}
 	switch {
 	case err != nil && value == "" && done.Status/100 == 4 && done.Status != http.StatusTooManyRequests && done.Status != http.StatusRequestTimeout:
-		return done, turnedDown{err}
+		return done, turnedDown{err, done.WasForKey && done.Status != http.StatusUnauthorized && done.Status != http.StatusForbidden}
 	case err == nil && value == "":
 		return done, message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", done.Shape())
 	case err == nil && actions.Saves("key_id") && k.ID == "":

@@ -2,6 +2,7 @@ package keyring_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -39,8 +40,11 @@ func (s *issuer) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, d 
 	return s.System.Act(ctx, a, scope, d, p)
 }
 
-func (s *issuer) run(t *testing.T, steps string) (h *history.History) {
-	head := strings.Replace(runtest.Head, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}", 1)
+func (s *issuer) run(t *testing.T, steps string) *history.History {
+	return s.runWith(t, strings.Replace(runtest.Head, "{id: 1}}", "{id: 1}}, bob: {owner: {id: 2}}", 1), steps)
+}
+
+func (s *issuer) runWith(t *testing.T, head, steps string) (h *history.History) {
 	spec, err := suite.Parse("suite.yaml", []byte(head+"scenarios: [{name: s, steps: ["+steps+"]}]"), nil)
 	testkit.Must(t, err)
 	synctest.Test(t, func(t *testing.T) { h, err = run.Run(t.Context(), spec, play.Options{System: s, History: io.Discard}) })
@@ -69,7 +73,7 @@ func TestOnePersons201SaysNothingOfAnothersKey(t *testing.T) {
 }
 
 func TestOnlyADefiniteNoToTheSecondRequestShowsThatTheFirstKeyIsNew(t *testing.T) {
-	for status, want := range map[int]history.Verdict{409: history.Pass, 429: history.Inconclusive, 500: history.Inconclusive, 0: history.Inconclusive} {
+	for status, want := range map[int]history.Verdict{409: history.Pass, 401: history.Inconclusive, 403: history.Inconclusive, 429: history.Inconclusive, 500: history.Inconclusive, 0: history.Inconclusive} {
 		s := &issuer{System: &runtest.System{}, issue: func(_ string, n int) action.Result {
 			if n == 2 {
 				return action.Result{Status: status, Rejection: "it failed"}
@@ -79,6 +83,19 @@ func TestOnlyADefiniteNoToTheSecondRequestShowsThatTheFirstKeyIsNew(t *testing.T
 		if result := judge.Findings(s.run(t, "{call: get, as: alice}")); result.Verdict != want || (s.revoked != nil) != (want == history.Pass) {
 			t.Errorf("after %d, the verdict is %s, and %v were revoked", status, result.Verdict, s.revoked)
 		}
+	}
+}
+
+func TestALoginThatFailsTheSecondTimeShowsNothingOfTheKey(t *testing.T) {
+	s := &issuer{System: &runtest.System{}, issue: func(_ string, n int) action.Result {
+		if n == 3 {
+			return action.Result{Status: 400, Rejection: "this code has been used"}
+		}
+		return token("alices-own", 200)
+	}}
+	head := strings.NewReplacer("issue: {exec", "issue: [{exec: [issue, login]}, {exec", "data.id}}", "data.id}}]").Replace(runtest.Head)
+	if result := judge.Findings(s.runWith(t, head, "call: get")); s.revoked != nil || result.Verdict != history.Inconclusive {
+		t.Errorf("%v were revoked, and the verdict is %s", s.revoked, result.Verdict)
 	}
 }
 
@@ -102,11 +119,47 @@ func TestAKeyWhoseRevocationFailedIsNamedAlthoughItIsRefused(t *testing.T) {
 }
 
 func TestKeysThatAreNotInUseMakeWayWhereAPersonMayHaveOnlyTwo(t *testing.T) {
-	for _, steps := range []string{"explore: {burst: 0}", "call: get, issue: alice, call: get", "call: get, issue: alice, issue: alice, call: get"} {
-		system := &runtest.System{MostKeys: 2}
-		result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: ["+steps+"]}]", play.Options{}, nil))
+	for _, steps := range []string{"explore: {burst: 0}", "call: get, issue: alice, call: get", "call: get, issue: alice, issue: alice, call: get", "{rotate: alice, probe: {call: get}}"} {
+		system, head := &runtest.System{MostKeys: 2}, runtest.Head
+		if strings.Contains(steps, "rotate") {
+			head += `  rotate: [{exec: [issue, alice], save: {next: data.key, key_id: data.id}}, {exec: [revoke, "${identity.key}"], save: {key: identity.vars.next}}]` + "\n"
+		}
+		result := judge.Findings(system.Run(t, head+"scenarios: [{name: s, steps: ["+steps+"]}]", play.Options{}, nil))
 		if result.Verdict != history.Pass || system.Live() != 0 {
 			t.Errorf("with %s, the verdict is %s, and %d keys are live: %v", steps, result.Verdict, system.Live(), result.Findings)
 		}
+	}
+}
+
+// replacer keeps one key for its one person. Revoking any other is answered 404.
+type replacer struct {
+	*runtest.System
+	live string
+}
+
+func (s *replacer) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, d time.Duration, p action.Purpose) (action.Result, error) {
+	args, _ := expr.RenderList(a.Exec, scope)
+	if args[0] == "revoke" && args[1] != s.live {
+		return action.Result{Status: 404, Rejection: "there is none"}, nil
+	}
+	result, err := s.System.Act(ctx, a, scope, d, p)
+	if args[0] == "issue" {
+		s.live = fmt.Sprintf("key-%d-of-the-system", s.Issued)
+	}
+	return result, err
+}
+
+func TestAKeyThatIsNotFoundIsGoneOnlyIfALaterOneWasFound(t *testing.T) {
+	for head, want := range map[string]history.Verdict{runtest.Head: history.Pass, strings.Replace(runtest.Head, "[revoke, ", "[revoke, wrong, ", 1): history.Inconclusive} {
+		s := &replacer{System: &runtest.System{Offered: []history.Tool{{Name: "get", Definition: []byte("{}")}}}}
+		spec, err := suite.Parse("suite.yaml", []byte(head+"scenarios: [{name: s, steps: [call: get]}]"), nil)
+		testkit.Must(t, err)
+		synctest.Test(t, func(t *testing.T) {
+			h, err := run.Run(t.Context(), spec, play.Options{System: s, History: io.Discard})
+			testkit.Must(t, err)
+			if result := judge.Findings(h); result.Verdict != want || (result.Leftovers == nil) != (want == history.Pass) {
+				t.Errorf("the verdict is %s, and %v is left", result.Verdict, result.Leftovers)
+			}
+		})
 	}
 }
