@@ -71,6 +71,22 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}
 }
 
+func TestARowOfTheRequestDoesNotHideThatOfTheChange(t *testing.T) {
+	for before, want := range map[string]string{"a": "pass", "c": "fail wrong-change"} {
+		for _, isRequestLast := range []bool{false, true} {
+			b := newBuilder(history.ByMarker)
+			b.changed(history.FieldChange{Name: "state", Old: "a", New: "b", Sent: true}, history.Row{Before: `{"state":"` + before + `"}`, After: `{"state":"b"}`})
+			b.Calls[0].Situation = "choice"
+			request := b.RowOf(b.Calls[0])
+			request.Action, request.After, request.Objects = "PATCH", `{"state":"b"}`, []string{"7"}
+			if b.Read(request); !isRequestLast {
+				request.Before, b.Rows[0].Before = b.Rows[0].Before, ""
+			}
+			wantSummary(t, b.Finish(), want)
+		}
+	}
+}
+
 func TestOnlyANumberThatWasTriedMayHaveBeenRounded(t *testing.T) {
 	for _, c := range []struct{ argument, read, logged, want string }{
 		{"n=1.5", "1", "1.5", "pass"},

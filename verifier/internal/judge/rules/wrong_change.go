@@ -146,7 +146,12 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 		}
 		logged := map[string]loggedValue{}
 		for _, r := range rows {
-			maps.Copy(logged, changesFor(r.Row, e.Object, e.Write.Call))
+			for path, value := range changesFor(r.Row, e.Object, e.Write.Call) {
+				// A call may have a row for its request, with only new values, beside the one for its change.
+				if value.hasBefore || !logged[path].hasBefore {
+					logged[path] = value
+				}
+			}
 		}
 		fields := e.Fields
 		if e.Write.Call.Empty {
