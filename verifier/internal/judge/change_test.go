@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,6 +34,8 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	same := func(value string) string { return value }
 	code := func(value string) string { return fmt.Sprint(len(value)) }
 	words, texts := []string{"a", "open", "closed", "open"}, []string{"x", "测试", "检查"}
+	lists, joined := []string{`[]`, `["甲"]`, `["甲","b c"]`}, strings.NewReplacer(`"`, "", "[", "{", "]", "}").Replace
+	flags, unlessFalse := []string{"false", "true", "false"}, strings.NewReplacer("true", `,"state":true`, "false", "").Replace
 	times := []string{"2037-01-02T03:00:00Z", "2037-01-05T03:00:00Z"}
 	for name, c := range map[string]struct {
 		values []string
@@ -41,6 +44,19 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}{
 		"as objects":               {words, objects(`{"state":%q}`, same), "pass"},
 		"under another name":       {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"in quotes":                {[]string{"a", "it's", `"资产" \`}, objects(`{"state":%q}`, strconv.Quote), "pass"},
+		"by repr":                  {[]string{"a", `it's "b"`}, objects(`{"state":%q}`, func(value string) string { return "'" + strings.ReplaceAll(value, "'", `\'`) + "'" }), "pass"},
+		"with Go's zero time":      {[]string{"null", times[0]}, objects(`{"state":%q}`, strings.NewReplacer("null", "0001-01-01T00:00:00Z").Replace), "pass"},
+		"a list, joined":           {lists, objects(`{"state":%q}`, joined), "pass"},
+		"a list, in another order": {[]string{`["a"]`, `["b","a"]`}, objects(`{"state":%s}`, strings.NewReplacer(`"b","a"`, `"a","b"`).Replace), "pass"},
+		"the new list as the old":  {lists, func(_, b string) history.Row { return history.Row{Field: "state", Before: joined(b), After: joined(b)} }, wrong},
+		"the whole, without zeros": {flags, objects(`{"name":"car"%s}`, unlessFalse), "pass"},
+		"a diff without zeros": {flags, func(a, b string) history.Row {
+			return history.Row{Before: `{"n":1` + unlessFalse(a) + "}", After: `{"n":2` + unlessFalse(b) + "}"}
+		}, wrong},
+		"as a JSON Patch": {words, func(_, b string) history.Row {
+			return history.Row{Changes: `[{"op":"replace","path":"/state","value":"` + b + `"}]`}
+		}, "inconclusive wrong-change"},
 		"beside a child's":         {words, objects(`{"car":{"state":%q},"bookings":[{"car_id":7,"state":"paid"}]}`, same), "pass"},
 		"as codes":                 {words, objects(`{"state":%s}`, code), "pass"},
 		"as codes, by other name":  {words, objects(`{"st_cd":%s}`, code), "pass"},
@@ -68,6 +84,23 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 			}
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestAFieldMayBeInsideAnother(t *testing.T) {
+	for city, want := range map[string]string{"b": "pass", "c": "fail wrong-change"} {
+		address := `{"city":"` + city + `"}`
+		for _, row := range []history.Row{
+			{Changes: `{"address":[null,` + address + `]}`},
+			{Field: "address", After: address},
+			{Before: `{"address":null}`, After: fmt.Sprintf(`{"address":%q}`, address)},
+		} {
+			b := newBuilder(history.ByMarker)
+			b.changed(history.FieldChange{Name: "address.city", New: "b", Sent: true}, row)
+			b.Calls[0].Mark = "b"
+			b.Effects[0].Fields = append(b.Effects[0].Fields, history.FieldChange{Name: "address", Old: "null"})
+			wantSummary(t, b.Finish(), want)
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ func changesFor(r *history.Row, id string, call *history.Call) map[string]logged
 	for path, own := range changesIn(&history.Row{Before: part(r.Before), After: part(r.After), Changes: part(r.Changes)}) {
 		// A field may itself be a list that has the id, on one side only.
 		if whole := values[path]; !whole.hasBefore || !whole.hasAfter {
+			own.row = r
 			values[path] = own
 		}
 	}

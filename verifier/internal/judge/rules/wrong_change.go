@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -90,7 +89,10 @@ func valuesNotChecked(v *view.View) (s history.Strength) {
 }
 
 func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
-	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool { return c.Write == w && c.isOwed && !c.NewOnly && len(c.rows) == 1 })
+	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool {
+		v := c.logged[c.Name]
+		return c.Write == w && c.isOwed && !c.NewOnly && (len(c.rows) == 1 || v.row == r.Row && v.hasBefore)
+	})
 }
 
 // A change is one field of one of the run's objects that a successful call changed.
@@ -165,6 +167,10 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || mayBeRounded(e.Write.Call, f) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
+			// A field that was null, and now has fields of its own, goes by those.
+			if slices.ContainsFunc(fields, func(inner history.FieldChange) bool { return strings.HasPrefix(inner.Name, f.Name+".") }) {
+				continue
+			}
 			all = append(all, change{e, f, rows, logged, f.Sent || !slices.ContainsFunc(fields, func(f history.FieldChange) bool { return f.Sent })})
 		}
 	}
@@ -193,110 +199,11 @@ func checkChanges(p *Pass) {
 	checkFirstAndLastValues(p, textsOfObject, textsOfKind)
 	checkStoredValues(p)
 	checkChangesInProse(p)
-	ofFields := slices.DeleteFunc(slices.Clone(changes.Of(p.View)), func(c change) bool { return c.InProse })
-	byField := map[[2]string][]change{}
-	// whenEmpty has how a text has read after it was emptied, which may be as a default such as "Untitled".
-	whenEmpty := map[[2]string]string{}
-	for _, c := range ofFields {
-		if byField[c.field()] = append(byField[c.field()], c); c.Write.Call.Empty && c.Sent {
-			whenEmpty[c.field()] = c.New
-		}
-	}
-	keys, coded := map[[2]string]string{}, map[[2]string]map[string]bool{}
-	for field, all := range byField {
-		keys[field] = keyOf(all, ofFields)
-		coded[field] = codedValues(all, keys[field])
-	}
-	for _, c := range ofFields {
-		v, isThere := c.logged[keys[c.field()]]
-		if !isThere && !c.isOwed {
-			continue
-		}
-		p.Examined(c.Write)
-		isAsRead := func(logged, read string) bool {
-			return isSameValue(logged, read) || isEmptyValue(logged) && isNone(read) || isNone(logged) && read == whenEmpty[c.field()]
-		}
-		switch mapsBefore, mapsAfter := mapsSide(p.View, history.FieldBefore), mapsSide(p.View, history.FieldAfter); {
-		case len(c.rows) == 0:
-			reportChange(p, c, "absent", message.New("Its rows are filed under its other object, and have that one's values."))
-		case !isThere:
-			reportChange(p, c, "absent", message.New("Its rows do not have that field."))
-		case coded[c.field()][c.New] && (coded[c.field()][c.Old] || !v.hasBefore):
-		case mapsAfter && !isAsRead(v.after, c.New):
-			reportChange(p, c, "new", message.New("%s gives the new value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.after)))
-		case mapsBefore && !v.hasBefore && !isAsRead("", c.Old):
-			reportChange(p, c, "old", message.New("%s does not give the old value.", auditrow.Name(p.Audit, c.rows[0].Row)))
-		case mapsBefore && !isAsRead(v.before, c.Old):
-			reportChange(p, c, "old", message.New("%s gives the old value as %s.", auditrow.Name(p.Audit, c.rows[0].Row), auditrow.Quote(v.before)))
-		}
-	}
+	checkChangedFields(p)
 }
 
 func mapsSide(v *view.View, side history.Field) bool {
 	return v.Audit.Has(side) || v.Audit.Has(history.FieldChanges)
-}
-
-// keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
-// read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
-func keyOf(own, all []change) string {
-	moves := func(c change, key string) bool {
-		v, isThere := c.logged[key]
-		return isThere && v.before != v.after
-	}
-	for _, fits := range []func(c change, key string) bool{
-		func(c change, key string) bool { return key == c.Name },
-		func(c change, key string) bool { return lastPart(key) == lastPart(c.Name) },
-		func(c change, key string) bool {
-			return moves(c, key) && !c.Write.Call.Empty && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
-		},
-		func(c change, key string) bool {
-			return !auditrow.IsTime(c.logged[key].after) && !slices.ContainsFunc(all, func(o change) bool {
-				return o.Kind == c.Kind && moves(o, key) != slices.ContainsFunc(o.Fields, func(f history.FieldChange) bool { return f.Name == c.Name })
-			})
-		},
-	} {
-		for _, c := range own {
-			for _, key := range slices.Sorted(maps.Keys(c.logged)) {
-				if fits(c, key) {
-					return key
-				}
-			}
-		}
-	}
-	return ""
-}
-
-// codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
-// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code.
-func codedValues(own []change, key string) map[string]bool {
-	type use struct{ value, code string }
-	uses := map[use]bool{}
-	for _, c := range own {
-		v, isThere := c.logged[key]
-		if !isThere {
-			continue
-		}
-		if isSameValue(v.after, c.New) || c.isRunsText() || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
-			return nil
-		}
-		if uses[use{c.New, v.after}] = true; v.hasBefore {
-			uses[use{c.Old, v.before}] = true
-		}
-	}
-	codesOf, valuesOf := map[string]int{}, map[string]int{}
-	for u := range uses {
-		codesOf[u.value]++
-		valuesOf[u.code]++
-	}
-	// A log that has old and new the wrong way round has a code for each value too: one of the other values.
-	if len(codesOf) < 2 || slices.Equal(slices.Sorted(maps.Keys(codesOf)), slices.Sorted(maps.Keys(valuesOf))) {
-		return nil
-	}
-	coded := map[string]bool{}
-	for u := range uses {
-		coded[u.value] = codesOf[u.value] == 1 && valuesOf[u.code] == 1
-	}
-	return coded
 }
 
 func reportChange(p *Pass, c change, aspect string, line message.Text) {

@@ -54,7 +54,7 @@ func checkChangesInProse(p *Pass) {
 		case mapsSide(p.View, history.FieldBefore) && !slices.ContainsFunc(values, func(v loggedValue) bool {
 			return shows(c.Write.Call, v.before, c.Old) || c.isRunsText() && (strings.Contains(v.before, c.Old) || len(v.before) >= longEnough && v.before != v.after)
 		}):
-			reportChange(p, c, "old", message.New("%s gives the old value as %s.", row, auditrow.Quote(values[0].before)))
+			reportChange(p, c, "old", message.New("%s gives the old value as %s.", auditrow.Name(p.Audit, values[0].row), auditrow.Quote(values[0].before)))
 		default:
 			p.Examined(c.Write)
 		}

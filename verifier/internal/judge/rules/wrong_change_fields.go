@@ -1,0 +1,171 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// This file holds each field that a read has shown to change against the old and the new value in the call's rows.
+
+// A form is how the log has one field of a kind, as all its changes show.
+type form struct {
+	key string
+	// coded has the values for which the log has a code.
+	coded map[string]bool
+	// whenEmpty is how a text has read after it was emptied, which may be as a default such as "Untitled".
+	whenEmpty string
+	// isUnknown is set if rows have the field's name, but not as a key that we read. A JSON Patch has it so.
+	isUnknown bool
+}
+
+func formOf(own, all []change) form {
+	f, name := form{key: keyOf(own, all)}, lastPart(own[0].Name)
+	f.coded = codedValues(own, f.key)
+	for _, c := range own {
+		if c.Write.Call.Empty && c.Sent {
+			f.whenEmpty = c.New
+		}
+		f.isUnknown = f.isUnknown || lastPart(f.key) != name && slices.ContainsFunc(c.rows, func(r *match.Row) bool {
+			return auditrow.HoldsWord(strings.ReplaceAll(r.Before+" "+r.After+" "+r.Row.Changes, "_", ""), name)
+		})
+	}
+	return f
+}
+
+func checkChangedFields(p *Pass) {
+	all := slices.DeleteFunc(slices.Clone(changes.Of(p.View)), func(c change) bool { return c.InProse })
+	byField, forms := map[[2]string][]change{}, map[[2]string]form{}
+	for _, c := range all {
+		byField[c.field()] = append(byField[c.field()], c)
+	}
+	for field, own := range byField {
+		forms[field] = formOf(own, all)
+	}
+	for _, c := range all {
+		f := forms[c.field()]
+		if _, isThere := c.logged[f.key]; !isThere && !c.isOwed {
+			continue
+		}
+		p.Examined(c.Write)
+		switch aspect, line := f.faultIn(p.View, c); {
+		case aspect == "":
+		case f.isUnknown && len(c.rows) > 0:
+			doubtChange(p, c)
+		default:
+			reportChange(p, c, aspect, line)
+		}
+	}
+}
+
+// faultIn says what is wrong with the rows of a change. The aspect is empty if nothing is.
+func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text) {
+	logged, isThere := c.logged[f.key]
+	switch {
+	case len(c.rows) == 0:
+		return "absent", message.New("Its rows are filed under its other object, and have that one's values.")
+	case !isThere:
+		return "absent", message.New("Its rows do not have that field.")
+	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore):
+		return "", line
+	}
+	isAsRead := func(value string, isGiven bool, read, other string) bool {
+		return isSameValue(value, read) || isSameList(value, read, other) || isEmptyValue(value) && isNone(read) ||
+			isNone(value) && read == f.whenEmpty || !isGiven && isEmptyValue(read) && c.hasWholeObject()
+	}
+	isNewRight := !mapsSide(v, history.FieldAfter) || isAsRead(logged.after, logged.hasAfter, c.New, c.Old)
+	isOldRight := !mapsSide(v, history.FieldBefore) || isAsRead(logged.before, logged.hasBefore, c.Old, c.New)
+	switch {
+	case !isNewRight && logged.hasAfter:
+		return "new", message.New("%s gives the new value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.after))
+	case !isNewRight:
+		return "new", message.New("%s does not give the new value.", auditrow.Name(v.Audit, logged.row))
+	case !isOldRight && logged.hasBefore:
+		return "old", message.New("%s gives the old value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.before))
+	case !isOldRight:
+		return "old", message.New("%s does not give the old value.", auditrow.Name(v.Audit, logged.row))
+	}
+	return "", line
+}
+
+// hasWholeObject reports whether the rows have fields that did not change too. Such a picture of the object may leave out what is empty.
+func (c change) hasWholeObject() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.logged)), func(v loggedValue) bool { return v.hasBefore && v.hasAfter && v.before == v.after })
+}
+
+func doubtChange(p *Pass, c change) {
+	p.Report(Fault{Verdict: history.Inconclusive, Work: c.Write, Aspect: "shape", Describe: func() history.Witness {
+		return witness(c.Write.Call, view.Plain(c.rows), message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)),
+			message.New("Its rows name that field, but not in a shape that can be read. Map before and after, or changes, to an expression that gives a JSON object by field."))
+	}})
+}
+
+// keyOf returns the key under which rows have a field, given all its changes. The log may call it otherwise than the
+// read does. Then it is the key that has held its new value or, failing that, the one that moves with this field and no other.
+func keyOf(own, all []change) string {
+	moves := func(c change, key string) bool {
+		v, isThere := c.logged[key]
+		return isThere && v.before != v.after
+	}
+	for _, fits := range []func(c change, key string) bool{
+		func(c change, key string) bool { return key == c.Name },
+		func(c change, key string) bool { return lastPart(key) == lastPart(c.Name) },
+		func(c change, key string) bool {
+			return moves(c, key) && !c.Write.Call.Empty && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
+		},
+		func(c change, key string) bool {
+			return !auditrow.IsTime(c.logged[key].after) && !slices.ContainsFunc(all, func(o change) bool {
+				return o.Kind == c.Kind && moves(o, key) != slices.ContainsFunc(o.Fields, func(f history.FieldChange) bool { return f.Name == c.Name })
+			})
+		},
+	} {
+		for _, c := range own {
+			for _, key := range slices.Sorted(maps.Keys(c.logged)) {
+				if fits(c, key) {
+					return key
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
+// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code.
+func codedValues(own []change, key string) map[string]bool {
+	type use struct{ value, code string }
+	uses := map[use]bool{}
+	for _, c := range own {
+		v, isThere := c.logged[key]
+		if !isThere {
+			continue
+		}
+		if isSameValue(v.after, c.New) || c.isRunsText() || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
+			return nil
+		}
+		if uses[use{c.New, v.after}] = true; v.hasBefore {
+			uses[use{c.Old, v.before}] = true
+		}
+	}
+	codesOf, valuesOf := map[string]int{}, map[string]int{}
+	for u := range uses {
+		codesOf[u.value]++
+		valuesOf[u.code]++
+	}
+	// A log that has old and new the wrong way round has a code for each value too: one of the other values.
+	if len(codesOf) < 2 || slices.Equal(slices.Sorted(maps.Keys(codesOf)), slices.Sorted(maps.Keys(valuesOf))) {
+		return nil
+	}
+	coded := map[string]bool{}
+	for u := range uses {
+		coded[u.value] = codesOf[u.value] == 1 && valuesOf[u.code] == 1
+	}
+	return coded
+}
