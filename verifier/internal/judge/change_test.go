@@ -49,10 +49,14 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 		"with Go's zero time":      {[]string{"null", times[0]}, objects(`{"state":%q}`, strings.NewReplacer("null", "0001-01-01T00:00:00Z").Replace), "pass"},
 		"a list, joined":           {lists, objects(`{"state":%q}`, joined), "pass"},
 		"a list, in another order": {[]string{`["a"]`, `["b","a"]`}, objects(`{"state":%s}`, strings.NewReplacer(`"b","a"`, `"a","b"`).Replace), "pass"},
+		"a new order as the old":   {[]string{`["a","b"]`, `["b","a"]`}, func(_, b string) history.Row { return history.Row{Field: "state", Before: b, After: b} }, wrong},
+		"an item within another":   {[]string{`["超级管理员"]`, `["超级管理员","管理员"]`}, objects(`{"state":"超级管理员%.0s"}`, same), wrong},
+		"objects as a word":        {[]string{`[{"a":1}]`, `[{"a":2}]`}, objects(`{"state":"[object Object]%.0s"}`, same), wrong},
+		"its name only in a text":  {words, objects(`{"name":"state fair%.0s"}`, same), wrong},
 		"the new list as the old":  {lists, func(_, b string) history.Row { return history.Row{Field: "state", Before: joined(b), After: joined(b)} }, wrong},
-		"the whole, without zeros": {flags, objects(`{"name":"car"%s}`, unlessFalse), "pass"},
+		"the whole, without zeros": {flags, objects(`{"id":7,"name":"car"%s}`, unlessFalse), "pass"},
 		"a diff without zeros": {flags, func(a, b string) history.Row {
-			return history.Row{Before: `{"n":1` + unlessFalse(a) + "}", After: `{"n":2` + unlessFalse(b) + "}"}
+			return history.Row{Before: `{"id":7` + unlessFalse(a) + "}", After: `{"id":7` + unlessFalse(b) + "}"}
 		}, wrong},
 		"as a JSON Patch": {words, func(_, b string) history.Row {
 			return history.Row{Changes: `[{"op":"replace","path":"/state","value":"` + b + `"}]`}

@@ -190,6 +190,7 @@ func TestACreationsRowMustHaveItsTextAsItWasStored(t *testing.T) {
 		"cut at 255":                  {long, "text", long[:255], "pass"},
 		"only as a slug":              {chinese, "slug", mark + "-zi-chan", "pass"},
 		"in JSON within a text":       {mark + ` "a"`, "payload", `{"text":"` + mark + ` \"a\""}`, "pass"},
+		"garbled, after a label":      {chinese, "text", "新建：" + mark + " ??", "fail wrong-change"},
 		"cut at 50":                   {long, "text", long[:50], "fail wrong-change"},
 		"garbled":                     {chinese, "text", mark + " ??", "fail wrong-change"},
 		"garbled, under another name": {chinese, "body", mark + " ??", "fail wrong-change"},
@@ -223,7 +224,6 @@ func TestACreationsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
 			for i, call := range h.Calls {
 				if n := len(h.Stored); call.Tool == "create_ticket" {
 					h.Rows[i].After = strings.Replace(h.Rows[i].After, "{", "{"+c.logged[n]+",", 1)
-					call.Args = fmt.Sprintf(`{"due_level":%q}`, c.stored[n])
 					h.Stored = append(h.Stored, &history.Stored{Call: call.ID, Values: map[string]string{"dueLevel": c.stored[n]}})
 				}
 			}

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -24,24 +26,21 @@ func changesIn(r *history.Row) map[string]loggedValue {
 	// A value may be an object, or a text that holds one. A read may show either as one field or as several.
 	var add func(path string, before, after gjson.Result, isPair bool)
 	add = func(path string, before, after gjson.Result, isPair bool) {
-		hasBefore, hasAfter := !before.IsObject() && (isPair || before.Exists()), !after.IsObject() && (isPair || after.Exists())
-		if v := (loggedValue{hasBefore: hasBefore, hasAfter: hasAfter, row: r}); path != "" && (hasBefore || hasAfter) {
-			if hasBefore {
-				v.before = before.String()
-			}
-			if hasAfter {
-				v.after = after.String()
-			}
+		v := values[path] // a row may have "a.b" on one side, and b within a on the other
+		if !before.IsObject() && (isPair || before.Exists()) {
+			v.before, v.hasBefore, v.row = before.String(), true, r
+		}
+		if !after.IsObject() && (isPair || after.Exists()) {
+			v.after, v.hasAfter, v.row = after.String(), true, r
+		}
+		if path != "" && v.row != nil {
 			values[path] = v
 		}
 		old, now := fieldsOf(before), fieldsOf(after)
-		for name := range old {
+		names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
 			add(strings.TrimPrefix(path+"."+name, "."), old[name], now[name], isPair)
-		}
-		for name := range now {
-			if !old[name].Exists() {
-				add(strings.TrimPrefix(path+"."+name, "."), old[name], now[name], isPair)
-			}
 		}
 	}
 	if r.Field != "" {

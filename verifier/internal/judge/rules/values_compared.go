@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -79,35 +81,41 @@ func unquoted(text string) string {
 
 func isList(text string) bool { return strings.HasPrefix(text, "[") && nesting.Valid(text) }
 
-// itemsOf returns those of a list, sorted: tags are often stored as a set.
 func itemsOf(list string) (items []string) {
 	for _, item := range gjson.Parse(list).Array() {
 		items = append(items, item.String())
 	}
-	slices.Sort(items)
 	return items
 }
 
-// isSameList reports whether a text that is no JSON stands for a list, as a,b and {a,b} and ['a', 'b'] do. It must have each item, and
-// none that the list has only on the other side of the change. Each form has its own escapes, so an item goes by its first word.
-func isSameList(logged, read, other string) bool {
-	if !isList(read) || isList(logged) {
+// hasSameItems reports whether a text stands for a list in another order or form, as b,a and {a,b} and ['a', 'b'] do.
+// Each form has its own marks and escapes, so it goes by letters and digits: those of the items must be all that the text has.
+func hasSameItems(logged, read string) bool {
+	if !isList(read) {
 		return false
 	}
-	own := firstWordsOf(read)
-	isThere := func(word string) bool { return auditrow.HoldsWord(logged, word) }
-	return (read == "[]" || !isNone(logged)) && !slices.ContainsFunc(own, func(word string) bool { return !isThere(word) }) &&
-		!slices.ContainsFunc(firstWordsOf(other), func(word string) bool { return isThere(word) && !strings.Contains(read, word) })
+	if isList(logged) {
+		logged = strings.Join(itemsOf(logged), ",")
+	}
+	items := itemsOf(read)
+	slices.SortFunc(items, func(a, b string) int { return len(b) - len(a) }) // or 管理员 would be taken out of 超级管理员
+	rest := noLetters.ReplaceAllString(logged, "")
+	for _, item := range items {
+		if item = noLetters.ReplaceAllString(item, ""); len(item) >= longEnough {
+			return strings.Contains(rest, item[:longEnough/2]) // the rest may have been cut
+		} else if !strings.Contains(rest, item) {
+			return false
+		}
+		rest = strings.Replace(rest, item, "", 1)
+	}
+	return rest == ""
 }
 
-// firstWordsOf returns those of the items of a list, other than of objects.
-func firstWordsOf(list string) (words []string) {
-	for _, item := range itemsOf(list) {
-		if word, _, _ := strings.Cut(item, " "); word != "" && !strings.HasPrefix(word, "{") && isList(list) {
-			words = append(words, word)
-		}
-	}
-	return words
+var noLetters = regexp.MustCompile(`[^\pL\pN]+`)
+
+// mayBeAltered reports whether a log may rightly have another value: a secret may be masked, and a store may drop a NUL, in a list's JSON too.
+func mayBeAltered(value string) bool {
+	return strings.Contains(value, secret.Mask) || strings.ContainsRune(value, 0) || strings.Contains(value, `\u0000`)
 }
 
 // isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.
@@ -117,7 +125,7 @@ func isRunsText(call *history.Call, value string) bool {
 
 // shows reports whether a logged value is the one that was read. A text of the run's may be a part of it, as when a tool appends.
 func shows(call *history.Call, logged, read string) bool {
-	return isSameValue(logged, read) || isEmptyValue(logged) && isEmptyValue(read) || isRunsText(call, read) && strings.Contains(logged, read)
+	return isSameValue(logged, read) || hasSameItems(logged, read) || isEmptyValue(logged) && isEmptyValue(read) || isRunsText(call, read) && strings.Contains(logged, read)
 }
 
 // mayBeOneTime reports whether two times are no further apart than the zones that they may be in.

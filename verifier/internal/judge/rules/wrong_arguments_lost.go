@@ -20,8 +20,8 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		return // wrong-change asks for the value there
 	}
 	type parameter struct{ tool, name string }
-	// given counts the successes that gave an argument, and isLogged has those that some row has as they were given.
-	successes, given, isLogged := map[string]int{}, map[parameter]int{}, map[parameter]bool{}
+	// given counts the successes that gave an argument, and places has where in the metadata some row has it as it was given.
+	successes, given, places := map[string]int{}, map[parameter]int{}, map[parameter]string{}
 	byWork := map[*match.Work]loggedCall{}
 	for _, c := range writes {
 		if c.Ending != outcome.Succeeded || c.Call.Intent != history.Changed {
@@ -30,8 +30,9 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		successes[c.Call.Tool], byWork[c.Work] = successes[c.Call.Tool]+1, c
 		for _, a := range valuesGiven(c.Call) {
 			at := parameter{c.Call.Tool, a.name}
-			if given[at]++; c.logs(a) {
-				isLogged[at] = true
+			given[at]++
+			if i := slices.IndexFunc(c.fields, func(f metadataField) bool { return f.is(a) }); i >= 0 {
+				places[at] = c.fields[i].path
 			}
 		}
 	}
@@ -43,19 +44,19 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 		}
 		// A row that has an argument which the call did not give is a picture of the object, and may leave empty fields out.
 		arguments, isPicture := valuesGiven(c.Call), false
-		for at := range isLogged {
+		for at, place := range places {
 			isGiven := slices.ContainsFunc(arguments, func(a argument) bool { return a.name == at.name })
-			isPicture = isPicture || at.tool == c.Call.Tool && !isGiven && c.has(at.name)
+			isPicture = isPicture || at.tool == c.Call.Tool && !isGiven && c.has(at.name, place)
 		}
 		for _, a := range arguments {
 			at := parameter{c.Call.Tool, a.name}
 			i := slices.IndexFunc(e.Fields, func(f history.FieldChange) bool {
 				return lastPart(f.Name) == lastPart(a.name) && (isSameValue(a.value, f.New) || isEmptyValue(a.value) && isEmptyValue(f.New))
 			})
-			if i < 0 || isPicture || !isLogged[at] || given[at] == successes[at.tool] || len(a.value) >= longEnough {
+			if i < 0 || isPicture || places[at] == "" || given[at] == successes[at.tool] || len(a.value) >= longEnough {
 				continue
 			}
-			if p.Examined(c.Work); !c.has(a.name) {
+			if p.Examined(c.Work); !c.has(a.name, places[at]) {
 				p.Fail(c.Work, func() history.Witness {
 					return witness(c.Call, view.Plain(c.Rows), message.New("After %s, %s.", c.Call.Tool, e.WhatOf(e.Fields[i])),
 						message.New("The metadata of %s lacks the argument %s, as if the call had not given it. For other values it is there.", auditrow.Name(p.Audit, c.Rows[0].Row), a.name))
@@ -65,9 +66,9 @@ func checkLostArguments(p *Pass, writes []loggedCall) {
 	}
 }
 
-// has reports whether the metadata names an argument: as a field, or as in "cleared": ["notes"].
-func (c loggedCall) has(name string) bool {
-	return slices.ContainsFunc(c.fields, func(f metadataField) bool { return f.isNamed(argument{name: name}) || f.value == name })
+// has reports whether the metadata has an argument: in its place, or as in "cleared": ["notes"].
+func (c loggedCall) has(name, place string) bool {
+	return slices.ContainsFunc(c.fields, func(f metadataField) bool { return f.path == place || f.value == name })
 }
 
 // valuesGiven returns a call's arguments. Unlike argumentsOf, it has flags and empty texts too, and a list as one value.

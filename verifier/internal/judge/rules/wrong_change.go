@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
@@ -163,8 +162,8 @@ var changes = view.NewFact(func(v *view.View) (all []change) {
 			}
 		}
 		for _, f := range fields {
-			// Prose has no name. A secret may be masked, and a store may drop a control character.
-			if f.Name == "" || strings.Contains(f.Old+f.New, secret.Mask) || strings.ContainsRune(f.Old+f.New, 0) || mayBeRounded(e.Write.Call, f) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
+			// Prose has no name.
+			if f.Name == "" || mayBeAltered(f.Old+f.New) || mayBeRounded(e.Write.Call, f) || !f.Sent && (e.Write.Call.Secret || v.MovesByItself(e.Kind, f.Name) || match.IsClock(f)) {
 				continue
 			}
 			// A field that was null, and now has fields of its own, goes by those.

@@ -2,11 +2,13 @@ package rules
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
@@ -28,13 +30,14 @@ type form struct {
 
 func formOf(own, all []change) form {
 	f, name := form{key: keyOf(own, all)}, lastPart(own[0].Name)
+	asAName := regexp.MustCompile(`(?i)["'/.]` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\\?["'/.]`)
 	f.coded = codedValues(own, f.key)
 	for _, c := range own {
 		if c.Write.Call.Empty && c.Sent {
 			f.whenEmpty = c.New
 		}
 		f.isUnknown = f.isUnknown || lastPart(f.key) != name && slices.ContainsFunc(c.rows, func(r *match.Row) bool {
-			return auditrow.HoldsWord(strings.ReplaceAll(r.Before+" "+r.After+" "+r.Row.Changes, "_", ""), name)
+			return asAName.MatchString(strings.ReplaceAll(r.Before+r.After+r.Row.Changes, "_", ""))
 		})
 	}
 	return f
@@ -76,12 +79,14 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore):
 		return "", line
 	}
-	isAsRead := func(value string, isGiven bool, read, other string) bool {
-		return isSameValue(value, read) || isSameList(value, read, other) || isEmptyValue(value) && isNone(read) ||
+	// Tags are often stored as a set. But where the order is all that has changed, the row must show that.
+	mayIgnoreOrder := !hasSameItems(c.Old, c.New) || !isList(logged.after) && logged.before != logged.after
+	isAsRead := func(value string, isGiven bool, read string) bool {
+		return isSameValue(value, read) || hasSameItems(value, read) && mayIgnoreOrder || isEmptyValue(value) && isNone(read) ||
 			isNone(value) && read == f.whenEmpty || !isGiven && isEmptyValue(read) && c.hasWholeObject()
 	}
-	isNewRight := !mapsSide(v, history.FieldAfter) || isAsRead(logged.after, logged.hasAfter, c.New, c.Old)
-	isOldRight := !mapsSide(v, history.FieldBefore) || isAsRead(logged.before, logged.hasBefore, c.Old, c.New)
+	isNewRight := !mapsSide(v, history.FieldAfter) || isAsRead(logged.after, logged.hasAfter, c.New)
+	isOldRight := !mapsSide(v, history.FieldBefore) || isAsRead(logged.before, logged.hasBefore, c.Old)
 	switch {
 	case !isNewRight && logged.hasAfter:
 		return "new", message.New("%s gives the new value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.after))
@@ -95,9 +100,13 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 	return "", line
 }
 
-// hasWholeObject reports whether the rows have fields that did not change too. Such a picture of the object may leave out what is empty.
+// hasWholeObject reports whether the rows have most of the fields that did not change, and more than an id. Such a picture of the object may leave out what is empty.
 func (c change) hasWholeObject() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.logged)), func(v loggedValue) bool { return v.hasBefore && v.hasAfter && v.before == v.after })
+	unchanged := 0
+	for _, v := range c.logged {
+		unchanged += truth.Count(v.hasBefore && v.hasAfter && v.before == v.after)
+	}
+	return unchanged > 1 && 2*unchanged > len(c.Kept)
 }
 
 func doubtChange(p *Pass, c change) {

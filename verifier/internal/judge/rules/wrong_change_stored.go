@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
-	"github.com/mcpverify/mcpverify/internal/secret"
+	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -32,7 +32,7 @@ func checkStoredValues(p *Pass) {
 	for _, stored := range p.History.Stored {
 		for _, name := range slices.Sorted(maps.Keys(stored.Values)) {
 			s := storedValue{Work: p.Call(stored.Call), name: name, value: stored.Values[name]}
-			if s.Work == nil || !p.HasItsOwn(s.Work) || strings.ContainsRune(s.value, 0) || strings.Contains(s.value, secret.Mask) {
+			if s.Work == nil || !p.HasItsOwn(s.Work) || mayBeAltered(s.value) {
 				continue
 			}
 			if s.logged = s.meant(p); !slices.ContainsFunc(s.logged, s.isIn) {
@@ -53,22 +53,22 @@ func checkStoredValues(p *Pass) {
 
 func (s storedValue) isIn(f loggedField) bool { return shows(s.Call, f.value, s.value) }
 
-// meant goes, for a text of the run's, by its start up to the space after its mark, which a slug lacks. Any other
-// value must have one name as an argument, in the read and in the row. The row's id is not the read's project.id, though both may be 1.
+// meant goes, for a text of the run's, by its start up to the space after its mark, which a slug lacks.
+// Any other value goes by its name. The row's id is not the read's project.id, though both may be 1.
 func (s storedValue) meant(p *Pass) (fields []loggedField) {
 	id := p.MadeBy(s.Call)
 	start := s.value[:min(len(s.value), strings.Index(s.value, s.Call.Mark)+len(s.Call.Mark)+1)]
-	isArgument := slices.ContainsFunc(valuesGiven(s.Call), func(a argument) bool { return lastPart(a.name) == lastPart(s.name) && isSameValue(a.value, s.value) })
 	for _, r := range p.OwnRows(s.Work) {
 		logged := changesIn(r.Row)
 		for _, name := range slices.Sorted(maps.Keys(logged)) {
-			f := loggedField{r, logged[name].after}
-			isMeant := isArgument && logged[name].hasAfter && lastPart(name) == lastPart(s.name) && (f.value != id || name == s.name) && isAbout(p, r, id)
-			if isRunsText(s.Call, s.value) {
-				isMeant = strings.HasPrefix(f.value, start) || s.isIn(f)
-			}
-			if isMeant {
-				fields = append(fields, f)
+			value := unquoted(logged[name].after)
+			switch at := strings.Index(value, start); {
+			case !isRunsText(s.Call, s.value):
+				if logged[name].hasAfter && lastPart(name) == lastPart(s.name) && (value != id || name == s.name) && isAbout(p, r, id) {
+					fields = append(fields, loggedField{r, value})
+				}
+			case at == 0 || at > 0 && !nesting.Valid(value): // within JSON it has escapes
+				fields = append(fields, loggedField{r, value[at:]})
 			}
 		}
 	}

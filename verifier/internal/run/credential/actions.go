@@ -30,8 +30,8 @@ type Result struct {
 	Expires time.Time
 	// Key and KeyID are what the actions saved under those names.
 	Key, KeyID any
-	// WasForKey is set if the last action that ran is one that saves the key.
-	WasForKey bool
+	// Last is the index of the last action that ran.
+	Last int
 }
 
 // Actions runs the lists of actions that a suite has for keys, logins and outages.
@@ -62,7 +62,7 @@ func (a *Actions) Perform(ctx context.Context, actions suite.KeyActions, k *Key,
 		if purpose == action.Issuing && spec.Manual.IsSet() && i < len(actions)-1 {
 			why = action.Ordinary
 		}
-		done.WasForKey = spec.Save["key"] != nil
+		done.Last = i
 		scope := a.Env.Scope.With("identity", identity).With("vars", k.Vars).With("call", CallScope(id)).With("oauth", ctx.Value(loginKey{}))
 		if done.Result, err = a.Act(ctx, &spec.Action, scope, cmp.Or(spec.Timeout, a.Timeout), why); err == nil && done.Rejection != "" {
 			err = errors.New(done.Rejection)

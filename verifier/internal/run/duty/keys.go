@@ -102,13 +102,6 @@ func (l *Ledger) confirmDead(ctx context.Context) {
 	}
 	// Going backwards, a key that was never used is tried after its replacement, which is known to have worked.
 	for _, d := range slices.Backward(l.all) {
-		// Where a new key replaces the old, there is none left to revoke. It takes another of the person's to show that the action works.
-		if d.wasNotFound && d.Kind == history.LiveKey && slices.ContainsFunc(l.all, func(later *Duty) bool {
-			return later.Kind == d.Kind && later.Identity == d.Identity && later.ID > d.ID && later.tried && later.Done && !later.wasNotFound
-		}) {
-			d.tried, d.Failed = true, false
-			l.settle(d, true, "")
-		}
 		// Revoking the unused key may have failed because issuing its replacement had ended it.
 		mayHaveEnded := d.Failed && d.replacement != nil && d.replacement.Done
 		if d.Kind != history.LiveKey || !d.tried && !mayHaveEnded || d.tried && proved[d.reply] || ctx.Err() != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -31,8 +30,6 @@ type Duty struct {
 	// tried is set once the undoing action has run, and reply is what that answered.
 	tried bool
 	reply string
-	// wasNotFound is set if that action was answered 404 or 410.
-	wasNotFound bool
 	// proved is set once a step has shown the key to be dead.
 	proved bool
 	// trials has, by tool, a Trial of the key.
@@ -121,7 +118,6 @@ func (l *Ledger) Undo(ctx context.Context, d *Duty, id string) (credential.Resul
 		l.revokeEarlierTokens(ctx, actions, d.key)
 	}
 	d.tried, d.reply, d.Failed = err == nil, l.Journal.Text(done.Reply()), err != nil || done.Suspect
-	d.wasNotFound = err != nil && (done.Status == http.StatusNotFound || done.Status == http.StatusGone)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		d.Failed = false

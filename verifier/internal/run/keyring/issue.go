@@ -175,7 +175,8 @@ func (h *Keys) Adopt(k *credential.Key) {
 func (h *Keys) Rotate(ctx context.Context, old *credential.Key, id string) (k *credential.Key, done credential.Result, err error) {
 	if k, err = h.Describe(old.Identity); err == nil {
 		k.Issued, k.Vars = true, maps.Clone(h.Scopes.Vars)
-		if done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id); errors.As(err, &turnedDown{}) && h.makeRoom(ctx, old.Identity, old) {
+		// Once one of its actions has run, it may have made a key, and would make another.
+		if done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id); errors.As(err, &turnedDown{}) && done.Last == 0 && h.makeRoom(ctx, old.Identity, old) {
 			done, err = h.mint(ctx, h.Suite.Keys.Rotate, old, k, id)
 		}
 	}
@@ -230,7 +231,8 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 	}
 	switch {
 	case err != nil && value == "" && done.Status/100 == 4 && done.Status != http.StatusTooManyRequests && done.Status != http.StatusRequestTimeout:
-		return done, turnedDown{err, done.WasForKey && done.Status != http.StatusUnauthorized && done.Status != http.StatusForbidden}
+		last := actions[done.Last : done.Last+1]
+		return done, turnedDown{err, (last.Saves("key") || last.Saves("key_id")) && done.Status != http.StatusUnauthorized && done.Status != http.StatusForbidden}
 	case err == nil && value == "":
 		return done, message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", done.Shape())
 	case err == nil && actions.Saves("key_id") && k.ID == "":

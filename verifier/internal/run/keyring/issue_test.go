@@ -131,35 +131,16 @@ func TestKeysThatAreNotInUseMakeWayWhereAPersonMayHaveOnlyTwo(t *testing.T) {
 	}
 }
 
-// replacer keeps one key for its one person. Revoking any other is answered 404.
-type replacer struct {
-	*runtest.System
-	live string
-}
-
-func (s *replacer) Act(ctx context.Context, a *suite.Action, scope *expr.Scope, d time.Duration, p action.Purpose) (action.Result, error) {
-	args, _ := expr.RenderList(a.Exec, scope)
-	if args[0] == "revoke" && args[1] != s.live {
-		return action.Result{Status: 404, Rejection: "there is none"}, nil
-	}
-	result, err := s.System.Act(ctx, a, scope, d, p)
-	if args[0] == "issue" {
-		s.live = fmt.Sprintf("key-%d-of-the-system", s.Issued)
-	}
-	return result, err
-}
-
-func TestAKeyThatIsNotFoundIsGoneOnlyIfALaterOneWasFound(t *testing.T) {
-	for head, want := range map[string]history.Verdict{runtest.Head: history.Pass, strings.Replace(runtest.Head, "[revoke, ", "[revoke, wrong, ", 1): history.Inconclusive} {
-		s := &replacer{System: &runtest.System{Offered: []history.Tool{{Name: "get", Definition: []byte("{}")}}}}
-		spec, err := suite.Parse("suite.yaml", []byte(head+"scenarios: [{name: s, steps: [call: get]}]"), nil)
-		testkit.Must(t, err)
-		synctest.Test(t, func(t *testing.T) {
-			h, err := run.Run(t.Context(), spec, play.Options{System: s, History: io.Discard})
-			testkit.Must(t, err)
-			if result := judge.Findings(h); result.Verdict != want || (result.Leftovers == nil) != (want == history.Pass) {
-				t.Errorf("the verdict is %s, and %v is left", result.Verdict, result.Leftovers)
-			}
-		})
+// The rotation makes a key, and then cannot retire the old one.
+func TestARotationThatHasBegunIsNotMadeAgain(t *testing.T) {
+	s := &issuer{System: &runtest.System{}, issue: func(what string, n int) action.Result {
+		if what == "retire" {
+			return action.Result{Status: 409, Rejection: "it is in use"}
+		}
+		return token(fmt.Sprint("key-", n), 201)
+	}}
+	s.runWith(t, runtest.Head+"  rotate: [{exec: [issue, alice], save: {next: data.key, key_id: data.id}}, {exec: [issue, retire], save: {key: identity.vars.next}}]\n", "{rotate: alice, probe: {call: get}}")
+	if s.n != 4 {
+		t.Errorf("beside the first two requests for a key, there were %d", s.n-2)
 	}
 }
