@@ -91,6 +91,19 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}
 }
 
+func TestAShapeThatCannotBeReadIsDoubtedInAnyLanguage(t *testing.T) {
+	for _, c := range []struct{ field, path, want string }{
+		{"state", "state", "inconclusive wrong-change"},
+		{"状态", "状态", "inconclusive wrong-change"},
+		{"状态", `\u72b6\u6001`, "inconclusive wrong-change"},
+		{"状态", `\u5ba1\u6838\u72b6\u6001`, "fail wrong-change"}, // 审核状态 is another field
+	} {
+		b := newBuilder(history.ByMarker)
+		b.changed(history.FieldChange{Name: c.field, Old: "a", New: "b", Sent: true}, history.Row{Changes: `[{"op":"replace","path":"/` + c.path + `","value":"b"}]`})
+		t.Run(c.path, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}
+
 func TestAFieldMayBeInsideAnother(t *testing.T) {
 	for city, want := range map[string]string{"b": "pass", "c": "fail wrong-change"} {
 		address := `{"city":"` + city + `"}`

@@ -87,6 +87,8 @@ func TestAnErrorThatAStdioServerPassesOnOwesARow(t *testing.T) {
 	}{
 		{"请求失败（HTTP 404）：合同不存在", "请求失败（HTTP 400）：金额不能为负数", malformed, 1},
 		{"Error executing tool get: status 404", "Error executing tool edit: status 500", garbled, 1},
+		{"后端返回404错误", "后端返回400错误", malformed, 1},
+		{"后端返回404错误", "金额不能超过500元", malformed, 0},
 		{"Error: status 404", "Error: status 413", garbled, 0},
 		{"Error: status 404", "Error: status 400", garbled, 0},
 		{"Error: status 404", "Error: status 502", malformed, 0},

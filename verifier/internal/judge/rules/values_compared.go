@@ -66,9 +66,10 @@ func unquoted(text string) string {
 	if inner, isRepr := strings.CutPrefix(text, "'"); isRepr {
 		quoted = `"` + strings.NewReplacer(`\\`, `\\`, `\'`, "'", `"`, `\"`).Replace(strings.TrimSuffix(inner, "'")) + `"`
 	}
-	switch plain, err := strconv.Unquote(quoted); {
-	case !strings.HasPrefix(quoted, `"`):
+	if !strings.HasPrefix(quoted, `"`) {
 		return text
+	}
+	switch plain, err := strconv.Unquote(quoted); {
 	case err == nil:
 		return plain
 	case nesting.Valid(quoted):

@@ -89,8 +89,8 @@ func valuesNotChecked(v *view.View) (s history.Strength) {
 
 func saysWhatChanged(v *view.View, w *match.Work, r *match.Row) bool {
 	return len(changesIn(r.Row)) > 0 && slices.ContainsFunc(changes.Of(v), func(c change) bool {
-		v := c.logged[c.Name]
-		return c.Write == w && c.isOwed && !c.NewOnly && (len(c.rows) == 1 || v.row == r.Row && v.hasBefore)
+		logged := c.logged[c.Name]
+		return c.Write == w && c.isOwed && !c.NewOnly && (len(c.rows) == 1 || logged.row == r.Row && logged.hasBefore)
 	})
 }
 

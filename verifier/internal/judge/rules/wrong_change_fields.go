@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -30,17 +31,25 @@ type form struct {
 
 func formOf(own, all []change) form {
 	f, name := form{key: keyOf(own, all)}, lastPart(own[0].Name)
-	asAName := regexp.MustCompile(`(?i)["'/.]` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\\?["'/.]`)
-	f.coded = codedValues(own, f.key)
+	f.coded, f.isUnknown = codedValues(own, f.key), lastPart(f.key) != name && isNamedInRows(own, name)
 	for _, c := range own {
 		if c.Write.Call.Empty && c.Sent {
 			f.whenEmpty = c.New
 		}
-		f.isUnknown = f.isUnknown || lastPart(f.key) != name && slices.ContainsFunc(c.rows, func(r *match.Row) bool {
-			return asAName.MatchString(strings.ReplaceAll(r.Before+r.After+r.Row.Changes, "_", ""))
-		})
 	}
 	return f
+}
+
+// isNamedInRows reports whether the changes' columns of values have the name in quotes or in a path. JSON may write 状态 as \u72b6\u6001.
+func isNamedInRows(own []change, name string) bool {
+	name = strings.ToValidUTF8(name, "")
+	escaped := strings.Trim(strconv.QuoteToASCII(name), `"`)
+	asAName := regexp.MustCompile(`(?i)["'/.](` + regexp.QuoteMeta(name) + "|" + regexp.QuoteMeta(escaped) + `)\\?["'/.]`)
+	return slices.ContainsFunc(own, func(c change) bool {
+		return slices.ContainsFunc(c.rows, func(r *match.Row) bool {
+			return asAName.MatchString(strings.ReplaceAll(r.Before+r.After+r.Row.Changes, "_", ""))
+		})
+	})
 }
 
 func checkChangedFields(p *Pass) {

@@ -77,11 +77,11 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	}
 	indirect := !slices.Contains(x.objects, o)
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
-	after := e.look(ctx, o)
+	after, sent := e.look(ctx, o), objects.ValuesOf(x.Args)
 	changed := func() []string {
 		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
 			// Ending a key takes time, in which a field may move by itself. So of a probe, only a value that it sent counts.
-			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !objects.ValuesOf(x.Args).Has(after.Fields[name])
+			return e.kindOf(o).noise[name] || x.Call.Probe != "" && !sent.Has(after.Fields[name])
 		})
 	}
 	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
@@ -95,12 +95,12 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		after = objects.View{Reading: objects.Nothing} // its id has been given out again
 	}
 	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
-	changes := o.ChangesInProse(before, after, x.earlier[o], objects.ValuesOf(x.Args))
+	changes := o.ChangesInProse(before, after, x.earlier[o], sent)
 	for _, name := range changed() {
 		changes = append(changes, history.FieldChange{Name: name, Old: before.Fields[name], New: after.Fields[name]})
 	}
 	if after.Exists && changes != nil {
-		effect.Fields, effect.Kept = e.masked(x, changes), e.keptFields(before, after)
+		effect.Fields, effect.Kept = e.masked(changes, sent), e.keptFields(before, after)
 	}
 	e.log.Add(history.Event{Effect: &effect})
 	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
@@ -144,10 +144,10 @@ func (e *explorer) noteStored(ctx context.Context, x *sending) {
 }
 
 // masked returns the changes that a call has made, as the history may have them.
-func (e *explorer) masked(x *sending, changes []history.FieldChange) (fields []history.FieldChange) {
+func (e *explorer) masked(changes []history.FieldChange, sent objects.Values) (fields []history.FieldChange) {
 	for _, c := range changes {
 		f := c
-		f.Name, f.Old, f.New, f.Sent = e.log.Text(c.Name), e.log.Value(c.Old), e.log.Value(c.New), objects.ValuesOf(x.Args).Has(c.New)
+		f.Name, f.Old, f.New, f.Sent = e.log.Text(c.Name), e.log.Value(c.Old), e.log.Value(c.New), sent.Has(c.New)
 		// The system may have made the value up, as when it rotates a token.
 		if e.isSecret(c.Name, c.Old) || e.isSecret(c.Name, c.New) {
 			f.Old, f.New = secret.Mask, secret.Mask
