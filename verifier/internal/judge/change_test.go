@@ -91,6 +91,24 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 	}
 }
 
+func TestAValueInAnyLanguageMayHaveACode(t *testing.T) {
+	const wrong = "fail wrong-change"
+	for _, c := range []struct{ name, old, now, loggedOld, loggedNew, want string }{
+		{"a longer word", "草稿", "完成", "DRAFT", "COMPLETED", "pass"},
+		{"a longer label", "草稿", "完成", "草稿箱", "已经完成", "pass"},
+		{"in German", "offen", "geprüft", "STATE_OPEN", "STATE_REVIEWED", "pass"},
+		{"misread as Latin-1", "草稿", "完成", "è\u008d\u0089ç¨¿", "å®\u008cæ\u0088\u0090", wrong},
+		{"misread as Windows-1252", "offen", "geprüft", "1", "geprÃ¼ft", wrong},
+		{"misread as GBK", "草稿", "完成", "鑽夌ǹ", "瀹屾垚", wrong},
+		{"as question marks", "草稿", "已完成", "??", "???", wrong},
+		{"cut within a letter", "草稿", "完成", "草\ufffd", "完\ufffd", wrong},
+	} {
+		b := newBuilder(history.ByMarker)
+		b.changed(history.FieldChange{Name: "state", Old: c.old, New: c.now, Sent: true}, history.Row{Field: "state", Before: c.loggedOld, After: c.loggedNew})
+		t.Run(c.name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}
+
 func TestAShapeThatCannotBeReadIsDoubtedInAnyLanguage(t *testing.T) {
 	for _, c := range []struct{ field, path, want string }{
 		{"state", "state", "inconclusive wrong-change"},

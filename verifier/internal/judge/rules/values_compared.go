@@ -6,8 +6,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -117,6 +122,17 @@ var noLetters = regexp.MustCompile(`[^\pL\pN]+`)
 // mayBeAltered reports whether a log may rightly have another value: a secret may be masked, and a store may drop a NUL, in a list's JSON too.
 func mayBeAltered(value string) bool {
 	return strings.Contains(value, secret.Mask) || strings.ContainsRune(value, 0) || strings.Contains(value, `\u0000`)
+}
+
+// isGarbled reports whether a store has taken a value's UTF-8 for a Western or a Chinese encoding, or has put a mark for what it could not hold.
+func isGarbled(logged, read string) bool {
+	isLost := func(r rune) bool { return r == '?' || r == utf8.RuneError || unicode.IsControl(r) }
+	isMisread := func(e encoding.Encoding) bool {
+		misread, _ := e.NewDecoder().String(read) // it replaces what it cannot read
+		return logged == misread
+	}
+	return utf8.RuneCountInString(read) < len(read) &&
+		(strings.ContainsFunc(logged, isLost) || isMisread(charmap.Windows1252) || isMisread(simplifiedchinese.GB18030))
 }
 
 // isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.

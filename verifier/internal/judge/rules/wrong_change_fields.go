@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/internal/truth"
@@ -156,7 +155,7 @@ func keyOf(own, all []change) string {
 }
 
 // codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
-// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code.
+// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code, and a garbled value is none.
 func codedValues(own []change, key string) map[string]bool {
 	type use struct{ value, code string }
 	uses := map[use]bool{}
@@ -165,7 +164,7 @@ func codedValues(own []change, key string) map[string]bool {
 		if !isThere {
 			continue
 		}
-		if isSameValue(v.after, c.New) || c.isRunsText() || strings.ContainsFunc(c.New, func(r rune) bool { return r > unicode.MaxASCII }) && len(v.after) > len(c.New) {
+		if isSameValue(v.after, c.New) || c.isRunsText() || isGarbled(v.after, c.New) {
 			return nil
 		}
 		if uses[use{c.New, v.after}] = true; v.hasBefore {
