@@ -132,6 +132,7 @@ var chineseReports = map[string]string{
 	"duplicate":                   "重复执行",
 	"moved":                       "移动",
 	"emptied":                     "清空",
+	"partial":                     "部分失败",
 	"several":                     "多个对象",
 	"no-key":                      "无密钥",
 	"made-up-key":                 "编造的密钥",

@@ -190,6 +190,8 @@ type Effect struct {
 	// Gone is set if it could not be read any more. Otherwise Fields are those that read differently, apart from noise.
 	Gone   bool          `json:"gone,omitempty"`
 	Fields []FieldChange `json:"fields,omitempty"`
+	// PassedOver is set if it had been deleted before, and the call's result is not what it is for objects that exist.
+	PassedOver bool `json:"passed_over,omitempty"`
 	// Kept has the CRC-32 of each field that read as before while others changed, other than empty ones and secrets.
 	Kept map[string]uint32 `json:"kept,omitempty"`
 }

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -79,6 +80,23 @@ func (v Value) At(path string) Value {
 		v.tree, v.set = object[name]
 	}
 	return v
+}
+
+// ListOf returns the path of a list whose one item names an object of the kind, as ids: ["${object.ticket}"] or
+// items: [{id: "${object.ticket}"}] does. It is nil if there is none. IsBare is set if the item is just the id.
+func (v Value) ListOf(kind string) (path []string, isBare bool) {
+	object, _ := v.tree.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		inner := Value{tree: object[name]}
+		if list, _ := inner.tree.([]any); len(list) == 1 && slices.Contains(inner.Kinds(), kind) {
+			_, hasFields := list[0].(map[string]any)
+			return []string{name}, !hasFields
+		}
+		if path, isBare = inner.ListOf(kind); path != nil {
+			return append([]string{name}, path...), isBare
+		}
+	}
+	return nil, false
 }
 
 // ParentsFirst returns the kinds in an order in which each can be made: after those that its creation names.

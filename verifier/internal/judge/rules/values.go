@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 )
 
 // This file reads the old and new values in a row.
@@ -83,4 +84,8 @@ func eachValue(value gjson.Result, path string, visit func(path, text string)) {
 // lastPart returns the name of a field without its path, as far as a read and a log may agree on it: item.dueDate and due_date are one.
 func lastPart(path string) string {
 	return strings.ToLower(strings.ReplaceAll(path[strings.LastIndex(path, ".")+1:], "_", ""))
+}
+
+func hasOldValues(r *match.Row) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool { return !isNone(v.before) })
 }

@@ -77,8 +77,8 @@ func textsGiven(p *Pass) (ofObject map[[2]string][]string, ofKind map[string][]s
 // A log of requests has the text of a creation, and cannot have that of a deletion.
 func (a account) showsState() bool {
 	return slices.ContainsFunc(a.rows, func(r *match.Row) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool {
-			return !isNone(v.before) || a.Call.Intent == history.Created && v.after == a.ID && !slices.ContainsFunc(argumentsOf(a.Call), func(given argument) bool { return given.value == a.ID })
+		return hasOldValues(r) || slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool {
+			return a.Call.Intent == history.Created && v.after == a.ID && !slices.ContainsFunc(argumentsOf(a.Call), func(given argument) bool { return given.value == a.ID })
 		})
 	})
 }

@@ -75,6 +75,7 @@ func checkOutcomes(p *Pass) {
 		}
 	}
 	checkAppliedFailures(p)
+	checkItemsPassedOver(p)
 }
 
 // checkMislaidRow finds the row that a successful call lacks, if it went to a failed call beside it for being
@@ -145,6 +146,8 @@ func checkFailure(p *Pass, w *match.Work) {
 	for _, r := range p.OwnRows(w) {
 		if r.Begun && actionsOfWork.Of(p.View)[r.Action] {
 			assumePartlyDone(p) // that is from before its key stopped working
+		} else if isOfAnItemDone(p.View, r) {
+			assumePartlyDone(p)
 		} else if !slices.Contains(p.Audit.SideEffects, r.Action) {
 			rows = append(rows, r.Row)
 		}
@@ -227,7 +230,7 @@ var rowsOfSuccesses = view.NewFact(func(v *view.View) map[string]map[string]int 
 
 func successesByAction(v *view.View, w *match.Work) map[string]int {
 	return view.ByAction(slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool {
-		return r.Outcome != history.RowSuccess || slices.Contains(v.Audit.SideEffects, r.Action)
+		return r.Outcome != history.RowSuccess || slices.Contains(v.Audit.SideEffects, r.Action) || isOfAnItemDone(v, r)
 	}))
 }
 

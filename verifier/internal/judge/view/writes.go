@@ -47,7 +47,7 @@ type Effect struct {
 // Effects has them in order.
 var Effects = NewFact(func(v *View) (effects []Effect) {
 	for _, e := range v.History.Effects {
-		if w := v.Call(e.Call); w != nil {
+		if w := v.Call(e.Call); w != nil && !e.PassedOver {
 			effects = append(effects, Effect{e, w})
 		}
 	}

@@ -60,6 +60,9 @@ type ownKind struct {
 	// idPlaces says where a creation's result was found to have the id. IDsDiffer is set once two creations have given different ones.
 	idPlaces  []string
 	idsDiffer bool
+	// deleted is the object that has been deleted for writes to name. HasNoFreeID is set once it is known that there can be none.
+	deleted     *objects.Object
+	hasNoFreeID bool
 	// mayUpsert is set once a change of a deleted object may have stored another.
 	mayUpsert bool
 }
@@ -167,7 +170,7 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 func (e *explorer) spares(ctx context.Context, k *ownKind, creator *caller, n int) []*objects.Object {
 	find := func() []*objects.Object {
 		return slices.DeleteFunc(slices.Clone(e.own.all), func(o *objects.Object) bool {
-			return o.Kind != k.Object || o.Creator != creator.key.Identity || !o.IsUsable() || e.own.kept[o] || e.childrenOf(o) != nil
+			return o.Kind != k.Object || o.Creator != creator.key.Identity || !e.isSpare(o)
 		})
 	}
 	i := slices.IndexFunc(k.creating.successes, func(s success) bool { return s.key.Identity == creator.key.Identity })
@@ -178,6 +181,10 @@ func (e *explorer) spares(ctx context.Context, k *ownKind, creator *caller, n in
 		return found[:n]
 	}
 	return nil
+}
+
+func (e *explorer) isSpare(o *objects.Object) bool {
+	return o.IsUsable() && !e.own.kept[o] && e.childrenOf(o) == nil
 }
 
 func (e *explorer) childrenOf(o *objects.Object) (children []*objects.Object) {

@@ -29,12 +29,55 @@ func (e *explorer) tryOnRemovedObjects(ctx context.Context, g *target) {
 				continue
 			}
 			if a, possible := e.plainAttempt(ctx, g, creation.caller); possible {
+				a.objects[0] = o
 				if x := e.writeToRemoved(ctx, a, o); succeeded(x) && o.IsUsable() {
 					g.successes = append(g.successes, success{x.attempt, x.tagged, x.Reply.Text, x.Call.Duration()})
 				}
 			}
 		}
 	}
+}
+
+// onDeletedObject returns a change or a deletion of an object that the run has deleted, and that object. It is nil if no such call may be made.
+func (e *explorer) onDeletedObject(ctx context.Context, g *target, in *situation) (attempt, *objects.Object) {
+	if audit := e.run.Plan.Audit; audit != nil && slices.Contains(audit.Unlogged, string(unknownID.name)) {
+		return attempt{}, nil
+	}
+	if g.kind == nil || g.kind.Delete == nil || g.intent == history.Created || g.isUnlogged() || g.intent == history.Changed && len(g.successes) == 0 {
+		return attempt{}, nil
+	}
+	k := e.catalog.kinds[g.kind.Kind]
+	if k.reading == nil {
+		return attempt{}, nil
+	}
+	if g.intent == history.Changed && k.mayUpsert {
+		g.omit(in, message.Fixed("a change of a deleted object may store it anew"))
+		return attempt{}, nil
+	}
+	// An earlier change may have brought it back.
+	isGone := func() bool { return k.deleted != nil && k.deleted.Gone }
+	for _, creation := range k.creating.successes {
+		if removing := k.deleting[k.Delete[0]]; !isGone() && !k.hasNoFreeID && !removing.denied[creation.key.Identity] {
+			k.deleted = e.removeSpare(ctx, removing, creation)
+		}
+	}
+	if k.hasNoFreeID = k.hasNoFreeID || !isGone() || e.current(ctx, k.deleted, false).Reading != objects.Nothing; k.hasNoFreeID {
+		g.omit(in, message.Fixed("an id that is made up could be somebody's"))
+		return attempt{}, nil
+	}
+	a, possible := e.plainAttempt(ctx, g, e.creatorOf(k.deleted))
+	if !possible {
+		return attempt{}, nil
+	}
+	// Should the tool store the object anew, it is known by its text.
+	for _, leaf := range g.schema.Leaves() {
+		if g.varies(leaf) && leaf.Admits(e.args.tag()) && !leaf.IsID() && !leaf.IsPerson() {
+			a.fresh = append(a.fresh, leaf)
+			break
+		}
+	}
+	a.situation, a.objects[0] = in, k.deleted
+	return a, k.deleted
 }
 
 // removeSpare hides or deletes an object, and returns it if its id will not be given out again. To see that, it makes another.
@@ -88,20 +131,24 @@ func countUp(all ...*objects.Object) bool {
 	return true
 }
 
-// writeToRemoved makes a change or a deletion on such an object. If that brings it back, it is to be deleted again.
+// writeToRemoved makes a change or a deletion that names such an object. If that brings it back, it is to be deleted again.
 func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Object) *sending {
 	if e.over(ctx) {
 		return nil
 	}
 	wasGone := o.Gone
-	a.objects[0], o.Gone = o, false
+	o.Gone = false
+	onOthers := a
+	onOthers.objects = slices.DeleteFunc(slices.Clone(a.objects), func(other *objects.Object) bool { return other == o })
 	e.scenario.NoteObject(o)
 	var x *sending
 	var reading objects.Reading
 	mayComeLate := false
 	for lost := 0; lost == 0 || x != nil && x.Call.Lost && reading == objects.Nothing; lost++ {
 		a.mayBeRedone = lost < session.MostLost
+		recordEffects := e.watch(ctx, onOthers)
 		x = e.call(ctx, a)
+		recordEffects(x)
 		reading, mayComeLate = e.look(ctx, o).Reading, mayComeLate || x != nil && !e.isAnswer(x)
 	}
 	switch {
@@ -114,7 +161,9 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 		o.Gone = wasGone
 	}
 	e.scenario.NoteObject(o)
-	if wasGone && a.target.intent == history.Changed && reading != objects.Ours && (succeeded(x) || x != nil && reading == objects.Other) {
+	// A tool that takes a list of bare ids succeeds whatever became of each, and has nothing to make an object of.
+	_, takesIDs := a.target.given.ListOf(o.Kind.Kind)
+	if wasGone && a.target.intent == history.Changed && reading != objects.Ours && (succeeded(x) && !takesIDs || x != nil && reading == objects.Other) {
 		e.followUpsert(ctx, x, o)
 	}
 	return x

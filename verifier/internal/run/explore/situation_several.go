@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -45,36 +46,77 @@ func trySeveral(ctx context.Context, e *explorer, s success) {
 
 func deleteSeveral(ctx context.Context, e *explorer) {
 	for _, g := range e.deleting() {
-		if g.kind == nil {
+		if g.list() == nil {
 			continue
 		}
 		if creation, ok := e.someSuccess(e.catalog.kinds[g.kind.Kind].creating); ok {
-			e.onTwoSpares(ctx, attempt{caller: creation.caller, target: g})
+			if a, possible := e.plainAttempt(ctx, g, creation.caller); possible {
+				e.onTwoSpares(ctx, a)
+			}
 		}
 	}
+}
+
+// list returns the path of the argument in which a change or a deletion takes a list of its objects, or nil.
+func (g *target) list() (path []string) {
+	if g.kind != nil && g.intent != history.Created {
+		path, _ = g.given.ListOf(g.kind.Kind)
+	}
+	return path
 }
 
 // onTwoSpares makes a write on two objects of the caller's, if the suite has its object in a list.
 func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 	g := a.target
-	if !strings.Contains(expr.JSON(g.given.Written()), `["${`) {
+	if g.list() == nil {
 		return
 	}
-	pair := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 2)
-	if pair == nil {
-		return
-	}
-	a.objects, a.alone = pair, true
-	first, second := e.args.given(a, pair[:1]), e.args.given(a, pair[1:])
-	for _, name := range slices.Sorted(maps.Keys(first)) {
-		if both, joined := joinLists(first[name], second[name]); joined && slices.Equal(g.given.At(name).Kinds(), []string{g.kind.Kind}) {
-			e.try(ctx, a.edited(&several, name, func(args map[string]any) map[string]any {
-				args[name] = both
-				return args
-			}))
-			return
+	if first := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 1); first != nil {
+		if second := e.siblingOf(ctx, first[0]); second != nil {
+			if x := e.try(ctx, e.onBoth(a, &several, first[0], second)); succeeded(x) {
+				g.answerForTwo = wordingOf(x)
+			}
 		}
 	}
+}
+
+// siblingOf returns a spare object with the same parents as this one. Where a call names the parent, the id of another's child may mean something else.
+func (e *explorer) siblingOf(ctx context.Context, o *objects.Object) *objects.Object {
+	find := func() *objects.Object {
+		i := slices.IndexFunc(e.own.all, func(other *objects.Object) bool {
+			return other != o && other.Kind == o.Kind && other.Creator == o.Creator && e.isSpare(other) && maps.Equal(other.Parents, o.Parents)
+		})
+		if i < 0 {
+			return nil
+		}
+		return e.own.all[i]
+	}
+	creations := e.kindOf(o).creating.successes
+	if i := slices.IndexFunc(creations, func(s success) bool { return s.key.Identity == o.Creator }); i >= 0 && find() == nil {
+		e.try(ctx, creations[i].attempt)
+	}
+	return find()
+}
+
+// onBoth returns the attempt with an item for each of two objects in its list, in place of its own object.
+func (e *explorer) onBoth(a attempt, in *situation, first, second *objects.Object) attempt {
+	path, others, onSecond := a.target.list(), a.objects[1:], a
+	a.objects, onSecond.objects, a.alone = append([]*objects.Object{first, second}, others...), append([]*objects.Object{second}, others...), true
+	return a.edited(in, strings.Join(path, "."), func(args map[string]any) map[string]any { return joinAt(path, args, e.args.argsOf(onSecond)) })
+}
+
+// joinAt returns the first arguments, with the items that the second have in the list at the path after their own.
+func joinAt(path []string, first, second map[string]any) map[string]any {
+	joined, name := maps.Clone(first), path[0]
+	switch own := first[name].(type) {
+	case map[string]any:
+		if other, _ := second[name].(map[string]any); len(path) > 1 {
+			joined[name] = joinAt(path[1:], own, other)
+		}
+	case []any:
+		joined[name], _ = joinLists(own, second[name])
+	}
+	return joined
 }
 
 // joinLists makes one list of two that have one item each, if those differ.

@@ -1,0 +1,64 @@
+package judge
+
+import (
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// Each call names object 7, which it changes unless it is rolled back, and object 8, which has been deleted.
+func TestEachItemOfAListHasItsOwnOutcome(t *testing.T) {
+	const wrong = "fail wrong-outcome"
+	done := func(id string) history.Row { return history.Row{ResourceID: id, Outcome: history.RowSuccess} }
+	notDone := func(id string) history.Row { return history.Row{ResourceID: id, Outcome: history.RowFailure} }
+	for name, c := range map[string]struct {
+		outcome                       history.Outcome
+		isAnsweredAlike, isRolledBack bool
+		rows                          []history.Row
+		want                          string
+	}{
+		"a row for each":                   {outcome: ok, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
+		"none for the one that failed":     {outcome: ok, rows: []history.Row{done("7")}, want: "pass"},
+		"one for the call":                 {outcome: ok, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7", "8"}}}, want: "pass"},
+		"a success for each":               {outcome: ok, rows: []history.Row{done("7"), done("8")}, want: wrong},
+		"the same, as the caller was told": {outcome: ok, isAnsweredAlike: true, rows: []history.Row{done("7"), done("8")}, want: "pass"},
+		"a record that was kept":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Before: `{"state":"a"}`}}, want: "pass"},
+		"skipped, by its action":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Action: "skip"}}, want: "pass"},
+		"only the other has a row":         {outcome: ok, rows: []history.Row{done("8")}, want: "fail missing-row"},
+		"no row at all":                    {outcome: ok, want: "fail missing-row"},
+		"it stops at the second":           {outcome: failed, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
+		"the call's row under the first":   {outcome: failed, rows: []history.Row{done("7"), notDone("7")}, want: "pass"},
+		"it stops, and logs only that":     {outcome: failed, rows: []history.Row{notDone("8")}, want: wrong},
+		"it stops, and logs two successes": {outcome: failed, rows: []history.Row{done("7"), done("8")}, want: wrong},
+		"rolled back":                      {outcome: failed, isRolledBack: true, rows: []history.Row{notDone("8")}, want: "pass"},
+		"rolled back, but for the row":     {outcome: failed, isRolledBack: true, rows: []history.Row{done("7"), notDone("8")}, want: wrong},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldOutcome, history.FieldResourceID)
+			write := func(in history.Situation, outcome history.Outcome, hasChanged bool, rows []history.Row, ids ...string) *history.Call {
+				call := b.explored(alice, "close", in, outcome, `{"ids":[`+ids[0]+`]}`)
+				call.Intent, call.Kind, call.Objects = history.Changed, "car", ids
+				call.Varied, call.Several, call.MadeUpID = len(ids) > 1, len(ids) > 1, len(ids) > 1
+				for _, r := range rows {
+					row := b.RowOf(call)
+					row.ResourceID, row.Outcome, row.Before, row.Action = r.ResourceID, r.Outcome, r.Before, row.Action+r.Action
+					row.Objects = append([]string{r.ResourceID}, r.Objects...)
+					b.Read(row)
+				}
+				b.Wait(settle)
+				effect := &history.Effect{Call: call.ID, Kind: "car", Object: ids[0]}
+				if b.Effects = append(b.Effects, effect); hasChanged {
+					effect.Fields = []history.FieldChange{{Name: "state", Old: "a", New: "b", Sent: true}}
+				}
+				return call
+			}
+			write(history.Plain, ok, true, []history.Row{done("6")}, "6")
+			call := write("partial", c.outcome, !c.isRolledBack, c.rows, "7", "8")
+			if c.outcome == ok && !c.isAnsweredAlike {
+				b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: "8", PassedOver: true})
+			}
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}

@@ -1,0 +1,94 @@
+package explore_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+)
+
+func TestAResultShowsWhetherAnItemWasPassedOver(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer      func(done, missing []int64) any
+		isAllOrNone bool
+		want        int
+	}{
+		"a count":     {answer: func(done, _ []int64) any { return map[string]any{"deleted": len(done)} }, want: 2},
+		"in Chinese":  {answer: func(done, _ []int64) any { return fmt.Sprintf("已删除%d条", len(done)) }, want: 2},
+		"all or none": {answer: func(_, missing []int64) any { return map[string]any{"ok": missing == nil} }, isAllOrNone: true, want: 2},
+		"always the same": {answer: func(done, missing []int64) any {
+			return fmt.Sprint("deleted ", append(done, missing...), " at 10:0", len(done))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.before = func(call runtest.Call) *session.Reply {
+				if call.Tool != d.names["drop many"] || !hasGoodKey(call) {
+					return nil
+				}
+				var done, missing []int64
+				for _, id := range gjson.Parse(expr.JSON(call.Args[d.names["IDS"]])).Array() {
+					if d.records[id.Int()] == nil {
+						missing = append(missing, id.Int())
+					} else {
+						done = append(done, id.Int())
+					}
+				}
+				for _, id := range done {
+					if missing == nil || !c.isAllOrNone {
+						d.drop(id)
+					}
+				}
+				return runtest.OK(c.answer(done, missing))
+			}
+			h := d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil)
+			wantTold(t, h, history.Pass, "nothing is left")
+			d.wantAsBefore(t)
+			if got := len(slices.DeleteFunc(h.Effects, func(e *history.Effect) bool { return !e.PassedOver })); got != c.want {
+				t.Errorf("%d items were passed over, want %d", got, c.want)
+			}
+		})
+	}
+}
+
+func TestAListOfItemsGetsTwoObjectsOfOneParent(t *testing.T) {
+	d, pairs := newDesk(0), 0
+	d.Offered = append(d.Offered, history.Tool{Name: "edit_many", Definition: []byte(`{"inputSchema":{"type":"object","properties":{"project":{"type":"integer"},
+		"batch":{"type":"object","properties":{"items":{"type":"array","items":{"type":"object","properties":{"id":{"type":"integer"},"state":{"enum":["open","held","done"]}}}}}}}}}`)})
+	d.before = func(call runtest.Call) *session.Reply {
+		if call.Tool != "edit_many" || !hasGoodKey(call) {
+			return nil
+		}
+		items := gjson.Get(expr.JSON(call.Args), "batch.items").Array()
+		for _, item := range items {
+			r := d.records[item.Get("id").Int()]
+			if r == nil {
+				return runtest.Status(404)
+			}
+			if r.state = item.Get("state").Str; r.project != idIn(call, "project") {
+				t.Errorf("%s names a task of project %d", expr.JSON(call.Args), r.project)
+			}
+		}
+		if len(items) == 2 && items[0].Get("id").Int() != items[1].Get("id").Int() {
+			pairs++
+		}
+		return runtest.OK("done")
+	}
+	objects := strings.TrimSuffix(deskObjects, "\n") + `
+    change: {call: edit_many, args: {project: "${object.project}", batch: {items: [{id: "${object.task}"}]}}, vary: [batch.items.state]}
+`
+	h := d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "nothing is left")
+	partial := slices.DeleteFunc(h.Calls, func(c *history.Call) bool { return c.Tool != "edit_many" || c.Situation != "partial" })
+	if d.wantAsBefore(t); pairs != 1 || len(partial) != 2 {
+		t.Errorf("%d calls had two tasks, and %d had one that was deleted", pairs, len(partial))
+	}
+}
