@@ -12,9 +12,9 @@ import (
 
 // A tool may fail after it has stored its object. Only a list that would have shown the object tells that it did not.
 
-// listsKind reports whether a target has shown objects of the kind with their ids, and is not the read of one.
+// listsKind reports whether a target has shown objects of the kind with their ids, and is not the read of one by its id.
 func (e *explorer) listsKind(g *target, kind *suite.Object) bool {
-	return g.reads() && e.texts.showsIDs(g, kind) && (kind.Read == nil || g.name != kind.Read.Call)
+	return g.reads() && e.texts.showsIDs(g, kind) && (!kind.ReadsByID() || g.name != kind.Read.Call)
 }
 
 // showsBothSides reports whether the texts in its creator's list include those of objects from before and from after this one. A list may be one page of

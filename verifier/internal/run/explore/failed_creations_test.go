@@ -18,13 +18,16 @@ func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		shown                     func(ids []int64) []int64
 		isStored, isLeft, inProse bool
+		isTheRead                 bool
 	}{
-		"all, and it was not stored":          {shown: func(ids []int64) []int64 { return ids }},
-		"all in prose, and it was not stored": {shown: func(ids []int64) []int64 { return ids }, inProse: true},
-		"all in prose, and it was stored":     {shown: func(ids []int64) []int64 { return ids }, inProse: true, isStored: true, isLeft: true},
-		"the newest, and it was not stored":   {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }},
-		"the newest, and it was stored":       {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }, isStored: true},
-		"the oldest, and it was stored":       {shown: func(ids []int64) []int64 { return ids[:min(page, len(ids))] }, isStored: true, isLeft: true},
+		"all, and it was not stored":             {shown: func(ids []int64) []int64 { return ids }},
+		"the kind's read, and it was not stored": {shown: func(ids []int64) []int64 { return ids }, isTheRead: true},
+		"the kind's read, and it was stored":     {shown: func(ids []int64) []int64 { return ids }, isTheRead: true, isStored: true},
+		"all in prose, and it was not stored":    {shown: func(ids []int64) []int64 { return ids }, inProse: true},
+		"all in prose, and it was stored":        {shown: func(ids []int64) []int64 { return ids }, inProse: true, isStored: true, isLeft: true},
+		"the newest, and it was not stored":      {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }},
+		"the newest, and it was stored":          {shown: func(ids []int64) []int64 { return ids[max(0, len(ids)-page):] }, isStored: true},
+		"the oldest, and it was stored":          {shown: func(ids []int64) []int64 { return ids[:min(page, len(ids))] }, isStored: true, isLeft: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, failed := newDesk(0), false
@@ -52,7 +55,11 @@ func TestAListClearsAFailedCreationOnlyIfItWouldHaveShownIt(t *testing.T) {
 				}
 				return nil
 			}
-			_, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil))
+			objects := deskObjects
+			if c.isTheRead {
+				objects = strings.Replace(objects, `{call: <show>, args: {<ID>: "${object.project}"}}`, `{call: all, fields: "data.items.filter(r, r.id == object.project)[0]"}`, 1)
+			}
+			_, text := told(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil))
 			if !failed || strings.Contains(text, "nothing is left") == c.isLeft || len(d.records) > 3 != c.isLeft {
 				t.Errorf("%d records remain:\n%s", len(d.records), text)
 			}
