@@ -775,6 +775,8 @@ var chineseFindings = map[string]string{
 	"with two objects in one list, of which one has been deleted":                                                                         "在一个列表中指定两个对象，其中一个已被删除",
 	"%s was given a list with %s %s, which had been deleted. Its result was not what it is for two that exist.":                           "传给 %s 的列表中有 %s %s，而它已被删除。调用结果与两个对象都存在时不同。",
 	"%s has that object, and is marked as a success.":                                                                                     "%s 记录的是该对象，却标记为成功。",
+	"If the log hides %s on purpose, name it under secrets in the suite.":                                                                 "如果日志是有意隐去 %s 的，请把它列入套件的 secrets。",
+	"Both rows of the call have that id, and none has this one's.":                                                                        "该调用的两条记录都是那个 id，没有一条是这个对象的 id。",
 	"with two objects in one list":                                  "在一个列表中指定两个对象",
 	"No call is logged twice":                                       "没有调用被重复记录",
 	"Rows have the agent's metadata":                                "记录带有智能体的元数据",

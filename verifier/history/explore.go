@@ -1,5 +1,7 @@
 package history
 
+import "strings"
+
 // A Situation is a way in which explore calls a tool. It is a name for people: the judge goes by the call's Manner.
 type Situation string
 
@@ -48,6 +50,11 @@ func (m Manner) And(o Manner) Manner {
 
 // Explored reports whether explore made the call.
 func (c *Call) Explored() bool { return c.Situation != "" }
+
+// HasMark reports whether a text holds the mark of a call. A store may have put it in capitals, as it does with a code or a name.
+func HasMark(text, mark string) bool {
+	return mark != "" && strings.Contains(strings.ToLower(text), mark)
+}
 
 // IsPlain reports whether explore made the call with nothing special about it.
 func (c *Call) IsPlain() bool { return c.Situation == Plain && c.With == "" }

@@ -42,8 +42,11 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 		row    func(before, after string) history.Row
 		want   string
 	}{
-		"as objects":               {words, objects(`{"state":%q}`, same), "pass"},
-		"under another name":       {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"as objects":         {words, objects(`{"state":%q}`, same), "pass"},
+		"under another name": {words, objects(`{"car":{"st_cd":%q}}`, same), "pass"},
+		"in capitals": {[]string{"a", "b", "a"}, func(a, b string) history.Row {
+			return history.Row{Field: "state", Before: a, After: strings.ToUpper(b)}
+		}, "pass"},
 		"in quotes":                {[]string{"a", "it's", `"资产" \`}, objects(`{"state":%q}`, strconv.Quote), "pass"},
 		"by repr":                  {[]string{"a", `it's "b"`}, objects(`{"state":%q}`, func(value string) string { return "'" + strings.ReplaceAll(value, "'", `\'`) + "'" }), "pass"},
 		"with Go's zero time":      {[]string{"null", times[0]}, objects(`{"state":%q}`, strings.NewReplacer("null", "0001-01-01T00:00:00Z").Replace), "pass"},

@@ -25,6 +25,7 @@ func TestEachItemOfAListHasItsOwnOutcome(t *testing.T) {
 		"a record that was kept":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Before: `{"state":"a"}`}}, want: "pass"},
 		"skipped, by its action":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Action: "skip"}}, want: "pass"},
 		"only the other has a row":         {outcome: ok, rows: []history.Row{done("8")}, want: "fail missing-row"},
+		"both under the other":             {outcome: ok, isAnsweredAlike: true, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7"}}, done("8")}, want: "fail wrong-resource"},
 		"no row at all":                    {outcome: ok, want: "fail missing-row"},
 		"it stops at the second":           {outcome: failed, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
 		"the call's row under the first":   {outcome: failed, rows: []history.Row{done("7"), notDone("7")}, want: "pass"},

@@ -137,7 +137,7 @@ func isGarbled(logged, read string) bool {
 
 // isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.
 func isRunsText(call *history.Call, value string) bool {
-	return call.Mark != "" && strings.Contains(value, call.Mark)
+	return history.HasMark(value, call.Mark)
 }
 
 // shows reports whether a logged value is the one that was read. A text of the run's may be a part of it, as when a tool appends.

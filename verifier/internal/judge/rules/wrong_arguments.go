@@ -145,13 +145,13 @@ func checkTextsOfWrites(p *Pass, writes []loggedCall) {
 		if i < 0 || c.Ending != outcome.Succeeded || slices.ContainsFunc(c.Call.Objects, func(id string) bool { return !p.WasCreatedAs(id) }) {
 			continue
 		}
-		if slices.ContainsFunc(c.Rows, func(r *match.Row) bool { return strings.Contains(r.Metadata, c.Call.Mark) }) {
+		if slices.ContainsFunc(c.Rows, func(r *match.Row) bool { return history.HasMark(r.Metadata, c.Call.Mark) }) {
 			p.Examined(c.Work)
 			continue
 		}
 		for _, f := range c.fields {
 			gaveIt := func(other loggedCall) bool {
-				return strings.Contains(f.value, other.Call.Mark) && isForAnotherObject(c.Call, other.Call)
+				return history.HasMark(f.value, other.Call.Mark) && isForAnotherObject(c.Call, other.Call)
 			}
 			if f.isNamed(c.arguments[i]) && slices.ContainsFunc(writes, gaveIt) && !mayBeTheGivers(p, f) {
 				p.Examined(c.Work)
@@ -167,7 +167,7 @@ func mayBeTheGivers(p *Pass, f metadataField) bool {
 	return !p.ByMarker() && slices.ContainsFunc(p.Calls, func(w *match.Work) bool {
 		mayHaveLeftIt := slices.Contains(f.row.Keys, w.Key) && (f.row.Arrival.Overlaps(w.Window) || len(w.Rows) == 0)
 		return mayHaveLeftIt && slices.ContainsFunc(argumentsOf(w.Call), func(a argument) bool {
-			return f.isNamed(a) && (a.value == f.value || w.Call.Mark != "" && strings.Contains(f.value, w.Call.Mark))
+			return f.isNamed(a) && (a.value == f.value || history.HasMark(f.value, w.Call.Mark))
 		})
 	})
 }

@@ -205,8 +205,8 @@ func mapsSide(v *view.View, side history.Field) bool {
 	return v.Audit.Has(side) || v.Audit.Has(history.FieldChanges)
 }
 
-func reportChange(p *Pass, c change, aspect string, line message.Text) {
-	reportValues(p, c.Write, c.rows, aspect, message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)), line)
+func reportChange(p *Pass, c change, aspect string, lines ...message.Text) {
+	reportValues(p, c.Write, c.rows, aspect, slices.Insert(lines, 0, message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)))...)
 }
 
 func reportValues(p *Pass, w *match.Work, rows []*match.Row, aspect string, lines ...message.Text) {

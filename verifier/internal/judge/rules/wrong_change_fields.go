@@ -70,6 +70,8 @@ func checkChangedFields(p *Pass) {
 		case aspect == "":
 		case f.isUnknown && len(c.rows) > 0:
 			doubtChange(p, c)
+		case aspect == "new" && c.mayBeMaskedAs(c.logged[f.key].after):
+			reportChange(p, c, aspect, line, message.New("If the log hides %s on purpose, name it under secrets in the suite.", c.Name[strings.LastIndex(c.Name, ".")+1:]))
 		default:
 			reportChange(p, c, aspect, line)
 		}
@@ -90,7 +92,7 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 	// Tags are often stored as a set. But where the order is all that has changed, the row must show that.
 	mayIgnoreOrder := !hasSameItems(c.Old, c.New) || !isList(logged.after) && logged.before != logged.after
 	isAsRead := func(value string, isGiven bool, read string) bool {
-		return isSameValue(value, read) || hasSameItems(value, read) && mayIgnoreOrder || isEmptyValue(value) && isNone(read) ||
+		return isSameValue(value, read) || strings.EqualFold(value, read) || hasSameItems(value, read) && mayIgnoreOrder || isEmptyValue(value) && isNone(read) ||
 			isNone(value) && read == f.whenEmpty || !isGiven && isEmptyValue(read) && c.hasWholeObject()
 	}
 	isNewRight := !mapsSide(v, history.FieldAfter) || isAsRead(logged.after, logged.hasAfter, c.New)
@@ -106,6 +108,11 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 		return "old", message.New("%s does not give the old value.", auditrow.Name(v.Audit, logged.row))
 	}
 	return "", line
+}
+
+// mayBeMaskedAs reports whether a logged value looks like a mask, as 138****1234 does, or any word in place of the run's text. It is only for advice.
+func (c change) mayBeMaskedAs(logged string) bool {
+	return strings.Contains(logged, "**") || c.isRunsText() && !isEmptyValue(logged) && !strings.Contains(strings.ToLower(logged), "mcpverify") && logged != c.Old
 }
 
 // hasWholeObject reports whether the rows have most of the fields that did not change, and more than an id. Such a picture of the object may leave out what is empty.

@@ -36,6 +36,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 		}
 	}
 	checkTypes(p, filings)
+	checkItems(p, all)
 	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
 	checkAgainstCreations(p, filings)
@@ -53,6 +54,26 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 			f.report(p, f.named.rows[0], history.Fail, anotherType(f.named.rows[0], known))
 		case f.Call.Intent == history.Created:
 			checkCreation(p, f, known, first, isOwed(f))
+		}
+	}
+}
+
+// checkItems finds a write on two objects that has a row for each, and files both under the same one. One row for the whole call may have either id.
+func checkItems(p *Pass, all *allNamings) {
+	for _, e := range view.Effects.Of(p.View) {
+		n := all.ofCall[e.Write]
+		if n == nil || !n.Call.Several || e.Indirect || !e.Happened() || !p.HasItsOwn(e.Write) ||
+			slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool { return holdsID(r.ResourceID, e.Object) }) {
+			continue
+		}
+		for i, r := range n.rows {
+			isItsTwin := func(other *match.Row) bool {
+				return other.ResourceID == r.ResourceID && other.Resource == r.Resource && other.Action == r.Action && other.Outcome == r.Outcome && other.Field == r.Field
+			}
+			if slices.Contains(n.Call.Objects, r.ResourceID) && slices.ContainsFunc(n.rows[:i], isItsTwin) {
+				reportResource(p, n, argument{value: e.Object}, r, history.Fail, message.New("Both rows of the call have that id, and none has this one's."))
+				break
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package explore_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -533,4 +534,17 @@ func TestAChildWhoseCreationFailedIsGoneWithItsParentOnlyIfOthersWent(t *testing
 		}
 		wantTold(t, d.Run(t, d.suite(strings.Replace(deskObjects, "for ${new.text}", "${new.text}", 1), "explore: {}"), play.Options{}, nil), history.Pass, want)
 	}
+}
+
+func TestAnObjectIsKnownByItsTextInCapitals(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(call runtest.Call) *session.Reply {
+		if title, isText := call.Args[d.names["TITLE"]].(string); isText {
+			call.Args = maps.Clone(call.Args)
+			call.Args[d.names["TITLE"]] = strings.ToUpper(title)
+		}
+		return d.answerItself(call)
+	}
+	wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
 }

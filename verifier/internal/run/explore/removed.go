@@ -10,6 +10,8 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // tryOnRemovedObjects is for a change that has worked on no object that can be read, as a restore does not.
@@ -94,7 +96,7 @@ func (e *explorer) removeSpare(ctx context.Context, removing *target, creation s
 		return nil
 	}
 	next := e.try(ctx, creation.attempt)
-	if !succeeded(next) || next.made == nil || next.made.ID == nil || e.reusesIDs(o) && !countUp(o, spare[1], next.made) {
+	if !succeeded(next) || next.made == nil || next.made.ID == nil || !o.GoesByItsText() && e.reusesIDs(o) && !countUp(o, spare[1], next.made) {
 		return nil
 	}
 	if reading := e.look(ctx, o).Reading; reading != objects.Nothing && reading != objects.Ours {
@@ -161,12 +163,27 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 		o.Gone = wasGone
 	}
 	e.scenario.NoteObject(o)
-	// A tool that takes a list of bare ids succeeds whatever became of each, and has nothing to make an object of.
-	_, takesIDs := a.target.given.ListOf(o.Kind.Kind)
-	if wasGone && a.target.intent == history.Changed && reading != objects.Ours && (succeeded(x) && !takesIDs || x != nil && reading == objects.Other) {
+	if wasGone && a.target.intent == history.Changed && reading != objects.Ours && (succeeded(x) && !hasLeftOut(x, o) || x != nil && reading == objects.Other) {
 		e.followUpsert(ctx, x, o)
 	}
 	return x
+}
+
+// hasLeftOut reports whether a change of a list, which succeeds whatever became of each item, has not stored the deleted object under another id.
+// Bare ids are nothing to make an object of, and one that goes by its name would have that again. Otherwise
+// the result must name the object in other words than those of a plain success, and have no new id.
+func hasLeftOut(x *sending, gone *objects.Object) bool {
+	path, isBare := x.target.given.ListOf(gone.Kind.Kind)
+	if path == nil || isBare || gone.GoesByItsText() {
+		return path != nil
+	}
+	usual := x.target.answerForTwo
+	if !x.Call.Several && len(x.target.successes) > 0 {
+		usual = wordsOf(expr.JSON(x.target.successes[0].sent), x.target.successes[0].reply)
+	}
+	words := wordsOf(x.Call.Args, x.Reply.Text)
+	return usual != nil && auditrow.HoldsWord(x.Reply.Text, gone.String()) && !slices.Equal(words.fixed, usual.fixed) &&
+		!slices.ContainsFunc(words.varying, func(w string) bool { return !slices.Contains(usual.varying, w) })
 }
 
 // followUpsert is for a change of a deleted object that was not turned down, and did not bring it back. The tool may have stored another.

@@ -47,7 +47,7 @@ func tryEmptying(ctx context.Context, e *explorer, s success) {
 func (e *explorer) textsShown(o *objects.Object) (n int) {
 	reading := strings.Join(slices.Collect(maps.Values(e.own.views[o].Fields)), " ")
 	for _, mark := range o.Marks {
-		n += truth.Count(strings.Contains(reading, mark))
+		n += truth.Count(history.HasMark(reading, mark))
 	}
 	return n
 }

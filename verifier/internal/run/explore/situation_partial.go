@@ -2,7 +2,6 @@ package explore
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func init() {
 func tryPartial(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
 		for _, isGoneFirst := range []bool{true, false} {
-			if g.answerForTwo == "" {
+			if g.answerForTwo == nil {
 				break
 			}
 			a, gone := e.onDeletedObject(ctx, g, &partial)
@@ -53,22 +52,19 @@ func (e *explorer) notePartial(x *sending, gone, live *objects.Object) {
 		live.Lingers = false
 		e.scenario.NoteObject(live)
 	}
-	// A store may keep what is deleted, and change it like any other. Then the tool answers as it did for two objects, or shows this one.
-	if succeeded(x) && gone.Gone && wordingOf(x) != x.target.answerForTwo && !strings.Contains(x.Reply.Text, gone.Marks[0]) {
+	// A store may keep what is deleted, and change it like any other. Then the tool shows this object's text, or answers as it did for two.
+	if !succeeded(x) || !gone.Gone || history.HasMark(withoutID(x.Reply.Text, gone), gone.Marks[0]) {
+		return
+	}
+	if !slices.Equal(wordsOf(x.Call.Args, x.Reply.Text).fixed, x.target.answerForTwo.fixed) {
 		e.log.Add(history.Event{Effect: &history.Effect{Call: x.Call.ID, Kind: gone.Kind.Kind, Object: e.log.Text(gone.String()), PassedOver: true}})
 	}
 }
 
-// wordingOf returns the words of a result in order of the alphabet. It leaves out the values that the call sent, and
-// whatever has a digit, as ids and times do. But it keeps 0, 1 and 2, which may count the objects that were done.
-func wordingOf(x *sending) string {
-	sent := word.FindAllString(x.Call.Args, -1)
-	words := slices.DeleteFunc(word.FindAllString(x.Reply.Text, -1), func(w string) bool {
-		return !slices.Contains([]string{"0", "1", "2"}, w) && (strings.ContainsAny(w, "0123456789") || slices.Contains(sent, w))
-	})
-	slices.Sort(words)
-	return "[" + strings.Join(words, " ") + "]"
+// withoutID takes out of a result the object's id, if that holds its text. A result may repeat the ids that it was given.
+func withoutID(result string, o *objects.Object) string {
+	if o.GoesByItsText() {
+		return strings.ReplaceAll(result, o.String(), "")
+	}
+	return result
 }
-
-// word takes ids and times whole, and parts a number from the Chinese around it.
-var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x00-\x7f]`)

@@ -92,3 +92,46 @@ func TestAListOfItemsGetsTwoObjectsOfOneParent(t *testing.T) {
 		t.Errorf("%d calls had two tasks, and %d had one that was deleted", pairs, len(partial))
 	}
 }
+
+func TestAListOfItemsIsNotTakenToHaveLeftOutWhatItMayHaveStored(t *testing.T) {
+	for name, c := range map[string]struct {
+		isStored bool
+		forGone  func(id, last int64) map[string]any
+	}{
+		"turned down":           {false, func(id, _ int64) map[string]any { return map[string]any{"id": id, "error": "there is none"} }},
+		"stored, like any":      {true, func(id, _ int64) map[string]any { return map[string]any{"id": id, "status": "saved"} }},
+		"stored, with a new id": {true, func(id, last int64) map[string]any { return map[string]any{"id": id, "status": "new", "no": last} }},
+		"stored, with no id":    {true, func(_, _ int64) map[string]any { return map[string]any{"status": "new"} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.Offered = append(d.Offered, history.Tool{Name: "edit_many", Definition: []byte(`{"inputSchema":{"type":"object","properties":{"items":{"type":"array"}}}}`)})
+			d.before = func(call runtest.Call) *session.Reply {
+				if call.Tool != "edit_many" || !hasGoodKey(call) {
+					return nil
+				}
+				var results []any
+				for _, item := range gjson.Get(expr.JSON(call.Args), "items").Array() {
+					id := item.Get("id").Int()
+					if r := d.records[id]; r != nil {
+						r.state, results = "held", append(results, map[string]any{"id": id, "status": "saved"})
+						continue
+					}
+					if c.isStored {
+						d.last++
+						d.records[d.last] = &record{state: "held"}
+					}
+					results = append(results, c.forGone(id, d.last))
+				}
+				return runtest.OK(results)
+			}
+			objects := strings.TrimSuffix(deskObjects, "\n") + `
+    change: {call: edit_many, args: {items: [{id: "${object.task}", state: held}]}}
+`
+			_, text := told(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil))
+			if strings.Contains(text, "may have stored it anew") != c.isStored || len(d.records) > 4 {
+				t.Errorf("%d records remain:\n%s", len(d.records), text)
+			}
+		})
+	}
+}

@@ -74,7 +74,7 @@ func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 	if first := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 1); first != nil {
 		if second := e.siblingOf(ctx, first[0]); second != nil {
 			if x := e.try(ctx, e.onBoth(a, &several, first[0], second)); succeeded(x) {
-				g.answerForTwo = wordingOf(x)
+				g.answerForTwo = wordsOf(x.Call.Args, x.Reply.Text)
 			}
 		}
 	}

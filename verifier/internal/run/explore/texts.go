@@ -65,9 +65,9 @@ func (e *explorer) noteTexts(x *sending) {
 	if !x.target.reads() || !x.Reply.OK || len(e.texts.writers) == 0 {
 		return
 	}
-	marks := slices.Compact(slices.Sorted(slices.Values(markShape.FindAllString(x.Reply.Raw, -1))))
+	marks := slices.Compact(slices.Sorted(slices.Values(markShape.FindAllString(strings.ToLower(x.Reply.Raw), -1))))
 	marks = slices.DeleteFunc(marks, func(mark string) bool {
-		return e.texts.writers[mark] == nil || strings.Contains(expr.JSON(x.Args), mark)
+		return e.texts.writers[mark] == nil || history.HasMark(expr.JSON(x.Args), mark)
 	})
 	if len(marks) == 0 {
 		return
@@ -130,9 +130,9 @@ func (e *explorer) isStored(mark string, read *sending, data any) bool {
 	return field == "" || o.FieldsBeside(data)[field] != nil && o.Kind.Read == nil
 }
 
-// itemWith returns the first item of a list that holds the text or, if it is in no list, all the data.
-func itemWith(text string, data any) any {
-	holds := func(value any) bool { return strings.Contains(expr.Text(value), text) }
+// itemWith returns the first item of a list that holds the mark or, if it is in no list, all the data.
+func itemWith(mark string, data any) any {
+	holds := func(value any) bool { return history.HasMark(expr.Text(value), mark) }
 	for value := data; ; {
 		switch v := value.(type) {
 		case []any:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -23,7 +24,7 @@ func isScalar(value any) bool {
 func (o *Object) isMarked(value any) bool {
 	switch v := value.(type) {
 	case string:
-		return slices.ContainsFunc(o.Marks, func(mark string) bool { return strings.Contains(v, mark) })
+		return slices.ContainsFunc(o.Marks, func(mark string) bool { return history.HasMark(v, mark) })
 	case map[string]any:
 		return slices.ContainsFunc(slices.Collect(maps.Values(v)), o.isMarked)
 	}
