@@ -777,6 +777,7 @@ var chineseFindings = map[string]string{
 	"%s has that object, and is marked as a success.":                                                                                     "%s 记录的是该对象，却标记为成功。",
 	"If the log hides %s on purpose, name it under secrets in the suite.":                                                                 "如果日志是有意隐去 %s 的，请把它列入套件的 secrets。",
 	"Both rows of the call have that id, and none has this one's.":                                                                        "该调用的两条记录都是那个 id，没有一条是这个对象的 id。",
+	"If the call rightly causes such a row too, add its action to audit.side_effects.":                                                    "如果该调用本来就会另外产生这样一条记录，请把它的操作加入 audit.side_effects。",
 	"with two objects in one list":                                  "在一个列表中指定两个对象",
 	"No call is logged twice":                                       "没有调用被重复记录",
 	"Rows have the agent's metadata":                                "记录带有智能体的元数据",

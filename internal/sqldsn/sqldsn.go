@@ -152,6 +152,9 @@ func Text(value []byte, columnType string) string {
 	return string(value)
 }
 
+// isText allows one NUL in a value that is longer than a UUID, since explore puts one into names.
 func isText(value []byte) bool {
-	return utf8.Valid(value) && !slices.ContainsFunc(value, func(b byte) bool { return b < '\t' })
+	isControl := func(b byte) bool { return b < '\t' }
+	first := slices.IndexFunc(value, isControl)
+	return utf8.Valid(value) && (first < 0 || len(value) > 16 && !slices.ContainsFunc(value[first+1:], isControl))
 }

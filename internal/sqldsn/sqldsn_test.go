@@ -115,3 +115,17 @@ func TestAnSQLiteFileAsSQLAlchemyNamesIt(t *testing.T) {
 		t.Errorf("got %s", dsn.File)
 	}
 }
+
+func TestBytesAreInHexUnlessTheyAreAText(t *testing.T) {
+	for value, want := range map[string]string{
+		"T-7":                           "T-7",
+		"mcpverify-4f2a9c-00007 a\x00b": "mcpverify-4f2a9c-00007 a\x00b",
+		"\x00\x00\x00\x07":              "00000007",
+		"abcdefghijklmno\x01":           "6162636465666768696a6b6c6d6e6f01",
+		"\xff":                          "ff",
+	} {
+		if got := Text([]byte(value), ""); got != want {
+			t.Errorf("%q reads as %q, want %q", value, got, want)
+		}
+	}
+}

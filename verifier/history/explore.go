@@ -48,6 +48,9 @@ func (m Manner) And(o Manner) Manner {
 	}
 }
 
+// InvitesRefusal reports whether a tool is likely to say no to such a call. Some do that in an ordinary result, and rightly log a failure.
+func (m Manner) InvitesRefusal() bool { return m.MadeUpID || m.Malformed || m.Duplicate }
+
 // Explored reports whether explore made the call.
 func (c *Call) Explored() bool { return c.Situation != "" }
 

@@ -63,3 +63,21 @@ func TestEachItemOfAListHasItsOwnOutcome(t *testing.T) {
 		})
 	}
 }
+
+// The call's result says that its one item was not found. That is no error, and its row rightly says that it failed.
+func TestByWindowACallThatSaidNoKeepsItsRowBesideAFailure(t *testing.T) {
+	for isLogged, want := range map[bool]string{true: "pass", false: "fail missing-row"} {
+		b := newBuilder(history.ByKey)
+		b.maps(history.FieldOutcome)
+		b.Read(b.RowOf(b.explored(alice, "drop", history.Plain, ok, `{"ids":[1]}`)))
+		b.Wait(settle)
+		b.Read(b.RowOf(b.explored(alice, "drop", "unknown-id", failed, `{"id":2}`)))
+		call := b.explored(alice, "drop", "unknown-id", ok, `{"ids":[2]}`)
+		row := b.RowOf(call)
+		if call.MadeUpID, row.Outcome = true, history.RowFailure; isLogged {
+			b.Read(row)
+		}
+		b.Wait(settle)
+		wantSummary(t, b.Finish(), want)
+	}
+}

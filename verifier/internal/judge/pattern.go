@@ -121,7 +121,8 @@ func (j *judge) findPatterns(f *finding) {
 			}
 		}
 	}
-	if f.Count > 1 && (verb == "explore" || verb == "load") && aspects != nil {
+	isOfCalls := slices.ContainsFunc(f.faults, func(one *fault) bool { return one.Work == nil || one.Work.Call != nil }) // and not of revocations
+	if f.Count > 1 && (verb == "explore" || verb == "load") && aspects != nil && isOfCalls {
 		f.Summary = j.summarize(f, rule, rest, right)
 	}
 }
@@ -146,9 +147,36 @@ func (j *judge) isRight(w *match.Work, rule *rules.Rule, step int) bool {
 	return w.Step == step && j.report.ExaminedBy[w.Index]&(1<<rule.Index) != 0 && !j.breaks(w, rule)
 }
 
-// cover takes, again and again, the description that fits the most faulty calls that are left and no right one.
-// It returns the cases that remain. One call alone makes no pattern, unless there was no other to compare it with.
+// cover returns the patterns of the faulty calls, and the cases that are in none.
 func cover(faulty tally, right map[history.Case]int) (patterns []history.Pattern, left []history.Case) {
+	chosen := chooseDescriptions(faulty, right)
+	// "Reads" may fit the most calls, and then "with no key" and "with a made-up key" fit those and the rest.
+	for _, d := range slices.Clone(chosen) {
+		others := slices.DeleteFunc(slices.Clone(chosen), func(other history.Case) bool { return other == d })
+		if !slices.ContainsFunc(faulty.order, func(c history.Case) bool { return c.Has(d) && !slices.ContainsFunc(others, c.Has) }) {
+			chosen = others
+		}
+	}
+	left = slices.Clone(faulty.order)
+	for _, d := range chosen {
+		p := history.Pattern{Traits: d}
+		left = slices.DeleteFunc(left, func(c history.Case) bool {
+			if !c.Has(d) {
+				return false
+			}
+			if p.Calls += faulty.calls[c]; c.Tool != "" && !slices.Contains(p.Tools, c.Tool) {
+				p.Tools = append(p.Tools, c.Tool)
+			}
+			return true
+		})
+		patterns = append(patterns, p)
+	}
+	return patterns, left
+}
+
+// chooseDescriptions takes, again and again, the description that fits the most faulty calls that are left and no right one.
+// One call alone makes no pattern, unless there was no other to compare it with.
+func chooseDescriptions(faulty tally, right map[history.Case]int) (chosen []history.Case) {
 	fitsRight, ways := map[history.Case]bool{}, map[history.Case][]history.Case{}
 	for c := range right {
 		for _, d := range descriptions(c) {
@@ -158,7 +186,7 @@ func cover(faulty tally, right map[history.Case]int) (patterns []history.Pattern
 	for _, c := range faulty.order {
 		ways[c] = slices.DeleteFunc(descriptions(c), func(d history.Case) bool { return fitsRight[d] })
 	}
-	for left = slices.Clone(faulty.order); len(left) > 0; {
+	for left := slices.Clone(faulty.order); len(left) > 0; {
 		var fitting tally
 		for _, c := range left {
 			for _, d := range ways[c] {
@@ -172,14 +200,7 @@ func cover(faulty tally, right map[history.Case]int) (patterns []history.Pattern
 		if fitting.calls[best] < 2 && len(right) > 0 {
 			break
 		}
-		p := history.Pattern{Traits: best, Calls: fitting.calls[best]}
-		left = slices.DeleteFunc(left, func(c history.Case) bool {
-			if c.Has(best) && c.Tool != "" && !slices.Contains(p.Tools, c.Tool) {
-				p.Tools = append(p.Tools, c.Tool)
-			}
-			return c.Has(best)
-		})
-		patterns = append(patterns, p)
+		chosen, left = append(chosen, best), slices.DeleteFunc(left, func(c history.Case) bool { return c.Has(best) })
 	}
-	return patterns, left
+	return chosen
 }

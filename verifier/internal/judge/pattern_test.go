@@ -118,3 +118,15 @@ func TestAKnownFaultHidesNoWorseOneOfItsRule(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternThatOthersExplainIsLeftOut(t *testing.T) {
+	var faulty tally
+	for _, identity := range []string{"(no-key)", "(made-up-key)"} {
+		faulty.add(history.Case{Tool: "get", Identity: identity, Reads: true}, 5)
+		faulty.add(history.Case{Tool: "put", Identity: identity}, 2)
+	}
+	patterns, left := cover(faulty, map[history.Case]int{{Tool: "get", Identity: "alice"}: 1, {Tool: "put", Identity: "alice"}: 1})
+	if len(patterns) != 2 || len(left) > 0 || slices.ContainsFunc(patterns, func(p history.Pattern) bool { return p.Traits.Identity == "" || p.Calls != 7 }) {
+		t.Errorf("the patterns are %+v, and %+v are in none", patterns, left)
+	}
+}

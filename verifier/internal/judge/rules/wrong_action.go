@@ -59,7 +59,11 @@ func checkAction(l Logged) Result {
 	if auditrow.FitsTool(l.Audit, tool, l.Row) {
 		return holds(actions != nil)
 	}
-	return broken(message.New("%s has the action %s; %s may have %s.", l.name(), auditrow.Quote(l.Action), tool, strings.Join(actions, ", ")))
+	line := message.New("%s has the action %s; %s may have %s.", l.name(), auditrow.Quote(l.Action), tool, strings.Join(actions, ", "))
+	if slices.ContainsFunc(l.work.Rows, func(r *match.Row) bool { return slices.Contains(actions, r.Action) }) {
+		return broken(line, message.New("If the call rightly causes such a row too, add its action to audit.side_effects."))
+	}
+	return broken(line)
 }
 
 // actionsOfSuccesses has those with which a call that succeeded left a row, as the suite says it should.

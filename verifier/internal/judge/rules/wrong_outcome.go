@@ -67,7 +67,7 @@ func checkOutcomes(p *Pass) {
 		case len(w.Rows) == 0 || p.MixedUp(w):
 		case w.Failed():
 			checkFailure(p, w)
-		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.MadeUpID || c.Malformed || c.Duplicate || c.Garbled || c.BadKey || c.Cancelled:
+		case w.Ending != outcome.Succeeded || c.Code != 0 || !mapped || c.InvitesRefusal() || c.Garbled || c.BadKey || c.Cancelled:
 		case !soft || !c.Explored() || c.Args == "" || sound[[2]string{c.Tool, c.Digest}]:
 			checkSuccess(p, w)
 		default:

@@ -19,8 +19,9 @@ import (
 
 // A kind is all that matters of a call.
 type kind struct {
-	key               *history.Key
-	tool              string
+	key  *history.Key
+	tool string
+	// succeeded is set if it surely did. One that invites a refusal may have said no in an ordinary result.
 	succeeded         bool
 	refused, nameless bool
 	// unmarked is set for a refused call whose rows need not be marked as failures.
@@ -57,11 +58,11 @@ func (m *matcher) describeCalls() {
 	m.open = map[*history.Key]*match.Timeline[*match.Work]{}
 	known := map[kind]*kind{}
 	for _, w := range m.Calls {
-		k := kind{w.Key, w.Call.Tool, w.Ending == outcome.Succeeded, w.Ending == outcome.Refused, w.Nameless, w.Should.Unmarked != history.Count{}, strings.Join(w.Call.Actions, "\x00")}
+		k := kind{w.Key, w.Call.Tool, w.Ending == outcome.Succeeded && !w.Call.InvitesRefusal(), w.Ending == outcome.Refused, w.Nameless, w.Should.Unmarked != history.Count{}, strings.Join(w.Call.Actions, "\x00")}
 		if known[k] == nil {
 			known[k] = new(k)
 		}
-		if m.kinds[w] = known[k]; !k.succeeded {
+		if m.kinds[w] = known[k]; w.Ending != outcome.Succeeded {
 			m.failing[w.Key] = cmp.Or(m.failing[w.Key], &match.Timeline[*match.Work]{})
 			m.failing[w.Key].Add(w.Window, w)
 		}
