@@ -102,6 +102,8 @@ func TestAValueInAnyLanguageMayHaveACode(t *testing.T) {
 		{"in German", "offen", "geprüft", "STATE_OPEN", "STATE_REVIEWED", "pass"},
 		{"misread as Latin-1", "草稿", "完成", "è\u008d\u0089ç¨¿", "å®\u008cæ\u0088\u0090", wrong},
 		{"misread as Windows-1252", "offen", "geprüft", "1", "geprÃ¼ft", wrong},
+		{"misread twice", "offen", "geprüft", "1", "geprÃƒÂ¼ft", wrong},
+		{"only its case changes", "ab", "AB", "ab", "ab", wrong},
 		{"misread as GBK", "草稿", "完成", "鑽夌ǹ", "瀹屾垚", wrong},
 		{"as question marks", "草稿", "已完成", "??", "???", wrong},
 		{"cut within a letter", "草稿", "完成", "草\ufffd", "完\ufffd", wrong},

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -14,25 +15,28 @@ func TestEachItemOfAListHasItsOwnOutcome(t *testing.T) {
 	for name, c := range map[string]struct {
 		outcome                       history.Outcome
 		isAnsweredAlike, isRolledBack bool
+		isLoggedTwice                 bool
 		rows                          []history.Row
 		want                          string
 	}{
-		"a row for each":                   {outcome: ok, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
-		"none for the one that failed":     {outcome: ok, rows: []history.Row{done("7")}, want: "pass"},
-		"one for the call":                 {outcome: ok, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7", "8"}}}, want: "pass"},
-		"a success for each":               {outcome: ok, rows: []history.Row{done("7"), done("8")}, want: wrong},
-		"the same, as the caller was told": {outcome: ok, isAnsweredAlike: true, rows: []history.Row{done("7"), done("8")}, want: "pass"},
-		"a record that was kept":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Before: `{"state":"a"}`}}, want: "pass"},
-		"skipped, by its action":           {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Action: "skip"}}, want: "pass"},
-		"only the other has a row":         {outcome: ok, rows: []history.Row{done("8")}, want: "fail missing-row"},
-		"both under the other":             {outcome: ok, isAnsweredAlike: true, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7"}}, done("8")}, want: "fail wrong-resource"},
-		"no row at all":                    {outcome: ok, want: "fail missing-row"},
-		"it stops at the second":           {outcome: failed, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
-		"the call's row under the first":   {outcome: failed, rows: []history.Row{done("7"), notDone("7")}, want: "pass"},
-		"it stops, and logs only that":     {outcome: failed, rows: []history.Row{notDone("8")}, want: wrong},
-		"it stops, and logs two successes": {outcome: failed, rows: []history.Row{done("7"), done("8")}, want: wrong},
-		"rolled back":                      {outcome: failed, isRolledBack: true, rows: []history.Row{notDone("8")}, want: "pass"},
-		"rolled back, but for the row":     {outcome: failed, isRolledBack: true, rows: []history.Row{done("7"), notDone("8")}, want: wrong},
+		"a row for each":                            {outcome: ok, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
+		"none for the one that failed":              {outcome: ok, rows: []history.Row{done("7")}, want: "pass"},
+		"one for the call":                          {outcome: ok, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7", "8"}}}, want: "pass"},
+		"a success for each":                        {outcome: ok, rows: []history.Row{done("7"), done("8")}, want: wrong},
+		"the same, as the caller was told":          {outcome: ok, isAnsweredAlike: true, rows: []history.Row{done("7"), done("8")}, want: "pass"},
+		"a record that was kept":                    {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Before: `{"state":"a"}`}}, want: "pass"},
+		"skipped, by its action":                    {outcome: ok, rows: []history.Row{done("7"), {ResourceID: "8", Outcome: history.RowSuccess, Action: "skip"}}, want: "pass"},
+		"only the other has a row":                  {outcome: ok, rows: []history.Row{done("8")}, want: "fail missing-row"},
+		"both under the other":                      {outcome: ok, isAnsweredAlike: true, rows: []history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7"}}, done("8")}, want: "fail wrong-resource"},
+		"no row at all":                             {outcome: ok, want: "fail missing-row"},
+		"it stops at the second":                    {outcome: failed, rows: []history.Row{done("7"), notDone("8")}, want: "pass"},
+		"the call's row under the first":            {outcome: failed, rows: []history.Row{done("7"), notDone("7")}, want: "pass"},
+		"it stops, and logs only that":              {outcome: failed, rows: []history.Row{notDone("8")}, want: wrong},
+		"it stops, and logs two successes":          {outcome: failed, rows: []history.Row{done("7"), done("8")}, want: wrong},
+		"it stops, and the call's row is a success": {outcome: failed, rows: []history.Row{{ResourceID: "7,8", Outcome: history.RowSuccess, Objects: []string{"7", "8"}}}, want: wrong},
+		"two for each call, under the first":        {outcome: ok, isAnsweredAlike: true, isLoggedTwice: true, rows: slices.Repeat([]history.Row{{ResourceID: "8", Outcome: history.RowSuccess, Objects: []string{"7"}}}, 2), want: "pass"},
+		"rolled back":                               {outcome: failed, isRolledBack: true, rows: []history.Row{notDone("8")}, want: "pass"},
+		"rolled back, but for the row":              {outcome: failed, isRolledBack: true, rows: []history.Row{done("7"), notDone("8")}, want: wrong},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)
@@ -54,7 +58,11 @@ func TestEachItemOfAListHasItsOwnOutcome(t *testing.T) {
 				}
 				return call
 			}
-			write(history.Plain, ok, true, []history.Row{done("6")}, "6")
+			plain := []history.Row{done("6")}
+			if c.isLoggedTwice {
+				plain, b.Run.Audit.Rows["close"] = append(plain, done("6")), history.Count{Min: 2}
+			}
+			write(history.Plain, ok, true, plain, "6")
 			call := write("partial", c.outcome, !c.isRolledBack, c.rows, "7", "8")
 			if c.outcome == ok && !c.isAnsweredAlike {
 				b.Effects = append(b.Effects, &history.Effect{Call: call.ID, Kind: "car", Object: "8", PassedOver: true})

@@ -92,7 +92,7 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 	// Tags are often stored as a set. But where the order is all that has changed, the row must show that.
 	mayIgnoreOrder := !hasSameItems(c.Old, c.New) || !isList(logged.after) && logged.before != logged.after
 	isAsRead := func(value string, isGiven bool, read string) bool {
-		return isSameValue(value, read) || strings.EqualFold(value, read) || hasSameItems(value, read) && mayIgnoreOrder || isEmptyValue(value) && isNone(read) ||
+		return isSameValue(value, read) || strings.EqualFold(value, read) && !strings.EqualFold(c.Old, c.New) || hasSameItems(value, read) && mayIgnoreOrder || isEmptyValue(value) && isNone(read) ||
 			isNone(value) && read == f.whenEmpty || !isGiven && isEmptyValue(read) && c.hasWholeObject()
 	}
 	isNewRight := !mapsSide(v, history.FieldAfter) || isAsRead(logged.after, logged.hasAfter, c.New)

@@ -15,8 +15,13 @@ import (
 // isOfAnItemDone reports whether a row of a success, in a call that failed, may be that of an object which the call has changed all the same.
 func isOfAnItemDone(v *view.View, r *match.Row) bool {
 	w := r.Work
-	return w.Call.Several && w.Failed() && r.Outcome == history.RowSuccess && slices.ContainsFunc(view.Effects.Of(v), func(e view.Effect) bool {
-		return e.Write == w && e.Happened() && (r.ResourceID == e.Object || !slices.Contains(w.Call.Objects, r.ResourceID))
+	if !w.Call.Several || !w.Failed() || r.Outcome != history.RowSuccess {
+		return false
+	}
+	// One with no id of the list's may be the row of the whole call, unless another says that it failed.
+	mayBeAnItems := !slices.Contains(w.Call.Objects, r.ResourceID) && slices.ContainsFunc(w.Rows, func(other *match.Row) bool { return other.Outcome == history.RowFailure })
+	return slices.ContainsFunc(view.Effects.Of(v), func(e view.Effect) bool {
+		return e.Write == w && e.Happened() && (r.ResourceID == e.Object || mayBeAnItems)
 	})
 }
 
@@ -31,7 +36,7 @@ func checkItemsPassedOver(p *Pass) {
 		rows := p.OwnRows(w)
 		i := slices.IndexFunc(rows, func(r *match.Row) bool {
 			return r.ResourceID == e.Object && r.Outcome == history.RowSuccess && !hasOldValues(r) && slices.ContainsFunc(rows, func(other *match.Row) bool {
-				return other.ResourceID != e.Object && slices.Contains(w.Call.Objects, other.ResourceID) && other.Resource == r.Resource && other.Action == r.Action && other.Outcome == r.Outcome
+				return other.ResourceID != e.Object && slices.Contains(w.Call.Objects, other.ResourceID) && sayTheSame(r, other)
 			})
 		})
 		if i >= 0 {
@@ -42,4 +47,9 @@ func checkItemsPassedOver(p *Pass) {
 			}})
 		}
 	}
+}
+
+// sayTheSame reports whether two rows tell of the same thing done, with the same outcome, to whichever object.
+func sayTheSame(a, b *match.Row) bool {
+	return a.Resource == b.Resource && a.Action == b.Action && a.Outcome == b.Outcome
 }

@@ -106,6 +106,11 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
+		// A tool that has deleted one object at once may turn down a list of two in an ordinary result, or queue it.
+		if o.Lingers && x.Call.Several && x.target.hasDeleted {
+			o.Lingers = false
+			o.MayBeGone()
+		}
 		e.scenario.NoteObject(o)
 	}
 	if g := x.target; g.intent == history.Deleted && x.Reply.OK && !indirect {

@@ -10,7 +10,6 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -146,7 +145,7 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 	var x *sending
 	var reading objects.Reading
 	mayComeLate := false
-	for lost := 0; lost == 0 || x != nil && x.Call.Lost && reading == objects.Nothing; lost++ {
+	for lost := 0; lost == 0 || x != nil && x.Call.Lost && reading == objects.Nothing && onOthers.isPossible(); lost++ {
 		a.mayBeRedone = lost < session.MostLost
 		recordEffects := e.watch(ctx, onOthers)
 		x = e.call(ctx, a)
@@ -170,19 +169,24 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 }
 
 // hasLeftOut reports whether a change of a list, which succeeds whatever became of each item, has not stored the deleted object under another id.
-// Bare ids are nothing to make an object of, and one that goes by its name would have that again. Otherwise
-// the result must name the object in other words than those of a plain success, and have no new id.
+// One that goes by its name would have that again. Otherwise the result must have no new id. And an item with
+// fields must have no text to make an object of, and be named there in other words than those of a success.
 func hasLeftOut(x *sending, gone *objects.Object) bool {
 	path, isBare := x.target.given.ListOf(gone.Kind.Kind)
-	if path == nil || isBare || gone.GoesByItsText() {
+	if path == nil || gone.GoesByItsText() {
 		return path != nil
 	}
-	usual := x.target.answerForTwo
-	if !x.Call.Several && len(x.target.successes) > 0 {
-		usual = wordsOf(expr.JSON(x.target.successes[0].sent), x.target.successes[0].reply)
+	words, usual := wordsOf(x.Call.Args, x.Reply.Text), x.target.answerForOne
+	if x.Call.Several {
+		usual = x.target.answerForTwo
 	}
-	words := wordsOf(x.Call.Args, x.Reply.Text)
-	return usual != nil && auditrow.HoldsWord(x.Reply.Text, gone.String()) && !slices.Equal(words.fixed, usual.fixed) &&
+	switch {
+	case usual == nil:
+		return false
+	case isBare:
+		return len(words.varying) <= len(usual.varying)
+	}
+	return x.Call.Mark == "" && auditrow.HoldsWord(x.Reply.Text, gone.String()) && !slices.Equal(words.fixed, usual.fixed) &&
 		!slices.ContainsFunc(words.varying, func(w string) bool { return !slices.Contains(usual.varying, w) })
 }
 

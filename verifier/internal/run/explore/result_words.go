@@ -10,9 +10,11 @@ import (
 
 // resultWords has the words of a result that its call did not send.
 type resultWords struct {
-	// fixed are those that like calls have in common, sorted: the ones with no digit, and 0, 1 and 2, which may count the items that were done.
+	// fixed are those with no digit, sorted. Like calls have them in common.
 	fixed []string
-	// varying are the rest, such as ids and times.
+	// twos is how often it has the number 2, which may count the items that were done.
+	twos int
+	// varying are those with digits, such as ids and times, other than 0, 1 and 2.
 	varying []string
 }
 
@@ -22,10 +24,10 @@ var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x
 func wordsOf(args, result string) *resultWords {
 	words, sent := &resultWords{}, word.FindAllString(args, -1)
 	for _, w := range word.FindAllString(result, -1) {
-		switch isCount := w == "0" || w == "1" || w == "2"; {
-		case isCount:
-			words.fixed = append(words.fixed, w)
-		case slices.Contains(sent, w):
+		switch {
+		case w == "2":
+			words.twos++
+		case w == "0", w == "1", slices.Contains(sent, w):
 		case strings.ContainsAny(w, "0123456789"):
 			words.varying = append(words.varying, w)
 		default:
@@ -34,4 +36,10 @@ func wordsOf(args, result string) *resultWords {
 	}
 	slices.Sort(words.fixed)
 	return words
+}
+
+// tellsOfFewer reports whether a result for a list of two differs from the one for two objects that exist: in its words, or in a number that is 2 only there.
+func (g *target) tellsOfFewer(x *sending) bool {
+	words, two := wordsOf(x.Call.Args, x.Reply.Text), g.answerForTwo
+	return !slices.Equal(words.fixed, two.fixed) || g.answerForOne != nil && two.twos > max(words.twos, g.answerForOne.twos)
 }

@@ -85,18 +85,18 @@ func (e *explorer) reachForObject(ctx context.Context, k *ownKind, owner, c *cal
 // text shows nothing by itself, since it may be an echo. So that tenant also asks for a name that nothing has.
 func (e *explorer) reachByName(ctx context.Context, k *ownKind, owner, c *caller) {
 	spare := e.spares(ctx, k, owner, 1)
-	if spare == nil || k.reading == nil || !strings.Contains(spare[0].String(), spare[0].Marks[0]) || policy.Matches(e.spec.Shared, k.reading.name) {
+	if spare == nil || k.reading == nil || !history.HasMark(spare[0].String(), spare[0].Marks[0]) || policy.Matches(e.spec.Shared, k.reading.name) {
 		return
 	}
 	o, unused := spare[0], e.args.mark(e.run.Marks.Add(1))
-	nothing := &objects.Object{Kind: o.Kind, Marks: []string{unused}, Parents: o.Parents, Returned: strings.ReplaceAll(o.String(), o.Marks[0], unused)}
+	nothing := &objects.Object{Kind: o.Kind, Marks: []string{unused}, Parents: o.Parents, Returned: objects.ReplaceMark(o.String(), o.Marks[0], unused)}
 	own, x := e.current(ctx, o, true), e.try(ctx, attempt{caller: c, target: k.reading, situation: &otherTenant, objects: spare})
 	if own.Reading != objects.Ours || !e.isAnswer(x) {
 		return
 	}
 	isAsOwn := func(view objects.View) bool {
 		return !slices.ContainsFunc(objects.Differences(own, view), func(name string) bool {
-			return !k.noise[name] && strings.ReplaceAll(view.Fields[name], unused, o.Marks[0]) != own.Fields[name]
+			return !k.noise[name] && objects.ReplaceMark(view.Fields[name], unused, o.Marks[0]) != own.Fields[name]
 		})
 	}
 	found := history.Observation{Rule: history.CrossTenant, Verdict: history.Pass}

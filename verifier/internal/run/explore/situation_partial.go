@@ -2,7 +2,6 @@ package explore
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -24,41 +23,42 @@ func init() {
 // go to the wrong one. With it last, a tool may fail after it has done the first.
 func tryPartial(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
+		if g.answerForTwo == nil {
+			continue
+		}
+		var passedOver []*history.Effect
+		isAnsweredAlike := false
 		for _, isGoneFirst := range []bool{true, false} {
-			if g.answerForTwo == nil {
-				break
+			x, gone := e.onGoneAndLive(ctx, g, isGoneFirst)
+			if !succeeded(x) || !gone.Gone {
+				continue
 			}
-			a, gone := e.onDeletedObject(ctx, g, &partial)
-			if gone == nil {
-				break
+			// A store may keep what is deleted, and change it like any other. Then the tool shows this object's text, or answers as it did for two.
+			isAnsweredAlike = isAnsweredAlike || history.HasMark(withoutID(x.Reply.Text, gone), gone.Marks[0]) || !g.tellsOfFewer(x)
+			passedOver = append(passedOver, &history.Effect{Call: x.Call.ID, Kind: gone.Kind.Kind, Object: e.log.Text(gone.String()), PassedOver: true})
+		}
+		for _, effect := range passedOver {
+			if !isAnsweredAlike {
+				e.log.Add(history.Event{Effect: effect})
 			}
-			live := e.siblingOf(ctx, gone)
-			if live == nil {
-				break
-			}
-			if isGoneFirst {
-				a = e.onBoth(a, &partial, gone, live)
-			} else {
-				a = e.onBoth(a, &partial, live, gone)
-			}
-			e.notePartial(e.writeToRemoved(ctx, a, gone), gone, live)
 		}
 	}
 }
 
-func (e *explorer) notePartial(x *sending, gone, live *objects.Object) {
-	// A deletion of all or none may say no in an ordinary result. This tool has deleted before, and ids are not given out again.
-	if live.Lingers && x.target.hasDeleted {
-		live.Lingers = false
-		e.scenario.NoteObject(live)
+// onGoneAndLive makes one such call, if it can. It returns the deleted object too.
+func (e *explorer) onGoneAndLive(ctx context.Context, g *target, isGoneFirst bool) (*sending, *objects.Object) {
+	a, gone := e.onDeletedObject(ctx, g, &partial)
+	if gone == nil {
+		return nil, nil
 	}
-	// A store may keep what is deleted, and change it like any other. Then the tool shows this object's text, or answers as it did for two.
-	if !succeeded(x) || !gone.Gone || history.HasMark(withoutID(x.Reply.Text, gone), gone.Marks[0]) {
-		return
+	first, second := e.siblingOf(ctx, gone), gone
+	if first == nil {
+		return nil, nil
 	}
-	if !slices.Equal(wordsOf(x.Call.Args, x.Reply.Text).fixed, x.target.answerForTwo.fixed) {
-		e.log.Add(history.Event{Effect: &history.Effect{Call: x.Call.ID, Kind: gone.Kind.Kind, Object: e.log.Text(gone.String()), PassedOver: true}})
+	if isGoneFirst {
+		first, second = second, first
 	}
+	return e.writeToRemoved(ctx, e.onBoth(a, &partial, first, second), gone), gone
 }
 
 // withoutID takes out of a result the object's id, if that holds its text. A result may repeat the ids that it was given.

@@ -2,6 +2,7 @@ package explore_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -21,9 +22,10 @@ func TestAResultShowsWhetherAnItemWasPassedOver(t *testing.T) {
 		isAllOrNone bool
 		want        int
 	}{
-		"a count":     {answer: func(done, _ []int64) any { return map[string]any{"deleted": len(done)} }, want: 2},
-		"in Chinese":  {answer: func(done, _ []int64) any { return fmt.Sprintf("已删除%d条", len(done)) }, want: 2},
-		"all or none": {answer: func(_, missing []int64) any { return map[string]any{"ok": missing == nil} }, isAllOrNone: true, want: 2},
+		"a count":                    {answer: func(done, _ []int64) any { return map[string]any{"deleted": len(done)} }, want: 2},
+		"in Chinese":                 {answer: func(done, _ []int64) any { return fmt.Sprintf("已删除%d条", len(done)) }, want: 2},
+		"all or none":                {answer: func(_, missing []int64) any { return map[string]any{"ok": missing == nil} }, isAllOrNone: true, want: 2},
+		"with the time that it took": {answer: func(done, missing []int64) any { return map[string]any{"took": 2 - len(missing)} }},
 		"always the same": {answer: func(done, missing []int64) any {
 			return fmt.Sprint("deleted ", append(done, missing...), " at 10:0", len(done))
 		}},
@@ -133,5 +135,55 @@ func TestAListOfItemsIsNotTakenToHaveLeftOutWhatItMayHaveStored(t *testing.T) {
 				t.Errorf("%d records remain:\n%s", len(d.records), text)
 			}
 		})
+	}
+}
+
+// The store counts on from its highest id. Somebody makes a record as soon as a list has freed that.
+func TestAnIDThatAListMayHaveFreedIsNotNamedAgain(t *testing.T) {
+	objects := strings.NewReplacer(`delete: {call: <drop>, args: {<ID>: "${object.task}"}}`, `delete: {call: <drop many>, args: {<IDS>: ["${object.task}"]}}`,
+		`      - {call: <drop many>, args: {<IDS>: ["${object.project}"]}}`+"\n", "").Replace(deskObjects)
+	for _, isQueued := range []bool{false, true} {
+		d, theirs, wasLost := newDesk(0), map[*record]int64{}, false
+		var job []int64
+		requestsSince := 0
+		finishJob := func() {
+			for _, id := range job {
+				d.drop(id)
+			}
+			if id := slices.Max(slices.Collect(maps.Keys(d.records))) + 1; slices.Contains(job, id) {
+				d.records[id] = &record{title: "somebody's"}
+				theirs[d.records[id]] = id
+			}
+			job = nil
+		}
+		d.before = func(call runtest.Call) *session.Reply {
+			if requestsSince++; job != nil && requestsSince > 1 {
+				finishJob()
+			}
+			d.last = slices.Max(slices.Collect(maps.Keys(d.records)))
+			ids := gjson.Parse(expr.JSON(call.Args[d.names["IDS"]])).Array()
+			if len(ids) != 2 {
+				return nil
+			}
+			had := len(theirs)
+			isPartial := d.records[ids[0].Int()] == nil || d.records[ids[1].Int()] == nil
+			if job, requestsSince = []int64{ids[0].Int(), ids[1].Int()}, 0; isQueued {
+				return runtest.OK("queued")
+			}
+			if finishJob(); isPartial && len(theirs) > had && !wasLost {
+				wasLost = true
+				return &session.Reply{Broken: true, Trouble: "connection reset"}
+			}
+			return runtest.OK("done")
+		}
+		d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil)
+		for r, id := range theirs {
+			if d.records[id] != r {
+				t.Errorf("somebody's record %d was deleted; the list was queued: %t", id, isQueued)
+			}
+		}
+		if len(theirs) == 0 || !isQueued && !wasLost {
+			t.Errorf("no list freed the highest id; it was queued: %t", isQueued)
+		}
 	}
 }

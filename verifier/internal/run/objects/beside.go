@@ -2,6 +2,7 @@ package objects
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,4 +91,10 @@ func holds(data, id any) (found bool) {
 		}
 	})
 	return found
+}
+
+// ReplaceMark puts one of the run's marks in place of another, in the same case. They differ only in the number after the dash.
+func ReplaceMark(text, old, now string) string {
+	run, number, _ := strings.Cut(old, "-")
+	return regexp.MustCompile(`(?i)(`+regexp.QuoteMeta(run)+`)-`+number).ReplaceAllString(text, "${1}"+strings.TrimPrefix(now, run))
 }

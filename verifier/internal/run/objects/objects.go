@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
+	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -97,10 +98,10 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 	}
 	last := o.Marks[len(o.Marks)-1]
 	for _, mark := range o.Marks {
-		names = append(names, strings.ReplaceAll(o.String(), mark, last))
+		names = append(names, ReplaceMark(o.String(), mark, last))
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if o.GoesByItsText() && name != o.String() && strings.Contains(name, last) {
+		if o.GoesByItsText() && name != o.String() && history.HasMark(name, last) {
 			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Sent: o.Sent, Parents: o.Parents, Returned: name})
 		}
 	}
