@@ -36,6 +36,9 @@ func lives(matching history.Matching, edit func(tool, parent string, r *history.
 			case "delete":
 				call.Intent, effect.Gone, row.Before, b.Effects = history.Deleted, true, values("closed"), append(b.Effects, effect)
 			}
+			if parent != "" && verb == "update" {
+				call.Args = strings.TrimSuffix(call.Args, "}") + `,"ticket":` + parent + "}"
+			}
 			edit(call.Tool, parent, row)
 			b.Read(row)
 			b.Wait(2 * settle)
@@ -63,6 +66,9 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 	asUpdate := func(_ string, r *history.Row) { r.Action = "update_" + r.Resource }
 	noID := func(_ string, r *history.Row) { r.ResourceID, r.Objects = "", nil }
 	parentsID := func(parent string, r *history.Row) { r.ResourceID = parent }
+	path := func(format string) func(string, *history.Row) {
+		return func(parent string, r *history.Row) { r.ResourceID = fmt.Sprintf(format, parent, r.Objects[0]) }
+	}
 	underParent := func(parent string, r *history.Row) { r.Resource, r.ResourceID = "ticket", parent }
 	for name, c := range map[string]struct {
 		changes []change
@@ -77,6 +83,9 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 		"a creation has the other's type": {[]change{{"create_comment", typed("ticket")}}, wrongResource},
 		"a read has the other's type":     {[]change{{"get_comment", typed("ticket")}}, wrongResource},
 		"a deletion has the other's type": {[]change{{"delete_comment", typed("ticket")}}, wrongResource},
+		"children have paths":             {[]change{{"comment", path("%s/%s")}}, "pass"},
+		"one path is the wrong way round": {[]change{{"comment", path("%s/%s")}, {"update_comment", path("%[2]s/%[1]s")}}, wrongResource},
+		"one path has another parent":     {[]change{{"comment", path("%s/%s")}, {"update_comment", path("9%s/%s")}}, wrongResource},
 		"a parent has its child's type":   {[]change{{"update_ticket", typed("comment")}}, wrongResource},
 
 		"no creation has an id, in a log with values":    {[]change{{"create", noID}}, wrongResource},

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,6 +41,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
 	checkAgainstCreations(p, filings)
+	checkPaths(p, filings)
 	for _, f := range filings {
 		known, own := first[f.Object], p.OwnRows(f.Work)
 		if known == nil {
@@ -58,36 +60,6 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	}
 }
 
-// checkItems finds a write on two objects that has a row for each, and files both under the same one. One row for the whole call may have either id.
-func checkItems(p *Pass, all *allNamings) {
-	for _, e := range view.Effects.Of(p.View) {
-		n := all.ofCall[e.Write]
-		if n == nil || !n.Call.Several || e.Indirect || !e.Happened() || !p.HasItsOwn(e.Write) {
-			continue
-		}
-		// The tool may log each call twice, as it comes and as it ends.
-		alsoForOne := func(other *naming) bool {
-			return other.Call.Tool == n.Call.Tool && !other.Call.Several && other.secondForOneID() != nil
-		}
-		hasItsID := func(r *match.Row) bool { return holdsID(r.ResourceID, e.Object) }
-		if r := n.secondForOneID(); r != nil && !slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), hasItsID) && !slices.ContainsFunc(all.list, alsoForOne) {
-			reportResource(p, n, argument{value: e.Object}, r, history.Fail, message.New("Both rows of the call have that id, and none has this one's."))
-		}
-	}
-}
-
-// secondForOneID returns a row that says what an earlier one of the call does, of the same one of its objects, or nil.
-func (n *naming) secondForOneID() *match.Row {
-	for i, r := range n.rows {
-		if slices.Contains(n.Call.Objects, r.ResourceID) && slices.ContainsFunc(n.rows[:i], func(earlier *match.Row) bool {
-			return earlier.ResourceID == r.ResourceID && earlier.Field == r.Field && sayTheSame(earlier, r)
-		}) {
-			return r
-		}
-	}
-	return nil
-}
-
 // checkAgainstCreations finds a row that has the type of its object's creation and another id, where the creation's had the id as callers know it.
 func checkAgainstCreations(p *Pass, filings []filing) {
 	made := map[view.Object]*match.Row{}
@@ -102,6 +74,34 @@ func checkAgainstCreations(p *Pass, filings []filing) {
 		}
 	}
 }
+
+// checkPaths is for a child whose id in the log has its parent's too, as 4/1 has for note 1 of patient 4. A call that gives both
+// must be filed as the creation was, if its id has the same form. One that is varied may move the child, and is left out.
+func checkPaths(p *Pass, filings []filing) {
+	type child struct {
+		view.Object
+		parent string
+	}
+	made := map[child]*match.Row{}
+	for _, f := range filings {
+		for _, parent := range f.Related {
+			at, rows := child{f.Object, parent}, f.named.rows
+			switch known := made[at]; {
+			case f.Call.Intent == history.Created && len(rows) == 1 && holdsID(rows[0].ResourceID, f.ID) && auditrow.HoldsWord(strings.TrimSuffix(rows[0].ResourceID, f.ID), parent):
+				made[at] = rows[0]
+			case f.Call.Intent == history.Created:
+				delete(made, at)
+			case known == nil || len(rows) != 1 || f.Call.Varied || !slices.ContainsFunc(f.named.arguments, func(a argument) bool { return a.value == parent }):
+			case rows[0].Resource == known.Resource && rows[0].ResourceID != known.ResourceID && withoutNumbers(rows[0].ResourceID) == withoutNumbers(known.ResourceID):
+				f.report(p, rows[0], history.Fail, anotherID(known))
+			}
+		}
+	}
+}
+
+var digitRuns = regexp.MustCompile(`\d+`)
+
+func withoutNumbers(id string) string { return digitRuns.ReplaceAllString(id, "0") }
 
 func (f filing) report(p *Pass, r *match.Row, verdict history.Verdict, why message.Text) {
 	reportResource(p, f.named, argument{value: f.ID}, r, verdict, why)
