@@ -417,3 +417,15 @@ func TestAToolThatOnlyEverMovesTheVersionMaySetWhatTheReadHides(t *testing.T) {
 		t.Errorf("what changed is %s, but for %v", s.Level, s.Missed)
 	}
 }
+
+func TestAFieldIsNoCodeForOneThatIsSentWithIt(t *testing.T) {
+	for format, want := range map[string]string{`{"price":%d,"day":%q}`: "pass", `{"price":%d,"d":%q}`: "pass", `{"price":%d%.0s}`: "fail wrong-change"} {
+		b, days := newBuilder(history.ByMarker), []string{"2037-01-01", "2037-01-02", "2037-01-03"}
+		for i := range 2 {
+			row := history.Row{Before: fmt.Sprintf(format, 10*i+10, days[i]), After: fmt.Sprintf(format, 10*i+20, days[i+1])}
+			b.changed(history.FieldChange{Name: "day", Old: days[i], New: days[i+1], Sent: true}, row)
+			b.Effects[i].Fields = append(b.Effects[i].Fields, history.FieldChange{Name: "price", Old: fmt.Sprint(10*i + 10), New: fmt.Sprint(10*i + 20), Sent: true})
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -29,7 +29,7 @@ type ObjectCalls []*ObjectCall
 type ObjectCall struct {
 	Source
 	Call   string     `key:"call,required" doc:"The tool."`
-	Args   Value      `key:"args" scope:"identity call new object" doc:"Its arguments. ${new.text} and ${new.number} are fresh for each call, and ${object.KIND} is the id of one that the run has made."`
+	Args   Value      `key:"args" scope:"identity call new object current" doc:"Its arguments. ${new.text} and ${new.number} are fresh for each call, ${object.KIND} is the id of one that the run has made, and ${current.FIELD} is what the read has just shown of it."`
 	ID     *expr.Expr `key:"id" scope:"data args" doc:"For create: where the new object's id is. Default: data.id, or the value with which the read shows the object."`
 	Fields *expr.Expr `key:"fields" scope:"data object" doc:"For read: where the object's fields are. Default: data."`
 	Vary   Names      `key:"vary" doc:"For create and change: the arguments that explore may give values of its own."`
@@ -64,6 +64,12 @@ func (v Value) Kinds() (kinds []string) {
 // Uses reports whether a value reads a name such as new.number.
 func (v Value) Uses(path ...string) (uses bool) {
 	expr.EachRef(v.tree, func(ref expr.Ref) { uses = uses || slices.Equal(ref.Path, path) })
+	return uses
+}
+
+// UsesCurrent reports whether a value reads a field of its object, as version: ${current.version} does.
+func (v Value) UsesCurrent() (uses bool) {
+	expr.EachRef(v.tree, func(ref expr.Ref) { uses = uses || ref.Path[0] == "current" })
 	return uses
 }
 
@@ -167,6 +173,9 @@ func (v *validator) namesItsObject(o *Object, c *ObjectCall, role string) {
 func (v *validator) objectArgs(o *Object, c *ObjectCall) {
 	if c.Args.IsSet() && c.Args.Written() == nil {
 		v.add(c.entry("args").value, "args is a mapping from names to values")
+	}
+	if c.Args.UsesCurrent() && (o.Read == nil || c == o.Create || c == o.Read) {
+		v.add(c.entry("args").key, "${current} is what the kind's read shows, so it needs a read, and can stand only in change and delete")
 	}
 	for _, name := range c.Vary {
 		// A change may move its object to another parent.

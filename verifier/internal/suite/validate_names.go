@@ -38,6 +38,8 @@ func (v *validator) name(u use) {
 		v.add(u.node, "rows needs an audit section")
 	case root == "object" && len(u.Path) == 2:
 		v.objectKind(u)
+	case root == "object" && len(u.Path) > 2:
+		v.add(u.node, "object.%s is only the id; for a field as the read shows it, write current.%s", u.Path[1], u.Path[2])
 	case len(u.Path) == 2 && shapes[root] != nil:
 		v.field(u, shapes[root])
 	case len(u.Path) == 2 && root == "services":

@@ -100,13 +100,14 @@ func findRepeatedTwins(p *Pass) {
 		caller
 		args      string
 		situation history.Situation
+		ending    outcome.Ending
 	}
 	last := map[request]*match.Work{}
 	for _, w := range p.Calls {
 		if !owesNoTwins(p.View, w) {
 			continue
 		}
-		same := request{callerOf(w), outcome.ArgumentsOf(w.Call), w.Call.Situation}
+		same := request{callerOf(w), outcome.ArgumentsOf(w.Call), w.Call.Situation, w.Ending}
 		switch first, second := twinsOf(p.View, w); {
 		case first == nil:
 			delete(last, same)

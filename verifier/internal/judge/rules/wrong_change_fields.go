@@ -145,7 +145,7 @@ func keyOf(own, all []change) string {
 			return moves(c, key) && !c.Write.Call.Empty && isSameValue(c.logged[key].after, c.New) && !slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool { return f.Name != c.Name && f.New == c.New })
 		},
 		func(c change, key string) bool {
-			return !auditrow.IsTime(c.logged[key].after) && !slices.ContainsFunc(all, func(o change) bool {
+			return !auditrow.IsTime(c.logged[key].after) && !c.isAnothers(key) && !slices.ContainsFunc(all, func(o change) bool {
 				return o.Kind == c.Kind && moves(o, key) != slices.ContainsFunc(o.Fields, func(f history.FieldChange) bool { return f.Name == c.Name })
 			})
 		},
@@ -159,6 +159,13 @@ func keyOf(own, all []change) string {
 		}
 	}
 	return ""
+}
+
+// isAnothers reports whether a key has the name or the value of another field that the call has set. Two fields may always be sent together.
+func (c change) isAnothers(key string) bool {
+	return slices.ContainsFunc(c.Fields, func(f history.FieldChange) bool {
+		return f.Sent && f.New != c.New && (lastPart(key) == lastPart(f.Name) || !isNumber(f.New) && c.logged[key].after == f.New)
+	})
 }
 
 // codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is

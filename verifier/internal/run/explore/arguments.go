@@ -53,11 +53,15 @@ func (co *composer) draft(g *target, c *caller, d invent.Draw) map[string]any {
 	return args
 }
 
-// argsOf puts an attempt's arguments together.
+// argsOf puts an attempt's arguments together. It returns nil if the suite's cannot be evaluated.
 func (co *composer) argsOf(a attempt) map[string]any {
 	g, args := a.target, map[string]any{}
+	given, ok := co.given(a, a.named())
+	if !ok {
+		return nil
+	}
 	maps.Copy(args, a.drafted)
-	maps.Copy(args, co.given(a, a.named()))
+	maps.Copy(args, given)
 	for _, leaf := range a.fresh {
 		args = co.put(g, args, leaf, co.freshValue(a, leaf))
 	}
@@ -67,17 +71,20 @@ func (co *composer) argsOf(a attempt) map[string]any {
 	return args
 }
 
-// given evaluates the suite's arguments for these objects.
-func (co *composer) given(a attempt, named []*objects.Object) map[string]any {
+// given evaluates the suite's arguments for these objects. Of two of one kind, the first counts.
+func (co *composer) given(a attempt, named []*objects.Object) (args map[string]any, ok bool) {
+	var current any
 	ids := map[string]any{}
 	for _, o := range slices.Backward(named) {
-		maps.Copy(ids, o.IDs())
+		if maps.Copy(ids, o.IDs()); o.Kind == a.target.kind {
+			current = o.Current
+		}
 	}
-	args, err := co.scenario.ObjectArgs(a.target.given, a.key, ids, co.tag(), a.target.definition)
+	args, err := co.scenario.ObjectArgs(a.target.given, a.key, ids, current, co.tag(), a.target.definition)
 	if err != nil {
 		co.log.Doubt(message.Errorf("the args of %s cannot be evaluated: %w", a.target.name, err))
 	}
-	return args
+	return args, err == nil
 }
 
 // put sets one argument. Only where explore is free does it add what the schema requires beside that.

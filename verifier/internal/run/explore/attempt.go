@@ -170,6 +170,7 @@ func (e *explorer) prepare(a attempt) *sending {
 		a.adjust(step)
 	}
 	s.Exchange, _ = e.sender.Prepare(step, a.key) // its values are fixed, and the server's headers have worked before
+	s.Withheld = s.tagged == nil
 	call := s.Call
 	call.Situation, call.Manner, call.Intent, call.Mark, call.RepeatOf = a.situation.name, a.manner(), a.target.intent, mark, a.repeatOf
 	call.Argument, s.Repeatable = e.log.Text(a.argumentIn(args)), a.target.reads()

@@ -38,7 +38,8 @@ func tryMoving(ctx context.Context, e *explorer, s success) {
 		}
 		e.own.kept[other[0]] = true
 		there, back := s.edited(&moved, name, func(args map[string]any) map[string]any {
-			args[name] = e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.named()...))[name]
+			withOther, _ := e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.named()...)) // it has just worked for the first
+			args[name] = withOther[name]
 			return args
 		}), s.attempt
 		// If it stays there, deleting the younger folder may take it along.

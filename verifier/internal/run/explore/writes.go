@@ -138,6 +138,7 @@ func (e *explorer) afterSending(x *sending) {
 		o.Created(x.Args, x.Reply)
 		o.Sent = objects.ValuesOf(x.Args)
 		e.suggestID(o, objects.Data(x.Reply))
+		e.noteCompanions(x)
 		if e.guessID(o, objects.Data(x.Reply)); x.copyOf != nil && !e.settleCopy(x) {
 			break
 		}
@@ -170,6 +171,16 @@ func (e *explorer) afterSending(x *sending) {
 				o.Gone, o.Doubtful = false, true
 			}
 			e.scenario.NoteObject(o)
+		}
+	}
+}
+
+// noteCompanions writes down the further objects of a creation. Each is deleted once a read has shown it to be ours, and is named otherwise.
+func (e *explorer) noteCompanions(x *sending) {
+	for _, other := range x.made.Companions(objects.Data(x.Reply)) {
+		if !e.isTaken(other.Kind, other.Marks[0], other.Returned) {
+			e.own.all = append(e.own.all, other)
+			e.scenario.NoteObject(other)
 		}
 	}
 }

@@ -135,15 +135,27 @@ func (d *drafter) text(f Field) string {
 		return byFormat["email"]
 	}
 	if tree, err := syntax.Parse(f.schema.Get("pattern").Str, syntax.Perl); err == nil && f.schema.Get("pattern").Exists() && !f.Admits(d.Tag) {
-		// A pattern may leave all its parts optional, as those for amounts do, and an empty text is seldom meant.
-		text := shortest(tree)
-		if isLegal, _ := regexp.MatchString(f.schema.Get("pattern").Str, amount); text == "" && isLegal {
-			return amount
-		}
-		return text
+		return d.matching(f, shortest(tree), amount)
 	}
 	text := strings.Repeat("x", int(min(max(0, f.bound("minLength", 0)-float64(len(d.Tag))), maxText))) + d.Tag
 	return text[len(text)-int(max(0, min(float64(len(text)), f.bound("maxLength", maxText)))):]
+}
+
+// matching returns a better text than the shortest that a pattern matches, if it has one. A write needs one that differs from call to call.
+func (d *drafter) matching(f Field, shortest, amount string) string {
+	better, day := shortest, firstDayToWrite.AddDate(0, 0, d.N%365).Format(time.DateOnly)
+	switch last := strings.LastIndexAny(shortest, "1aA"); {
+	case shortest == "":
+		better = amount // a pattern may leave all its parts optional, as those for amounts do
+	case d.schema.Writes && strings.HasPrefix(shortest, "1111-11-11"):
+		better = day + shortest[len(day):]
+	case d.schema.Writes && last >= 0:
+		better = shortest[:last] + string(shortest[last]+byte(d.N%5)) + shortest[last+1:]
+	}
+	if isLegal, _ := regexp.MatchString(f.schema.Get("pattern").Str, better); isLegal {
+		return better
+	}
+	return shortest
 }
 
 // list makes the shortest list that is not empty. Its items differ, where the schema lets them.

@@ -98,3 +98,23 @@ func ReplaceMark(text, old, now string) string {
 	run, number, _ := strings.Cut(old, "-")
 	return regexp.MustCompile(`(?i)(`+regexp.QuoteMeta(run)+`)-`+number).ReplaceAllString(text, "${1}"+strings.TrimPrefix(now, run))
 }
+
+// Companions returns the other objects that a creation has made with the same text, as an import of two items does.
+// They stand in one list with this one, and each has an id of its own in the same field.
+func (o *Object) Companions(data any) (others []*Object) {
+	list, _ := data.([]any)
+	if mapping, isMapping := data.(map[string]any); isMapping {
+		for _, name := range slices.Sorted(maps.Keys(mapping)) {
+			others = append(others, o.Companions(mapping[name])...)
+		}
+	}
+	if field := o.FieldOf(o.Returned, list); field != "" {
+		for _, id := range o.FieldsBeside(list)[field] {
+			isKnown := id == o.Returned || slices.ContainsFunc(others, func(other *Object) bool { return other.Returned == id })
+			if !isKnown {
+				others = append(others, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Doubtful: o.Doubtful, Returned: id})
+			}
+		}
+	}
+	return others
+}

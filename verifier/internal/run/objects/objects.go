@@ -25,6 +25,8 @@ type Object struct {
 	Marks []string
 	// Sent has the last value that a call which succeeded has given each argument.
 	Sent Values
+	// Current is what its read last showed of it.
+	Current any
 	// ID is nil until it is known to be the run's own. Returned is the id that its creation gave, which may not be.
 	ID, Returned any
 	// Parents has, by kind, the ids of the objects that its creation named, and of their parents.
@@ -102,7 +104,7 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if o.GoesByItsText() && name != o.String() && history.HasMark(name, last) {
-			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Sent: o.Sent, Parents: o.Parents, Returned: name})
+			successors = append(successors, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Sent: o.Sent, Current: o.Current, Parents: o.Parents, Returned: name})
 		}
 	}
 	return successors

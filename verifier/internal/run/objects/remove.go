@@ -133,7 +133,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 		first := read()
 		before = read()
 		this.noise = Differences(first, before)
-	} else if this.noise = known.noise; known.marks {
+	} else if this.noise = known.noise; known.marks || o.Kind.Delete[0].Args.UsesCurrent() {
 		before = read()
 	}
 	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK {

@@ -37,7 +37,7 @@ type View struct {
 	sure    bool
 }
 
-// View interprets the answer to the object's read call, which may be nil.
+// View interprets the answer to the object's read call, which may be nil, and keeps what that shows of it.
 func (o *Object) View(reply *session.Reply) View {
 	if reply == nil || !reply.Answered || reply.Foreign && reply.Code() != http.StatusNotFound || reply.Expired {
 		return View{}
@@ -61,7 +61,7 @@ func (o *Object) View(reply *session.Reply) View {
 	case slices.Contains([]string{"null", "{}", "[]", ""}, expr.Text(data)):
 		return View{Reading: Nothing, sure: true}
 	case o.StandsBeside(id, data), o.isMarked(data) && !holds(data, id), o.isMarked(data) && o.StandsBeside(id, Data(reply)):
-		view.Reading = Ours
+		view.Reading, o.Current = Ours, data
 	}
 	view.Exists = view.Reading == Ours || holds(data, id)
 	flatten(data, "", view.Fields)

@@ -55,7 +55,7 @@ func (sc *Scenario) SendUnrecorded(ctx context.Context, identity string, call *s
 	if !sc.run.Gate.Approves(l.Offered, call.Call) {
 		return trouble(message.Errorf("the lock file has not approved it"))
 	}
-	args, err := sc.ObjectArgs(call.Args, k, o.IDs(), "mcpverify-"+o.Marks[0], l.Tool(call.Call))
+	args, err := sc.ObjectArgs(call.Args, k, o.IDs(), o.Current, "mcpverify-"+o.Marks[0], l.Tool(call.Call))
 	if err != nil {
 		return trouble(err)
 	}
@@ -67,18 +67,18 @@ func (sc *Scenario) SendUnrecorded(ctx context.Context, identity string, call *s
 	return x.Reply
 }
 
-// ObjectArgs evaluates arguments that the suite gives for explore. Ids is what ${object} gives, and text ${new.text}.
+// ObjectArgs evaluates arguments that the suite gives for explore. Ids is what ${object} gives, current what ${current} does, and text is ${new.text}.
 // An id takes the type that the tool's definition has for its argument, since a tool may return 7 and take "7". A variable is always a text, so it is converted too where an argument takes only integers.
-func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[string]any, text string, tool gjson.Result) (map[string]any, error) {
+func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[string]any, current any, text string, tool gjson.Result) (map[string]any, error) {
 	fresh := map[string]any{"text": text}
 	if given.Uses("new", "number") {
 		fresh["number"] = sc.run.newNumber()
 	}
-	filled, err := given.Fill(sc.scopes.For(k, sc.run.Env.SomeID).With("new", fresh).With("object", ids))
+	filled, err := given.Fill(sc.scopes.For(k, sc.run.Env.SomeID).With("new", fresh).With("object", ids).With("current", current))
 	args, _ := filled.(map[string]any)
 	written := given.Written()
 	for _, f := range (invent.Schema{Root: tool.Get("inputSchema")}).Fields() {
-		mayConvert := given.At(f.Name).Kinds() != nil || strings.HasPrefix(expr.Text(written[f.Name]), "${env.") && f.Type() == "integer" && !f.Admits("1")
+		mayConvert := given.At(f.Name).Kinds() != nil || given.At(f.Name).UsesCurrent() || strings.HasPrefix(expr.Text(written[f.Name]), "${env.") && f.Type() == "integer" && !f.Admits("1")
 		if value, fits := f.Fit(args[f.Name]); fits && mayConvert && f.HasType() && expr.Text(value) == expr.Text(args[f.Name]) {
 			args[f.Name] = value
 		}

@@ -48,7 +48,9 @@ type Exchange struct {
 	FirstRow int
 	// Repeatable is set if the call may be made again when its answer is lost. Throttled is set if it had to wait out a rate limit.
 	Repeatable, Throttled bool
-	extras                session.Extras
+	// Withheld is set if its arguments could not be evaluated. It is not sent: a deletion with no arguments could delete anything.
+	Withheld bool
+	extras   session.Extras
 }
 
 // Prepare evaluates a step's arguments.

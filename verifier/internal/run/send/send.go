@@ -17,6 +17,11 @@ import (
 // Send makes the call, which is not recorded until Finish. If it meets a rate limit, or is repeatable and its
 // answer is lost, that attempt is recorded as a call of its own, and the call is made again under a new id.
 func (s *Sender) Send(ctx context.Context, l *dial.Link, x *Exchange) {
+	if x.Withheld {
+		now := s.Log.Now()
+		s.StandIn(x, &dial.Failure{Interval: history.Interval{Start: now, End: now}, Reply: &session.Reply{ID: x.Call.ID, Trouble: "it was not sent, since its arguments could not be evaluated"}})
+		return
+	}
 	unsent := *x.Call
 	session.Persist(ctx, func(after session.Setback) (*session.Reply, session.Setback) {
 		if after != session.NoSetback {

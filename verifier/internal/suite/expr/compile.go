@@ -18,7 +18,7 @@ import (
 var roots = []string{
 	"env", "identity", "vars", "call", "run", "database", "services", "tap",
 	"args", "data", "rows", "requests", "tools", "process", "response", "calls", "answer",
-	"item", "row", "record", "metadata", "audit", "paging", "after", "oauth", "new", "object",
+	"item", "row", "record", "metadata", "audit", "paging", "after", "oauth", "new", "object", "current",
 }
 
 // A dialect is CEL with a suite's names and libraries.

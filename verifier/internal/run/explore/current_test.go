@@ -1,0 +1,68 @@
+package explore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+const lockedObjects = `
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", <OWNER>: "${current.version}"}, vary: [<STATE>, <TITLE>]}
+    delete: {call: <drop>, args: {<ID>: "${object.project}", <OWNER>: "${current.version}"}}
+`
+
+func TestAWriteMayGiveItsObjectsVersion(t *testing.T) {
+	d, versions, stale := newDesk(0), map[int64]int64{}, map[string]bool{}
+	d.before = func(call runtest.Call) *session.Reply {
+		id := idIn(call, d.names["ID"])
+		switch r := d.records[id]; {
+		case r == nil || !hasGoodKey(call):
+		case call.Tool == d.names["show"]:
+			return runtest.OK(map[string]any{"id": id, "text": r.title, "state": r.state, "version": versions[id]})
+		case idIn(call, d.names["OWNER"]) != versions[id]:
+			stale[call.ID] = true
+			return runtest.Status(409)
+		default:
+			versions[id]++
+		}
+		return nil
+	}
+	h := d.Run(t, d.suite(lockedObjects, "explore: {burst: 0}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+	for _, c := range h.Calls {
+		if stale[c.ID] && !c.Duplicate {
+			t.Errorf("%s %s, in the situation %s, gave an old version", c.Tool, c.Args, c.Situation)
+		}
+	}
+}
+
+func TestAWriteWhoseArgumentsCannotBeEvaluatedIsNotSent(t *testing.T) {
+	d := newDesk(0) // its read shows no version
+	wantTold(t, d.Run(t, d.suite(lockedObjects, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "no such key: version", "May be left")
+	if n := d.timesCalled("edit") + d.timesCalled("drop"); n > 0 {
+		t.Errorf("%d such calls were sent", n)
+	}
+}
+
+func TestACreationOfTwoLeavesNeither(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(call runtest.Call) *session.Reply {
+		first := d.answerItself(call)
+		if call.Tool != d.names["new project"] || first == nil || !first.OK {
+			return first
+		}
+		return runtest.OK(`{"made":[` + first.Text + "," + d.answerItself(call).Text + "]}")
+	}
+	objects := strings.Replace(deskObjects, `"198.18.0.${new.number}"}}`, `h}, id: "data.made[0].id"}`, 1)
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+}
