@@ -99,7 +99,15 @@ func TestWhatARepeatClears(t *testing.T) {
 		build func(*builder)
 		want  string
 	}{
-		"twins, twice":                         {func(b *builder) { twins(b) }, "fail extra-row"},
+		"twins, twice": {func(b *builder) { twins(b) }, "fail extra-row"},
+		"twins, with a failure between": {func(b *builder) {
+			for range 3 {
+				b.waited("list", history.Plain, "list")
+			}
+			b.waited("list", "choice", "list", "details", "details")
+			b.waited("list", "choice", "list").Outcome = failed
+			b.waited("list", "choice", "list", "details", "details")
+		}, "fail extra-row"},
 		"twins, and none after a pause":        {func(b *builder) { b.again(twins(b), 2*settle, "list") }, "pass"},
 		"twins, and after a pause too":         {func(b *builder) { b.again(twins(b), 2*settle, "list", "list") }, "fail extra-row"},
 		"twins, and none without a pause":      {func(b *builder) { b.again(twins(b), 0, "list") }, "fail extra-row"},

@@ -195,3 +195,18 @@ func TestAWriteGetsAFractionWhereItsSchemaAllowsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteGetsAnotherValueEachTimeWhereAPatternAllows(t *testing.T) {
+	for pattern, want := range map[string][2]string{
+		`^\\d{4}-\\d\\d-\\d\\d$`: {"2037-01-01", "2037-01-02"},
+		`^[A-Z]{2}-\\d+$`:        {"AA-1", "AA-2"},
+		`^a1$`:                   {"a1", "a1"},
+	} {
+		for n := range want {
+			field := Field{Name: "x", schema: gjson.Parse(`{"type":"string","pattern":"` + pattern + `"}`)}
+			if got := (Schema{Writes: true}).Value(field, Draw{Tag: "mcpverify", N: n}); got != want[n] {
+				t.Errorf("%s got %v, want %s", pattern, got, want[n])
+			}
+		}
+	}
+}
