@@ -98,7 +98,7 @@ func TestAValueInAnyLanguageMayHaveACode(t *testing.T) {
 	const wrong = "fail wrong-change"
 	for _, c := range []struct{ name, old, now, loggedOld, loggedNew, want string }{
 		{"a longer word", "草稿", "完成", "DRAFT", "COMPLETED", "pass"},
-		{"a longer label", "草稿", "完成", "草稿箱", "已经完成", "pass"},
+		{"a longer label", "草稿", "完成", "草稿箱", "已完成（已归档）", "pass"},
 		{"in German", "offen", "geprüft", "STATE_OPEN", "STATE_REVIEWED", "pass"},
 		{"misread as Latin-1", "草稿", "完成", "è\u008d\u0089ç¨¿", "å®\u008cæ\u0088\u0090", wrong},
 		{"misread as Windows-1252", "offen", "geprüft", "1", "geprÃ¼ft", wrong},

@@ -106,6 +106,7 @@ func TestWhatARepeatClears(t *testing.T) {
 			}
 			b.waited("list", "choice", "list", "details", "details")
 			b.waited("list", "choice", "list").Outcome = failed
+			b.Rows[len(b.Rows)-1].Outcome = history.RowFailure
 			b.waited("list", "choice", "list", "details", "details")
 		}, "fail extra-row"},
 		"twins, and none after a pause":        {func(b *builder) { b.again(twins(b), 2*settle, "list") }, "pass"},

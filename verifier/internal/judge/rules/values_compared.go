@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
@@ -122,16 +124,15 @@ func mayBeAltered(value string) bool {
 	return strings.Contains(value, secret.Mask) || strings.ContainsRune(value, 0) || strings.Contains(value, `\u0000`)
 }
 
-// isGarbled reports whether a store has put a mark for a letter that it could not hold, or has misread the value's UTF-8.
-// An encoding of single bytes makes a letter or a sign of each byte, and GBK makes other Chinese of it.
+// isGarbled reports whether a store has put a mark for a letter that it could not hold, or has taken the value's UTF-8 for another encoding, once or twice.
 func isGarbled(logged, read string) bool {
-	isBeyondASCII := func(r rune) bool { return r > unicode.MaxASCII }
-	if !strings.ContainsFunc(read, isBeyondASCII) {
-		return false
+	isLost := func(r rune) bool { return r == '?' || r == utf8.RuneError || unicode.IsControl(r) }
+	isMisread := func(e encoding.Encoding) bool {
+		once, _ := e.NewDecoder().String(read) // it replaces what it cannot read
+		twice, _ := e.NewDecoder().String(once)
+		return logged == once || logged == twice
 	}
-	asGBK, _ := simplifiedchinese.GB18030.NewDecoder().String(read) // it replaces what it cannot read
-	return strings.ContainsAny(logged, "?\ufffd") || logged == asGBK ||
-		utf8.RuneCountInString(logged) >= len(read) && strings.ContainsFunc(logged, func(r rune) bool { return isBeyondASCII(r) && !unicode.Is(unicode.Han, r) })
+	return utf8.RuneCountInString(read) < len(read) && (strings.ContainsFunc(logged, isLost) || isMisread(simplifiedchinese.GB18030) || slices.ContainsFunc(charmap.All, isMisread))
 }
 
 // isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.

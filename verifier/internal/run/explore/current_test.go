@@ -16,7 +16,7 @@ objects:
     create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
     read: {call: <show>, args: {<ID>: "${object.project}"}}
     change: {call: <edit>, args: {<ID>: "${object.project}", <OWNER>: "${current.version}"}, vary: [<STATE>, <TITLE>]}
-    delete: {call: <drop>, args: {<ID>: "${object.project}", <OWNER>: "${current.version}"}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}", <OWNER>: "${current.version}", <HOST>: "${current.api_key}"}}
 `
 
 func TestAWriteMayGiveItsObjectsVersion(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAWriteMayGiveItsObjectsVersion(t *testing.T) {
 		switch r := d.records[id]; {
 		case r == nil || !hasGoodKey(call):
 		case call.Tool == d.names["show"]:
-			return runtest.OK(map[string]any{"id": id, "text": r.title, "state": r.state, "version": versions[id]})
+			return runtest.OK(map[string]any{"id": id, "text": r.title, "state": r.state, "version": versions[id], "api_key": "kept-from-the-history"})
 		case idIn(call, d.names["OWNER"]) != versions[id]:
 			stale[call.ID] = true
 			return runtest.Status(409)
@@ -39,6 +39,9 @@ func TestAWriteMayGiveItsObjectsVersion(t *testing.T) {
 	wantTold(t, h, history.Pass, "nothing is left")
 	d.wantAsBefore(t)
 	for _, c := range h.Calls {
+		if strings.Contains(c.Args, "kept-from") {
+			t.Errorf("the history has %s", c.Args)
+		}
 		if stale[c.ID] && !c.Duplicate {
 			t.Errorf("%s %s, in the situation %s, gave an old version", c.Tool, c.Args, c.Situation)
 		}
@@ -53,7 +56,7 @@ func TestAWriteWhoseArgumentsCannotBeEvaluatedIsNotSent(t *testing.T) {
 	}
 }
 
-func TestACreationOfTwoLeavesNeither(t *testing.T) {
+func TestACreationOfTwoIsNotMadeAgain(t *testing.T) {
 	d := newDesk(0)
 	d.before = func(call runtest.Call) *session.Reply {
 		first := d.answerItself(call)
@@ -63,6 +66,8 @@ func TestACreationOfTwoLeavesNeither(t *testing.T) {
 		return runtest.OK(`{"made":[` + first.Text + "," + d.answerItself(call).Text + "]}")
 	}
 	objects := strings.Replace(deskObjects, `"198.18.0.${new.number}"}}`, `h}, id: "data.made[0].id"}`, 1)
-	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
-	d.wantAsBefore(t)
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "made more than one project", "May be left")
+	if len(d.records) != 4 {
+		t.Errorf("%d records remain, where one of the run's should", len(d.records))
+	}
 }

@@ -47,7 +47,7 @@ func (e *explorer) look(ctx context.Context, o *objects.Object) objects.View {
 	if o.Gone || o.Unreadable {
 		in = &unknownID
 	}
-	view := e.readAs(ctx, o, e.creatorOf(o), in)
+	view := o.Remember(e.readAs(ctx, o, e.creatorOf(o), in))
 	e.checkID(o, view.Reading)
 	if last := e.own.views[o]; last.Exists && view.Exists && e.own.viewedAt[o] == e.own.writes {
 		for _, name := range objects.Differences(last, view) {
@@ -106,8 +106,8 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
-		// A tool that has deleted one object at once may turn down a list of two in an ordinary result, or queue it.
-		if o.Lingers && x.Call.Several && x.target.hasDeleted {
+		// A tool that has deleted two objects at once, and no cache has hidden that, may turn down in an ordinary result a list in which one is gone.
+		if o.Lingers && x.Call.Several && x.Call.MadeUpID && x.target.spared == nil {
 			o.Lingers = false
 			o.MayBeGone()
 		}

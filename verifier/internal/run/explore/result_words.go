@@ -12,8 +12,8 @@ import (
 type resultWords struct {
 	// fixed are those with no digit, sorted. Like calls have them in common.
 	fixed []string
-	// twos is how often it has the number 2, which may count the items that were done.
-	twos int
+	// twos is how often it has the number 2, which may count the items that were done, and zeros the same for those that were not.
+	twos, zeros int
 	// varying are those with digits, such as ids and times, other than 0, 1 and 2.
 	varying []string
 }
@@ -27,7 +27,9 @@ func wordsOf(args, result string) *resultWords {
 		switch {
 		case w == "2":
 			words.twos++
-		case w == "0", w == "1", slices.Contains(sent, w):
+		case w == "0":
+			words.zeros++
+		case w == "1", slices.Contains(sent, w):
 		case strings.ContainsAny(w, "0123456789"):
 			words.varying = append(words.varying, w)
 		default:
@@ -38,8 +40,9 @@ func wordsOf(args, result string) *resultWords {
 	return words
 }
 
-// tellsOfFewer reports whether a result for a list of two differs from the one for two objects that exist: in its words, or in a number that is 2 only there.
+// tellsOfFewer reports whether a result for a list of two differs from the one for two objects that exist. That is in its words,
+// in a number that is 2 only there, or in one that is 0 there and for one object. Any other number may be a duration.
 func (g *target) tellsOfFewer(x *sending) bool {
-	words, two := wordsOf(x.Call.Args, x.Reply.Text), g.answerForTwo
-	return !slices.Equal(words.fixed, two.fixed) || g.answerForOne != nil && two.twos > max(words.twos, g.answerForOne.twos)
+	words, one, two := wordsOf(x.Call.Args, x.Reply.Text), g.answerForOne, g.answerForTwo
+	return !slices.Equal(words.fixed, two.fixed) || one != nil && (two.twos > max(words.twos, one.twos) || words.zeros < min(one.zeros, two.zeros))
 }

@@ -23,7 +23,7 @@ func init() {
 // go to the wrong one. With it last, a tool may fail after it has done the first.
 func tryPartial(ctx context.Context, e *explorer) {
 	for _, g := range e.targets {
-		if g.answerForTwo == nil {
+		if g.answerForTwo == nil || g.spared != nil {
 			continue
 		}
 		var passedOver []*history.Effect

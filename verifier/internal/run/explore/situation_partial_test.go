@@ -22,7 +22,10 @@ func TestAResultShowsWhetherAnItemWasPassedOver(t *testing.T) {
 		isAllOrNone bool
 		want        int
 	}{
-		"a count":                    {answer: func(done, _ []int64) any { return map[string]any{"deleted": len(done)} }, want: 2},
+		"a count": {answer: func(done, _ []int64) any { return map[string]any{"deleted": len(done)} }, want: 2},
+		"a count of failures": {answer: func(done, missing []int64) any {
+			return map[string]any{"total": len(done) + len(missing), "failed": len(missing)}
+		}, want: 2},
 		"in Chinese":                 {answer: func(done, _ []int64) any { return fmt.Sprintf("已删除%d条", len(done)) }, want: 2},
 		"all or none":                {answer: func(_, missing []int64) any { return map[string]any{"ok": missing == nil} }, isAllOrNone: true, want: 2},
 		"with the time that it took": {answer: func(done, missing []int64) any { return map[string]any{"took": 2 - len(missing)} }},
@@ -185,5 +188,32 @@ func TestAnIDThatAListMayHaveFreedIsNotNamedAgain(t *testing.T) {
 		if len(theirs) == 0 || !isQueued && !wasLost {
 			t.Errorf("no list freed the highest id; it was queued: %t", isQueued)
 		}
+	}
+}
+
+// The tool clears the cache only for the first id of a list. Somebody then gets the second.
+func TestAnObjectOfAListThatReadsAsBeforeIsNotDeletedAgain(t *testing.T) {
+	d, cached := newDesk(0), map[int64]string{}
+	d.before = func(call runtest.Call) *session.Reply {
+		if id := idIn(call, d.names["ID"]); call.Tool == d.names["show"] && cached[id] != "" && hasGoodKey(call) {
+			return runtest.OK(map[string]any{"id": id, "text": cached[id], "state": "open"})
+		}
+		ids := gjson.Parse(expr.JSON(call.Args[d.names["IDS"]])).Array()
+		if len(ids) != 2 || len(cached) > 0 {
+			return nil
+		}
+		second := ids[1].Int()
+		cached[second], d.records[second] = d.records[second].title, &record{title: "somebody's"}
+		d.drop(ids[0].Int())
+		return runtest.OK("done")
+	}
+	_, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil))
+	for id := range cached {
+		if d.records[id] == nil {
+			t.Errorf("somebody's record %d was deleted", id)
+		}
+	}
+	if len(cached) != 1 || !strings.Contains(text, "still reads as before") {
+		t.Errorf("%d reads were cached:\n%s", len(cached), text)
 	}
 }

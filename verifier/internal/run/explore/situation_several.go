@@ -58,11 +58,15 @@ func deleteSeveral(ctx context.Context, e *explorer) {
 }
 
 // list returns the path of the argument in which a change or a deletion takes a list of its objects, or nil.
-func (g *target) list() (path []string) {
-	if g.kind != nil && g.intent != history.Created {
-		path, _ = g.given.ListOf(g.kind.Kind)
+// A deletion's must be of bare ids. Its items may otherwise be the conditions of a filter, two of which would delete neither object.
+func (g *target) list() []string {
+	if g.kind == nil {
+		return nil
 	}
-	return path
+	if path, isBare := g.given.ListOf(g.kind.Kind); g.intent == history.Changed || g.intent == history.Deleted && isBare {
+		return path
+	}
+	return nil
 }
 
 // onTwoSpares makes a write on two objects of the caller's, if the suite has its object in a list.

@@ -138,7 +138,7 @@ func (e *explorer) afterSending(x *sending) {
 		o.Created(x.Args, x.Reply)
 		o.Sent = objects.ValuesOf(x.Args)
 		e.suggestID(o, objects.Data(x.Reply))
-		e.noteCompanions(x)
+		e.stopAtCompanion(x)
 		if e.guessID(o, objects.Data(x.Reply)); x.copyOf != nil && !e.settleCopy(x) {
 			break
 		}
@@ -175,14 +175,17 @@ func (e *explorer) afterSending(x *sending) {
 	}
 }
 
-// noteCompanions writes down the further objects of a creation. Each is deleted once a read has shown it to be ours, and is named otherwise.
-func (e *explorer) noteCompanions(x *sending) {
-	for _, other := range x.made.Companions(objects.Data(x.Reply)) {
-		if !e.isTaken(other.Kind, other.Marks[0], other.Returned) {
-			e.own.all = append(e.own.all, other)
-			e.scenario.NoteObject(other)
-		}
+// stopAtCompanion ends the creations of a tool that has made more than one object. The run follows only the one that id gives, so it names the other.
+func (e *explorer) stopAtCompanion(x *sending) {
+	o := x.made
+	if x.copyOf != nil || !o.HasCompanion(objects.Data(x.Reply)) { // a list of all objects has the first beside its copy
+		return
 	}
+	other := &objects.Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents}
+	e.own.all, x.target.untraceable = append(e.own.all, other), true
+	e.scenario.NoteObject(other)
+	e.log.Incomplete(message.New("%s made more than one %s, so no more were made.", x.target.name, o.Kind.Kind),
+		message.New("Under objects.%s, give create the args for just one.", o.Kind.Kind))
 }
 
 // adopt notes an object whose id may have become known, or been dropped.

@@ -99,22 +99,27 @@ func ReplaceMark(text, old, now string) string {
 	return regexp.MustCompile(`(?i)(`+regexp.QuoteMeta(run)+`)-`+number).ReplaceAllString(text, "${1}"+strings.TrimPrefix(now, run))
 }
 
-// Companions returns the other objects that a creation has made with the same text, as an import of two items does.
-// They stand in one list with this one, and each has an id of its own in the same field.
-func (o *Object) Companions(data any) (others []*Object) {
-	list, _ := data.([]any)
-	if mapping, isMapping := data.(map[string]any); isMapping {
-		for _, name := range slices.Sorted(maps.Keys(mapping)) {
-			others = append(others, o.Companions(mapping[name])...)
-		}
-	}
-	if field := o.FieldOf(o.Returned, list); field != "" {
-		for _, id := range o.FieldsBeside(list)[field] {
-			isKnown := id == o.Returned || slices.ContainsFunc(others, func(other *Object) bool { return other.Returned == id })
-			if !isKnown {
-				others = append(others, &Object{Kind: o.Kind, Creator: o.Creator, Marks: slices.Clone(o.Marks), Parents: o.Parents, Doubtful: o.Doubtful, Returned: id})
+// HasCompanion reports whether a creation has made another object with the same text, as an import of two items does.
+// They are items of one list, and each has the text and an id of its own in the same field.
+func (o *Object) HasCompanion(data any) (has bool) {
+	eachMapping(map[string]any{"": data}, func(mapping map[string]any) {
+		for _, value := range mapping {
+			list, _ := value.([]any)
+			var items []any
+			for _, item := range list {
+				items = append(items, ownFields(item))
 			}
+			ids := o.FieldsBeside(items)[o.FieldOf(o.Returned, items)]
+			has = has || slices.ContainsFunc(ids, func(id any) bool { return id != o.Returned })
 		}
-	}
-	return others
+	})
+	return has
+}
+
+// ownFields returns a mapping without what is nested in it, which may be of other objects.
+func ownFields(value any) map[string]any {
+	mapping, _ := value.(map[string]any)
+	own := maps.Clone(mapping)
+	maps.DeleteFunc(own, func(_ string, value any) bool { return !isScalar(value) })
+	return own
 }

@@ -133,9 +133,7 @@ func (o *Object) isPlainlyShownBy(data any) (shown bool) {
 		return o.StandsBeside(o.Returned, data)
 	}
 	eachMapping(data, func(mapping map[string]any) {
-		own := maps.Clone(mapping)
-		maps.DeleteFunc(own, func(_ string, value any) bool { return !isScalar(value) })
-		shown = shown || o.standsUnderItsName(o.Returned, own)
+		shown = shown || o.standsUnderItsName(o.Returned, ownFields(mapping))
 	})
 	return shown
 }

@@ -126,7 +126,7 @@ func (r *Remover) delete(ctx context.Context, o *Object, again bool) {
 
 // deleteAs sends the deletion, and reports whether the object still reads as before. It does not look if an earlier one has worked with the same answer.
 func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (reply *session.Reply, lingers bool) {
-	read := func() View { return o.View(r.send(ctx, identity, o.Kind.Read, o)) }
+	read := func() View { return o.Remember(o.View(r.send(ctx, identity, o.Kind.Read, o))) }
 	var before View
 	known, this := r.deletions[o.Kind], &deletion{}
 	if known == nil {

@@ -32,12 +32,13 @@ type View struct {
 	Exists bool
 	// Fields has the text of each field, by its path.
 	Fields map[string]string
+	data   any
 	// absence is the error, without what is particular to this object. Sure is set if its code says that there is no such object.
 	absence string
 	sure    bool
 }
 
-// View interprets the answer to the object's read call, which may be nil, and keeps what that shows of it.
+// View interprets the answer to the object's read call, which may be nil.
 func (o *Object) View(reply *session.Reply) View {
 	if reply == nil || !reply.Answered || reply.Foreign && reply.Code() != http.StatusNotFound || reply.Expired {
 		return View{}
@@ -56,16 +57,24 @@ func (o *Object) View(reply *session.Reply) View {
 	} else if o.Kind.Read.Fields != nil && !o.Kind.ReadsByID() {
 		data = nil // the call lists all, and fields has found none with the id
 	}
-	view := View{Reading: Other, Fields: map[string]string{}}
+	view := View{Reading: Other, data: data, Fields: map[string]string{}}
 	switch {
 	case slices.Contains([]string{"null", "{}", "[]", ""}, expr.Text(data)):
 		return View{Reading: Nothing, sure: true}
 	case o.StandsBeside(id, data), o.isMarked(data) && !holds(data, id), o.isMarked(data) && o.StandsBeside(id, Data(reply)):
-		view.Reading, o.Current = Ours, data
+		view.Reading = Ours
 	}
 	view.Exists = view.Reading == Ours || holds(data, id)
 	flatten(data, "", view.Fields)
 	return view
+}
+
+// Remember keeps what a view shows of the object, for ${current}. It must have been read by somebody for whom the id is this object's.
+func (o *Object) Remember(v View) View {
+	if v.Exists {
+		o.Current = v.data
+	}
+	return v
 }
 
 func (o *Object) selectFields(reply *session.Reply, ids map[string]any) any {

@@ -74,6 +74,9 @@ func (sc *Scenario) ObjectArgs(given suite.Value, k *credential.Key, ids map[str
 	if given.Uses("new", "number") {
 		fresh["number"] = sc.run.newNumber()
 	}
+	if given.UsesCurrent() {
+		sc.run.Journal.Secrets.AddFields(expr.JSON(current)) // an argument may have a secret under a name that does not say so
+	}
 	filled, err := given.Fill(sc.scopes.For(k, sc.run.Env.SomeID).With("new", fresh).With("object", ids).With("current", current))
 	args, _ := filled.(map[string]any)
 	written := given.Written()
