@@ -51,6 +51,9 @@ func (m Manner) And(o Manner) Manner {
 // InvitesRefusal reports whether a tool is likely to say no to such a call. Some do that in an ordinary result, and rightly log a failure.
 func (m Manner) InvitesRefusal() bool { return m.MadeUpID || m.Malformed || m.Duplicate }
 
+// MixesIDs reports whether the call has a list with both an object that exists and one that does not.
+func (m Manner) MixesIDs() bool { return m.MadeUpID && m.Several }
+
 // Explored reports whether explore made the call.
 func (c *Call) Explored() bool { return c.Situation != "" }
 

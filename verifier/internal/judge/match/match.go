@@ -171,7 +171,7 @@ func (m *Result) addCalls() {
 		if m.Audit != nil {
 			should = outcome.RowsOf(m.Audit, call, ending, m.others)
 		}
-		if m.others.ShowsNothingOfItsTool(call, ending) || m.Audit != nil && (call.Empty || call.MadeUpID && call.Several || slices.Contains(m.Audit.Unlogged, "unchanged")) && m.ChangedNothing(call) {
+		if m.others.ShowsNothingOfItsTool(call, ending) || m.Audit != nil && (call.Empty || call.MixesIDs() || slices.Contains(m.Audit.Unlogged, "unchanged")) && m.ChangedNothing(call) {
 			should.Least, should.Open = 0, true
 		}
 		w := &all[i]

@@ -161,7 +161,7 @@ func kindsOf(c *history.Call, ending Ending) []string {
 	switch {
 	case c.Cancelled:
 		kinds = append(kinds, "cancelled")
-	case ending == Succeeded && (c.Duplicate && c.Intent == history.Created || c.MadeUpID && c.Intent != "" && !c.Several):
+	case ending == Succeeded && (c.Duplicate && c.Intent == history.Created || c.MadeUpID && c.Intent != "" && !c.MixesIDs()):
 		kinds = append(kinds, "unchanged", "failed") // it made or met no object, and may have said no in an ordinary result
 	case ending == Denied:
 		kinds = append(kinds, "denied")

@@ -144,9 +144,8 @@ func assumePartlyDone(p *Pass) {
 func checkFailure(p *Pass, w *match.Work) {
 	var rows []*history.Row
 	for _, r := range p.OwnRows(w) {
-		if r.Begun && actionsOfWork.Of(p.View)[r.Action] {
-			assumePartlyDone(p) // that is from before its key stopped working
-		} else if isOfAnItemDone(p.View, r) {
+		wasKeyStillGood := r.Begun && actionsOfWork.Of(p.View)[r.Action]
+		if wasKeyStillGood || isOfAnItemDone(p.View, r) {
 			assumePartlyDone(p)
 		} else if !slices.Contains(p.Audit.SideEffects, r.Action) {
 			rows = append(rows, r.Row)

@@ -36,7 +36,7 @@ func (e *explorer) lendToReader(x *sending) {
 	for _, g := range e.targets {
 		if g.name == x.target.name && g.reads() && !g.worksFor(x.caller) && x.objects[0].ID != nil && x.situation == &plain {
 			a := attempt{caller: x.caller, target: g, situation: &plain, drafted: x.tagged, objects: x.objects}
-			g.successes, g.denied[x.key.Identity] = append(g.successes, success{a, x.tagged, x.Reply.Text, x.Call.Duration()}), false
+			g.successes, g.denied[x.key.Identity] = append(g.successes, x.asSuccess(a)), false
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
 		// A tool that has deleted two objects at once, and no cache has hidden that, may turn down in an ordinary result a list in which one is gone.
-		if o.Lingers && x.Call.Several && x.Call.MadeUpID && x.target.spared == nil {
+		if o.Lingers && x.Call.MixesIDs() && x.target.spared == nil {
 			o.Lingers = false
 			o.MayBeGone()
 		}

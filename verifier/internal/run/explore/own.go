@@ -168,9 +168,13 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 
 // spares returns objects of the creator's that no other call needs, and makes as many as are lacking.
 func (e *explorer) spares(ctx context.Context, k *ownKind, creator *caller, n int) []*objects.Object {
+	return e.sparesThat(ctx, func(*objects.Object) bool { return true }, k, creator, n)
+}
+
+func (e *explorer) sparesThat(ctx context.Context, suit func(*objects.Object) bool, k *ownKind, creator *caller, n int) []*objects.Object {
 	find := func() []*objects.Object {
 		return slices.DeleteFunc(slices.Clone(e.own.all), func(o *objects.Object) bool {
-			return o.Kind != k.Object || o.Creator != creator.key.Identity || !e.isSpare(o)
+			return o.Kind != k.Object || o.Creator != creator.key.Identity || !e.isSpare(o) || !suit(o)
 		})
 	}
 	i := slices.IndexFunc(k.creating.successes, func(s success) bool { return s.key.Identity == creator.key.Identity })

@@ -168,7 +168,7 @@ func (e *explorer) tryPlain(ctx context.Context, a attempt) bool {
 	if x == nil || x.Call.Outcome != history.OutcomeOK {
 		return false
 	}
-	g.successes = append(g.successes, success{a, x.tagged, x.Reply.Text, x.Call.Duration()})
+	g.successes = append(g.successes, x.asSuccess(a))
 	if len(g.successes) == 1 && g.reads() && g.feature == "tools" {
 		// The same call again shows which rows the tool leaves, which of their fields are noise, and a log that takes it for a duplicate.
 		e.try(ctx, a)

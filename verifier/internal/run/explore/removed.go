@@ -32,7 +32,7 @@ func (e *explorer) tryOnRemovedObjects(ctx context.Context, g *target) {
 			if a, possible := e.plainAttempt(ctx, g, creation.caller); possible {
 				a.objects[0] = o
 				if x := e.writeToRemoved(ctx, a, o); succeeded(x) && o.IsUsable() {
-					g.successes = append(g.successes, success{x.attempt, x.tagged, x.Reply.Text, x.Call.Duration()})
+					g.successes = append(g.successes, x.asSuccess(x.attempt))
 				}
 			}
 		}
@@ -176,7 +176,7 @@ func hasLeftOut(x *sending, gone *objects.Object) bool {
 	if path == nil || gone.GoesByItsText() {
 		return path != nil
 	}
-	words, usual := wordsOf(x.Call.Args, x.Reply.Text), x.target.answerForOne
+	got, usual := newAnswer(x.Args, x.content()), x.target.answerForOne
 	if x.Call.Several {
 		usual = x.target.answerForTwo
 	}
@@ -184,10 +184,10 @@ func hasLeftOut(x *sending, gone *objects.Object) bool {
 	case usual == nil:
 		return false
 	case isBare:
-		return len(words.varying) <= len(usual.varying)
+		return len(got.varying()) <= len(usual.varying())
 	}
-	return x.Call.Mark == "" && auditrow.HoldsWord(x.Reply.Text, gone.String()) && !slices.Equal(words.fixed, usual.fixed) &&
-		!slices.ContainsFunc(words.varying, func(w string) bool { return !slices.Contains(usual.varying, w) })
+	return x.Call.Mark == "" && auditrow.HoldsWord(got.result, gone.String()) && !got.isWordedAs(usual) &&
+		!slices.ContainsFunc(got.varying(), func(w string) bool { return !slices.Contains(usual.varying(), w) })
 }
 
 // followUpsert is for a change of a deleted object that was not turned down, and did not bring it back. The tool may have stored another.

@@ -4,45 +4,64 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A tool that takes a list says in its result what became of each item, in a form of its own. We do not parse that. We compare it with its other results.
 
-// resultWords has the words of a result that its call did not send.
-type resultWords struct {
-	// fixed are those with no digit, sorted. Like calls have them in common.
-	fixed []string
-	// twos is how often it has the number 2, which may count the items that were done, and zeros the same for those that were not.
-	twos, zeros int
-	// varying are those with digits, such as ids and times, other than 0, 1 and 2.
-	varying []string
+// An answer is a result, with the words of the arguments that it may repeat.
+type answer struct {
+	sent   []string
+	result string
 }
 
 // word takes an id or a time whole, and parts a number from the Chinese around it.
-var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x00-\x7f]`)
+var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x00-\x7f]+`)
 
-func wordsOf(args, result string) *resultWords {
-	words, sent := &resultWords{}, word.FindAllString(args, -1)
-	for _, w := range word.FindAllString(result, -1) {
-		switch {
-		case w == "2":
-			words.twos++
-		case w == "0":
-			words.zeros++
-		case w == "1", slices.Contains(sent, w):
-		case strings.ContainsAny(w, "0123456789"):
-			words.varying = append(words.varying, w)
-		default:
-			words.fixed = append(words.fixed, w)
+func newAnswer(args map[string]any, result string) *answer {
+	return &answer{word.FindAllString(expr.JSON(args), -1), result}
+}
+
+func hasDigit(w string) bool { return strings.ContainsAny(w, "0123456789") }
+
+// count says how often the result has the number, which may count items.
+func (a *answer) count(number string) int {
+	return len(slices.DeleteFunc(word.FindAllString(a.result, -1), func(w string) bool { return w != number }))
+}
+
+// varying returns the result's own words with digits, such as ids and times, other than the counts 0, 1 and 2.
+func (a *answer) varying() []string {
+	return slices.DeleteFunc(word.FindAllString(a.result, -1), func(w string) bool {
+		return !hasDigit(w) || w == "0" || w == "1" || w == "2" || slices.Contains(a.sent, w)
+	})
+}
+
+// wording returns the result's words with no digit, sorted, without those that only this one of the two calls has sent.
+// What both have sent stays. If both say notify: false, then ok: false in one result still tells it from ok: true.
+func (a *answer) wording(other *answer) (words []string) {
+	own := slices.DeleteFunc(slices.Clone(a.sent), func(w string) bool { return slices.Contains(other.sent, w) })
+	for _, w := range word.FindAllString(a.result, -1) {
+		for _, sent := range own {
+			if sent == w || sent[0] > 0x7f { // Chinese has no spaces, so 已改为未付款 repeats 未付款
+				w = strings.ReplaceAll(w, sent, "")
+			}
+		}
+		if w != "" && !hasDigit(w) {
+			words = append(words, w)
 		}
 	}
-	slices.Sort(words.fixed)
+	slices.Sort(words)
 	return words
+}
+
+func (a *answer) isWordedAs(other *answer) bool {
+	return slices.Equal(a.wording(other), other.wording(a))
 }
 
 // tellsOfFewer reports whether a result for a list of two differs from the one for two objects that exist. That is in its words,
 // in a number that is 2 only there, or in one that is 0 there and for one object. Any other number may be a duration.
-func (g *target) tellsOfFewer(x *sending) bool {
-	words, one, two := wordsOf(x.Call.Args, x.Reply.Text), g.answerForOne, g.answerForTwo
-	return !slices.Equal(words.fixed, two.fixed) || one != nil && (two.twos > max(words.twos, one.twos) || words.zeros < min(one.zeros, two.zeros))
+func (g *target) tellsOfFewer(a *answer) bool {
+	one, two := g.answerForOne, g.answerForTwo
+	return !a.isWordedAs(two) || one != nil && (two.count("2") > max(a.count("2"), one.count("2")) || a.count("0") < min(one.count("0"), two.count("0")))
 }

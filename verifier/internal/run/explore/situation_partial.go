@@ -34,7 +34,7 @@ func tryPartial(ctx context.Context, e *explorer) {
 				continue
 			}
 			// A store may keep what is deleted, and change it like any other. Then the tool shows this object's text, or answers as it did for two.
-			isAnsweredAlike = isAnsweredAlike || history.HasMark(withoutID(x.Reply.Text, gone), gone.Marks[0]) || !g.tellsOfFewer(x)
+			isAnsweredAlike = isAnsweredAlike || history.HasMark(withoutID(x.content(), gone), gone.Marks[0]) || !g.tellsOfFewer(newAnswer(x.Args, x.content()))
 			passedOver = append(passedOver, &history.Effect{Call: x.Call.ID, Kind: gone.Kind.Kind, Object: e.log.Text(gone.String()), PassedOver: true})
 		}
 		for _, effect := range passedOver {

@@ -76,12 +76,12 @@ func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 		return
 	}
 	if len(g.successes) > 0 {
-		g.answerForOne = wordsOf(expr.JSON(g.successes[0].sent), g.successes[0].reply)
+		g.answerForOne = newAnswer(g.successes[0].sent, g.successes[0].reply)
 	}
 	if first := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 1); first != nil {
 		if second := e.siblingOf(ctx, first[0]); second != nil {
 			if x := e.try(ctx, e.onBoth(a, &several, first[0], second)); succeeded(x) {
-				g.answerForTwo = wordsOf(x.Call.Args, x.Reply.Text)
+				g.answerForTwo = newAnswer(x.Args, x.content())
 			}
 		}
 	}
@@ -89,20 +89,11 @@ func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 
 // siblingOf returns a spare object with the same parents as this one. Where a call names the parent, the id of another's child may mean something else.
 func (e *explorer) siblingOf(ctx context.Context, o *objects.Object) *objects.Object {
-	find := func() *objects.Object {
-		i := slices.IndexFunc(e.own.all, func(other *objects.Object) bool {
-			return other != o && other.Kind == o.Kind && other.Creator == o.Creator && e.isSpare(other) && maps.Equal(other.Parents, o.Parents)
-		})
-		if i < 0 {
-			return nil
-		}
-		return e.own.all[i]
+	isSibling := func(other *objects.Object) bool { return other != o && maps.Equal(other.Parents, o.Parents) }
+	if found := e.sparesThat(ctx, isSibling, e.kindOf(o), e.creatorOf(o), 1); found != nil {
+		return found[0]
 	}
-	creations := e.kindOf(o).creating.successes
-	if i := slices.IndexFunc(creations, func(s success) bool { return s.key.Identity == o.Creator }); i >= 0 && find() == nil {
-		e.try(ctx, creations[i].attempt)
-	}
-	return find()
+	return nil
 }
 
 // onBoth returns the attempt with an item for each of two objects in its list, in place of its own object.

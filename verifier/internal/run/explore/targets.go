@@ -47,8 +47,8 @@ type target struct {
 	// hasDeleted is set once a read has shown a deletion of its to work. Spared has the objects that read as before after one.
 	hasDeleted bool
 	spared     []*objects.Object
-	// answerForOne and answerForTwo have the words of its result for a list of so many objects.
-	answerForOne, answerForTwo *resultWords
+	// answerForOne and answerForTwo are its results for a list of so many objects.
+	answerForOne, answerForTwo *answer
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool
@@ -81,6 +81,13 @@ type success struct {
 	sent  map[string]any
 	reply string
 	took  time.Duration
+}
+
+// content is what the call's result says.
+func (x *sending) content() string { return objects.Content(x.Reply) }
+
+func (x *sending) asSuccess(a attempt) success {
+	return success{a, x.tagged, x.content(), x.Call.Duration()}
 }
 
 // owesRows reports whether the suite wants a success of the target logged. Without an audit section, it exempts none.

@@ -157,6 +157,15 @@ func Data(reply *session.Reply) any {
 	return all[len(all)-1]
 }
 
+// Content is all that a result says, in a form that can be compared with another's: its data without JSON's escapes, and any prose beside that.
+func Content(reply *session.Reply) string {
+	content := expr.Text(Data(reply))
+	if reply.IsProse() && content != reply.Text {
+		content += "\n" + reply.Text
+	}
+	return content
+}
+
 func readings(reply *session.Reply) []any {
 	data := reply.Data()
 	if wrapper, _ := data.(map[string]any); len(wrapper) == 1 && reply.Structured != "" {

@@ -139,7 +139,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK {
 		return reply, false
 	}
-	this.answer = strings.ReplaceAll(reply.Text, o.String(), "")
+	this.answer = strings.ReplaceAll(Content(reply), o.String(), "")
 	if r.answers[o] = this.answer; known == nil && before.Reading != Ours || known != nil && known.answer == this.answer && !o.MayBeTwo {
 		return reply, false
 	}
