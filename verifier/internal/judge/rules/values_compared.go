@@ -12,7 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/korean"
 	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/traditionalchinese"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
 	"github.com/mcpverify/mcpverify/internal/secret"
@@ -132,8 +135,10 @@ func isGarbled(logged, read string) bool {
 		twice, _ := e.NewDecoder().String(once)
 		return logged == once || logged == twice
 	}
-	return utf8.RuneCountInString(read) < len(read) && (strings.ContainsFunc(logged, isLost) || isMisread(simplifiedchinese.GB18030) || slices.ContainsFunc(charmap.All, isMisread))
+	return utf8.RuneCountInString(read) < len(read) && (strings.ContainsFunc(logged, isLost) || slices.ContainsFunc(olderEncodings, isMisread))
 }
+
+var olderEncodings = slices.Concat(charmap.All, simplifiedchinese.All, traditionalchinese.All, japanese.All, korean.All)
 
 // isRunsText reports whether a value is the text that the run has made up for the call. No log has a code for that.
 func isRunsText(call *history.Call, value string) bool {
