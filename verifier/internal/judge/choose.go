@@ -42,7 +42,7 @@ func (j *judge) choose(reported []*rules.Fault) []*fault {
 		}
 		return f.Echo && failedSteps[f.Step] || givesWay(f, others)
 	})
-	return j.withSharedKeys(j.withoutCoincidences(j.withoutBorrowedRows(all)))
+	return j.withLateRows(j.withSharedKeys(j.withoutCoincidences(j.withoutBorrowedRows(all))))
 }
 
 func givesWay(f *fault, others []*fault) bool {

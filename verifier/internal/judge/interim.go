@@ -44,7 +44,7 @@ func (i Interim) Shares() (shares []Share) {
 // LacksRows reports whether a call has fewer rows than it should.
 func (i Interim) LacksRows() bool {
 	return slices.ContainsFunc(i.judged().faults, func(f *fault) bool {
-		return (f.Rule.Name == history.MissingRow || f.Rule.Name == history.UnloggedRefusal) && f.Verdict == history.Fail && f.Aspect != "late" && f.Work != nil && f.Work.Call != nil
+		return (f.Rule.Name == history.MissingRow || f.Rule.Name == history.UnloggedRefusal) && f.Verdict == history.Fail && f.Aspect != rules.CameLate && f.Work != nil && f.Work.Call != nil
 	})
 }
 

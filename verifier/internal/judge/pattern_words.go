@@ -12,6 +12,10 @@ import (
 
 // summarize says which calls are at fault: by the patterns and what the rest have in common or, if that is shorter, by what all have in common.
 func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[history.Case]int) []message.Text {
+	if others := slices.DeleteFunc(slices.Clone(f.faults), (*fault).isLate); 2*len(others) < len(f.faults) {
+		rule = new(*rule)
+		rule.Broken, rule.Kept = message.Fixed("%s were not logged in time"), ""
+	}
 	lines := wordPatterns(f.Patterns, rule)
 	var names []string
 	odd, others := 0, 0

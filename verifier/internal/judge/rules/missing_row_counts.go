@@ -17,6 +17,9 @@ import (
 
 // This file finds work that has fewer rows than it owes, for missing-row and unlogged-refusal.
 
+// CameLate is the aspect of a fault whose rows are all there, and were not in time.
+const CameLate = "late"
+
 func isForRefusal(w *match.Work) bool { return w.Should.ForRefusal }
 
 // A shortfall is work that lacks rows, told as one: a single call, or the concurrent calls with one key.
@@ -99,7 +102,7 @@ func reportShortfall(p *Pass, s *shortfall) {
 		f.Verdict, f.Chance = history.Inconclusive, true // something on the way may have had a bad moment
 	}
 	if len(s.late) >= s.lacks {
-		f.Aspect = "late"
+		f.Aspect = CameLate
 	} else if len(w.Rows) == 0 {
 		// Its row may have gone to a failed call beside it, for being marked as a failure.
 		f.GivesWayTo = func(other *Fault) bool { return other.Rule.Name == history.WrongOutcome }
@@ -118,23 +121,22 @@ func reportShortfall(p *Pass, s *shortfall) {
 		}
 		var line message.Text
 		switch {
+		case f.Aspect == CameLate && s.calls > 1:
+			line = message.New("Of the rows of %s, %d came late. An audit.settle of %s would have covered them.", subject, s.lacks, longEnoughSettle.Of(p.View))
+		case f.Aspect == CameLate:
+			line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, longEnoughSettle.Of(p.View))
 		case p.rule.Name == history.UnloggedRefusal && s.calls > 1:
 			line = message.New("%s were refused, and %d of them left no row.", subject, s.lacks)
 		case p.rule.Name == history.UnloggedRefusal:
 			line = message.New("The refusal of %s left no row.", subject)
-		case len(s.late) >= s.lacks:
-			slowest := slices.MaxFunc(s.short, func(a, b *match.Work) int { return cmp.Compare(lagOf(a), lagOf(b)) })
-			enough := (lagOf(slowest) + time.Second).Truncate(time.Second)
-			if line = message.New("The rows of %s came late. An audit.settle of %s would have covered them.", subject, enough); s.calls > 1 {
-				line = message.New("Of the rows of %s, %d came late. An audit.settle of %s would have covered them.", subject, s.lacks, enough)
-			}
 		case call != nil && call.Outcome != history.OutcomeOK:
 			line = message.New("%s should have left %s and left %d. It %s.", subject, least, s.least-s.lacks, howItEnded(call))
 		default:
 			line = message.New("%s should have left %s and left %d.", subject, least, s.least-s.lacks)
 		}
 		hints, others := whereRowsWent(p, s, unmarked)
-		return witness(call, slices.Concat(s.late, others, view.RowsOf(w)), append([]message.Text{line}, hints...)...)
+		inTime := slices.DeleteFunc(view.RowsOf(w), func(r *history.Row) bool { return slices.Contains(s.late, r) })
+		return witness(call, slices.Concat(s.late, others, inTime), append([]message.Text{line}, hints...)...)
 	}
 	p.Report(f)
 }
@@ -155,13 +157,15 @@ func mayNotHaveBegun(p *Pass, w *match.Work) bool {
 	return 2*len(slices.DeleteFunc(slices.Clone(repeats), func(again *match.Work) bool { return again.Lacks > 0 })) > len(repeats)
 }
 
-// lagOf returns how long after a call its last row was seen.
-func lagOf(w *match.Work) (lag time.Duration) {
-	for _, r := range w.Rows {
-		lag = max(lag, r.Seen.Sub(w.Call.End))
+// longEnoughSettle is the longest that any late row took after its call, in whole seconds.
+var longEnoughSettle = view.NewFact(func(v *view.View) (lag time.Duration) {
+	for _, r := range v.Rows {
+		if r.Late && r.Work.Call != nil {
+			lag = max(lag, r.Seen.Sub(r.Work.Call.End))
+		}
 	}
-	return lag
-}
+	return (lag + time.Second).Truncate(time.Second)
+})
 
 // doubtCount reports work that may or may not have its rows.
 func doubtCount(p *Pass, d match.Doubt) {
@@ -234,7 +238,7 @@ func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []mess
 		hints = append(hints, message.New("%s may be its own, but has the marker %s; check that %s reaches that column.", auditrow.Name(p.Audit, row), auditrow.Quote(row.Marker), "${call.id}"))
 	}
 	switch {
-	case call == nil || call.Situation == "" || call.Outcome == history.OutcomeOK || len(p.Rows) == 0:
+	case call == nil || len(s.late) >= s.lacks || call.Situation == "" || call.Outcome == history.OutcomeOK || len(p.Rows) == 0:
 	case call.BadKey:
 		hints = append(hints, message.New("If your system turns such requests away before it logs anything, add a waiver with situation: %s.", string(cmp.Or(call.With, call.Situation))))
 	default:
@@ -243,7 +247,7 @@ func whereRowsWent(p *Pass, s *shortfall, unmarked []*history.Row) (hints []mess
 	if call != nil && call.OnlyReads() && call.Outcome == history.OutcomeOK && logsOnlyWrites.Of(p.View) {
 		hints = append(hints, message.New("If your system logs no reads, add reads to audit.unlogged."))
 	}
-	if call != nil && p.ChangedNothing(call) {
+	if call != nil && s.late == nil && p.ChangedNothing(call) {
 		hints = append(hints, message.New("Its object read the same afterwards. If a write that changes nothing needs no row, add unchanged to audit.unlogged."))
 	}
 	if len(p.Rows) == 0 {
