@@ -13,6 +13,7 @@ var chineseFindings = map[string]string{
 	"If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public.": "如果这些文字表示拒绝，请在 keys.refused 里描述它。如果该工具本就对所有人开放，请把它列入 explore 的 public。",
 	"All other calls were right.": "其余调用都没有问题。",
 	"It gives the object's type as %s, where a row of %s has %s. A search of the log by type would miss it.": "它把对象类型记为 %s，而 %s 的一条记录是 %s。按类型检索日志会漏掉它。",
+	"a second new object could not be found again; that takes a read, and an id from a list":                 "第二个新对象将无法找回；这需要 read，以及取自列表的 id",
 	"%s were not logged in time": "%s未能及时留下记录",
 	"Late rows may have been taken for those of other calls. Raise audit.settle, leave it out, or map marker.": "迟到的记录可能被当成了其他调用的记录。请调高或去掉 audit.settle，或映射 marker。",
 	"Of the rows of %s, %d came late. An audit.settle of %s would have covered them.":                          "%s 的记录中有 %s 条来晚了。audit.settle 设为 %s 即可涵盖。",

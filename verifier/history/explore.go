@@ -159,8 +159,9 @@ type Edit struct {
 	Tool     string   `json:"tool"`
 	// Object is an id or a name, where one is known.
 	Object string `json:"object,omitempty"`
-	// Call is the id of the call that made the object.
+	// Call is the id of the call that made the object. Item is 1 for the second that it made.
 	Call string `json:"call,omitempty"`
+	Item int    `json:"item,omitempty"`
 }
 
 // EditKind says what a writing call did.

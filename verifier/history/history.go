@@ -118,7 +118,9 @@ func (h *History) Add(e Event) {
 		}
 	case e.Edit != nil:
 		// A second edit of one call corrects the first, whose id has turned out not to be the new object's.
-		h.Edits = append(slices.DeleteFunc(h.Edits, func(earlier *Edit) bool { return e.Edit.Call != "" && earlier.Call == e.Edit.Call }), e.Edit)
+		h.Edits = append(slices.DeleteFunc(h.Edits, func(earlier *Edit) bool {
+			return e.Edit.Call != "" && earlier.Call == e.Edit.Call && earlier.Item == e.Edit.Item
+		}), e.Edit)
 	case e.Sighting != nil:
 		h.Sightings = append(h.Sightings, e.Sighting)
 	case e.Stored != nil:

@@ -282,3 +282,39 @@ func TestANumberInProseMustBeInTheRow(t *testing.T) {
 		})
 	}
 }
+
+func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
+	id := func(object string) history.Row { return history.Row{ResourceID: object} }
+	for name, c := range map[string]struct {
+		forOne history.Row
+		forTwo []history.Row
+		want   string
+	}{
+		"a row for each":             {id("1"), []history.Row{id("2"), id("3")}, "pass"},
+		"one row that holds both":    {id("1"), []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
+		"a log that names no object": {id(""), []history.Row{id("")}, "pass"},
+		"only the first":             {id("1"), []history.Row{id("2")}, "fail missing-row"},
+		"only the last":              {id("1"), []history.Row{id("3")}, "fail missing-row"},
+		"the first twice":            {id("1"), []history.Row{id("2"), id("2")}, "fail missing-row"},
+		"the first, and a summary":   {id("1"), []history.Row{id("2"), id("import-7")}, "fail missing-row"},
+		"by text, only the first":    {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2"}}}, "fail missing-row"},
+	} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResourceID)
+		create := func(situation history.Situation, rows []history.Row, objects ...string) {
+			call := b.explored(alice, "import", situation, ok, `{}`)
+			call.Kind, call.Intent, call.Several, call.Varied = "ticket", history.Created, len(objects) > 1, len(objects) > 1
+			for item, object := range objects {
+				b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: object, Call: call.ID, Item: item})
+			}
+			for _, named := range rows {
+				row := b.RowOf(call)
+				row.ResourceID, row.Objects = named.ResourceID, named.Objects
+				b.Read(row)
+			}
+		}
+		create(history.Plain, []history.Row{c.forOne}, "1")
+		create("several", c.forTwo, "2", "3")
+		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}

@@ -27,6 +27,7 @@ var _ = register(Rule{
 		checkLockedRows(p)
 		checkClosingRows(p)
 		checkChangedObjects(p)
+		checkCreatedTogether(p)
 		checkWritesLoggedAsReads(p)
 	},
 	Supersedes: []history.Rule{history.WrongChange},

@@ -48,6 +48,31 @@ func checkChangedObjects(p *Pass) {
 	}
 }
 
+// checkCreatedTogether wants both objects of one creation to be named by its rows, if the tool's plain calls always name their one.
+func checkCreatedTogether(p *Pass) {
+	var unnamed []view.Effect
+	namesOne := map[string]bool{}
+	for _, e := range creations(p) {
+		w := e.Write
+		if w.Should.Least == 0 || len(w.Rows) == 0 || !p.HasItsOwn(w) {
+			continue
+		}
+		isNamed := slices.ContainsFunc(rowsOrLateOnes(p.View, w), func(r *match.Row) bool {
+			return holdsID(r.ResourceID, e.Object) || slices.Contains(r.Objects, e.Object)
+		})
+		if always, known := namesOne[w.Call.Tool]; w.Call.IsPlain() {
+			namesOne[w.Call.Tool] = isNamed && (always || !known)
+		} else if w.Call.Several && !isNamed {
+			unnamed = append(unnamed, e)
+		}
+	}
+	for _, e := range unnamed {
+		if namesOne[e.Write.Call.Tool] {
+			reportUnnamed(p, e)
+		}
+	}
+}
+
 // unreadEffects returns the objects of each write on several whose kind has no read, with no kind. The call's success is all that speaks for them.
 func unreadEffects(p *Pass) (effects []view.Effect) {
 	wasRead := map[string]bool{}
@@ -56,7 +81,7 @@ func unreadEffects(p *Pass) (effects []view.Effect) {
 	}
 	for _, w := range p.Calls {
 		for _, object := range w.Call.Objects {
-			if w.Call.Several && w.Call.Intent != "" && !wasRead[w.Call.Tool] {
+			if w.Call.Several && w.Call.Intent != "" && w.Call.Intent != history.Created && !wasRead[w.Call.Tool] {
 				effects = append(effects, view.Effect{Effect: &history.Effect{Object: object}, Write: w})
 			}
 		}

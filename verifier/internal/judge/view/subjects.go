@@ -30,7 +30,7 @@ type creations struct {
 var created = NewFact(func(v *View) creations {
 	all := creations{map[string]string{}, map[string]bool{}}
 	for _, e := range v.History.Edits {
-		if e.Call != "" {
+		if e.Call != "" && e.Item == 0 { // a second item has a text that its call does not record
 			all.byCall[e.Call], all.ids[e.Object] = e.Object, true
 		}
 	}

@@ -34,6 +34,8 @@ type attempt struct {
 	objects []*objects.Object
 	// copyOf is the object whose creation it makes again, with the same text.
 	copyOf *objects.Object
+	// doubled is the path of a list in which a creation gets a second item.
+	doubled []string
 	// fresh are the places that get a new value. Edit, if set, changes the arguments last, and label says how.
 	fresh []invent.Leaf
 	edit  func(map[string]any) map[string]any
@@ -155,6 +157,9 @@ type sending struct {
 	tagged map[string]any
 	made   *objects.Object
 	held   *heldID
+	// second is the object of a second item, and secondMark its text.
+	second     *objects.Object
+	secondMark string
 	// earlier has what each object that it acts on had been sent before.
 	earlier map[*objects.Object]objects.Values
 }
@@ -164,6 +169,9 @@ func (e *explorer) prepare(a attempt) *sending {
 	a.objects = a.named()
 	s := &sending{attempt: a, tagged: e.args.argsOf(a)}
 	args, mark := e.args.withNewMark(s.tagged)
+	if a.doubled != nil {
+		args, s.secondMark = e.withSecondItem(a, args)
+	}
 	step := a.target.step(args)
 	step.ID, step.As, step.Timeout = e.step.ID, a.key.Identity, e.step.Timeout
 	if a.adjust != nil {

@@ -57,7 +57,8 @@ func (e *explorer) readAfterFailedCreations(ctx context.Context) {
 
 // wasTurnedDown reports whether a creation ended in a way that stores nothing.
 func (e *explorer) wasTurnedDown(write *sending) bool {
-	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
+	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
+		write.Call.Code/100 == 4 && write.doubled == nil || // of two items, the first may have been stored
 		write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
 }
 
@@ -71,7 +72,7 @@ func (e *explorer) doubtFailedCreations() {
 		}
 		isStored := false
 		for seen, stored := range e.texts.sighted {
-			isStored = isStored || seen.mark == write.Call.Mark && stored
+			isStored = isStored || e.texts.writers[seen.mark] == write && stored
 		}
 		o.Gone = !isStored && (e.texts.lookedFor[o] || e.wasTurnedDown(write))
 	}

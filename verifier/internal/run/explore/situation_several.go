@@ -26,13 +26,19 @@ func init() {
 // trySeveral names two objects in a list, since work in bulk often goes round the code that logs.
 func trySeveral(ctx context.Context, e *explorer, s success) {
 	g := s.target
-	if g.intent == history.Changed {
+	switch {
+	case g.intent == history.Changed:
 		e.onTwoSpares(ctx, s.attempt)
-		return
+	case g.intent == history.Created && g.kind != nil:
+		e.createTwo(ctx, s)
+	case g.free && g.kind == nil:
+		e.onTwoKnownIDs(ctx, s)
 	}
-	if !g.free || g.kind != nil {
-		return
-	}
+}
+
+// onTwoKnownIDs fills a list with two ids that results have shown.
+func (e *explorer) onTwoKnownIDs(ctx context.Context, s success) {
+	g := s.target
 	first, second := e.args.draft(g, s.caller, invent.Draw{KnownIDs: true}), e.args.draft(g, s.caller, invent.Draw{KnownIDs: true, N: 1})
 	for _, f := range g.schema.Fields() {
 		if both, joined := joinLists(first[f.Name], second[f.Name]); joined && f.IsID() {

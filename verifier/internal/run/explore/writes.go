@@ -50,7 +50,9 @@ func (e *explorer) watch(ctx context.Context, a attempt) (recordEffects func(*se
 		if x.held != nil {
 			e.compareRivals(ctx, x)
 		}
-		if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
+		if x.second != nil && x.Reply.OK {
+			e.confirmTwo(ctx, x)
+		} else if x.made != nil && !x.made.Gone && x.Reply.OK && !g.untraceable {
 			e.confirm(ctx, x)
 			e.noteStored(ctx, x)
 		}
@@ -120,7 +122,9 @@ func (e *explorer) beforeSending(x *sending) {
 		maps.Copy(x.made.Parents, parent.IDs())
 	}
 	e.own.all, e.own.raced[x.made] = append(e.own.all, x.made), m.AtOnce
-	e.scenario.NoteObject(x.made)
+	if e.scenario.NoteObject(x.made); x.secondMark != "" {
+		e.noteSecond(x)
+	}
 }
 
 // afterSending notes what a write has done, or may have if the tool gave no answer.
@@ -134,6 +138,8 @@ func (e *explorer) afterSending(x *sending) {
 	worked, unknown := x.Reply.OK, !x.Call.Handshake && !x.Reply.Expired && outcome.Of(x.Call, nil) == outcome.Unanswered && x.Call.Code/100 != 4
 	edit := history.Edit{Kind: g.intent, Identity: x.key.Identity, Tool: e.log.Text(g.name)}
 	switch o := x.made; {
+	case x.second != nil:
+		e.afterTwo(x, worked || unknown)
 	case o != nil && worked:
 		o.Created(x.Args, x.Reply)
 		o.Sent = objects.ValuesOf(x.Args)

@@ -112,12 +112,7 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 
 // Created takes note of the answer to a creation that succeeded.
 func (o *Object) Created(args map[string]any, reply *session.Reply) {
-	o.Returned = nil
-	for _, data := range readings(reply) {
-		if id, err := o.Kind.Create.ID.Eval((*expr.Scope)(nil).With("data", data).With("args", args)); err == nil && isScalar(id) && o.Returned == nil {
-			o.Returned = id
-		}
-	}
+	o.Returned = idWith(unchanged, o.Kind, args, reply)
 	if o.Returned != nil && (o.isMarked(o.Returned) || o.isPlainlyShownBy(Data(reply))) {
 		o.ID = o.Returned
 	}
