@@ -300,11 +300,14 @@ func (m *mapper) findAction() {
 	isAlwaysThere := func(path string) bool {
 		return !slices.ContainsFunc(m.good, func(c call) bool { return c.record[path] == "" })
 	}
+	named := m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") })
+	// The trail's own word for what was done comes first. A field with the tool's name would be right even where that word is wrong.
 	m.taken[history.FieldAction] = cmp.Or(
+		m.first(func(path string) bool { return path == named && m.tellsToolsApart(path) > 1 }),
 		m.first(func(path string) bool {
 			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
 		}),
-		m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") }),
+		named,
 		m.mostDistinctive(isAlwaysThere))
 	if m.taken[history.FieldResource] == "" {
 		m.taken[history.FieldResource] = m.mostDistinctive(resourceName.MatchString)

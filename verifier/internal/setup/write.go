@@ -231,9 +231,14 @@ func (s *survey) writeAudit(d *document) {
 		}
 		s.writeSetting(d, "    ", "audit.columns."+string(field), value)
 	}
-	if s.columns[history.FieldOutcome] == "" {
-		d.line("    # Map outcome (true for a success), resource_id and tenant, if the trail has them, and more is checked.")
+	unmapped := "tenant, before and after"
+	if s.columns[history.FieldResourceID] == "" {
+		unmapped = "resource_id, " + unmapped
 	}
+	if s.columns[history.FieldOutcome] == "" {
+		unmapped = "outcome (true for a success), " + unmapped
+	}
+	d.line("    # Map %s, if the trail has them, and more is checked.", unmapped)
 	if s.marker != "" {
 		d.line(`    # marker: %s   # makes matching exact, if a header with "${call.id}" reaches it`, literal(s.marker))
 	}

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"crypto/rand"
 	"fmt"
+	"hash/crc32"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -226,4 +227,25 @@ func TestInitOnSuccessesThatLeaveOnlyANamelessStart(t *testing.T) {
 			t.Error(render(result))
 		}
 	})
+}
+
+func TestInitPrefersTheTrailsOwnActionToTheToolsName(t *testing.T) {
+	t.Parallel()
+	for want, action := range map[string]func(tool string) string{
+		"action: event_type":    func(tool string) string { return fmt.Sprint("op.", crc32.ChecksumIEEE([]byte(tool))) },
+		"action: metadata.tool": func(string) string { return "call" },
+	} {
+		runOnFakeClock(t, want, func(t *testing.T) {
+			dsn, insert := eventTable(t)
+			o := notes(t, func(e event) {
+				if e.tool != "" {
+					insert(action(e.tool), e.user, fmt.Sprintf(`{"tool":%q,"token_id":"k-7","result":%q}`, e.tool, either(e.ok, "success", "failure")))
+				}
+			})
+			o.DSN, o.OwnerEmail = dsn, ""
+			if text, _ := initAndRun(t, o); !strings.Contains(text, want) {
+				t.Errorf("no %q in:\n%s", want, text)
+			}
+		})
+	}
 }

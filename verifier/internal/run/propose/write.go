@@ -82,7 +82,7 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 		if hasRead {
 			fmt.Fprintf(&b, "    read: %s\n", k.read.write(forPeople))
 		} else if k.idArgument != "" {
-			fmt.Fprintf(&b, "    # Add a read. Without one, a wrong id here would have %s name real data.\n", flow(k.idArgument))
+			fmt.Fprintf(&b, "    # Add a read. Without one, a wrong id here could send later calls to real data, through their argument %s.\n", flow(k.idArgument))
 		}
 		// A clean-up deletes one object at a time, so the tool for that comes first.
 		slices.SortStableFunc(k.deletes, func(a, b call) int { return strings.Count(flow(a.args), "[") - strings.Count(flow(b.args), "[") })
