@@ -291,11 +291,14 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 		want   string
 	}{
 		"a row for each":             {id("1"), []history.Row{id("2"), id("3")}, "pass"},
-		"one row that holds both":    {id("1"), []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
+		"one row that holds both":    {id("1"), []history.Row{{After: `{"ids":[2,3]}`}}, "pass"},
+		"the first, with both texts": {id("1"), []history.Row{{ResourceID: "2", Objects: []string{"2", "3"}}}, "fail missing-row"},
+		"both texts, under one id":   {id("1"), []history.Row{id("2"), {ResourceID: "2", After: `{"id":3}`}}, "fail wrong-resource"},
+		"by text, both":              {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
 		"a log that names no object": {id(""), []history.Row{id("")}, "pass"},
 		"only the first":             {id("1"), []history.Row{id("2")}, "fail missing-row"},
 		"only the last":              {id("1"), []history.Row{id("3")}, "fail missing-row"},
-		"the first twice":            {id("1"), []history.Row{id("2"), id("2")}, "fail missing-row"},
+		"the first twice":            {id("1"), []history.Row{id("2"), id("2")}, "fail wrong-resource"},
 		"the first, and a summary":   {id("1"), []history.Row{id("2"), id("import-7")}, "fail missing-row"},
 		"by text, only the first":    {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2"}}}, "fail missing-row"},
 	} {
@@ -309,12 +312,54 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 			}
 			for _, named := range rows {
 				row := b.RowOf(call)
-				row.ResourceID, row.Objects = named.ResourceID, named.Objects
+				row.ResourceID, row.Objects, row.After = named.ResourceID, named.Objects, named.After
 				b.Read(row)
 			}
 		}
 		create(history.Plain, []history.Row{c.forOne}, "1")
 		create("several", c.forTwo, "2", "3")
 		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}
+
+func TestAChildUnderItsParentsTypeIsDoubtedWhereOtherKindsHaveTheirOwn(t *testing.T) {
+	for resource, want := range map[string]string{"comment": "pass", "ticket": "inconclusive wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResource, history.FieldResourceID)
+		for _, o := range [][4]string{{"tag", "tag", "2"}, {"ticket", "ticket", "3"}, {"comment", resource, "4", "3"}} {
+			call := b.explored(alice, "create_"+o[0], history.Plain, ok, `{}`)
+			call.Kind, call.Intent, call.Objects = o[0], history.Created, strings.Fields(o[3])
+			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: o[2], Call: call.ID})
+			row := b.RowOf(call)
+			row.Resource, row.ResourceID = o[1], o[2]
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
+func TestAToolThatTakesAListMayHaveItsIDsInAnotherColumn(t *testing.T) {
+	for after, want := range map[string]string{`{"ids":[%s]}`: "pass", `{"count":"%.0s"}`: "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResource, history.FieldResourceID, history.FieldAfter)
+		for _, c := range [][3]string{{"create", "11"}, {"import", "12"}, {"get", "12"}, {"import", "13,14"}} {
+			call := b.explored(alice, c[0], history.Plain, ok, `{}`)
+			row, ids := b.RowOf(call), strings.Split(c[1], ",")
+			if call.Kind, row.Resource, row.ResourceID = "ticket", "ticket", c[1]; c[0] == "import" {
+				row.ResourceID, row.After = "", fmt.Sprintf(after, c[1])
+			}
+			if len(ids) > 1 {
+				call.Situation, call.Several = "several", true
+			}
+			for item, id := range ids {
+				if c[0] == "get" {
+					call.Objects = ids
+				} else {
+					call.Intent, b.Edits = history.Created, append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: id, Call: call.ID, Item: item})
+				}
+			}
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
 	}
 }

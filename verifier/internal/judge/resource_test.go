@@ -196,3 +196,34 @@ func TestAFieldThatIsAlwaysAnEmptyObjectIsMissing(t *testing.T) {
 	b.Logged(alice, func(r *history.Row) { r.Metadata = `{"agent_name":{}}` })
 	wantSummary(t, b.Finish(), "fail missing-metadata")
 }
+
+func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
+	for name, c := range map[string]struct {
+		intent history.EditKind
+		ids    []string
+		want   string
+	}{
+		"a new id each time":       {history.Wrote, []string{"6", "7"}, "pass"},
+		"one other id":             {history.Wrote, []string{"6", "6"}, "fail wrong-resource"},
+		"an older object's id":     {history.Wrote, []string{"6", "2"}, "fail wrong-resource"},
+		"its own id, only once":    {history.Wrote, []string{"3", "7"}, "fail wrong-resource"},
+		"an id of another form":    {history.Wrote, []string{"req-6", "req-7"}, "fail wrong-resource"},
+		"a change makes no copies": {history.Changed, []string{"6", "7"}, "fail wrong-resource"},
+	} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResource, history.FieldResourceID)
+		call := func(tool, object, logged string) *history.Call {
+			call := b.explored(alice, tool, history.Plain, ok, `{"id":`+object+`}`)
+			row := b.RowOf(call)
+			call.Objects, call.Digest, row.Resource, row.ResourceID = []string{object}, logged, "task", logged
+			b.Read(row)
+			return call
+		}
+		call("get", "2", "2")
+		call("get", "3", "3")
+		for _, id := range c.ids {
+			call("clone", "3", id).Intent = c.intent
+		}
+		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -48,29 +49,38 @@ func checkChangedObjects(p *Pass) {
 	}
 }
 
-// checkCreatedTogether wants both objects of one creation to be named by its rows, if the tool's plain calls always name their one.
+// checkCreatedTogether wants the rows of a creation of two objects to name each as the tool's plain calls name their one: by its id, or at least by its text.
+// The first item's row may have the whole request, and so both texts.
 func checkCreatedTogether(p *Pass) {
-	var unnamed []view.Effect
-	namesOne := map[string]bool{}
-	for _, e := range creations(p) {
-		w := e.Write
-		if w.Should.Least == 0 || len(w.Rows) == 0 || !p.HasItsOwn(w) {
-			continue
-		}
-		isNamed := slices.ContainsFunc(rowsOrLateOnes(p.View, w), func(r *match.Row) bool {
-			return holdsID(r.ResourceID, e.Object) || slices.Contains(r.Objects, e.Object)
-		})
-		if always, known := namesOne[w.Call.Tool]; w.Call.IsPlain() {
-			namesOne[w.Call.Tool] = isNamed && (always || !known)
-		} else if w.Call.Several && !isNamed {
-			unnamed = append(unnamed, e)
+	type way struct {
+		tool string
+		byID bool
+	}
+	isNamed := func(e view.Effect, byID bool) bool {
+		return slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool { return hasID(r, e.Object) || !byID && slices.Contains(r.Objects, e.Object) })
+	}
+	made := slices.DeleteFunc(creations(p), func(e view.Effect) bool {
+		return e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write)
+	})
+	isUsual := map[way]bool{}
+	for _, e := range made {
+		for _, byID := range []bool{true, false} {
+			if always, known := isUsual[way{e.Write.Call.Tool, byID}]; e.Write.Call.IsPlain() {
+				isUsual[way{e.Write.Call.Tool, byID}] = (always || !known) && isNamed(e, byID)
+			}
 		}
 	}
-	for _, e := range unnamed {
-		if namesOne[e.Write.Call.Tool] {
+	for _, e := range made {
+		if c := e.Write.Call; c.Several && isUsual[way{c.Tool, false}] && !isNamed(e, isUsual[way{c.Tool, true}]) {
 			reportUnnamed(p, e)
 		}
 	}
+}
+
+// hasID reports whether a row has the id itself. Of a column that is not mapped there is only a digest.
+func hasID(r *match.Row, id string) bool {
+	return holdsID(r.ResourceID, id) || auditrow.HoldsWord(r.After+" "+r.Row.Changes+" "+r.Metadata, id) ||
+		slices.Contains(slices.Collect(maps.Values(r.Unmapped)), crc32.ChecksumIEEE([]byte(id)))
 }
 
 // unreadEffects returns the objects of each write on several whose kind has no read, with no kind. The call's success is all that speaks for them.
@@ -98,7 +108,7 @@ func reportUnnamed(p *Pass, e view.Effect) {
 	f := Fault{Verdict: history.Fail, Work: w, Aspect: "object", Due: len(distinct) + 1, GivesWayTo: func(other *Fault) bool {
 		return toSurerOnes(other) || other.Rule.Name == history.WrongResource && other.Verdict == history.Fail
 	}}
-	lines := []message.Text{message.New("%s succeeded for two objects. None of its rows names the object %s, in any column.", w.Call.Tool, auditrow.Quote(e.Object))}
+	lines := []message.Text{message.New("%s succeeded for two objects. None of its rows has the id of the object %s.", w.Call.Tool, auditrow.Quote(e.Object))}
 	if e.Kind != "" {
 		lines[0] = message.New("After %s, %s. None of the call's rows names that object, in any column.", w.Call.Tool, e.What())
 	}

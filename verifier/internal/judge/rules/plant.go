@@ -87,7 +87,7 @@ var callATool = message.Fixed("call a tool that succeeds and leaves a row")
 // oneAtATime is the level of a promise that a queue or a shared variable could break, in a run that made its calls one by one.
 func oneAtATime(v *view.View, advice string) history.Strength {
 	if v.HasStep("load") || v.HasStep("explore") {
-		advice = message.Fixed("no such calls were made at once; that takes a tool that only reads, and works for each identity")
+		advice = message.Fixed("no such calls were made at once; that takes a load or a burst above 0, and a tool that only reads and works for each identity")
 	}
 	return history.Strength{Level: history.PartlyShown, Advice: advice}
 }

@@ -220,7 +220,7 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		}
 		verdict, sameTool := history.Fail, other.Call.Tool == n.Call.Tool
 		switch {
-		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
+		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID) || makesACopy(uses, n, a, r):
 			continue // the id may be that of something that the call made, such as a job
 		case !sameTool && isSmall(a.value) && !n.isOwn(a):
 			continue // ticket 7 and user 7 may both be given as id
@@ -231,6 +231,15 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		return true
 	}
 	return false
+}
+
+// makesACopy reports whether a write that is none of an object's has been logged with a new id of the object's form each time, as a clone is.
+func makesACopy(uses idUses, n *naming, a argument, r *match.Row) bool {
+	return n.Call.Intent == history.Wrote && isSameForm(r.ResourceID, a.value) &&
+		!slices.ContainsFunc(uses.ofID[loggedID{r.Resource, r.ResourceID}], func(other *naming) bool { return other.Index < n.Index }) &&
+		!slices.ContainsFunc(uses.ofObject[n.objectOf(a)], func(other *naming) bool {
+			return other != n && other.Call.Tool == n.Call.Tool && (other.right || sameIDs(n, other))
+		})
 }
 
 // resultHolds reports whether the call's result showed an id, which is then that of something that it made or found.

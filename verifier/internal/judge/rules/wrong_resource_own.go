@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -129,14 +130,26 @@ func firstRows(filings []filing) map[view.Object]*match.Row {
 // A log that is written from requests cannot know the id of what a request creates. So a creation's row must have it only if
 // the log has shown that it knows more: another creation's row has an id that the call did not give, or rows have old values.
 // Such a log may also have a read's id among its arguments. A read's row is at fault if it has it nowhere, and another read's has.
+// A tool whose one row for a list of two has no id in that column may have its ids in another, for a list of one too.
 func idsOwed(p *Pass, filings []filing) func(filing) bool {
+	logsLists := map[string]bool{}
+	for _, w := range p.Calls {
+		if rows := p.OwnRows(w); w.Call.Several && w.Ending == outcome.Succeeded && len(rows) == 1 && rows[0].ResourceID == "" {
+			logsLists[w.Call.Tool] = true
+		}
+	}
 	knowsObjects, namesReads := false, false
 	for _, f := range filings {
-		hasID := len(f.withItsID()) > 0
-		knowsObjects = knowsObjects || f.Call.Intent == history.Created && hasID && !f.named.right || slices.ContainsFunc(f.named.rows, func(r *match.Row) bool { return hasValues(r.Before) })
-		namesReads = namesReads || f.Call.Intent == "" && hasID
+		isFiled := len(f.withItsID()) > 0
+		knowsObjects = knowsObjects || f.Call.Intent == history.Created && isFiled && !f.named.right || slices.ContainsFunc(f.named.rows, func(r *match.Row) bool { return hasValues(r.Before) })
+		namesReads = namesReads || f.Call.Intent == "" && isFiled
 	}
 	return func(f filing) bool {
+		if logsLists[f.Call.Tool] && slices.ContainsFunc(p.OwnRows(f.Work), func(r *match.Row) bool {
+			return hasID(r, f.ID) || f.Call.Intent != history.Created && slices.Contains(r.Objects, f.ID)
+		}) {
+			return false
+		}
 		switch f.Call.Intent {
 		case history.Created:
 			return knowsObjects
@@ -223,6 +236,9 @@ func checkTypes(p *Pass, filings []filing) {
 		if len(rows) == 0 || varies[use{f.Kind, f.Call.Tool}] || !isAnothers(f.Kind, rows[0].Resource) {
 			continue
 		}
+		if hasParentsType(f, filings, tools) {
+			f.report(p, rows[0], history.Inconclusive, message.New("That is the type of its parent, whose ids look the same, so a search by type and id may find the wrong object. If the type is a module's, add a waiver."))
+		}
 		for _, other := range filings {
 			u, types := use{other.Kind, other.Call.Tool}, tools[f.Kind]
 			if own := usual[u]; u.kind == f.Kind && own != nil && !varies[u] && !isAnothers(f.Kind, own.Resource) && types[own.Resource] >= types[rows[0].Resource] {
@@ -231,6 +247,16 @@ func checkTypes(p *Pass, filings []filing) {
 			}
 		}
 	}
+}
+
+// hasParentsType reports whether all tools of a kind of child log the type of its parent, in a log that has other types too, and both count their ids.
+// Types has the number of tools, by kind and type.
+func hasParentsType(f filing, filings []filing, types map[string]map[string]int) bool {
+	own := slices.Collect(maps.Keys(types[f.Kind]))
+	hasOthers := slices.ContainsFunc(slices.Collect(maps.Values(types)), func(ofKind map[string]int) bool { return ofKind[own[0]] == 0 })
+	return len(own) == 1 && hasOthers && isNumber(f.ID) && slices.ContainsFunc(filings, func(parent filing) bool {
+		return parent.Kind != f.Kind && parent.Tenant == f.Tenant && slices.Contains(f.Related, parent.ID) && isNumber(parent.ID) && types[parent.Kind][own[0]] > 0
+	})
 }
 
 // creationsWithTheID returns, by the object's id, the creations whose one row has just that id. A deletion may be all that follows.
