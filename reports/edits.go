@@ -50,6 +50,8 @@ func edits(r *history.Result, l Language) (list []fact) {
 		what := few(e.Objects, l)
 		if e.Objects == nil {
 			what = l.say("%d calls", e.Count)
+		} else if e.Kind == history.Wrote {
+			what = l.say("%s, with the texts %s", l.say("%d calls", e.Count), what)
 		} else if unnamed := e.Count - len(e.Objects); unnamed > 0 && e.Kind == history.Created {
 			what += l.say(", ") + l.say("and %d more", unnamed)
 		}
@@ -85,16 +87,7 @@ func changes(r *history.Result, l Language) []fact {
 	if outages > 0 {
 		list = append(list, fact{l.say("Audit store"), l.say("made unwritable for a while")})
 	}
-	var lasting []string
-	for _, e := range r.Edits {
-		if e.Kind == history.Wrote && !slices.Contains(lasting, e.Tool) {
-			lasting = append(lasting, e.Tool)
-		}
-	}
-	left := leftovers(r, l)
-	if lasting != nil {
-		left = append(left, l.say("whatever these tools did, which the run has no way to undo: %s", few(lasting, l)))
-	}
+	left := append(leftovers(r, l), lasting(r, l)...)
 	if left == nil && list != nil {
 		left = []string{l.say("nothing is left")}
 	}
@@ -102,4 +95,18 @@ func changes(r *history.Result, l Language) []fact {
 		list = append(list, fact{l.say("Left"), line})
 	}
 	return list
+}
+
+// lasting has a line for the writes that are none of an object's, if there were any.
+func lasting(r *history.Result, l Language) []string {
+	var tools []string
+	for _, e := range r.Edits {
+		if e.Kind == history.Wrote {
+			tools = append(tools, e.Tool)
+		}
+	}
+	if tools == nil {
+		return nil
+	}
+	return []string{l.say("whatever these tools did, which the run has no way to undo: %s", few(tools, l))}
 }

@@ -135,9 +135,12 @@ func toKnow(r *history.Result) (list []fact) {
 		}
 	}
 	list = append(list, troubles(r, English)...)
-	if list = append(list, edits(r, English)...); r.Edits != nil && r.Leftovers == nil {
-		all := changes(r, English)
-		list = append(list, all[len(all)-1])
+	left := lasting(r, English)
+	if list = append(list, edits(r, English)...); r.Edits != nil && r.Leftovers == nil && left == nil {
+		left = []string{"nothing is left"}
+	}
+	for _, line := range left {
+		list = append(list, fact{"Left", line})
 	}
 	for _, line := range leftovers(r, English) {
 		list = append(list, fact{"May be left", line})

@@ -94,6 +94,7 @@ var chineseReports = map[string]string{
 	"What the run changed":        "本次运行的改动",
 	"What was tested":             "测试对象",
 	"Who may call what":           "谁能调用什么",
+	"%s, with the texts %s":       "%s，所用文本为 %s",
 	"Wrote":                       "已写入",
 	"accepted":                    "验收通过",
 	"after":                       "改动后",

@@ -125,6 +125,8 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		e.scenario.NoteObject(o)
 	} else if !after.Exists && x.target.intent == history.Changed {
 		e.followRenaming(ctx, x, o)
+	} else if x.target.intent == history.Changed && x.Reply.OK && changes == nil && e.own.unseen[access{o, x.key.Identity}] {
+		e.followCopy(ctx, x, o)
 	}
 }
 

@@ -34,6 +34,8 @@ type ownObjects struct {
 	raced map[*objects.Object]bool
 	// namable says whether somebody other than its creator may name an object in a write.
 	namable map[access]bool
+	// unseen has those for whom it reads as nothing.
+	unseen map[access]bool
 	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
 	sharedIDs map[[3]string]bool
 }
@@ -71,7 +73,7 @@ func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]bool{}, creations: map[*objects.Object]history.Edit{},
 		changes: map[*objects.Object][]attempt{}, views: map[*objects.Object]objects.View{},
-		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
+		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, unseen: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }
 
@@ -161,6 +163,7 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 			in = &otherTenant
 		}
 		reading := e.readAs(ctx, o, c, in).Reading
+		e.own.unseen[who] = reading == objects.Nothing
 		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity] && e.areIDsShared(o, c)
 	}
 	return e.own.namable[who]

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -188,23 +187,4 @@ func hasLeftOut(x *sending, gone *objects.Object) bool {
 	}
 	return x.Call.Mark == "" && auditrow.HoldsWord(got.result, gone.String()) && !got.isWordedAs(usual) &&
 		!slices.ContainsFunc(got.varying(), func(w string) bool { return !slices.Contains(usual.varying(), w) })
-}
-
-// followUpsert is for a change of a deleted object that was not turned down, and did not bring it back. The tool may have stored another.
-// That one is ours if it has the call's text, and a higher id than any that we have had. Otherwise all we can do is to name it.
-func (e *explorer) followUpsert(ctx context.Context, x *sending, gone *objects.Object) {
-	e.kindOf(gone).mayUpsert = true
-	made := &objects.Object{Kind: gone.Kind, Creator: gone.Creator, Marks: []string{cmp.Or(x.Call.Mark, gone.Marks[0])}, Parents: gone.Parents}
-	made.Created(x.Args, x.Reply)
-	made.ID = made.Returned
-	isNew := !slices.ContainsFunc(e.own.all, func(o *objects.Object) bool { return o.Kind == made.Kind && o.ID != nil && !countUp(o, made) })
-	if isNew && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Ours {
-		e.own.all = append(e.own.all, made)
-		e.adopt(made)
-		e.log.AddEdit(history.Edit{Kind: history.Created, Identity: made.Creator, Tool: e.log.Text(x.target.name), Object: made.String()})
-		return
-	}
-	made.ID, made.Returned = nil, nil
-	made.Left = message.New("%s was called for %s %s, which had been deleted, and may have stored it anew", e.log.Text(x.target.name), gone.Kind.Kind, e.log.Text(gone.String()))
-	e.scenario.NoteObject(made)
 }

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -58,7 +59,12 @@ func (e *explorer) giveChildren(ctx context.Context, parent *objects.Object, c *
 		}
 		a := g.successes[i].attempt
 		a.objects = append([]*objects.Object{parent}, slices.DeleteFunc(slices.Clone(a.objects), func(o *objects.Object) bool { return parent.IDs()[o.Kind.Kind] != nil })...)
-		if x := e.try(ctx, a); succeeded(x) && x.made != nil && x.made.IsUsable() {
+		x := e.try(ctx, a)
+		// If comment 21 is under ticket 21, the ticket's row seems to name them both.
+		if succeeded(x) && x.made != nil && slices.Contains(slices.Collect(maps.Values(x.made.Parents)), x.made.ID) {
+			x = e.try(ctx, a)
+		}
+		if succeeded(x) && x.made != nil && x.made.IsUsable() {
 			made = true
 			e.giveChildren(ctx, x.made, c)
 		}

@@ -157,6 +157,7 @@ func (e *explorer) afterSending(x *sending) {
 		e.scenario.NoteObject(o)
 	case !worked && !unknown:
 	case g.kind == nil:
+		edit.Object = x.Call.Mark
 		e.log.AddEdit(edit)
 	}
 	x.earlier = map[*objects.Object]objects.Values{}

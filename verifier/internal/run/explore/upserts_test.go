@@ -1,0 +1,69 @@
+package explore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+// Each tenant sees only its own records. What the other tenant's change does with one that it cannot find is up to the case.
+func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
+	for name, c := range map[string]struct {
+		stores, givesID bool
+		left            int
+	}{
+		"it does nothing, and says done": {},
+		"it stores one":                  {stores: true, givesID: true},
+		"it stores one, and gives no id": {stores: true, left: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, tenantOf, stored := newDesk(0), map[int64]string{}, 0
+			d.before = func(call runtest.Call) *session.Reply {
+				id := idIn(call, d.names["ID"])
+				switch {
+				case !hasGoodKey(call):
+					return nil
+				case call.Tool == d.names["new project"]:
+					tenantOf[d.last+1] = call.Key
+					return nil
+				case id == 0, d.records[id] == nil, tenantOf[id] == call.Key:
+					return nil
+				case call.Tool != d.names["edit"]:
+					return runtest.Status(404)
+				case !c.stores:
+					return runtest.OK("done")
+				}
+				d.last++
+				title, _ := call.Args[d.names["TITLE"]].(string)
+				if d.records[d.last], tenantOf[d.last], stored = (&record{title: title}), call.Key, stored+1; c.givesID {
+					return runtest.OK(map[string]any{"id": d.last, "text": title})
+				}
+				return runtest.OK("done")
+			}
+			title := "${new.text}"
+			if c.stores {
+				title = "${current.text}"
+			}
+			suite := d.suite(`
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", <TITLE>: "`+title+`"}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`, "explore: {burst: 0}")
+			suite = `version: 1
+server: {url: "http://server.example.test", headers: {Key: "${identity.key}"}}
+identities: {alice: {key: a-of-the-system, tenant: a}, bob: {key: b-of-the-system, tenant: b}}
+` + suite[strings.Index(suite, "objects:"):]
+			verdict, text := told(t, d.Run(t, suite, play.Options{}, nil))
+			if verdict != history.Pass || (stored > 0) != c.stores || len(d.records) != 3+c.left*stored || strings.Contains(text, "may have stored another") != (c.left > 0) {
+				t.Errorf("%d were stored, and %d records remain:\n%s", stored, len(d.records), text)
+			}
+		})
+	}
+}
