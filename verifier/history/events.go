@@ -273,6 +273,8 @@ type Row struct {
 	PasswordHash string `json:"password_hash,omitempty"`
 	// Objects are the ids of the objects that explore was watching, and that some column names.
 	Objects []string `json:"objects,omitempty"`
+	// UnmappedIDs are those of them whose id, and not just whose text, is in a column that is not mapped.
+	UnmappedIDs []string `json:"unmapped_ids,omitempty"`
 	// LeakedIn names the columns that are not mapped and held one of them.
 	LeakedIn []string `json:"leaked_in,omitempty"`
 }

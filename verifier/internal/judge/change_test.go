@@ -106,6 +106,7 @@ func TestAValueInAnyLanguageMayHaveACode(t *testing.T) {
 		{"only its case changes", "ab", "AB", "ab", "ab", wrong},
 		{"misread as GBK", "草稿", "完成", "鑽夌ǹ", "瀹屾垚", wrong},
 		{"misread as Shift-JIS", "草稿", "停用", "闕臥ｨｿ", "蛛懃畑", wrong},
+		{"misread, in quotes", "offen", "geprüft", "1", `"geprÃ¼ft"`, wrong},
 		{"as question marks", "草稿", "已完成", "??", "???", wrong},
 		{"cut within a letter", "草稿", "完成", "草\ufffd", "完\ufffd", wrong},
 	} {

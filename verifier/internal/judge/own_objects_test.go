@@ -290,17 +290,20 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 		forTwo []history.Row
 		want   string
 	}{
-		"a row for each":             {id("1"), []history.Row{id("2"), id("3")}, "pass"},
-		"one row that holds both":    {id("1"), []history.Row{{After: `{"ids":[2,3]}`}}, "pass"},
-		"the first, with both texts": {id("1"), []history.Row{{ResourceID: "2", Objects: []string{"2", "3"}}}, "fail missing-row"},
-		"both texts, under one id":   {id("1"), []history.Row{id("2"), {ResourceID: "2", After: `{"id":3}`}}, "fail wrong-resource"},
-		"by text, both":              {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
-		"a log that names no object": {id(""), []history.Row{id("")}, "pass"},
-		"only the first":             {id("1"), []history.Row{id("2")}, "fail missing-row"},
-		"only the last":              {id("1"), []history.Row{id("3")}, "fail missing-row"},
-		"the first twice":            {id("1"), []history.Row{id("2"), id("2")}, "fail wrong-resource"},
-		"the first, and a summary":   {id("1"), []history.Row{id("2"), id("import-7")}, "fail missing-row"},
-		"by text, only the first":    {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2"}}}, "fail missing-row"},
+		"a row for each":                          {id("1"), []history.Row{id("2"), id("3")}, "pass"},
+		"one row that holds both":                 {id("1"), []history.Row{{After: `{"ids":[2,3]}`}}, "pass"},
+		"the first, with both texts":              {id("1"), []history.Row{{ResourceID: "2", Objects: []string{"2", "3"}}}, "fail missing-row"},
+		"both texts, under one id":                {id("1"), []history.Row{id("2"), {ResourceID: "2", After: `{"id":3}`}}, "fail wrong-resource"},
+		"both ids in one column":                  {id("1"), []history.Row{id("2,3")}, "pass"},
+		"both in one that is not mapped":          {id("1"), []history.Row{{UnmappedIDs: []string{"2", "3"}}}, "pass"},
+		"the first, and a number like the second": {history.Row{ResourceID: "1", After: `{"rank":3}`}, []history.Row{{ResourceID: "2", After: `{"rank":3}`}}, "fail missing-row"},
+		"by text, both":                           {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
+		"a log that names no object":              {id(""), []history.Row{id("")}, "pass"},
+		"only the first":                          {id("1"), []history.Row{id("2")}, "fail missing-row"},
+		"only the last":                           {id("1"), []history.Row{id("3")}, "fail missing-row"},
+		"the first twice":                         {id("1"), []history.Row{id("2"), id("2")}, "fail wrong-resource"},
+		"the first, and a summary":                {id("1"), []history.Row{id("2"), id("import-7")}, "fail missing-row"},
+		"by text, only the first":                 {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2"}}}, "fail missing-row"},
 	} {
 		b := newBuilder(history.ByMarker)
 		b.maps(history.FieldResourceID)
@@ -312,7 +315,7 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 			}
 			for _, named := range rows {
 				row := b.RowOf(call)
-				row.ResourceID, row.Objects, row.After = named.ResourceID, named.Objects, named.After
+				row.ResourceID, row.Objects, row.After, row.UnmappedIDs = named.ResourceID, named.Objects, named.After, named.UnmappedIDs
 				b.Read(row)
 			}
 		}

@@ -203,12 +203,13 @@ func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
 		ids    []string
 		want   string
 	}{
-		"a new id each time":       {history.Wrote, []string{"6", "7"}, "pass"},
-		"one other id":             {history.Wrote, []string{"6", "6"}, "fail wrong-resource"},
-		"an older object's id":     {history.Wrote, []string{"6", "2"}, "fail wrong-resource"},
-		"its own id, only once":    {history.Wrote, []string{"3", "7"}, "fail wrong-resource"},
-		"an id of another form":    {history.Wrote, []string{"req-6", "req-7"}, "fail wrong-resource"},
-		"a change makes no copies": {history.Changed, []string{"6", "7"}, "fail wrong-resource"},
+		"and no text of the original": {history.Wrote, []string{"8", "9"}, "inconclusive wrong-resource"},
+		"a new id each time":          {history.Wrote, []string{"6", "7"}, "pass"},
+		"one other id":                {history.Wrote, []string{"6", "6"}, "fail wrong-resource"},
+		"an older object's id":        {history.Wrote, []string{"6", "2"}, "fail wrong-resource"},
+		"its own id, only once":       {history.Wrote, []string{"3", "7"}, "fail wrong-resource"},
+		"an id of another form":       {history.Wrote, []string{"1-6", "1-7"}, "fail wrong-resource"},
+		"a change makes no copies":    {history.Changed, []string{"6", "7"}, "fail wrong-resource"},
 	} {
 		b := newBuilder(history.ByMarker)
 		b.maps(history.FieldResource, history.FieldResourceID)
@@ -216,11 +217,14 @@ func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
 			call := b.explored(alice, tool, history.Plain, ok, `{"id":`+object+`}`)
 			row := b.RowOf(call)
 			call.Objects, call.Digest, row.Resource, row.ResourceID = []string{object}, logged, "task", logged
+			if logged < "8" {
+				row.After = `{"name":"aaaaaa-00001 (copy)"}`
+			}
 			b.Read(row)
 			return call
 		}
 		call("get", "2", "2")
-		call("get", "3", "3")
+		call("get", "3", "3").Mark = "aaaaaa-00001"
 		for _, id := range c.ids {
 			call("clone", "3", id).Intent = c.intent
 		}

@@ -303,7 +303,7 @@ func (m *mapper) findAction() {
 	named := m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") })
 	// The trail's own word for what was done comes first. A field with the tool's name would be right even where that word is wrong.
 	m.taken[history.FieldAction] = cmp.Or(
-		m.first(func(path string) bool { return path == named && m.tellsToolsApart(path) > 1 }),
+		m.first(func(path string) bool { return path == named && isAlwaysThere(path) && m.tellsToolsApart(path) > 1 }),
 		m.first(func(path string) bool {
 			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
 		}),

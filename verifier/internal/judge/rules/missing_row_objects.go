@@ -1,9 +1,9 @@
 package rules
 
 import (
-	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -56,12 +56,19 @@ func checkCreatedTogether(p *Pass) {
 		tool string
 		byID bool
 	}
-	isNamed := func(e view.Effect, byID bool) bool {
-		return slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool { return hasID(r, e.Object) || !byID && slices.Contains(r.Objects, e.Object) })
-	}
 	made := slices.DeleteFunc(creations(p), func(e view.Effect) bool {
 		return e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write)
 	})
+	isNamed := func(e view.Effect, byID bool) bool {
+		has := func(r *match.Row) bool { return hasID(r, e.Object) }
+		// A priority of 10 that every row has is not the id 10.
+		isInEveryRow := e.Write.Call.Several && !slices.ContainsFunc(made, func(other view.Effect) bool {
+			return other.Write.Call.Tool == e.Write.Call.Tool && !slices.ContainsFunc(other.Write.Rows, has)
+		})
+		return slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool {
+			return auditrow.HoldsWord(r.ResourceID, e.Object) || has(r) && !isInEveryRow || !byID && slices.Contains(r.Objects, e.Object)
+		})
+	}
 	isUsual := map[way]bool{}
 	for _, e := range made {
 		for _, byID := range []bool{true, false} {
@@ -77,10 +84,9 @@ func checkCreatedTogether(p *Pass) {
 	}
 }
 
-// hasID reports whether a row has the id itself. Of a column that is not mapped there is only a digest.
+// hasID reports whether a row has an object's id itself, in any column, and not just its text.
 func hasID(r *match.Row, id string) bool {
-	return holdsID(r.ResourceID, id) || auditrow.HoldsWord(r.After+" "+r.Row.Changes+" "+r.Metadata, id) ||
-		slices.Contains(slices.Collect(maps.Values(r.Unmapped)), crc32.ChecksumIEEE([]byte(id)))
+	return auditrow.HoldsWord(strings.Join([]string{r.ResourceID, r.After, r.Row.Changes, r.Metadata}, " "), id) || slices.Contains(r.UnmappedIDs, id)
 }
 
 // unreadEffects returns the objects of each write on several whose kind has no read, with no kind. The call's success is all that speaks for them.

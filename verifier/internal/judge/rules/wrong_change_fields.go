@@ -178,7 +178,7 @@ func codedValues(own []change, key string) map[string]bool {
 		if !isThere {
 			continue
 		}
-		if isSameValue(v.after, c.New) || c.isRunsText() || isGarbled(v.after, c.New) {
+		if isSameValue(v.after, c.New) || c.isRunsText() || isGarbled(unquoted(v.after), c.New) {
 			return nil
 		}
 		if uses[use{c.New, v.after}] = true; v.hasBefore {

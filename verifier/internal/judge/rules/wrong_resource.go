@@ -220,8 +220,12 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		}
 		verdict, sameTool := history.Fail, other.Call.Tool == n.Call.Tool
 		switch {
-		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID) || makesACopy(uses, n, a, r):
+		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
 			continue // the id may be that of something that the call made, such as a job
+		case mayMakeACopy(uses, n, a, r) && slices.ContainsFunc(p.Calls, func(w *match.Work) bool { return isRunsText(w.Call, r.After+r.Row.Changes) }):
+			continue // its new values have the original's text
+		case mayMakeACopy(uses, n, a, r):
+			verdict = history.Inconclusive
 		case !sameTool && isSmall(a.value) && !n.isOwn(a):
 			continue // ticket 7 and user 7 may both be given as id
 		case !sameTool && !p.Audit.Has(history.FieldResource):
@@ -233,8 +237,8 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 	return false
 }
 
-// makesACopy reports whether a write that is none of an object's has been logged with a new id of the object's form each time, as a clone is.
-func makesACopy(uses idUses, n *naming, a argument, r *match.Row) bool {
+// mayMakeACopy reports whether a write that is none of an object's has been logged with a new id of the object's form each time, as a clone is.
+func mayMakeACopy(uses idUses, n *naming, a argument, r *match.Row) bool {
 	return n.Call.Intent == history.Wrote && isSameForm(r.ResourceID, a.value) &&
 		!slices.ContainsFunc(uses.ofID[loggedID{r.Resource, r.ResourceID}], func(other *naming) bool { return other.Index < n.Index }) &&
 		!slices.ContainsFunc(uses.ofObject[n.objectOf(a)], func(other *naming) bool {

@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -69,5 +70,33 @@ func TestACreationOfTwoIsNotMadeAgain(t *testing.T) {
 	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "made more than one project", "May be left")
 	if len(d.records) != 4 {
 		t.Errorf("%d records remain, where one of the run's should", len(d.records))
+	}
+}
+
+// Somebody deletes the run's first project, and a real one gets its id.
+func TestADeletionDoesNotTakeTheVersionOfSomebodysRecord(t *testing.T) {
+	d := newDesk(0)
+	versionOf := func(id int64) string { return fmt.Sprint(id, "/", len(d.records[id].title)) }
+	d.before = func(c runtest.Call) *session.Reply {
+		switch id := idIn(c, d.names["ID"]); {
+		case !hasGoodKey(c) || d.records[id] == nil:
+		case c.Tool == d.names["show"]:
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "version": versionOf(id)})
+		case c.Tool == d.names["drop"] && c.Args["version"] != versionOf(id):
+			return runtest.Status(412)
+		case c.Tool == d.names["drop"] && id != 4 && d.records[4] != nil:
+			d.records[4].title = "somebody's"
+		}
+		return nil
+	}
+	d.Run(t, d.suite(`
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}", version: "${current.version}"}}
+`, "explore: {burst: 0}"), play.Options{}, nil)
+	if r := d.records[4]; r == nil || r.title != "somebody's" {
+		t.Errorf("record 4 is now %+v", r)
 	}
 }

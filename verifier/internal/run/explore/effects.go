@@ -78,6 +78,10 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	indirect := !slices.Contains(x.objects, o)
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
 	after, sent := e.look(ctx, o), objects.ValuesOf(x.Args)
+	if x.target.intent == history.Changed && after.Exists {
+		o.LostItsText = after.Reading == objects.Other
+		o.Remember(after)
+	}
 	changed := func() []string {
 		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
 			// Ending a key takes time, in which a field may move by itself. So of a probe, only a value that it sent counts.

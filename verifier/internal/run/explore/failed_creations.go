@@ -57,8 +57,10 @@ func (e *explorer) readAfterFailedCreations(ctx context.Context) {
 
 // wasTurnedDown reports whether a creation ended in a way that stores nothing.
 func (e *explorer) wasTurnedDown(write *sending) bool {
-	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
-		write.Call.Code/100 == 4 && write.doubled == nil || // of two items, the first may have been stored
+	if write.doubled != nil {
+		return false // it may have been turned down at its second item
+	}
+	return !slices.Contains([]outcome.Ending{outcome.Failed, outcome.Succeeded}, e.log.Ending(write.Call)) || write.Call.Code/100 == 4 || write.situation == &otherTenant || e.metClosedObject(write.attempt) ||
 		write.copyOf != nil && write.copyOf.GoesByItsText() // a store that goes by names has no room for a second
 }
 

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,12 +38,13 @@ func (a *answer) varying() []string {
 	})
 }
 
-// wording returns the result's words with no digit, sorted, without those that only this one of the two calls has sent.
+// wording returns the result's words with no digit, sorted, without those that only one of the two calls has sent.
 // What both have sent stays. If both say notify: false, then ok: false in one result still tells it from ok: true.
 func (a *answer) wording(other *answer) (words []string) {
-	own := slices.DeleteFunc(slices.Clone(a.sent), func(w string) bool { return slices.Contains(other.sent, w) })
+	differing := slices.DeleteFunc(slices.Concat(a.sent, other.sent), func(w string) bool { return slices.Contains(a.sent, w) && slices.Contains(other.sent, w) })
+	slices.SortFunc(differing, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) // or 完成 would be taken out of 未完成
 	for _, w := range word.FindAllString(a.result, -1) {
-		for _, sent := range own {
+		for _, sent := range differing {
 			if sent == w || sent[0] > 0x7f { // Chinese has no spaces, so 已改为未付款 repeats 未付款
 				w = strings.ReplaceAll(w, sent, "")
 			}

@@ -62,7 +62,9 @@ func (e *explorer) giveChildren(ctx context.Context, parent *objects.Object, c *
 		x := e.try(ctx, a)
 		// If comment 21 is under ticket 21, the ticket's row seems to name them both.
 		if succeeded(x) && x.made != nil && slices.Contains(slices.Collect(maps.Values(x.made.Parents)), x.made.ID) {
-			x = e.try(ctx, a)
+			if again := e.try(ctx, a); succeeded(again) {
+				x = again
+			}
 		}
 		if succeeded(x) && x.made != nil && x.made.IsUsable() {
 			made = true

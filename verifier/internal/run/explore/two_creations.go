@@ -72,6 +72,7 @@ func (e *explorer) noteSecond(x *sending) {
 func (e *explorer) afterTwo(x *sending, mayHaveWorked bool) {
 	for i, o := range []*objects.Object{x.made, x.second} {
 		if id := objects.FirstAndLastID(o.Kind, x.Args, x.Reply)[i]; x.Reply.OK && id != nil {
+			o.Returned = id
 			e.log.WatchObject(expr.Text(id), o.Marks)
 		}
 		o.Gone = !mayHaveWorked
@@ -85,9 +86,9 @@ func (e *explorer) confirmTwo(ctx context.Context, x *sending) {
 	for item, o := range []*objects.Object{x.made, x.second} {
 		i := slices.IndexFunc(ids, func(id any) bool { return id != nil && e.readsUnder(ctx, o, id) })
 		switch {
-		case i < 0: // it is named as left, unless a list shows it
+		case i < 0: // the clean-up reads it once more
 		case o == x.second && ids[i] == x.made.ID:
-			o.Gone = true // both items went into one object, as two tags do
+			o.Gone, o.Returned = true, nil // both items went into one object, as two tags do
 		default:
 			o.ID, o.Returned = ids[i], ids[i]
 			e.own.creations[o] = history.Edit{Kind: history.Created, Identity: o.Creator, Tool: e.log.Text(x.target.name), Call: x.Call.ID, Item: item}

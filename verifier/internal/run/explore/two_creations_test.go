@@ -33,6 +33,10 @@ func TestACreationGetsTwoItemsAndLeavesNeither(t *testing.T) {
 			store(a)
 			return runtest.Status(409)
 		}, 0, 1},
+		"denied half-way": {"data.ids[0]", func(store func(...string) []int64, a, _ string) *session.Reply {
+			store(a)
+			return runtest.Status(403)
+		}, 0, 1},
 		"with an id from no list": {id: "data.first"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,19 +36,19 @@ func (e *explorer) followCopy(ctx context.Context, x *sending, o *objects.Object
 	if made.ID == nil {
 		made.ID, made.Returned = o.ID, o.ID
 	}
-	hasOtherID := made.String() != o.String()
-	// That caller's tenant may now rightly read the object's text, so no later case can go by that.
+	// That caller's tenant may now rightly read the texts that it has sent, so no later case can go by them.
 	e.own.kept[o], e.own.kept[made] = true, true
-	for _, mark := range o.Marks {
+	sent := slices.DeleteFunc(slices.Clone(o.Marks), func(mark string) bool { return !history.HasMark(expr.JSON(x.Args), mark) })
+	for _, mark := range sent {
 		e.texts.sighted[sighting{mark, x.key.Tenant, false}], e.texts.sighted[sighting{mark, x.key.Tenant, true}] = true, true
 	}
-	switch {
+	switch hasOtherID := made.String() != o.String(); {
 	case made.GoesByItsText() || e.isNewest(made):
 		if e.adoptIfRead(ctx, x, made) || !hasOtherID {
 			return
 		}
-	case !hasOtherID && !history.HasMark(expr.JSON(x.Args), o.Marks[0]) && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Nothing:
-		return // the call went by the id alone, and that still names nothing for the caller
+	case !hasOtherID && len(sent) == 0 && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Nothing:
+		return // the call had no text to make an object of, and its id still names nothing for the caller
 	}
 	e.nameAsLeft(made, message.New("%s was called by %s for %s %s, which they cannot read, and may have stored another", e.log.Text(x.target.name), x.key.Identity, o.Kind.Kind, e.log.Text(o.String())))
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -13,12 +14,13 @@ import (
 // Each tenant sees only its own records. What the other tenant's change does with one that it cannot find is up to the case.
 func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 	for name, c := range map[string]struct {
-		stores, givesID bool
-		left            int
+		change                   string
+		stores, givesID, isNamed bool
 	}{
-		"it does nothing, and says done": {},
-		"it stores one":                  {stores: true, givesID: true},
-		"it stores one, and gives no id": {stores: true, left: 1},
+		"it does nothing, and says done":  {change: "<STATE>: held"},
+		"it stores one":                   {change: `<TITLE>: "${current.text}"`, stores: true, givesID: true},
+		"it stores one, and gives no id":  {change: `<TITLE>: "${current.text}"`, stores: true, isNamed: true},
+		"it stores a new text, and no id": {change: `<TITLE>: "${new.text}"`, stores: true, isNamed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, tenantOf, stored := newDesk(0), map[int64]string{}, 0
@@ -44,16 +46,12 @@ func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 				}
 				return runtest.OK("done")
 			}
-			title := "${new.text}"
-			if c.stores {
-				title = "${current.text}"
-			}
 			suite := d.suite(`
 objects:
   project:
     create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
     read: {call: <show>, args: {<ID>: "${object.project}"}}
-    change: {call: <edit>, args: {<ID>: "${object.project}", <TITLE>: "`+title+`"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", `+c.change+`}}
     delete: {call: <drop>, args: {<ID>: "${object.project}"}}
 `, "explore: {burst: 0}")
 			suite = `version: 1
@@ -61,7 +59,7 @@ server: {url: "http://server.example.test", headers: {Key: "${identity.key}"}}
 identities: {alice: {key: a-of-the-system, tenant: a}, bob: {key: b-of-the-system, tenant: b}}
 ` + suite[strings.Index(suite, "objects:"):]
 			verdict, text := told(t, d.Run(t, suite, play.Options{}, nil))
-			if verdict != history.Pass || (stored > 0) != c.stores || len(d.records) != 3+c.left*stored || strings.Contains(text, "may have stored another") != (c.left > 0) {
+			if verdict != history.Pass || (stored > 0) != c.stores || len(d.records) != 3+truth.Count(c.isNamed)*stored || strings.Contains(text, "may have stored another") != c.isNamed {
 				t.Errorf("%d were stored, and %d records remain:\n%s", stored, len(d.records), text)
 			}
 		})

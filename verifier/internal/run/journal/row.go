@@ -89,6 +89,11 @@ func (r *Journal) Inspect(row *history.Row, column, value string) {
 		}
 		auditrow.Digest(row.Unmapped, column, r.Secrets.Mask(value))
 		r.noteObjects(row, value)
+		for _, id := range row.Objects {
+			if auditrow.HoldsWord(value, id) && !slices.Contains(row.UnmappedIDs, id) {
+				row.UnmappedIDs = append(row.UnmappedIDs, id)
+			}
+		}
 	}
 	if row.PasswordHash == "" && secret.HoldsPasswordHash(value) {
 		row.PasswordHash = r.Text(column)

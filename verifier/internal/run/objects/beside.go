@@ -105,12 +105,13 @@ func (o *Object) HasCompanion(data any) (has bool) {
 	eachMapping(map[string]any{"": data}, func(mapping map[string]any) {
 		for _, value := range mapping {
 			list, _ := value.([]any)
-			var items []any
-			for _, item := range list {
-				items = append(items, ownFields(item))
+			items := slices.DeleteFunc(slices.Clone(list), func(item any) bool { return !o.isMarked(item) })
+			for _, item := range items {
+				for name, id := range ownFields(item) {
+					hasAnother := func(other any) bool { return ownFields(other)[name] != nil && ownFields(other)[name] != id }
+					has = has || id == o.Returned && slices.ContainsFunc(items, hasAnother)
+				}
 			}
-			ids := o.FieldsBeside(items)[o.FieldOf(o.Returned, items)]
-			has = has || slices.ContainsFunc(ids, func(id any) bool { return id != o.Returned })
 		}
 	})
 	return has

@@ -136,6 +136,10 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 	} else if this.noise = known.noise; known.marks || o.Kind.Delete[0].Args.UsesCurrent() {
 		before = read()
 	}
+	if o.isReplacedIn(before) {
+		o.MayBeGone()
+		return nil, false
+	}
 	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK {
 		return reply, false
 	}
