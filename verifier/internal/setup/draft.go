@@ -101,12 +101,10 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 			}
 		}
 	}
-	// Where refused keys and revocations are logged today, the suite is to notice if that stops.
-	before := len(judge.Findings(&amended).Findings)
-	if s.logsRefusals = s.keys != "" && s.measured && ctx.Err() == nil; s.logsRefusals && amend() == nil {
-		result := judge.Findings(&amended)
-		s.logsRefusals = len(result.Findings) == before && slices.ContainsFunc(result.Rules, func(r history.RuleResult) bool {
-			return r.Rule == history.UnloggedRefusal && r.Status == history.StatusPassed
+	if s.keys != "" && s.measured && ctx.Err() == nil {
+		s.tryRefusals(func() *history.Result {
+			_ = amend() // if that fails, it does so again below
+			return judge.Findings(&amended)
 		})
 	}
 	if err := amend(); err != nil {
@@ -123,6 +121,29 @@ func (d *Draft) Review(ctx context.Context, path string, h *history.History) (ev
 		}
 	}
 	return append(events, history.Event{Amended: &amended.Run}), nil
+}
+
+// tryRefusals sets audit.refusals where refused keys and revocations are logged today, so that the suite notices if that stops.
+// Judged judges the first run by the suite as it then stands.
+func (s *survey) tryRefusals(judged func() *history.Result) {
+	before := len(judged().Findings)
+	s.logsRefusals = true
+	result := judged()
+	// A revocation's row may not say which key it is about. It is then known by its action.
+	for _, f := range result.Findings {
+		for _, w := range f.Witnesses {
+			if f.Rule == history.UnloggedRefusal && f.Verdict == history.Inconclusive && w.Call == nil && len(w.Rows) == 1 && s.revoked == "" {
+				s.revoked = w.Rows[0].Action
+			}
+		}
+	}
+	if s.revoked != "" {
+		result = judged()
+	}
+	i := slices.IndexFunc(result.Rules, func(r history.RuleResult) bool { return r.Rule == history.UnloggedRefusal })
+	if s.logsRefusals = len(result.Findings) == before && result.Rules[i].Status == history.StatusPassed; !s.logsRefusals && result.Rules[i].Status == history.StatusInconclusive {
+		s.confirm("Refused calls and revocations seem to leave rows, though not each could be matched. To notice if that stops, uncomment audit.refusals.")
+	}
 }
 
 // CanRun reports whether a run of the suite as it stands could read the trail.

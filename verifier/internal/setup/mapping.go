@@ -432,7 +432,10 @@ func (m *mapper) findMetadata() {
 	switch method := m.constant(prefix + "auth_method"); {
 	case byKey.MatchString(method):
 		m.expect = append(m.expect, "row.metadata.auth_method == '"+method+"'")
-	case method != "" && m.key != "":
-		m.confirm("The calls were made with a key, and their rows give the auth_method %q.", method)
+	case method != "" && m.keyName != "":
+		m.raise(question{
+			text: fmt.Sprintf("The calls were made with a key, and their rows give the auth_method %q. Is that how a call with a key is meant to be logged?", method),
+			key:  "audit.expect", entries: []string{quoted("row.metadata.auth_method == " + quoted(method))}, rule: history.WrongValue, unseen: true,
+		})
 	}
 }

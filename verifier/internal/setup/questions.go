@@ -42,7 +42,7 @@ const (
 
 func shapeOf(key string) shape {
 	switch key {
-	case "audit.unlogged", "audit.side_effects", "explore.public", "waivers":
+	case "audit.unlogged", "audit.expect", "audit.side_effects", "explore.public", "waivers":
 		return sequence
 	case "audit.rows":
 		return mapping

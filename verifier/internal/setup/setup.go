@@ -100,6 +100,8 @@ type survey struct {
 	refusesInWords bool
 	// logsRefusals is set if the first run found a row for each refused call and each revocation.
 	logsRefusals bool
+	// revoked is the action of the rows that came with revocations, if they do not name the key.
+	revoked string
 	// refusals has a condition and its words for each other way in which a bad key was turned away.
 	refusals  [][2]string
 	questions []*question

@@ -200,6 +200,9 @@ func (s *survey) writeAudit(d *document) {
 	} else if s.keys != "" {
 		d.line("  # refusals: true   # would require a row for each refused call and each revocation; revoked names the action of those")
 	}
+	if s.revoked != "" {
+		d.line("  revoked: %s   # GUESSED: the action of the rows that came with revocations", list([]string{s.revoked}))
+	}
 	if s.settle > time.Second {
 		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))
 	}
@@ -253,6 +256,8 @@ func (s *survey) writeAudit(d *document) {
 	}
 	if s.columns[history.FieldMetadata] != "" && s.expect != nil {
 		d.line("  expect: %s   # GUESSED. Add a condition for each field whose value you know.", list(s.expect))
+	} else if slices.ContainsFunc(s.questions, func(q *question) bool { return q.key == "audit.expect" }) {
+		s.writeSetting(d, "  ", "audit.expect", "")
 	} else if s.columns[history.FieldMetadata] != "" && len(s.metadata) > 0 {
 		d.line(`  # expect: ["row.metadata.auth_method == 'api_key'"]   # FILL IN: the values that those fields must have. Without this, any value passes.`)
 	}

@@ -249,3 +249,20 @@ func TestInitPrefersTheTrailsOwnActionToTheToolsName(t *testing.T) {
 		})
 	}
 }
+
+func TestInitAsksAboutAnAuthMethodThatIsNoKeys(t *testing.T) {
+	t.Parallel()
+	for method, isAsked := range map[string]bool{"api_key": false, "session": true} {
+		runOnFakeClock(t, method, func(t *testing.T) {
+			dsn, insert := eventTable(t)
+			o := notes(t, func(e event) {
+				if e.tool != "" {
+					insert(e.tool, e.user, fmt.Sprintf(`{"auth_method":%q,"token_id":"k-7","result":%q}`, method, either(e.ok, "success", "failure")))
+				}
+			})
+			o.DSN, o.OwnerEmail = dsn, ""
+			_, result := initAndRun(t, o) // which answers no
+			want(t, result, either(isAsked, history.Fail, history.Pass), either(isAsked, "wrong-value", ""))
+		})
+	}
+}

@@ -74,7 +74,7 @@ func (p *Proposal) writeKinds(forPeople bool) string {
 		}
 		create := k.create.write(forPeople, "id: "+flow(id))
 		if id == "data.id" && !hasRead {
-			create, note = k.create.write(forPeople), "   # add id, unless the result has it as data.id" // left undeclared, it is checked against the result's other numbers
+			create, note = k.create.write(forPeople), `   # if the result is not {"id": 7, …}, add id: for {"data": {"id": 7}} that is data.data.id` // left undeclared, it is checked against the result's other numbers
 		} else if forPeople && hasRead && note != "" {
 			create, note = k.create.write(forPeople), "" // the read finds it
 		}
