@@ -16,6 +16,8 @@ var chineseFindings = map[string]string{
 	"a second new object could not be found again; that takes a read, and an id from a list":                                                                  "第二个新对象将无法找回；这需要 read，以及取自列表的 id",
 	"%s was called by %s for %s %s, which they cannot read, and may have stored another":                                                                      "%[2]s 曾对其无法读取的 %[3]s %[4]s 调用 %[1]s，可能因此另存了一个",
 	"That is the type of its parent, whose ids look the same, so a search by type and id may find the wrong object. If the type is a module's, add a waiver.": "这是其父对象的类型，而两者的 id 形式相同，按类型和 id 检索可能查到别的对象。如果该类型表示模块，请添加豁免。",
+	"In the metadata of %s, %s is %s, which is how the run named %s. The call used %s.":                                                                       "在 %s 的元数据中，%s 是 %s，这是本次运行给 %s 起的名字。而该调用使用的是 %s。",
+	"Have the backend log a request id, and map audit.columns.marker.":                                                                                        "请让后端记录请求 id，并映射 audit.columns.marker。",
 	"%s were not logged in time": "%s未能及时留下记录",
 	"Late rows may have been taken for those of other calls. Raise audit.settle, leave it out, or map marker.": "迟到的记录可能被当成了其他调用的记录。请调高或去掉 audit.settle，或映射 marker。",
 	"Of the rows of %s, %d came late. An audit.settle of %s would have covered them.":                          "%s 的记录中有 %s 条来晚了。audit.settle 设为 %s 即可涵盖。",

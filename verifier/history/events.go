@@ -38,6 +38,8 @@ type Key struct {
 	Email    string `json:"email,omitempty"`
 	Tenant   string `json:"tenant,omitempty"`
 	Issued   bool   `json:"issued,omitempty"`
+	// IssuedBy is the ${call.id} of the action that issued it, which a suite may have put into its name.
+	IssuedBy string `json:"issued_by,omitempty"`
 	// Bogus is set for a key that explore made up, or for the lack of one.
 	Bogus bool `json:"bogus,omitempty"`
 	// Like is the ref of the key that it stands in for. Its requests may have that key's session and user name.

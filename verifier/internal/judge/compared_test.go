@@ -132,3 +132,14 @@ func TestAFailedWriteThatChangedItsObjectMustBeLoggedSo(t *testing.T) {
 		})
 	}
 }
+
+func TestARowMustNotHaveTheNameOfAnotherPersonsKey(t *testing.T) {
+	for name, want := range map[string]string{"agent-mv-of-bob": "pass", "nightly": "pass", "agent-mv-of-alice": "fail wrong-owner"} {
+		b := newBuilder(history.ByMarker)
+		b.Keys[0].IssuedBy, b.Keys[1].IssuedBy = "mv-of-alice", "mv-of-bob"
+		row := b.RowOf(b.explored(bob, "read", history.Plain, ok, `{}`))
+		row.Metadata = `{"agent_name":"` + name + `"}`
+		b.Read(row)
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -19,8 +19,11 @@ func (j *judge) withLateRows(all []*fault) []*fault {
 		return all
 	}
 	var onTheirWay match.Timeline[*match.Work]
+	// Within a step each call may get the row of the one before, and then none of those seems late.
+	hasLateRows := map[int]bool{}
 	for _, f := range all {
 		if f.isLate() && f.Verdict == history.Fail && f.waiver == "" {
+			hasLateRows[f.Step] = true
 			for _, r := range f.Work.Rows {
 				onTheirWay.Add(match.Span{From: f.Work.Window.From, To: r.Arrival.To}, f.Work)
 			}
@@ -29,7 +32,7 @@ func (j *judge) withLateRows(all []*fault) []*fault {
 	var doubts []*fault
 	all = slices.DeleteFunc(all, func(f *fault) bool {
 		mayBeCaused := (f.Rule.RestsOnMatching || f.Rule.Unsettles || f.Rule.Name == history.UnloggedRefusal) && !f.isLate() && f.waiver == "" &&
-			(f.Work != nil && onTheirWay.Covers(f.Work.Window) || f.Row != nil && onTheirWay.Covers(f.Row.Arrival))
+			(hasLateRows[f.Step] || f.Work != nil && onTheirWay.Covers(f.Work.Window) || f.Row != nil && onTheirWay.Covers(f.Row.Arrival))
 		if mayBeCaused && !slices.ContainsFunc(doubts, func(d *fault) bool { return d.Rule == f.Rule && d.Step == f.Step }) {
 			doubt := rules.Incomplete(f.Step, message.New("Late rows may have been taken for those of other calls. Raise audit.settle, leave it out, or map marker."))
 			doubt.Rule, doubts = f.Rule, append(doubts, &fault{Fault: doubt})

@@ -2,24 +2,28 @@ package judge
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/judgetest"
 )
 
-func TestALateRowCastsDoubtOnlyOnTheCallsThatWereMadeMeanwhile(t *testing.T) {
+func TestALateRowCastsDoubtOnlyOnItsStepAndOnCallsMadeMeanwhile(t *testing.T) {
 	for name, c := range map[string]struct {
 		mode        history.Matching
 		isMeanwhile bool
+		step        int
 		want        history.Verdict
 	}{
-		"meanwhile":            {history.ByKey, true, history.Inconclusive},
-		"afterwards":           {history.ByKey, false, history.Fail},
-		"meanwhile, by marker": {history.ByMarker, true, history.Fail},
+		"meanwhile":               {history.ByKey, true, 2, history.Inconclusive},
+		"afterwards":              {history.ByKey, false, 2, history.Fail},
+		"afterwards, in its step": {history.ByKey, false, 1, history.Inconclusive},
+		"meanwhile, by marker":    {history.ByMarker, true, 2, history.Fail},
 	} {
 		b := newBuilder(c.mode)
-		misnamed := func() { b.Logged(bob, func(r *history.Row) { r.Action = "asset.list" }) }
+		b.Run.Scenarios[0].Steps, b.Steps = append(b.Run.Scenarios[0].Steps, history.PlannedStep{ID: 2}), append(b.Steps, &history.Step{ID: 2})
+		misnamed := func() { b.Logged(bob, func(r *history.Row) { r.Action = "asset.list" }).Step = c.step }
 		slow := b.Call(alice, "list", history.OutcomeOK, 1)
 		if b.Wait(2 * judgetest.Settle); c.isMeanwhile {
 			misnamed()
@@ -35,5 +39,23 @@ func TestALateRowCastsDoubtOnlyOnTheCallsThatWereMadeMeanwhile(t *testing.T) {
 		if !maps.Equal(got, map[history.Rule]history.Verdict{history.MissingRow: history.Fail, history.WrongAction: c.want}) {
 			t.Errorf("%s: got %v", name, got)
 		}
+	}
+}
+
+func TestTheSettleThatIsSuggestedGoesByTheRowsOwnTimes(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	// Each row comes 1.5 s late, while the next call waits. The last then seems to be the first call's.
+	var onItsWay []*history.Row
+	for range 20 {
+		call := b.explored(alice, "read", history.Plain, ok, `{}`)
+		b.Wait(settle / 3)
+		b.Read(onItsWay...)
+		b.Wait(settle*7/6 - settle/3)
+		onItsWay = []*history.Row{b.RowOf(call)}
+	}
+	b.Wait(settle / 3)
+	b.Read(onItsWay...)
+	if findings := Findings(b.Finish()).Findings; len(findings) == 0 || !strings.Contains(findings[0].Witnesses[0].Detail[0], "settle of 2s") {
+		t.Errorf("got %+v", findings)
 	}
 }

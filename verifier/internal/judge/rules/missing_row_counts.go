@@ -158,11 +158,23 @@ func mayNotHaveBegun(p *Pass, w *match.Work) bool {
 }
 
 // longEnoughSettle is the longest that any late row took after its call, in whole seconds.
-var longEnoughSettle = view.NewFact(func(v *view.View) (lag time.Duration) {
+//
+// By window, each of explore's calls may hold the row of the one before, and the row that is left over at their end then goes to the first.
+// There it goes by the row's own time. The trail's clock may be off, so that is held against the quickest row.
+var longEnoughSettle = view.NewFact(func(v *view.View) time.Duration {
+	lag := v.Audit.Settle
+	var absentFor, seenAfter []time.Duration
 	for _, r := range v.Rows {
-		if r.Late && r.Work.Call != nil {
+		switch {
+		case r.Work == nil || r.Work.Call == nil:
+		case !v.ByMarker() && r.Work.Call.Explored() && !r.Time.IsZero():
+			absentFor, seenAfter = append(absentFor, r.Absent.Sub(r.Time)), append(seenAfter, r.Seen.Sub(r.Time))
+		case r.Late:
 			lag = max(lag, r.Seen.Sub(r.Work.Call.End))
 		}
+	}
+	if absentFor != nil {
+		lag = max(lag, slices.Max(absentFor)-slices.Min(seenAfter))
 	}
 	return (lag + time.Second).Truncate(time.Second)
 })
@@ -177,6 +189,9 @@ func doubtCount(p *Pass, d match.Doubt) {
 		advice = message.New("If it does, name its action in audit.revoked.")
 	case d.Reason == match.Borrowed && p.rule.Name == history.UnloggedRefusal:
 		line, advice = message.New("Nothing ties the rows in its window to the refusal of %s.", d.Call.Tool), message.New("Map audit.columns.outcome or marker.")
+		if p.Audit.Has(history.FieldOutcome) {
+			advice = message.New("Have the backend log a request id, and map audit.columns.marker.")
+		}
 	case d.Reason == match.Borrowed:
 		line = message.New("A row came for %s, but a session opened or closed at that time, and the row may be that session's.", d.Call.Tool)
 		advice = message.New("Name the tools' actions in audit.actions, or have every row of the session carry the marker.")

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -26,7 +27,7 @@ func personOf(k *history.Key) string { return k.UserID + " " + k.Email }
 // checkCallersMetadata finds a value of such a field that is not the key's usual one, and that another person's rows have too.
 func checkCallersMetadata(p *Pass) {
 	for _, name := range p.Audit.Metadata {
-		all := statementsOf(p, name)
+		all := slices.DeleteFunc(statementsOf(p, name), func(s statement) bool { return reportAnothersName(p, name, s) })
 		people := map[string]map[string]bool{}
 		for _, s := range all {
 			if people[s.value] == nil {
@@ -41,17 +42,33 @@ func checkCallersMetadata(p *Pass) {
 		}
 		for _, s := range all {
 			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 {
-				p.Report(Fault{Verdict: history.Fail, Work: s.work, Row: s.row, Aspect: "metadata " + name, GivesWayTo: func(other *Fault) bool {
-					return other.Row == s.row && other.GivesWayTo == nil && other.Rule.Unsettles
-				}, Describe: func() history.Witness {
-					return witness(s.work.Call, []*history.Row{s.row.Row},
-						message.New("In the metadata of %s, %s is %s, as in another person's rows. Other rows of %s have %s.",
-							auditrow.Name(p.Audit, s.row.Row), name, auditrow.Quote(s.value), auditrow.KeyName(s.work.Key), auditrow.Quote(own)),
-						message.New("If that field does not say who made the call, take it out of audit.metadata."))
-				}})
+				s.report(p, name, message.New("In the metadata of %s, %s is %s, as in another person's rows. Other rows of %s have %s.",
+					auditrow.Name(p.Audit, s.row.Row), name, auditrow.Quote(s.value), auditrow.KeyName(s.work.Key), auditrow.Quote(own)))
 			}
 		}
 	}
+}
+
+// reportAnothersName finds the name that the run gave to another person's key. That shows even if all rows have the same one.
+func reportAnothersName(p *Pass, field string, s statement) (found bool) {
+	for _, key := range p.History.Keys {
+		if key.IssuedBy != "" && strings.Contains(s.value, key.IssuedBy) && personOf(key) != personOf(s.work.Key) {
+			s.report(p, field, message.New("In the metadata of %s, %s is %s, which is how the run named %s. The call used %s.",
+				auditrow.Name(p.Audit, s.row.Row), field, auditrow.Quote(s.value), auditrow.KeyName(key), auditrow.KeyName(s.work.Key)))
+			return true
+		}
+	}
+	return false
+}
+
+func (s statement) report(p *Pass, field string, line message.Text) {
+	p.Report(Fault{
+		Verdict: history.Fail, Work: s.work, Row: s.row, Aspect: "metadata " + field,
+		GivesWayTo: func(other *Fault) bool { return other.Row == s.row && other.GivesWayTo == nil && other.Rule.Unsettles },
+		Describe: func() history.Witness {
+			return witness(s.work.Call, []*history.Row{s.row.Row}, line, message.New("If that field does not say who made the call, take it out of audit.metadata."))
+		},
+	})
 }
 
 // statementsOf leaves out the calls that claim another name, or go on another's session. A log may rightly take such a field from either.

@@ -29,6 +29,8 @@ type texts struct {
 	readAfter int
 	// sighted has the texts that each tenant has been seen to read, and whether as stored data.
 	sighted map[sighting]bool
+	// copied has those that a tenant may have stored in an object of its own.
+	copied map[sighting]bool
 	// idFields has, by a reading tool and a kind, the field in which that tool shows the ids of our objects. It is "" for one that shows them in prose.
 	idFields map[[2]string]string
 	// lookedFor has the objects without an id that a list would have shown, had they been stored.
@@ -44,7 +46,7 @@ type sighting struct {
 var markShape = regexp.MustCompile(`[0-9a-f]{6}-\d{5,}`)
 
 func newTexts() texts {
-	return texts{writers: map[string]*sending{}, sighted: map[sighting]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
+	return texts{writers: map[string]*sending{}, sighted: map[sighting]bool{}, copied: map[sighting]bool{}, idFields: map[[2]string]string{}, lookedFor: map[*objects.Object]bool{}}
 }
 
 // showsIDs reports whether a tool has shown one of the kind's objects with its id.
@@ -67,7 +69,7 @@ func (e *explorer) noteTexts(x *sending) {
 	}
 	marks := slices.Compact(slices.Sorted(slices.Values(markShape.FindAllString(strings.ToLower(x.Reply.Raw), -1))))
 	marks = slices.DeleteFunc(marks, func(mark string) bool {
-		return e.texts.writers[mark] == nil || history.HasMark(expr.JSON(x.Args), mark)
+		return e.texts.writers[mark] == nil || history.HasMark(expr.JSON(x.Args), mark) || e.texts.copied[sighting{mark: mark, tenant: x.key.Tenant}]
 	})
 	if len(marks) == 0 {
 		return

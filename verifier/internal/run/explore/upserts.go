@@ -40,7 +40,7 @@ func (e *explorer) followCopy(ctx context.Context, x *sending, o *objects.Object
 	e.own.kept[o], e.own.kept[made] = true, true
 	sent := slices.DeleteFunc(slices.Clone(o.Marks), func(mark string) bool { return !history.HasMark(expr.JSON(x.Args), mark) })
 	for _, mark := range sent {
-		e.texts.sighted[sighting{mark, x.key.Tenant, false}], e.texts.sighted[sighting{mark, x.key.Tenant, true}] = true, true
+		e.texts.copied[sighting{mark: mark, tenant: x.key.Tenant}] = true
 	}
 	switch hasOtherID := made.String() != o.String(); {
 	case made.GoesByItsText() || e.isNewest(made):

@@ -143,7 +143,8 @@ func (h *Keys) issueOnce(ctx context.Context, name string, actions suite.KeyActi
 			if h.Suite.Identities[name].OAuth != nil {
 				err = h.obtain(ctx, k, "")
 			} else {
-				_, err = h.mint(ctx, actions, k, k, h.Log.NewID())
+				k.IssuedBy = h.Log.NewID()
+				_, err = h.mint(ctx, actions, k, k, k.IssuedBy)
 			}
 		})
 		return err == nil

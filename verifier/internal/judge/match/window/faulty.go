@@ -98,7 +98,7 @@ func (m *matcher) sourceOf(r *match.Row) source { return source{m.shapes[r.Index
 // It takes two of these: it is an agent's, it names the owner or another key of the run, it has the tool's usual
 // action, and its like came again and again. And its like must never come when no call could account for it.
 func (s *sharing) misnamed() (list []suspects) {
-	var short, unaccounted match.Timeline[*match.Work]
+	var short, unaccounted, explored match.Timeline[*match.Work]
 	usual := map[[2]string]bool{}
 	for _, i := range s.lacking() {
 		short.Add(s.claims[i].Window, s.claims[i].Work)
@@ -110,9 +110,9 @@ func (s *sharing) misnamed() (list []suspects) {
 		}
 	}
 	for _, w := range slices.Concat(s.Calls, s.SetUps) {
-		// Explore's calls may all leave further rows. Where no row is marked as an agent's, that would account for everybody's.
-		isExplored := w.Call != nil && w.Call.Situation != "" && w.Should.Least > 0 && !s.Audit.Has(history.FieldActorType)
-		if !isExplored && (w.Ending != outcome.Succeeded || w.Should.Open || w.Call.Concurrent) {
+		if w.Call != nil && w.Call.Situation != "" && w.Should.Least > 0 {
+			explored.Add(w.Window, w)
+		} else if w.Ending != outcome.Succeeded || w.Should.Open || w.Call.Concurrent {
 			unaccounted.Add(w.Window, w)
 		}
 	}
@@ -121,7 +121,9 @@ func (s *sharing) misnamed() (list []suspects) {
 	for _, r := range left {
 		byName[signatureOf(r)]++
 		times[s.sourceOf(r)]++
-		elsewhere[s.sourceOf(r)] = elsewhere[s.sourceOf(r)] || !s.shapes[r.Index].ours && !short.Covers(r.Arrival) && !unaccounted.Covers(r.Arrival)
+		// Explore's calls may all leave further rows. That accounts only for one that is marked as an agent's, or it would for everybody's.
+		mayBeFurther := unaccounted.Covers(r.Arrival) || s.Audit.Has(history.FieldActorType) && r.Look.Agent && explored.Covers(r.Arrival)
+		elsewhere[s.sourceOf(r)] = elsewhere[s.sourceOf(r)] || !s.shapes[r.Index].ours && !short.Covers(r.Arrival) && !mayBeFurther
 	}
 	// Nor are they the calls' if they come far more often than calls lack a row.
 	debt := s.debt()
@@ -130,9 +132,11 @@ func (s *sharing) misnamed() (list []suspects) {
 	}
 	var kinds []*kind
 	shortCalls, shortOfTool := map[*kind]int{}, map[string]int{}
+	isRepeated := map[*kind]bool{} // explore makes a call that lacks its row again
 	for _, i := range s.lacking() {
 		k := s.kinds[s.claims[i].Work]
 		shortOfTool[k.tool]++
+		isRepeated[k] = s.claims[i].Call.Explored()
 		if shortCalls[k]++; shortCalls[k] == 1 {
 			kinds = append(kinds, k)
 		}
@@ -151,7 +155,11 @@ func (s *sharing) misnamed() (list []suspects) {
 			isUsual := r.Action != "" && (usual[[2]string{k.tool, r.Action}] || auditrow.ActionsOf(s.Audit, k.tool) != nil)
 			repeats := times[s.sourceOf(r)] > 1 && (isUsual || !usual[[2]string{k.tool}])
 			// The owner's own pages come again and again too, but not with every call.
-			repeats = repeats && (!s.lacksOnlySignOfAgent(r) || times[s.sourceOf(r)] >= shortCalls[k] && shortCalls[k] > 2)
+			comesEachTime := times[s.sourceOf(r)] >= shortCalls[k] && shortCalls[k] > 2
+			if isRepeated[k] && !comesEachTime && !r.Look.Agent && auditrow.Nobody(r.KeyID) {
+				continue
+			}
+			repeats = repeats && (!s.lacksOnlySignOfAgent(r) || comesEachTime)
 			isOwners := auditrow.NamesOwner(s.Audit, k.key, row.who) || row.ours
 			// Where nothing marks an agent, a stranger's row must come under one name with every call.
 			if !isOwners && !s.Audit.Has(history.FieldActorType) && !s.Audit.Has(history.FieldKeyID) && byName[signatureOf(r)] < shortOfTool[k.tool] {

@@ -44,6 +44,8 @@ func TestWhoseARowIs(t *testing.T) {
 			b.Call(alice, "read", ok, 1)
 			b.Read(judgetest.Bystander(b.Now))
 		}, "nobody", 1},
+		"nor the owner's own, once, while explore waits": {func(b builder) { asOwnersOwn(b, 1) }, "nobody", 1},
+		"but each time it is the call's":                 {func(b builder) { asOwnersOwn(b, 3) }, "read, read, read", 0},
 		"nor a row from before the call": {func(b builder) {
 			b.Reconnect("read")
 			b.Wait(judgetest.Settle)
@@ -117,5 +119,17 @@ func TestASessionThatOpensDuringALoadHidesNoDuplicate(t *testing.T) {
 		if Match(m); (len(m.Doubts) > 0) != inLoad {
 			t.Errorf("in a load: %t; the rows are held by %q, with %d doubts", inLoad, judgetest.Holders(m), len(m.Doubts))
 		}
+	}
+}
+
+// asOwnersOwn makes calls of explore, each with a row that looks as if alice had opened a web page.
+func asOwnersOwn(b *judgetest.Builder, calls int) {
+	b.Run.Audit.Rows["*"] = history.Count{Min: 1}
+	for range calls {
+		call := b.Call(judgetest.Alice, "read", history.OutcomeOK, 1)
+		row := b.RowOf(call)
+		call.Situation, call.Asks, row.ActorType, row.KeyID, row.Metadata = history.Plain, nil, "user", "", ""
+		b.Read(row)
+		b.Wait(2 * judgetest.Settle)
 	}
 }
