@@ -7,6 +7,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/rules"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Without a marker, a row is known by the window in which it comes. Say that a log is written once a second, and the suite allows
@@ -31,7 +32,9 @@ func (j *judge) withLateRows(all []*fault) []*fault {
 	}
 	var doubts []*fault
 	all = slices.DeleteFunc(all, func(f *fault) bool {
-		mayBeCaused := (f.Rule.RestsOnMatching || f.Rule.Unsettles || f.Rule.Name == history.UnloggedRefusal) && !f.isLate() && f.waiver == "" &&
+		// A row with the call's key and another owner is wrong whichever call left it.
+		hasItsKey := f.Row != nil && f.Work != nil && auditrow.HasKeyID(j.Audit, f.Work.Key) && slices.Contains(f.Row.Keys, f.Work.Key)
+		mayBeCaused := (f.Rule.RestsOnMatching || f.Rule.Unsettles && !hasItsKey || f.Rule.Name == history.UnloggedRefusal) && !f.isLate() && f.waiver == "" &&
 			(hasLateRows[f.Step] || f.Work != nil && onTheirWay.Covers(f.Work.Window) || f.Row != nil && onTheirWay.Covers(f.Row.Arrival))
 		if mayBeCaused && !slices.ContainsFunc(doubts, func(d *fault) bool { return d.Rule == f.Rule && d.Step == f.Step }) {
 			doubt := rules.Incomplete(f.Step, message.New("Late rows may have been taken for those of other calls. Raise audit.settle, leave it out, or map marker."))

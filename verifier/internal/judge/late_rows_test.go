@@ -44,18 +44,29 @@ func TestALateRowCastsDoubtOnlyOnItsStepAndOnCallsMadeMeanwhile(t *testing.T) {
 
 func TestTheSettleThatIsSuggestedGoesByTheRowsOwnTimes(t *testing.T) {
 	b := newBuilder(history.ByKey)
-	// Each row comes 1.5 s late, while the next call waits. The last then seems to be the first call's.
-	var onItsWay []*history.Row
-	for range 20 {
-		call := b.explored(alice, "read", history.Plain, ok, `{}`)
-		b.Wait(settle / 3)
-		b.Read(onItsWay...)
-		b.Wait(settle*7/6 - settle/3)
-		onItsWay = []*history.Row{b.RowOf(call)}
+	// Each row comes 2.5 s late, while a later call waits. Those that are left over at the end then seem to be the first calls'.
+	var rows []*history.Row
+	for i := range 22 {
+		if i < 20 {
+			rows = append(rows, b.RowOf(b.explored(alice, "read", history.Plain, ok, `{}`)))
+		}
+		if b.Wait(settle / 4); i >= 2 {
+			b.Read(rows[i-2])
+		}
+		b.Wait(settle * 7 / 8)
 	}
-	b.Wait(settle / 3)
-	b.Read(onItsWay...)
-	if findings := Findings(b.Finish()).Findings; len(findings) == 0 || !strings.Contains(findings[0].Witnesses[0].Detail[0], "settle of 2s") {
+	if findings := Findings(b.Finish()).Findings; len(findings) == 0 || !strings.Contains(findings[0].Witnesses[0].Detail[0], "settle of 3s") {
+		t.Errorf("got %+v", findings)
+	}
+}
+
+func TestARowWithTheRightKeyAndAnotherOwnerIsWrongAmongLateRows(t *testing.T) {
+	b := newBuilder(history.ByKey)
+	slow := b.Call(alice, "list", history.OutcomeOK, 1)
+	b.Wait(2 * settle)
+	b.Logged(bob, func(r *history.Row) { r.UserID = "1" })
+	b.Read(b.RowOf(slow))
+	if findings := Findings(b.Finish()).Findings; len(findings) != 2 || findings[0].Verdict != history.Fail || findings[1].Verdict != history.Fail {
 		t.Errorf("got %+v", findings)
 	}
 }

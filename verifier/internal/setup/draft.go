@@ -129,20 +129,17 @@ func (s *survey) tryRefusals(judged func() *history.Result) {
 	before := len(judged().Findings)
 	s.logsRefusals = true
 	result := judged()
-	// A revocation's row may not say which key it is about. It is then known by its action.
+	status := result.Rules[slices.IndexFunc(result.Rules, func(r history.RuleResult) bool { return r.Rule == history.UnloggedRefusal })].Status
+	if s.logsRefusals = len(result.Findings) == before && status == history.StatusPassed; status != history.StatusInconclusive {
+		return
+	}
+	s.confirm("Refused calls and revocations seem to leave rows, though not each could be matched. To notice if that stops, uncomment audit.refusals.")
 	for _, f := range result.Findings {
 		for _, w := range f.Witnesses {
-			if f.Rule == history.UnloggedRefusal && f.Verdict == history.Inconclusive && w.Call == nil && len(w.Rows) == 1 && s.revoked == "" {
+			if f.Rule == history.UnloggedRefusal && w.Call == nil && len(w.Rows) == 1 {
 				s.revoked = w.Rows[0].Action
 			}
 		}
-	}
-	if s.revoked != "" {
-		result = judged()
-	}
-	i := slices.IndexFunc(result.Rules, func(r history.RuleResult) bool { return r.Rule == history.UnloggedRefusal })
-	if s.logsRefusals = len(result.Findings) == before && result.Rules[i].Status == history.StatusPassed; !s.logsRefusals && result.Rules[i].Status == history.StatusInconclusive {
-		s.confirm("Refused calls and revocations seem to leave rows, though not each could be matched. To notice if that stops, uncomment audit.refusals.")
 	}
 }
 

@@ -201,7 +201,7 @@ func (s *survey) writeAudit(d *document) {
 		d.line("  # refusals: true   # would require a row for each refused call and each revocation; revoked names the action of those")
 	}
 	if s.revoked != "" {
-		d.line("  revoked: %s   # GUESSED: the action of the rows that came with revocations", list([]string{s.revoked}))
+		d.line("  # revoked: %s   # such a row came with a revocation; uncomment this too if it records that", list([]string{s.revoked}))
 	}
 	if s.settle > time.Second {
 		d.line("  settle: %s   # measured: a record took %s", (3 * s.settle).Round(time.Second), printable.About(s.settle))

@@ -160,21 +160,22 @@ func mayNotHaveBegun(p *Pass, w *match.Work) bool {
 // longEnoughSettle is the longest that any late row took after its call, in whole seconds.
 //
 // By window, each of explore's calls may hold the row of the one before, and the row that is left over at their end then goes to the first.
-// There it goes by the row's own time. The trail's clock may be off, so that is held against the quickest row.
+// So if the rows' own times show them to be late, and by less, it goes by those.
 var longEnoughSettle = view.NewFact(func(v *view.View) time.Duration {
-	lag := v.Audit.Settle
-	var absentFor, seenAfter []time.Duration
+	var lag, byOwnTime time.Duration
 	for _, r := range v.Rows {
-		switch {
-		case r.Work == nil || r.Work.Call == nil:
-		case !v.ByMarker() && r.Work.Call.Explored() && !r.Time.IsZero():
-			absentFor, seenAfter = append(absentFor, r.Absent.Sub(r.Time)), append(seenAfter, r.Seen.Sub(r.Time))
-		case r.Late:
+		if r.Work == nil || r.Work.Call == nil {
+			continue
+		}
+		if r.Late {
 			lag = max(lag, r.Seen.Sub(r.Work.Call.End))
 		}
+		if !v.ByMarker() && r.Work.Call.Explored() && !r.Time.IsZero() {
+			byOwnTime = max(byOwnTime, r.Absent.Sub(r.Time))
+		}
 	}
-	if absentFor != nil {
-		lag = max(lag, slices.Max(absentFor)-slices.Min(seenAfter))
+	if byOwnTime > v.Audit.Settle {
+		lag = min(lag, byOwnTime)
 	}
 	return (lag + time.Second).Truncate(time.Second)
 })

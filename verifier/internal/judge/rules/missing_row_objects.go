@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func checkCreatedTogether(p *Pass) {
 			return other.Write.Call.Tool == e.Write.Call.Tool && !slices.ContainsFunc(other.Write.Rows, has)
 		})
 		return slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool {
-			return auditrow.HoldsWord(r.ResourceID, e.Object) || has(r) && !isInEveryRow || !byID && slices.Contains(r.Objects, e.Object)
+			return auditrow.HoldsID(r.ResourceID, e.Object) || has(r) && !isInEveryRow || !byID && slices.Contains(r.Objects, e.Object)
 		})
 	}
 	isUsual := map[way]bool{}
@@ -85,8 +86,10 @@ func checkCreatedTogether(p *Pass) {
 }
 
 // hasID reports whether a row has an object's id itself, in any column, and not just its text.
+// A creation's row may be read before its id is known. Of a column that is not mapped there is then only the digest.
 func hasID(r *match.Row, id string) bool {
-	return auditrow.HoldsWord(strings.Join([]string{r.ResourceID, r.After, r.Row.Changes, r.Metadata}, " "), id) || slices.Contains(r.UnmappedIDs, id)
+	return auditrow.HoldsID(strings.Join([]string{r.ResourceID, r.After, r.Row.Changes, r.Metadata}, " "), id) ||
+		slices.Contains(r.UnmappedIDs, id) || slices.Contains(slices.Collect(maps.Values(r.Unmapped)), crc32.ChecksumIEEE([]byte(id)))
 }
 
 // unreadEffects returns the objects of each write on several whose kind has no read, with no kind. The call's success is all that speaks for them.

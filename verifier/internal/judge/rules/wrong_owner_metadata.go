@@ -52,7 +52,7 @@ func checkCallersMetadata(p *Pass) {
 // reportAnothersName finds the name that the run gave to another person's key. That shows even if all rows have the same one.
 func reportAnothersName(p *Pass, field string, s statement) (found bool) {
 	for _, key := range p.History.Keys {
-		if key.IssuedBy != "" && strings.Contains(s.value, key.IssuedBy) && personOf(key) != personOf(s.work.Key) {
+		if key.IssuedBy != "" && strings.Contains(s.value, key.IssuedBy) && !strings.Contains(s.work.Call.Args, key.IssuedBy) && personOf(key) != personOf(s.work.Key) {
 			s.report(p, field, message.New("In the metadata of %s, %s is %s, which is how the run named %s. The call used %s.",
 				auditrow.Name(p.Audit, s.row.Row), field, auditrow.Quote(s.value), auditrow.KeyName(key), auditrow.KeyName(s.work.Key)))
 			return true

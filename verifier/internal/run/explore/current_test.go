@@ -74,7 +74,13 @@ func TestACreationOfTwoIsNotMadeAgain(t *testing.T) {
 }
 
 // Somebody deletes the run's first project, and a real one gets its id.
-func TestADeletionDoesNotTakeTheVersionOfSomebodysRecord(t *testing.T) {
+func TestAWriteDoesNotTakeTheVersionOfSomebodysRecord(t *testing.T) {
+	for _, before := range []string{"edit", "drop"} {
+		t.Run(before, func(t *testing.T) { replaceFirstProject(t, before) })
+	}
+}
+
+func replaceFirstProject(t *testing.T, before string) {
 	d := newDesk(0)
 	versionOf := func(id int64) string { return fmt.Sprint(id, "/", len(d.records[id].title)) }
 	d.before = func(c runtest.Call) *session.Reply {
@@ -82,7 +88,10 @@ func TestADeletionDoesNotTakeTheVersionOfSomebodysRecord(t *testing.T) {
 		case !hasGoodKey(c) || d.records[id] == nil:
 		case c.Tool == d.names["show"]:
 			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "version": versionOf(id)})
-		case c.Tool == d.names["drop"] && c.Args["version"] != versionOf(id):
+		case c.Tool == d.names[before] && before == "edit" && id == 4 && d.records[4].title != "somebody's":
+			d.records[4].title = "somebody's"
+			return runtest.Status(412)
+		case c.Tool != d.names["new project"] && c.Args["version"] != versionOf(id):
 			return runtest.Status(412)
 		case c.Tool == d.names["drop"] && id != 4 && d.records[4] != nil:
 			d.records[4].title = "somebody's"
@@ -94,6 +103,7 @@ objects:
   project:
     create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
     read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", <TITLE>: "${new.text}", version: "${current.version}"}}
     delete: {call: <drop>, args: {<ID>: "${object.project}", version: "${current.version}"}}
 `, "explore: {burst: 0}"), play.Options{}, nil)
 	if r := d.records[4]; r == nil || r.title != "somebody's" {

@@ -41,8 +41,17 @@ func (e *explorer) lendToReader(x *sending) {
 	}
 }
 
-// look reads an object as its creator. What differs from the last reading, with no write in between, is noise.
+// look reads an object as its creator. If the id now shows something else, no further write names it.
 func (e *explorer) look(ctx context.Context, o *objects.Object) objects.View {
+	view := e.readBack(ctx, o)
+	if o.IsUsable() && o.IsReplacedIn(view) {
+		o.MayBeGone()
+	}
+	return view
+}
+
+// readBack is look after a write, which may rightly have taken the object's text away. What differs from the last reading, with no write in between, is noise.
+func (e *explorer) readBack(ctx context.Context, o *objects.Object) objects.View {
 	in := &plain
 	if o.Gone || o.Unreadable {
 		in = &unknownID
@@ -77,10 +86,13 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	}
 	indirect := !slices.Contains(x.objects, o)
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
-	after, sent := e.look(ctx, o), objects.ValuesOf(x.Args)
+	after, sent := e.readBack(ctx, o), objects.ValuesOf(x.Args)
 	if x.target.intent == history.Changed && after.Exists {
-		o.LostItsText = after.Reading == objects.Other
-		o.Remember(after)
+		o.LostItsText = after.Reading == objects.Other && (o.LostItsText || before.Reading == objects.Ours && (x.Reply.OK || !e.isAnswer(x)))
+		if o.IsReplacedIn(o.Remember(after)) {
+			o.MayBeGone()
+			return
+		}
 	}
 	changed := func() []string {
 		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {
@@ -90,7 +102,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	}
 	// What should not have happened is read once more: the read may have failed by chance, or a field may be noise.
 	if !o.Gone && (after.Reading == objects.Nothing || !x.Reply.OK && len(changed()) > 0) {
-		after = e.look(ctx, o)
+		after = e.readBack(ctx, o)
 	}
 	if after.Reading == objects.NoAnswer {
 		return

@@ -136,7 +136,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 	} else if this.noise = known.noise; known.marks || o.Kind.Delete[0].Args.UsesCurrent() {
 		before = read()
 	}
-	if o.isReplacedIn(before) {
+	if o.IsReplacedIn(before) {
 		o.MayBeGone()
 		return nil, false
 	}

@@ -71,14 +71,14 @@ func (o *Object) View(reply *session.Reply) View {
 
 // Remember keeps what a view shows of the object, for ${current}. It must have been read by somebody for whom the id is this object's.
 func (o *Object) Remember(v View) View {
-	if v.Exists && !o.isReplacedIn(v) {
+	if v.Exists && !o.IsReplacedIn(v) {
 		o.Current = v.data
 	}
 	return v
 }
 
-// isReplacedIn reports whether the id now shows something without the object's text, and no call of the run's has done that.
-func (o *Object) isReplacedIn(v View) bool {
+// IsReplacedIn reports whether the id now shows something without the object's text, and no call of the run's has done that.
+func (o *Object) IsReplacedIn(v View) bool {
 	return v.Exists && v.Reading == Other && o.Current != nil && !o.LostItsText
 }
 
