@@ -296,7 +296,8 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 		"both texts, under one id":                {id("1"), []history.Row{id("2"), {ResourceID: "2", After: `{"id":3}`}}, "fail wrong-resource"},
 		"both ids in one column":                  {id("1"), []history.Row{id("2,3")}, "pass"},
 		"both in one that is not mapped":          {id("1"), []history.Row{{UnmappedIDs: []string{"2", "3"}}}, "pass"},
-		"the first, and a number like the second": {history.Row{ResourceID: "1", After: `{"rank":3}`}, []history.Row{{ResourceID: "2", After: `{"rank":3}`}}, "fail missing-row"},
+		"the first, and a number like the second": {id("1"), []history.Row{{ResourceID: "2", After: `{"note":"1月3日"}`}}, "fail missing-row"},
+		"both ids in a sentence":                  {id("1"), []history.Row{{After: `{"note":"导入工单2、3"}`}}, "pass"},
 		"by text, both":                           {history.Row{Objects: []string{"1"}}, []history.Row{{Objects: []string{"2", "3"}}}, "pass"},
 		"a log that names no object":              {id(""), []history.Row{id("")}, "pass"},
 		"only the first":                          {id("1"), []history.Row{id("2")}, "fail missing-row"},
@@ -321,6 +322,13 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 		}
 		create(history.Plain, []history.Row{c.forOne}, "1")
 		create("several", c.forTwo, "2", "3")
+		// The next call's rows have its own ids, and the same date.
+		next, again := strings.NewReplacer("1月3", "1月3", "2", "4", "3", "5"), slices.Clone(c.forTwo)
+		for i, r := range again {
+			again[i] = history.Row{ResourceID: next.Replace(r.ResourceID), After: next.Replace(r.After),
+				Objects: strings.Fields(next.Replace(strings.Join(r.Objects, " "))), UnmappedIDs: strings.Fields(next.Replace(strings.Join(r.UnmappedIDs, " ")))}
+		}
+		create("several", again, "4", "5")
 		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
 	}
 }

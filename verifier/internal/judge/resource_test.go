@@ -203,7 +203,8 @@ func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
 		ids    []string
 		want   string
 	}{
-		"and no text of the original": {history.Wrote, []string{"8", "9"}, "inconclusive wrong-resource"},
+		"and no text of the original": {history.Wrote, []string{"6", "8"}, "inconclusive wrong-resource"},
+		"and another object's text":   {history.Wrote, []string{"6", "9"}, "inconclusive wrong-resource"},
 		"a new id each time":          {history.Wrote, []string{"6", "7"}, "pass"},
 		"one other id":                {history.Wrote, []string{"6", "6"}, "fail wrong-resource"},
 		"an older object's id":        {history.Wrote, []string{"6", "2"}, "fail wrong-resource"},
@@ -219,11 +220,13 @@ func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
 			call.Objects, call.Digest, row.Resource, row.ResourceID = []string{object}, logged, "task", logged
 			if logged < "8" {
 				row.After = `{"name":"aaaaaa-00001 (copy)"}`
+			} else if logged == "9" {
+				row.After = `{"name":"aaaaaa-00002"}`
 			}
 			b.Read(row)
 			return call
 		}
-		call("get", "2", "2")
+		call("get", "2", "2").Mark = "aaaaaa-00002"
 		call("get", "3", "3").Mark = "aaaaaa-00001"
 		for _, id := range c.ids {
 			call("clone", "3", id).Intent = c.intent

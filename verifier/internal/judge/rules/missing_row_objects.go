@@ -57,17 +57,12 @@ func checkCreatedTogether(p *Pass) {
 		tool string
 		byID bool
 	}
-	made := slices.DeleteFunc(creations(p), func(e view.Effect) bool {
+	made := slices.DeleteFunc(slices.Clone(creations.Of(p.View)), func(e view.Effect) bool {
 		return e.Write.Should.Least == 0 || len(e.Write.Rows) == 0 || !p.HasItsOwn(e.Write)
 	})
 	isNamed := func(e view.Effect, byID bool) bool {
-		has := func(r *match.Row) bool { return hasID(r, e.Object) }
-		// A priority of 10 that every row has is not the id 10.
-		isInEveryRow := e.Write.Call.Several && !slices.ContainsFunc(made, func(other view.Effect) bool {
-			return other.Write.Call.Tool == e.Write.Call.Tool && !slices.ContainsFunc(other.Write.Rows, has)
-		})
 		return slices.ContainsFunc(rowsOrLateOnes(p.View, e.Write), func(r *match.Row) bool {
-			return auditrow.HoldsID(r.ResourceID, e.Object) || has(r) && !isInEveryRow || !byID && slices.Contains(r.Objects, e.Object)
+			return hasID(r, e.Object) || !byID && slices.Contains(r.Objects, e.Object)
 		})
 	}
 	isUsual := map[way]bool{}
@@ -88,7 +83,7 @@ func checkCreatedTogether(p *Pass) {
 // hasID reports whether a row has an object's id itself, in any column, and not just its text.
 // A creation's row may be read before its id is known. Of a column that is not mapped there is then only the digest.
 func hasID(r *match.Row, id string) bool {
-	return auditrow.HoldsID(strings.Join([]string{r.ResourceID, r.After, r.Row.Changes, r.Metadata}, " "), id) ||
+	return auditrow.HoldsWord(strings.Join([]string{r.ResourceID, r.After, r.Row.Changes, r.Metadata}, " "), id) ||
 		slices.Contains(r.UnmappedIDs, id) || slices.Contains(slices.Collect(maps.Values(r.Unmapped)), crc32.ChecksumIEEE([]byte(id)))
 }
 

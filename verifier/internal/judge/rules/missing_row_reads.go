@@ -17,7 +17,7 @@ import (
 
 // checkWritesLoggedAsReads finds a call that made or changed an object, and left only the actions that reading such objects leaves.
 func checkWritesLoggedAsReads(p *Pass) {
-	writes := slices.DeleteFunc(slices.Concat(view.Effects.Of(p.View), creations(p)), func(e view.Effect) bool {
+	writes := slices.DeleteFunc(slices.Concat(view.Effects.Of(p.View), creations.Of(p.View)), func(e view.Effect) bool {
 		return !e.Happened() && e.Write.Call.Intent != history.Created || e.Indirect || e.Write.Ending != outcome.Succeeded || !hasSomeRows(p, e.Write) || p.ChangedNothing(e.Write.Call)
 	})
 	if len(writes) == 0 {
@@ -51,15 +51,15 @@ func checkWritesLoggedAsReads(p *Pass) {
 	}
 }
 
-// creations returns the objects that calls have made, each as an effect with no fields.
-func creations(p *Pass) (effects []view.Effect) {
-	for _, e := range p.History.Edits {
-		if w := p.Call(e.Call); w != nil && e.Kind == history.Created {
+// creations has the objects that calls have made, each as an effect with no fields.
+var creations = view.NewFact(func(v *view.View) (effects []view.Effect) {
+	for _, e := range v.History.Edits {
+		if w := v.Call(e.Call); w != nil && e.Kind == history.Created {
 			effects = append(effects, view.Effect{Effect: &history.Effect{Object: e.Object}, Write: w})
 		}
 	}
 	return effects
-}
+})
 
 // ownReads is what the reads of the run's own objects have left.
 type ownReads struct {

@@ -222,8 +222,8 @@ func compareIDs(p *Pass, uses idUses, n *naming, a argument, r *match.Row) bool 
 		switch {
 		case !other.right && other.Call.Intent != history.Created && (!sameTool || !sameResult(other)) || resultHolds(p, n.Call, r.ResourceID):
 			continue // the id may be that of something that the call made, such as a job
-		case mayMakeACopy(uses, n, a, r) && slices.ContainsFunc(p.Calls, func(w *match.Work) bool { return isRunsText(w.Call, r.After+r.Row.Changes) }):
-			continue // its new values have the original's text
+		case mayMakeACopy(uses, n, a, r) && hasTextOf(p, a.value, r):
+			continue
 		case mayMakeACopy(uses, n, a, r):
 			verdict = history.Inconclusive
 		case !sameTool && isSmall(a.value) && !n.isOwn(a):
@@ -244,6 +244,13 @@ func mayMakeACopy(uses idUses, n *naming, a argument, r *match.Row) bool {
 		!slices.ContainsFunc(uses.ofObject[n.objectOf(a)], func(other *naming) bool {
 			return other != n && other.Call.Tool == n.Call.Tool && (other.right || sameIDs(n, other))
 		})
+}
+
+// hasTextOf reports whether a row's new values have a text that a call has given the object, as those of its copy do.
+func hasTextOf(p *Pass, object string, r *match.Row) bool {
+	return slices.ContainsFunc(p.Calls, func(w *match.Work) bool {
+		return (p.MadeBy(w.Call) == object || slices.Contains(w.Call.Objects, object)) && isRunsText(w.Call, r.After+r.Row.Changes)
+	})
 }
 
 // resultHolds reports whether the call's result showed an id, which is then that of something that it made or found.

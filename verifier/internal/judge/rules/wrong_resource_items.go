@@ -12,7 +12,7 @@ import (
 // checkItems finds a write on two objects that has a row for each, and files both under the same one. One row for the whole call may have either id.
 func checkItems(p *Pass, all *allNamings) {
 	effects := slices.DeleteFunc(slices.Clone(view.Effects.Of(p.View)), func(e view.Effect) bool { return e.Indirect || !e.Happened() })
-	for _, e := range append(effects, creations(p)...) {
+	for _, e := range append(effects, creations.Of(p.View)...) {
 		n := all.ofCall[e.Write]
 		if n == nil || !n.Call.Several || !p.HasItsOwn(e.Write) {
 			continue
@@ -33,7 +33,7 @@ func (n *naming) secondForOneID(p *Pass) *match.Row {
 	objects := n.Call.Objects
 	if n.Call.Intent == history.Created {
 		objects = nil // those were its parents
-		for _, e := range creations(p) {
+		for _, e := range creations.Of(p.View) {
 			if e.Write == n.Work {
 				objects = append(objects, e.Object)
 			}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -20,8 +22,9 @@ type answer struct {
 // word takes an id or a time whole, and parts a number from the Chinese around it.
 var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x00-\x7f]+`)
 
+// newAnswer reads a full-width digit, as in 耗时５毫秒, as the digit that it is.
 func newAnswer(args map[string]any, result string) *answer {
-	return &answer{word.FindAllString(expr.JSON(args), -1), result}
+	return &answer{word.FindAllString(width.Fold.String(expr.JSON(args)), -1), width.Fold.String(result)}
 }
 
 func hasDigit(w string) bool { return strings.ContainsAny(w, "0123456789") }

@@ -22,6 +22,7 @@ func TestTwoResultsAreToldApartByTheirOwnWords(t *testing.T) {
 		"each repeats its value":    {a: call{args: `{"s":"open"}`, text: "now open"}, b: call{args: `{"s":"held"}`, text: "now held"}, isAlike: true},
 		"each does, in Chinese":     {a: call{args: `{"s":"未付款"}`, text: "已改为未付款。"}, b: call{args: `{"s":"草稿"}`, text: "已改为草稿。"}, isAlike: true},
 		"one sent a word of both":   {a: call{args: `{"s":"完成"}`, text: "操作完成：完成"}, b: call{args: `{"s":"未完成"}`, text: "操作完成：未完成"}, isAlike: true},
+		"with full-width numbers":   {a: call{text: "耗时５毫秒"}, b: call{text: "耗时６毫秒"}, isAlike: true},
 		"each does, in German":      {a: call{args: `{"s":"geprüft"}`, text: "jetzt geprüft"}, b: call{args: `{"s":"offen"}`, text: "jetzt offen"}, isAlike: true},
 	} {
 		answerTo := func(c call) *answer {

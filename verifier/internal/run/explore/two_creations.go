@@ -26,7 +26,10 @@ func (e *explorer) createTwo(ctx context.Context, s success) {
 		if one := e.try(ctx, s.attempt); succeeded(one) && one.made != nil && one.made.IsUsable() && objects.HasIDInAList(g.kind, one.Args, one.Reply) {
 			a := s.attempt
 			a.situation, a.doubled, a.label = &several, list, strings.Join(list, ".")
-			e.try(ctx, a)
+			// A row may have a number that is the second object's id by chance, as the 18 of "batch 18" or of a date. The next call's ids are others.
+			if two := e.try(ctx, a); succeeded(two) && two.made.IsUsable() && two.second.IsUsable() {
+				e.try(ctx, a)
+			}
 			return
 		}
 	}

@@ -20,11 +20,11 @@ func TestACreationGetsTwoItemsAndLeavesNeither(t *testing.T) {
 		id string
 		// forTwo answers a call with two items, given a way to store texts.
 		forTwo func(store func(...string) []int64, a, b string) *session.Reply
-		// made is how many objects the history has for that call, and left how many remain.
+		// made is how many objects the history has for such calls, and left how many remain.
 		made, left int
 	}{
-		"in order":      {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply { return answer(store(a, b)) }, 2, 0},
-		"last first":    {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply { return answer(store(b, a)) }, 2, 0},
+		"in order":      {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply { return answer(store(a, b)) }, 4, 0},
+		"last first":    {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply { return answer(store(b, a)) }, 4, 0},
 		"as one object": {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply { return answer(store(a + " " + b)) }, 1, 0},
 		"with somebody's id for the second": {"data.ids[0]", func(store func(...string) []int64, a, b string) *session.Reply {
 			return answer([]int64{store(a, b)[0], 2})

@@ -90,7 +90,7 @@ func (r *Journal) Inspect(row *history.Row, column, value string) {
 		auditrow.Digest(row.Unmapped, column, r.Secrets.Mask(value))
 		r.noteObjects(row, value)
 		for _, id := range row.Objects {
-			if auditrow.HoldsID(value, id) && !slices.Contains(row.UnmappedIDs, id) {
+			if auditrow.HoldsWord(value, id) && !slices.Contains(row.UnmappedIDs, id) {
 				row.UnmappedIDs = append(row.UnmappedIDs, id)
 			}
 		}

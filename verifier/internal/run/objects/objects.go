@@ -114,10 +114,20 @@ func (o *Object) PossibleSuccessors(args map[string]any) (successors []*Object) 
 
 // Created takes note of the answer to a creation that succeeded.
 func (o *Object) Created(args map[string]any, reply *session.Reply) {
-	o.Returned = idWith(unchanged, o.Kind, args, reply)
+	o.Returned = idIn(o.Kind, args, readings(reply))
 	if o.Returned != nil && (o.isMarked(o.Returned) || o.isPlainlyShownBy(Data(reply))) {
 		o.ID = o.Returned
 	}
+}
+
+// idIn evaluates the kind's id on the first reading of a result in which that gives one. It returns nil if there is none.
+func idIn(kind *suite.Object, args any, readings []any) any {
+	for _, data := range readings {
+		if id, err := kind.Create.ID.Eval((*expr.Scope)(nil).With("data", data).With("args", args)); err == nil && isScalar(id) {
+			return id
+		}
+	}
+	return nil
 }
 
 // isPlainlyShownBy reports whether a creation's result leaves no doubt that its id is the new object's. A tool that adds

@@ -5,14 +5,13 @@ import (
 
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
-	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // A tool that creates many objects takes a list, and the suite's id reads the first item of one, as data.created[0].id does.
 
 // HasIDInAList reports whether that is so for a creation that has succeeded.
 func HasIDInAList(kind *suite.Object, args map[string]any, reply *session.Reply) bool {
-	return idWith(unchanged, kind, args, reply) != nil && idWith(func([]any) []any { return nil }, kind, args, reply) == nil
+	return idIn(kind, args, readings(reply)) != nil && idWith(func([]any) []any { return nil }, kind, args, reply) == nil
 }
 
 // FirstAndLastID returns the ids that such a creation has given for two items. Nothing has shown yet that they are the run's own.
@@ -21,20 +20,16 @@ func FirstAndLastID(kind *suite.Object, args map[string]any, reply *session.Repl
 		slices.Reverse(list)
 		return list
 	}
-	return []any{idWith(unchanged, kind, args, reply), idWith(reversed, kind, args, reply)}
+	return []any{idIn(kind, args, readings(reply)), idWith(reversed, kind, args, reply)}
 }
 
-func unchanged(list []any) []any { return list }
-
-// idWith evaluates the kind's id once every list in the arguments and the result has been edited. It returns nil if that gives none.
+// idWith evaluates the kind's id once every list in the arguments and the result has been edited.
 func idWith(edit func([]any) []any, kind *suite.Object, args map[string]any, reply *session.Reply) any {
+	var results []any
 	for _, data := range readings(reply) {
-		scope := (*expr.Scope)(nil).With("data", withLists(edit, data)).With("args", withLists(edit, args))
-		if id, err := kind.Create.ID.Eval(scope); err == nil && isScalar(id) {
-			return id
-		}
+		results = append(results, withLists(edit, data))
 	}
-	return nil
+	return idIn(kind, withLists(edit, args), results)
 }
 
 // withLists returns a copy of the value in which each list has been edited.

@@ -3,7 +3,6 @@
 package auditrow
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -76,11 +75,4 @@ func HoldsWord(text, word string) bool {
 		}
 	}
 	return false
-}
-
-// HoldsID is HoldsWord for an id, which must not be a part of another id, a time or an address. So 18 is in "17,18" and
-// in "ticket:18", and not in "batch-18", "09:18:00" or "10.0.0.18".
-func HoldsID(text, id string) bool {
-	const before, after = `(?:^|[^0-9a-z._:-]|(?:^|\D):)`, `(?:$|[^0-9a-z._:-]|[._:-](?:$|[^0-9a-z]))`
-	return HoldsWord(text, id) && regexp.MustCompile(`(?i)`+before+regexp.QuoteMeta(strings.ToValidUTF8(id, "?"))+after).MatchString(text)
 }
