@@ -167,7 +167,7 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 	return x
 }
 
-// hasLeftOut reports whether a change of a list, which succeeds whatever became of each item, has not stored the deleted object under another id.
+// hasLeftOut reports whether a change of a list, which succeeds whatever became of each item, has not stored an object that it could not find under another id.
 // One that goes by its name would have that again. Otherwise the result must have no new id. And an item with
 // fields must have no text to make an object of, and be named there in other words than those of a success.
 func hasLeftOut(x *sending, gone *objects.Object) bool {
@@ -175,7 +175,7 @@ func hasLeftOut(x *sending, gone *objects.Object) bool {
 	if path == nil || gone.GoesByItsText() {
 		return path != nil
 	}
-	got, usual := newAnswer(x.Args, x.content()), x.target.answerForOne
+	got, usual := newAnswer(x.Args, x.content()), x.target.answerForOne()
 	if x.Call.Several {
 		usual = x.target.answerForTwo
 	}

@@ -64,9 +64,17 @@ func (a *answer) isWordedAs(other *answer) bool {
 	return slices.Equal(a.wording(other), other.wording(a))
 }
 
+// answerForOne returns the result of a plain call, or nil if none has worked.
+func (g *target) answerForOne() *answer {
+	if len(g.successes) == 0 {
+		return nil
+	}
+	return newAnswer(g.successes[0].sent, g.successes[0].reply)
+}
+
 // tellsOfFewer reports whether a result for a list of two differs from the one for two objects that exist. That is in its words,
 // in a number that is 2 only there, or in one that is 0 there and for one object. Any other number may be a duration.
 func (g *target) tellsOfFewer(a *answer) bool {
-	one, two := g.answerForOne, g.answerForTwo
+	one, two := g.answerForOne(), g.answerForTwo
 	return !a.isWordedAs(two) || one != nil && (two.count("2") > max(a.count("2"), one.count("2")) || a.count("0") < min(one.count("0"), two.count("0")))
 }

@@ -81,9 +81,6 @@ func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
 	if g.list() == nil {
 		return
 	}
-	if len(g.successes) > 0 {
-		g.answerForOne = newAnswer(g.successes[0].sent, g.successes[0].reply)
-	}
 	if first := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 1); first != nil {
 		if second := e.siblingOf(ctx, first[0]); second != nil {
 			if x := e.try(ctx, e.onBoth(a, &several, first[0], second)); succeeded(x) {

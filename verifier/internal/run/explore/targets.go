@@ -47,8 +47,8 @@ type target struct {
 	// hasDeleted is set once a read has shown a deletion of its to work. Spared has the objects that read as before after one.
 	hasDeleted bool
 	spared     []*objects.Object
-	// answerForOne and answerForTwo are its results for a list of so many objects.
-	answerForOne, answerForTwo *answer
+	// answerForTwo is its result for a list of two objects.
+	answerForTwo *answer
 	// tried has the plain calls so far, so that none is made twice. Denied callers need not try more.
 	tried  map[string]bool
 	denied map[string]bool

@@ -47,8 +47,8 @@ func (e *explorer) followCopy(ctx context.Context, x *sending, o *objects.Object
 		if e.adoptIfRead(ctx, x, made) || !hasOtherID {
 			return
 		}
-	case !hasOtherID && len(sent) == 0 && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Nothing:
-		return // the call had no text to make an object of, and its id still names nothing for the caller
+	case !hasOtherID && (len(sent) == 0 || hasLeftOut(x, o)) && e.readAs(ctx, made, x.caller, &unknownID).Reading == objects.Nothing:
+		return // the call had no text to make an object of, or passed this one over, and its id still names nothing for the caller
 	}
 	e.nameAsLeft(made, message.New("%s was called by %s for %s %s, which they cannot read, and may have stored another", e.log.Text(x.target.name), x.key.Identity, o.Kind.Kind, e.log.Text(o.String())))
 }

@@ -14,10 +14,11 @@ import (
 // Each tenant sees only its own records. What the other tenant's change does with one that it cannot find is up to the case.
 func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 	for name, c := range map[string]struct {
-		change                   string
-		stores, givesID, isNamed bool
+		change                            string
+		inAList, stores, givesID, isNamed bool
 	}{
 		"it does nothing, and says done":  {change: "<STATE>: held"},
+		"it passes over an id in a list":  {change: `<TITLE>: "${new.text}"`, inAList: true},
 		"it stores one":                   {change: `<TITLE>: "${current.text}"`, stores: true, givesID: true},
 		"it stores one, and gives no id":  {change: `<TITLE>: "${current.text}"`, stores: true, isNamed: true},
 		"it stores a new text, and no id": {change: `<TITLE>: "${new.text}"`, stores: true, isNamed: true},
@@ -25,6 +26,9 @@ func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, tenantOf, stored := newDesk(0), map[int64]string{}, 0
 			d.before = func(call runtest.Call) *session.Reply {
+				if list, _ := call.Args[d.names["IDS"]].([]any); len(list) > 0 {
+					call.Args[d.names["ID"]] = list[0]
+				}
 				id := idIn(call, d.names["ID"])
 				switch {
 				case !hasGoodKey(call):
@@ -46,12 +50,16 @@ func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 				}
 				return runtest.OK("done")
 			}
+			object := `<ID>: "${object.project}"`
+			if c.inAList {
+				object = `<IDS>: ["${object.project}"]`
+			}
 			suite := d.suite(`
 objects:
   project:
     create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
     read: {call: <show>, args: {<ID>: "${object.project}"}}
-    change: {call: <edit>, args: {<ID>: "${object.project}", `+c.change+`}}
+    change: {call: <edit>, args: {`+object+`, `+c.change+`}}
     delete: {call: <drop>, args: {<ID>: "${object.project}"}}
 `, "explore: {burst: 0}")
 			suite = `version: 1
