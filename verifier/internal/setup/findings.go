@@ -80,7 +80,7 @@ func (s *survey) askAboutMissingRows(f history.Finding, rows map[string]*judge.R
 		case traits == history.Case{Tool: traits.Tool} && traits.Tool != "":
 			s.raise(question{text: fmt.Sprintf("%s never leaves a row of its own (%s). Is that meant?", traits.Tool, count), key: "audit.rows", entries: []string{literal(traits.Tool) + ": 0"}, rule: f.Rule})
 		case traits.Tool != "" && traits.Identity == "" && traits.Situation != "burst" && traits.Situation != "at-once", traits.Ending == "" && traits.Argument != "":
-			s.askForWaiver(f, traits, p.Tools, fmt.Sprintf("%s leave no row (%s).", describeCalls(traits), count))
+			s.askForWaiver(f, traits, "", p.Tools, fmt.Sprintf("%s leave no row (%s).", describeCalls(traits), count))
 		}
 	}
 }
@@ -162,7 +162,7 @@ func (s *survey) askAboutOpenTools(f history.Finding, h *history.History) {
 	// A tool that turns a made-up key away stays among those that a revoked key is tried on.
 	for _, c := range f.Cases {
 		if turnsAway[c.Tool] && c.Situation == "no-key" && f.Verdict == history.Fail {
-			s.askForWaiver(f, history.Case{Situation: c.Situation}, []string{c.Tool}, c.Tool+" answers with no key at all, though not with a made-up one.")
+			s.askForWaiver(f, history.Case{Situation: c.Situation}, "", []string{c.Tool}, c.Tool+" answers with no key at all, though not with a made-up one.")
 		}
 	}
 }
@@ -189,7 +189,9 @@ func (s *survey) askForWaivers(f history.Finding, wider *question) {
 		return
 	}
 	ask := func(traits history.Case, tools []string, found string) {
-		if q := s.askForWaiver(f, traits, tools, found); q != wider {
+		if f.Rule == history.MissingMetadata {
+			s.askAboutFields(f, traits, tools)
+		} else if q := s.askForWaiver(f, traits, "", tools, found); q != wider {
 			q.after = wider
 		}
 	}
@@ -202,15 +204,24 @@ func (s *survey) askForWaivers(f history.Finding, wider *question) {
 	}
 }
 
-// askForWaiver offers the narrowest waiver: one for each of the tools, unless they are many.
-func (s *survey) askForWaiver(f history.Finding, traits history.Case, tools []string, found string) *question {
+// askAboutFields asks about each field that the metadata lacks, so that a yes leaves the others required. Metadata that is not JSON is not asked about.
+func (s *survey) askAboutFields(f history.Finding, traits history.Case, tools []string) {
+	for _, c := range f.Cases {
+		if c.Aspect != "" && c.Has(traits) {
+			s.askForWaiver(f, traits, c.Aspect, tools, fmt.Sprintf("%s leave rows whose metadata has no %s.", describeCalls(traits), c.Aspect))
+		}
+	}
+}
+
+// askForWaiver offers the narrowest waiver: one for each of the tools, unless they are many. If words is set, it is for findings that have them.
+func (s *survey) askForWaiver(f history.Finding, traits history.Case, words string, tools []string, found string) *question {
 	if len(tools) == 0 || len(tools) > mostAskedSingly {
 		tools = []string{""}
 	}
 	q := question{text: found + " Is that meant?", key: "waivers", rule: f.Rule}
 	for _, tool := range tools {
 		entry := "{rule: " + string(f.Rule)
-		for _, part := range [][2]string{{"tool", tool}, {"ending", traits.Ending}, {"situation", string(traits.Situation)}, {"identity", traits.Identity}, {"argument", traits.Argument}} {
+		for _, part := range [][2]string{{"match", words}, {"tool", tool}, {"ending", traits.Ending}, {"situation", string(traits.Situation)}, {"identity", traits.Identity}, {"argument", traits.Argument}} {
 			if part[1] != "" {
 				entry += ", " + part[0] + ": " + literal(part[1])
 			}

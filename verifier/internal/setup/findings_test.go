@@ -36,3 +36,28 @@ func TestWhenInitAsksWhoseOutcomeARowHas(t *testing.T) {
 		}
 	}
 }
+
+func TestAYesToOneMissingFieldLeavesTheOthersRequired(t *testing.T) {
+	for metadata, want := range map[string][]string{
+		`{"agent_name":"nightly"}`: {"waivers: [{rule: missing-metadata, match: agent_id, tool: read, reason: it is meant}]"},
+		`{}`: {
+			"waivers: [{rule: missing-metadata, match: agent_name, tool: read, reason: it is meant}]",
+			"waivers: [{rule: missing-metadata, match: agent_id, tool: read, reason: it is meant}]",
+		},
+		`{"agent_name":"nightly","agent_id":1}`: nil,
+		`{"agent_name":"nigh`:                   nil,
+	} {
+		b := judgetest.New(history.ByMarker)
+		b.Run.Audit.Metadata = []string{"agent_name", "agent_id"}
+		b.Logged(judgetest.Alice, func(r *history.Row) { r.Metadata = metadata })
+		s := &survey{}
+		s.question(b.Finish())
+		var asked []string
+		for _, q := range s.openQuestions() {
+			asked = append(asked, q.setting())
+		}
+		if !slices.Equal(asked, want) {
+			t.Errorf("%s: it asks %q", metadata, asked)
+		}
+	}
+}

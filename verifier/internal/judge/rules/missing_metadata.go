@@ -62,7 +62,8 @@ func checkMetadata(l Logged) Result {
 		}
 		found.Parts = append(found.Parts, Part{Aspect: name, Line: line})
 	}
-	if present := slices.Sorted(maps.Keys(gjson.Parse(l.Metadata).Map())); len(missing) == len(l.Audit.Metadata) && len(present) > 0 {
+	present := slices.DeleteFunc(slices.Sorted(maps.Keys(gjson.Parse(l.Metadata).Map())), func(name string) bool { return slices.Contains(missing, name) })
+	if len(missing) == len(l.Audit.Metadata) && len(present) > 0 {
 		found.Lines = append(found.Lines, message.New("It has %s; audit.metadata says which are required.", printable.Cap(strings.Join(present, ", "), 200)))
 	}
 	return found
