@@ -177,6 +177,25 @@ func TestOnlyANumberThatWasTriedMayHaveBeenRounded(t *testing.T) {
 	}
 }
 
+func TestZeroIsZeroInAnyUnit(t *testing.T) {
+	for name, c := range map[string]struct {
+		// steps have the old and the new value as read, and as logged.
+		steps [][4]string
+		want  string
+	}{
+		"in cents":                  {[][4]string{{"80", "16", "8000", "1600"}, {"16", "0", "1600", "0"}}, "pass"},
+		"with an old value lost":    {[][4]string{{"80", "16", "8000", "1600"}, {"16", "0", "8000", "0"}}, "fail wrong-change"},
+		"every new value as zero":   {[][4]string{{"80", "16", "80", "0"}, {"16", "0", "16", "0"}}, "fail wrong-change"},
+		"no new value shows a unit": {[][4]string{{"16", "0", "7", "0"}}, "fail wrong-change"},
+	} {
+		b := newBuilder(history.ByMarker)
+		for _, step := range c.steps {
+			b.changed(history.FieldChange{Name: "rate", Old: step[0], New: step[1], Sent: true}, history.Row{Field: "rate", Before: step[2], After: step[3]})
+		}
+		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}
+
 func TestOnlyTheValuesThatShareACodeAreBlamed(t *testing.T) {
 	b, codes := newBuilder(history.ByMarker), map[string]string{"draft": "0", "sent": "1", "approved": "2", "rejected": "2"}
 	for _, step := range [][2]string{{"draft", "sent"}, {"sent", "approved"}, {"draft", "sent"}, {"sent", "rejected"}} {

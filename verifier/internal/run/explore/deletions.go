@@ -42,18 +42,13 @@ func (e *explorer) deletions(ctx context.Context) {
 	}
 }
 
-// deletion returns a deleting call on an object that no other call needs: the caller's own or, if it can make none, a colleague's.
+// deletion returns a deleting call on an object that no other call needs, if there is one that the caller may name.
 func (e *explorer) deletion(ctx context.Context, g *target, c *caller) (attempt, bool) {
-	for _, creator := range append([]*caller{c}, e.callers...) {
-		if creator.pool != c.pool || e.over(ctx) {
-			continue
-		}
-		if spare := e.spares(ctx, e.catalog.kinds[g.kind.Kind], creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
-			return attempt{caller: c, target: g, situation: &plain, objects: spare}, true
-		}
+	spare := e.spareFor(ctx, e.catalog.kinds[g.kind.Kind], c)
+	if spare == nil {
+		g.omit(&plain, message.Fixed("the run has no object of its own for it"))
 	}
-	g.omit(&plain, message.Fixed("the run has no object of its own for it"))
-	return attempt{}, false
+	return attempt{caller: c, target: g, situation: &plain, objects: []*objects.Object{spare}}, spare != nil
 }
 
 // removeOwn deletes what the step has made. It does so after Ctrl-C too.

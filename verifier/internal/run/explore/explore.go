@@ -188,8 +188,8 @@ func (e *explorer) goThrough(ctx context.Context) {
 	}
 	e.readAgain(ctx)
 	e.beforeDeleting(ctx)
+	e.deletions(ctx) // the late situations have to know who may delete
 	e.inEachSituation(ctx, func(s *situation) calls { return s.late })
-	e.deletions(ctx)
 	e.repeatFindings(ctx)
 	e.readAfterFailedCreations(ctx)
 	e.removeOwn(ctx)

@@ -169,6 +169,20 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 	return e.own.namable[who]
 }
 
+// spareFor returns an object that no other call needs, and that the caller may name: its own or, if it can make none, a colleague's. It is nil if there is none.
+// Roles often part the work, so that a manager adds the rooms which the front desk then changes.
+func (e *explorer) spareFor(ctx context.Context, k *ownKind, c *caller) *objects.Object {
+	for _, creator := range append([]*caller{c}, e.callers...) {
+		if creator.pool != c.pool || e.over(ctx) {
+			continue
+		}
+		if spare := e.spares(ctx, k, creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
+			return spare[0]
+		}
+	}
+	return nil
+}
+
 // spares returns objects of the creator's that no other call needs, and makes as many as are lacking.
 func (e *explorer) spares(ctx context.Context, k *ownKind, creator *caller, n int) []*objects.Object {
 	return e.sparesThat(ctx, func(*objects.Object) bool { return true }, k, creator, n)

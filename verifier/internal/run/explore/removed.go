@@ -65,7 +65,11 @@ func (e *explorer) onDeletedObject(ctx context.Context, g *target, in *situation
 		g.omit(in, message.Fixed("an id that is made up could be somebody's"))
 		return attempt{}, nil
 	}
-	a, possible := e.plainAttempt(ctx, g, e.creatorOf(k.deleted))
+	c := e.creatorOf(k.deleted)
+	if other := e.colleagueFor(g, c); !g.worksFor(c) && other != nil && e.areIDsShared(k.deleted, other) {
+		c = other // its creator would be denied before the tool looks for it
+	}
+	a, possible := e.plainAttempt(ctx, g, c)
 	if !possible {
 		return attempt{}, nil
 	}

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -21,6 +22,8 @@ func init() {
 func tryChoices(ctx context.Context, e *explorer, s success) {
 	g := s.target
 	var variants []attempt
+	// An export may take a path of its own only as CSV and with the details. The last value of each is the least likely to be its default.
+	together, chosen := s.attempt, 0
 	for _, leaf := range g.variable(&choice, func(l invent.Leaf) bool { return len(l.Choices()) > 1 }) {
 		values := leaf.Choices()
 		if g.reads() && !e.spec.Disposable {
@@ -33,6 +36,12 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 				variants = append(variants, e.args.setting(s.attempt, &choice, leaf, value))
 			}
 		}
+		if len(values) > 0 {
+			together, chosen = e.args.setting(together, &choice, leaf, values[len(values)-1]), chosen+1
+		}
+	}
+	if together.argument = ""; chosen > 1 && g.reads() {
+		variants = slices.Insert(variants, 0, together)
 	}
 	for _, leaf := range g.schema.Leaves() {
 		if !g.mayVary(leaf) || leaf.IsID() || leaf.IsPerson() || len(leaf.Choices()) > 0 || !g.reads() && !g.varies(leaf) {

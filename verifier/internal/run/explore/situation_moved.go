@@ -32,13 +32,13 @@ func tryMoving(ctx context.Context, e *explorer, s success) {
 			g.omit(&moved, message.Fixed("its kind has no read that would still find it"))
 			continue
 		}
-		other := e.spares(ctx, e.catalog.kinds[kinds[0]], s.caller, 1)
+		other := e.spareFor(ctx, e.catalog.kinds[kinds[0]], s.caller)
 		if other == nil {
 			continue
 		}
-		e.own.kept[other[0]] = true
+		e.own.kept[other] = true
 		there, back := s.edited(&moved, name, func(args map[string]any) map[string]any {
-			withOther, _ := e.args.given(s.attempt, append([]*objects.Object{other[0]}, s.named()...)) // it has just worked for the first
+			withOther, _ := e.args.given(s.attempt, append([]*objects.Object{other}, s.named()...)) // it has just worked for the first
 			args[name] = withOther[name]
 			return args
 		}), s.attempt
@@ -46,7 +46,7 @@ func tryMoving(ctx context.Context, e *explorer, s success) {
 		if back.situation = &moved; e.try(ctx, there) != nil && !succeeded(e.try(ctx, back)) {
 			o := s.named()[0]
 			o.MayBeGone()
-			maps.Copy(o.Parents, other[0].IDs())
+			maps.Copy(o.Parents, other.IDs())
 			e.scenario.NoteObject(o)
 		}
 	}

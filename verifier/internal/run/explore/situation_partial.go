@@ -51,7 +51,7 @@ func (e *explorer) onGoneAndLive(ctx context.Context, g *target, isGoneFirst boo
 	if gone == nil {
 		return nil, nil
 	}
-	first, second := e.siblingOf(ctx, gone), gone
+	first, second := e.siblingOf(ctx, a.caller, gone), gone
 	if first == nil {
 		return nil, nil
 	}

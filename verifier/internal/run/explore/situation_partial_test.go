@@ -93,7 +93,7 @@ func TestAListOfItemsGetsTwoObjectsOfOneParent(t *testing.T) {
 	h := d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil)
 	wantTold(t, h, history.Pass, "nothing is left")
 	partial := slices.DeleteFunc(h.Calls, func(c *history.Call) bool { return c.Tool != "edit_many" || c.Situation != "partial" })
-	if d.wantAsBefore(t); pairs != 1 || len(partial) != 2 {
+	if d.wantAsBefore(t); pairs != 2 || len(partial) != 2 {
 		t.Errorf("%d calls had two tasks, and %d had one that was deleted", pairs, len(partial))
 	}
 }

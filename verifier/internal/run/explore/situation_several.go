@@ -28,7 +28,7 @@ func trySeveral(ctx context.Context, e *explorer, s success) {
 	g := s.target
 	switch {
 	case g.intent == history.Changed:
-		e.onTwoSpares(ctx, s.attempt)
+		e.onTwoSpares(ctx, g, append([]success{s}, g.successes...))
 	case g.intent == history.Created && g.kind != nil:
 		e.createTwo(ctx, s)
 	case g.free && g.kind == nil:
@@ -52,14 +52,7 @@ func (e *explorer) onTwoKnownIDs(ctx context.Context, s success) {
 
 func deleteSeveral(ctx context.Context, e *explorer) {
 	for _, g := range e.deleting() {
-		if g.list() == nil {
-			continue
-		}
-		if creation, ok := e.someSuccess(e.catalog.kinds[g.kind.Kind].creating); ok {
-			if a, possible := e.plainAttempt(ctx, g, creation.caller); possible {
-				e.onTwoSpares(ctx, a)
-			}
-		}
+		e.onTwoSpares(ctx, g, g.successes)
 	}
 }
 
@@ -75,25 +68,43 @@ func (g *target) list() []string {
 	return nil
 }
 
-// onTwoSpares makes a write on two objects of the caller's, if the suite has its object in a list.
-func (e *explorer) onTwoSpares(ctx context.Context, a attempt) {
-	g := a.target
+// onTwoSpares makes a write on two objects, if the suite has its object in a list. It starts from the first of the plain calls whose caller can be given two.
+func (e *explorer) onTwoSpares(ctx context.Context, g *target, plainCalls []success) {
 	if g.list() == nil {
 		return
 	}
-	if first := e.spares(ctx, e.catalog.kinds[g.kind.Kind], a.caller, 1); first != nil {
-		if second := e.siblingOf(ctx, first[0]); second != nil {
-			if x := e.try(ctx, e.onBoth(a, &several, first[0], second)); succeeded(x) {
-				g.answerForTwo = newAnswer(x.Args, x.content())
+	for _, s := range plainCalls {
+		first := e.spareFor(ctx, e.catalog.kinds[g.kind.Kind], s.caller)
+		second := e.siblingOf(ctx, s.caller, first)
+		if second == nil {
+			continue
+		}
+		x := e.try(ctx, e.onBoth(s.attempt, &several, first, second))
+		if !succeeded(x) {
+			return
+		}
+		g.answerForTwo = newAnswer(x.Args, x.content())
+		// Two new objects have the same old values, which hides a log that gives each row those of the first. One of them now has others.
+		if g.intent == history.Changed && !g.isTransition() && first.IsUsable() {
+			if third := e.siblingOf(ctx, s.caller, first, second); third != nil {
+				again := e.onBoth(s.attempt, &several, first, third)
+				again.undeclared = true // a tool may turn down an item that has the value already
+				e.try(ctx, again)
 			}
 		}
+		return
 	}
 }
 
-// siblingOf returns a spare object with the same parents as this one. Where a call names the parent, the id of another's child may mean something else.
-func (e *explorer) siblingOf(ctx context.Context, o *objects.Object) *objects.Object {
-	isSibling := func(other *objects.Object) bool { return other != o && maps.Equal(other.Parents, o.Parents) }
-	if found := e.sparesThat(ctx, isSibling, e.kindOf(o), e.creatorOf(o), 1); found != nil {
+// siblingOf returns a further spare object with the same parents as the first of these, which the caller may name, or nil.
+// Where a call names the parent, the id of another's child may mean something else.
+func (e *explorer) siblingOf(ctx context.Context, c *caller, taken ...*objects.Object) *objects.Object {
+	o := taken[0]
+	if o == nil {
+		return nil
+	}
+	isSibling := func(other *objects.Object) bool { return !slices.Contains(taken, other) && maps.Equal(other.Parents, o.Parents) }
+	if found := e.sparesThat(ctx, isSibling, e.kindOf(o), e.creatorOf(o), 1); found != nil && e.mayName(ctx, found[0], c) {
 		return found[0]
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpverify/mcpverify/internal/vocabulary"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/invent"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -62,7 +64,7 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 		}
 		switch {
 		case k == nil || k.declared || verb < vocabulary.Changes || !k.isNamedIn(c):
-			p.others = append(p.others, c)
+			p.others = append(p.others, withoutNumbers(s, c))
 		case verb == vocabulary.Deletes:
 			k.deletes = append(k.deletes, c)
 		default:
@@ -78,6 +80,26 @@ func For(writing, reading []invent.Schema, declared map[string]*suite.Object) *P
 	}
 	p.leavePlacesOpen()
 	return p
+}
+
+// withoutNumbers leaves it to a person to give the arguments in which we have made a number up, at any depth and under any name. It could be somebody's id.
+func withoutNumbers(s invent.Schema, c call) call {
+	for _, f := range s.Fields() {
+		if !f.IsChoice() && holdsNumber(c.args[f.Name]) {
+			c.lacks = append(c.lacks, f.Name)
+		}
+	}
+	return c
+}
+
+func holdsNumber(value any) bool {
+	switch v := value.(type) {
+	case []any:
+		return slices.ContainsFunc(v, holdsNumber)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), holdsNumber)
+	}
+	return gjson.Parse(expr.JSON(value)).Type == gjson.Number
 }
 
 // parentsToMoveTo returns the arguments of a tool such as move_document that name the object's parent.

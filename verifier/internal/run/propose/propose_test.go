@@ -22,6 +22,7 @@ func TestAProposal(t *testing.T) {
 		tool("move_vulnerability", `"id","asset_id"`, `"id":{"type":"integer"},`+asset),
 		tool("set_asset_state", `"asset_id","state"`, asset+`,"state":{"enum":["up","down"]}`),
 		tool("delete_asset", `"asset_id"`, asset),
+		tool("marcar", `"numeros","piso","nivel"`, `"numeros":{"type":"array","items":{"type":"integer"}},"piso":{"type":"number"},"nivel":{"enum":[1,2]}`),
 		tool("add_credit", `"user_id"`, `"user_id":{"type":"integer"}`),
 	}, []invent.Schema{tool("get_asset", `"asset_id"`, asset)}, nil)
 	for _, line := range []string{
@@ -32,6 +33,7 @@ func TestAProposal(t *testing.T) {
 		`- {call: delete_asset, args: {asset_id: "${object.asset}"}}`,
 		`{call: create_vulnerability, args: {asset_id: "${object.asset}", title: "${new.text}"}`,
 		`- {call: move_vulnerability, args: {asset_id: "${object.asset}", id: "${object.vulnerability}"}, vary: [asset_id]}`,
+		`#   marcar: {nivel: 1, numeros: "${env.TEST_NUMEROS}", piso: "${env.TEST_PISO}"}`,
 		`#   add_credit: {user_id: "${env.TEST_USER_ID}"}`,
 	} {
 		if !strings.Contains(p.String(), line) {
