@@ -2,6 +2,7 @@ package judge
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -94,6 +95,26 @@ func TestWhichIDsOfACreationsRowAreWrong(t *testing.T) {
 			b.Read(first, second)
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestACreationsRowMustHaveItsIDIfTheToolsOthersDo(t *testing.T) {
+	for logged, want := range map[[2]string]string{{"9001", "9002"}: "pass", {"cars", "cars"}: "pass", {"9001", "[object Object]"}: "fail wrong-resource"} {
+		b := newBuilder(history.ByMarker)
+		b.maps(history.FieldResource, history.FieldResourceID)
+		for i, id := range []string{"9001", "9002"} {
+			create, read := b.explored(alice, "create", history.Plain, ok, `{"numero":`+id+`}`), b.explored(alice, "get", history.Plain, ok, `{"numero":`+id+`}`)
+			create.Intent, create.Kind, read.Kind, read.Objects = history.Created, "car", "car", []string{id}
+			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: id, Call: create.ID})
+			first, second := b.RowOf(create), b.RowOf(read)
+			first.Resource, first.ResourceID, second.Resource, second.ResourceID = "car", logged[i], "car", id
+			b.Read(first, second)
+		}
+		h := b.Finish()
+		wantSummary(t, h, want)
+		if s := Judge(h).Strengths; logged[1] == "9002" && slices.ContainsFunc(s, func(s history.Strength) bool { return s.Rule == history.WrongResource && s.Missed != nil }) {
+			t.Errorf("a planted id was not noticed: %+v", s)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package judge
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -167,6 +168,19 @@ func TestEveryRuleFiresAndHolds(t *testing.T) {
 					t.Errorf("on the healthy history the rule gives %+v", got)
 				}
 			})
+		}
+	}
+}
+
+func TestTheActorTypeIsSaidToNeedSettingOnlyIfNoRowHasIt(t *testing.T) {
+	for first, want := range map[string]bool{"system": true, "agent": false} {
+		b := newBuilder(history.ByMarker)
+		for _, actorType := range []string{first, "system"} {
+			b.Logged(alice, func(r *history.Row) { r.ActorType = actorType })
+		}
+		lines := Judge(b.Finish()).Findings[0].Witnesses[0].Detail
+		if strings.Contains(strings.Join(lines, " "), "set audit.actor_type") != want {
+			t.Errorf("after a row of %s: %q", first, lines)
 		}
 	}
 }

@@ -33,17 +33,19 @@ type slicer struct {
 // sliceFor cuts the history down. By marker, a tool's calls depend only on those for the same object. By window they
 // depend on all, so only a load is cut, to its start. A revocation takes the calls of its key, and no rows.
 func (s *slicer) sliceFor(t trial) *slice {
-	name, near := "", func(*history.Call) bool { return true }
+	name, near, named := "", func(*history.Call) bool { return true }, t.work.Call.Objects
+	if made := s.MadeBy(t.work.Call); made != "" {
+		named = []string{made}
+	}
 	switch call := t.work.Call; {
 	case t.at == nil:
 		name, near = fmt.Sprint("key ", call.Key), func(c *history.Call) bool { return c.Key == call.Key && c.Outcome == history.OutcomeRefused }
 	case s.ByMarker() && t.Throughout:
 		name, near = "failures", func(c *history.Call) bool { return c.Outcome == history.OutcomeError }
 	case s.ByMarker():
-		name, near = fmt.Sprint("tool ", call.Tool, call.Objects), func(c *history.Call) bool { return c.Tool == call.Tool }
+		name, near = fmt.Sprint("tool ", call.Tool, named), func(c *history.Call) bool { return c.Tool == call.Tool }
 	}
 	isForItsObject := func(c *history.Call) bool {
-		named := t.work.Call.Objects
 		return t.at != nil && !t.Throughout && s.ByMarker() && (slices.ContainsFunc(c.Objects, func(o string) bool { return slices.Contains(named, o) }) ||
 			c.Intent == history.Created && slices.Contains(named, s.MadeBy(c)))
 	}

@@ -45,8 +45,13 @@ func checkActorType(l Logged) Result {
 		return holds(applies && l.swept == nil)
 	}
 	found := broken(message.New("%s has the actor type %s, not %s.", l.name(), auditrow.Quote(l.ActorType), auditrow.Quote(want)))
-	if !slices.Contains([]string{"", "user", "human", "person", strings.ToLower(want)}, strings.ToLower(l.ActorType)) {
+	if !slices.Contains([]string{"", "user", "human", "person", strings.ToLower(want)}, strings.ToLower(l.ActorType)) && (l.swept != nil || !marksAgents.Of(l.view)) {
 		found.Lines = append(found.Lines, message.New("If that is how this table marks an agent, set audit.actor_type."))
 	}
 	return found
 }
+
+// marksAgents is set if some call's row has the suite's actor type, which is then not what needs mending.
+var marksAgents = view.NewFact(func(v *view.View) bool {
+	return slices.ContainsFunc(v.Rows, func(r *match.Row) bool { return r.Work != nil && r.ActorType == v.Audit.ActorType })
+})

@@ -43,6 +43,10 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
 	checkAgainstCreations(p, filings)
 	checkPaths(p, filings)
+	logsNewIDs := map[string]bool{}
+	for _, f := range filings {
+		logsNewIDs[f.Call.Tool] = logsNewIDs[f.Call.Tool] || f.Call.Intent == history.Created && len(f.withItsID()) > 0
+	}
 	for _, f := range filings {
 		known, own := first[f.Object], p.OwnRows(f.Work)
 		if known == nil {
@@ -56,7 +60,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 		case len(f.named.rows) > 0 && isOwed(f) && known.Resource != "" && !slices.ContainsFunc(f.named.rows, hasType):
 			f.report(p, f.named.rows[0], history.Fail, anotherType(f.named.rows[0], known))
 		case f.Call.Intent == history.Created:
-			checkCreation(p, f, known, first, isOwed(f))
+			checkCreation(p, f, known, first, isOwed(f), logsNewIDs[f.Call.Tool] && !f.Call.Garbled && !f.Call.Malformed)
 		}
 	}
 }
@@ -162,14 +166,14 @@ func idsOwed(p *Pass, filings []filing) func(filing) bool {
 }
 
 // checkCreation finds a creation's row that has the type of the object's later rows, and another id of the same form.
-// It may have the collection's path instead, or the parent's type. If no id is owed, it may also have the parent's id.
-func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*match.Row, isOwed bool) {
+// It may have the parent's type instead, or the collection's path, unless the tool's other rows have their new ids. If no id is owed, it may also have the parent's id.
+func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*match.Row, isOwed, othersHaveTheirs bool) {
 	if slices.ContainsFunc(f.named.rows, func(r *match.Row) bool { return r.ResourceID == known.ResourceID || holdsID(r.ResourceID, f.ID) }) {
 		p.Examined(f.Work)
 		return
 	}
 	i := slices.IndexFunc(f.named.rows, func(r *match.Row) bool {
-		return r.Resource == known.Resource && (isSameForm(r.ResourceID, known.ResourceID) || slices.Contains(f.Related, r.ResourceID))
+		return r.Resource == known.Resource && (othersHaveTheirs || isSameForm(r.ResourceID, known.ResourceID) || slices.Contains(f.Related, r.ResourceID))
 	})
 	if i < 0 {
 		return
