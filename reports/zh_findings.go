@@ -91,6 +91,7 @@ var chineseFindings = map[string]string{
 	"%s has no values. The rows of %s have them, and so have other rows of this kind of object.":    "%s 没有任何值。%s 的记录有值，这类对象的其他记录也有。",
 	"%s has no action. The rows of other writes have one.":                                          "%s 没有操作名。其他写操作的记录都有。",
 	"%s has its text among the old values, and not among the new ones.":                             "%s 把它的文本记在了旧值里，新值里却没有。",
+	"%s deleted %s %s, which had %s as %s.":                                                         "%[1]s 删除了 %[2]s %[3]s，删除前其 %[5]s 为 %[4]s。",
 	"%s created %s %s, which then had %s as %s.":                                                    "%[1]s 创建了 %[2]s %[3]s，随后读到其 %[5]s 为 %[4]s。",
 	"%s created %s %s.": "%s 创建了 %s %s。",
 	"%s deleted %s %s.": "%s 删除了 %s %s。",

@@ -213,9 +213,11 @@ type Effect struct {
 // Happened reports whether the call did anything to the object.
 func (e *Effect) Happened() bool { return e.Gone || len(e.Fields) > 0 }
 
-// Stored says which of the values that a creation sent its object then read with.
+// Stored has the values that an object read with just as the run had sent them: after its creation, or before its deletion.
 type Stored struct {
 	Call string `json:"call"`
+	// Deleted is the object's id, if the call is its deletion.
+	Deleted string `json:"deleted,omitempty"`
 	// Values are by the read's name for each field. If the read is prose, there are only the run's texts, by their arguments.
 	Values map[string]string `json:"values"`
 }

@@ -241,6 +241,36 @@ func TestACreationsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
 	}
 }
 
+// Each ticket read with the amount 12.5 after its creation, and before its deletion.
+func TestADeletionsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
+	for name, c := range map[string]struct{ created, before, after, want string }{
+		"as stored":                         {`"id":ID,"amount":12.5`, `"amount":"12.50"`, "", "pass"},
+		"left out":                          {`"id":ID,"amount":12.5`, `"customer":{"amount":0}`, "", "pass"},
+		"in hundredths throughout":          {`"id":ID,"amount":1250`, `"amount":1250`, "", "pass"},
+		"in hundredths, unlike the request": {`"amount":12.5`, `"amount":1250`, "", "pass"},
+		"among the new values":              {`"id":ID,"amount":12.5`, `"amount":null`, `{"amount":12.5}`, "pass"},
+		"as the deletion left it":           {`"id":ID,"amount":12.5`, `"amount":0`, "", "fail wrong-change"},
+		"so on both sides":                  {`"id":ID,"amount":12.5`, `"amount":0`, `{"amount":0}`, "fail wrong-change"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := lives(history.ByMarker, func(string, string, *history.Row) {})
+			for i, call := range h.Calls {
+				row, stored := h.Rows[i], &history.Stored{Call: call.ID, Values: map[string]string{"amount": "12.5"}}
+				switch call.Tool {
+				case "create_ticket":
+					row.After = strings.Replace(row.After, "{", "{"+strings.ReplaceAll(c.created, "ID", row.ResourceID)+",", 1)
+				case "delete_ticket":
+					row.Before, row.After, stored.Deleted = strings.Replace(row.Before, "{", "{"+c.before+",", 1), c.after, row.ResourceID
+				default:
+					continue
+				}
+				h.Stored = append(h.Stored, stored)
+			}
+			wantSummary(t, h, c.want)
+		})
+	}
+}
+
 // Both tickets are in project 3, which the read nests. The first has that id too.
 func TestAParentsIDIsNotHeldAgainstTheObjectsOwn(t *testing.T) {
 	h := lives(history.ByMarker, func(string, string, *history.Row) {})

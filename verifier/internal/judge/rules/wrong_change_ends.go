@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -73,14 +72,18 @@ func textsGiven(p *Pass) (ofObject map[[2]string][]string, ofKind map[string][]s
 	return ofObject, ofKind
 }
 
-// showsState reports whether the rows have more of the object than the request did: its old values, or a new object's id among its values.
+// showsState reports whether a call's rows have more of an object than the request did: its old values, or a new object's id among its values.
 // A log of requests has the text of a creation, and cannot have that of a deletion.
-func (a account) showsState() bool {
-	return slices.ContainsFunc(a.rows, func(r *match.Row) bool {
-		return hasOldValues(r) || slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool {
-			return a.Call.Intent == history.Created && v.after == a.ID && !slices.ContainsFunc(argumentsOf(a.Call), func(given argument) bool { return given.value == a.ID })
-		})
-	})
+func showsState(call *history.Call, rows []*match.Row, id string) bool {
+	isNewID := call.Intent == history.Created && !slices.ContainsFunc(argumentsOf(call), func(given argument) bool { return given.value == id })
+	for _, r := range rows {
+		for _, v := range changesIn(r.Row) {
+			if !isNone(v.before) || isNewID && v.after == id {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // checkFirstAndLastValues finds such a row that has another object's text, or a creation's text as an old value. A row
@@ -108,7 +111,7 @@ func checkFirstAndLastValues(p *Pass, ofObject map[[2]string][]string, ofKind ma
 		case another != "":
 			reportValues(p, a.Work, a.rows, "another's", what, message.New("%s has the text %s among its values, which is another object's, and lacks this one's.", row, another))
 		case a.isEmpty && !c.Garbled && peer >= 0 && slices.ContainsFunc(complete, func(other account) bool {
-			return other.Kind == a.Kind && other.Call.Intent != c.Intent && other.showsState()
+			return other.Kind == a.Kind && other.Call.Intent != c.Intent && showsState(other.Call, other.rows, other.ID)
 		}):
 			reportValues(p, a.Work, a.rows, "absent", what, message.New("%s has no values. The rows of %s have them, and so have other rows of this kind of object.", row, complete[peer].Call.Tool))
 		}

@@ -119,6 +119,9 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		effect.Fields, effect.Kept = e.masked(changes, sent), e.keptFields(before, after)
 	}
 	e.log.Add(history.Event{Effect: &effect})
+	if effect.Gone && !indirect && x.target.intent == history.Deleted && x.Reply.OK && !x.Call.Several && e.mapsValues(history.FieldBefore) {
+		e.addStored(history.Stored{Call: x.Call.ID, Deleted: effect.Object}, o.FieldsAsSent(before))
+	}
 	// A deletion may say "done" and skip an object that has children. That one is still ours to delete, once they are gone.
 	if o.Gone && after.Reading == objects.Ours && len(changed()) == 0 {
 		o.Gone, o.Lingers = false, !slices.ContainsFunc(e.own.all, func(child *objects.Object) bool { return child.IsChildOf(o) && !child.Gone })
@@ -148,15 +151,22 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 
 // noteStored records the values that a new object has as they were sent. It reads the object for that if the creation varied one.
 func (e *explorer) noteStored(ctx context.Context, x *sending) {
-	o, audit := x.made, e.run.Plan.Audit
-	_, wasRead := e.own.views[o]
+	_, wasRead := e.own.views[x.made]
 	isVaried := x.Call.Varied || x.Call.Garbled && x.edit != nil
-	hasNewValues := audit != nil && (audit.Has(history.FieldAfter) || audit.Has(history.FieldChanges))
-	if !hasNewValues || !o.IsUsable() || !wasRead && !isVaried {
-		return
+	if e.mapsValues(history.FieldAfter) && x.made.IsUsable() && (wasRead || isVaried) {
+		e.addStored(history.Stored{Call: x.Call.ID}, x.made.StoredIn(e.current(ctx, x.made, false)))
 	}
-	stored := history.Stored{Call: x.Call.ID, Values: map[string]string{}}
-	for name, value := range o.StoredIn(e.current(ctx, o, false)) {
+}
+
+// mapsValues reports whether the log has the old or the new side of a change.
+func (e *explorer) mapsValues(side history.Field) bool {
+	audit := e.run.Plan.Audit
+	return audit != nil && (audit.Has(side) || audit.Has(history.FieldChanges))
+}
+
+func (e *explorer) addStored(stored history.Stored, values objects.Values) {
+	stored.Values = map[string]string{}
+	for name, value := range values {
 		if !e.isSecret(name, value) {
 			stored.Values[e.log.Text(name)] = e.log.Value(value)
 		}

@@ -32,6 +32,8 @@ type notebook struct {
 	// shown words the result of get. ListID, if set, is the id in the rows of list.
 	shown  func(id int64, note map[string]any) any
 	listID string
+	// beforeDeleting, if set, edits a note before its deletion is logged.
+	beforeDeleting func(note map[string]any)
 }
 
 func (n *notebook) Read(context.Context, bool, time.Time) (batch audit.Batch, _ error) {
@@ -101,7 +103,7 @@ func newNotebook() *notebook {
 		case c.Tool == "create":
 			n.last++
 			n.notes[n.last] = map[string]any{"title": text, "description": "none", "body": "empty"}
-			row.ResourceID, row.Objects, row.After = fmt.Sprint(n.last), []string{fmt.Sprint(n.last)}, expr.JSON(n.notes[n.last])
+			row.ResourceID, row.Objects, row.After = fmt.Sprint(n.last), []string{fmt.Sprint(n.last)}, expr.JSON(asJSON(n.last, n.notes[n.last]))
 			return runtest.OK(asJSON(n.last, n.notes[n.last]))
 		case note == nil:
 			return &session.Reply{Answered: true, IsError: true, Text: "there is none"}
@@ -112,6 +114,9 @@ func newNotebook() *notebook {
 		case c.Tool == "append":
 			return set("body", note["body"].(string)+"; "+text)
 		case c.Tool == "delete":
+			if n.beforeDeleting != nil {
+				n.beforeDeleting(note)
+			}
 			row.Before = expr.JSON(note)
 			delete(n.notes, id)
 			return runtest.OK("done")
@@ -123,7 +128,12 @@ func newNotebook() *notebook {
 
 func (n *notebook) wantPass(t *testing.T, read, changes string) {
 	t.Helper()
-	h := n.Run(t, `version: 1
+	wantTold(t, n.explore(t, read, changes), history.Pass)
+}
+
+func (n *notebook) explore(t *testing.T, read, changes string) *history.History {
+	t.Helper()
+	return n.Run(t, `version: 1
 server: {url: "http://server.example.test", headers: {Key: "${identity.key}", X-Request-Id: "${call.id}"}}
 identities: {alice: {key: a-0123456789, owner: {id: 1}}}
 audit: {file: log, unlogged: [invalid], columns: {user_id: record.user, action: record.action, marker: record.id, resource: record.type, resource_id: record.object, before: record.old, after: record.new}}
@@ -135,7 +145,6 @@ objects:
     delete: {call: delete, args: {id: "${object.note}"}}
 scenarios: [{name: s, steps: [explore: {burst: 0}]}]
 `, play.Options{Rows: follow.Options{Table: n}}, nil)
-	wantTold(t, h, history.Pass)
 }
 
 const (
@@ -146,6 +155,13 @@ const (
 
 func inProse(id int64, note map[string]any) any {
 	return fmt.Sprintf("Note %d: %s\nDescription: %s\nBody: %s", id, note["title"], note["description"], note["body"])
+}
+
+// A soft deletion frees the note's title for others, and only then takes the picture for its row.
+func TestADeletionsOldValuesAreHeldAgainstTheLastRead(t *testing.T) {
+	n := newNotebook()
+	n.beforeDeleting = func(note map[string]any) { note["title"] = "(已删除)" }
+	wantTold(t, n.explore(t, byID, renaming), history.Fail, "wrong-change", `gives the old value as "(已删除)"`)
 }
 
 // Two tools call their argument text, and set two fields.

@@ -103,7 +103,9 @@ func (e *explorer) siblingOf(ctx context.Context, c *caller, taken ...*objects.O
 	if o == nil {
 		return nil
 	}
-	isSibling := func(other *objects.Object) bool { return !slices.Contains(taken, other) && maps.Equal(other.Parents, o.Parents) }
+	isSibling := func(other *objects.Object) bool {
+		return !slices.Contains(taken, other) && maps.Equal(other.Parents, o.Parents)
+	}
 	if found := e.sparesThat(ctx, isSibling, e.kindOf(o), e.creatorOf(o), 1); found != nil && e.mayName(ctx, found[0], c) {
 		return found[0]
 	}

@@ -38,7 +38,12 @@ func (o *Object) StoredIn(v View) Values {
 		maps.DeleteFunc(stored, func(_, value string) bool { return !o.isMarked(value) || !strings.Contains(text, value) })
 		return stored
 	}
-	stored := maps.Clone(v.Fields)
-	maps.DeleteFunc(stored, func(_, value string) bool { return !o.Sent.Has(value) })
-	return stored
+	return o.FieldsAsSent(v)
+}
+
+// FieldsAsSent is StoredIn without the texts in prose.
+func (o *Object) FieldsAsSent(v View) Values {
+	fields := maps.Clone(v.Fields)
+	maps.DeleteFunc(fields, func(_, value string) bool { return !o.Sent.Has(value) })
+	return fields
 }
