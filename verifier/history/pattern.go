@@ -24,9 +24,12 @@ type Case struct {
 	Reads bool `json:"reads,omitempty"`
 	// Probe says whether a probe went on a session that was open, or on a new one.
 	Probe Probe `json:"probe,omitempty"`
-	// Argument is what explore varied, such as format="csv".
+	// Argument is what explore varied, such as format="csv". Several are joined by AndArgument, and the case has each.
 	Argument string `json:"argument,omitempty"`
 }
+
+// AndArgument stands between the arguments of a call that varied several.
+const AndArgument = " & "
 
 // Endings are the ways in which a call can end.
 var Endings = []string{"unanswered", "succeeded", "failed", "denied", "invalid", "refused", "throttled"}
@@ -34,8 +37,9 @@ var Endings = []string{"unanswered", "succeeded", "failed", "denied", "invalid",
 // Has reports whether the case has each of the traits that are set.
 func (c Case) Has(traits Case) bool {
 	return fits(traits.Aspect, c.Aspect) && fits(traits.Tool, c.Tool) && fits(traits.Ending, c.Ending) && fits(traits.Code, c.Code) &&
-		fits(traits.Identity, c.Identity) && fits(traits.Argument, c.Argument) && fits(traits.After, c.After) && fits(traits.Probe, c.Probe) && fits(traits.Reads, c.Reads) &&
-		(fits(traits.Situation, c.Situation) || traits.Situation == c.With)
+		fits(traits.Identity, c.Identity) && fits(traits.After, c.After) && fits(traits.Probe, c.Probe) && fits(traits.Reads, c.Reads) &&
+		(fits(traits.Situation, c.Situation) || traits.Situation == c.With) &&
+		(traits.Argument == "" || strings.Contains(AndArgument+c.Argument+AndArgument, AndArgument+traits.Argument+AndArgument))
 }
 
 func fits[T comparable](trait, value T) bool {

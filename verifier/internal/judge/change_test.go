@@ -186,6 +186,10 @@ func TestZeroIsZeroInAnyUnit(t *testing.T) {
 		"in cents":                  {[][4]string{{"80", "16", "8000", "1600"}, {"16", "0", "1600", "0"}}, "pass"},
 		"with an old value lost":    {[][4]string{{"80", "16", "8000", "1600"}, {"16", "0", "8000", "0"}}, "fail wrong-change"},
 		"every new value as zero":   {[][4]string{{"80", "16", "80", "0"}, {"16", "0", "16", "0"}}, "fail wrong-change"},
+		"true as null":              {[][4]string{{"false", "true", "false", "null"}, {"true", "false", "null", "false"}}, "fail wrong-change"},
+		"a date as {}":              {[][4]string{{"null", "2027-03-01", "null", "{}"}, {"2027-03-01", "null", "{}", "null"}}, "fail wrong-change"},
+		"a list as Array":           {[][4]string{{"[]", `["a"]`, "[]", "Array"}, {`["a"]`, "[]", "Array", "[]"}}, "fail wrong-change"},
+		"a level that may be unset": {[][4]string{{"null", "高", "null", "3"}, {"高", "null", "3", "null"}}, "pass"},
 		"no new value shows a unit": {[][4]string{{"16", "0", "7", "0"}}, "fail wrong-change"},
 	} {
 		b := newBuilder(history.ByMarker)

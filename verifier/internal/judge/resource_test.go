@@ -255,3 +255,35 @@ func TestACloneMayBeFiledUnderItsCopy(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
 	}
 }
+
+// One generic tool makes two kinds. Cars are logged with their new id, and tags under the collection's path.
+func TestOneToolMayLogTheNewIDsOfOnlyOneKind(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.maps(history.FieldResource, history.FieldResourceID)
+	for _, c := range [][3]string{{"car", "9001", "9001"}, {"car", "9002", "9002"}, {"tag", "7001", "tags"}, {"tag", "7002", "tags"}} {
+		create, read := b.explored(alice, "create", history.Plain, ok, `{"table":"`+c[0]+`","n":"x`+c[1]+`"}`), b.explored(alice, "get", history.Plain, ok, `{"id":`+c[1]+`}`)
+		create.Intent, create.Kind, read.Kind, read.Objects = history.Created, c[0], c[0], []string{c[1]}
+		b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: "create", Object: c[1], Call: create.ID})
+		first, second := b.RowOf(create), b.RowOf(read)
+		first.Resource, first.ResourceID, second.Resource, second.ResourceID = c[0], c[2], c[0], c[1]
+		b.Read(first, second)
+	}
+	wantSummary(t, b.Finish(), "pass")
+}
+
+// The tool's rows have wrong ids, and only the text that the call itself sent.
+func TestAWritesOwnTextIsNotTheOriginals(t *testing.T) {
+	b := newBuilder(history.ByMarker)
+	b.maps(history.FieldResource, history.FieldResourceID)
+	call := func(tool, logged, mark string) *history.Call {
+		call := b.explored(alice, tool, history.Plain, ok, `{"id":3}`)
+		row := b.RowOf(call)
+		call.Objects, call.Digest, call.Mark, row.Resource, row.ResourceID, row.After = []string{"3"}, logged, mark, "task", logged, `{"note":"`+mark+`"}`
+		b.Read(row)
+		return call
+	}
+	call("get", "3", "aaaaaa-00001")
+	call("add_note", "6", "aaaaaa-00002").Intent = history.Wrote
+	call("add_note", "7", "aaaaaa-00003").Intent = history.Wrote
+	wantSummary(t, b.Finish(), "inconclusive wrong-resource")
+}

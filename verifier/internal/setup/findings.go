@@ -208,10 +208,13 @@ func (s *survey) askForWaivers(f history.Finding, wider *question) {
 func (s *survey) askAboutFields(f history.Finding, traits history.Case, tools []string) {
 	for _, c := range f.Cases {
 		if c.Aspect != "" && c.Has(traits) {
-			s.askForWaiver(f, traits, c.Aspect, tools, fmt.Sprintf("%s leave rows whose metadata has no %s.", describeCalls(traits), c.Aspect))
+			s.askForWaiver(f, traits, wordsAbout(c.Aspect), tools, fmt.Sprintf("%s leave rows whose metadata has no %s.", describeCalls(traits), c.Aspect))
 		}
 	}
 }
+
+// wordsAbout returns words that only the line about this field has. Its name alone may be a part of another's, or be quoted in another line.
+func wordsAbout(field string) string { return ", " + field + " is" }
 
 // askForWaiver offers the narrowest waiver: one for each of the tools, unless they are many. If words is set, it is for findings that have them.
 func (s *survey) askForWaiver(f history.Finding, traits history.Case, words string, tools []string, found string) *question {

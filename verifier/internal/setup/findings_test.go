@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/judgetest"
 )
 
@@ -39,10 +40,10 @@ func TestWhenInitAsksWhoseOutcomeARowHas(t *testing.T) {
 
 func TestAYesToOneMissingFieldLeavesTheOthersRequired(t *testing.T) {
 	for metadata, want := range map[string][]string{
-		`{"agent_name":"nightly"}`: {"waivers: [{rule: missing-metadata, match: agent_id, tool: read, reason: it is meant}]"},
+		`{"agent_name":"nightly"}`: {`waivers: [{rule: missing-metadata, match: ", agent_id is", tool: read, reason: it is meant}]`},
 		`{}`: {
-			"waivers: [{rule: missing-metadata, match: agent_name, tool: read, reason: it is meant}]",
-			"waivers: [{rule: missing-metadata, match: agent_id, tool: read, reason: it is meant}]",
+			`waivers: [{rule: missing-metadata, match: ", agent_name is", tool: read, reason: it is meant}]`,
+			`waivers: [{rule: missing-metadata, match: ", agent_id is", tool: read, reason: it is meant}]`,
 		},
 		`{"agent_name":"nightly","agent_id":1}`: nil,
 		`{"agent_name":"nigh`:                   nil,
@@ -58,6 +59,22 @@ func TestAYesToOneMissingFieldLeavesTheOthersRequired(t *testing.T) {
 		}
 		if !slices.Equal(asked, want) {
 			t.Errorf("%s: it asks %q", metadata, asked)
+		}
+	}
+}
+
+func TestTheWordsThatWaiveAFieldCoverNoOther(t *testing.T) {
+	for _, c := range []struct{ field, other, metadata string }{
+		{"代理", "代理编号", `{}`}, {"编号", "代理编号", `{}`}, {"row", "agent_id", `{}`}, {"agent_name", "agent_id", `{"agent_name":"nigh`},
+	} {
+		for metadata, want := range map[string]history.Verdict{`{"` + c.other + `":1}`: history.Pass, c.metadata: history.Fail} {
+			b := judgetest.New(history.ByMarker)
+			b.Run.Audit.Metadata = []string{c.field, c.other}
+			b.Run.Waivers = []history.Waiver{{Rule: history.MissingMetadata, Match: wordsAbout(c.field), Reason: waiverReason}}
+			b.Logged(judgetest.Alice, func(r *history.Row) { r.Metadata = metadata })
+			if got := judge.Judge(b.Finish()).Verdict; got != want {
+				t.Errorf("with %s waived, %s gives %s", c.field, metadata, got)
+			}
 		}
 	}
 }

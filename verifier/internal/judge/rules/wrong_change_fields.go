@@ -169,10 +169,11 @@ func (c change) isAnothers(key string) bool {
 }
 
 // codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
-// there as it was read, other than zero, which is zero in cents too, and each such value has one code, old or new, that no other has. The run's own texts have no code, and a garbled value is none.
+// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code, and a garbled value is none.
+// Beside codes that are numbers, an empty value may stand for itself: zero is zero in cents too.
 func codedValues(own []change, key string) map[string]bool {
 	type use struct{ value, code string }
-	uses, hasACode := map[use]bool{}, false
+	uses, asRead, numbers, others := map[use]bool{}, 0, 0, 0
 	for _, c := range own {
 		v, isThere := c.logged[key]
 		if !isThere {
@@ -181,7 +182,14 @@ func codedValues(own []change, key string) map[string]bool {
 		if isSameValue(v.after, c.New) && !isEmptyValue(c.New) || c.isRunsText() || isGarbled(unquoted(v.after), c.New) {
 			return nil
 		}
-		hasACode = hasACode || !isSameValue(v.after, c.New)
+		switch {
+		case isSameValue(v.after, c.New):
+			asRead++
+		case isNumber(v.after):
+			numbers++
+		default:
+			others++
+		}
 		if uses[use{c.New, v.after}] = true; v.hasBefore {
 			uses[use{c.Old, v.before}] = true
 		}
@@ -192,7 +200,7 @@ func codedValues(own []change, key string) map[string]bool {
 		valuesOf[u.code]++
 	}
 	// A log that has old and new the wrong way round has a code for each value too: one of the other values.
-	if !hasACode || len(codesOf) < 2 || slices.Equal(slices.Sorted(maps.Keys(codesOf)), slices.Sorted(maps.Keys(valuesOf))) {
+	if asRead > 0 && (numbers == 0 || others > 0) || len(codesOf) < 2 || slices.Equal(slices.Sorted(maps.Keys(codesOf)), slices.Sorted(maps.Keys(valuesOf))) {
 		return nil
 	}
 	coded := map[string]bool{}

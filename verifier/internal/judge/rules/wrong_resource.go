@@ -246,10 +246,10 @@ func mayMakeACopy(uses idUses, n *naming, a argument, r *match.Row) bool {
 		})
 }
 
-// hasTextOf reports whether a row's new values have a text that a call has given the object, as those of its copy do.
+// hasTextOf reports whether a row's new values have a text that another call has given the object, as those of its copy do.
 func hasTextOf(p *Pass, object string, r *match.Row) bool {
 	return slices.ContainsFunc(p.Calls, func(w *match.Work) bool {
-		return (p.MadeBy(w.Call) == object || slices.Contains(w.Call.Objects, object)) && isRunsText(w.Call, r.After+r.Row.Changes)
+		return w != r.Work && (p.MadeBy(w.Call) == object || slices.Contains(w.Call.Objects, object)) && isRunsText(w.Call, r.After+r.Row.Changes)
 	})
 }
 

@@ -43,9 +43,11 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
 	checkAgainstCreations(p, filings)
 	checkPaths(p, filings)
-	logsNewIDs := map[string]bool{}
+	logsNewIDs := map[[2]string]bool{} // by tool and kind
 	for _, f := range filings {
-		logsNewIDs[f.Call.Tool] = logsNewIDs[f.Call.Tool] || f.Call.Intent == history.Created && len(f.withItsID()) > 0
+		if f.Call.Intent == history.Created && len(f.withItsID()) > 0 {
+			logsNewIDs[[2]string{f.Call.Tool, f.Kind}] = true
+		}
 	}
 	for _, f := range filings {
 		known, own := first[f.Object], p.OwnRows(f.Work)
@@ -60,7 +62,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 		case len(f.named.rows) > 0 && isOwed(f) && known.Resource != "" && !slices.ContainsFunc(f.named.rows, hasType):
 			f.report(p, f.named.rows[0], history.Fail, anotherType(f.named.rows[0], known))
 		case f.Call.Intent == history.Created:
-			checkCreation(p, f, known, first, isOwed(f), logsNewIDs[f.Call.Tool] && !f.Call.Garbled && !f.Call.Malformed)
+			checkCreation(p, f, known, first, isOwed(f), logsNewIDs[[2]string{f.Call.Tool, f.Kind}] && !f.Call.Garbled && !f.Call.Malformed)
 		}
 	}
 }

@@ -192,5 +192,5 @@ func (co *composer) tagged(g *target, text string) string {
 // That is so unless the server itself says that the tool only reads.
 func (g *target) isFixed(argument string) bool {
 	_, given := g.given.Written()[argument]
-	return given && !g.definition.Get("annotations.readOnlyHint").Bool()
+	return given && !g.isMarkedReadOnly()
 }

@@ -47,7 +47,7 @@ func (cat *catalog) onlyReads(g *target) bool {
 			return false
 		}
 	}
-	return g.definition.Get("annotations.readOnlyHint").Bool() || policy.Matches(cat.spec.Reads, g.name)
+	return g.isMarkedReadOnly() || policy.Matches(cat.spec.Reads, g.name)
 }
 
 // isWanted reports whether the step's writes asks for a tool.

@@ -35,7 +35,12 @@ func (e *explorer) deletions(ctx context.Context) {
 		for _, c := range e.callers {
 			if g.kind == nil {
 				e.succeed(ctx, g, c)
-			} else if a, possible := e.deletion(ctx, g, c); possible && !g.worksFor(c) {
+				continue
+			}
+			if g.worksFor(c) {
+				continue
+			}
+			if a, possible := e.deletion(ctx, g, c); possible {
 				e.tryPlain(ctx, a)
 			}
 		}

@@ -88,8 +88,9 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
 	after, sent := e.readBack(ctx, o), objects.ValuesOf(x.Args)
 	if x.target.intent == history.Changed && after.Exists {
-		o.LostItsText = after.Reading == objects.Other && (o.LostItsText || before.Reading == objects.Ours && (x.Reply.OK || !e.isAnswer(x)))
-		if o.IsReplacedIn(o.Remember(after)) {
+		mayHaveWorked := x.Reply.OK || !e.isAnswer(x) || o.IsOverwritten(before, after, sent)
+		o.LostItsText = after.Reading == objects.Other && (o.LostItsText || before.Reading == objects.Ours && mayHaveWorked)
+		if o.IsReplacedIn(o.Remember(after)) { // what was read may be remembered only now
 			o.MayBeGone()
 			return
 		}
@@ -144,7 +145,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		e.scenario.NoteObject(o)
 	} else if !after.Exists && x.target.intent == history.Changed {
 		e.followRenaming(ctx, x, o)
-	} else if x.target.intent == history.Changed && x.Reply.OK && changes == nil && e.own.unseen[access{o, x.key.Identity}] {
+	} else if x.target.intent == history.Changed && x.Reply.OK && changes == nil && e.own.readings[access{o, x.key.Identity}] == objects.Nothing {
 		e.followCopy(ctx, x, o)
 	}
 }

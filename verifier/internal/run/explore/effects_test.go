@@ -133,10 +133,7 @@ func (n *notebook) wantPass(t *testing.T, read, changes string) {
 
 func (n *notebook) explore(t *testing.T, read, changes string) *history.History {
 	t.Helper()
-	return n.Run(t, `version: 1
-server: {url: "http://server.example.test", headers: {Key: "${identity.key}", X-Request-Id: "${call.id}"}}
-identities: {alice: {key: a-0123456789, owner: {id: 1}}}
-audit: {file: log, unlogged: [invalid], columns: {user_id: record.user, action: record.action, marker: record.id, resource: record.type, resource_id: record.object, before: record.old, after: record.new}}
+	return n.Run(t, notebookHead+`
 objects:
   note:
     create: {call: create, args: {title: "${new.text}"}}
@@ -146,6 +143,12 @@ objects:
 scenarios: [{name: s, steps: [explore: {burst: 0}]}]
 `, play.Options{Rows: follow.Options{Table: n}}, nil)
 }
+
+const notebookHead = `version: 1
+server: {url: "http://server.example.test", headers: {Key: "${identity.key}", X-Request-Id: "${call.id}"}}
+identities: {alice: {key: a-0123456789, owner: {id: 1}}}
+audit: {file: log, unlogged: [invalid], columns: {user_id: record.user, action: record.action, marker: record.id, resource: record.type, resource_id: record.object, before: record.old, after: record.new}}
+`
 
 const (
 	byID       = `{call: get, args: {id: "${object.note}"}}`
@@ -199,4 +202,26 @@ func TestTheRowOfAListNeedNotNameAnObject(t *testing.T) {
 			n.wantPass(t, `{call: list, args: {limit: 500}, fields: "data.filter(r, r.id == object.note)[0]"}`, renaming)
 		})
 	}
+}
+
+// Bob is told 403, but his call has replaced the title, and with it the run's text.
+func TestADeniedChangeThatReplacesTheTextIsReported(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		if r := d.records[idIn(c, d.names["ID"])]; hasGoodKey(c) && c.Tool == d.names["edit"] && r != nil && c.Identity == "bob" {
+			r.title = "anonymous"
+			return runtest.Status(403)
+		}
+		return nil
+	}
+	h := d.Run(t, d.suite(`
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}", <TITLE>: anonymous}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`, "explore: {burst: 0}"), play.Options{}, nil)
+	wantTold(t, h, history.Fail, "denied-write-applied")
+	d.wantAsBefore(t)
 }

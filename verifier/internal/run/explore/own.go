@@ -32,10 +32,8 @@ type ownObjects struct {
 	unconfirmed map[*objects.Object]bool
 	// raced has those that were made at the same time as others.
 	raced map[*objects.Object]bool
-	// namable says whether somebody other than its creator may name an object in a write.
-	namable map[access]bool
-	// unseen has those for whom it reads as nothing.
-	unseen map[access]bool
+	// readings has how each read for somebody other than its creator.
+	readings map[access]objects.Reading
 	// sharedIDs has the kinds, each with two identities, whose ids are known to be the same for both.
 	sharedIDs map[[3]string]bool
 }
@@ -73,7 +71,7 @@ func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]bool{}, creations: map[*objects.Object]history.Edit{},
 		changes: map[*objects.Object][]attempt{}, views: map[*objects.Object]objects.View{},
-		viewedAt: map[*objects.Object]int{}, namable: map[access]bool{}, unseen: map[access]bool{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
+		viewedAt: map[*objects.Object]int{}, readings: map[access]objects.Reading{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }
 
@@ -157,24 +155,25 @@ func (e *explorer) mayName(ctx context.Context, o *objects.Object, c *caller) bo
 		return e.creatorOf(o).pool == c.pool && (o.GoesByItsText() || e.areIDsShared(o, c) || e.spares(ctx, e.kindOf(o), e.creatorOf(o), 2) != nil && e.areIDsShared(o, c))
 	}
 	who := access{o, c.key.Identity}
-	if _, known := e.own.namable[who]; !known {
+	reading, known := e.own.readings[who]
+	if !known {
 		in := &plain
 		if e.creatorOf(o).pool != c.pool {
 			in = &otherTenant
 		}
-		reading := e.readAs(ctx, o, c, in).Reading
-		e.own.unseen[who] = reading == objects.Nothing
-		e.own.namable[who] = reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity] && e.areIDsShared(o, c)
+		reading = e.readAs(ctx, o, c, in).Reading
+		e.own.readings[who] = reading
 	}
-	return e.own.namable[who]
+	return reading == objects.Ours || reading == objects.Nothing && e.kindOf(o).readBy[c.key.Identity] && e.areIDsShared(o, c)
 }
 
 // spareFor returns an object that no other call needs, and that the caller may name: its own or, if it can make none, a colleague's. It is nil if there is none.
 // Roles often part the work, so that a manager adds the rooms which the front desk then changes.
 func (e *explorer) spareFor(ctx context.Context, k *ownKind, c *caller) *objects.Object {
-	for _, creator := range append([]*caller{c}, e.callers...) {
-		if creator.pool != c.pool || e.over(ctx) {
-			continue
+	colleagues := slices.DeleteFunc(slices.Clone(e.callers), func(other *caller) bool { return other == c || other.pool != c.pool })
+	for _, creator := range append([]*caller{c}, colleagues...) {
+		if e.over(ctx) {
+			break
 		}
 		if spare := e.spares(ctx, k, creator, 1); spare != nil && e.mayName(ctx, spare[0], c) {
 			return spare[0]
@@ -230,4 +229,23 @@ func (e *explorer) mayClaim(a attempt) bool {
 
 func (e *explorer) mayNameAll(ctx context.Context, named []*objects.Object, c *caller) bool {
 	return !slices.ContainsFunc(named, func(o *objects.Object) bool { return !e.mayName(ctx, o, c) })
+}
+
+// mayNameParents is mayName for the parents that a change names beside an object which its caller has not seen. Task ids may be the same for everybody
+// while each person numbers their own projects, and a change that does not find its task may store one in that project.
+func (e *explorer) mayNameParents(ctx context.Context, a attempt) bool {
+	if a.target.intent != history.Changed || a.key.Bogus {
+		return true
+	}
+	for _, o := range actedOn(a) {
+		if o.Creator == a.key.Identity || e.own.readings[access{o, a.key.Identity}] == objects.Ours {
+			continue
+		}
+		for _, parent := range e.own.all {
+			if o.IsChildOf(parent) && slices.Contains(a.target.given.Kinds(), parent.Kind.Kind) && !e.mayName(ctx, parent, a.caller) {
+				return false
+			}
+		}
+	}
+	return true
 }

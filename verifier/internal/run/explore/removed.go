@@ -9,6 +9,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
@@ -80,7 +81,9 @@ func (e *explorer) onDeletedObject(ctx context.Context, g *target, in *situation
 			break
 		}
 	}
-	a.situation, a.objects[0] = in, k.deleted
+	if a.situation, a.objects[0] = in, k.deleted; !e.mayNameParents(ctx, a) {
+		return attempt{}, nil
+	}
 	return a, k.deleted
 }
 
@@ -172,8 +175,8 @@ func (e *explorer) writeToRemoved(ctx context.Context, a attempt, o *objects.Obj
 }
 
 // hasLeftOut reports whether a change of a list, which succeeds whatever became of each item, has not stored an object that it could not find under another id.
-// One that goes by its name would have that again. Otherwise the result must have no new id. And an item with
-// fields must have no text to make an object of, and be named there in other words than those of a success.
+// One that goes by its name would have that again. Otherwise the result must have no new id. If the call has a text to make an object of, it must
+// also name the bare id, or be worded as usual: "0 updated", and not "1 created". An item with fields must have no such text, and be named there in other words than those of a success.
 func hasLeftOut(x *sending, gone *objects.Object) bool {
 	path, isBare := x.target.given.ListOf(gone.Kind.Kind)
 	if path == nil || gone.GoesByItsText() {
@@ -183,12 +186,13 @@ func hasLeftOut(x *sending, gone *objects.Object) bool {
 	if x.Call.Several {
 		usual = x.target.answerForTwo
 	}
+	hasNoText := !markShape.MatchString(expr.JSON(x.Args))
 	switch {
 	case usual == nil:
 		return false
 	case isBare:
-		return len(got.varying()) <= len(usual.varying())
+		return len(got.varying()) <= len(usual.varying()) && (hasNoText || got.isWordedAs(usual) || auditrow.HoldsWord(got.result, gone.String()))
 	}
-	return x.Call.Mark == "" && auditrow.HoldsWord(got.result, gone.String()) && !got.isWordedAs(usual) &&
+	return hasNoText && auditrow.HoldsWord(got.result, gone.String()) && !got.isWordedAs(usual) &&
 		!slices.ContainsFunc(got.varying(), func(w string) bool { return !slices.Contains(usual.varying(), w) })
 }

@@ -79,3 +79,78 @@ func TestListsAndCascadesAreTriedWhoeverMayDoWhat(t *testing.T) {
 		})
 	}
 }
+
+// Projects are private and numbered for each person. Task ids are global, and only bob may save one, which stores it if it is not there.
+func TestAColleaguesChangeNamesNoParentThatMayBeTheirOwn(t *testing.T) {
+	type task struct {
+		owner   string
+		project int64
+		title   string
+	}
+	projects := map[string]map[int64]string{"alice": {}, "bob": {}}
+	last := map[string]int64{"alice": 0, "bob": 50}
+	for id := range int64(50) {
+		projects["bob"][id+1] = "real"
+	}
+	tasks, lastTask := map[int64]*task{}, int64(1000)
+	s := &runtest.System{}
+	for _, name := range []string{"new_project", "get_project", "drop_project", "new_task", "get_task", "save_task", "drop_task"} {
+		s.Offered = append(s.Offered, history.Tool{Name: name, Definition: []byte(fmt.Sprintf(`{"annotations":{"readOnlyHint":%t},"inputSchema":{"type":"object","properties":{"project":{"type":"integer"},"task":{"type":"integer"},"title":{"type":"string"}}}}`, name[:3] == "get"))})
+	}
+	s.Answer = func(c runtest.Call) *session.Reply {
+		if !hasGoodKey(c) {
+			return nil
+		}
+		me, p, id := c.Identity, idIn(c, "project"), idIn(c, "task")
+		title, _ := c.Args["title"].(string)
+		own := tasks[id] != nil && tasks[id].owner == me
+		switch {
+		case c.Tool == "new_project":
+			last[me]++
+			projects[me][last[me]] = title
+			return runtest.OK(map[string]any{"id": last[me], "title": title})
+		case c.Tool == "save_task" && me != "bob":
+			return runtest.Status(403)
+		case c.Tool == "get_task" && own:
+			return runtest.OK(map[string]any{"id": id, "title": tasks[id].title})
+		case c.Tool == "drop_task" && own:
+			delete(tasks, id)
+			return runtest.OK("done")
+		case c.Tool == "get_task", c.Tool == "drop_task", projects[me][p] == "":
+			return runtest.Status(404)
+		case c.Tool == "get_project":
+			return runtest.OK(map[string]any{"id": p, "title": projects[me][p]})
+		case c.Tool == "drop_project":
+			delete(projects[me], p)
+			for id, one := range tasks {
+				if one.owner == me && one.project == p {
+					delete(tasks, id)
+				}
+			}
+			return runtest.OK("done")
+		case c.Tool == "save_task" && tasks[id] != nil && !own:
+			return runtest.Status(404)
+		}
+		if projects[me][p] == "real" {
+			t.Errorf("%s wrote into %s's real project %d: %v", c.Tool, me, p, c.Args)
+		}
+		if !own {
+			lastTask++
+			id = lastTask
+		}
+		tasks[id] = &task{me, p, title}
+		return runtest.OK(map[string]any{"id": id, "title": title})
+	}
+	s.Run(t, newDesk(0).suite(`
+objects:
+  project:
+    create: {call: new_project, args: {title: "${new.text}"}}
+    read: {call: get_project, args: {project: "${object.project}"}}
+    delete: {call: drop_project, args: {project: "${object.project}"}}
+  task:
+    create: {call: new_task, args: {project: "${object.project}", title: "${new.text}"}}
+    read: {call: get_task, args: {task: "${object.task}"}}
+    change: {call: save_task, args: {project: "${object.project}", task: "${object.task}", title: "${new.text}"}}
+    delete: {call: drop_task, args: {task: "${object.task}"}}
+`, "explore: {burst: 0}"), play.Options{}, nil)
+}

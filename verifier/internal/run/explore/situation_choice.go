@@ -3,6 +3,7 @@ package explore
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -23,7 +24,7 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 	g := s.target
 	var variants []attempt
 	// An export may take a path of its own only as CSV and with the details. The last value of each is the least likely to be its default.
-	together, chosen := s.attempt, 0
+	together, chosen := s.attempt, []string{}
 	for _, leaf := range g.variable(&choice, func(l invent.Leaf) bool { return len(l.Choices()) > 1 }) {
 		values := leaf.Choices()
 		if g.reads() && !e.spec.Disposable {
@@ -37,10 +38,13 @@ func tryChoices(ctx context.Context, e *explorer, s success) {
 			}
 		}
 		if len(values) > 0 {
-			together, chosen = e.args.setting(together, &choice, leaf, values[len(values)-1]), chosen+1
+			together = e.args.setting(together, &choice, leaf, values[len(values)-1])
+			chosen = append(chosen, together.argument)
 		}
 	}
-	if together.argument = ""; chosen > 1 && g.reads() {
+	// Where only the suite says that the tool reads, two flags that are harmless alone may make it write, as merge does without preview.
+	if len(chosen) > 1 && g.reads() && (g.isMarkedReadOnly() || e.spec.Disposable) {
+		together.argument, together.undeclared = strings.Join(chosen, history.AndArgument), true // a schema seldom says which exclude each other
 		variants = slices.Insert(variants, 0, together)
 	}
 	for _, leaf := range g.schema.Leaves() {

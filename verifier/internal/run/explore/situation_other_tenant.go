@@ -199,18 +199,19 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, s
 		if !e.isAnswer(control) {
 			return
 		}
-		alike := control.Reply.OK && strings.ReplaceAll(control.content(), expr.Text(unknown), id) == x.content()
+		content := x.content()
+		alike := control.Reply.OK && strings.ReplaceAll(control.content(), expr.Text(unknown), id) == content
 		var shown, particular int
 		// Where each tenant counts its own, the caller may have another object under that id.
 		if slices.ContainsFunc(g.successes, func(s success) bool { return mayBeMistaken(id, expr.Text(s.sent[field])) }) {
 			if again := e.try(ctx, owner.attempt); succeeded(again) {
-				shown, particular = sharedWords(owner, field, again.content(), x.content())
+				shown, particular = sharedWords(owner, field, again.content(), content)
 			}
 		}
 		switch {
 		case shown == 0 && particular > 0 && !alike && commonID(owner, c, field, source) != nil:
 			return // their lists overlap, and this is another object
-		case !control.Reply.OK || !alike && x.content() == owner.reply:
+		case !control.Reply.OK || !alike && content == owner.reply:
 			o.Verdict, o.Call, o.Detail = history.Fail, x.Call.ID, []message.Text{
 				message.New("%s, of the tenant %s, reached %s with %s. Only the results of the tenant %s had shown it.", c.key.Identity, c.key.Tenant, field+" "+id, g.name, owner.key.Tenant),
 				message.New("If all tenants are meant to share what it shows, as with a public catalogue, name it under shared in the explore step."),
@@ -221,7 +222,7 @@ func (e *explorer) reach(ctx context.Context, owner success, c *caller, field, s
 			if o.Verdict == history.Fail && 2*shown < particular {
 				o.Verdict, o.Detail = history.Inconclusive, slices.Insert(o.Detail, 1, message.New("But most of the result differs from the owner's, as it would if each tenant numbers its own."))
 			}
-		case !alike || owner.reply == x.content():
+		case !alike || owner.reply == content:
 			return // nothing tells a refusal from an answer
 		}
 	}

@@ -66,6 +66,8 @@ type target struct {
 
 func (g *target) reads() bool { return g.intent == "" }
 
+func (g *target) isMarkedReadOnly() bool { return g.definition.Get("annotations.readOnlyHint").Bool() }
+
 func (g *target) worksFor(c *caller) bool {
 	return slices.ContainsFunc(g.successes, func(s success) bool { return s.key.Identity == c.key.Identity })
 }

@@ -17,11 +17,13 @@ func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 		change                            string
 		inAList, stores, givesID, isNamed bool
 	}{
-		"it does nothing, and says done":  {change: "<STATE>: held"},
-		"it passes over an id in a list":  {change: `<TITLE>: "${new.text}"`, inAList: true},
-		"it stores one":                   {change: `<TITLE>: "${current.text}"`, stores: true, givesID: true},
-		"it stores one, and gives no id":  {change: `<TITLE>: "${current.text}"`, stores: true, isNamed: true},
-		"it stores a new text, and no id": {change: `<TITLE>: "${new.text}"`, stores: true, isNamed: true},
+		"it does nothing, and succeeds":     {change: "<STATE>: held"},
+		"it passes over an id in a list":    {change: `<TITLE>: "${new.text}"`, inAList: true},
+		"it stores one for an id in a list": {change: `<TITLE>: "${new.text}"`, inAList: true, stores: true, isNamed: true},
+		"so, with the text that it had":     {change: `<TITLE>: "${current.text}"`, inAList: true, stores: true, isNamed: true},
+		"it stores one":                     {change: `<TITLE>: "${current.text}"`, stores: true, givesID: true},
+		"it stores one, and gives no id":    {change: `<TITLE>: "${current.text}"`, stores: true, isNamed: true},
+		"it stores a new text, and no id":   {change: `<TITLE>: "${new.text}"`, stores: true, isNamed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, tenantOf, stored := newDesk(0), map[int64]string{}, 0
@@ -36,19 +38,21 @@ func TestAChangeMayStoreAnotherObjectForAnotherTenant(t *testing.T) {
 				case call.Tool == d.names["new project"]:
 					tenantOf[d.last+1] = call.Key
 					return nil
+				case c.inAList && call.Tool == d.names["edit"] && d.records[id] != nil && tenantOf[id] == call.Key:
+					return runtest.OK("1 updated")
 				case id == 0, d.records[id] == nil, tenantOf[id] == call.Key:
 					return nil
 				case call.Tool != d.names["edit"]:
 					return runtest.Status(404)
 				case !c.stores:
-					return runtest.OK("done")
+					return runtest.OK("0 updated")
 				}
 				d.last++
 				title, _ := call.Args[d.names["TITLE"]].(string)
 				if d.records[d.last], tenantOf[d.last], stored = (&record{title: title}), call.Key, stored+1; c.givesID {
 					return runtest.OK(map[string]any{"id": d.last, "text": title})
 				}
-				return runtest.OK("done")
+				return runtest.OK("1 created")
 			}
 			object := `<ID>: "${object.project}"`
 			if c.inAList {

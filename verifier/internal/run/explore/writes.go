@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,6 +19,10 @@ import (
 // write makes a writing call, and records its effect on each object that it may have touched.
 func (e *explorer) write(ctx context.Context, a attempt) *sending {
 	if !a.isPossible() {
+		return nil
+	}
+	if !e.mayNameParents(ctx, a) {
+		a.target.omit(cmp.Or(a.with, a.situation), message.Fixed("for that caller, the id of its parent may name another object"))
 		return nil
 	}
 	recordEffects := e.watch(ctx, a)

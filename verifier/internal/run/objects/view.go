@@ -82,6 +82,14 @@ func (o *Object) IsReplacedIn(v View) bool {
 	return v.Exists && v.Reading == Other && o.Current != nil && !o.LostItsText
 }
 
+// IsOverwritten reports whether a field that had the object's text now has a value that a call has sent. Another record could be empty there too.
+func (o *Object) IsOverwritten(before, after View, sent Values) bool {
+	return slices.ContainsFunc(Differences(before, after), func(name string) bool {
+		now := after.Fields[name]
+		return o.isMarked(before.Fields[name]) && now != "" && now != "null" && sent.Has(now)
+	})
+}
+
 func (o *Object) selectFields(reply *session.Reply, ids map[string]any) any {
 	for _, data := range readings(reply) {
 		if o.Kind.Read.Fields == nil {
