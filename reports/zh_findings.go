@@ -503,7 +503,7 @@ var chineseFindings = map[string]string{
 	"some of its values sound as if they changed data":                                                                    "它的某些取值看起来会修改数据",
 	"leaving an argument out could make it act on more":                                                                   "省略参数可能扩大其作用范围",
 	"there is nothing that explore may call: no tool is marked read-only; name tools under reads, or add objects":         "explore 没有可调用的工具：没有任何工具标记为只读；请在 reads 下列出工具，或添加 objects",
-	"for that caller, the id of its parent may name another object": "对该调用者来说，其上级对象的 id 可能指向别的对象",
+	"for that caller, the id of its parent may name another object":                                                       "对该调用者来说，其上级对象的 id 可能指向别的对象",
 	"for the other tenant, the id may name another object":                                                                "对另一个租户而言，该 ID 可能指向别的对象",
 	"without its answer, its object could not be found and deleted":                                                       "没有应答就无法找到并删除其对象",
 	"%s succeeded, but nothing showed that the id in its result is the new %s's, so no more were made.":                   "%s 成功了，但无法证明其结果中的 id 属于新建的 %s，因此没有再创建。",
