@@ -93,6 +93,12 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 		"one creation has the id 0":                      {[]change{{"create_ticket", func(_ string, r *history.Row) { r.ResourceID = "0" }}}, wrongResource},
 		"one creation has no type":                       {[]change{{"create_comment", typed("")}}, wrongResource},
 		"a creation has its type, and its parent's id":   {[]change{{"create_comment", parentsID}}, wrongResource},
+		"a change has its type, and its parent's id":     {[]change{{"update_comment", parentsID}}, wrongResource},
+		"so, where no read has an id":                    {[]change{{"get", noID}, {"update_comment", parentsID}}, wrongResource},
+		"a deletion has its type, and its parent's id":   {[]change{{"get", noID}, {"delete_comment", parentsID}}, wrongResource},
+		"a change has its owner's id":                    {[]change{{"get", noID}, {"update", func(_ string, r *history.Row) { r.ResourceID = "1" }}}, wrongResource},
+		"a change under its parent":                      {[]change{{"update_comment", underParent}}, "pass"},
+		"so, with one type for all":                      {[]change{{"_", typed("desk")}, {"update_comment", parentsID}}, "pass"},
 		"no read has an id":                              {[]change{{"get", noID}}, "pass"},
 		"one read has no id":                             {[]change{{"get_comment", noID}}, wrongResource},
 		"one read has its id only in some other column":  {[]change{{"get_comment", func(_ string, r *history.Row) { r.ResourceID = "" }}}, "pass"},
@@ -238,6 +244,26 @@ func TestACreationsRowMustNotHaveAnotherValueThanWasStored(t *testing.T) {
 			}
 			wantSummary(t, h, c.want)
 		})
+	}
+}
+
+// Each comment is stored with the state open. The second one's creation is logged on its ticket, with the ticket's own state.
+func TestAParentsValueIsNotHeldAgainstItsNewChild(t *testing.T) {
+	for id, want := range map[string]string{"4": "pass", "tickets/4": "pass", "5": "fail wrong-change"} {
+		h := lives(history.ByMarker, func(tool, parent string, r *history.Row) {
+			if tool == "create_comment" && parent == "4" {
+				r.ResourceID, r.After = id, strings.Replace(r.After, "open", "answered", 1)
+				if id != "5" {
+					r.Resource = "ticket"
+				}
+			}
+		})
+		for _, call := range h.Calls {
+			if call.Tool == "create_comment" {
+				h.Stored = append(h.Stored, &history.Stored{Call: call.ID, Values: map[string]string{"state": "open"}})
+			}
+		}
+		wantSummary(t, h, want)
 	}
 }
 

@@ -253,7 +253,10 @@ func checkFalseChanges(p *Pass, textsOfKind map[string][]string) {
 	}
 }
 
-// isAbout reports whether one of a call's rows is that of its object. Without an id to go by, that takes a marker, and no other row.
+// isAbout reports whether one of a call's rows is that of its object. Without an id to go by, that takes a marker,
+// no other row, and no id of another object that the call names. A creation has its parents among its objects.
 func isAbout(p *Pass, r *match.Row, object string) bool {
-	return holdsID(r.ResourceID, object) || p.ByMarker() && len(p.OwnRows(r.Work)) == 1 && !slices.Contains(r.Work.Call.Parents, r.ResourceID)
+	c := r.Work.Call
+	return holdsID(r.ResourceID, object) ||
+		p.ByMarker() && len(p.OwnRows(r.Work)) == 1 && !slices.ContainsFunc(slices.Concat(c.Objects, c.Parents), func(id string) bool { return holdsID(r.ResourceID, id) })
 }

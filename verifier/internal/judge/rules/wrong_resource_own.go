@@ -41,7 +41,7 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	checkItems(p, all)
 	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
-	checkAgainstCreations(p, filings)
+	checkAgainstCreations(p, filings, first)
 	checkPaths(p, filings)
 	logsNewIDs := map[[2]string]bool{} // by tool and kind
 	for _, f := range filings {
@@ -68,7 +68,8 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 }
 
 // checkAgainstCreations finds a row that has the type of its object's creation and another id, where the creation's had the id as callers know it.
-func checkAgainstCreations(p *Pass, filings []filing) {
+// It may have its parent's id only if the parent may have that type too.
+func checkAgainstCreations(p *Pass, filings []filing, first map[view.Object]*match.Row) {
 	made := map[view.Object]*match.Row{}
 	for _, f := range filings {
 		switch known, rows := made[f.Object], f.named.rows; {
@@ -76,10 +77,30 @@ func checkAgainstCreations(p *Pass, filings []filing) {
 			made[f.Object] = rows[0]
 		case f.Call.Intent == history.Created:
 			delete(made, f.Object)
-		case known != nil && len(rows) == 1 && rows[0].Resource == known.Resource && !holdsID(rows[0].ResourceID, f.ID) && !slices.Contains(f.Related, rows[0].ResourceID):
+		case known == nil || len(rows) != 1 || rows[0].Resource != known.Resource || holdsID(rows[0].ResourceID, f.ID):
+		case !slices.Contains(f.Related, rows[0].ResourceID) || isUnderAnotherChild(rows[0], f.rowsOfRelated(rows[0].ResourceID, first)):
 			f.report(p, rows[0], history.Fail, anotherID(known))
 		}
 	}
+}
+
+// rowsOfRelated returns the first rows of the objects that a related id may mean.
+func (f filing) rowsOfRelated(id string, first map[view.Object]*match.Row) (rows []*match.Row) {
+	for o, row := range first {
+		if o.ID == id && o.Kind != f.Kind && o.Tenant == f.Tenant {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// isUnderAnotherChild reports whether a row has the id of a parent, and a type that is not the parent's. Comment 5 of ticket 4 is then logged as comment 4.
+func isUnderAnotherChild(r *match.Row, parents []*match.Row) bool {
+	return r.Resource != "" && hasIDOfAny(r, parents) && !slices.ContainsFunc(parents, func(parent *match.Row) bool { return parent.Resource == r.Resource })
+}
+
+func hasIDOfAny(r *match.Row, others []*match.Row) bool {
+	return slices.ContainsFunc(others, func(other *match.Row) bool { return other.ResourceID == r.ResourceID })
 }
 
 // checkPaths is for a child whose id in the log has its parent's too, as 4/1 has for note 1 of patient 4. A call that gives both
@@ -183,18 +204,12 @@ func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*m
 	// MayBeFiledSo is set if the row has an id that the call gave, or one under which the parent may be logged.
 	r, mayBeFiledSo := f.named.rows[i], f.named.right
 	for _, id := range f.Related {
-		var parents []*match.Row
-		for o, row := range first {
-			if o.ID == id && o.Kind != f.Kind && o.Tenant == f.Tenant {
-				parents = append(parents, row)
-			}
-		}
-		hasItsID := func(parent *match.Row) bool { return parent.ResourceID == r.ResourceID }
-		if isOwed && r.Resource != "" && slices.ContainsFunc(parents, hasItsID) && !slices.ContainsFunc(parents, func(parent *match.Row) bool { return parent.Resource == r.Resource }) {
-			mayBeFiledSo = false // with the parent's id and the child's type, it is found under some other child
+		parents := f.rowsOfRelated(id, first)
+		if isOwed && isUnderAnotherChild(r, parents) {
+			mayBeFiledSo = false
 			break
 		}
-		mayBeFiledSo = mayBeFiledSo || parents == nil || slices.ContainsFunc(parents, hasItsID)
+		mayBeFiledSo = mayBeFiledSo || parents == nil || hasIDOfAny(r, parents)
 	}
 	switch {
 	case mayBeFiledSo:

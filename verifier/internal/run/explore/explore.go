@@ -181,6 +181,7 @@ func (e *explorer) goThrough(ctx context.Context) {
 		}
 	})
 	e.inEachSituation(ctx, func(s *situation) calls { return s.once })
+	e.changeDistinctObjects(ctx)
 	if e.suite.FewSessions {
 		defer e.endKeys(ctx) // it then ends the callers' own
 	} else {

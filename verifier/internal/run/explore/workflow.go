@@ -145,24 +145,23 @@ func (e *explorer) tryValues(ctx context.Context, s success, variants []attempt)
 			a.target.omit(a.situation, tooManyValues)
 		case !succeeded(e.try(ctx, s.attempt)):
 			made++
-			e.tryOnNewObject(ctx, a)
+			used := a.named()[0]
+			if spare := e.spares(ctx, e.kindOf(used), e.creatorOf(used), 1); spare != nil {
+				e.tryOnSpare(ctx, a, spare[0])
+			}
 		}
 	}
 }
 
-func (e *explorer) tryOnNewObject(ctx context.Context, a attempt) {
-	used := a.named()[0]
-	spare := e.spares(ctx, e.kindOf(used), e.creatorOf(used), 1)
-	if spare == nil {
-		return
-	}
-	e.own.kept[spare[0]] = true
-	way := e.own.changes[used]
+// tryOnSpare makes a change on another object, which first gets the changes that the attempt's own had before it.
+func (e *explorer) tryOnSpare(ctx context.Context, a attempt, spare *objects.Object) {
+	e.own.kept[spare] = true
+	way := e.own.changes[a.named()[0]]
 	if i := slices.IndexFunc(way, func(step attempt) bool { return step.target == a.target }); i >= 0 {
 		way = way[:i]
 	}
 	for _, step := range append(slices.Clone(way), a) {
-		if step.objects = slices.Concat(spare, step.objects[1:]); !e.mayNameAll(ctx, step.objects, step.caller) || !succeeded(e.try(ctx, step)) {
+		if step.objects = append([]*objects.Object{spare}, step.objects[1:]...); !e.mayNameAll(ctx, step.objects, step.caller) || !succeeded(e.try(ctx, step)) {
 			return
 		}
 	}
