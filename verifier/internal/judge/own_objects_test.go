@@ -430,3 +430,20 @@ func TestAToolThatTakesAListMayHaveItsIDsInAnotherColumn(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+// A change of a comment is logged on its ticket. One of a comment that does not exist has no ticket to go on.
+func TestAFailureNeedNotBeFiledUnderAParent(t *testing.T) {
+	for resource, want := range map[string]string{"ticket": "pass", "comment": "fail wrong-resource"} {
+		h := lives(history.ByMarker, func(tool, parent string, r *history.Row) {
+			if tool == "update_comment" && resource == "ticket" {
+				r.Resource, r.ResourceID = resource, parent
+			}
+		})
+		last := len(h.Calls) - 2
+		h.Effects = slices.DeleteFunc(h.Effects, func(e *history.Effect) bool { return e.Call == h.Calls[last].ID })
+		call, row := h.Calls[last], h.Rows[last]
+		call.MadeUpID, call.Argument, call.Outcome = true, "comment", history.OutcomeError
+		row.Resource, row.ResourceID, row.Before, row.After, row.Outcome = "remark", "5", "", "", history.RowFailure
+		wantSummary(t, h, want)
+	}
+}

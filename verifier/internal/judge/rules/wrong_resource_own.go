@@ -298,6 +298,7 @@ func creationsWithTheID(p *Pass, all *allNamings) map[string]*naming {
 }
 
 // checkUnknownIDs finds a call for an id that does not exist, whose row has the id and the tool's action, but another type than its successes.
+// Those may be filed under the object's parent, which an unknown id does not have.
 func checkUnknownIDs(p *Pass, all *allNamings) {
 	successes := map[[2]string][]*match.Row{}
 	for _, n := range all.list {
@@ -309,7 +310,8 @@ func checkUnknownIDs(p *Pass, all *allNamings) {
 	}
 	for _, n := range all.list {
 		if i := slices.IndexFunc(n.objects, n.holds); n.Call.MadeUpID && n.Ending == outcome.Failed && len(n.rows) == 1 && i >= 0 && n.rows[0].Resource != "" {
-			if usual := successes[[2]string{n.Call.Tool, n.rows[0].Action}]; len(usual) == 1 && usual[0].Resource != "" && usual[0].Resource != n.rows[0].Resource {
+			if usual := successes[[2]string{n.Call.Tool, n.rows[0].Action}]; len(usual) == 1 && usual[0].Resource != "" && usual[0].Resource != n.rows[0].Resource &&
+				!all.underParent[[2]string{n.Call.Tool, usual[0].Resource}] {
 				reportResource(p, n, n.objects[i], n.rows[0], history.Fail, anotherType(n.rows[0], usual[0]))
 			}
 		}
