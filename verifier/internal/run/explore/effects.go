@@ -87,13 +87,10 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	indirect := !slices.Contains(x.objects, o)
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
 	after, sent := e.readBack(ctx, o), objects.ValuesOf(x.Args)
-	if x.target.intent == history.Changed && after.Exists {
-		mayHaveWorked := x.Reply.OK || !e.isAnswer(x) || o.IsOverwritten(before, after, sent)
-		o.LostItsText = after.Reading == objects.Other && (o.LostItsText || before.Reading == objects.Ours && mayHaveWorked)
-		if o.IsReplacedIn(o.Remember(after)) { // what was read may be remembered only now
-			o.MayBeGone()
-			return
-		}
+	if x.target.intent == history.Changed && !e.isStillOurs(ctx, x, o, before, after) {
+		o.HiddenBy = e.log.Text(x.target.name)
+		o.MayBeGone()
+		return
 	}
 	changed := func() []string {
 		return slices.DeleteFunc(objects.Differences(before, after), func(name string) bool {

@@ -44,6 +44,8 @@ type target struct {
 	renames, hides bool
 	// replaced counts the objects that it has hidden when it was given some other value than at first.
 	replaced int
+	// erasures has the objects whose text it may have replaced with something of its own.
+	erasures []*erasure
 	// hasDeleted is set once a read has shown a deletion of its to work. Spared has the objects that read as before after one.
 	hasDeleted bool
 	spared     []*objects.Object

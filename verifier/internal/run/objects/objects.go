@@ -27,8 +27,8 @@ type Object struct {
 	Sent Values
 	// Current is what its read last showed of it.
 	Current any
-	// LostItsText is set once a call of the run's has left it without any of its texts. Only then is one that reads so still taken for it.
-	LostItsText bool
+	// StandIns has what a change of the run's has put in place of its last text, by field. It is then known by that.
+	StandIns Values
 	// ID is nil until it is known to be the run's own. Returned is the id that its creation gave, which may not be.
 	ID, Returned any
 	// Parents has, by kind, the ids of the objects that its creation named, and of their parents.

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ func (o *Object) View(reply *session.Reply) View {
 	}
 	view := View{Reading: Other, data: data, Fields: map[string]string{}}
 	switch {
-	case slices.Contains([]string{"null", "{}", "[]", ""}, expr.Text(data)):
+	case isEmpty(expr.Text(data)):
 		return View{Reading: Nothing, sure: true}
 	case o.StandsBeside(id, data), o.isMarked(data) && !holds(data, id), o.isMarked(data) && o.StandsBeside(id, Data(reply)):
 		view.Reading = Ours
@@ -77,18 +78,43 @@ func (o *Object) Remember(v View) View {
 	return v
 }
 
-// IsReplacedIn reports whether the id now shows something without the object's text, and no call of the run's has done that.
+// IsReplacedIn reports whether the id now shows something without the object's text, or what stands in for that.
 func (o *Object) IsReplacedIn(v View) bool {
-	return v.Exists && v.Reading == Other && o.Current != nil && !o.LostItsText
+	for name, standIn := range o.StandIns {
+		if v.Fields[name] == standIn {
+			return false
+		}
+	}
+	return v.Exists && v.Reading == Other && o.Current != nil
 }
 
-// IsOverwritten reports whether a field that had the object's text now has a value that a call has sent. Another record could be empty there too.
-func (o *Object) IsOverwritten(before, after View, sent Values) bool {
-	return slices.ContainsFunc(Differences(before, after), func(name string) bool {
-		now := after.Fields[name]
-		return o.isMarked(before.Fields[name]) && now != "" && now != "null" && sent.Has(now)
+// InPlaceOfText returns what a later view has in the fields by which the object was known.
+// Many records are empty in some field, so an empty one is returned only if all are.
+func (o *Object) InPlaceOfText(before, after View) Values {
+	all, filled := Values{}, Values{}
+	for name, old := range before.Fields {
+		if _, isStandIn := o.StandIns[name]; isStandIn || o.isMarked(old) {
+			if all[name] = after.Fields[name]; !isEmpty(all[name]) {
+				filled[name] = all[name]
+			}
+		}
+	}
+	if len(filled) > 0 {
+		return filled
+	}
+	return all
+}
+
+// Explains reports whether one of those values is the call's own: it was sent, or the result has it, or it holds the object's text.
+func (o *Object) Explains(values, sent Values, reply *session.Reply) bool {
+	returned := Values{}
+	flatten(Data(reply), "", returned)
+	return slices.ContainsFunc(slices.Collect(maps.Values(values)), func(value string) bool {
+		return !isEmpty(value) && (sent.Has(value) || reply.OK && returned.Has(value) || o.isMarked(value))
 	})
 }
+
+func isEmpty(value string) bool { return slices.Contains([]string{"null", "{}", "[]", ""}, value) }
 
 func (o *Object) selectFields(reply *session.Reply, ids map[string]any) any {
 	for _, data := range readings(reply) {

@@ -1,0 +1,69 @@
+package explore
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
+)
+
+// Say that after anonymize(7), record 7 reads "Guest" where it had our text. The tool may have done that. Or it has removed our object,
+// and 7 is somebody's new record, which we must not delete. The tool has done it if it leaves the same in another object of ours.
+
+// An erasure has what an object read with in place of its text, and the fields that read as before.
+type erasure struct {
+	object       *objects.Object
+	values, kept objects.Values
+}
+
+// isLike reports whether two objects were left with the same, but for their ids, as with "Guest 7" and "Guest 8".
+// If the tool makes its values up, each must have kept something that tells it from the other, such as the time of its creation.
+func (a *erasure) isLike(b *erasure) bool {
+	isSame := func(x, y string) bool {
+		return x == y || strings.ReplaceAll(x, a.object.String(), "") == strings.ReplaceAll(y, b.object.String(), "")
+	}
+	for name, value := range a.kept {
+		if other, isKept := b.kept[name]; isKept && !isSame(value, other) && !auditrow.HoldsWord(value, a.object.String()) {
+			return true
+		}
+	}
+	return a.object != b.object && maps.EqualFunc(a.values, b.values, isSame)
+}
+
+// isStillOurs reports whether the id has not gone to another record during a change.
+func (e *explorer) isStillOurs(ctx context.Context, x *sending, o *objects.Object, before, after objects.View) bool {
+	if after.Reading == objects.Ours {
+		o.StandIns = nil
+	}
+	if !o.IsReplacedIn(after) {
+		return true
+	}
+	this := &erasure{o, o.InPlaceOfText(before, after), maps.Clone(after.Fields)}
+	maps.DeleteFunc(this.kept, func(name, value string) bool { return value != before.Fields[name] })
+	if !o.Explains(this.values, objects.ValuesOf(x.Args), x.Reply) && !e.erasesAlike(ctx, x, this) {
+		return false
+	}
+	o.StandIns = this.values
+	o.Remember(after)
+	return true
+}
+
+// erasesAlike reports whether the tool does the same to another object. The first time, it makes the call again to see.
+func (e *explorer) erasesAlike(ctx context.Context, x *sending, this *erasure) bool {
+	g := x.target
+	if g.erasures = append(g.erasures, this); len(g.erasures) > 1 || !x.Reply.OK || x.key.Bogus {
+		return slices.ContainsFunc(g.erasures, this.isLike)
+	}
+	spare := e.spareFor(ctx, e.kindOf(this.object), x.caller)
+	if spare == nil {
+		return false
+	}
+	again := x.attempt
+	again.objects = slices.Clone(x.objects)
+	again.objects[slices.Index(x.objects, this.object)], e.own.kept[spare] = spare, true
+	e.try(ctx, again)
+	return spare.StandIns != nil
+}

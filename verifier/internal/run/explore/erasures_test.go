@@ -1,0 +1,137 @@
+package explore_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
+	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
+)
+
+const changeWithoutAText = `
+objects:
+  project:
+    create: {call: <new project>, args: {<TITLE>: "${new.text}", <HOST>: h}}
+    read: {call: <show>, args: {<ID>: "${object.project}"}}
+    change: {call: <edit>, args: {<ID>: "${object.project}"}}
+    delete: {call: <drop>, args: {<ID>: "${object.project}"}}
+`
+
+// onEdit has the function answer each edit of a record that exists.
+func (d *desk) onEdit(edit func(id int64, r *record) *session.Reply) {
+	d.before = func(c runtest.Call) *session.Reply {
+		if id := idIn(c, d.names["ID"]); c.Tool == d.names["edit"] && hasGoodKey(c) && d.records[id] != nil {
+			return edit(id, d.records[id])
+		}
+		return nil
+	}
+}
+
+func TestAnObjectWhoseTextAToolErasesIsStillDeleted(t *testing.T) {
+	edits := 0
+	for name, c := range map[string]struct {
+		title   func(id int64) string
+		isShown bool
+	}{
+		"with a word":               {title: func(int64) string { return "访客" }},
+		"with nothing":              {title: func(int64) string { return "" }},
+		"with a word and the id":    {title: func(id int64) string { return fmt.Sprint("Guest ", id) }},
+		"with what its result says": {title: func(int64) string { edits++; return fmt.Sprint("Guest ", 1000+edits) }, isShown: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(0)
+			d.onEdit(func(id int64, r *record) *session.Reply {
+				if r.title = c.title(id); c.isShown {
+					return runtest.OK(map[string]any{"name": r.title})
+				}
+				return runtest.OK("done")
+			})
+			h := d.Run(t, d.suite(changeWithoutAText, "explore: {burst: 0}"), play.Options{}, nil)
+			wantTold(t, h, history.Pass, "nothing is left")
+			if d.wantAsBefore(t); !slices.ContainsFunc(h.Effects, (*history.Effect).Happened) {
+				t.Error("no change was recorded")
+			}
+		})
+	}
+}
+
+func TestAnObjectThatGetsARandomTextIsKnownByWhatItKeeps(t *testing.T) {
+	d, edits := newDesk(0), 0
+	d.before = func(c runtest.Call) *session.Reply {
+		switch id := idIn(c, d.names["ID"]); {
+		case d.records[id] == nil || !hasGoodKey(c):
+		case c.Tool == d.names["show"]:
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "created": 1_800_000_000 + 61*id})
+		case c.Tool == d.names["edit"]:
+			edits++
+			d.records[id].title = fmt.Sprint("Guest ", 1000+edits)
+			return runtest.OK("done")
+		}
+		return nil
+	}
+	wantTold(t, d.Run(t, d.suite(changeWithoutAText, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+}
+
+// Nothing shows that such a record is ours, so it is left. The other changes go on with a new one.
+func TestAnObjectThatGetsARandomTextIsSaidToBeLeft(t *testing.T) {
+	d, edits := newDesk(0), 0
+	d.before = func(c runtest.Call) *session.Reply {
+		if r := d.records[idIn(c, d.names["ID"])]; r != nil && hasGoodKey(c) && c.Args[d.names["ALL"]] == true {
+			edits++
+			r.title = fmt.Sprint("Guest ", 1000+edits)
+			return runtest.OK("done")
+		}
+		return nil
+	}
+	objects := strings.Replace(changeWithoutAText, `{call: <edit>, args: {<ID>: "${object.project}"}}`,
+		`[{call: <edit>, args: {<ID>: "${object.project}", <ALL>: true}}, {call: <edit>, args: {<ID>: "${object.project}", <STATE>: held}}]`, 1)
+	h := d.Run(t, d.suite(objects, "explore: {as: alice, burst: 0}"), play.Options{}, nil)
+	wantTold(t, h, history.Inconclusive, "it does not read as the object that the run made")
+	if edits != 2 || len(d.records) != 3+edits || !slices.ContainsFunc(h.Effects, func(e *history.Effect) bool { return len(e.Fields) == 1 && e.Fields[0].New == "held" }) {
+		t.Errorf("%d texts were erased, %d records are there, or the second change was not seen", edits, len(d.records))
+	}
+}
+
+// The change removes our object, and somebody's new record gets its id before we look.
+func TestARecordThatTakesTheIDDuringAChangeIsLeftAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		reply *session.Reply
+		// erasures is how often the tool first only erases the object's text.
+		erasures int
+	}{
+		"the change succeeds":          {reply: runtest.OK("done")},
+		"it fails":                     {reply: &session.Reply{Answered: true, Text: "it went wrong"}},
+		"its answer is lost":           {reply: &session.Reply{Trouble: "connection reset"}},
+		"the object has lost its text": {reply: runtest.OK("done"), erasures: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, others, edits := newDesk(0), map[int64]record{}, map[int64]int{}
+			d.onEdit(func(id int64, r *record) *session.Reply {
+				if edits[id]++; edits[id] <= c.erasures {
+					r.title = "Guest"
+					return runtest.OK("done")
+				}
+				if _, isTaken := others[id]; isTaken {
+					t.Errorf("somebody's record %d was changed", id)
+				}
+				others[id] = record{title: "payroll " + strings.Repeat("I", len(others)+1), state: "open"}
+				*r = others[id]
+				return new(*c.reply)
+			})
+			_, text := told(t, d.Run(t, d.suite(changeWithoutAText, "explore: {burst: 0}"), play.Options{}, nil))
+			if len(others) == 0 || strings.Contains(text, "nothing is left") {
+				t.Errorf("%d ids were taken, and the run says:\n%s", len(others), text)
+			}
+			for id, r := range others {
+				if d.records[id] == nil || *d.records[id] != r {
+					t.Errorf("somebody's record %d is now %v", id, d.records[id])
+				}
+			}
+		})
+	}
+}
