@@ -104,6 +104,18 @@ type turnedDown struct {
 
 func (e turnedDown) Unwrap() error { return e.error }
 
+// isAboutTheKey reports whether the status with which an action was turned down says that no further key can be made.
+// A 400 or a 422 may say that, or be a login's. So it counts only where the action gives each key an id, which a login does not.
+func isAboutTheKey(action suite.KeyActions, status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return false
+	case http.StatusConflict:
+		return action.Saves("key") || action.Saves("key_id")
+	}
+	return action.Saves("key_id")
+}
+
 func (h *Keys) mayBeAnOldKey(k *credential.Key) bool {
 	keys := &h.Suite.Keys
 	isByHand := slices.ContainsFunc(slices.Concat(keys.Issue, keys.Revoke), func(a *suite.KeyAction) bool { return a.Manual.IsSet() })
@@ -232,8 +244,7 @@ func (h *Keys) mint(ctx context.Context, actions suite.KeyActions, as, k *creden
 	}
 	switch {
 	case err != nil && value == "" && done.Status/100 == 4 && done.Status != http.StatusTooManyRequests && done.Status != http.StatusRequestTimeout:
-		last := actions[done.Last : done.Last+1]
-		return done, turnedDown{err, (last.Saves("key") || last.Saves("key_id")) && done.Status != http.StatusUnauthorized && done.Status != http.StatusForbidden}
+		return done, turnedDown{err, isAboutTheKey(actions[done.Last:done.Last+1], done.Status)}
 	case err == nil && value == "":
 		return done, message.Errorf("save.key gives no text; the reply has the shape %s, and a key may have been made that has to be revoked by hand", done.Shape())
 	case err == nil && actions.Saves("key_id") && k.ID == "":

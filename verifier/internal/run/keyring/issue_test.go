@@ -99,6 +99,22 @@ func TestALoginThatFailsTheSecondTimeShowsNothingOfTheKey(t *testing.T) {
 	}
 }
 
+// The login is the whole of keys.issue, and returns the person's standing token.
+func TestWithoutKeyIDsOnlyAConflictShowsThatTheFirstKeyIsNew(t *testing.T) {
+	for status, isNew := range map[int]bool{400: false, 422: false, 423: false, 409: true} {
+		s := &issuer{System: &runtest.System{}, issue: func(_ string, n int) action.Result {
+			if n > 1 {
+				return action.Result{Status: status, Rejection: "it was turned down"}
+			}
+			return token("alices-own", 200)
+		}}
+		result := judge.Findings(s.runWith(t, strings.Replace(runtest.Head, ", key_id: data.id", "", 1), "call: get"))
+		if (s.revoked != nil) != isNew || (result.Verdict == history.Pass) != isNew {
+			t.Errorf("after %d, %v were revoked, and the verdict is %s", status, s.revoked, result.Verdict)
+		}
+	}
+}
+
 // The service that keeps the keys is down at the run's end: revoking fails, and the gateway answers 401 to every key.
 func TestAKeyWhoseRevocationFailedIsNamedAlthoughItIsRefused(t *testing.T) {
 	system, isDown := &runtest.System{}, false
