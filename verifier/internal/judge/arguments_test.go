@@ -2,6 +2,7 @@ package judge
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -123,5 +124,27 @@ func TestAChangesRowMustNotLoseTheArgumentThatMadeIt(t *testing.T) {
 		b.Effects = []*history.Effect{{Call: b.Calls[len(b.Calls)-1].ID, Kind: "car", Object: "7", Fields: []history.FieldChange{{Name: "on", Old: "true", New: "false", Sent: true}}}}
 		b.Rows[len(b.Rows)-1].Objects = []string{"7"}
 		t.Run(name, func(t *testing.T) { wantSummary(t, b.Finish(), c.want) })
+	}
+}
+
+func TestAToolsRowsMustNotBeOneCallBehind(t *testing.T) {
+	// Each call is what it gave as q, and what its row has there. A dash is nothing.
+	for calls, want := range map[string]string{
+		"a a, b b, c c":               "pass",
+		"a -, b a, c b":               "fail wrong-arguments",
+		"a -, - a, b -, - b":          "fail wrong-arguments",
+		"name -, - name, b b, - name": "pass",
+		"a a, - a, b b, - b":          "pass",
+		"1 0, 2 1, 3 2":               "pass",
+	} {
+		t.Run(calls, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			for call := range strings.SplitSeq(calls, ", ") {
+				given, logged, _ := strings.Cut(call, " ")
+				asJSON := func(q string) string { return strings.Replace(fmt.Sprintf(`{"q":%q}`, q), `"q":"-"`, "", 1) }
+				b.searched(alice, asJSON(given), asJSON(logged))
+			}
+			wantSummary(t, b.Finish(), want)
+		})
 	}
 }

@@ -389,22 +389,6 @@ func TestACreationOfTwoObjectsMustNameBoth(t *testing.T) {
 	}
 }
 
-func TestAChildUnderItsParentsTypeIsDoubtedWhereOtherKindsHaveTheirOwn(t *testing.T) {
-	for resource, want := range map[string]string{"comment": "pass", "ticket": "inconclusive wrong-resource"} {
-		b := newBuilder(history.ByMarker)
-		b.maps(history.FieldResource, history.FieldResourceID)
-		for _, o := range [][4]string{{"tag", "tag", "2"}, {"ticket", "ticket", "3"}, {"comment", resource, "4", "3"}} {
-			call := b.explored(alice, "create_"+o[0], history.Plain, ok, `{}`)
-			call.Kind, call.Intent, call.Objects = o[0], history.Created, strings.Fields(o[3])
-			b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: o[2], Call: call.ID})
-			row := b.RowOf(call)
-			row.Resource, row.ResourceID = o[1], o[2]
-			b.Read(row)
-		}
-		wantSummary(t, b.Finish(), want)
-	}
-}
-
 func TestAToolThatTakesAListMayHaveItsIDsInAnotherColumn(t *testing.T) {
 	for after, want := range map[string]string{`{"ids":[%s]}`: "pass", `{"count":"%.0s"}`: "fail wrong-resource"} {
 		b := newBuilder(history.ByMarker)

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -65,6 +66,7 @@ func checkArguments(p *Pass) {
 		}
 	}
 	checkArgumentsOfReads(p, reads)
+	checkLaggingArguments(p, reads)
 	checkLostArguments(p, writes)
 	checkTextsOfWrites(p, slices.DeleteFunc(writes, func(c loggedCall) bool { return c.Call.Mark == "" }))
 }
@@ -123,6 +125,30 @@ func checkArgumentsOfReads(p *Pass, reads []loggedCall) {
 			if other := (argument{name, f.value}); isBeside && given[other] && !twin.logs(other) && !mayBeOfTheResult(other) && !mayBeTheGivers(p, f) {
 				reportArgument(p, c, own, f, message.New("For an identical call, %s has it as it was given.", auditrow.Name(p.Audit, place.row.Row)))
 				break
+			}
+		}
+	}
+}
+
+// checkLaggingArguments finds a tool whose rows are one call behind: an argument is not in its own call's row, but in that of the next call, which did not give it.
+// A default may be what the call before gave, so it takes two values of one argument. By window, rows that come late look the same.
+func checkLaggingArguments(p *Pass, reads []loggedCall) {
+	firstValue := map[[2]string]string{}
+	for i := 1; i < len(reads) && p.ByMarker(); i++ {
+		earlier, c := reads[i-1], reads[i]
+		for _, a := range earlier.arguments {
+			j := slices.IndexFunc(c.fields, func(f metadataField) bool { return f.is(a) })
+			if j < 0 || c.Call.Tool != earlier.Call.Tool || c.Ending != earlier.Ending || isSmall(a.value) || earlier.logs(a) || slices.Contains(c.arguments, a) {
+				continue
+			}
+			at := [2]string{c.Call.Tool, a.name}
+			if firstValue[at] = cmp.Or(firstValue[at], a.value); firstValue[at] != a.value {
+				p.Examined(c.Work)
+				p.Fail(c.Work, func() history.Witness {
+					return witness(c.Call, []*history.Row{c.fields[j].row.Row},
+						message.New("The metadata of %s has %s as %s, which this call did not give.", auditrow.Name(p.Audit, c.fields[j].row.Row), auditrow.Quote(a.value), c.fields[j].path[1:]),
+						message.New("The call before it did, and that one's rows lack it."))
+				})
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // checkItems finds a write on two objects that has a row for each, and files both under the same one. One row for the whole call may have either id.
@@ -28,6 +29,50 @@ func checkItems(p *Pass, all *allNamings) {
 	}
 }
 
+// checkChildren finds a child that went with its parent, and whose row has the child's type and another id: the parent's, say, or its sibling's.
+// One row for all children may have the id of any of them. First has the row by which each object's type and id are known.
+func checkChildren(p *Pass, filings []filing, first map[view.Object]*match.Row) {
+	type logged struct {
+		*match.Work
+		loggedID
+	}
+	isAChilds := map[logged]bool{}
+	for _, f := range filings {
+		if known := first[f.Object]; f.Indirect && known != nil {
+			isAChilds[logged{f.Work, loggedID{known.Resource, known.ResourceID}}] = true
+		}
+	}
+	for _, f := range filings {
+		known := first[f.Object]
+		if !f.Indirect || known == nil || known.Resource == "" {
+			continue
+		}
+		parent := first[view.Object{Tenant: f.Tenant, Kind: f.Call.Kind, ID: f.Related[0]}]
+		if parent == nil || parent.Resource == known.Resource || slices.ContainsFunc(rowsOrLateOnes(p.View, f.Work), func(r *match.Row) bool {
+			return r.Resource == known.Resource && (r.ResourceID == known.ResourceID || holdsID(r.ResourceID, f.ID))
+		}) {
+			continue
+		}
+		for _, r := range f.named.rows {
+			mayBeForAll := isAChilds[logged{f.Work, loggedID{r.Resource, r.ResourceID}}] && !f.named.hasTwin(r)
+			if r.Resource == known.Resource && slices.Contains(r.Objects, f.ID) && isSameForm(r.ResourceID, known.ResourceID) && !mayBeForAll {
+				p.Fail(f.Work, func() history.Witness {
+					return witness(f.Call, []*history.Row{r.Row}, message.New("%s took %s %s along.", f.Call.Tool, f.Kind, f.ID),
+						message.New("%s names the object %s.", auditrow.Name(p.Audit, r.Row), auditrow.Quote(r.ResourceID)), anotherID(known))
+				})
+				break
+			}
+		}
+	}
+}
+
+// hasTwin reports whether another of the call's rows says what this one does, of the same object.
+func (n *naming) hasTwin(r *match.Row) bool {
+	return slices.ContainsFunc(n.rows, func(other *match.Row) bool {
+		return other != r && other.ResourceID == r.ResourceID && other.Field == r.Field && sayTheSame(other, r)
+	})
+}
+
 // secondForOneID returns a row that says what an earlier one of the call does, of the same one of its objects, or nil.
 func (n *naming) secondForOneID(p *Pass) *match.Row {
 	objects := n.Call.Objects
@@ -39,10 +84,8 @@ func (n *naming) secondForOneID(p *Pass) *match.Row {
 			}
 		}
 	}
-	for i, r := range n.rows {
-		if slices.Contains(objects, r.ResourceID) && slices.ContainsFunc(n.rows[:i], func(earlier *match.Row) bool {
-			return earlier.ResourceID == r.ResourceID && earlier.Field == r.Field && sayTheSame(earlier, r)
-		}) {
+	for _, r := range slices.Backward(n.rows) {
+		if slices.Contains(objects, r.ResourceID) && n.hasTwin(r) {
 			return r
 		}
 	}

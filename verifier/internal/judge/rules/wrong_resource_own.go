@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,8 +38,10 @@ func checkOwnObjects(p *Pass, all *allNamings) {
 	}
 	checkTypes(p, filings)
 	checkItems(p, all)
-	filings = slices.DeleteFunc(filings, func(f filing) bool { return f.Indirect })
+	withChildren := filings
+	filings = slices.DeleteFunc(slices.Clone(filings), func(f filing) bool { return f.Indirect })
 	first, isOwed := firstRows(filings), idsOwed(p, filings)
+	checkChildren(p, withChildren, first)
 	checkAgainstCreations(p, filings, first)
 	checkPaths(p, filings)
 	logsNewIDs := map[[2]string]bool{} // by tool and kind
@@ -218,66 +219,6 @@ func checkCreation(p *Pass, f filing, known *match.Row, first map[view.Object]*m
 	default:
 		f.report(p, r, history.Inconclusive, anotherID(known)) // it may be the id of another kind of thing
 	}
-}
-
-// checkTypes finds a tool that logs its object's id under the type of another kind, as when delete_comment logs comment 7 as ticket 7.
-// A type may also be a module's or a route's, and then several kinds share it. So all tools of the
-// other kind must have that type, and at least as many tools of this kind must agree on a different one.
-func checkTypes(p *Pass, filings []filing) {
-	type use struct{ kind, tool string }
-	// usual has a row of each use whose calls all have the object's id, under one type.
-	usual, varies := map[use]*match.Row{}, map[use]bool{}
-	for _, f := range filings {
-		u, rows := use{f.Kind, f.Call.Tool}, f.withItsID()
-		for _, r := range rows {
-			usual[u] = cmp.Or(usual[u], r)
-			varies[u] = varies[u] || r.Resource != usual[u].Resource || r.Resource == ""
-		}
-		varies[u] = varies[u] || rows == nil && !slices.Contains(f.Related, f.ID)
-	}
-	tools := map[string]map[string]int{}
-	for u, r := range usual {
-		if tools[u.kind] == nil && !varies[u] {
-			tools[u.kind] = map[string]int{}
-		}
-		if !varies[u] {
-			tools[u.kind][r.Resource]++
-		}
-	}
-	isAnothers := func(kind, resource string) bool {
-		for other, types := range tools {
-			if other != kind && len(types) == 1 && types[resource] > 0 {
-				return true
-			}
-		}
-		return false
-	}
-	for _, f := range filings {
-		rows := f.withItsID()
-		if len(rows) == 0 || varies[use{f.Kind, f.Call.Tool}] || !isAnothers(f.Kind, rows[0].Resource) {
-			continue
-		}
-		if hasParentsType(f, filings, tools) {
-			f.report(p, rows[0], history.Inconclusive, message.New("That is the type of its parent, whose ids look the same, so a search by type and id may find the wrong object. If the type is a module's, add a waiver."))
-		}
-		for _, other := range filings {
-			u, types := use{other.Kind, other.Call.Tool}, tools[f.Kind]
-			if own := usual[u]; u.kind == f.Kind && own != nil && !varies[u] && !isAnothers(f.Kind, own.Resource) && types[own.Resource] >= types[rows[0].Resource] {
-				f.report(p, rows[0], history.Fail, anotherType(rows[0], own))
-				break
-			}
-		}
-	}
-}
-
-// hasParentsType reports whether all tools of a kind of child log the type of its parent, in a log that has other types too, and both count their ids.
-// Types has the number of tools, by kind and type.
-func hasParentsType(f filing, filings []filing, types map[string]map[string]int) bool {
-	own := slices.Collect(maps.Keys(types[f.Kind]))
-	hasOthers := slices.ContainsFunc(slices.Collect(maps.Values(types)), func(ofKind map[string]int) bool { return ofKind[own[0]] == 0 })
-	return len(own) == 1 && hasOthers && isNumber(f.ID) && slices.ContainsFunc(filings, func(parent filing) bool {
-		return parent.Kind != f.Kind && parent.Tenant == f.Tenant && slices.Contains(f.Related, parent.ID) && isNumber(parent.ID) && types[parent.Kind][own[0]] > 0
-	})
 }
 
 // creationsWithTheID returns, by the object's id, the creations whose one row has just that id. A deletion may be all that follows.

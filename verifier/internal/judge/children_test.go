@@ -1,0 +1,85 @@
+package judge
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcpverify/mcpverify/verifier/history"
+)
+
+// created logs the creation of an object under a type.
+func (b *builder) created(kind, resource, id string, parents ...string) {
+	call := b.explored(alice, "create_"+kind, history.Plain, ok, `{}`)
+	call.Kind, call.Intent, call.Objects = kind, history.Created, parents
+	b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: id, Call: call.ID})
+	row := b.RowOf(call)
+	row.Resource, row.ResourceID = resource, id
+	b.Read(row)
+}
+
+func TestTwoKindsMayShareATypeOnlyIfTheyShareACounter(t *testing.T) {
+	const doubted = "inconclusive wrong-resource"
+	// Each object is a kind, a type and an id, and perhaps its parent's id.
+	for objects, want := range map[string]string{
+		"tag tag 2, ticket ticket 30, comment comment 4 30":                   "pass",
+		"tag tag 2, ticket ticket 30, comment ticket 4 30":                    doubted,
+		"tag tag 2, ticket ticket 3, comment ticket 40 3, ticket ticket 4":    doubted,
+		"tag tag 2, ticket ticket 30, plan ticket 4":                          doubted,
+		"tag tag 2, ticket ticket 3, subtask ticket 4 3, ticket ticket 5":     "pass",
+		"tag tag 2, ticket ticket 9000000000007, plan ticket 1000000000004":   "pass",
+		"tag desk 2, ticket desk 30, comment desk 4 30":                       "pass",
+		"tag tag 2, ticket ticket 3, ticket ticket 4, delete, draft ticket 4": "pass",
+	} {
+		t.Run(objects, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			for object := range strings.SplitSeq(objects, ", ") {
+				if o := strings.Fields(object); len(o) > 1 {
+					b.created(o[0], o[1], o[2], o[3:]...)
+					continue
+				}
+				call := b.explored(alice, "purge", history.Plain, ok, `{}`)
+				call.Intent = history.Deleted
+				b.Read(b.RowOf(call))
+			}
+			wantSummary(t, b.Finish(), want)
+		})
+	}
+}
+
+// Deleting ticket 3 takes comments 7 and 8 along.
+func TestAChildThatGoesWithItsParentIsFiledUnderItsOwnID(t *testing.T) {
+	const wrong = "fail wrong-resource"
+	// Each further row is a type, an id, and the objects that its other columns name.
+	for rows, want := range map[string]string{
+		"comment 7 7, comment 8 8":   "pass",
+		"comment 7 7 8":              "pass",
+		"comment 7,8 7 8":            "pass",
+		"ticket 3 7, ticket 3 8":     "pass",
+		"comment 3 7, comment 3 8":   wrong,
+		"comment 7 7, comment 7 8":   wrong,
+		"comment 8 7, comment 8 8":   wrong,
+		"comment 7 7, comment 512 8": wrong,
+	} {
+		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
+			t.Run(rows+" by "+string(matching), func(t *testing.T) {
+				b := newBuilder(matching)
+				b.maps(history.FieldResource, history.FieldResourceID, history.FieldBefore)
+				b.created("ticket", "ticket", "3")
+				b.created("comment", "comment", "7", "3")
+				b.created("comment", "comment", "8", "3")
+				b.Wait(2 * settle)
+				call := b.explored(alice, "delete_ticket", "cascade", ok, `{"id":3}`)
+				call.Kind, call.Intent, call.Objects = "ticket", history.Deleted, []string{"3"}
+				b.Effects = []*history.Effect{{Call: call.ID, Kind: "ticket", Object: "3", Gone: true},
+					{Call: call.ID, Kind: "comment", Object: "7", Gone: true, Indirect: true}, {Call: call.ID, Kind: "comment", Object: "8", Gone: true, Indirect: true}}
+				for text := range strings.SplitSeq("ticket 3 3, "+rows, ", ") {
+					r, row := strings.Fields(text), b.RowOf(call)
+					row.Resource, row.ResourceID, row.Objects, row.Before = r[0], r[1], r[2:], `{"no":`+r[2]+"}"
+					b.Read(row)
+				}
+				wantSummary(t, b.Finish(), want)
+			})
+		}
+	}
+}
