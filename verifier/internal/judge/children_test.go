@@ -10,6 +10,7 @@ import (
 // created logs the creation of an object under a type.
 func (b *builder) created(kind, resource, id string, parents ...string) {
 	call := b.explored(alice, "create_"+kind, history.Plain, ok, `{}`)
+	kind, _, _ = strings.Cut(kind, "/") // what follows tells two tools apart
 	call.Kind, call.Intent, call.Objects = kind, history.Created, parents
 	b.Edits = append(b.Edits, &history.Edit{Kind: history.Created, Tool: call.Tool, Object: id, Call: call.ID})
 	row := b.RowOf(call)
@@ -21,14 +22,17 @@ func TestTwoKindsMayShareATypeOnlyIfTheyShareACounter(t *testing.T) {
 	const doubted = "inconclusive wrong-resource"
 	// Each object is a kind, a type and an id, and perhaps its parent's id.
 	for objects, want := range map[string]string{
-		"tag tag 2, ticket ticket 30, comment comment 4 30":                   "pass",
-		"tag tag 2, ticket ticket 30, comment ticket 4 30":                    doubted,
-		"tag tag 2, ticket ticket 3, comment ticket 40 3, ticket ticket 4":    doubted,
-		"tag tag 2, ticket ticket 30, plan ticket 4":                          doubted,
-		"tag tag 2, ticket ticket 3, subtask ticket 4 3, ticket ticket 5":     "pass",
-		"tag tag 2, ticket ticket 9000000000007, plan ticket 1000000000004":   "pass",
-		"tag desk 2, ticket desk 30, comment desk 4 30":                       "pass",
-		"tag tag 2, ticket ticket 3, ticket ticket 4, delete, draft ticket 4": "pass",
+		"tag tag 2, ticket ticket 30, comment comment 4 30":                              "pass",
+		"tag tag 2, ticket ticket 30, comment ticket 4 30":                               doubted,
+		"tag tag 2, ticket ticket 3, comment ticket 40 3, ticket ticket 4":               doubted,
+		"tag tag 2, ticket ticket 30, plan ticket 4":                                     doubted,
+		"tag tag 2, ticket ticket 3, subtask ticket 4 3, ticket ticket 5":                "pass",
+		"tag tag 2, ticket ticket 9000000000007, plan ticket 1000000000004":              "pass",
+		"tag tag 2, ticket ticket 30, plan/a ticket 4, plan/b ticket 5, plan/c plan 6":   doubted,
+		"tag tag 2, plan/a ticket 40, plan/b ticket 41, plan/c plan 42, ticket ticket 3": doubted,
+		"tag tag 2, ticket ticket 30, plan/a ticket 4, plan/c plan 6":                    "fail wrong-resource",
+		"tag desk 2, ticket desk 30, comment desk 4 30":                                  "pass",
+		"tag tag 2, ticket ticket 3, ticket ticket 4, delete, draft ticket 4":            "pass",
 	} {
 		t.Run(objects, func(t *testing.T) {
 			b := newBuilder(history.ByMarker)

@@ -44,13 +44,13 @@ func checkTypes(p *Pass, filings []filing) {
 		}
 		return false
 	}
-	rivals := kindsUnderOneType(p, tools)
+	countApart := separateCounters(p)
 	for _, f := range filings {
 		rows := f.withItsID()
 		if len(rows) == 0 || varies[use{f.Kind, f.Call.Tool}] || !isAnothers(f.Kind, rows[0].Resource) {
 			continue
 		}
-		if other := rivals[f.Kind]; other != "" {
+		if other := rivalFor(f.Kind, rows[0].Resource, tools, countApart); other != "" {
 			f.report(p, rows[0], history.Inconclusive, message.New("Its type %s is that of the kind %s too. Each kind counts its own ids, so a search by type and id may find the wrong object. If the type is a module's, add a waiver.",
 				auditrow.Quote(rows[0].Resource), other))
 		}
@@ -64,18 +64,18 @@ func checkTypes(p *Pass, filings []filing) {
 	}
 }
 
-// kindsUnderOneType returns the kinds that all tools log under the type of an earlier kind, each with that one, in a log that has other types too.
+// rivalFor returns the kind whose type this kind has too, in a log that has other types as well, or "". Of two that have no other, the later one is to blame.
 // A task and a subtask may rightly share a type, since they share a table. Their ids then come from one counter. Types has the number of tools, by kind and type.
-func kindsUnderOneType(p *Pass, types map[string]map[string]int) map[string]string {
-	rivals := map[string]string{}
-	for pair := range separateCounters(p) {
-		own := slices.Collect(maps.Keys(types[pair.later]))
-		if len(own) == 1 && types[pair.earlier][own[0]] > 0 &&
-			slices.ContainsFunc(slices.Collect(maps.Values(types)), func(ofKind map[string]int) bool { return ofKind[own[0]] == 0 }) {
-			rivals[pair.later] = min(pair.earlier, cmp.Or(rivals[pair.later], pair.earlier))
+func rivalFor(kind, resource string, types map[string]map[string]int, countApart map[kindPair]bool) string {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(types)), func(ofKind map[string]int) bool { return ofKind[resource] == 0 }) {
+		return ""
+	}
+	for _, other := range slices.Sorted(maps.Keys(types)) {
+		if len(types[other]) == 1 && types[other][resource] > 0 && (countApart[kindPair{other, kind}] || countApart[kindPair{kind, other}] && len(types[kind]) > 1) {
+			return other
 		}
 	}
-	return rivals
+	return ""
 }
 
 // A kindPair has two kinds, in the order in which the run first made one of each.
