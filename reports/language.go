@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/language"
-
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
@@ -21,17 +19,17 @@ const (
 	Chinese Language = "zh"
 )
 
-var chineseCatalogue = sync.OnceValue(func() *message.Catalogue {
+var chineseCatalogue = sync.OnceValue(func() message.Catalogue {
 	all := maps.Clone(chineseFindings)
 	maps.Copy(all, chineseReports)
-	return message.NewCatalogue(language.SimplifiedChinese, all)
+	return all
 })
 
-func (l Language) catalogue() *message.Catalogue {
+func (l Language) catalogue() message.Catalogue {
 	if l == Chinese {
 		return chineseCatalogue()
 	}
-	return message.English()
+	return message.English
 }
 
 // say words a message. Without arguments, an id that no catalogue knows is said as it stands.
@@ -45,10 +43,4 @@ func (l Language) say(id string, args ...any) string {
 // Word puts a message into the language.
 func (l Language) Word(m history.Message) string { return l.catalogue().Word(m) }
 
-func (l Language) words(texts []message.Text) []string {
-	lines := make([]string, len(texts))
-	for i, t := range texts {
-		lines[i] = l.catalogue().Word(t)
-	}
-	return lines
-}
+func (l Language) words(texts []message.Text) []string { return l.catalogue().Words(texts) }

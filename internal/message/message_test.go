@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/language"
-
 	"github.com/mcpverify/mcpverify/internal/testkit"
 )
 
@@ -18,7 +16,7 @@ func TestAMessageIsWordedAfterItWasStored(t *testing.T) {
 	testkit.Must(t, err)
 	var read Text
 	testkit.Must(t, json.Unmarshal(stored, &read))
-	chinese := NewCatalogue(language.Chinese, map[string]string{sentence: "%s。", "%s left %s of %s: %w": "%[3]s中%[1]s 留下%[2]s：%[4]s", "%d rows": "%s 条"})
+	chinese := Catalogue{sentence: "%s。", "%s left %s of %s: %w": "%[3]s中%[1]s 留下%[2]s：%[4]s", "%d rows": "%s 条"}
 	if got := read.String(); got != "GET 100%D left 1 row of 1200 rows: EOF." || !errors.Is(cause, io.EOF) {
 		t.Errorf("got %s", got)
 	}

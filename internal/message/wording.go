@@ -1,58 +1,41 @@
 package message
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/feature/plural"
-	"golang.org/x/text/language"
-	xmessage "golang.org/x/text/message"
-	"golang.org/x/text/message/catalog"
 )
 
-// A Catalogue words messages in one language. One that it does not know is worded by its id, in English.
-type Catalogue struct {
-	tag     language.Tag
-	entries catalog.Catalog
-}
+// A Catalogue words messages in one language: it has their formats by id. One that it does not know is worded by its id, in English.
+type Catalogue map[string]string
 
-// NewCatalogue makes a catalogue from formats by id.
-func NewCatalogue(tag language.Tag, formats map[string]string) *Catalogue {
-	entries := catalog.NewBuilder()
-	for id, format := range formats {
-		_ = entries.SetString(tag, id, format) // a test words every entry
-	}
-	return &Catalogue{tag, entries}
-}
+// English needs no entries.
+var English Catalogue
 
-// English has the messages whose id does not fit every number.
-var English = sync.OnceValue(func() *Catalogue {
-	entries := catalog.NewBuilder()
-	for id, one := range map[string]string{"%d rows": "%d row", "%d calls": "%d call", "%d times": "%d time"} {
-		_ = entries.Set(language.English, id, plural.Selectf(1, "%d", plural.One, one, plural.Other, id)) // a test words every entry
-	}
-	return &Catalogue{language.English, entries}
-})
+// singular has the English of the messages whose id does not fit the number 1.
+var singular = map[string]string{"%d rows": "%d row", "%d calls": "%d call", "%d times": "%d time"}
 
 // String words the text in English.
-func (t Text) String() string { return English().Word(t) }
+func (t Text) String() string { return English.Word(t) }
 
 // Strings words each of the texts in English.
-func Strings(texts []Text) []string {
+func Strings(texts []Text) []string { return English.Words(texts) }
+
+// Words words each of the texts.
+func (c Catalogue) Words(texts []Text) []string {
 	lines := make([]string, len(texts))
 	for i, t := range texts {
-		lines[i] = t.String()
+		lines[i] = c.Word(t)
 	}
 	return lines
 }
 
 // Word words a text.
-func (c *Catalogue) Word(t Text) string {
+func (c Catalogue) Word(t Text) string {
 	if t.ID == "" {
 		return t.Literal
 	}
@@ -69,7 +52,11 @@ func (c *Catalogue) Word(t Text) string {
 			return string(phrase)
 		}
 	}
-	return xmessage.NewPrinter(c.tag, xmessage.Catalog(c.entries)).Sprintf(t.ID, args...)
+	format := t.ID
+	if len(args) == 1 && args[0] == worded("1") {
+		format = cmp.Or(singular[t.ID], t.ID)
+	}
+	return fmt.Errorf(cmp.Or(c[t.ID], format), args...).Error() // Sprintf does not take %w
 }
 
 // capitalise leaves a suite's key, such as keys.issue, as it is written.
@@ -91,9 +78,4 @@ func (w worded) Format(out fmt.State, verb rune) {
 	_, _ = io.WriteString(out, string(w)) // it writes to memory
 }
 
-func (w worded) PluralForm(language.Tag, int) (plural.Form, int) {
-	if w == "1" {
-		return plural.One, 1
-	}
-	return plural.Other, -1
-}
+func (w worded) Error() string { return string(w) }
