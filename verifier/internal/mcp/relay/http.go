@@ -39,7 +39,6 @@ func newHTTP(ctx context.Context, endpoint session.Endpoint, receive func(string
 		r.learn(gjson.Get(frame, "result"))
 		receive(frame)
 	})
-	r.client.Transport = sessionKeeper{r.client.Transport, r}
 	return r
 }
 
@@ -48,22 +47,6 @@ func (r *remote) learn(result gjson.Result) {
 	defer r.mu.Unlock()
 	r.revision = cmp.Or(r.revision, result.Get("protocolVersion").Str)
 	maps.Copy(r.definitions, session.HeaderDefinitions(session.ParseTools(result.Get("tools").Array())))
-}
-
-// A sessionKeeper notes the session id.
-type sessionKeeper struct {
-	http.RoundTripper
-	remote *remote
-}
-
-func (k sessionKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := k.RoundTripper.RoundTrip(request)
-	if err == nil {
-		k.remote.mu.Lock()
-		defer k.remote.mu.Unlock()
-		k.remote.sessionID = cmp.Or(k.remote.sessionID, response.Header.Get("Mcp-Session-Id"))
-	}
-	return response, err
 }
 
 func (r *remote) Send(m Message) {
@@ -116,6 +99,9 @@ func (r *remote) do(ctx context.Context, method string, message gjson.Result, la
 		return err
 	}
 	defer response.Body.Close()
+	r.mu.Lock()
+	r.sessionID = cmp.Or(r.sessionID, response.Header.Get("Mcp-Session-Id"))
+	r.mu.Unlock()
 	_, err = io.Copy(io.Discard, response.Body) // reading it is what delivers its messages
 	return err
 }
