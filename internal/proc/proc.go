@@ -160,12 +160,10 @@ func (p *Process) Wait(limit time.Duration) bool {
 		return true
 	default:
 	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
 	select {
 	case <-p.done:
 		return true
-	case <-timer.C:
+	case <-time.After(limit):
 		return false
 	}
 }

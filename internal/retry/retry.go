@@ -32,12 +32,10 @@ func (p Policy) Do(ctx context.Context, try func() (again bool, pause time.Durat
 
 // Sleep waits, and reports false if the context ended first.
 func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return false
-	case <-timer.C:
+	case <-time.After(d):
 		return true
 	}
 }

@@ -1,6 +1,11 @@
 package suite
 
-import "github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
+import (
+	"maps"
+	"slices"
+
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
+)
 
 // A ClientEntry is a server as an MCP client's configuration describes it.
 type ClientEntry struct{ clientconfig.Entry }
@@ -16,13 +21,7 @@ func (v *validator) client(s *Server) {
 		v.notEmpty(&c.Source, "name", len(c.Name))
 		return
 	}
-	var overridden []string
-	for name := range s.Env {
-		overridden = append(overridden, name)
-	}
-	for name := range s.Headers {
-		overridden = append(overridden, name)
-	}
+	overridden := slices.AppendSeq(slices.Collect(maps.Keys(s.Env)), maps.Keys(s.Headers))
 	entry, err := clientconfig.Read(clientconfig.Query{File: c.Config, Dir: v.suite.Dir, Name: c.Name, Project: c.Project, Env: v.env, Overridden: overridden})
 	if err != nil {
 		v.add(c.entry("config").value, "%v", err)

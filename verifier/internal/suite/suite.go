@@ -10,6 +10,7 @@ package suite
 import (
 	"cmp"
 	"crypto/tls"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -368,15 +369,10 @@ type Scenario struct {
 
 // InFileOrder returns a section's names in the order in which they were written, those of included files first.
 func InFileOrder[T interface{ Place() Place }](section map[string]T) []string {
-	names := make([]string, 0, len(section))
-	for name := range section {
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b string) int {
+	return slices.SortedFunc(maps.Keys(section), func(a, b string) int {
 		p, q := section[a].Place(), section[b].Place()
 		return cmp.Or(q.Line/fileLines-p.Line/fileLines, p.Line-q.Line, p.Column-q.Column, cmp.Compare(a, b))
 	})
-	return names
 }
 
 // Ending returns the actions of a way to end a key: "revoke", "rotate", "expire" or "disable".

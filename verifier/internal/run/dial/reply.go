@@ -2,6 +2,7 @@ package dial
 
 import (
 	"context"
+	"sync"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
@@ -20,7 +21,7 @@ func callValue(reply *session.Reply) map[string]any {
 
 // WithReply adds what conditions read of a reply.
 func WithReply(scope *expr.Scope, reply *session.Reply) *expr.Scope {
-	return scope.With("call", expr.Lazy(func() map[string]any { return callValue(reply) })).With("data", expr.Lazy(reply.Data))
+	return scope.With("call", sync.OnceValue(func() any { return callValue(reply) })).With("data", sync.OnceValue(reply.Data))
 }
 
 // Refuses reports whether a reply meets keys.refused.

@@ -3,6 +3,7 @@ package follow
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,16 +64,16 @@ func (t *Trail) Conclude(ctx context.Context) {
 		return
 	}
 	t.Progress(history.Progress{Note: "reading the audit table once more"})
-	var last time.Time
+	ends := []time.Time{{}}
 	t.Journal.View(func(h *history.History) {
 		for _, call := range h.Calls {
-			last = latest(last, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered, nil).Due.Add(-t.Suite.Audit.Settle))
+			ends = append(ends, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered, nil).Due.Add(-t.Suite.Audit.Settle))
 		}
 		for _, revocation := range h.Revocations {
-			last = latest(last, revocation.End)
+			ends = append(ends, revocation.End)
 		}
 	})
-	if t.Pacer.FinalRead(ctx, last) {
+	if last := slices.MaxFunc(ends, time.Time.Compare); t.Pacer.FinalRead(ctx, last) {
 		t.shelveRest(ctx)
 		matched := t.match()
 		if matched.LacksRows() {
@@ -108,11 +109,4 @@ func (t *Trail) awaitLateRows(ctx context.Context, lastCall time.Time) {
 			}
 		}
 	}
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

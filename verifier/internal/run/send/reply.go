@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"unique"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -37,7 +38,7 @@ func (s *Sender) NoteReply(x *Exchange, requests []tap.Request) {
 	if args == nil {
 		args = map[string]any{}
 	}
-	x.Scope = dial.WithReply(x.Scope, reply).With("args", args).With("requests", expr.Lazy(func() []any { return tap.Values(requests) }))
+	x.Scope = dial.WithReply(x.Scope, reply).With("args", args).With("requests", sync.OnceValue(func() any { return tap.Values(requests) }))
 	call.Code, call.Foreign, call.NeedsInput, call.Tapped = reply.Code(), reply.Foreign, reply.NeedsInput, len(requests)
 	call.Rounds = reply.Rounds
 	switch refused := s.Sessions.Refuses(reply, x.Key) || x.Key.Withdrawn && call.Code == http.StatusForbidden; {

@@ -169,14 +169,3 @@ func Unmet(conditions []*Expr, scope *Scope) error {
 	}
 	return nil
 }
-
-// Lazy makes a value for a scope that is computed when it is first read. Scopes are read by one goroutine at a time.
-func Lazy[T any](compute func() T) func() any {
-	var value any
-	return func() any {
-		if compute != nil {
-			value, compute = compute(), nil
-		}
-		return value
-	}
-}

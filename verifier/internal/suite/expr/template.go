@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -76,12 +77,7 @@ func (t Template) IsSet() bool { return t.text != nil }
 
 // Uses reports whether any part reads the name.
 func (t Template) Uses(root string) bool {
-	for _, e := range t.Exprs {
-		if e.Uses(root) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.Exprs, func(e *Expr) bool { return e.Uses(root) })
 }
 
 // Value evaluates the template. One that is a single ${…} keeps the value's type.
