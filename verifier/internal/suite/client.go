@@ -7,11 +7,6 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 )
 
-// A ClientEntry is a server as an MCP client's configuration describes it.
-type ClientEntry struct{ clientconfig.Entry }
-
-func (e *ClientEntry) remote() bool { return e != nil && e.URL != "" }
-
 // client reads the entry that a server names. What the suite overrides need
 // not be resolvable in the file: that is how a key prompted for there is replaced.
 func (v *validator) client(s *Server) {
@@ -27,11 +22,11 @@ func (v *validator) client(s *Server) {
 		v.add(c.entry("config").value, "%v", err)
 		return
 	}
-	c.Entry = &ClientEntry{entry}
-	if c.Entry.SSE {
+	c.Entry = entry
+	if entry.SSE {
 		s.Transport = "sse"
 	}
-	if c.Entry.remote() {
+	if s.Remote() {
 		v.refuse(&s.Source, "an entry with a url", "env", "inherit")
 	} else {
 		v.refuse(&s.Source, "an entry with a command", "headers")

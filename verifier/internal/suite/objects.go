@@ -68,10 +68,7 @@ func (v Value) Uses(path ...string) (uses bool) {
 }
 
 // UsesCurrent reports whether a value reads a field of its object, as version: ${current.version} does.
-func (v Value) UsesCurrent() (uses bool) {
-	expr.EachRef(v.tree, func(ref expr.Ref) { uses = uses || ref.Path[0] == "current" })
-	return uses
-}
+func (v Value) UsesCurrent() bool { return v.Uses("current") }
 
 // Written returns a mapping as the suite has it, with its expressions unevaluated.
 func (v Value) Written() map[string]any {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/clientconfig"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -101,7 +102,7 @@ type Client struct {
 	Project string `key:"project" doc:"For Claude Code: the project whose entries apply. Default: the one that holds the suite."`
 
 	// Entry is the entry as a server, once it has been read.
-	Entry *ClientEntry
+	Entry clientconfig.Entry
 }
 
 // An Identity is a person with a key.

@@ -174,18 +174,6 @@ func (actions KeyActions) Saves(name string) bool {
 	return slices.ContainsFunc(actions, func(a *KeyAction) bool { _, ok := a.Save[name]; return ok })
 }
 
-// mapKeys checks the keys of a free mapping against the names that it takes.
-func (v *validator) mapKeys(e entry, given bool, what string, names []string) {
-	if !given {
-		return
-	}
-	for _, item := range v.entries(e.value) {
-		if !slices.Contains(names, item.key.Value) {
-			v.add(item.key, "unknown %s %q%s", what, item.key.Value, spelling.Hint(item.key.Value, names))
-		}
-	}
-}
-
 func (v *validator) identities() {
 	s := v.suite
 	if len(s.Identities) == 0 {

@@ -8,6 +8,7 @@ import (
 	"time"
 	_ "time/tzdata" // audit.timezone must work where the system has no zone files
 
+	"github.com/mcpverify/mcpverify/internal/spelling"
 	"github.com/mcpverify/mcpverify/internal/sqldsn"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
@@ -93,7 +94,11 @@ func (v *validator) audit() {
 }
 
 func (v *validator) columns(a *Audit) {
-	v.mapKeys(a.entry("columns"), a.has("columns"), "field", columnNames())
+	for name := range a.Columns {
+		if !slices.Contains(columnNames(), name) {
+			v.add(v.mapping(a.entry("columns").value).entry(name).key, "unknown field %q%s", name, spelling.Hint(name, columnNames()))
+		}
+	}
 	a.Mapping = map[string]map[history.Field]string{"dsn": DefaultColumns(), "otlp": otlpColumns()}[a.Kind]
 	if a.Mapping == nil {
 		a.Mapping = map[history.Field]string{}

@@ -29,7 +29,7 @@ func (v *validator) manner(sc *scenarioState, s *Step) {
 }
 
 // Remote reports whether the server is reached over HTTP.
-func (s *Server) Remote() bool { return s.URL.IsSet() || s.Client != nil && s.Client.Entry.remote() }
+func (s *Server) Remote() bool { return s.URL.IsSet() || s.Client != nil && s.Client.Entry.URL != "" }
 
 func (v *validator) explore(e *Explore) {
 	for _, name := range e.As {

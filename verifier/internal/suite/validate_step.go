@@ -185,7 +185,7 @@ func (v *validator) details(sc *scenarioState, s *Step, at position) {
 	case "explore":
 		v.explore(s.Explore)
 	case "start":
-		if sc.Server != nil && sc.Server.Command == nil && (sc.Server.Client == nil || sc.Server.Client.Entry.remote()) {
+		if sc.Server != nil && sc.Server.Command == nil && (sc.Server.Client == nil || sc.Server.Remote()) {
 			v.add(s.entry("start").key, "start needs a server that is a command")
 		}
 	case "revoke", "rotate", "expire":

@@ -102,11 +102,7 @@ func sendsTraceparent(server *suite.Server) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, "traceparent") })
 }
 
-func usesKey(t expr.Template) bool {
-	return slices.ContainsFunc(t.Exprs, func(e *expr.Expr) bool {
-		return slices.ContainsFunc(e.Refs, func(r expr.Ref) bool { return slices.Equal(r.Path, []string{"identity", "key"}) })
-	})
-}
+func usesKey(t expr.Template) bool { return t.Uses("identity", "key") }
 
 // SendsKey reports whether the scenario's server is given the key at all.
 func (d *Dialer) SendsKey(k *credential.Key) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
+	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
 // connectLimit is how long a person's conversation waits for the audit database.
@@ -34,7 +36,8 @@ func Record(ctx context.Context, s *suite.Suite, o play.Options, identity string
 		Steps: []history.PlannedStep{{ID: step.ID, Name: step.Name, Verb: step.Verb, Place: r.Plan.SuiteFile}},
 	}}
 	// The client's messages pass unchanged, so only a header can carry a marker.
-	if a := r.Plan.Audit; a != nil && !markedByHeader(s.Server) {
+	isMarked := slices.ContainsFunc(slices.Collect(maps.Values(s.Server.Headers)), func(header expr.Template) bool { return header.Uses("call") })
+	if a := r.Plan.Audit; a != nil && !isMarked {
 		a.Mapped = slices.DeleteFunc(a.Mapped, func(f history.Field) bool { return f == history.FieldMarker })
 	}
 	return r.Around(context.WithoutCancel(ctx), func() {
@@ -47,15 +50,6 @@ func Record(ctx context.Context, s *suite.Suite, o play.Options, identity string
 		kit.Sessions.Hurried = true
 		converse(ctx, kit, in, out)
 	})
-}
-
-func markedByHeader(server *suite.Server) bool {
-	for _, header := range server.Headers {
-		if header.Uses("call") {
-			return true
-		}
-	}
-	return false
 }
 
 func converse(signalled context.Context, kit *play.Kit, in io.Reader, out io.Writer) {

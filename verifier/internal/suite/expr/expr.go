@@ -65,9 +65,9 @@ func (e *Expr) MayBeBool() bool {
 	return kind == types.BoolKind || kind == types.DynKind
 }
 
-// Uses reports whether the expression reads the name.
-func (e *Expr) Uses(root string) bool {
-	return slices.ContainsFunc(e.Refs, func(r Ref) bool { return r.Path[0] == root })
+// Uses reports whether the expression reads a name, such as env, or a field of one, such as identity.key.
+func (e *Expr) Uses(path ...string) bool {
+	return slices.ContainsFunc(e.Refs, func(r Ref) bool { return slices.Equal(r.Path, path) })
 }
 
 // Eval evaluates the expression to a JSON value.

@@ -76,8 +76,8 @@ func closingBrace(s string) int {
 func (t Template) IsSet() bool { return t.text != nil }
 
 // Uses reports whether any part reads the name.
-func (t Template) Uses(root string) bool {
-	return slices.ContainsFunc(t.Exprs, func(e *Expr) bool { return e.Uses(root) })
+func (t Template) Uses(path ...string) bool {
+	return slices.ContainsFunc(t.Exprs, func(e *Expr) bool { return e.Uses(path...) })
 }
 
 // Value evaluates the template. One that is a single ${…} keeps the value's type.
