@@ -124,6 +124,7 @@ func TestWhatIsNoMistake(t *testing.T) {
 		withStep("", `{call: x, args: {a: "${env.?UNSET.orValue(1)}", b: "${has(env.UNSET) ? env.UNSET : ''}"}}`),
 		withStep("x-base: &base {call: x, timeout: 1s}", "{<<: *base, call: y}"),
 		withStep("", `{tools: , expect: ["tools.all(call, call.name != '')"]}`),
+		withStep("audit: {dsn: '${env.DSN}', columns: {address: ip, after: new_values}, expect: [\"row.address != '' && row.after != ''\"]}", "call: x"),
 		withStep("", "call: x") + "---\n",
 	} {
 		if _, err := parse(text); err != nil {

@@ -12,7 +12,7 @@ import (
 var shapes = map[string][]string{
 	"identity": {"name", "owner", "key", "key_id", "tenant", "vars"},
 	"call":     {"id", "traceparent", "tool", "ok", "is_error", "http_status", "rpc_code", "text", "code"},
-	"row":      {"id", "time", "actor_type", "user_id", "email", "action", "resource", "resource_id", "tenant", "metadata", "key_id", "marker", "outcome"},
+	"row":      columnNames(),
 	"new":      {"text", "number"},
 	"run":      {"id", "secret"},
 	"database": {"dsn", "host", "port", "name", "user", "password"},
