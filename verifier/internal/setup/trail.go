@@ -182,7 +182,7 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 		t.source = files
 		return t, func() { _ = files.Close() }, err
 	case st.Exec != nil || st.HTTP != "":
-		runner := &action.Runner{Dir: s.Here, Env: s.Env, Secrets: &s.secrets}
+		runner := &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &s.secrets} // the command's paths now start at the suite's folder
 		t.source, err = source.StartPolling(ctx, c, scope, func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
 			return runner.Run(ctx, a, scope, timeout, action.Ordinary)
 		})
