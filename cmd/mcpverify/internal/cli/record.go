@@ -61,6 +61,9 @@ func (c *recordCommand) printConfig(suite *verifier.Suite) error {
 	if c.As != "" {
 		e.Args = append(e.Args, "--as", c.As)
 	}
+	if c.Allure {
+		e.Args = append(e.Args, "--allure")
+	}
 	for _, tool := range c.Approve {
 		e.Args = append(e.Args, "--approve", tool)
 	}
