@@ -1,8 +1,6 @@
 package auditrow
 
 import (
-	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -41,18 +39,8 @@ func MissingFields(audit *history.Audit, row *history.Row) (missing []string) {
 	if !nesting.Valid(row.Metadata) {
 		return audit.Metadata
 	}
-	// One pass settles the usual row, whose fields are all there at the top.
-	var seen, filled uint64
-	gjson.Parse(row.Metadata).ForEach(func(key, value gjson.Result) bool {
-		if i := slices.Index(audit.Metadata, key.Str); i >= 0 && seen&(1<<i) == 0 {
-			if seen |= 1 << i; key.Type == gjson.String && hasValue(value) {
-				filled |= 1 << i
-			}
-		}
-		return bits.OnesCount64(seen) < len(audit.Metadata)
-	})
-	for i, name := range audit.Metadata {
-		if filled&(1<<i) == 0 && !hasValue(MetadataField(row.Metadata, name)) {
+	for _, name := range audit.Metadata {
+		if !hasValue(MetadataField(row.Metadata, name)) {
 			missing = append(missing, name)
 		}
 	}
