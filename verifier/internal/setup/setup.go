@@ -116,8 +116,6 @@ type survey struct {
 	where, zone string
 	settle      time.Duration
 	expect      []string
-	// receiver is the address of a webhook or of OTLP.
-	receiver string
 	// key is the expression for the identity's key, once one has been found.
 	key string
 	// needed are the variables that the suite reads and the caller has not set.

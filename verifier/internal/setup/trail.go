@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -176,31 +177,30 @@ func (s *survey) openStream(ctx context.Context, e *session.Endpoint) (_ *trail,
 	}
 	t, scope := &trail{columns: map[*history.Row]record{}}, (*expr.Scope)(nil).With("env", env)
 	c := source.Config{Audit: spec.Audit, Now: time.Now, Inspect: t.inspect, Other: func(string, bool) {}}
-	switch st := s.Stream; {
-	case st.File != "":
-		files, err := source.OpenFiles(c, textfile.Resolve(s.Here, st.File))
-		t.source = files
-		return t, func() { _ = files.Close() }, err
-	case st.Exec != nil || st.HTTP != "":
-		runner := &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &s.secrets} // the command's paths now start at the suite's folder
-		t.source, err = source.StartPolling(ctx, c, scope, func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
+	if !source.IsPushed(spec.Audit) {
+		spec.Dir = s.Dir // writeSource has made the paths start at the suite's folder
+		runner := &action.Runner{Dir: s.Dir, Env: s.Env, Secrets: &s.secrets}
+		t.source, err = source.Open(ctx, c, source.Surroundings{Scope: scope, Path: spec.Path, Act: func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
 			return runner.Run(ctx, a, scope, timeout, action.Ordinary)
-		})
+		}})
+		if files, isOpen := t.source.(io.Closer); isOpen {
+			return t, func() { _ = files.Close() }, err
+		}
 		return t, func() {}, err
 	}
 	spool, err := source.NewSpool(c, "", "the source")
 	if t.source = spool; err != nil {
 		return nil, nil, err
 	}
-	end := func() {}
-	if s.Stream.Output {
-		e.Stderr = spool.Writer
-	} else if s.receiver, end, err = spool.Receive(ctx, s.Stream.Port, s.Stream.OTLP); err != nil {
+	receiver, end, err := spool.Listen(ctx)
+	if err != nil {
 		return nil, nil, errors.Join(err, spool.Close())
 	}
-	if s.Stream.OTLP && e.Command != nil {
+	if s.Stream.Output {
+		e.Stderr = spool.Writer
+	} else if s.Stream.OTLP && e.Command != nil {
 		maps.Copy(e.Command.Env, otlpSettings)
-		e.Command.Env["OTEL_EXPORTER_OTLP_ENDPOINT"] = s.receiver
+		e.Command.Env["OTEL_EXPORTER_OTLP_ENDPOINT"] = receiver
 	}
 	return t, func() { end(); _ = spool.Close() }, nil
 }

@@ -48,14 +48,12 @@ type tail struct {
 	unended int64
 }
 
-func init() {
-	kinds["file"] = kind{open: func(_ context.Context, c Config, in Surroundings) (audit.Source, error) {
-		pattern, err := c.File.Render(in.Scope)
-		if err != nil {
-			return nil, err
-		}
-		return OpenFiles(c, in.Path(pattern))
-	}}
+func openPattern(_ context.Context, c Config, in Surroundings) (audit.Source, error) {
+	pattern, err := c.File.Render(in.Scope)
+	if err != nil {
+		return nil, err
+	}
+	return OpenFiles(c, in.Path(pattern))
 }
 
 // OpenFiles starts at the end of each file that is there.
@@ -94,7 +92,7 @@ func (f *Files) Silent() string {
 	if len(f.tails) == 0 {
 		return "no file matches " + f.store.Address
 	}
-	return f.unreadable()
+	return f.reader.Silent()
 }
 
 var packed = regexp.MustCompile(`\.(gz|bz2|xz|zst|zip)$`)

@@ -78,7 +78,7 @@ func TestAnAPIThatAlwaysOffersANextPage(t *testing.T) {
 	}))
 	defer server.Close()
 	runner := &action.Runner{Secrets: &secret.Set{}}
-	p, err := StartPolling(t.Context(), config(t, byAction+"http: {url: "+server.URL+"}"), nil, func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
+	p, err := poll(t, config(t, byAction+"http: {url: "+server.URL+"}"), nil, func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
 		return runner.Run(ctx, a, scope, time.Minute, action.Ordinary)
 	})
 	if testkit.Must(t, err); len(p.seen) != 1 || requests.Load() > 10 {
@@ -90,7 +90,7 @@ func TestExportsAsTheyReallyCome(t *testing.T) {
 	s, err := NewSpool(config(t, `otlp: {}, where: "true", columns: {action: "record.signal == 'log' ? record.body : record.links[0].trace_id"}`), "", "")
 	testkit.Must(t, err)
 	defer s.Close()
-	url, stop, err := s.Receive(t.Context(), 0, true)
+	url, stop, err := s.Listen(t.Context())
 	testkit.Must(t, err)
 	defer stop()
 	const entries = `{"resourceLogs": [{"scopeLogs": [{"logRecords": [{"body": {"stringValue": "twice"}}, {"body": {"stringValue": "twice"}}]}]}]}`

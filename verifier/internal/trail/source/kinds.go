@@ -9,16 +9,12 @@ import (
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
 
-// A kind is a way to get records. Its file adds it to kinds, under the key of suite.Audit that asks for it.
-type kind struct {
-	// open starts at the newest record. What it returns is closed at the end of the run, if it is an io.Closer.
-	open func(context.Context, Config, Surroundings) (audit.Source, error)
-	// Or, where records are pushed at us: listen, if set, has them go into the spool, and returns the address to send them to.
-	isPushed bool
-	listen   func(context.Context, *Spool) (url string, stop func(), _ error)
-}
+// An opener starts at the newest record. What it returns is closed at the end of the run, if it is an io.Closer.
+type opener func(context.Context, Config, Surroundings) (audit.Source, error)
 
-var kinds = map[string]kind{}
+// kinds has the ways to get records, under the keys of suite.Audit that ask for them. Records that are pushed at us
+// go into a Spool, and need no opener: a receiver puts them there, or the run copies a program's output.
+var kinds = map[string]opener{"file": openPattern, "http": openPoller, "exec": openPoller, "output": nil, "webhook": nil, "otlp": nil}
 
 // Surroundings are what a source may need of the run.
 type Surroundings struct {
@@ -31,16 +27,8 @@ type Surroundings struct {
 
 // Open reaches a source that is not pushed, and passes over the records that are there.
 func Open(ctx context.Context, c Config, in Surroundings) (audit.Source, error) {
-	return kinds[c.Kind].open(ctx, c, in)
+	return kinds[c.Kind](ctx, c, in)
 }
 
 // IsPushed reports whether the records come by themselves. They then need a Spool before the system starts.
-func IsPushed(a *suite.Audit) bool { return a != nil && kinds[a.Kind].isPushed }
-
-// Listen returns the address to which the system is to send its records, or "" if this kind of source has none.
-func (s *Spool) Listen(ctx context.Context) (url string, stop func(), _ error) {
-	if listen := kinds[s.Kind].listen; listen != nil {
-		return listen(ctx, s)
-	}
-	return "", func() {}, nil
-}
+func IsPushed(a *suite.Audit) bool { return a != nil && a.Kind != "dsn" && kinds[a.Kind] == nil }

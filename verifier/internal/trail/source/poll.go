@@ -34,9 +34,7 @@ const (
 // A Poller asks an API or a command for records, and tells the new ones from those that it has seen.
 type Poller struct {
 	reader
-	// act runs the request or the command.
-	act   func(context.Context, *suite.Action, *expr.Scope) (action.Result, error)
-	scope *expr.Scope
+	Surroundings
 	since time.Time
 	// floor is the highest id from before the run, and after the highest of all.
 	floor, after any
@@ -49,17 +47,10 @@ type Poller struct {
 	lastComplete time.Time
 }
 
-func init() {
-	polled := kind{open: func(ctx context.Context, c Config, in Surroundings) (audit.Source, error) {
-		return StartPolling(ctx, c, in.Scope, in.Act)
-	}}
-	kinds["http"], kinds["exec"] = polled, polled
-}
-
-// StartPolling reads up to the newest record.
-func StartPolling(ctx context.Context, c Config, scope *expr.Scope, act func(context.Context, *suite.Action, *expr.Scope) (action.Result, error)) (*Poller, error) {
+// openPoller reads up to the newest record.
+func openPoller(ctx context.Context, c Config, in Surroundings) (audit.Source, error) {
 	p := &Poller{
-		reader: newReader(c, c.From, "audit."+c.Kind), act: act, scope: scope, since: c.Now().Add(-c.Skew - time.Minute),
+		reader: newReader(c, c.From, "audit."+c.Kind), Surroundings: in, since: c.Now().Add(-c.Skew - time.Minute),
 		floor: int64(0), after: int64(0), seen: map[uint64]int{}, old: map[uint64]bool{}, seed: maphash.MakeSeed(),
 	}
 	err := p.pages(ctx, p.since, p.floor, nil, func(page []string) bool {
@@ -157,9 +148,6 @@ func (p *Poller) Read(ctx context.Context, complete bool, _ time.Time) (batch au
 	return batch, p.finish(&batch, err)
 }
 
-// Silent says why the source has shown nothing at all, or is "". One that is not there fails to be read.
-func (p *Poller) Silent() string { return p.unreadable() }
-
 // Sweep reads every page of the period.
 func (p *Poller) Sweep(ctx context.Context, from time.Time, visit func(*history.Row)) (*history.Remark, error) {
 	err := p.pages(ctx, from, int64(0), nil, func(page []string) bool {
@@ -184,7 +172,7 @@ func (p *Poller) pages(ctx context.Context, since time.Time, after any, batch *a
 	var previous []string
 	empty := 0
 	for number, offset := int64(1), int64(0); number <= maxPages; number++ {
-		scope := p.scope.With("after", after).With("paging", map[string]any{"next": next, "page": number, "offset": offset, "since": since.UTC().Format(time.RFC3339)})
+		scope := p.Scope.With("after", after).With("paging", map[string]any{"next": next, "page": number, "offset": offset, "since": since.UTC().Format(time.RFC3339)})
 		result, err := p.fetch(ctx, request, scope, batch)
 		if err != nil {
 			return err
@@ -251,7 +239,7 @@ func (p *Poller) fetch(ctx context.Context, request *suite.Action, scope *expr.S
 			batch.Gaps = slices.DeleteFunc(batch.Gaps, func(g history.Gap) bool { return g.Why.ID == apiDown.ID })
 			p.gap(batch, apiDown)
 		}
-		if result, err = p.act(ctx, request, scope); err == nil && result.Rejection == "" {
+		if result, err = p.Act(ctx, request, scope); err == nil && result.Rejection == "" {
 			return false, 0
 		}
 		err = cmp.Or(err, errors.New(result.Rejection))

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -21,18 +22,13 @@ import (
 // maxBody is the size of the largest request to a receiver, unpacked.
 const maxBody = 16 << 20
 
-func init() {
-	kinds["webhook"] = kind{isPushed: true, listen: func(ctx context.Context, s *Spool) (string, func(), error) {
-		return s.Receive(ctx, s.Webhook.Port, false)
-	}}
-	kinds["otlp"] = kind{isPushed: true, listen: func(ctx context.Context, s *Spool) (string, func(), error) {
-		return s.Receive(ctx, s.OTLP.Port, true)
-	}}
-}
-
-// Receive listens on loopback for a webhook's posts or, with otlp, for exports. It returns its URL.
-func (s *Spool) Receive(ctx context.Context, port int, otlp bool) (url string, stop func(), _ error) {
-	listener, err := host.Listen(ctx, fmt.Sprint("127.0.0.1:", port))
+// Listen listens on loopback for a webhook's posts or for OTLP's exports. It returns its URL, or "" if the source has no receiver.
+func (s *Spool) Listen(ctx context.Context) (url string, stop func(), _ error) {
+	receiver := cmp.Or(s.Webhook, s.OTLP)
+	if receiver == nil {
+		return "", func() {}, nil
+	}
+	listener, err := host.Listen(ctx, fmt.Sprint("127.0.0.1:", receiver.Port))
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot listen for audit records: %w", err)
 	}
@@ -47,7 +43,7 @@ func (s *Spool) Receive(ctx context.Context, port int, otlp bool) (url string, s
 		}
 		body, err := unpack(r)
 		var records []string
-		if err == nil && otlp {
+		if err == nil && s.OTLP != nil {
 			records, err = exported.decode(r, body)
 		} else if err == nil {
 			records = split(string(body))

@@ -73,8 +73,8 @@ func newReader(c Config, product, address string) reader {
 	return reader{Config: c, lastRead: c.Now(), store: history.Store{Product: product, Address: address, Whole: true, Stream: true}}
 }
 
-// unreadable says that lines came and none was a record, or is "".
-func (r *reader) unreadable() string {
+// Silent says that lines came and none was a record, or is "".
+func (r *reader) Silent() string {
 	if r.parsed == 0 && r.unparsed > 0 {
 		return "no line of " + r.store.Address + " could be read as a record; check audit.pattern"
 	}

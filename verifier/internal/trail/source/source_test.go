@@ -193,7 +193,7 @@ func TestEveryWayOfPaging(t *testing.T) {
 			}))
 			defer server.Close()
 			runner := &action.Runner{Secrets: &secret.Set{}}
-			p, err := StartPolling(t.Context(), config(t, "columns: {id: record.id, action: record.a}, http: {records: data.items, url: "+server.URL+", "+request+"}"), nil,
+			p, err := poll(t, config(t, "columns: {id: record.id, action: record.a}, http: {records: data.items, url: "+server.URL+", "+request+"}"), nil,
 				func(ctx context.Context, a *suite.Action, scope *expr.Scope) (action.Result, error) {
 					return runner.Run(ctx, a, scope, time.Minute, action.Ordinary)
 				})
@@ -211,7 +211,7 @@ func TestEveryWayOfPaging(t *testing.T) {
 
 func TestACommandsOutputIsAMultiset(t *testing.T) {
 	output := line("same")
-	p, err := StartPolling(t.Context(), config(t, byAction+"exec: [x]"), nil, func(context.Context, *suite.Action, *expr.Scope) (action.Result, error) {
+	p, err := poll(t, config(t, byAction+"exec: [x]"), nil, func(context.Context, *suite.Action, *expr.Scope) (action.Result, error) {
 		return action.Result{Text: output}, nil
 	})
 	testkit.Must(t, err)
@@ -226,7 +226,7 @@ func TestReceivers(t *testing.T) {
 		c := config(t, audit)
 		s, err := NewSpool(c, "", "")
 		testkit.Must(t, err)
-		url, stop, err := s.Receive(t.Context(), 0, c.OTLP != nil)
+		url, stop, err := s.Listen(t.Context())
 		testkit.Must(t, err)
 		t.Cleanup(func() { stop(); testkit.Must(t, s.Close()) })
 		return s, func(path, kind, body string) {
@@ -289,4 +289,9 @@ func BenchmarkFollow(b *testing.B) {
 			}
 		})
 	}
+}
+
+func poll(t *testing.T, c Config, scope *expr.Scope, act func(context.Context, *suite.Action, *expr.Scope) (action.Result, error)) (*Poller, error) {
+	opened, err := Open(t.Context(), c, Surroundings{Scope: scope, Act: act})
+	return opened.(*Poller), err
 }

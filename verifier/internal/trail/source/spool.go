@@ -31,9 +31,6 @@ type Spool struct {
 	failure error
 }
 
-// The run copies a program's output into the spool.
-func init() { kinds["output"] = kind{isPushed: true} }
-
 // NewSpool returns an empty spool.
 func NewSpool(c Config, product, address string) (*Spool, error) {
 	file, err := os.CreateTemp("", "mcpverify-spool-")
@@ -68,7 +65,7 @@ func (s *Spool) Silent() string {
 	if s.size == 0 {
 		return "nothing at all came from " + s.store.Address
 	}
-	return s.unreadable()
+	return s.reader.Silent()
 }
 
 // put appends whole lines, or notes that some were lost.
