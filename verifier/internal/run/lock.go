@@ -78,13 +78,8 @@ func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
 		return
 	}
 	kit := sc.Begin(step)
-	k, err := kit.Keys.Of(ctx, step.As)
-	if err != nil {
-		kit.Log.Doubt(err)
-		return
-	}
-	l, failure := kit.Sessions.LinkOf(ctx, k)
-	if failure == nil {
+	l, failure := kit.Session(ctx, step.As)
+	if l != nil {
 		ctx, cancel := context.WithTimeout(ctx, kit.Sessions.Timeout())
 		defer cancel()
 		reply := kit.Sessions.List(ctx, l)
@@ -93,7 +88,7 @@ func visit(ctx context.Context, sc *play.Scenario, step *suite.Step) {
 		}
 		failure = &dial.Failure{Reply: reply}
 	}
-	if !kit.Sessions.Refuses(failure.Reply, k) {
+	if failure != nil && !kit.Sessions.Refuses(failure.Reply, kit.Keys.Current(step.As)) {
 		kit.Log.Doubt(message.Errorf("the tools of %s cannot be listed: %w", step.As, failure))
 	}
 }

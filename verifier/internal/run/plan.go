@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
-	"github.com/mcpverify/mcpverify/verifier/internal/run/dial"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/explore"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
@@ -73,7 +72,7 @@ func planStep(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
 
 // planAsk lists the writing tools that a model may call, with arguments of its own choice.
 func planAsk(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
-	l := linkOf(ctx, kit, kit.Step.As)
+	l, _ := kit.Session(ctx, kit.Step.As)
 	if l == nil {
 		kit.Log.Doubt(message.Errorf("the server's tools could not be listed"))
 		return
@@ -87,19 +86,6 @@ func planAsk(ctx context.Context, kit *play.Kit, plan *history.WritePlan) {
 
 // onlyReads reports whether the server marks a call's tool so. One whose definition cannot be read may write.
 func onlyReads(ctx context.Context, kit *play.Kit, identity string, call *suite.Step) bool {
-	l := linkOf(ctx, kit, identity)
+	l, _ := kit.Session(ctx, identity)
 	return l != nil && l.OnlyReads(call)
-}
-
-// linkOf returns the identity's session, or nil if it cannot be opened.
-func linkOf(ctx context.Context, kit *play.Kit, identity string) *dial.Link {
-	k, err := kit.Keys.Of(ctx, identity)
-	if err != nil {
-		kit.Log.Doubt(err)
-		return nil
-	}
-	if l, failure := kit.Sessions.LinkOf(ctx, k); failure == nil {
-		return l
-	}
-	return nil
 }

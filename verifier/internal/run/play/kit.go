@@ -114,3 +114,13 @@ func (k *Kit) Assess(ctx context.Context, step *suite.Step, scope *expr.Scope, c
 	}
 	k.Scopes.Vars = vars
 }
+
+// Session returns the identity's session, which it opens at first use. If no key can be had, it records why, and both results are nil.
+func (k *Kit) Session(ctx context.Context, identity string) (*dial.Link, *dial.Failure) {
+	key, err := k.Keys.Of(ctx, identity)
+	if err != nil {
+		k.Log.Doubt(err)
+		return nil, nil
+	}
+	return k.Sessions.LinkOf(ctx, key)
+}

@@ -143,12 +143,7 @@ func permitted(ctx context.Context, kit *play.Kit, tool string) bool {
 
 // openSession returns the session of the step's identity, or nil after saying why not.
 func openSession(ctx context.Context, kit *play.Kit) *dial.Link {
-	k, err := kit.Keys.Of(ctx, kit.Step.As)
-	if err != nil {
-		kit.Log.Doubt(err)
-		return nil
-	}
-	l, failure := kit.Sessions.LinkOf(ctx, k)
+	l, failure := kit.Session(ctx, kit.Step.As)
 	if failure != nil {
 		kit.Log.Doubt(failure)
 	}
