@@ -1,9 +1,6 @@
 package environment
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"maps"
 	"net/url"
 	"os"
@@ -15,6 +12,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/internal/textfile"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/evidence/folder"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -87,17 +85,10 @@ func (e *Environment) NoteScripts(c *proc.Command) {
 func (e *Environment) DigestOf(program string) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if digest, ok := e.digests[program]; ok {
-		return digest
-	}
-	file, err := os.Open(program)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err == nil {
-		e.digests[program] = hex.EncodeToString(hash.Sum(nil))
+	if e.digests[program] == "" {
+		if digest, err := folder.Digest(os.DirFS(filepath.Dir(program)), filepath.Base(program)); err == nil {
+			e.digests[program] = digest
+		}
 	}
 	return e.digests[program]
 }
