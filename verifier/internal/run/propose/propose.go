@@ -232,23 +232,7 @@ func madeUp(s invent.Schema, f invent.Field) any {
 			break
 		}
 	}
-	return withExpressions(value)
-}
-
-func withExpressions(value any) any {
-	switch v := value.(type) {
-	case string:
-		return asExpressions.Replace(v)
-	case []any:
-		for i, item := range v {
-			v[i] = withExpressions(item)
-		}
-	case map[string]any:
-		for name, item := range v {
-			v[name] = withExpressions(item)
-		}
-	}
-	return value
+	return expr.ReplaceLeaves(value, func(text string) any { return asExpressions.Replace(text) })
 }
 
 // variable returns the arguments that seem to be an object's own fields. It leaves out flags, and what may name or reach something else.

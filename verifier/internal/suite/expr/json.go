@@ -26,7 +26,7 @@ func ParseJSON(text []byte) (value any, ok bool) {
 	if err := decoder.Decode(&value); err != nil {
 		return nil, false
 	}
-	return exactNumbers(value), true
+	return ReplaceLeaves(value, exactNumber), true
 }
 
 // JSONOrText is text parsed as JSON or, where it is not JSON, the text itself.
@@ -37,27 +37,32 @@ func JSONOrText(text string) any {
 	return text
 }
 
-func exactNumbers(value any) any {
+// ReplaceLeaves replaces, in place, each value of type T in a JSON value.
+func ReplaceLeaves[T any](value any, replace func(T) any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, item := range v {
-			v[key] = exactNumbers(item)
+			v[key] = ReplaceLeaves(item, replace)
 		}
 	case []any:
 		for i, item := range v {
-			v[i] = exactNumbers(item)
+			v[i] = ReplaceLeaves(item, replace)
 		}
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return n
-		}
-		if n, err := strconv.ParseUint(string(v), 10, 64); err == nil {
-			return n
-		}
-		f, _ := v.Float64() // out of range gives ±Inf, which compares as it should
-		return f
+	case T:
+		return replace(v)
 	}
 	return value
+}
+
+func exactNumber(number json.Number) any {
+	if n, err := number.Int64(); err == nil {
+		return n
+	}
+	if n, err := strconv.ParseUint(string(number), 10, 64); err == nil {
+		return n
+	}
+	f, _ := number.Float64() // out of range gives ±Inf, which compares as it should
+	return f
 }
 
 // Text writes a string as it is and any other value as JSON.
