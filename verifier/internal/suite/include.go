@@ -81,10 +81,7 @@ func (d *decoder) shift(file *Mistakes, n *yaml.Node, by int) *yaml.Node {
 		d.list = append(d.list, m)
 	}
 	if file.list = nil; n != nil {
-		n.Line += by
-		for _, child := range n.Content {
-			d.shift(file, child, by)
-		}
+		eachNode(n, func(inner *yaml.Node) { inner.Line += by })
 	}
 	return n
 }
@@ -121,19 +118,22 @@ func (d *decoder) mapping(n *yaml.Node) *Source {
 }
 
 // anchorsOf returns the values that a file has given names.
-func anchorsOf(n *yaml.Node) map[string]*yaml.Node {
+func anchorsOf(root *yaml.Node) map[string]*yaml.Node {
 	anchors := map[string]*yaml.Node{}
-	var walk func(*yaml.Node)
-	walk = func(n *yaml.Node) {
+	eachNode(root, func(n *yaml.Node) {
 		if n.Anchor != "" {
 			anchors[n.Anchor] = n
 		}
-		for _, child := range n.Content {
-			walk(child)
-		}
-	}
-	walk(n)
+	})
 	return anchors
+}
+
+// eachNode visits a node and all below it, and follows no alias.
+func eachNode(n *yaml.Node, visit func(*yaml.Node)) {
+	visit(n)
+	for _, child := range n.Content {
+		eachNode(child, visit)
+	}
 }
 
 // parseWith parses an included file, whose aliases may name the anchors of the file that includes it. YAML has no
@@ -153,16 +153,11 @@ func (m *Mistakes) parseWith(text []byte, anchors map[string]*yaml.Node) *yaml.N
 	}
 	standIns := root.Content[1].Content
 	root.Content = root.Content[2:]
-	var walk func(*yaml.Node)
-	walk = func(n *yaml.Node) {
+	eachNode(root, func(n *yaml.Node) {
 		if n.Line--; slices.Contains(standIns, n.Alias) {
 			n.Alias = anchors[n.Alias.Anchor]
 		}
-		for _, child := range n.Content {
-			walk(child)
-		}
-	}
-	walk(root)
+	})
 	root.Line++
 	if budget := maxNodes; !m.measure(root, 0, &budget) {
 		return nil
