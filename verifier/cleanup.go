@@ -12,8 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpverify/mcpverify/internal/proc"
+	"github.com/mcpverify/mcpverify/internal/textfile"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/evidence/folder"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
@@ -144,13 +146,9 @@ func appendDuties(path string, duties []history.Duty) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	err = file.Truncate(int64(bytes.LastIndexByte(text, '\n') + 1))
+	var lines strings.Builder
 	for _, d := range duties {
-		err = errors.Join(err, json.NewEncoder(file).Encode(history.Event{Duty: &d}))
+		err = errors.Join(err, json.NewEncoder(&lines).Encode(history.Event{Duty: &d}))
 	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, os.Truncate(path, int64(bytes.LastIndexByte(text, '\n')+1)), textfile.Write(path, lines.String(), os.O_APPEND, 0o600))
 }

@@ -1,8 +1,9 @@
-// Package textfile reads the text files that people edit.
+// Package textfile reads the text files that people edit, and writes such files.
 package textfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,4 +44,14 @@ func Resolve(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
+}
+
+// Write is os.WriteFile with other flags than O_TRUNC, such as O_APPEND or O_EXCL.
+func Write(path, text string, flags int, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flags, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }

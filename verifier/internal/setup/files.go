@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/mcpverify/mcpverify/internal/textfile"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
 
@@ -19,31 +20,22 @@ func (d *Draft) Create(path string) error {
 		private := suite.PrivatePath(path)
 		text, err := yaml.Marshal(d.s.private)
 		if err = errors.Join(err, ignore(private)); err == nil {
-			err = create(private, "# Variables for "+filepath.Base(path)+". They may hold secrets, so keep this file out of git.\n"+string(text), 0o600)
+			err = textfile.Write(private, "# Variables for "+filepath.Base(path)+". They may hold secrets, so keep this file out of git.\n"+string(text), os.O_EXCL, 0o600)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	d.created = d.text()
-	return create(path, d.created, 0o644)
+	return textfile.Write(path, d.created, os.O_EXCL, 0o644)
 }
 
 // Update writes the suite again, with what its first run has added. If the user has edited the file meanwhile, that stays.
 func (d *Draft) Update(path string) error {
 	if now, err := os.ReadFile(path); err == nil && string(now) != d.created {
-		return errors.Join(fmt.Errorf("%s was edited during the run, so the suite with the answers is in %[1]s.new", path), create(path+".new", d.text(), 0o644))
+		return errors.Join(fmt.Errorf("%s was edited during the run, so the suite with the answers is in %[1]s.new", path), textfile.Write(path+".new", d.text(), os.O_EXCL, 0o644))
 	}
 	return os.WriteFile(path, []byte(d.text()), 0o644)
-}
-
-func create(path, text string, mode os.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }
 
 // ignore has git ignore private files in a file's folder.
@@ -56,10 +48,5 @@ func ignore(private string) error {
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		pattern = "\n" + pattern
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(pattern + "\n")
-	return errors.Join(err, file.Close())
+	return textfile.Write(path, pattern+"\n", os.O_APPEND, 0o644)
 }

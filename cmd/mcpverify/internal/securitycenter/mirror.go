@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/mcpverify/mcpverify/internal/textfile"
 )
 
 func (e entry) record(at string) record {
@@ -51,12 +52,7 @@ func (l *auditLog) copyOut(ctx context.Context, rows []record) error {
 		}
 		return response.Body.Close()
 	}
-	file, err := os.OpenFile(l.mirror, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = body.WriteTo(file)
-	return errors.Join(err, file.Close())
+	return textfile.Write(l.mirror, body.String(), os.O_APPEND, 0o600)
 }
 
 // listAudit gives a page of the rows above an id.
