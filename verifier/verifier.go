@@ -4,11 +4,11 @@ package verifier
 
 import (
 	"maps"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/mcpverify/mcpverify/internal/proc"
 	"github.com/mcpverify/mcpverify/verifier/internal/evidence/lockfile"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -35,12 +35,7 @@ func Load(path string, env map[string]string) (*Suite, error) {
 }
 
 func environment(extra map[string]string) map[string]string {
-	env := map[string]string{}
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); name != "" {
-			env[name] = value
-		}
-	}
+	env := proc.Environment()
 	maps.Copy(env, extra)
 	return env
 }

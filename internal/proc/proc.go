@@ -179,3 +179,14 @@ func (p *Process) Stop(patience time.Duration) {
 		<-p.done
 	}
 }
+
+// Environment returns all of our own variables.
+func Environment() map[string]string {
+	env := map[string]string{}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); name != "" {
+			env[name] = value
+		}
+	}
+	return env
+}

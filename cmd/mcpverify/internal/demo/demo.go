@@ -142,9 +142,11 @@ func (s *System) installTables(ctx context.Context, db string) error {
 // startBackend starts a backend that exits when its stdin closes, and so also if we are killed.
 // Its process group is its own, since after Ctrl-C the verifier still needs it to revoke keys.
 func (s *System) startBackend(ctx context.Context, program, mode string) error {
+	env := proc.Environment() // a database's driver may need some of it
+	env["DSN"], env["TABLE_PREFIX"], env["ADMIN_TOKEN"] = s.Env["AUDIT_DSN"], s.Env["TABLE_PREFIX"], s.Env["ADMIN_TOKEN"]
 	backend, stdin, stdout, err := proc.StartPiped(ctx, proc.Command{
 		Args: []string{program, "reference", "backend", "--listen=127.0.0.1:0", "--attached", mode},
-		Env:  s.backendEnv(),
+		Env:  env,
 	}, os.Stderr)
 	if err != nil {
 		return err
@@ -158,15 +160,4 @@ func (s *System) startBackend(ctx context.Context, program, mode string) error {
 		return errors.New("the reference backend did not start")
 	}
 	return nil
-}
-
-// backendEnv has all of our environment, of which a database's driver may need some.
-func (s *System) backendEnv() map[string]string {
-	env := map[string]string{}
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		env[name] = value
-	}
-	env["DSN"], env["TABLE_PREFIX"], env["ADMIN_TOKEN"] = s.Env["AUDIT_DSN"], s.Env["TABLE_PREFIX"], s.Env["ADMIN_TOKEN"]
-	return env
 }
