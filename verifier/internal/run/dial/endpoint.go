@@ -29,21 +29,13 @@ func (d *Dialer) Endpoint(k *credential.Key) (e session.Endpoint, err error) {
 	if a := d.Suite.Audit; a != nil && a.Output == "server" && d.Suite.Services["server"] == nil {
 		e.Stderr = d.Env.Spool.Writer
 	}
-	perRequest := func(templates map[string]expr.Template, fixed map[string]string) func(string) (map[string]string, error) {
-		if len(templates)+len(fixed) == 0 {
-			return nil
+	isTraced := d.Suite.Audit != nil && d.Suite.Audit.OTLP != nil && !sendsTraceparent(server)
+	e.Meta = func(id string) (map[string]string, error) {
+		fields, err := expr.RenderMap(server.Meta, scope.With("call", credential.CallScope(id)))
+		if err == nil && isTraced {
+			fields["traceparent"] = auditrow.Traceparent(id)
 		}
-		return func(id string) (map[string]string, error) {
-			values, err := expr.RenderMap(templates, scope.With("call", credential.CallScope(id)))
-			if err == nil {
-				maps.Copy(values, fixed)
-			}
-			return values, err
-		}
-	}
-	e.Meta = perRequest(server.Meta, nil)
-	if a := d.Suite.Audit; a != nil && a.OTLP != nil && !sendsTraceparent(server) {
-		e.Meta = adding(e.Meta, "traceparent", func(id string) (string, error) { return auditrow.Traceparent(id), nil })
+		return fields, err
 	}
 	command, err := d.Env.Command(server.Command, server.Env, scope)
 	if err != nil {
@@ -85,13 +77,24 @@ func (d *Dialer) Endpoint(k *credential.Key) (e session.Endpoint, err error) {
 	if !server.URL.Uses("identity") {
 		d.Log.Secrets.AddAddress(e.URL, server.URL.Uses("env") || server.Client != nil)
 	}
-	if e.Headers = perRequest(server.Headers, fixed); k.Bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey) {
-		e.Headers = adding(e.Headers, "Authorization", func(string) (string, error) { return "Bearer " + k.Value(), nil })
+	needsBearer := k.Bearer && !slices.ContainsFunc(slices.Collect(maps.Values(server.Headers)), usesKey)
+	if len(server.Headers)+len(fixed) == 0 && !needsBearer {
+		return e, nil // a page's requests then need not be held up
 	}
-	for name, header := range server.Headers {
-		if k.Absent && usesKey(header) {
-			e.Headers = adding(e.Headers, name, func(string) (string, error) { return "", nil })
+	e.Headers = func(id string) (map[string]string, error) {
+		headers, err := expr.RenderMap(server.Headers, scope.With("call", credential.CallScope(id)))
+		if err != nil {
+			return nil, err
 		}
+		if maps.Copy(headers, fixed); needsBearer {
+			headers["Authorization"] = "Bearer " + k.Value()
+		}
+		for name, header := range server.Headers {
+			if k.Absent && usesKey(header) {
+				headers[name] = ""
+			}
+		}
+		return headers, nil
 	}
 	_, err = d.Runner.Headers(server.Headers, scope)
 	return e, err
@@ -109,19 +112,6 @@ func (d *Dialer) SendsKey(k *credential.Key) bool {
 	server := d.Scenario.Server
 	return k.Value() != "" && !server.Page.IsSet() && (k.Bearer || usesKey(server.URL) || slices.ContainsFunc(server.Command, usesKey) ||
 		slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(server.Headers)), slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Meta))), usesKey))
-}
-
-// adding returns values, which may be nil, with one more.
-func adding(values func(id string) (map[string]string, error), name string, value func(id string) (string, error)) func(string) (map[string]string, error) {
-	return func(id string) (all map[string]string, err error) {
-		if all = (map[string]string{}); values != nil {
-			if all, err = values(id); err != nil {
-				return nil, err
-			}
-		}
-		all[name], err = value(id)
-		return all, err
-	}
 }
 
 // connect makes the link's Connection, or returns the reply that says why not.
