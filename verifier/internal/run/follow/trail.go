@@ -3,7 +3,6 @@ package follow
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -64,16 +63,16 @@ func (t *Trail) Conclude(ctx context.Context) {
 		return
 	}
 	t.Progress(history.Progress{Note: "reading the audit table once more"})
-	ends := []time.Time{{}}
+	var last time.Time
 	t.Journal.View(func(h *history.History) {
 		for _, call := range h.Calls {
-			ends = append(ends, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered, nil).Due.Add(-t.Suite.Audit.Settle))
+			last = latest(last, outcome.RowsOf(t.Plan.Audit, call, outcome.Unanswered, nil).Due.Add(-t.Suite.Audit.Settle))
 		}
 		for _, revocation := range h.Revocations {
-			ends = append(ends, revocation.End)
+			last = latest(last, revocation.End)
 		}
 	})
-	if last := slices.MaxFunc(ends, time.Time.Compare); t.Pacer.FinalRead(ctx, last) {
+	if t.Pacer.FinalRead(ctx, last) {
 		t.shelveRest(ctx)
 		matched := t.match()
 		if matched.LacksRows() {
@@ -109,4 +108,11 @@ func (t *Trail) awaitLateRows(ctx context.Context, lastCall time.Time) {
 			}
 		}
 	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
