@@ -134,8 +134,22 @@ func (w *Watcher) Frame(frame string) {
 }
 
 func (w *Watcher) message(m gjson.Result) {
-	fields := m.Map()
-	version, id, method, result, failure := fields["jsonrpc"], fields["id"], fields["method"], fields["result"], fields["error"]
+	var version, id, method, result, failure gjson.Result
+	m.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "jsonrpc":
+			version = value
+		case "id":
+			id = value
+		case "method":
+			method = value
+		case "result":
+			result = value
+		case "error":
+			failure = value
+		}
+		return true
+	})
 	switch {
 	case version.Str != "2.0":
 		w.flag(m.Raw, `The server wrote JSON that is not an MCP message: it lacks "jsonrpc": "2.0".`)
