@@ -48,6 +48,8 @@ type tail struct {
 	unended int64
 }
 
+func init() { kinds["file"] = openPattern }
+
 func openPattern(_ context.Context, c Config, in Surroundings) (audit.Source, error) {
 	pattern, err := c.File.Render(in.Scope)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 // An opener starts at the newest record. What it returns is closed at the end of the run, if it is an io.Closer.
 type opener func(context.Context, Config, Surroundings) (audit.Source, error)
 
-// kinds has the ways to get records, under the keys of suite.Audit that ask for them. Records that are pushed at us
-// go into a Spool, and need no opener: a receiver puts them there, or the run copies a program's output.
-var kinds = map[string]opener{"file": openPattern, "http": openPoller, "exec": openPoller, "output": nil, "webhook": nil, "otlp": nil}
+// kinds has the openers, under the keys of suite.Audit that ask for them. Each source's file adds its own.
+// Records that are pushed at us need none: a receiver puts them into a Spool, or the run copies a program's output there.
+var kinds = map[string]opener{"webhook": nil, "otlp": nil, "output": nil}
 
 // Surroundings are what a source may need of the run.
 type Surroundings struct {

@@ -47,6 +47,8 @@ type Poller struct {
 	lastComplete time.Time
 }
 
+func init() { kinds["http"], kinds["exec"] = openPoller, openPoller }
+
 // openPoller reads up to the newest record.
 func openPoller(ctx context.Context, c Config, in Surroundings) (audit.Source, error) {
 	p := &Poller{
