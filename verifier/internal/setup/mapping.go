@@ -316,7 +316,8 @@ func (m *mapper) findAction() {
 
 var namedObject = regexp.MustCompile(`(?i)(resource|object|target|entity|item)\w*\x00(id|name|key|uuid)$`)
 
-// findObject looks for the id that a call named: in a field that is named so or, failing that, in a column that has held two such ids.
+// findObject looks for the id that a call named: in a field that is named so or, failing that, in a column that has held such ids.
+// One short id may be there by chance, as 1 may be a user's. So it takes two, or a long one.
 func (m *mapper) findObject() {
 	held := map[string][]string{}
 	for _, c := range slices.Concat(m.bad, m.good) {
@@ -333,7 +334,9 @@ func (m *mapper) findObject() {
 			}
 		}
 	}
-	m.taken[history.FieldResourceID] = m.first(func(path string) bool { return len(held[path]) > 1 && !strings.Contains(path, separator) })
+	m.taken[history.FieldResourceID] = m.first(func(path string) bool {
+		return (len(held[path]) > 1 || len(held[path]) == 1 && len(held[path][0]) >= 7) && !strings.Contains(path, separator)
+	})
 }
 
 // findObjectsType takes auditable_type to go with auditable_id, as frameworks name the two halves of a reference.
