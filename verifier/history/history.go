@@ -39,6 +39,7 @@ type Event struct {
 	Edit        *Edit               `json:"edit,omitempty"`
 	Sighting    *Sighting           `json:"sighting,omitempty"`
 	Effect      *Effect             `json:"effect,omitempty"`
+	OnParent    *Effect             `json:"on_parent,omitempty"`
 	Stored      *Stored             `json:"stored,omitempty"`
 	Assumption  *Remark             `json:"assumption,omitempty"`
 	Step        *Step               `json:"step,omitempty"`
@@ -61,10 +62,12 @@ type History struct {
 	Observations []*Observation
 	Steps        []*Step
 	// Duties has the latest state of each.
-	Duties      []*Duty
-	Edits       []*Edit
-	Sightings   []*Sighting
-	Effects     []*Effect
+	Duties    []*Duty
+	Edits     []*Edit
+	Sightings []*Sighting
+	Effects   []*Effect
+	// OnParents has what writes have done to the parents of their objects.
+	OnParents   []*Effect
 	Stored      []*Stored
 	Assumptions []Remark
 	Tested      []Fact
@@ -127,6 +130,8 @@ func (h *History) Add(e Event) {
 		h.Stored = append(h.Stored, e.Stored)
 	case e.Effect != nil:
 		h.Effects = append(h.Effects, e.Effect)
+	case e.OnParent != nil:
+		h.OnParents = append(h.OnParents, e.OnParent)
 	case e.Tested != nil:
 		h.Tested = append(h.Tested, *e.Tested)
 	case e.Waits != nil:

@@ -87,3 +87,29 @@ func TestAChildThatGoesWithItsParentIsFiledUnderItsOwnID(t *testing.T) {
 		}
 	}
 }
+
+// Creating comment 4 changes a field of ticket 3. A ticket's own tool sets its state.
+func TestAChangeOfAParentNeedsARowIfItsOwnToolsSetThatField(t *testing.T) {
+	for name, c := range map[string]struct {
+		field string
+		edit  func(*history.History, *history.Row)
+		want  string
+	}{
+		"no row has it":                     {"state", func(*history.History, *history.Row) {}, "inconclusive missing-row"},
+		"the child has the parent's number": {"state", func(h *history.History, _ *history.Row) { h.OnParents[0].Object = "4" }, "inconclusive missing-row"},
+		"no tool sets the field":            {"comments", func(*history.History, *history.Row) {}, "pass"},
+		"the row is filed under it":         {"state", func(_ *history.History, r *history.Row) { r.Resource, r.ResourceID = "ticket", "3" }, "pass"},
+		"the row has the value":             {"state", func(_ *history.History, r *history.Row) { r.After = `{"ticket":"answered",` + r.After[1:] }, "pass"},
+		"the suite says that it's meant":    {"state", func(h *history.History, _ *history.Row) { h.Run.Audit.Unlogged = []string{"parent"} }, "pass"},
+	} {
+		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
+			t.Run(name+" by "+string(matching), func(t *testing.T) {
+				const creation = 4
+				h := lives(matching, func(string, string, *history.Row) {})
+				h.OnParents = []*history.Effect{{Call: h.Calls[creation].ID, Kind: "ticket", Object: "3", Fields: []history.FieldChange{{Name: c.field, Old: "closed", New: "answered"}}}}
+				c.edit(h, h.Rows[creation])
+				wantSummary(t, h, c.want)
+			})
+		}
+	}
+}

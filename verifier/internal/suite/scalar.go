@@ -94,7 +94,7 @@ type AttemptKind string
 // The names that a waiver and audit.unlogged may give.
 var (
 	situations   []string
-	attemptKinds = []string{"failed", "denied", "throttled", "invalid", "reads", "unchanged", "resources", "prompts"}
+	attemptKinds = []string{"failed", "denied", "throttled", "invalid", "reads", "unchanged", "parent", "resources", "prompts"}
 )
 
 // AddSituation lets a suite name one of explore's, in a waiver and perhaps in audit.unlogged. Explore imports this package, and calls it from init.

@@ -27,6 +27,7 @@ var _ = register(Rule{
 		checkLockedRows(p)
 		checkClosingRows(p)
 		checkChangedObjects(p)
+		checkChangedParents(p)
 		checkCreatedTogether(p)
 		checkWritesLoggedAsReads(p)
 	},

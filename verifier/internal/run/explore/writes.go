@@ -25,12 +25,14 @@ func (e *explorer) write(ctx context.Context, a attempt) *sending {
 		a.target.omit(cmp.Or(a.with, a.situation), message.Fixed("for that caller, the id of its parent may name another object"))
 		return nil
 	}
+	recordOnParents := e.watchParents(ctx, a)
 	recordEffects := e.watch(ctx, a)
 	if !a.isPossible() || e.over(ctx) {
 		return nil
 	}
 	x := e.call(ctx, a)
 	recordEffects(x)
+	recordOnParents(x)
 	return x
 }
 
