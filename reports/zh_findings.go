@@ -16,7 +16,7 @@ var chineseFindings = map[string]string{
 	"a second new object could not be found again; that takes a read, and an id from a list":                                                                               "第二个新对象将无法找回；这需要 read，以及取自列表的 id",
 	"%s was called by %s for %s %s, which they cannot read, and may have stored another":                                                                                   "%[2]s 曾对其无法读取的 %[3]s %[4]s 调用 %[1]s，可能因此另存了一个",
 	"Its type %s is that of the kind %s too. Each kind counts its own ids, so a search by type and id may find the wrong object. If the type is a module's, add a waiver.": "其类型 %s 同时也是 %s 类对象的类型。两类对象各自编号，按类型和 id 检索可能查到别的对象。如果该类型表示模块，请添加豁免。",
-	"No row of the call is filed under that object, or has the new value.":                                                                                                 "本次调用没有任何记录归在该对象名下，也没有记录含有这个新值。",
+	"No row of the call is filed under that object, or has that change.":                                                                                                   "本次调用没有任何记录归在该对象名下，也没有记录含有这次修改。",
 	"If what a write does to its object's parent needs no row, add parent to audit.unlogged.":                                                                              "如果写操作对其父对象造成的修改不需要记录，请把 parent 加入 audit.unlogged。",
 	"%s took %s %s along.": "%s 连带删除了 %s %s。",
 	"The metadata of %s has %s as %s, which this call did not give.":                                           "%s 的元数据把 %s 记为 %s，而本次调用并未传入该值。",

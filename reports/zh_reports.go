@@ -145,6 +145,7 @@ var chineseReports = map[string]string{
 	"broken":                           "被违反",
 	"in doubt":                         "存疑",
 	"cascade":                          "级联删除",
+	"parent":                           "父对象的修改",
 	"burst":                            "突发并发",
 	"colleague":                        "同事的对象",
 	"other-tenant":                     "其他租户",

@@ -58,6 +58,7 @@ func TestAChildThatGoesWithItsParentIsFiledUnderItsOwnID(t *testing.T) {
 	for rows, want := range map[string]string{
 		"comment 7 7, comment 8 8":   "pass",
 		"comment 7 7 8":              "pass",
+		"comment 3 7 8":              "pass",
 		"comment 7,8 7 8":            "pass",
 		"ticket 3 7, ticket 3 8":     "pass",
 		"comment 3 7, comment 3 8":   wrong,
@@ -99,8 +100,11 @@ func TestAChangeOfAParentNeedsARowIfItsOwnToolsSetThatField(t *testing.T) {
 		"the child has the parent's number": {"state", func(h *history.History, _ *history.Row) { h.OnParents[0].Object = "4" }, "inconclusive missing-row"},
 		"no tool sets the field":            {"comments", func(*history.History, *history.Row) {}, "pass"},
 		"the row is filed under it":         {"state", func(_ *history.History, r *history.Row) { r.Resource, r.ResourceID = "ticket", "3" }, "pass"},
-		"the row has the value":             {"state", func(_ *history.History, r *history.Row) { r.After = `{"ticket":"answered",` + r.After[1:] }, "pass"},
-		"the suite says that it's meant":    {"state", func(h *history.History, _ *history.Row) { h.Run.Audit.Unlogged = []string{"parent"} }, "pass"},
+		"the row has the change": {"state", func(_ *history.History, r *history.Row) {
+			r.Before, r.After = `{"ticket":"closed"}`, `{"ticket":"answ\u0065red",`+r.After[1:]
+		}, "pass"},
+		"the child has that state too":   {"state", func(h *history.History, _ *history.Row) { h.OnParents[0].Fields[0].New = "open" }, "inconclusive missing-row"},
+		"the suite says that it's meant": {"state", func(h *history.History, _ *history.Row) { h.Run.Audit.Unlogged = []string{"parent"} }, "pass"},
 	} {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			t.Run(name+" by "+string(matching), func(t *testing.T) {

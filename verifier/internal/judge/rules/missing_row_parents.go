@@ -1,13 +1,13 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
-	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Say that create_repair sets its vehicle's condition, and logs only the repair. The vehicle's rows then do not tell how it came by that
@@ -36,16 +36,23 @@ func checkChangedParents(p *Pass) {
 		for _, f := range e.Fields {
 			showsIt := func(r *match.Row) bool {
 				hasItsID := holdsID(r.ResourceID, e.Object) || slices.Contains(names[e.Object], r.ResourceID)
-				return hasItsID && hasType[[2]string{e.Kind, r.Resource}] || auditrow.HoldsWord(r.After+" "+r.Row.Changes+" "+r.Metadata, f.New)
+				return hasItsID && hasType[[2]string{e.Kind, r.Resource}] || hasChange(r, f)
 			}
 			if isSetByItsTools[[2]string{e.Kind, f.Name}] && !slices.ContainsFunc(rows, showsIt) {
 				p.Report(Fault{Verdict: history.Inconclusive, Work: e.Write, Aspect: "parent", GivesWayTo: toSurerOnes, Describe: func() history.Witness {
 					return witness(e.Write.Call, view.RowsOf(e.Write), message.New("After %s, %s.", e.Write.Call.Tool, e.WhatOf(f)),
-						message.New("No row of the call is filed under that object, or has the new value."),
+						message.New("No row of the call is filed under that object, or has that change."),
 						message.New("If what a write does to its object's parent needs no row, add parent to audit.unlogged."))
 				}})
 				break
 			}
 		}
 	}
+}
+
+// hasChange reports whether a row has both values of a change, under any name. The new one alone may be the child's own, as "open" or 0 may.
+func hasChange(r *match.Row, f history.FieldChange) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(changesIn(r.Row))), func(v loggedValue) bool {
+		return v.hasBefore && v.hasAfter && isSameValue(v.before, f.Old) && isSameValue(v.after, f.New)
+	})
 }

@@ -30,18 +30,8 @@ func checkItems(p *Pass, all *allNamings) {
 }
 
 // checkChildren finds a child that went with its parent, and whose row has the child's type and another id: the parent's, say, or its sibling's.
-// One row for all children may have the id of any of them. First has the row by which each object's type and id are known.
+// One row that names all children of a kind may have any id. First has the row by which each object's type and id are known.
 func checkChildren(p *Pass, filings []filing, first map[view.Object]*match.Row) {
-	type logged struct {
-		*match.Work
-		loggedID
-	}
-	isAChilds := map[logged]bool{}
-	for _, f := range filings {
-		if known := first[f.Object]; f.Indirect && known != nil {
-			isAChilds[logged{f.Work, loggedID{known.Resource, known.ResourceID}}] = true
-		}
-	}
 	for _, f := range filings {
 		known := first[f.Object]
 		if !f.Indirect || known == nil || known.Resource == "" {
@@ -54,7 +44,9 @@ func checkChildren(p *Pass, filings []filing, first map[view.Object]*match.Row) 
 			continue
 		}
 		for _, r := range f.named.rows {
-			mayBeForAll := isAChilds[logged{f.Work, loggedID{r.Resource, r.ResourceID}}] && !f.named.hasTwin(r)
+			mayBeForAll := !f.named.hasTwin(r) && !slices.ContainsFunc(filings, func(sibling filing) bool {
+				return sibling.Work == f.Work && sibling.Kind == f.Kind && !slices.Contains(r.Objects, sibling.ID)
+			})
 			if r.Resource == known.Resource && slices.Contains(r.Objects, f.ID) && isSameForm(r.ResourceID, known.ResourceID) && !mayBeForAll {
 				p.Fail(f.Work, func() history.Witness {
 					return witness(f.Call, []*history.Row{r.Row}, message.New("%s took %s %s along.", f.Call.Tool, f.Kind, f.ID),

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
-	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
 
 // Say that after anonymize(7), record 7 reads "Guest" where it had our text. The tool may have done that. Or it has removed our object,
@@ -22,11 +21,14 @@ type erasure struct {
 // isLike reports whether two objects were left with the same, but for their ids, as with "Guest 7" and "Guest 8".
 // If the tool makes its values up, each must have kept something that tells it from the other, such as the time of its creation.
 func (a *erasure) isLike(b *erasure) bool {
-	isSame := func(x, y string) bool {
-		return x == y || strings.ReplaceAll(x, a.object.String(), "") == strings.ReplaceAll(y, b.object.String(), "")
+	longer, shorter := a.object.String(), b.object.String()
+	if len(longer) < len(shorter) {
+		longer, shorter = shorter, longer
 	}
+	withoutIDs := strings.NewReplacer(longer, "", shorter, "")
+	isSame := func(x, y string) bool { return withoutIDs.Replace(x) == withoutIDs.Replace(y) }
 	for name, value := range a.kept {
-		if other, isKept := b.kept[name]; isKept && !isSame(value, other) && !auditrow.HoldsWord(value, a.object.String()) {
+		if other, isKept := b.kept[name]; isKept && !isSame(value, other) {
 			return true
 		}
 	}
@@ -43,6 +45,10 @@ func (e *explorer) isStillOurs(ctx context.Context, x *sending, o *objects.Objec
 	}
 	this := &erasure{o, o.InPlaceOfText(before, after), maps.Clone(after.Fields)}
 	maps.DeleteFunc(this.kept, func(name, value string) bool { return value != before.Fields[name] })
+	// After a merge, the id may lead to the record that was kept, which shows it in some other field.
+	if !slices.Contains(slices.Collect(maps.Values(this.kept)), o.String()) {
+		return false
+	}
 	if !o.Explains(this.values, objects.ValuesOf(x.Args), x.Reply) && !e.erasesAlike(ctx, x, this) {
 		return false
 	}
@@ -54,16 +60,15 @@ func (e *explorer) isStillOurs(ctx context.Context, x *sending, o *objects.Objec
 // erasesAlike reports whether the tool does the same to another object. The first time, it makes the call again to see.
 func (e *explorer) erasesAlike(ctx context.Context, x *sending, this *erasure) bool {
 	g := x.target
-	if g.erasures = append(g.erasures, this); len(g.erasures) > 1 || !x.Reply.OK || x.key.Bogus {
+	// Other situations have arguments that hold this object's id, or keys and sessions of their own.
+	mayGoToAnother := x.Reply.OK && x.with == nil && slices.Contains([]*situation{&plain, &colleague, &optional, &choice}, x.situation)
+	if g.erasures = append(g.erasures, this); len(g.erasures) > 1 || !mayGoToAnother {
 		return slices.ContainsFunc(g.erasures, this.isLike)
 	}
-	spare := e.spareFor(ctx, e.kindOf(this.object), x.caller)
+	spare := e.spares(ctx, e.kindOf(this.object), e.creatorOf(this.object), 1)
 	if spare == nil {
 		return false
 	}
-	again := x.attempt
-	again.objects = slices.Clone(x.objects)
-	again.objects[slices.Index(x.objects, this.object)], e.own.kept[spare] = spare, true
-	e.try(ctx, again)
-	return spare.StandIns != nil
+	e.tryOnSpare(ctx, x.attempt, spare[0])
+	return spare[0].StandIns != nil
 }

@@ -21,6 +21,10 @@ objects:
     delete: {call: <drop>, args: {<ID>: "${object.project}"}}
 `
 
+func withChanges(list string) string {
+	return strings.Replace(changeWithoutAText, `{call: <edit>, args: {<ID>: "${object.project}"}}`, list, 1)
+}
+
 // onEdit has the function answer each edit of a record that exists.
 func (d *desk) onEdit(edit func(id int64, r *record) *session.Reply) {
 	d.before = func(c runtest.Call) *session.Reply {
@@ -39,7 +43,7 @@ func TestAnObjectWhoseTextAToolErasesIsStillDeleted(t *testing.T) {
 	}{
 		"with a word":               {title: func(int64) string { return "访客" }},
 		"with nothing":              {title: func(int64) string { return "" }},
-		"with a word and the id":    {title: func(id int64) string { return fmt.Sprint("Guest ", id) }},
+		"with a word and the id":    {title: func(id int64) string { return fmt.Sprintf("Guest %d (2027-01-04)", id) }},
 		"with what its result says": {title: func(int64) string { edits++; return fmt.Sprint("Guest ", 1000+edits) }, isShown: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,8 +92,7 @@ func TestAnObjectThatGetsARandomTextIsSaidToBeLeft(t *testing.T) {
 		}
 		return nil
 	}
-	objects := strings.Replace(changeWithoutAText, `{call: <edit>, args: {<ID>: "${object.project}"}}`,
-		`[{call: <edit>, args: {<ID>: "${object.project}", <ALL>: true}}, {call: <edit>, args: {<ID>: "${object.project}", <STATE>: held}}]`, 1)
+	objects := withChanges(`[{call: <edit>, args: {<ID>: "${object.project}", <ALL>: true}}, {call: <edit>, args: {<ID>: "${object.project}", <STATE>: held}}]`)
 	h := d.Run(t, d.suite(objects, "explore: {as: alice, burst: 0}"), play.Options{}, nil)
 	wantTold(t, h, history.Inconclusive, "it does not read as the object that the run made")
 	if edits != 2 || len(d.records) != 3+edits || !slices.ContainsFunc(h.Effects, func(e *history.Effect) bool { return len(e.Fields) == 1 && e.Fields[0].New == "held" }) {
@@ -133,5 +136,85 @@ func TestARecordThatTakesTheIDDuringAChangeIsLeftAlone(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A CRM merges our contact into contact 1. Our id then is an alias of the survivor, for every tool.
+func TestTheRecordThatOursWasMergedIntoIsLeftAlone(t *testing.T) {
+	for _, answer := range []string{"done", "the survivor"} {
+		t.Run(answer, func(t *testing.T) {
+			d, merged := newDesk(0), map[int64]bool{}
+			d.before = func(c runtest.Call) *session.Reply {
+				id := idIn(c, d.names["ID"])
+				switch {
+				case !hasGoodKey(c):
+				case merged[id] && d.records[1] == nil:
+					return &session.Reply{Answered: true, Text: "there is none"}
+				case merged[id] && c.Tool == d.names["drop"]:
+					delete(d.records, 1)
+					return runtest.OK("done")
+				case merged[id]:
+					return runtest.OK(map[string]any{"id": 1, "text": d.records[1].title, "state": "open", "redirected_from": id})
+				case c.Tool == d.names["edit"] && d.records[id] != nil && d.records[1] != nil:
+					delete(d.records, id)
+					if merged[id] = true; answer == "done" {
+						return runtest.OK("done")
+					}
+					return runtest.OK(map[string]any{"id": 1, "text": d.records[1].title})
+				}
+				return nil
+			}
+			_, text := told(t, d.Run(t, d.suite(changeWithoutAText, "explore: {burst: 0}"), play.Options{}, nil))
+			if d.records[1] == nil {
+				t.Errorf("somebody's record 1 was deleted, and the run says:\n%s", text)
+			}
+		})
+	}
+}
+
+// Only a closed account may be anonymized.
+func TestAnErasureMayNeedAnEarlierChange(t *testing.T) {
+	d := newDesk(0)
+	d.before = func(c runtest.Call) *session.Reply {
+		r := d.records[idIn(c, d.names["ID"])]
+		if r == nil || !hasGoodKey(c) || c.Args[d.names["ALL"]] != true {
+			return nil
+		} else if r.state != "done" {
+			return &session.Reply{Answered: true, Text: "close it first"}
+		}
+		r.title = "Guest"
+		return runtest.OK("done")
+	}
+	h := d.Run(t, d.suite(withChanges(`[{call: <edit>, args: {<ID>: "${object.project}", <STATE>: done}}, {call: <edit>, args: {<ID>: "${object.project}", <ALL>: true}}]`), "explore: {burst: 0}"), play.Options{}, nil)
+	wantTold(t, h, history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+}
+
+// The id goes to somebody's record during the nth edit. No later write may name it.
+func TestNoWriteNamesAnIDThatMayHaveBeenTaken(t *testing.T) {
+	for _, n := range []int{1, 12, 18} { // plain, duplicate and at-once
+		d, edits, taken, hit := newDesk(0), 0, int64(0), ""
+		d.before = func(c runtest.Call) *session.Reply {
+			id := idIn(c, d.names["ID"])
+			if c.Tool == d.names["show"] || !hasGoodKey(c) || d.records[id] == nil {
+				return nil
+			}
+			if id == taken && hit == "" {
+				hit = c.ID
+			}
+			if c.Tool == d.names["edit"] {
+				if edits++; edits == n {
+					taken, *d.records[id] = id, record{title: "payroll", state: "open"}
+					return runtest.OK("done")
+				}
+			}
+			return nil
+		}
+		h := d.Run(t, d.suite(withChanges(`{call: <edit>, args: {<ID>: "${object.project}"}, vary: [<TITLE>, <STATE>]}`), "explore: {burst: 0}"), play.Options{}, nil)
+		for _, c := range h.Calls {
+			if c.ID == hit {
+				t.Errorf("edit %d: somebody's record %d was sent %s (%s) as if it were %v, and is now %+v", n, taken, c.Args, c.Situation, c.Objects, d.records[taken])
+			}
+		}
 	}
 }
