@@ -151,6 +151,7 @@ var chineseFindings = map[string]string{
 	"%s on an object that has been changed before":                                "%s（针对先前修改过的对象）",
 	"%s with the value %s":                                                        "%s（取值：%s）",
 	"%s with a result of at most %s bytes":                                        "%s（结果不超过 %s 字节）",
+	"%s that write":                                                               "写入类的%s",
 	"%s that only read":                                                           "只读的%s",
 	"If your system logs no reads, add reads to audit.unlogged.":                  "如果你的系统不记录读操作，请把 reads 加入 audit.unlogged。",
 	"%s succeeded for two objects. None of its rows has the id of the object %s.": "%s 对两个对象执行成功，但它的记录中都没有对象 %s 的 id。",

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 )
 
 // created logs the creation of an object under a type.
@@ -114,6 +115,17 @@ func TestAChangeOfAParentNeedsARowIfItsOwnToolsSetThatField(t *testing.T) {
 				c.edit(h, h.Rows[creation])
 				wantSummary(t, h, c.want)
 			})
+		}
+	}
+}
+
+func TestACascadeThatCannotBeSeenLeavesLoggingPartlyShown(t *testing.T) {
+	for why, want := range map[string]bool{outcome.ChildHasNoRead: true, "it deletes no object that has children": false} {
+		h := lives(history.ByMarker, func(string, string, *history.Row) {})
+		h.Calls[1].Concurrent = true
+		h.Steps[0].Survey = &history.Survey{Targets: []history.Target{{Name: "delete_ticket", Omitted: map[history.Situation]string{"cascade": why}}}}
+		if s := Judge(h).Strengths[0]; (s.Level == history.PartlyShown && s.Advice == why) != want {
+			t.Errorf("where %s: %+v", why, s)
 		}
 	}
 }

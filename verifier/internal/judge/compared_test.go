@@ -143,3 +143,24 @@ func TestARowMustNotHaveTheNameOfAnotherPersonsKey(t *testing.T) {
 		wantSummary(t, b.Finish(), want)
 	}
 }
+
+func TestTwoToolsAreEnoughToShowThatAFieldNamesTheCaller(t *testing.T) {
+	// Each tool is called by the people whose initials follow it. In capitals, their rows have alice's agent.
+	for tools, want := range map[string]string{
+		"one:ab two:ab three:AB four:AB five:AB": "fail wrong-owner",
+		"one:ab three:AB four:AB five:AB":        "pass",
+		"one:b two:b three:AB four:AB five:AB":   "pass",
+	} {
+		b := newBuilder(history.ByMarker)
+		for tool := range strings.FieldsSeq(tools) {
+			name, people, _ := strings.Cut(tool, ":")
+			for _, person := range people {
+				key, agent := map[rune]int{'a': alice, 'A': alice, 'b': bob, 'B': bob}[person], either(person == 'b', "bob's", "alice's")
+				row := b.RowOf(b.explored(key, name, history.Plain, ok, ""))
+				row.Metadata = fmt.Sprintf(`{"agent_name":%q}`, agent)
+				b.Read(row)
+			}
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}

@@ -129,6 +129,7 @@ func (j *judge) cluesOf(rule *rules.Rule, faulty []*match.Work, tools []string) 
 	}
 	past := pasts.Of(j.View)
 	add(message.Fixed("%s that did not succeed"), func(w *match.Work) bool { return w.Ending != outcome.Succeeded })
+	add(message.Fixed("%s that write"), func(w *match.Work) bool { return w.Call.Intent != "" })
 	add(message.Fixed("%s made at the same time as others"), func(w *match.Work) bool { return w.Call.Concurrent || w.Call.AtOnce })
 	add(message.Fixed("%s that repeat an earlier one"), func(w *match.Work) bool { return past[w].isRepeated })
 	add(message.Fixed("%s with a person's second or later key"), func(w *match.Work) bool { return past[w].hasLaterKey })
@@ -138,7 +139,8 @@ func (j *judge) cluesOf(rule *rules.Rule, faulty []*match.Work, tools []string) 
 		add(message.Fixed("%s with the value %s"), func(w *match.Work) bool { return strings.HasSuffix(w.Call.Argument, "="+value) }, message.Of(value))
 	}
 	largest := slices.MaxFunc(faulty, func(a, b *match.Work) int { return a.Call.Size - b.Call.Size }).Call.Size
-	add(message.Fixed("%s with a result of at most %s bytes"), func(w *match.Work) bool { return w.Call.Size > 0 && w.Call.Size <= largest }, message.Of(largest))
+	// A read that finds nothing may skip the log. A write's result is short in any case.
+	add(message.Fixed("%s with a result of at most %s bytes"), func(w *match.Work) bool { return w.Call.Intent == "" && w.Call.Size > 0 && w.Call.Size <= largest }, message.Of(largest))
 	clues[len(clues)-1].bits *= 2 // it says a number too, which was chosen to fit them all
 	return clues
 }

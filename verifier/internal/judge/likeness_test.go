@@ -43,6 +43,12 @@ func TestCallsInNoPatternAreToldByWhatTheyHaveInCommon(t *testing.T) {
 			}
 			return c.Size == 2
 		},
+		"The calls that write lack a row: 5 of 5, on 4 tools (a, b, c, d). All other calls were logged.": func(n int, c *history.Call) bool {
+			if n%41 == 0 {
+				c.Size, c.Intent = 2, history.Changed
+			}
+			return c.Size == 2
+		},
 		"The calls with the value <5,000 letters> lack a row: 6 of 6, on 4 tools (a, b, c, d). All other calls were logged.": func(n int, c *history.Call) bool {
 			if n%37 == 0 {
 				c.Argument = fmt.Sprintf("field%d=<5,000 letters>", n)

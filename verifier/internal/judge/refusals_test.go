@@ -244,3 +244,16 @@ func TestARefusalsActionIsNotOneOfItsTools(t *testing.T) {
 		t.Errorf("init would write the actions %q", got)
 	}
 }
+
+// A request with a made-up key is refused, and a row without its marker comes meanwhile.
+func TestOnlyAFailureMayBeTheUnmarkedRowOfAMadeUpKey(t *testing.T) {
+	for outcome, want := range map[history.RowOutcome]string{history.RowSuccess: "fail unlogged-refusal", history.RowFailure: "inconclusive unlogged-refusal"} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Audit.Refusals = true
+		b.Logged(alice, nil)
+		b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true, Like: alice})
+		b.explored(3, "read", "made-up-key", refused, "").BadKey = true
+		b.Read(&history.Row{Time: b.Now, ActorType: "agent", UserID: "9", Action: "login", Outcome: outcome})
+		wantSummary(t, b.Finish(), want)
+	}
+}

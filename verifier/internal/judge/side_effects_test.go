@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -30,7 +32,12 @@ func TestWhichRowsOfTheSystemAreSideEffects(t *testing.T) {
 				b.Read(b.RowOf(call))
 			}
 			b.Read(&history.Row{Time: call.End, ActorType: "system", UserID: c.user, Action: c.action, Marker: call.ID, Metadata: "{}", Outcome: history.RowSuccess})
-			wantSummary(t, b.Finish(), c.want)
+			h := b.Finish()
+			wantSummary(t, h, c.want)
+			isAdvised := strings.Contains(fmt.Sprint(Judge(h).Findings), "audit.side_effects")
+			if isAdvised != (c.action != "declared") {
+				t.Errorf("side_effects is advised: %t", isAdvised)
+			}
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
 )
 
@@ -178,3 +179,6 @@ func kindsOf(c *history.Call, ending Ending) []string {
 	}
 	return kinds
 }
+
+// ChildHasNoRead is explore's reason when it cannot know which rows a deletion should leave.
+var ChildHasNoRead = message.Fixed("a kind of child has no read, which could show that it went along")

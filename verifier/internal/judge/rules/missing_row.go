@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -50,10 +51,25 @@ var _ = register(Rule{
 			if !slices.ContainsFunc(v.Calls, func(w *match.Work) bool { return w.Call.Concurrent && len(w.Rows) > 0 }) {
 				return oneAtATime(v, message.Fixed("no two calls were made at once; add an explore or a load step"))
 			}
+			if s := cascadesNotSeen(v); s.Missed != nil {
+				return s
+			}
 			return denialsNotTried(v)
 		},
 	},
 })
+
+// cascadesNotSeen lowers the level if a deletion may take children along that the run cannot read.
+func cascadesNotSeen(v *view.View) (s history.Strength) {
+	for _, step := range v.History.Steps {
+		for _, target := range cmp.Or(step.Survey, &history.Survey{}).Targets {
+			if target.Omitted["cascade"] == outcome.ChildHasNoRead && !slices.Contains(v.Audit.Unlogged, "cascade") {
+				s.Level, s.Missed, s.Advice = history.PartlyShown, append(s.Missed, target.Name), outcome.ChildHasNoRead
+			}
+		}
+	}
+	return s
+}
 
 // denialsNotTried lowers the level if somebody who was denied one write was never made to try another. Its denial may leave no row.
 func denialsNotTried(v *view.View) (s history.Strength) {

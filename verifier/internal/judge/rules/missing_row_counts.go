@@ -227,7 +227,8 @@ var unmarkedRows = view.NewFact(func(v *view.View) withoutMarker {
 			continue
 		}
 		for _, r := range v.Around(w.Call) {
-			its := auditrow.Names(v.Audit, w.Key, r.Row) || w.Nameless && auditrow.Anonymous(r.Row) && r.Outcome != history.RowSuccess
+			// A made-up key has no owner, so it fits the row of anybody who is at work meanwhile.
+			its := auditrow.Names(v.Audit, w.Key, r.Row) && (!w.Key.Bogus || r.Outcome != history.RowSuccess) || w.Nameless && auditrow.Anonymous(r.Row) && r.Outcome != history.RowSuccess
 			if its && len(u.of[w]) < w.Lacks && !u.taken[r] && r.CallIDs == nil {
 				u.of[w], u.taken[r] = append(u.of[w], r.Row), true
 			}

@@ -92,6 +92,10 @@ func (l Logged) mayBeSideEffect() bool {
 		slices.ContainsFunc(l.work.Rows, func(r *match.Row) bool { return auditrow.MarkedAsAgent(l.Audit, r.Row) })
 }
 
+func (l Logged) sideEffectAdvice() message.Text {
+	return message.New("If the system does that by itself, as with a notification, add %s to audit.side_effects. If it is the call's own work, it is logged under the wrong name.", auditrow.Quote(l.Action))
+}
+
 func (l Logged) name() message.Text { return auditrow.Name(l.Audit, l.Row) }
 
 // A Result is what a rule makes of a row. The zero value says that the rule does not apply to it.

@@ -35,7 +35,7 @@ func checkActorType(l Logged) Result {
 	want := l.Audit.ActorType
 	if l.swept == nil && l.work.Call != nil && !l.work.Nameless && !l.isSideEffect() && l.mayBeSideEffect() {
 		found := unsure(message.New("%s left a further row that names nobody: %s", l.work.Call.Tool, says(l.Audit, l.Row)),
-			message.New("If the system does that by itself, as with a notification, add %s to audit.side_effects. If it is the call's own work, it is logged under the wrong name.", auditrow.Quote(l.Action)))
+			l.sideEffectAdvice())
 		found.aspect = SideEffect + l.Action
 		return found
 	}

@@ -77,7 +77,7 @@ func checkOwner(l Logged) Result {
 	case key.Like != 0 && l.view.ByMarker() && l.work.Ending == outcome.Refused && namesAnIdentity(l.view, l.Row) && !auditrow.NamesOwner(l.Audit, l.view.Key(key.Like), l.Row):
 		return broken(message.New("%s names %s, and its request had no valid key and nothing else of that person's.", l.name(), auditrow.Person(l.UserID, l.Email)))
 	case !l.IsCallers(): // the row of a refusal or a side effect may name nobody, but not somebody else
-		wrong = wrong && !l.namesAPlaceholder() && !l.namesAService()
+		wrong = wrong && !l.namesAPlaceholder() && (!l.isSideEffect() || !l.namesAService())
 	default:
 		wrong = byID && l.UserID != key.UserID || byEmail && l.Email != key.Email || auditrow.OtherTenant(l.Audit, key, l.Row)
 	}
@@ -91,6 +91,10 @@ func checkOwner(l Logged) Result {
 		if l.Email != key.Email && strings.EqualFold(l.Email, key.Email) {
 			found.Lines = append(found.Lines, message.New("The addresses differ only in case. If the log has the right one, give it so in the identity's owner."))
 		}
+		isOtherWorkOfTheOwner := func(r *match.Row) bool { return r.Action != l.Action && auditrow.NamesOwner(l.Audit, key, r.Row) }
+		if l.IsCallers() && l.namesAService() && slices.ContainsFunc(l.work.Rows, isOtherWorkOfTheOwner) {
+			found.Lines = append(found.Lines, l.sideEffectAdvice())
+		}
 		return found.about(misnaming(l, key))
 	case !l.IsCallers():
 		return Result{}
@@ -102,9 +106,9 @@ func checkOwner(l Logged) Result {
 	return holds((byID || byEmail) && (!l.view.ByTotals(l.work) || auditrow.HasKeyID(l.Audit, key)))
 }
 
-// namesAService reports whether a declared side effect's row names an actor that is no agent, has no email address, and is none of the run's people.
+// namesAService reports whether a row names an actor that is no agent, has no email address, and is none of the run's people.
 func (l Logged) namesAService() bool {
-	return l.isSideEffect() && !strings.Contains(l.UserID+l.Email, "@") && !namesAnIdentity(l.view, l.Row) &&
+	return !strings.Contains(l.UserID+l.Email, "@") && !namesAnIdentity(l.view, l.Row) &&
 		(!l.Audit.Has(history.FieldActorType) || !auditrow.MarkedAsAgent(l.Audit, l.Row)) && (auditrow.Nobody(l.Tenant) || !auditrow.OtherTenant(l.Audit, l.work.Key, l.Row))
 }
 

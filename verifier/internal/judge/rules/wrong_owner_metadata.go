@@ -115,15 +115,35 @@ func goesWithSomethingElse(ofLikeCalls map[likeCall][]string, usual map[*history
 	return false
 }
 
-// usualValues returns the value that most tools' successes have for each key. It is nil if two people share one: the field then does not say who made the call.
+// toolsThatTellPeopleApart returns those whose successes have a value for more than one person, and none for two.
+func toolsThatTellPeopleApart(ofLikeCalls map[likeCall][]string) map[string]bool {
+	tells, shares := map[string]bool{}, map[string]bool{}
+	earlier := map[string][]likeCall{}
+	for a, values := range ofLikeCalls {
+		if a.ending != outcome.Succeeded {
+			continue
+		}
+		for _, b := range earlier[a.tool] {
+			if personOf(a.key) != personOf(b.key) {
+				shares[a.tool] = shares[a.tool] || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(ofLikeCalls[b], value) })
+				tells[a.tool] = !shares[a.tool]
+			}
+		}
+		earlier[a.tool] = append(earlier[a.tool], a)
+	}
+	return tells
+}
+
+// usualValues returns the value that most such tools' successes have for each key. It is nil if two people share one: the field then does not say who made the call.
 func usualValues(ofLikeCalls map[likeCall][]string) map[*history.Key]string {
 	votes, total := map[*history.Key]map[string]int{}, map[*history.Key]int{}
+	tells := toolsThatTellPeopleApart(ofLikeCalls)
 	for like, values := range ofLikeCalls {
 		if votes[like.key] == nil {
 			votes[like.key] = map[string]int{}
 		}
 		for _, value := range values {
-			if like.ending == outcome.Succeeded {
+			if like.ending == outcome.Succeeded && tells[like.tool] {
 				votes[like.key][value]++
 				total[like.key]++
 			}

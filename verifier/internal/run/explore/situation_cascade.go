@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/message"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite"
 )
@@ -25,8 +26,8 @@ func deleteParents(ctx context.Context, e *explorer) {
 		if g.kind == nil || !slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) }) {
 			continue
 		}
-		if slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) && isDeletedBlindly(child.kind) }) {
-			g.omit(&cascade, message.Fixed("a kind of child has no read, which could show that it went along"))
+		if slices.ContainsFunc(e.targets, func(child *target) bool { return createsChildOf(child, g.kind) && child.kind.Read == nil }) {
+			g.omit(&cascade, outcome.ChildHasNoRead)
 		}
 		for _, s := range slices.Clone(g.successes) {
 			parent := e.spareFor(ctx, e.catalog.kinds[g.kind.Kind], s.caller)
