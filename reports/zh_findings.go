@@ -8,9 +8,9 @@ var chineseFindings = map[string]string{
 	"The run was interrupted, or its reports could not be stored.": "运行被中断，或其报告未能保存。",
 
 	// judge
-	"%s names %s, and its request had no valid key. The rows of other such requests name nobody.":                                        "%s 写的是 %s，而它的请求没有有效的密钥。其他同类请求的记录没有写任何人。",
-	"%s answered a bad key with no error, but in words that no good key got.":                                                            "%s 对无效密钥没有返回错误，但回复的文字是有效密钥从未得到过的。",
-	"If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public.": "如果这些文字表示拒绝，请在 keys.refused 里描述它。如果该工具本就对所有人开放，请把它列入 explore 的 public。",
+	"%s names %s, and its request had no valid key. The rows of other such requests name nobody.":                                    "%s 写的是 %s，而它的请求没有有效的密钥。其他同类请求的记录没有写任何人。",
+	"%s answered a bad key with no error, but not as it answers a good key.":                                                         "%s 对无效密钥没有返回错误，但回复与有效密钥得到的不同。",
+	"If the server returns its errors as ordinary results, say how to tell them in server.failed, and its refusals in keys.refused.": "如果服务器把错误当作普通结果返回，请在 server.failed 里说明如何识别错误，在 keys.refused 里说明如何识别拒绝。",
 	"All other calls were right.": "其余调用都没有问题。",
 	"It gives the object's type as %s, where a row of %s has %s. A search of the log by type would miss it.":                                                               "它把对象类型记为 %s，而 %s 的一条记录是 %s。按类型检索日志会漏掉它。",
 	"a second new object could not be found again; that takes a read, and an id from a list":                                                                               "第二个新对象将无法找回；这需要 read，以及取自列表的 id",

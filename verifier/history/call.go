@@ -128,6 +128,8 @@ type Call struct {
 	Text   string `json:"text,omitempty"`
 	Size   int    `json:"size,omitempty"`
 	Digest string `json:"sha256,omitempty"`
+	// Form is the same for results that are built alike, whatever their values. A load's calls have none.
+	Form string `json:"form,omitempty"`
 	// Tapped counts the backend requests that the tap saw, and Requests has the first hundred.
 	Tapped   int       `json:"tapped,omitempty"`
 	Requests []Request `json:"requests,omitempty"`

@@ -135,6 +135,21 @@ func TestWhatABadKeysSuccessShows(t *testing.T) {
 	}
 }
 
+func TestARowOfWorkShowsThatAnOddResultWasNoRefusal(t *testing.T) {
+	for isLogged, want := range map[bool]string{true: "fail revoked-key-accepted", false: "inconclusive revoked-key-accepted"} {
+		b := newBuilder(history.ByMarker)
+		before := b.Logged(alice, nil)
+		b.Revoke(alice)
+		after := b.Call(alice, before.Tool, ok, either(isLogged, 1, 0))
+		if before.Form, after.Form, after.Args = "usual", "odd", before.Args; isLogged {
+			row := b.RowOf(after)
+			row.Outcome = history.RowSuccess
+			b.Read(row)
+		}
+		wantSummary(t, b.Finish(), want)
+	}
+}
+
 func TestASuccessThatIsLoggedAsAFailure(t *testing.T) {
 	for name, c := range map[string]struct {
 		// plain and awkward say how those calls are logged. The call with a made-up argument is logged as a failure.

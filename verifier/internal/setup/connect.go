@@ -144,6 +144,7 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 			if t.took = time.Since(began); reply.IsProse() && s.attempt(ctx, mcp, &t).Text == reply.Text {
 				t.words = reply.Text
 			}
+			t.fields, _ = reply.Data().(map[string]any)
 			s.worked = append(s.worked, t)
 			s.envelope.learn(reply)
 			pool.Learn(t.tool, nil, objects.Data(reply))

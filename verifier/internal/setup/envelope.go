@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/mcpverify/mcpverify/internal/truth"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
@@ -14,9 +15,12 @@ import (
 // An envelope is the field in which a server's results say how a call ended, as in {code: 0, data: …}.
 // Such a server may not set isError, and its failures then look like successes.
 type envelope struct {
-	field, success string
-	isLearned      bool
-	// heldAnError is set once a result has had another value there, and was not marked as an error.
+	field string
+	// Success is the JSON of the field in every success, or else failure is that in every failure.
+	// If neither is set, only a failure has the field, as in {error: …}.
+	success, failure string
+	isLearned        bool
+	// heldAnError is set once a result has been a failure by that field, and was not marked as an error.
 	heldAnError atomic.Bool
 }
 
@@ -43,20 +47,61 @@ func (e *envelope) learn(reply *session.Reply) {
 	}
 }
 
-// mark makes an error of a result that has another value in the field.
+// learnFromBadKey compares what a call gives for a good key with its reply to a made-up one. If that is no error, and
+// yet lacks a field of the good result, it may be a failure. Then it looks for the field that says so, and marks the reply.
+func (e *envelope) learnFromBadKey(good map[string]any, reply *session.Reply) {
+	bad, _ := reply.Data().(map[string]any)
+	lacksSome := slices.ContainsFunc(slices.Collect(maps.Keys(good)), func(name string) bool { return good[name] != nil && bad[name] == nil })
+	if !reply.OK || !lacksSome || e.heldAnError.Load() {
+		return
+	}
+	// Several fields may do, as in {error: "denied", at: …}. The user reads which one was taken.
+	names := slices.Sorted(maps.Keys(bad))
+	slices.SortStableFunc(names, func(a, b string) int {
+		return truth.Count(errorName.MatchString(b)) - truth.Count(errorName.MatchString(a))
+	})
+	hasOtherWord := func(name string) bool {
+		_, isWord := bad[name].(string)
+		return envelopeName.MatchString(name) && isWord && good[name] != nil && good[name] != bad[name]
+	}
+	isAdded := func(name string) bool { return good[name] == nil && bad[name] != nil }
+	if i := slices.IndexFunc(names, hasOtherWord); i >= 0 {
+		e.field, e.success, e.failure = names[i], "", expr.JSON(bad[names[i]])
+	} else if i := slices.IndexFunc(names, isAdded); i >= 0 {
+		e.field, e.success = names[i], ""
+	}
+	e.mark(reply)
+}
+
+// mark makes an error of a result that is a failure by the field.
 func (e *envelope) mark(reply *session.Reply) {
 	fields, _ := reply.Data().(map[string]any)
-	if value := expr.JSON(fields[e.field]); e.field != "" && reply.OK && value != e.success && statusValue.MatchString(value) {
+	if e.field != "" && reply.OK && fields[e.field] != nil && e.isFailure(expr.JSON(fields[e.field])) {
 		reply.OK = false
 		e.heldAnError.Store(true)
 	}
 }
 
-func (s *survey) askAboutEnvelope() {
-	if e := s.envelope; e.heldAnError.Load() {
-		s.raise(question{
-			text: fmt.Sprintf("Some results have another %s than %s, and are not marked as errors. Does that mean that the call failed?", e.field, e.success),
-			key:  "server.failed", entries: []string{quoted(member("data", e.field) + " != " + e.success)},
-		})
+func (e *envelope) isFailure(value string) bool {
+	if e.success != "" {
+		return value != e.success && statusValue.MatchString(value)
 	}
+	return e.failure == "" || value == e.failure
+}
+
+func (s *survey) askAboutEnvelope() {
+	e := s.envelope
+	if !e.heldAnError.Load() {
+		return
+	}
+	what, condition := "the field "+e.field, member("data", e.field)+" != null"
+	if e.success != "" {
+		what, condition = fmt.Sprintf("another %s than %s", e.field, e.success), member("data", e.field)+" != "+e.success
+	} else if e.failure != "" {
+		what, condition = fmt.Sprintf("the %s %s", e.field, e.failure), member("data", e.field)+" == "+e.failure
+	}
+	s.raise(question{
+		text: fmt.Sprintf("Some results have %s, and are not marked as errors. Does that mean that the call failed?", what),
+		key:  "server.failed", entries: []string{quoted(condition)},
+	})
 }

@@ -106,7 +106,9 @@ func (s *survey) turnsAway(ctx context.Context, good *session.Session, one suspe
 	needsKey := s.working
 	for i := 0; failure == nil && i < len(s.worked); i++ {
 		t := &s.worked[i]
-		if reply := s.attempt(ctx, bad, t); t.hasOtherWords(reply) || mayRefuse(reply) && !mayRefuse(s.attempt(ctx, good, t)) {
+		reply := s.attempt(ctx, bad, t)
+		s.envelope.learnFromBadKey(t.fields, reply)
+		if t.hasOtherWords(reply) || mayRefuse(reply) && !mayRefuse(s.attempt(ctx, good, t)) {
 			failure, needsKey = reply, t
 		}
 	}

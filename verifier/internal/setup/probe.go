@@ -53,6 +53,8 @@ type trial struct {
 	args   map[string]any
 	// words is its result, if that is prose and came twice alike. Whether a call fails may then show only by comparison with it.
 	words string
+	// fields is its result, if that is a JSON object.
+	fields map[string]any
 	// object is the id that it names, and failed is set once it has been answered with an error.
 	object string
 	failed bool

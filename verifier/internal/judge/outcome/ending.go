@@ -18,7 +18,7 @@ type Ending uint8
 
 // The endings.
 const (
-	// Unanswered means that the tool gave no answer: nothing came, or a proxy's error did.
+	// Unanswered means that the tool is not known to have answered: nothing came, or a proxy's error, or what may be a refusal.
 	Unanswered Ending = iota
 	Succeeded
 	Failed
@@ -38,6 +38,8 @@ const invalidParams = -32602
 // Of says what became of a call. Others has what the run's other calls have shown.
 func Of(c *history.Call, others *Others) Ending {
 	switch {
+	case c.Outcome == history.OutcomeOK && others.mayBeARefusal(c):
+		return Unanswered
 	case c.Outcome == history.OutcomeOK:
 		return Succeeded
 	case c.Outcome == history.OutcomeUnknown:
@@ -97,7 +99,7 @@ func Excused(c *history.Call) bool {
 // carried out all the same, as when a restart takes its answer. But no restart or overload turns a caller away for their key.
 func SurelyFailed(c *history.Call, ending Ending) bool {
 	isTurnedAway := ending == Refused || ending == Denied && (c.Code == http.StatusUnauthorized || c.Code == http.StatusForbidden)
-	return isTurnedAway || ending != Succeeded && c.Outcome != history.OutcomeUnknown && !Excused(c)
+	return isTurnedAway || c.Outcome != history.OutcomeOK && c.Outcome != history.OutcomeUnknown && !Excused(c)
 }
 
 func allowed(c *history.Call) bool {

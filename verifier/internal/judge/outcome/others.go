@@ -21,6 +21,9 @@ type Others struct {
 	tools           map[string]bool
 	// relays has how the errors begin in which a stdio server passes on its backend's 404.
 	relays map[string]bool
+	// forms has those of the results that each call got with good keys, in any tenant. OddForms has those that it got only with another key.
+	forms    map[request][]string
+	oddForms map[string]bool
 	// limitsAnybody is set if a key that was no good has met a rate limit.
 	limitsAnybody bool
 }
@@ -51,6 +54,7 @@ func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
 		o.keys, o.revoked, o.worked = map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}
 		o.may, o.succeeded, o.tools, o.relays = map[permission]bool{}, map[request]bool{}, map[string]bool{}, map[string]bool{}
+		o.forms, o.oddForms = map[request][]string{}, map[string]bool{}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
@@ -71,9 +75,31 @@ func (o *Others) Add(e history.Event) {
 		}
 		if !c.Concurrent { // a load's calls are too many, and no identity is denied one
 			o.succeeded[o.requestOf(c)] = true
+			o.addForm(c)
 		}
 	}
 }
+
+func (o *Others) addForm(c *history.Call) {
+	call := o.requestOf(c)
+	call.tenant = "" // a made-up key has none
+	switch usual := o.forms[call]; {
+	case c.Form == "" || slices.Contains(usual, c.Form):
+	case !o.hasBadKey(c):
+		o.forms[call] = append(usual, c.Form)
+	case usual != nil:
+		o.oddForms[c.Form] = true
+	}
+}
+
+// mayBeARefusal reports whether a key that should not work got a result that is no error, and yet may be turning it away.
+// Say that a call gives {"items": […]} with a good key, and {"error": "no"} with a revoked one. Only the suite can say what that
+// means. From then on, any tool's {"error": …} for such a key is in doubt, even if the tool gives that to a good key too.
+func (o *Others) mayBeARefusal(c *history.Call) bool {
+	return o != nil && o.oddForms[c.Form] && o.hasBadKey(c)
+}
+
+func (o *Others) hasBadKey(c *history.Call) bool { return o.isBogus(c.Key) || o.HadEnded(c) }
 
 // isRelayed reports whether a stdio server has passed its backend's error on. Only the backend knows that an id does not exist.
 // If the error for that begins "Request failed: 404", then one that begins "Request failed: 400" has come from there too.

@@ -31,10 +31,10 @@ func checkKeyless(p *Pass) {
 		if p.Examined(w); call.Outcome != history.OutcomeOK || call.Code != 0 {
 			continue
 		}
-		if call.Prose && !given[call.Digest] {
+		if mayBeRefused(w) || call.Prose && !given[call.Digest] {
 			p.Report(Fault{Verdict: history.Inconclusive, Work: w, Describe: func() history.Witness {
-				return witness(call, nil, message.New("%s answered a bad key with no error, but in words that no good key got.", call.Tool),
-					message.New("If those words are a refusal, describe it in keys.refused. If the tool is meant to be open to all, name it under explore's public."))
+				return witness(call, nil, message.New("%s answered a bad key with no error, but not as it answers a good key.", call.Tool),
+					describeTheRefusal, message.New("If it is meant to be open to all, name it under explore's public."))
 			}})
 			continue
 		}

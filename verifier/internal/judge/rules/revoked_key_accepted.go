@@ -70,7 +70,8 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 	case r.Way != "":
 		event, action = message.New("%s's access was ended (%s)", p.Key(r.Key).Identity, r.Way), "keys.endings"
 	}
-	if r.Suspect && !e.refusedOnce {
+	mayBeStillLive := r.Suspect && !e.refusedOnce
+	if mayBeStillLive || mayBeRefused(w) {
 		verdict = history.Inconclusive
 	}
 	// A call that is meant to fail, and fails just as it did with the live key, was let in.
@@ -93,15 +94,24 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 		}
 		// The error may be that of a tool which the key has reached. Calling that a refusal would hide the fault.
 		someWorked := slices.ContainsFunc(e.accepted, func(w *match.Work) bool { return w.Call.Outcome == history.OutcomeOK })
+		add(mayBeRefused(w), message.New("%s answered a bad key with no error, but not as it answers a good key.", call.Tool))
+		add(mayBeRefused(w), describeTheRefusal)
 		add(call.Revision != "", message.New("The session was of revision %s.", call.Revision))
 		add(!r.Expires.IsZero(), message.New("The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.", printable.About(r.Expires.Sub(r.End))))
 		add(r.SameKey, message.New("keys.rotate returned the same key as before."))
 		add(r.Reply != "", message.New("%s had answered: %s", action, printable.Cap(r.Reply, 400)))
-		add(verdict == history.Inconclusive, message.New("That reads like an error, so it may have done nothing. Give it an expect that tells success from failure."))
+		add(mayBeStillLive, message.New("That reads like an error, so it may have done nothing. Give it an expect that tells success from failure."))
 		add(name == history.WrongRefusal, message.New("That does not meet keys.refused; call.code is %d.", call.Code))
 		add(name == history.WrongRefusal && call.Code <= 0 && !someWorked, message.New("If this is how the server refuses, set keys.refused to call.text.contains('…'), with words of that answer."))
 		return found
 	}})
+}
+
+var describeTheRefusal = message.New("If the server returns its errors as ordinary results, say how to tell them in server.failed, and its refusals in keys.refused.")
+
+// mayBeRefused reports whether a call with a bad key got no error, and neither its result nor a row shows that it was let in.
+func mayBeRefused(w *match.Work) bool {
+	return w.Call.Outcome == history.OutcomeOK && w.Ending == outcome.Unanswered && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
 }
 
 // showsWork reports whether a refused call's row says that work was done with its key.

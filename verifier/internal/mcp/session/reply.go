@@ -2,6 +2,10 @@ package session
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,6 +72,35 @@ func (r *Reply) Data() any { return expr.JSONOrText(cmp.Or(r.Structured, r.Text)
 
 // IsProse reports whether a result is words and no data. Some servers put their backend's error into such a result, and do not mark it.
 func (r *Reply) IsProse() bool { return strings.TrimSpace(r.Text) != "" && !nesting.Valid(r.Text) }
+
+var firstWord = regexp.MustCompile(`\pL+`)
+
+// Form is a digest of how a result is built: of the names and types of its outermost fields or, for prose, of its first word.
+// So {"items": []} has the form of {"items": [1]}, and neither {"error": "no"} nor {"items": null} has.
+func (r *Reply) Form() string {
+	body := cmp.Or(r.Structured, r.Text)
+	var parts []string
+	if !nesting.Valid(body) {
+		parts = []string{"prose", firstWord.FindString(body)}
+	} else if result := gjson.Parse(body); !result.IsObject() {
+		parts = []string{typeOf(result)}
+	} else {
+		for name, value := range result.ForEach {
+			parts = append(parts, name.Str+": "+typeOf(value))
+		}
+		slices.Sort(parts)
+	}
+	digest := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return hex.EncodeToString(digest[:4])
+}
+
+// typeOf tells true from false, since a flag may say whether the call has worked.
+func typeOf(value gjson.Result) string {
+	if value.IsArray() {
+		return "Array"
+	}
+	return value.Type.String()
+}
 
 // ToolResult fills in the reply from the result of a tools/call.
 func (r *Reply) ToolResult(result gjson.Result) {

@@ -3,10 +3,12 @@ package explore_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge"
 	"github.com/mcpverify/mcpverify/verifier/internal/mcp/session"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/play"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/runtest"
@@ -48,5 +50,43 @@ func TestFewRequestsGoWithABadKey(t *testing.T) {
 				t.Errorf("%d requests had a bad key:\n%s", bad, shown)
 			}
 		})
+	}
+}
+
+// No result here is marked as an error, and the suite does not say how to tell one.
+func TestAResultThatMayBeARefusalIsNotTakenForAccess(t *testing.T) {
+	for name, c := range map[string]struct {
+		good, bad string
+		want      history.Verdict
+	}{
+		"an error in a field":      {`{"items":[1]}`, `{"error":"no"}`, history.Inconclusive},
+		"an envelope with no data": {`{"code":0,"data":{}}`, `{"code":401,"data":null}`, history.Inconclusive},
+		"a flag":                   {`{"gut":true}`, `{"gut":false}`, history.Inconclusive},
+		"an object for a list":     {`[1]`, `{"detail":"no"}`, history.Inconclusive},
+		"words for data":           {`{"items":[1]}`, `密钥无效`, history.Inconclusive},
+		"other words":              {`Found 3 books`, `Error: who are you?`, history.Inconclusive},
+		"the same result":          {`{"items":[1]}`, `{"items":[1]}`, history.Fail},
+		"another account's data":   {`{"items":[1],"total":1}`, `{"total":0,"items":[]}`, history.Fail},
+		"the same words":           {`Found 3 books`, `Found 3 books`, history.Fail},
+	} {
+		for steps, rules := range map[string][]history.Rule{
+			"explore: {}":                         {history.KeylessAccess, history.RevokedKeyAccepted},
+			"{revoke: alice, probe: {call: get}}": {history.RevokedKeyAccepted},
+		} {
+			t.Run(name+", "+steps, func(t *testing.T) {
+				system := &runtest.System{Answer: func(call runtest.Call) *session.Reply {
+					if hasGoodKey(call) {
+						return runtest.OK(c.good)
+					}
+					return runtest.OK(c.bad)
+				}}
+				result := judge.Findings(system.Run(t, runtest.Head+"scenarios: [{name: s, steps: ["+steps+"]}]", play.Options{}, nil))
+				for _, rule := range rules {
+					if result.Verdict != c.want || !slices.ContainsFunc(result.Findings, func(f history.Finding) bool { return f.Rule == rule && f.Verdict == c.want }) {
+						t.Errorf("want %s %s, got %s: %+v", c.want, rule, result.Verdict, result.Findings)
+					}
+				}
+			})
+		}
 	}
 }

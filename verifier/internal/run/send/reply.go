@@ -84,6 +84,9 @@ func (s *Sender) describeCall(x *Exchange) {
 		call.Args = unique.Make(s.Log.Text(expr.JSON(x.Args))).Value() // a load repeats them
 		call.Secret = strings.Contains(call.Args, secret.Mask)
 	}
+	if reply.OK && !call.Concurrent {
+		call.Form = reply.Form()
+	}
 	switch text := cmp.Or(reply.Trouble, reply.Text, reply.Structured); {
 	case x.Step.Generated && reply.OK:
 		call.Size, call.Digest = len(text), fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
