@@ -140,7 +140,7 @@ func TestARowOfWorkShowsThatAnOddResultWasNoRefusal(t *testing.T) {
 		b := newBuilder(history.ByMarker)
 		before := b.Logged(alice, nil)
 		b.Revoke(alice)
-		after := b.Call(alice, before.Tool, ok, either(isLogged, 1, 0))
+		after := b.Call(alice, before.Tool, ok, 1)
 		if before.Form, after.Form, after.Args = "usual", "odd", before.Args; isLogged {
 			row := b.RowOf(after)
 			row.Outcome = history.RowSuccess

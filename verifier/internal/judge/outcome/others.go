@@ -21,8 +21,10 @@ type Others struct {
 	tools           map[string]bool
 	// relays has how the errors begin in which a stdio server passes on its backend's 404.
 	relays map[string]bool
-	// forms has those of the results that each call got with good keys, in any tenant. OddForms has those that it got only with another key.
-	forms    map[request][]string
+	// formsOfCall has the forms of the results that each call got with good keys, in any tenant, and formsOfTool those of a tool's ordinary calls.
+	formsOfCall map[request][]string
+	formsOfTool map[string][]string
+	// oddForms has those that a bad key got in their place.
 	oddForms map[string]bool
 	// limitsAnybody is set if a key that was no good has met a rate limit.
 	limitsAnybody bool
@@ -54,7 +56,7 @@ func (o *Others) Add(e history.Event) {
 	if o.keys == nil {
 		o.keys, o.revoked, o.worked = map[int]*history.Key{}, map[int]time.Time{}, map[int]time.Time{}
 		o.may, o.succeeded, o.tools, o.relays = map[permission]bool{}, map[request]bool{}, map[string]bool{}, map[string]bool{}
-		o.forms, o.oddForms = map[request][]string{}, map[string]bool{}
+		o.formsOfCall, o.formsOfTool, o.oddForms = map[request][]string{}, map[string][]string{}, map[string]bool{}
 	}
 	switch c := e.Call; {
 	case e.Key != nil:
@@ -81,15 +83,32 @@ func (o *Others) Add(e history.Event) {
 }
 
 func (o *Others) addForm(c *history.Call) {
-	call := o.requestOf(c)
-	call.tenant = "" // a made-up key has none
-	switch usual := o.forms[call]; {
-	case c.Form == "" || slices.Contains(usual, c.Form):
-	case !o.hasBadKey(c):
-		o.forms[call] = append(usual, c.Form)
-	case usual != nil:
+	if c.Form == "" {
+		return
+	}
+	same := o.requestOf(c)
+	same.tenant = "" // a made-up key has none
+	if !o.hasBadKey(c) {
+		o.formsOfCall[same] = withForm(o.formsOfCall[same], c.Form)
+		if c.Situation == "" || c.Situation == history.Plain {
+			o.formsOfTool[c.Tool] = withForm(o.formsOfTool[c.Tool], c.Form)
+		}
+		return
+	}
+	usual := o.formsOfCall[same]
+	if usual == nil {
+		usual = o.formsOfTool[c.Tool] // no object is deleted twice
+	}
+	if usual != nil && !slices.Contains(usual, c.Form) {
 		o.oddForms[c.Form] = true
 	}
+}
+
+func withForm(forms []string, form string) []string {
+	if slices.Contains(forms, form) {
+		return forms
+	}
+	return append(forms, form)
 }
 
 // mayBeARefusal reports whether a key that should not work got a result that is no error, and yet may be turning it away.

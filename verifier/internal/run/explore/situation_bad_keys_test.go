@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge"
@@ -87,6 +88,26 @@ func TestAResultThatMayBeARefusalIsNotTakenForAccess(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestAnObjectOutlivesADeletionThatIsRefusedInAResult(t *testing.T) {
+	for isRefused, want := range map[bool]history.Verdict{true: history.Inconclusive, false: history.Fail} {
+		d, probes := newDesk(0), 0
+		d.before = func(call runtest.Call) *session.Reply {
+			if call.Revoked.IsZero() || call.Tool != d.names["drop"] {
+				return nil
+			}
+			if probes++; isRefused {
+				return runtest.OK(`{"error":"no"}`)
+			}
+			call.Revoked = time.Time{}
+			return d.answerItself(call)
+		}
+		verdict, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil))
+		if d.wantAsBefore(t); probes == 0 || verdict != want || strings.Contains(text, "did not delete it") {
+			t.Errorf("after %d deletions with a revoked key:\n%s", probes, text)
 		}
 	}
 }

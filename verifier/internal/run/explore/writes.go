@@ -180,9 +180,13 @@ func (e *explorer) afterSending(x *sending) {
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
 			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
-			// Deleting somebody else's object may do nothing, and still say "done".
-			if o.Kind.Read == nil && x.key.Identity != o.Creator {
+			// A deletion may do nothing and still be no error, if the object is somebody else's or the key is dead.
+			switch hasEnded := x.key.Revoked.Load(); {
+			case o.Kind.Read == nil && (x.key.Identity != o.Creator || hasEnded && e.suite.Keys.Grace == 0):
 				o.Gone, o.Doubtful = false, true
+			case o.Kind.Read != nil && (hasEnded || x.key.Bogus):
+				o.Gone = false
+				o.MayBeGone()
 			}
 			e.scenario.NoteObject(o)
 		}

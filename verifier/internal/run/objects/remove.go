@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcpverify/mcpverify/internal/message"
@@ -143,7 +142,7 @@ func (r *Remover) deleteAs(ctx context.Context, identity string, o *Object) (rep
 	if reply = r.send(ctx, identity, o.Kind.Delete[0], o); reply == nil || !reply.OK {
 		return reply, false
 	}
-	this.answer = strings.ReplaceAll(Content(reply), o.String(), "")
+	this.answer = withoutID(Content(reply), o.String())
 	if r.answers[o] = this.answer; known == nil && before.Reading != Ours || known != nil && known.answer == this.answer && !o.MayBeTwo {
 		return reply, false
 	}

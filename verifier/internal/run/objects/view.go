@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,21 @@ type View struct {
 	sure    bool
 }
 
+var digits = regexp.MustCompile(`\d+`)
+
+// withoutID takes an id out of an answer, so that those for two objects can be compared. The id 4 is not taken out of 404.
+func withoutID(answer, id string) string {
+	if digits.FindString(id) != id {
+		return strings.ReplaceAll(answer, id, "")
+	}
+	return digits.ReplaceAllStringFunc(answer, func(found string) string {
+		if found == id {
+			return ""
+		}
+		return found
+	})
+}
+
 // View interprets the answer to the object's read call, which may be nil.
 func (o *Object) View(reply *session.Reply) View {
 	if reply == nil || !reply.Answered || reply.Foreign && reply.Code() != http.StatusNotFound || reply.Expired {
@@ -50,7 +66,7 @@ func (o *Object) View(reply *session.Reply) View {
 	case code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		return View{}
 	case !reply.OK || code != 0:
-		return View{Reading: Nothing, absence: fmt.Sprint(code, strings.ReplaceAll(reply.Text, expr.Text(id), "")), sure: code == http.StatusNotFound || code == http.StatusGone}
+		return View{Reading: Nothing, absence: fmt.Sprint(code, withoutID(reply.Text, expr.Text(id))), sure: code == http.StatusNotFound || code == http.StatusGone}
 	}
 	data := Data(reply)
 	if selected := o.selectFields(reply, ids); selected != nil {
