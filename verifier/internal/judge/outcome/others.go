@@ -83,25 +83,23 @@ func (o *Others) Add(e history.Event) {
 }
 
 func (o *Others) addForm(c *history.Call) {
-	if c.Form == "" {
-		return
-	}
-	same := o.requestOf(c)
-	same.tenant = "" // a made-up key has none
-	if !o.hasBadKey(c) {
+	switch same := o.inAnyTenant(c); {
+	case c.Form == "":
+	case !o.hasBadKey(c):
 		o.formsOfCall[same] = withForm(o.formsOfCall[same], c.Form)
 		if c.Situation == "" || c.Situation == history.Plain {
 			o.formsOfTool[c.Tool] = withForm(o.formsOfTool[c.Tool], c.Form)
 		}
-		return
-	}
-	usual := o.formsOfCall[same]
-	if usual == nil {
-		usual = o.formsOfTool[c.Tool] // no object is deleted twice
-	}
-	if usual != nil && !slices.Contains(usual, c.Form) {
+	case o.mayBeARefusal(c):
 		o.oddForms[c.Form] = true
 	}
+}
+
+// inAnyTenant is requestOf for a comparison with a made-up key, which has no tenant.
+func (o *Others) inAnyTenant(c *history.Call) request {
+	same := o.requestOf(c)
+	same.tenant = ""
+	return same
 }
 
 func withForm(forms []string, form string) []string {
@@ -115,7 +113,14 @@ func withForm(forms []string, form string) []string {
 // Say that a call gives {"items": […]} with a good key, and {"error": "no"} with a revoked one. Only the suite can say what that
 // means. From then on, any tool's {"error": …} for such a key is in doubt, even if the tool gives that to a good key too.
 func (o *Others) mayBeARefusal(c *history.Call) bool {
-	return o != nil && o.oddForms[c.Form] && o.hasBadKey(c)
+	if o == nil || c.Form == "" || o.keys[c.Key] == nil || !o.hasBadKey(c) {
+		return false
+	}
+	usual := o.formsOfCall[o.inAnyTenant(c)]
+	if usual == nil {
+		usual = o.formsOfTool[c.Tool] // no object is deleted twice
+	}
+	return o.oddForms[c.Form] || usual != nil && !slices.Contains(usual, c.Form)
 }
 
 func (o *Others) hasBadKey(c *history.Call) bool { return o.isBogus(c.Key) || o.HadEnded(c) }

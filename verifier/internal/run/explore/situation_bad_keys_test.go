@@ -93,21 +93,42 @@ func TestAResultThatMayBeARefusalIsNotTakenForAccess(t *testing.T) {
 }
 
 func TestAnObjectOutlivesADeletionThatIsRefusedInAResult(t *testing.T) {
-	for isRefused, want := range map[bool]history.Verdict{true: history.Inconclusive, false: history.Fail} {
-		d, probes := newDesk(0), 0
-		d.before = func(call runtest.Call) *session.Reply {
-			if call.Revoked.IsZero() || call.Tool != d.names["drop"] {
-				return nil
+	for name, c := range map[string]struct {
+		isRefused bool
+		refused   string
+		want      history.Verdict
+	}{
+		"the suite does not say so": {true, "call.code == 401", history.Inconclusive},
+		"the suite says so":         {true, "call.code == 401 || has(data.error)", history.Pass},
+		"it is carried out":         {false, "call.code == 401", history.Fail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, probes := newDesk(0), 0
+			d.before = func(call runtest.Call) *session.Reply {
+				if call.Revoked.IsZero() || call.Tool != d.names["drop"] {
+					return nil
+				}
+				if probes++; c.isRefused {
+					return runtest.OK(`{"error":"no"}`)
+				}
+				call.Revoked = time.Time{}
+				return d.answerItself(call)
 			}
-			if probes++; isRefused {
-				return runtest.OK(`{"error":"no"}`)
+			spec := strings.Replace(d.suite(deskObjects, "explore: {burst: 0}"), "keys:\n", "keys:\n  refused: "+c.refused+"\n", 1)
+			verdict, text := told(t, d.Run(t, spec, play.Options{}, nil))
+			if d.wantAsBefore(t); probes == 0 || verdict != c.want || strings.Contains(text, "did not delete it") {
+				t.Errorf("after %d deletions with a revoked key:\n%s", probes, text)
 			}
-			call.Revoked = time.Time{}
-			return d.answerItself(call)
-		}
-		verdict, text := told(t, d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil))
-		if d.wantAsBefore(t); probes == 0 || verdict != want || strings.Contains(text, "did not delete it") {
-			t.Errorf("after %d deletions with a revoked key:\n%s", probes, text)
-		}
+		})
+	}
+}
+
+func TestANewObjectIsDeletedThoughItsResultReadsLikeARefusal(t *testing.T) {
+	d := newDesk(0)
+	d.last = 396
+	spec := strings.Replace(d.suite(deskObjects, "explore: {burst: 0}"), "keys:\n", "keys:\n  refused: call.code == 401 || call.text.contains('401')\n", 1)
+	d.Run(t, spec, play.Options{}, nil)
+	if d.wantAsBefore(t); d.last < 401 {
+		t.Errorf("the last id is %d", d.last)
 	}
 }

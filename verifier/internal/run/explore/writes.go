@@ -142,7 +142,10 @@ func (e *explorer) afterSending(x *sending) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	worked, unknown := x.Reply.OK, !x.Call.Handshake && !x.Reply.Expired && outcome.Of(x.Call, nil) == outcome.Unanswered && x.Call.Code/100 != 4
+	// A bad key may be refused in a result that is no error. A good key's result may meet keys.refused by chance, as for the id 401.
+	ending, hasGoodKey := e.log.Ending(x.Call), !x.key.Bogus && !x.key.Revoked.Load()
+	worked := x.Reply.OK && (hasGoodKey || ending == outcome.Succeeded)
+	unknown := !x.Call.Handshake && !x.Reply.Expired && ending == outcome.Unanswered && x.Call.Code/100 != 4
 	edit := history.Edit{Kind: g.intent, Identity: x.key.Identity, Tool: e.log.Text(g.name)}
 	switch o := x.made; {
 	case x.second != nil:
@@ -180,13 +183,9 @@ func (e *explorer) afterSending(x *sending) {
 		}
 		if g.intent == history.Deleted && (worked || unknown) {
 			o.Gone, o.Unreadable = worked && x.Call.Code == 0, true
-			// A deletion may do nothing and still be no error, if the object is somebody else's or the key is dead.
-			switch hasEnded := x.key.Revoked.Load(); {
-			case o.Kind.Read == nil && (x.key.Identity != o.Creator || hasEnded && e.suite.Keys.Grace == 0):
+			// Deleting somebody else's object may do nothing, and still say "done".
+			if o.Kind.Read == nil && x.key.Identity != o.Creator {
 				o.Gone, o.Doubtful = false, true
-			case o.Kind.Read != nil && (hasEnded || x.key.Bogus):
-				o.Gone = false
-				o.MayBeGone()
 			}
 			e.scenario.NoteObject(o)
 		}
