@@ -70,6 +70,11 @@ func Of(c *history.Call, others *Others) Ending {
 	return Failed
 }
 
+// IsUnclearResult reports whether a call that ended so got a result that is no error, and may be a refusal all the same.
+func IsUnclearResult(c *history.Call, ending Ending) bool {
+	return c.Outcome == history.OutcomeOK && ending == Unanswered
+}
+
 // Excused reports whether the suite itself caused the way in which the call ended, or allows it.
 func Excused(c *history.Call) bool {
 	switch {

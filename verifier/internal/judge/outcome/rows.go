@@ -30,7 +30,7 @@ func RowsOf(audit *history.Audit, c *history.Call, ending Ending, others *Others
 	r := Rows{Usual: usual(audit, c), Due: c.End.Add(audit.Settle)}
 	count, isAsked := asked(c)
 	switch {
-	case c.Lost, c.Outcome == history.OutcomeOK && others.mayBeARefusal(c):
+	case c.Lost, IsUnclearResult(c, ending):
 		count = history.Count{Open: true}
 	case isAsked:
 	case ending == Refused:

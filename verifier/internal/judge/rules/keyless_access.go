@@ -19,6 +19,7 @@ var _ = register(Rule{
 })
 
 func checkKeyless(p *Pass) {
+	ifPublic := message.New("If it is meant to be open to all, name it under explore's public.")
 	given := map[string]bool{}
 	for _, w := range p.Calls {
 		given[w.Call.Digest] = given[w.Call.Digest] || !w.Key.Bogus
@@ -33,8 +34,7 @@ func checkKeyless(p *Pass) {
 		}
 		if mayBeRefused(w) || call.Prose && !given[call.Digest] {
 			p.Report(Fault{Verdict: history.Inconclusive, Work: w, Describe: func() history.Witness {
-				return witness(call, nil, message.New("%s answered a bad key with no error, but not as it answers a good key.", call.Tool),
-					describeTheRefusal, message.New("If it is meant to be open to all, name it under explore's public."))
+				return witness(call, nil, append(askAboutTheResult(call), ifPublic)...)
 			}})
 			continue
 		}
@@ -43,7 +43,7 @@ func checkKeyless(p *Pass) {
 			if w.Key.Unwatched {
 				line = message.New("%s succeeded with no key at all.", call.Tool)
 			}
-			return witness(call, nil, line, message.New("If it is meant to be open to all, name it under explore's public."))
+			return witness(call, nil, line, ifPublic)
 		})
 	}
 }

@@ -94,8 +94,9 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 		}
 		// The error may be that of a tool which the key has reached. Calling that a refusal would hide the fault.
 		someWorked := slices.ContainsFunc(e.accepted, func(w *match.Work) bool { return w.Call.Outcome == history.OutcomeOK })
-		add(mayBeRefused(w), message.New("%s answered a bad key with no error, but not as it answers a good key.", call.Tool))
-		add(mayBeRefused(w), describeTheRefusal)
+		if mayBeRefused(w) {
+			found.Messages = append(found.Messages, askAboutTheResult(call)...)
+		}
 		add(call.Revision != "", message.New("The session was of revision %s.", call.Revision))
 		add(!r.Expires.IsZero(), message.New("The token is self-contained, and lives until it expires, %s after the revocation. If that is accepted, let keys.grace cover it.", printable.About(r.Expires.Sub(r.End))))
 		add(r.SameKey, message.New("keys.rotate returned the same key as before."))
@@ -107,11 +108,16 @@ func reportAccepted(p *Pass, e *endedKey, w *match.Work) {
 	}})
 }
 
-var describeTheRefusal = message.New("If the server returns its errors as ordinary results, say how to tell them in server.failed, and its refusals in keys.refused.")
+func askAboutTheResult(call *history.Call) []message.Text {
+	return []message.Text{
+		message.New("%s answered a bad key with no error, but not as it answers a good key.", call.Tool),
+		message.New("If the server returns its errors as ordinary results, say how to tell them in server.failed, and its refusals in keys.refused."),
+	}
+}
 
 // mayBeRefused reports whether a call with a bad key got no error, and neither its result nor a row shows that it was let in.
 func mayBeRefused(w *match.Work) bool {
-	return w.Call.Outcome == history.OutcomeOK && w.Ending == outcome.Unanswered && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
+	return outcome.IsUnclearResult(w.Call, w.Ending) && !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return showsWork(w, r) })
 }
 
 // showsWork reports whether a refused call's row says that work was done with its key.

@@ -30,12 +30,14 @@ func (d *Dialer) Endpoint(k *credential.Key) (e session.Endpoint, err error) {
 		e.Stderr = d.Env.Spool.Writer
 	}
 	isTraced := d.Suite.Audit != nil && d.Suite.Audit.OTLP != nil && !sendsTraceparent(server)
-	e.Meta = func(id string) (map[string]string, error) {
-		fields, err := expr.RenderMap(server.Meta, scope.With("call", credential.CallScope(id)))
-		if err == nil && isTraced {
-			fields["traceparent"] = auditrow.Traceparent(id)
+	if len(server.Meta) > 0 || isTraced {
+		e.Meta = func(id string) (map[string]string, error) {
+			fields, err := expr.RenderMap(server.Meta, scope.With("call", credential.CallScope(id)))
+			if err == nil && isTraced {
+				fields["traceparent"] = auditrow.Traceparent(id)
+			}
+			return fields, err
 		}
-		return fields, err
 	}
 	command, err := d.Env.Command(server.Command, server.Env, scope)
 	if err != nil {
