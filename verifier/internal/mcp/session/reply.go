@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpverify/mcpverify/internal/nesting"
+	"github.com/mcpverify/mcpverify/internal/prose"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -73,24 +73,22 @@ func (r *Reply) Data() any { return expr.JSONOrText(cmp.Or(r.Structured, r.Text)
 // IsProse reports whether a result is words and no data. Some servers put their backend's error into such a result, and do not mark it.
 func (r *Reply) IsProse() bool { return strings.TrimSpace(r.Text) != "" && !nesting.Valid(r.Text) }
 
-var firstWord = regexp.MustCompile(`\pL+`)
-
-// Form is a digest of how a result is built: of the names and types of its outermost fields or, for prose, of its first word.
+// Form is a digest of how a result is built: of the names and types of its outermost fields or, for prose, of its words without digits.
 // So {"items": []} has the form of {"items": [1]}, and neither {"error": "no"} nor {"items": null} has.
 func (r *Reply) Form() string {
 	body := cmp.Or(r.Structured, r.Text)
 	var parts []string
 	if !nesting.Valid(body) {
-		parts = []string{"prose", firstWord.FindString(body)}
+		parts = append(slices.DeleteFunc(prose.Words(body), prose.HasDigit), "(prose)")
 	} else if result := gjson.Parse(body); !result.IsObject() {
 		parts = []string{typeOf(result)}
 	} else {
 		for name, value := range result.ForEach {
 			parts = append(parts, name.Str+": "+typeOf(value))
 		}
-		slices.Sort(parts)
 	}
-	digest := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	slices.Sort(parts)
+	digest := sha256.Sum256([]byte(strings.Join(slices.Compact(parts), "\n")))
 	return hex.EncodeToString(digest[:4])
 }
 

@@ -2,12 +2,12 @@ package explore
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/width"
 
+	"github.com/mcpverify/mcpverify/internal/prose"
 	"github.com/mcpverify/mcpverify/verifier/internal/suite/expr"
 )
 
@@ -19,25 +19,19 @@ type answer struct {
 	result string
 }
 
-// word takes an id or a time whole, and parts a number from the Chinese around it.
-var word = regexp.MustCompile(`[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+|:[0-9]{2})*|[^\x00-\x7f]+`)
-
-// newAnswer reads a full-width digit, as in 耗时５毫秒, as the digit that it is.
 func newAnswer(args map[string]any, result string) *answer {
-	return &answer{word.FindAllString(width.Fold.String(expr.JSON(args)), -1), width.Fold.String(result)}
+	return &answer{prose.Words(expr.JSON(args)), width.Fold.String(result)}
 }
-
-func hasDigit(w string) bool { return strings.ContainsAny(w, "0123456789") }
 
 // count says how often the result has the number, which may count items.
 func (a *answer) count(number string) int {
-	return len(slices.DeleteFunc(word.FindAllString(a.result, -1), func(w string) bool { return w != number }))
+	return len(slices.DeleteFunc(prose.Words(a.result), func(w string) bool { return w != number }))
 }
 
 // varying returns the result's own words with digits, such as ids and times, other than the counts 0, 1 and 2.
 func (a *answer) varying() []string {
-	return slices.DeleteFunc(word.FindAllString(a.result, -1), func(w string) bool {
-		return !hasDigit(w) || w == "0" || w == "1" || w == "2" || slices.Contains(a.sent, w)
+	return slices.DeleteFunc(prose.Words(a.result), func(w string) bool {
+		return !prose.HasDigit(w) || w == "0" || w == "1" || w == "2" || slices.Contains(a.sent, w)
 	})
 }
 
@@ -46,13 +40,13 @@ func (a *answer) varying() []string {
 func (a *answer) wording(other *answer) (words []string) {
 	differing := slices.DeleteFunc(slices.Concat(a.sent, other.sent), func(w string) bool { return slices.Contains(a.sent, w) && slices.Contains(other.sent, w) })
 	slices.SortFunc(differing, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) // or 完成 would be taken out of 未完成
-	for _, w := range word.FindAllString(a.result, -1) {
+	for _, w := range prose.Words(a.result) {
 		for _, sent := range differing {
 			if sent == w || sent[0] > 0x7f { // Chinese has no spaces, so 已改为未付款 repeats 未付款
 				w = strings.ReplaceAll(w, sent, "")
 			}
 		}
-		if w != "" && !hasDigit(w) {
+		if w != "" && !prose.HasDigit(w) {
 			words = append(words, w)
 		}
 	}

@@ -60,15 +60,20 @@ func TestAResultThatMayBeARefusalIsNotTakenForAccess(t *testing.T) {
 		good, bad string
 		want      history.Verdict
 	}{
-		"an error in a field":      {`{"items":[1]}`, `{"error":"no"}`, history.Inconclusive},
-		"an envelope with no data": {`{"code":0,"data":{}}`, `{"code":401,"data":null}`, history.Inconclusive},
-		"a flag":                   {`{"gut":true}`, `{"gut":false}`, history.Inconclusive},
-		"an object for a list":     {`[1]`, `{"detail":"no"}`, history.Inconclusive},
-		"words for data":           {`{"items":[1]}`, `密钥无效`, history.Inconclusive},
-		"other words":              {`Found 3 books`, `Error: who are you?`, history.Inconclusive},
-		"the same result":          {`{"items":[1]}`, `{"items":[1]}`, history.Fail},
-		"another account's data":   {`{"items":[1],"total":1}`, `{"total":0,"items":[]}`, history.Fail},
-		"the same words":           {`Found 3 books`, `Found 3 books`, history.Fail},
+		"an error in a field":        {`{"items":[1]}`, `{"error":"no"}`, history.Inconclusive},
+		"an envelope with no data":   {`{"code":0,"data":{}}`, `{"code":401,"data":null}`, history.Inconclusive},
+		"a flag":                     {`{"gut":true}`, `{"gut":false}`, history.Inconclusive},
+		"an object for a list":       {`[1]`, `{"detail":"no"}`, history.Inconclusive},
+		"words for data":             {`{"items":[1]}`, `密钥无效`, history.Inconclusive},
+		"other words":                {`Found 3 books`, `Error: who are you?`, history.Inconclusive},
+		"the same first word":        {`Request succeeded`, `Request failed: 401`, history.Inconclusive},
+		"that, in Chinese":           {`请求成功`, `请求失败：401`, history.Inconclusive},
+		"words about another object": {`Found the book Dune`, `Found the book Emma`, history.Inconclusive},
+		"those, in Chinese":          {`找到图书沙丘`, `找到图书爱玛`, history.Inconclusive},
+		"the same Chinese words":     {`找到3本书`, `找到3本书`, history.Fail},
+		"the same result":            {`{"items":[1]}`, `{"items":[1]}`, history.Fail},
+		"another account's data":     {`{"items":[1],"total":1}`, `{"total":0,"items":[]}`, history.Fail},
+		"the same words":             {`Found 3 books`, `Found 3 books`, history.Fail},
 	} {
 		for steps, rules := range map[string][]history.Rule{
 			"explore: {}":                         {history.KeylessAccess, history.RevokedKeyAccepted},
