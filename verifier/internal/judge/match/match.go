@@ -54,6 +54,7 @@ type Row struct {
 	Keys    []*history.Key
 	Look    *Look
 	// During is a call with one of those keys in whose window it came, and SetUp the same for set-up.
+	// Where our key's row has both, only a call that may have written it counts.
 	During, SetUp *Work
 	Excuse        Excuse
 	// AboutKey is set if it records that somebody else issued or ended the key that it names.

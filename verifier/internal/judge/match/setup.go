@@ -73,10 +73,8 @@ func (m *Result) SetUpsAround(r *Row) iter.Seq[*Work] {
 		if len(r.Keys) == 0 {
 			return
 		}
-		// A made-up key has no owner, so that any row may name it. But its sessions do no work under a good key.
-		isWork := !r.Look.Failure && slices.ContainsFunc(r.Keys, func(key *history.Key) bool { return auditrow.HasKeyID(m.Audit, key) || key.UserID+key.Email != "" })
 		for _, key := range append(slices.Clip(r.Keys), nil) {
-			if key != nil && key.Bogus && isWork {
+			if key != nil && !m.mayHaveWritten(key, r) {
 				continue
 			}
 			for w := range timelineOf(m.setUpsOf, key).All(r.Arrival) {
@@ -86,6 +84,26 @@ func (m *Result) SetUpsAround(r *Row) iter.Seq[*Work] {
 			}
 		}
 	}
+}
+
+// mayHaveWritten reports whether work with one of the keys that a row names may have written it.
+// A made-up key has no owner, so that any row names it. But it does no work under a good key.
+func (m *Result) mayHaveWritten(key *history.Key, r *Row) bool {
+	isGood := func(key *history.Key) bool { return auditrow.HasKeyID(m.Audit, key) || key.UserID+key.Email != "" }
+	return !key.Bogus || r.Look.Failure || !slices.ContainsFunc(r.Keys, isGood)
+}
+
+// rivalOfSetUp returns a call that may have written a row which came during set-up, or nil. Say that a login is logged as
+// alice's "update" while her search is settling. If the suite says that a search is logged as "read", the row is the login's.
+func (m *Result) rivalOfSetUp(r *Row) (rival *Work) {
+	for _, key := range r.Keys {
+		for w := range m.CallsAround(key, r) {
+			if m.mayHaveWritten(key, r) && (w.Nameless || auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row)) {
+				rival = w
+			}
+		}
+	}
+	return rival
 }
 
 // WentAsUsual reports whether set-up got to its end, with a key that had not been revoked.
@@ -107,6 +125,7 @@ func (m *Result) learnFromRows() {
 	m.learnRoutines(alone, overlapped)
 	for _, r := range m.Rows {
 		if r.SetUp != nil && m.OwnKey(r) != nil {
+			r.During = m.rivalOfSetUp(r)
 			r.Excuse = m.excuseFor(r)
 		}
 	}

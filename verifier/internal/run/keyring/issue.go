@@ -150,7 +150,7 @@ func (h *Keys) issueOnce(ctx context.Context, name string, actions suite.KeyActi
 		return nil, err
 	}
 	k.Issued, k.Vars = true, maps.Clone(h.Scopes.Vars)
-	h.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseIssue, Step: h.Log.Record.ID, Key: &k.Key, Hurried: true}, func() bool {
+	h.Pacer.Phase(ctx, pace.SetUp{Kind: history.PhaseIssue, Step: h.Log.Record.ID, Key: &k.Key}, func() bool {
 		h.Pacer.Without(func() {
 			if h.Suite.Identities[name].OAuth != nil {
 				err = h.obtain(ctx, k, "")

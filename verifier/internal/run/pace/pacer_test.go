@@ -67,6 +67,23 @@ func TestHowLongWorkWaits(t *testing.T) {
 	}
 }
 
+// By owner, the row of a login could be taken for a second row of the call before it.
+func TestIssuingAKeyWaitsForTheOwnersCallsUnlessRowsNameTheKey(t *testing.T) {
+	for field, settles := range map[history.Field]time.Duration{history.FieldUserID: 1, history.FieldKeyID: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			j, log, began := journal.New(io.Discard, "."), &table{}, time.Now()
+			l := New(j, &history.Run{Audit: &history.Audit{Settle: settle, Mapped: []history.Field{history.FieldUserID, field}}}, log)
+			call := &history.Call{Interval: history.Interval{Start: j.Now(), End: j.Now()}, Outcome: history.OutcomeOK}
+			log.rows = append(log.rows, &history.Row{UserID: "1", KeyID: "k1", Time: time.Now()})
+			l.AfterCall(t.Context(), call, &history.Key{Ref: 1, Identity: "alice", UserID: "1", ID: "k1"}, l.Position(), true)
+			l.Phase(t.Context(), SetUp{Kind: history.PhaseIssue, Key: &history.Key{Identity: "alice", UserID: "1"}}, func() bool { return true })
+			if took := time.Since(began).Round(settle / 10); took != settles*settle {
+				t.Errorf("with %s it took %s", field, took)
+			}
+		})
+	}
+}
+
 func TestAWaitEndsWithTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j, began := journal.New(io.Discard, "."), time.Now()

@@ -114,6 +114,9 @@ func (l *Pacer) knows(r routine) (quiet, known bool) {
 // makeWayFor waits for the work whose rows could be taken for the routine's: calls,
 // actions before a session opens, and other routines where one of the two writes rows.
 func (l *Pacer) makeWayFor(ctx context.Context, s SetUp, r routine) {
+	if s.Kind == history.PhaseIssue && l.run.Audit.Has(history.FieldKeyID) {
+		return // no earlier call has used the new key. By owner, though, a login's row looks like a call's
+	}
 	l.waitOut(ctx, s.Key, func(a activity) bool {
 		_, noisy := l.quiet[r]
 		_, otherNoisy := l.quiet[a.routine]

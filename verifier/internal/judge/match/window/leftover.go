@@ -30,18 +30,28 @@ func (m *matcher) placeLeftovers() {
 		case r.Begun && !w.Call.Concurrent:
 			m.doubt(match.MayBeCopy, twins.of(r), r)
 		case w.Unanswered() && r.Arrival.From > w.Window.To:
-			m.placeAfterSilence(r)
+			m.placeAfterSilence(r, twins)
 		}
 	}
 }
 
 // placeAfterSilence decides on a row that went to a call without an answer, long after that was sent. Such a call may write at any
-// time, but so may the call of this time. If that may leave any number of rows, as the deletion of a parent may, the row is not one too many.
-func (m *matcher) placeAfterSilence(r *match.Row) {
+// time, but so may the work of this time. If that is set-up, or a call that may leave any number of rows, as the deletion
+// of a parent may, the row is not one too many.
+func (m *matcher) placeAfterSilence(r *match.Row, twins *twins) {
 	silent := r.Work
+	takeBack := func() {
+		silent.Rows, r.Work = slices.DeleteFunc(silent.Rows, func(other *match.Row) bool { return other == r }), nil
+	}
+	if r.Spare && r.Excuse == match.LikelySetUp && m.shapes[r.Index].ours {
+		takeBack()
+		r.Spare = false
+		m.placeOurs(r, twins)
+		return
+	}
 	for w := range m.CallsAround(silent.Key, r) {
 		if r.Spare && w.Ending == outcome.Succeeded && w.Should.Open && !w.Call.Concurrent && m.fits(m.kinds[w], &m.shapes[r.Index]) {
-			silent.Rows = slices.DeleteFunc(silent.Rows, func(other *match.Row) bool { return other == r })
+			takeBack()
 			w.Give(r)
 			return
 		}

@@ -100,6 +100,47 @@ func TestWhoseARowIs(t *testing.T) {
 	}
 }
 
+// A login or a logout is logged under the person's name, and may have the action of some tool.
+func TestARowOfSetUpThatLooksLikeAnotherToolsRow(t *testing.T) {
+	const alice = judgetest.Alice
+	type builder = *judgetest.Builder
+	read := func(b builder) { b.Logged(alice, nil) }
+	for name, c := range map[string]struct {
+		before  func(builder)
+		holders string
+	}{
+		"while a call settles": {read, "list, read, set-up"},
+		"while a call that may leave any number of rows settles": {func(b builder) {
+			b.Logged(alice, nil).Asks.Rows.Open = true
+		}, "list, read, set-up"},
+		"long after a call that got no answer": {func(b builder) {
+			b.Call(alice, "search", history.OutcomeUnknown, 0)
+			b.Wait(2 * judgetest.Settle)
+			read(b)
+		}, "list, read, set-up"},
+		"after a call with a made-up key": {func(b builder) {
+			b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true})
+			b.Call(3, "list", history.OutcomeRefused, 0)
+		}, "list, set-up"},
+		"but while a call of that very tool settles, it may be a duplicate": {func(b builder) {
+			b.Read(b.RowOf(b.Call(alice, "list", history.OutcomeOK, 1)))
+		}, "list, list, extra"},
+	} {
+		for _, kind := range []history.PhaseKind{history.PhaseIssue, history.PhaseRevoke} {
+			b := judgetest.New(history.ByOwner)
+			b.Read(b.RowOf(b.Call(alice, "list", history.OutcomeOK, 1)))
+			b.Wait(2 * judgetest.Settle)
+			c.before(b)
+			b.Phases = append(b.Phases, &history.Phase{Kind: kind, Key: alice, Interval: b.Elapse(0)})
+			b.Read(b.Unmarked("list"))
+			m := match.Prepare(b.Finish())
+			if Match(m); judgetest.Holders(m) != c.holders || len(m.Doubts) > 0 {
+				t.Errorf("%s, %s: the rows are held by %q, with %d doubts", kind, name, judgetest.Holders(m), len(m.Doubts))
+			}
+		}
+	}
+}
+
 // In a load, a duplicate of read's row can stand in for list's. List's own is then left over, and may pass for a session's.
 func TestASessionThatOpensDuringALoadHidesNoDuplicate(t *testing.T) {
 	for _, inLoad := range []bool{true, false} {
