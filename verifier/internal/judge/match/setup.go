@@ -96,9 +96,10 @@ func (m *Result) mayHaveWritten(key *history.Key, r *Row) bool {
 // rivalOfSetUp returns a call that may have written a row which came during set-up, or nil. Say that a login is logged as
 // alice's "update" while her search is settling. If the suite says that a search is logged as "read", the row is the login's.
 func (m *Result) rivalOfSetUp(r *Row) (rival *Work) {
+	mayBeARefusal := r.Look.Failure || !m.Audit.Has(history.FieldOutcome) // which may have an action of its own
 	for _, key := range r.Keys {
 		for w := range m.CallsAround(key, r) {
-			if m.mayHaveWritten(key, r) && (w.Nameless || auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row)) {
+			if m.mayHaveWritten(key, r) && (w.Nameless && mayBeARefusal || auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row)) {
 				rival = w
 			}
 		}

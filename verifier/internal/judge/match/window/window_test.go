@@ -122,6 +122,7 @@ func TestARowOfSetUpThatLooksLikeAnotherToolsRow(t *testing.T) {
 			b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true})
 			b.Call(3, "list", history.OutcomeRefused, 0)
 		}, "list, set-up"},
+		"while a refused call of another tool settles": {func(b builder) { b.Call(alice, "read", history.OutcomeRefused, 0) }, "list, set-up"},
 		"but while a call of that very tool settles, it may be a duplicate": {func(b builder) {
 			b.Read(b.RowOf(b.Call(alice, "list", history.OutcomeOK, 1)))
 		}, "list, list, extra"},
