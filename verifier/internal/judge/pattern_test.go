@@ -52,6 +52,22 @@ func TestAFindingNamesItsPattern(t *testing.T) {
 	}
 }
 
+func TestADoubtAccusesNoCall(t *testing.T) {
+	for digest, want := range map[string]string{"same": "The calls of search break this rule: 2 of 2.", "other": "The calls of search are in doubt: 2 of 2."} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Scenarios[0].Steps[0].Verb = "explore"
+		b.Keys = append(b.Keys, &history.Key{Ref: 3, Identity: "(made-up-key)", Bogus: true})
+		b.Logged(alice, nil).Digest = "same"
+		for range 2 {
+			call := b.explored(3, "search", "made-up-key", ok, "{}")
+			call.BadKey, call.Digest, call.Prose = true, digest, true
+		}
+		if got := strings.Join(message.Strings(Judge(b.Finish()).Findings[0].Summary), " "); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
 func TestAFindingIsNewIfTheOldPatternDoesNotCoverIt(t *testing.T) {
 	ofAlice := func(c *history.Call) bool { return c.Key == alice }
 	for name, c := range map[string]struct {

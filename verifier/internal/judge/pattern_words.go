@@ -12,9 +12,12 @@ import (
 
 // summarize says which calls are at fault: by the patterns and what the rest have in common or, if that is shorter, by what all have in common.
 func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[history.Case]int) []message.Text {
+	rule = new(*rule)
+	isDoubt := f.Verdict == history.Inconclusive
 	if others := slices.DeleteFunc(slices.Clone(f.faults), (*fault).isLate); 2*len(others) < len(f.faults) {
-		rule = new(*rule)
 		rule.Broken, rule.Kept = message.Fixed("%s were not logged in time"), ""
+	} else if isDoubt {
+		rule.Broken = message.Fixed("%s are in doubt")
 	}
 	lines := wordPatterns(f.Patterns, rule)
 	var names []string
@@ -34,6 +37,8 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 		lines, odd, names, isAllSaid = append(lines, ofRest.sentence(rule)), untold, nil, isAllSaid && ofRest.right == 0
 	}
 	switch {
+	case odd > 0 && isDoubt:
+		return append(lines, withCounts(rule, subjectOfRest(lines), odd, odd+others, names, false))
 	case odd > 0 && lines != nil && names == nil:
 		return append(lines, message.New("Further calls at fault: %d. They ran together, so their tools are not known.", odd))
 	case odd > 0 && lines != nil:
@@ -46,6 +51,14 @@ func (j *judge) summarize(f *finding, rule *rules.Rule, rest tally, right map[hi
 		return append(lines, message.Text{ID: cmp.Or(rule.Kept, message.Fixed("All other calls were right."))})
 	}
 	return lines
+}
+
+// subjectOfRest words the calls that none of the sentences so far is about.
+func subjectOfRest(sentences []message.Text) message.Text {
+	if sentences == nil {
+		return message.New("Some calls")
+	}
+	return message.New("Further calls")
 }
 
 // wordPatterns gives one sentence to the patterns that differ only in their tool or their aspect.
