@@ -68,6 +68,12 @@ func (e *explorer) removeOwn(ctx context.Context) {
 			o.ID = nil // nothing has yet shown that such an id is the object's, so the remover reads it first
 		}
 	}
+	// Cancelling an order may have deleted its lines, and their ids may be other people's by now. So the remover reads those first.
+	for parent, changedAt := range e.own.changedAt {
+		for _, child := range e.childrenOf(parent) {
+			child.Unreadable = child.Kind.Read != nil && (e.own.viewedAt[child] < changedAt || e.own.views[child].Reading != objects.Ours)
+		}
+	}
 	// A deletion may take a while. Once its parent is deleted, a child shows nothing of that.
 	for _, g := range e.targets {
 		for _, o := range g.spared {

@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -27,5 +28,39 @@ func TestEachToolThatDeletesMustBeSeenToDelete(t *testing.T) {
 			}
 			wantTold(t, d.Run(t, d.suite(deskObjects, "explore: {}"), play.Options{}, nil), history.Inconclusive, "no deletion was seen to happen")
 		})
+	}
+}
+
+// Setting a project's state deletes its tasks. In some cases, other people's new records then get their ids.
+func TestTheIDOfAChildThatAChangeHasRemovedIsNotDeleted(t *testing.T) {
+	for _, c := range []struct {
+		state     string
+		reusesIDs bool
+	}{{"never", false}, {"done", false}, {"held", true}, {"done", true}} {
+		d, strangers := newDesk(0), map[int64]bool{}
+		d.before = func(call runtest.Call) *session.Reply {
+			if call.Tool != d.names["edit"] || call.Args[d.names["STATE"]] != c.state || !hasGoodKey(call) {
+				return nil
+			}
+			for id, r := range maps.Clone(d.records) {
+				if r.project == 0 || r.project != idIn(call, d.names["ID"]) {
+					continue
+				}
+				if delete(d.records, id); c.reusesIDs {
+					d.records[id], strangers[id] = &record{title: "somebody's new one", state: "open"}, true
+				}
+			}
+			return nil
+		}
+		h := d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil)
+		for id := range strangers {
+			if d.records[id] == nil {
+				t.Errorf("%v: somebody's record %d was deleted", c, id)
+			}
+			delete(d.records, id)
+		}
+		if d.wantAsBefore(t); !c.reusesIDs {
+			wantTold(t, h, history.Pass, "nothing is left")
+		}
 	}
 }

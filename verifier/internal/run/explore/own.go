@@ -27,6 +27,8 @@ type ownObjects struct {
 	views    map[*objects.Object]objects.View
 	viewedAt map[*objects.Object]int
 	writes   int
+	// changedAt has how many had been made when one last set out to change each.
+	changedAt map[*objects.Object]int
 	// creations has what the history says of each one's creation. Unconfirmed marks those that have not yet read as ours.
 	creations   map[*objects.Object]history.Edit
 	unconfirmed map[*objects.Object]bool
@@ -71,7 +73,8 @@ func newOwnObjects() ownObjects {
 	return ownObjects{
 		kept: map[*objects.Object]bool{}, raced: map[*objects.Object]bool{}, unconfirmed: map[*objects.Object]bool{}, creations: map[*objects.Object]history.Edit{},
 		changes: map[*objects.Object][]attempt{}, views: map[*objects.Object]objects.View{},
-		viewedAt: map[*objects.Object]int{}, readings: map[access]objects.Reading{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
+		viewedAt: map[*objects.Object]int{}, changedAt: map[*objects.Object]int{},
+		readings: map[access]objects.Reading{}, sharedIDs: map[[3]string]bool{}, open: map[use]*objects.Object{},
 	}
 }
 

@@ -107,6 +107,11 @@ func (e *explorer) beforeSending(x *sending) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.own.writes++
+	for _, o := range x.objects {
+		if x.target.intent != history.Created {
+			e.own.changedAt[o] = e.own.writes
+		}
+	}
 	for _, o := range actedOn(x.attempt) {
 		if x.Call.Mark != "" {
 			o.Marks = append(o.Marks, x.Call.Mark)

@@ -35,7 +35,7 @@ type Object struct {
 	Parents map[string]any
 	// Doubtful is set if its id may name something else for its creator: it was made under a false claim, or by an earlier run.
 	Doubtful bool
-	// Unreadable is set if it could not be read any more after a call that was not meant to delete it.
+	// Unreadable is set if it could not be read any more after a call that was not meant to delete it, or has not been read since its parent was changed.
 	Unreadable bool
 	// HiddenBy is the tool whose change made it so. That may have archived the object, or moved it to another id.
 	HiddenBy string
