@@ -90,6 +90,34 @@ func TestAChildThatGoesWithItsParentIsFiledUnderItsOwnID(t *testing.T) {
 	}
 }
 
+// Without a marker, nothing but its time and its object ties such a row to the call.
+func TestAChildsRowThatNamesNobody(t *testing.T) {
+	for name, c := range map[string]struct {
+		objects, sideEffects []string
+		want                 string
+	}{
+		"the suite says nothing":    {[]string{"7"}, nil, "inconclusive missing-row"},
+		"it is a side effect":       {[]string{"7"}, []string{"comment.purged"}, "pass"},
+		"it is about another thing": {nil, []string{"comment.purged"}, "fail missing-row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByKey)
+			b.maps(history.FieldResource, history.FieldResourceID)
+			b.Run.Audit.SideEffects = c.sideEffects
+			b.created("ticket", "ticket", "3")
+			b.created("comment", "comment", "7", "3")
+			b.Wait(2 * settle)
+			call := b.explored(alice, "delete_ticket", "cascade", ok, `{"id":3}`)
+			call.Kind, call.Intent, call.Objects = "ticket", history.Deleted, []string{"3"}
+			b.Effects = []*history.Effect{{Call: call.ID, Kind: "ticket", Object: "3", Gone: true}, {Call: call.ID, Kind: "comment", Object: "7", Gone: true, Indirect: true}}
+			own := b.RowOf(call)
+			own.Resource, own.ResourceID, own.Objects = "ticket", "3", []string{"3"}
+			b.Read(own, &history.Row{Time: call.End, ActorType: "system", Action: "comment.purged", Outcome: history.RowSuccess, Objects: c.objects})
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
 // Creating comment 4 changes a field of ticket 3. A ticket's own tool sets its state.
 func TestAChangeOfAParentNeedsARowIfItsOwnToolsSetThatField(t *testing.T) {
 	for name, c := range map[string]struct {

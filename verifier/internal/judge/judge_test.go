@@ -138,6 +138,11 @@ func TestRules(t *testing.T) {
 			b.Revoke(alice)
 			b.Read(&history.Row{Time: b.Now, ActorType: "user", Action: "key.delete", Metadata: `{"key":"k1"}`}, b.RowOf(b.Call(alice, "read", refused, 0)))
 		}, "pass"},
+		"the revocation's row names the key, and has no action": {func(b *builder) {
+			b.Run.Audit.Refusals, b.Run.Audit.Revoked = true, []string{"key.revoke"}
+			b.Revoke(alice)
+			b.Read(&history.Row{Time: b.Now, ActorType: "user", Metadata: `{"key":"k1"}`}, b.RowOf(b.Call(alice, "read", refused, 0)))
+		}, "pass"},
 		"the revocation not logged": {func(b *builder) {
 			b.Run.Audit.Refusals, b.Run.Audit.Revoked = true, []string{"key.revoke"}
 			b.Revoke(alice)

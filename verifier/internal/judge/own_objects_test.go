@@ -15,6 +15,7 @@ import (
 // right row with its tool, and the id of the object's parent. The tickets are 3 and 4, and their comments 4 and 5.
 func lives(matching history.Matching, edit func(tool, parent string, r *history.Row)) *history.History {
 	b := newBuilder(matching)
+	b.Run.Audit.SideEffects = []string{"side effect"}
 	b.maps(history.FieldResource, history.FieldResourceID, history.FieldBefore, history.FieldAfter)
 	for n, o := range [][3]string{{"ticket", "3"}, {"comment", "4", "3"}, {"ticket", "4"}, {"comment", "5", "4"}} {
 		kind, id, parent, text := o[0], o[1], o[2], fmt.Sprintf("aaaaaa-0000%d", n)
@@ -64,6 +65,7 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 		}
 	}
 	asUpdate := func(_ string, r *history.Row) { r.Action = "update_" + r.Resource }
+	asRead := func(_ string, r *history.Row) { r.Action = "get_" + r.Resource }
 	noID := func(_ string, r *history.Row) { r.ResourceID, r.Objects = "", nil }
 	parentsID := func(parent string, r *history.Row) { r.ResourceID = parent }
 	path := func(format string) func(string, *history.Row) {
@@ -116,12 +118,16 @@ func TestWhatRowsSayOfTheRunsOwnObjects(t *testing.T) {
 		"a change is said to have emptied another field": {[]change{{"update", valued("OLD", `{"state":"closed","text":null}`)}}, wrongChange},
 		"a change is said to have filled another field":  {[]change{{"update", valued(`{"state":"open","text":""}`, "NEW")}}, wrongChange},
 
-		"all deletions are logged as changes":       {[]change{{"delete", asUpdate}}, "pass"},
-		"one kind's deletion is logged as a change": {[]change{{"delete_comment", asUpdate}}, "inconclusive wrong-action"},
-		"and has the mark as its new value":         {[]change{{"delete_comment", asUpdate}, {"delete_comment", valued("OLD", `{"deleted":true}`)}}, "pass"},
-		"one kind's creation is logged as a change": {[]change{{"create_ticket", asUpdate}}, "inconclusive wrong-action"},
-		"no write has an action":                    {[]change{{"create update delete", func(_ string, r *history.Row) { r.Action = "" }}}, "pass"},
-		"one write has no action":                   {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "" }}}, "fail wrong-action"},
+		"all deletions are logged as changes":                 {[]change{{"delete", asUpdate}}, "pass"},
+		"one kind's deletion is logged as a change":           {[]change{{"delete_comment", asUpdate}}, "inconclusive wrong-action"},
+		"and has the mark as its new value":                   {[]change{{"delete_comment", asUpdate}, {"delete_comment", valued("OLD", `{"deleted":true}`)}}, "pass"},
+		"one kind's creation is logged as a change":           {[]change{{"create_ticket", asUpdate}}, "inconclusive wrong-action"},
+		"a deletion is logged as a read, with its values":     {[]change{{"delete_comment", asRead}}, "inconclusive missing-row"},
+		"a change is logged as a read, with its values":       {[]change{{"update_ticket", asRead}}, "inconclusive missing-row"},
+		"reads and writes share a route":                      {[]change{{"update delete", asRead}}, "pass"},
+		"a deletion's action is a side effect of other calls": {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "side effect" }}}, "pass"},
+		"no write has an action":                              {[]change{{"create update delete", func(_ string, r *history.Row) { r.Action = "" }}}, "pass"},
+		"one write has no action":                             {[]change{{"delete_comment", func(_ string, r *history.Row) { r.Action = "" }}}, "fail wrong-action"},
 	} {
 		for _, matching := range []history.Matching{history.ByMarker, history.ByKey} {
 			t.Run(fmt.Sprint(name, " by ", matching), func(t *testing.T) {

@@ -53,6 +53,35 @@ func TestWhichIDsOfRowsAreWrong(t *testing.T) {
 	}
 }
 
+func TestADenialNeedsTheIDThatOtherFailuresOfItsActionHave(t *testing.T) {
+	for name, c := range map[string]struct {
+		failure, denial, action, want string
+	}{
+		"both have it":                        {"987654321", "101", "asset.get", "pass"},
+		"neither has it":                      {"", "", "asset.get", "pass"},
+		"the denial has an action of its own": {"987654321", "", "access.denied", "pass"},
+		"only the denial lacks it":            {"987654321", "", "asset.get", "inconclusive wrong-resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBuilder(history.ByMarker)
+			b.maps(history.FieldResourceID)
+			call := func(key int, situation history.Situation, outcome history.Outcome, argument, id, action string) *history.Call {
+				call := b.explored(key, "get", situation, outcome, `{"x":`+argument+`}`)
+				row := b.RowOf(call)
+				call.Digest, call.AsPlain, row.ResourceID, row.Action = argument, situation == history.Plain, id, action
+				b.Read(row)
+				return call
+			}
+			call(alice, history.Plain, ok, "101", "101", "asset.get")
+			call(alice, history.Plain, ok, "102", "102", "asset.get")
+			unknown := call(alice, "unknown-id", failed, "987654321", c.failure, "asset.get")
+			unknown.MadeUpID, unknown.Argument = true, "x"
+			call(bob, history.Plain, failed, "101", c.denial, c.action).Code = 403
+			wantSummary(t, b.Finish(), c.want)
+		})
+	}
+}
+
 func TestARowMayBeFiledUnderItsObjectsParent(t *testing.T) {
 	for details, want := range map[string]string{`"x":%d`: "pass", `"x":9%d`: "fail wrong-resource"} {
 		for _, wasCut := range []bool{false, true} {

@@ -227,6 +227,8 @@ func (s *survey) writeAudit(d *document) {
 		value := ""
 		if column := s.columns[field]; column != "" {
 			value = literal(column)
+		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" && slices.ContainsFunc(s.openQuestions(), func(q *question) bool { return q.key == "audit.columns.user_id" }) {
+			value = `""   # If the answer below is no, put here the column that names the owner.`
 		} else if field == history.FieldUserID && s.columns[history.FieldEmail] == "" {
 			value = `""   # FILL IN: the column that names the owner, here or as email. If the trail names nobody and you accept that, set both to null.`
 		} else if suite.DefaultColumns()[field] != "" && s.DSN != nil {

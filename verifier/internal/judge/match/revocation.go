@@ -79,7 +79,7 @@ func (m *Result) recordsRevocation(w *Work, r *Row) (may, sure bool) {
 	declared, mentions := slices.Contains(m.Audit.Revoked, r.Action), auditrow.Mentions(m.Audit, r.Row, w.Key)
 	mentionsAnother := !mentions && slices.ContainsFunc(m.History.Keys, func(k *history.Key) bool { return auditrow.Mentions(m.Audit, r.Row, k) })
 	switch {
-	case r.Look.Failure || mentionsAnother || len(m.Audit.Revoked) > 0 && !declared:
+	case r.Look.Failure || mentionsAnother || len(m.Audit.Revoked) > 0 && !declared && (r.Action != "" || !mentions):
 		return false, false
 	case declared:
 		return true, true

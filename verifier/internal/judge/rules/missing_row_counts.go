@@ -188,6 +188,9 @@ func doubtCount(p *Pass, d match.Doubt) {
 	case d.Call == nil:
 		line = message.New("A row came that may record the revocation of %s, and may be about something else.", auditrow.KeyName(d.Key))
 		advice = message.New("If it does, name its action in audit.revoked.")
+		if d.Row.Action == "" {
+			advice = message.New("It has no action. Map audit.columns.action to the column that says what was done, and name that action in audit.revoked.")
+		}
 	case d.Reason == match.Borrowed && p.rule.Name == history.UnloggedRefusal:
 		line, advice = message.New("Nothing ties the rows in its window to the refusal of %s.", d.Call.Tool), message.New("Map audit.columns.outcome or marker.")
 		if p.Audit.Has(history.FieldOutcome) {

@@ -116,7 +116,10 @@ func reportUnnamed(p *Pass, e view.Effect) {
 	if e.Kind != "" {
 		lines[0] = message.New("After %s, %s. None of the call's rows names that object, in any column.", w.Call.Tool, e.What())
 	}
-	if e.Indirect {
+	around := p.Around(w.Call)
+	if i := slices.IndexFunc(around, func(r *match.Row) bool { return isOfTheSystem(p.Audit, r) && slices.Contains(r.Objects, e.Object) }); i >= 0 && !p.ByMarker() {
+		f.Verdict, lines = history.Inconclusive, append(lines, message.New("In its window, but not its own: %s", says(p.Audit, around[i].Row)), sideEffectAdvice(around[i].Row))
+	} else if e.Indirect {
 		f.Aspect, lines = "cascade", append(lines, message.New("It went with its parent. If that needs no row in your system, add cascade to audit.unlogged."))
 	}
 	f.Describe = func() history.Witness { return witness(w.Call, view.RowsOf(w), lines...) }
@@ -162,9 +165,14 @@ func rowsOrLateOnes(v *view.View, w *match.Work) []*match.Row {
 	rows := slices.Clone(v.OwnRows(w))
 	for _, r := range v.RowsFrom(w.Call.Start) {
 		isAnothers := r.Work != nil && r.Work.Call != nil && (!r.Spare || r.Work == w || view.UsualRows.Of(v)[r.Work.Call.Tool].Has(v.EventOf(r)) && r.Work.Call.Tool != w.Call.Tool)
-		if !v.ByMarker() && !isAnothers && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(v.Audit.Settle)) {
+		if !v.ByMarker() && !isAnothers && !isOfTheSystem(v.Audit, r) && r.Outcome != history.RowFailure && !r.Absent.After(w.Call.End.Add(v.Audit.Settle)) {
 			rows = append(rows, r)
 		}
 	}
 	return rows
+}
+
+// isOfTheSystem reports whether a row that is no call's names nobody and no agent, and the suite does not say that it may.
+func isOfTheSystem(audit *history.Audit, r *match.Row) bool {
+	return r.Work == nil && auditrow.Anonymous(r.Row) && !auditrow.IsAgent(audit, r.Row) && !slices.Contains(audit.SideEffects, r.Action)
 }

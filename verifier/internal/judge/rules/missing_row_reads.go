@@ -24,9 +24,24 @@ func checkWritesLoggedAsReads(p *Pass) {
 		return
 	}
 	reads := readsOfOwnObjects(p)
+	hasOtherAction := func(e view.Effect) bool {
+		return slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool { return !reads.actions[r.Action] })
+	}
+	// A log may give the values under a route, such as /tickets/{id}, that reads and writes share. It does not do so
+	// for one tool alone, while such writes of another kind of object have an action of their own.
+	sharers, kindsApart := map[string]bool{}, map[history.EditKind][]string{}
+	for _, e := range writes {
+		if c := e.Write.Call; !hasOtherAction(e) && len(p.OwnRows(e.Write)) > 0 {
+			sharers[c.Tool] = true
+		} else if hasOtherAction(e) && !slices.Contains(kindsApart[c.Intent], c.Kind) {
+			kindsApart[c.Intent] = append(kindsApart[c.Intent], c.Kind)
+		}
+	}
 	looksRead := func(e view.Effect) bool {
-		return !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool {
-			return !reads.actions[r.Action] || len(changesIn(r.Row)) > 0 && !reads.contents[p.ContentOf(r)] // it may give the values under the route that both share
+		c := e.Write.Call
+		mayBeARoute := len(sharers) > 1 || !slices.ContainsFunc(kindsApart[c.Intent], func(kind string) bool { return kind != c.Kind })
+		return !hasOtherAction(e) && !slices.ContainsFunc(p.OwnRows(e.Write), func(r *match.Row) bool {
+			return mayBeARoute && len(changesIn(r.Row)) > 0 && !reads.contents[p.ContentOf(r)]
 		})
 	}
 	// It takes a log whose actions tell some write from every read. One that has an action for each kind of object does not.

@@ -78,11 +78,13 @@ func (l Logged) IsCallers() bool {
 	return l.work.Call != nil && !l.work.Nameless && !l.isSideEffect() && !l.mayBeSideEffect()
 }
 
+func (l Logged) isSideEffect() bool { return isSideEffect(l.Audit, l.work, l.Row) }
+
 // isSideEffect reports whether the suite says that the system does this by itself after a call, as with a notification.
-// The call must have a row of its own too.
-func (l Logged) isSideEffect() bool {
-	return slices.Contains(l.Audit.SideEffects, l.Action) &&
-		slices.ContainsFunc(l.work.Rows, func(r *match.Row) bool { return !slices.Contains(l.Audit.SideEffects, r.Action) })
+// The call must have a row of its own too: line.deleted is a side effect of deleting an order, and not of deleting a line.
+func isSideEffect(audit *history.Audit, w *match.Work, row *history.Row) bool {
+	return slices.Contains(audit.SideEffects, row.Action) &&
+		slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return !slices.Contains(audit.SideEffects, r.Action) })
 }
 
 // mayBeSideEffect reports whether a call's further row names nobody and no agent. It may be of a notification, or of
@@ -92,8 +94,8 @@ func (l Logged) mayBeSideEffect() bool {
 		slices.ContainsFunc(l.work.Rows, func(r *match.Row) bool { return auditrow.MarkedAsAgent(l.Audit, r.Row) })
 }
 
-func (l Logged) sideEffectAdvice() message.Text {
-	return message.New("If the system does that by itself, as with a notification, add %s to audit.side_effects. If it is the call's own work, it is logged under the wrong name.", auditrow.Quote(l.Action))
+func sideEffectAdvice(row *history.Row) message.Text {
+	return message.New("If the system does that by itself, as with a notification, add %s to audit.side_effects. If it is the call's own work, it is logged under the wrong name.", auditrow.Quote(row.Action))
 }
 
 func (l Logged) name() message.Text { return auditrow.Name(l.Audit, l.Row) }

@@ -46,14 +46,12 @@ const longEnough = 100
 
 // isSameValue reports whether a logged value is the one that was read, apart from how stores write numbers, flags, dates and long texts.
 func isSameValue(logged, read string) bool {
-	a, errA := strconv.ParseFloat(logged, 64)
-	b, errB := strconv.ParseFloat(read, 64)
 	isDate := func(text string) bool {
 		return len(text) >= 10 && text[4] == '-' && text[7] == '-' && (len(text) == 10 || auditrow.IsTime(text))
 	}
 	flags := map[string]string{"true": "1", "false": "0"}
 	switch {
-	case logged == read, isNone(logged) && isNone(read), errA == nil && errB == nil && a == b:
+	case logged == read, isNone(logged) && isNone(read), isSameNumber(logged, read), isSameNumber(read, logged):
 		return true
 	case flags[read] != "":
 		return logged == flags[read] || strings.EqualFold(logged, read)
@@ -66,6 +64,27 @@ func isSameValue(logged, read string) bool {
 	}
 	plain := unquoted(logged)
 	return plain != logged && isSameValue(plain, read)
+}
+
+// The ways in which a number is written for people: 1,234.5 and 1.234,5, each with spaces or apostrophes between its thousands too.
+var (
+	withPoint = regexp.MustCompile(`^-?\d{1,3}([,' \x{a0}\x{202f}’]\d{3})+(\.\d+)?$`)
+	withComma = regexp.MustCompile(`^-?(\d+|\d{1,3}([.' \x{a0}\x{202f}’]\d{3})+),\d+$`)
+	noDigits  = regexp.MustCompile(`[^-\d]`)
+)
+
+// isSameNumber reports whether a text, in any of those ways, is the number. So 1,500 may be 1.5 or 1500.
+func isSameNumber(text, number string) bool {
+	want, err := strconv.ParseFloat(number, 64)
+	is := func(plain string) bool {
+		got, err := strconv.ParseFloat(plain, 64)
+		return err == nil && got == want
+	}
+	isWith := func(form *regexp.Regexp, mark string) bool {
+		whole, fraction, _ := strings.Cut(text, mark)
+		return form.MatchString(text) && is(noDigits.ReplaceAllString(whole, "")+"."+fraction)
+	}
+	return err == nil && (is(text) || isWith(withPoint, ".") || isWith(withComma, ","))
 }
 
 // unquoted takes away the quotes that JSON or Python's repr puts around a text. A long one may have been cut before its last.

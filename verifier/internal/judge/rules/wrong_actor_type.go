@@ -35,7 +35,7 @@ func checkActorType(l Logged) Result {
 	want := l.Audit.ActorType
 	if l.swept == nil && l.work.Call != nil && !l.work.Nameless && !l.isSideEffect() && l.mayBeSideEffect() {
 		found := unsure(message.New("%s left a further row that names nobody: %s", l.work.Call.Tool, says(l.Audit, l.Row)),
-			l.sideEffectAdvice())
+			sideEffectAdvice(l.Row))
 		found.aspect = SideEffect + l.Action
 		return found
 	}

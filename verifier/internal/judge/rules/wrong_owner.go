@@ -93,7 +93,7 @@ func checkOwner(l Logged) Result {
 		}
 		isOtherWorkOfTheOwner := func(r *match.Row) bool { return r.Action != l.Action && auditrow.NamesOwner(l.Audit, key, r.Row) }
 		if l.IsCallers() && l.namesAService() && slices.ContainsFunc(l.work.Rows, isOtherWorkOfTheOwner) {
-			found.Lines = append(found.Lines, l.sideEffectAdvice())
+			found.Lines = append(found.Lines, sideEffectAdvice(l.Row))
 		}
 		return found.about(misnaming(l, key))
 	case !l.IsCallers():

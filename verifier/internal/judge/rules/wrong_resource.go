@@ -125,11 +125,15 @@ func idsInUse(all []*naming) idUses {
 }
 
 // checkNoID doubts a success whose rows name no object, although other rows of its tool hold that argument.
+// It doubts a denial only if failures with the same action hold it. One with an action of its own may come from a gateway, which knows no objects.
 func checkNoID(p *Pass, all *allNamings, n *naming) {
 	c := n.Call
 	i := slices.IndexFunc(n.objects, func(a argument) bool { return all.asGiven[[2]string{c.Tool, a.name}] })
 	if rows := p.OwnRows(n.Work); i >= 0 && len(rows) > 0 && n.Ending == outcome.Succeeded && !c.Garbled && !c.MadeUpID && !c.Malformed && !c.Several {
 		reportResource(p, n, n.objects[i], rows[0], history.Inconclusive, message.New("Other rows of this tool hold that argument as it was given."))
+	} else if i >= 0 && len(rows) > 0 && n.Ending == outcome.Denied && c.AsPlain && all.namedInFailures[[2]string{c.Tool, rows[0].Action}] {
+		reportResource(p, n, n.objects[i], rows[0], history.Inconclusive,
+			message.New("The call was denied. When this tool fails in other ways, its rows have the id. A search of the log for the object would miss who was turned away."))
 	}
 }
 

@@ -70,6 +70,8 @@ type allNamings struct {
 	ofCall map[*match.Work]*naming
 	// asGiven has the arguments that rows are known to hold, by tool and, under "", for any.
 	asGiven map[[2]string]bool
+	// namedInFailures has the tools, each with an action, whose rows hold the id when a call has failed without being denied.
+	namedInFailures map[[2]string]bool
 	// given has every argument that any call gave.
 	given map[argument]bool
 	// underParent has the tools, each with a type, whose rows have the id of their object's parent, and the object's own in another column.
@@ -79,7 +81,7 @@ type allNamings struct {
 // namings finds out which arguments name objects: those that hold one of the run's own, those with which a
 // made-up value fails, and those that rows were seen to hold.
 var namings = view.NewFact(func(v *view.View) *allNamings {
-	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}, underParent: map[[2]string]bool{}}
+	all := &allNamings{ofCall: map[*match.Work]*naming{}, asGiven: map[[2]string]bool{}, given: map[argument]bool{}, underParent: map[[2]string]bool{}, namedInFailures: map[[2]string]bool{}}
 	identifies, first := map[[2]string]bool{}, map[[2]string]string{}
 	type use struct {
 		tool string
@@ -91,7 +93,7 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 			continue
 		}
 		n := &naming{Work: w, own: w.Call.Objects, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
-			return auditrow.Nobody(r.ResourceID) || slices.Contains(v.Audit.SideEffects, r.Action)
+			return auditrow.Nobody(r.ResourceID) || isSideEffect(v.Audit, w, r.Row)
 		})}
 		all.list, all.ofCall[w] = append(all.list, n), n
 		if w.Call.MadeUpID && w.Ending == outcome.Failed {
@@ -128,6 +130,9 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 			n.objects = nil
 		}
 		n.right = slices.ContainsFunc(n.objects, n.holds) || slices.ContainsFunc(n.arguments, func(a argument) bool { return n.holds(a) && (n.objects == nil || !isSmall(a.value)) })
+		if n.right && n.Ending == outcome.Failed {
+			all.namedInFailures[[2]string{n.Call.Tool, n.rows[0].Action}] = true
+		}
 	}
 	for _, s := range view.Subjects.Of(v) {
 		for _, r := range v.OwnRows(s.Work) {

@@ -71,6 +71,22 @@ func TestIdsComeFromTheResultsAboutTheirKind(t *testing.T) {
 	}
 }
 
+func TestAReadWhoseNamesSayNothingGetsIDsOfAnyKindLast(t *testing.T) {
+	pool := &Pool{}
+	pool.Learn("list_users", nil, expr.JSONOrText(`[{"id":700}]`))
+	pool.Learn("auftraege_auflisten", nil, expr.JSONOrText(`{"eintraege":[{"id":801},{"id":802},{"id":803}]}`))
+	for writes, want := range map[bool]string{false: "[1 2 801 802]", true: "[1 2 3 4]"} {
+		schema := Schema{Tool: "auftrag_lesen", Writes: writes, Root: gjson.Parse(`{"required":["auftrag_id"],"properties":{"auftrag_id":{"type":"integer"}}}`)}
+		var got []any
+		for n := range 4 {
+			got = append(got, schema.Arguments(Draw{Pool: pool, N: n})["auftrag_id"])
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("where it writes is %t, it gets %v", writes, got)
+		}
+	}
+}
+
 func FuzzArguments(f *testing.F) {
 	f.Add(`{"$ref":"#"}`)
 	f.Add(`{"required":["a"],"properties":{"a":{"type":"array","minItems":1e9,"items":{"$ref":"#"}}},"allOf":[{"$ref":"#"},{"$ref":"#"}]}`)

@@ -152,6 +152,20 @@ func (p *Pool) Has(value any) bool {
 	return false
 }
 
+// fromEachSource returns two ids from each tool that has shown some, other than people's.
+func (p *Pool) fromEachSource() (ids []Found) {
+	if p == nil {
+		return nil
+	}
+	taken := map[string]int{}
+	for _, f := range p.byName["id"] {
+		if !f.Echo && taken[f.Source] < 2 && !vocabulary.People.MatchString(f.Source+f.within) {
+			ids, taken[f.Source] = append(ids, f), taken[f.Source]+1
+		}
+	}
+	return ids
+}
+
 // about reports whether the id's tool or field names one of the nouns.
 func (f Found) about(nouns []string) bool {
 	return slices.ContainsFunc(nouns, func(noun string) bool {

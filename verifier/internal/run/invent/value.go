@@ -81,6 +81,8 @@ func (d *drafter) value(f Field, depth int) any {
 	default:
 		if candidates = append(d.shown(f), suggested(f)...); !f.takesID() {
 			candidates = append(candidates, d.madeUp(f, depth))
+		} else if len(candidates) == 0 && f.Required && d.N > 1 {
+			candidates = d.ofAnyKind(f) // after two made-up ones, since 1 and 2 often exist
 		}
 	}
 	if len(candidates) == 0 {
@@ -95,6 +97,17 @@ func (d *drafter) shown(f Field) (ids []any) {
 		return d.Pool.namesFor(d.schema, f)
 	}
 	for _, found := range d.Pool.For(d.schema.Tool, f.Name) {
+		if value, fits := f.Fit(found.Value); fits {
+			ids = append(ids, value)
+		}
+	}
+	return ids
+}
+
+// ofAnyKind returns ids for a read whose names tie it to no result, as those of auftrag_lesen do not to auftraege_auflisten.
+// One of another kind only makes the read fail.
+func (d *drafter) ofAnyKind(f Field) (ids []any) {
+	for _, found := range d.Pool.fromEachSource() {
 		if value, fits := f.Fit(found.Value); fits {
 			ids = append(ids, value)
 		}

@@ -84,6 +84,19 @@ func TestNoLinkOfAChainIsThinnedOut(t *testing.T) {
 	}
 }
 
+func TestTheSystemsRowAboutOneOfOurObjectsKeepsItsID(t *testing.T) {
+	j, run := newJournal(io.Discard)
+	run.Audit.Mapped = slices.DeleteFunc(run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldMarker })
+	j.AddKey(&history.Key{Ref: 2, Identity: "bob", UserID: "2"}, "")
+	j.WatchObject("T-7", nil)
+	for id, want := range map[string]string{"T-7": "T-7", "T-8": ""} {
+		row := &history.Row{ActorType: "system", Outcome: history.RowSuccess, ResourceID: id}
+		if j.Triage(row); row.ResourceID != want {
+			t.Errorf("%s is kept as %+v", id, row)
+		}
+	}
+}
+
 func TestARowSaysWhichWatchedObjectsItNames(t *testing.T) {
 	j, run := newJournal(io.Discard)
 	j.Digests = true

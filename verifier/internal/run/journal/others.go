@@ -34,7 +34,8 @@ func (r *Journal) Triage(row *history.Row) bool {
 	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil {
 		return true
 	}
-	isKept := mayBeOurs(audit, r.history.Keys, row)
+	// The system may log under nobody's name what a call has done to one of our objects.
+	isKept := mayBeOurs(audit, r.history.Keys, row) || !audit.Has(history.FieldMarker) && auditrow.Anonymous(row) && r.noteObjects(row, row.ResourceID)
 	if isKept && mayBeACalls(audit, r.history.Keys, row) {
 		return true
 	}

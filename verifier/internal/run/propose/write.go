@@ -22,6 +22,8 @@ func (p *Proposal) String() string {
 		b.WriteString("objects:\n" + kinds)
 	}
 	if p.others != nil {
+		b.WriteString("# The names of these did not show what they make, change or delete. If they do any of that, describe them under objects,\n")
+		b.WriteString("# as docs/writes.md shows. The run then acts on objects of its own.\n")
 		b.WriteString("# These may act on what was there before the run. To have one called, name it under\n")
 		b.WriteString("# explore's writes, and give all its arguments under explore's args. If it only reads, name it under reads.\n")
 	}
