@@ -138,9 +138,16 @@ func (s *survey) tryReads(ctx context.Context, mcp *session.Session) bool {
 		if len(s.worked) == mostTools {
 			break
 		}
-		t.args = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool})
-		began := time.Now()
-		if reply := s.attempt(ctx, mcp, &t); reply.OK {
+		var began time.Time
+		try := func(n int) *session.Reply {
+			t.args, began = t.schema.Arguments(invent.Draw{Tag: "mcpverify", Secret: "made-up", Pool: pool, N: n}), time.Now()
+			return s.attempt(ctx, mcp, &t)
+		}
+		reply := try(0)
+		if !reply.OK && pool.Size() > 0 && slices.ContainsFunc(t.schema.Required(), invent.Field.IsID) {
+			reply = try(invent.FirstOfAnyKind)
+		}
+		if reply.OK {
 			if t.took = time.Since(began); reply.IsProse() && s.attempt(ctx, mcp, &t).Text == reply.Text {
 				t.words = reply.Text
 			}

@@ -302,16 +302,31 @@ func (m *mapper) findAction() {
 	}
 	named := m.byName(history.FieldAction, func(value string) bool { return value != "" && !strings.HasPrefix(value, "{") })
 	// The trail's own word for what was done comes first. A field with the tool's name would be right even where that word is wrong.
+	ofTool := m.first(func(path string) bool {
+		return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
+	})
 	m.taken[history.FieldAction] = cmp.Or(
 		m.first(func(path string) bool { return path == named && isAlwaysThere(path) && m.tellsToolsApart(path) > 1 }),
-		m.first(func(path string) bool {
-			return m.mostly(func(c call) bool { return namesTool(c.tool)(c.record[path]) })
-		}),
+		m.columnAsTellingAs(ofTool),
+		ofTool,
 		named,
 		m.mostDistinctive(isAlwaysThere))
 	if m.taken[history.FieldResource] == "" {
 		m.taken[history.FieldResource] = m.mostDistinctive(resourceName.MatchString)
 	}
+}
+
+// columnAsTellingAs returns the one column of a table that tells as many tools apart as a field within its JSON does. It may be "".
+func (m *mapper) columnAsTellingAs(field string) string {
+	tools := m.tellsToolsApart(field)
+	isAsTelling := func(path string) bool {
+		return slices.Contains(m.tables[m.table], path) && m.tellsToolsApart(path) == tools
+	}
+	column := m.first(isAsTelling)
+	if m.table == "" || !strings.Contains(field, separator) || tools < 2 || m.first(func(path string) bool { return path != column && isAsTelling(path) }) != "" {
+		return ""
+	}
+	return column
 }
 
 var namedObject = regexp.MustCompile(`(?i)(resource|object|target|entity|item)\w*\x00(id|name|key|uuid)$`)

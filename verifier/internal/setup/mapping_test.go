@@ -24,3 +24,19 @@ func TestAColumnOfAnyNameIsTheObjectsIDIfThatIsNoChance(t *testing.T) {
 		}
 	}
 }
+
+func TestAColumnOfAnyNameIsTheActionIfOnlyItTellsTheToolsApart(t *testing.T) {
+	const tool = "details" + separator + "werkzeug"
+	for want, types := range map[string][]string{"aktion": {"auftrag", "auftrag"}, tool: {"auftrag", "artikel"}} {
+		m := &mapper{
+			survey: &survey{tables: map[string][]string{"protokoll": {"art", "aktion", "details"}}}, finding: &finding{trail: &trail{table: "protokoll"}},
+			paths: []string{"art", "aktion", tool}, taken: map[history.Field]string{},
+		}
+		for i, name := range []string{"auflisten", "lesen"} {
+			m.good = append(m.good, call{&trial{tool: name}, record{"art": types[i], "aktion": []string{"gelistet", "gelesen"}[i], tool: name}})
+		}
+		if m.findAction(); m.taken[history.FieldAction] != want {
+			t.Errorf("with the types %v, the action is %q", types, m.taken[history.FieldAction])
+		}
+	}
+}

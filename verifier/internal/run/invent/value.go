@@ -27,6 +27,9 @@ type Draw struct {
 	Tag, Secret string
 }
 
+// FirstOfAnyKind is the first N with which a read may get an id of any kind. Two made-up ones come before, since 1 and 2 often exist.
+const FirstOfAnyKind = 2
+
 // A drafter makes one set of arguments.
 type drafter struct {
 	Draw
@@ -81,8 +84,8 @@ func (d *drafter) value(f Field, depth int) any {
 	default:
 		if candidates = append(d.shown(f), suggested(f)...); !f.takesID() {
 			candidates = append(candidates, d.madeUp(f, depth))
-		} else if len(candidates) == 0 && f.Required && d.N > 1 {
-			candidates = d.ofAnyKind(f) // after two made-up ones, since 1 and 2 often exist
+		} else if len(candidates) == 0 && f.Required && d.N >= FirstOfAnyKind {
+			candidates = d.ofAnyKind(f)
 		}
 	}
 	if len(candidates) == 0 {
