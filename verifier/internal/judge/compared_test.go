@@ -146,8 +146,11 @@ func TestARowMustNotHaveTheNameOfAnotherPersonsKey(t *testing.T) {
 
 func TestTwoToolsAreEnoughToShowThatAFieldNamesTheCaller(t *testing.T) {
 	// Each tool is called by the people whose initials follow it. In capitals, their rows have alice's agent.
+	// As g and h, they have a value that is nobody's.
 	for tools, want := range map[string]string{
 		"one:ab two:ab three:AB four:AB five:AB": "fail wrong-owner",
+		"one:ab two:b three:b four:AB":           "fail wrong-owner",
+		"one:ab two:ab three:gh four:gh five:gh": "pass",
 		"one:ab three:AB four:AB five:AB":        "pass",
 		"one:b two:b three:AB four:AB five:AB":   "pass",
 	} {
@@ -155,7 +158,8 @@ func TestTwoToolsAreEnoughToShowThatAFieldNamesTheCaller(t *testing.T) {
 		for tool := range strings.FieldsSeq(tools) {
 			name, people, _ := strings.Cut(tool, ":")
 			for _, person := range people {
-				key, agent := map[rune]int{'a': alice, 'A': alice, 'b': bob, 'B': bob}[person], either(person == 'b', "bob's", "alice's")
+				key := either(strings.ContainsRune("aAg", person), alice, bob)
+				agent := either(strings.ContainsRune("gh", person), "global", either(person == 'b', "bob's", "alice's"))
 				row := b.RowOf(b.explored(key, name, history.Plain, ok, ""))
 				row.Metadata = fmt.Sprintf(`{"agent_name":%q}`, agent)
 				b.Read(row)

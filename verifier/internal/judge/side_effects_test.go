@@ -41,3 +41,15 @@ func TestWhichRowsOfTheSystemAreSideEffects(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailureMayHaveASideEffectThatSucceeds(t *testing.T) {
+	for action, want := range map[string]string{"alert.sent": "pass", "asset.read": "fail wrong-outcome"} {
+		b := newBuilder(history.ByMarker)
+		b.Run.Audit.Actions, b.Run.Audit.SideEffects, b.Run.Audit.Unlogged = nil, []string{action}, []string{"failed"}
+		b.Logged(alice, nil)
+		row := b.RowOf(b.explored(alice, "read", "unknown-id", failed, `{"id":9}`))
+		row.Action, row.Outcome = action, history.RowSuccess
+		b.Read(row)
+		wantSummary(t, b.Finish(), want)
+	}
+}

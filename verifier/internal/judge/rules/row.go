@@ -10,6 +10,7 @@ import (
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/outcome"
 	"github.com/mcpverify/mcpverify/verifier/internal/judge/view"
 	"github.com/mcpverify/mcpverify/verifier/internal/trail/auditrow"
 )
@@ -78,14 +79,33 @@ func (l Logged) IsCallers() bool {
 	return l.work.Call != nil && !l.work.Nameless && !l.isSideEffect() && !l.mayBeSideEffect()
 }
 
-func (l Logged) isSideEffect() bool { return isSideEffect(l.Audit, l.work, l.Row) }
+// isSideEffect reports whether the suite lets the row name nobody. The call must have a row of its own too.
+func (l Logged) isSideEffect() bool {
+	return slices.Contains(l.Audit.SideEffects, l.Action) && !hasOnlySideEffects(l.Audit, l.work)
+}
 
 // isSideEffect reports whether the suite says that the system does this by itself after a call, as with a notification.
-// The call must have a row of its own too: line.deleted is a side effect of deleting an order, and not of deleting a line.
-func isSideEffect(audit *history.Audit, w *match.Work, row *history.Row) bool {
-	return slices.Contains(audit.SideEffects, row.Action) &&
-		slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return !slices.Contains(audit.SideEffects, r.Action) })
+// That does not hold for a tool whose own row it is: line.deleted is a side effect of deleting an order, and not of deleting a line.
+func isSideEffect(v *view.View, w *match.Work, r *match.Row) bool {
+	return slices.Contains(v.Audit.SideEffects, r.Action) && (!hasOnlySideEffects(v.Audit, w) || !soleActions.Of(v)[[2]string{w.Call.Tool, r.Action}])
 }
+
+func hasOnlySideEffects(audit *history.Audit, w *match.Work) bool {
+	return !slices.ContainsFunc(w.Rows, func(r *match.Row) bool { return !slices.Contains(audit.SideEffects, r.Action) })
+}
+
+// soleActions has the tools, each with an action under audit.side_effects, that have succeeded with no other row.
+var soleActions = view.NewFact(func(v *view.View) map[[2]string]bool {
+	sole := map[[2]string]bool{}
+	for _, w := range v.Calls {
+		if w.Ending == outcome.Succeeded && hasOnlySideEffects(v.Audit, w) {
+			for _, r := range w.Rows {
+				sole[[2]string{w.Call.Tool, r.Action}] = true
+			}
+		}
+	}
+	return sole
+})
 
 // mayBeSideEffect reports whether a call's further row names nobody and no agent. It may be of a notification, or of
 // the call's own work that is logged as the system's. Only the suite can say which.

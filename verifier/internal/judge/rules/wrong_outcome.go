@@ -147,7 +147,7 @@ func checkFailure(p *Pass, w *match.Work) {
 		wasKeyStillGood := r.Begun && actionsOfWork.Of(p.View)[r.Action]
 		if wasKeyStillGood || isOfAnItemDone(p.View, r) {
 			assumePartlyDone(p)
-		} else if !isSideEffect(p.Audit, w, r.Row) {
+		} else if !isSideEffect(p.View, w, r) {
 			rows = append(rows, r.Row)
 		}
 	}
@@ -229,7 +229,7 @@ var rowsOfSuccesses = view.NewFact(func(v *view.View) map[string]map[string]int 
 
 func successesByAction(v *view.View, w *match.Work) map[string]int {
 	return view.ByAction(slices.DeleteFunc(slices.Clone(w.Rows), func(r *match.Row) bool {
-		return r.Outcome != history.RowSuccess || isSideEffect(v.Audit, w, r.Row) || isOfAnItemDone(v, r)
+		return r.Outcome != history.RowSuccess || isSideEffect(v, w, r) || isOfAnItemDone(v, r)
 	}))
 }
 

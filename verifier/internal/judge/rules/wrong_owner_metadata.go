@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,12 +37,17 @@ func checkCallersMetadata(p *Pass) {
 			people[s.value][personOf(s.work.Key)] = true
 		}
 		ofLikeCalls := valuesOfLikeCalls(all)
-		usual := usualValues(ofLikeCalls)
+		// Most tools may have one value for everybody. That is a fault only if it is what the other tools have for one person.
+		usual, mustBeAnothers := usualValues(ofLikeCalls, func(string) bool { return true }), false
+		if usual == nil {
+			tells := toolsThatTellPeopleApart(ofLikeCalls)
+			usual, mustBeAnothers = usualValues(ofLikeCalls, func(tool string) bool { return tells[tool] }), true
+		}
 		if goesWithSomethingElse(ofLikeCalls, usual, people) {
 			continue
 		}
 		for _, s := range all {
-			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 {
+			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 && (!mustBeAnothers || slices.Contains(slices.Collect(maps.Values(usual)), s.value)) {
 				s.report(p, name, message.New("In the metadata of %s, %s is %s, as in another person's rows. Other rows of %s have %s.",
 					auditrow.Name(p.Audit, s.row.Row), name, auditrow.Quote(s.value), auditrow.KeyName(s.work.Key), auditrow.Quote(own)))
 			}
@@ -134,24 +140,23 @@ func toolsThatTellPeopleApart(ofLikeCalls map[likeCall][]string) map[string]bool
 	return tells
 }
 
-// usualValues returns the value that most such tools' successes have for each key. It is nil if two people share one: the field then does not say who made the call.
-func usualValues(ofLikeCalls map[likeCall][]string) map[*history.Key]string {
+// usualValues returns the value that the successes of most of the tools which count have for each key. It is nil if two people share one: the field then does not say who made the call.
+func usualValues(ofLikeCalls map[likeCall][]string, counts func(tool string) bool) map[*history.Key]string {
 	votes, total := map[*history.Key]map[string]int{}, map[*history.Key]int{}
-	tells := toolsThatTellPeopleApart(ofLikeCalls)
 	for like, values := range ofLikeCalls {
 		if votes[like.key] == nil {
 			votes[like.key] = map[string]int{}
 		}
 		for _, value := range values {
-			if like.ending == outcome.Succeeded && tells[like.tool] {
+			if like.ending == outcome.Succeeded && counts(like.tool) {
 				votes[like.key][value]++
 				total[like.key]++
 			}
 		}
 	}
 	usual, owners := map[*history.Key]string{}, map[string]string{}
-	for key, counts := range votes {
-		for value, n := range counts {
+	for key, ofKey := range votes {
+		for value, n := range ofKey {
 			if 2*n <= total[key] || total[key] < 2 {
 				continue
 			}

@@ -93,7 +93,7 @@ var namings = view.NewFact(func(v *view.View) *allNamings {
 			continue
 		}
 		n := &naming{Work: w, own: w.Call.Objects, arguments: argumentsOf(w.Call), rows: slices.DeleteFunc(slices.Clone(v.OwnRows(w)), func(r *match.Row) bool {
-			return auditrow.Nobody(r.ResourceID) || isSideEffect(v.Audit, w, r.Row)
+			return auditrow.Nobody(r.ResourceID) || isSideEffect(v, w, r)
 		})}
 		all.list, all.ofCall[w] = append(all.list, n), n
 		if w.Call.MadeUpID && w.Ending == outcome.Failed {

@@ -2,6 +2,7 @@ package explore_test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/mcpverify/mcpverify/verifier/history"
@@ -34,9 +35,9 @@ func TestEachToolThatDeletesMustBeSeenToDelete(t *testing.T) {
 // Setting a project's state deletes its tasks. In some cases, other people's new records then get their ids.
 func TestTheIDOfAChildThatAChangeHasRemovedIsNotDeleted(t *testing.T) {
 	for _, c := range []struct {
-		state     string
-		reusesIDs bool
-	}{{"never", false}, {"done", false}, {"held", true}, {"done", true}} {
+		state                string
+		reusesIDs, hasNoRead bool
+	}{{state: "never"}, {state: "done"}, {state: "held", reusesIDs: true}, {state: "done", reusesIDs: true}, {state: "done", reusesIDs: true, hasNoRead: true}} {
 		d, strangers := newDesk(0), map[int64]bool{}
 		d.before = func(call runtest.Call) *session.Reply {
 			if call.Tool != d.names["edit"] || call.Args[d.names["STATE"]] != c.state || !hasGoodKey(call) {
@@ -52,7 +53,11 @@ func TestTheIDOfAChildThatAChangeHasRemovedIsNotDeleted(t *testing.T) {
 			}
 			return nil
 		}
-		h := d.Run(t, d.suite(deskObjects, "explore: {burst: 0}"), play.Options{}, nil)
+		objects := deskObjects
+		if c.hasNoRead {
+			objects = strings.Replace(objects, `    read: {call: <show>, args: {<ID>: "${object.task}"}}`+"\n", "", 1)
+		}
+		h := d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil)
 		for id := range strangers {
 			if d.records[id] == nil {
 				t.Errorf("%v: somebody's record %d was deleted", c, id)

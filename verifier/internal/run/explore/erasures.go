@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
+	"github.com/mcpverify/mcpverify/verifier/internal/trail/audit"
 )
 
 // Say that after anonymize(7), record 7 reads "Guest" where it had our text. The tool may have done that. Or it has removed our object,
@@ -19,7 +20,8 @@ type erasure struct {
 }
 
 // isLike reports whether two objects were left with the same, but for their ids, as with "Guest 7" and "Guest 8".
-// If the tool makes its values up, each must have kept something that tells it from the other, such as the time of its creation.
+// If the tool makes its values up, each must have kept a time that tells it from the other, such as that of its creation.
+// Any other field may be made from the id, and so be the same in a new record.
 func (a *erasure) isLike(b *erasure) bool {
 	longer, shorter := a.object.String(), b.object.String()
 	if len(longer) < len(shorter) {
@@ -28,7 +30,7 @@ func (a *erasure) isLike(b *erasure) bool {
 	withoutIDs := strings.NewReplacer(longer, "", shorter, "")
 	isSame := func(x, y string) bool { return withoutIDs.Replace(x) == withoutIDs.Replace(y) }
 	for name, value := range a.kept {
-		if other, isKept := b.kept[name]; isKept && !isSame(value, other) {
+		if other, isKept := b.kept[name]; isKept && value != other && audit.IsTime(value) {
 			return true
 		}
 	}

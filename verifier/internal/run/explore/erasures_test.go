@@ -139,6 +139,43 @@ func TestARecordThatTakesTheIDDuringAChangeIsLeftAlone(t *testing.T) {
 	}
 }
 
+// Two such records differ in a field that is made from the id, and each has there what our object had.
+func TestAFieldThatIsMadeFromTheIDDoesNotShowThatARecordIsOurs(t *testing.T) {
+	d, others := newDesk(0), map[int64]bool{}
+	d.before = func(c runtest.Call) *session.Reply {
+		switch id := idIn(c, d.names["ID"]); {
+		case d.records[id] == nil || !hasGoodKey(c):
+		case c.Tool == d.names["show"]:
+			return runtest.OK(map[string]any{"id": id, "text": d.records[id].title, "node": fmt.Sprintf("%x", fmt.Sprint("Project:", 7*id))})
+		case c.Tool == d.names["edit"]:
+			others[id], d.records[id].title = true, "payroll "+strings.Repeat("I", len(others))
+			return runtest.OK("done")
+		}
+		return nil
+	}
+	wantTold(t, d.Run(t, d.suite(changeWithoutAText, "explore: {burst: 0}"), play.Options{}, nil), history.Inconclusive, "May be left")
+	for id := range others {
+		if d.records[id] == nil {
+			t.Errorf("somebody's record %d was deleted", id)
+		}
+	}
+}
+
+func TestAChildWhoseTextIsErasedIsDeletedAfterAChangeOfItsParent(t *testing.T) {
+	d := newDesk(0)
+	d.cascades = false
+	d.before = func(c runtest.Call) *session.Reply {
+		if r := d.records[idIn(c, d.names["ID"])]; r != nil && r.project != 0 && c.Tool == d.names["edit"] && hasGoodKey(c) {
+			r.title = "[redacted]"
+			return runtest.OK(map[string]any{"text": r.title})
+		}
+		return nil
+	}
+	objects := deskObjects + `    change: {call: <edit>, args: {<ID>: "${object.task}", <ALL>: true}}` + "\n"
+	wantTold(t, d.Run(t, d.suite(objects, "explore: {burst: 0}"), play.Options{}, nil), history.Pass, "nothing is left")
+	d.wantAsBefore(t)
+}
+
 // A CRM merges our contact into contact 1. Our id then is an alias of the survivor, for every tool.
 func TestTheRecordThatOursWasMergedIntoIsLeftAlone(t *testing.T) {
 	for _, answer := range []string{"done", "the survivor"} {

@@ -115,7 +115,9 @@ func (e *explorer) succeed(ctx context.Context, g *target, c *caller) {
 		}
 		a := first
 		a.drafted, g.tried[id], tries = drafted, true, tries+1
-		if e.tryPlain(ctx, a) || !g.denied[c.key.Identity] && (g.needsOpen || len(g.successes) == 0) && e.mayMeetClosedObject(a) && e.tryOnOpenObject(ctx, a) {
+		// A change of its parent may remove a child and free its id. If no read would show that, it gets a parent that is never changed.
+		isBlind := g.intent == history.Created && g.kind != nil && g.kind.Read == nil && (g.kind.Delete != nil || g.kind.Change != nil) && e.mayMeetClosedObject(a)
+		if isBlind && e.tryOnOpenObject(ctx, a) || e.tryPlain(ctx, a) || !isBlind && !g.denied[c.key.Identity] && (g.needsOpen || len(g.successes) == 0) && e.mayMeetClosedObject(a) && e.tryOnOpenObject(ctx, a) {
 			wanted--
 		}
 	}

@@ -84,14 +84,14 @@ func TestNoLinkOfAChainIsThinnedOut(t *testing.T) {
 	}
 }
 
-func TestTheSystemsRowAboutOneOfOurObjectsKeepsItsID(t *testing.T) {
+func TestTheSystemsRowAboutOneOfOurObjectsSaysOnlyThat(t *testing.T) {
 	j, run := newJournal(io.Discard)
 	run.Audit.Mapped = slices.DeleteFunc(run.Audit.Mapped, func(f history.Field) bool { return f == history.FieldMarker })
 	j.AddKey(&history.Key{Ref: 2, Identity: "bob", UserID: "2"}, "")
 	j.WatchObject("T-7", nil)
 	for id, want := range map[string]string{"T-7": "T-7", "T-8": ""} {
-		row := &history.Row{ActorType: "system", Outcome: history.RowSuccess, ResourceID: id}
-		if j.Triage(row); row.ResourceID != want {
+		row := &history.Row{ActorType: "system", Outcome: history.RowSuccess, ResourceID: id, After: `{"iban":"DE89"}`}
+		if !j.Triage(row) || strings.Join(row.Objects, " ") != want || row.ResourceID+row.After != "" {
 			t.Errorf("%s is kept as %+v", id, row)
 		}
 	}

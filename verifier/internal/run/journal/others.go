@@ -34,8 +34,7 @@ func (r *Journal) Triage(row *history.Row) bool {
 	if row.Leaks != nil || auditrow.CallIDs(run, row.Marker) != nil {
 		return true
 	}
-	// The system may log under nobody's name what a call has done to one of our objects.
-	isKept := mayBeOurs(audit, r.history.Keys, row) || !audit.Has(history.FieldMarker) && auditrow.Anonymous(row) && r.noteObjects(row, row.ResourceID)
+	isKept := mayBeOurs(audit, r.history.Keys, row)
 	if isKept && mayBeACalls(audit, r.history.Keys, row) {
 		return true
 	}
@@ -49,6 +48,11 @@ func (r *Journal) Triage(row *history.Row) bool {
 			r.noteObjects(row, *auditrow.Of(row, field))
 		}
 		withholdDetails(audit, r.history.Keys, row)
+		return true
+	}
+	// The system may log under nobody's name what a call has done to one of our objects. The row may as well be about another with that number.
+	if !audit.Has(history.FieldMarker) && auditrow.Anonymous(row) && r.noteObjects(row, row.ResourceID) {
+		withhold(audit, row)
 		return true
 	}
 	if work := len(r.history.Calls) + len(r.history.Phases); r.alike == nil || work != r.work && !audit.Has(history.FieldMarker) {

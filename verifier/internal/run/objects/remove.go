@@ -167,7 +167,8 @@ func (r *Remover) mayDelete(ctx context.Context, o *Object, identity string, aga
 	}
 	view := o.View(r.send(ctx, identity, o.Kind.Read, o))
 	// An object that was archived may be hidden from reads, and can still be deleted.
-	return view.Reading == Ours || isCreator && !o.Doubtful && (view.Reading == Nothing && !again || view.Exists && !o.Unreadable)
+	hasStandIn := len(o.StandIns) > 0 && !o.IsReplacedIn(view)
+	return view.Reading == Ours || isCreator && !o.Doubtful && (view.Reading == Nothing && !again || view.Exists && (!o.Unreadable || hasStandIn))
 }
 
 // readBack looks whether an object that we have not deleted is there at all. A parent may have taken it along.
