@@ -47,6 +47,8 @@ var chineseFindings = map[string]string{
 	"%s are in doubt": "%s存疑",
 	"The call was denied. When this tool fails in other ways, its rows have the id. A search of the log for the object would miss who was turned away.": "该调用被拒绝。此工具因其他原因失败时，其记录带有该 id。按对象搜索日志时，将查不到是谁被拒绝。",
 	"It has no action. Map audit.columns.action to the column that says what was done, and name that action in audit.revoked.":                          "该记录没有动作。请把 audit.columns.action 映射到说明所做操作的列，并在 audit.revoked 中写明该动作。",
+	"The log always has another value for this field than the read shows. If that is a code or a unit of its own, add a waiver.":                        "日志中该字段的值总是与读取到的不同。如果这是日志自己的编码或单位，请添加豁免。",
+	"A change of its parent removed it. If the parent's row is meant to stand for that, add cascade to audit.unlogged.":                                 "对其父对象的修改删除了它。如果父对象的记录即代表此事，请把 cascade 加入 audit.unlogged。",
 	"Some calls":            "部分调用",
 	"Further calls":         "另有调用",
 	"%s break this rule":    "%s违反了此规则",

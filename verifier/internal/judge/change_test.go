@@ -25,7 +25,14 @@ func (b *builder) changed(field history.FieldChange, values history.Row) {
 }
 
 func TestWhatRowsSayOfAChange(t *testing.T) {
-	const wrong = "fail wrong-change"
+	const wrong, doubt = "fail wrong-change", "inconclusive wrong-change"
+	amounts, days := []string{"12.5", "0", "17", "-1"}, []string{"2037-05-04", "2037-05-09"}
+	timesAnd := func(factor, more float64) func(string) string {
+		return func(value string) string {
+			number, _ := strconv.ParseFloat(value, 64) // they are all numbers
+			return fmt.Sprintf("%.2f", number*factor+more)
+		}
+	}
 	objects := func(format string, of func(string) string) func(before, after string) history.Row {
 		return func(before, after string) history.Row {
 			return history.Row{Before: fmt.Sprintf(format, of(before)), After: fmt.Sprintf(format, of(after))}
@@ -64,18 +71,25 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 		"as a JSON Patch": {words, func(_, b string) history.Row {
 			return history.Row{Changes: `[{"op":"replace","path":"/state","value":"` + b + `"}]`}
 		}, "inconclusive wrong-change"},
-		"beside a child's":         {words, objects(`{"car":{"state":%q},"bookings":[{"car_id":7,"state":"paid"}]}`, same), "pass"},
-		"as codes":                 {words, objects(`{"state":%s}`, code), "pass"},
-		"as codes, by other name":  {words, objects(`{"st_cd":%s}`, code), "pass"},
-		"as pairs":                 {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
-		"a row for each field":     {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
-		"with Python's null":       {[]string{"null", "2", "3"}, objects(`{"state":%q}`, func(value string) string { return strings.Replace(value, "null", "None", 1) }), "pass"},
-		"with decimals":            {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
-		"a masked secret":          {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
-		"pairs the wrong way":      {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
-		"two values the wrong way": {[]string{"open", "closed", "open"}, func(a, b string) history.Row { return history.Row{Field: "state", Before: b, After: a} }, wrong},
-		"times in another zone":    {times, objects(`{"state":%q}`, strings.NewReplacer("02T03:00:00Z", "01 19:00:00", "05T03:00:00Z", "04 19:00:00").Replace), "pass"},
-		"the new time as the old":  {times, func(_, b string) history.Row { return history.Row{Field: "state", Before: b, After: b} }, wrong},
+		"beside a child's":          {words, objects(`{"car":{"state":%q},"bookings":[{"car_id":7,"state":"paid"}]}`, same), "pass"},
+		"as codes":                  {words, objects(`{"state":%s}`, code), "pass"},
+		"as codes, by other name":   {words, objects(`{"st_cd":%s}`, code), "pass"},
+		"as pairs":                  {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, a, b)} }, "pass"},
+		"a row for each field":      {words, func(a, b string) history.Row { return history.Row{Field: "state", Before: a, After: b} }, "pass"},
+		"with Python's null":        {[]string{"null", "2", "3"}, objects(`{"state":%q}`, func(value string) string { return strings.Replace(value, "null", "None", 1) }), "pass"},
+		"in cents":                  {amounts, objects(`{"state":%s}`, timesAnd(100, 0)), "pass"},
+		"in seconds":                {amounts, objects(`{"state":%s}`, timesAnd(60, 0)), "pass"},
+		"with tax":                  {amounts, objects(`{"state":%s}`, timesAnd(1.21, 0)), doubt},
+		"one too many":              {amounts, objects(`{"state":%s}`, timesAnd(1, 1)), doubt},
+		"a day early":               {days, objects(`{"state":%q}`, strings.NewReplacer("-04", "-03", "-09", "-08").Replace), doubt},
+		"a day as its start in UTC": {days, objects(`{"state":"%sT16:00:00Z"}`, strings.NewReplacer("-04", "-03", "-09", "-08").Replace), "pass"},
+		"tags as records":           {[]string{`["a"]`, `["b","a"]`}, objects(`{"state":%s}`, strings.NewReplacer(`"a"`, `{"id":1,"n":"a"}`, `"b"`, `{"id":2,"n":"b"}`).Replace), "pass"},
+		"with decimals":             {[]string{"1", "20", "3"}, objects(`{"state":"%s.00"}`, same), "pass"},
+		"a masked secret":           {[]string{"a", "[masked]"}, objects(`{"state":"***%.0s"}`, same), "pass"},
+		"pairs the wrong way":       {words, func(a, b string) history.Row { return history.Row{Changes: fmt.Sprintf(`{"state":[%q,%q]}`, b, a)} }, wrong},
+		"two values the wrong way":  {[]string{"open", "closed", "open"}, func(a, b string) history.Row { return history.Row{Field: "state", Before: b, After: a} }, wrong},
+		"times in another zone":     {times, objects(`{"state":%q}`, strings.NewReplacer("02T03:00:00Z", "01 19:00:00", "05T03:00:00Z", "04 19:00:00").Replace), "pass"},
+		"the new time as the old":   {times, func(_, b string) history.Row { return history.Row{Field: "state", Before: b, After: b} }, wrong},
 		"old values are false": {words, func(_, b string) history.Row {
 			return history.Row{Before: `{"state":false}`, After: `{"state":"` + b + `"}`}
 		}, wrong},
@@ -91,6 +105,28 @@ func TestWhatRowsSayOfAChange(t *testing.T) {
 			}
 			wantSummary(t, b.Finish(), c.want)
 		})
+	}
+}
+
+func TestTheRunsTextMayHaveACodeOnlyAsATag(t *testing.T) {
+	const text = `"mcpverify-aaaaaa-00001"`
+	for logged, want := range map[string]string{"[3]": "pass", `[{"n":` + text + "}]": "pass", `[{"n":"other"}]`: "fail wrong-change", "[]": "fail wrong-change", `"***"`: "fail wrong-change"} {
+		b := newBuilder(history.ByMarker)
+		b.changed(history.FieldChange{Name: "tags", Old: `["a","b"]`, New: "[" + text + "]", Sent: true}, history.Row{Before: `{"tags":` + either(logged == "[3]", "[1,2]", `["a","b"]`) + "}", After: `{"tags":` + logged + "}"})
+		b.Calls[0].Mark = "aaaaaa-00001"
+		t.Run(logged, func(t *testing.T) { wantSummary(t, b.Finish(), want) })
+	}
+}
+
+func TestACreationMustNotLogZeroForAFieldThatChangesHaveAsItIs(t *testing.T) {
+	for logged, want := range map[string]string{`"open"`: "pass", `"OPEN_1"`: "pass", "null": "pass", "0": "fail wrong-change"} {
+		h := lives(history.ByMarker, func(tool, _ string, r *history.Row) {
+			if tool == "create_ticket" {
+				r.After = strings.Replace(r.After, `"open"`, logged, 1)
+			}
+		})
+		h.Stored = []*history.Stored{{Call: h.Calls[0].ID, Values: map[string]string{"state": "open"}}}
+		t.Run(logged, func(t *testing.T) { wantSummary(t, h, want) })
 	}
 }
 

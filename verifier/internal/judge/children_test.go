@@ -94,11 +94,13 @@ func TestAChildThatGoesWithItsParentIsFiledUnderItsOwnID(t *testing.T) {
 func TestAChildsRowThatNamesNobody(t *testing.T) {
 	for name, c := range map[string]struct {
 		objects, sideEffects []string
+		intent               history.EditKind
 		want                 string
 	}{
-		"the suite says nothing":    {[]string{"7"}, nil, "inconclusive missing-row"},
-		"it is a side effect":       {[]string{"7"}, []string{"comment.purged"}, "pass"},
-		"it is about another thing": {nil, []string{"comment.purged"}, "fail missing-row"},
+		"the suite says nothing":                   {[]string{"7"}, nil, history.Deleted, "inconclusive missing-row"},
+		"it is a side effect":                      {[]string{"7"}, []string{"comment.purged"}, history.Deleted, "pass"},
+		"it is about another thing":                {nil, []string{"comment.purged"}, history.Deleted, "fail missing-row"},
+		"so, and the call only changed the parent": {nil, nil, history.Changed, "inconclusive missing-row"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(history.ByKey)
@@ -108,8 +110,8 @@ func TestAChildsRowThatNamesNobody(t *testing.T) {
 			b.created("comment", "comment", "7", "3")
 			b.Wait(2 * settle)
 			call := b.explored(alice, "delete_ticket", "cascade", ok, `{"id":3}`)
-			call.Kind, call.Intent, call.Objects = "ticket", history.Deleted, []string{"3"}
-			b.Effects = []*history.Effect{{Call: call.ID, Kind: "ticket", Object: "3", Gone: true}, {Call: call.ID, Kind: "comment", Object: "7", Gone: true, Indirect: true}}
+			call.Kind, call.Intent, call.Objects = "ticket", c.intent, []string{"3"}
+			b.Effects = []*history.Effect{{Call: call.ID, Kind: "ticket", Object: "3", Gone: c.intent == history.Deleted}, {Call: call.ID, Kind: "comment", Object: "7", Gone: true, Indirect: true}}
 			own := b.RowOf(call)
 			own.Resource, own.ResourceID, own.Objects = "ticket", "3", []string{"3"}
 			b.Read(own, &history.Row{Time: call.End, ActorType: "system", Action: "comment.purged", Outcome: history.RowSuccess, Objects: c.objects})

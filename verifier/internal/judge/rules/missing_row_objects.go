@@ -119,6 +119,9 @@ func reportUnnamed(p *Pass, e view.Effect) {
 	around := p.Around(w.Call)
 	if i := slices.IndexFunc(around, func(r *match.Row) bool { return isOfTheSystem(p.Audit, r) && slices.Contains(r.Objects, e.Object) }); i >= 0 && !p.ByMarker() {
 		f.Verdict, lines = history.Inconclusive, append(lines, message.New("In its window, but not its own: %s", says(p.Audit, around[i].Row)), sideEffectAdvice(around[i].Row))
+	} else if e.Indirect && w.Call.Intent == history.Changed {
+		f.Verdict, f.Aspect = history.Inconclusive, "cascade"
+		lines = append(lines, message.New("A change of its parent removed it. If the parent's row is meant to stand for that, add cascade to audit.unlogged."))
 	} else if e.Indirect {
 		f.Aspect, lines = "cascade", append(lines, message.New("It went with its parent. If that needs no row in your system, add cascade to audit.unlogged."))
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -58,7 +59,7 @@ func isSameValue(logged, read string) bool {
 	case isDate(logged) && isDate(read):
 		return logged[:10] == read[:10] || mayBeOneTime(logged, read)
 	case isList(read) && isList(logged):
-		return slices.Equal(itemsOf(logged), itemsOf(read))
+		return slices.EqualFunc(gjson.Parse(logged).Array(), itemsOf(read), isItem)
 	case len(logged) >= longEnough && len(read) >= longEnough && logged[:longEnough] == read[:longEnough]:
 		return true
 	}
@@ -116,16 +117,48 @@ func itemsOf(list string) (items []string) {
 	return items
 }
 
+// isItem reports whether an item of a logged list is the one that was read, or a record of it, as {"id": 3, "name": "urgent"} is of a tag.
+func isItem(logged gjson.Result, read string) (found bool) {
+	eachValue(logged, "", func(_, text string) { found = found || text == read })
+	return found || logged.String() == read
+}
+
+// isListOfIDs reports whether a log has a number for each item of a list, as it does for tags that have a table of their own.
+func isListOfIDs(logged, read string) bool {
+	return isList(logged) && isList(read) && len(itemsOf(logged)) == len(itemsOf(read)) && !slices.ContainsFunc(itemsOf(logged), func(id string) bool { return !isNumber(id) })
+}
+
+// readsAsAnother reports whether a reader of the log would take a code for the value itself, and be misled: it is another day,
+// or another number. One that is ten or more times as large or as small, exactly, is in another unit, such as cents or seconds.
+func readsAsAnother(code, value string) bool {
+	a, errA := strconv.ParseFloat(code, 64)
+	b, errB := strconv.ParseFloat(value, 64)
+	if errA != nil || errB != nil {
+		_, errA = time.Parse(time.DateOnly, code)
+		_, errB = time.Parse(time.DateOnly, value)
+		return errA == nil && errB == nil && code != value
+	}
+	factor := max(math.Abs(a), math.Abs(b)) / min(math.Abs(a), math.Abs(b))
+	isUnit := factor > 9.5 && math.Abs(factor-math.Round(factor)) < 1e-6
+	return a != b && !isUnit
+}
+
 // hasSameItems reports whether a text stands for a list in another order or form, as b,a and {a,b} and ['a', 'b'] do.
 // Each form has its own marks and escapes, so it goes by letters and digits: those of the items must be all that the text has.
 func hasSameItems(logged, read string) bool {
 	if !isList(read) {
 		return false
 	}
-	if isList(logged) {
-		logged = strings.Join(itemsOf(logged), ",")
-	}
 	items := itemsOf(read)
+	if isList(logged) {
+		texts := itemsOf(logged)
+		for i, item := range gjson.Parse(logged).Array() {
+			if at := slices.IndexFunc(items, func(read string) bool { return isItem(item, read) }); at >= 0 {
+				texts[i] = items[at]
+			}
+		}
+		logged = strings.Join(texts, ",")
+	}
 	slices.SortFunc(items, func(a, b string) int { return len(b) - len(a) }) // or 管理员 would be taken out of 超级管理员
 	rest := noLetters.ReplaceAllString(logged, "")
 	for _, item := range items {

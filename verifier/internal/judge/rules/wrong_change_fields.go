@@ -69,7 +69,9 @@ func checkChangedFields(p *Pass) {
 		switch aspect, line := f.faultIn(p.View, c); {
 		case aspect == "":
 		case f.isUnknown && len(c.rows) > 0:
-			doubtChange(p, c)
+			doubtChange(p, c, "shape", message.New("Its rows name that field, but not in a shape that can be read. Map before and after, or changes, to an expression that gives a JSON object by field."))
+		case aspect == "code":
+			doubtChange(p, c, aspect, line, message.New("The log always has another value for this field than the read shows. If that is a code or a unit of its own, add a waiver."))
 		case aspect == "new" && c.mayBeMaskedAs(c.logged[f.key].after):
 			reportChange(p, c, aspect, line, message.New("If the log hides %s on purpose, name it under secrets in the suite.", c.Name[strings.LastIndex(c.Name, ".")+1:]))
 		default:
@@ -86,6 +88,8 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 		return "absent", message.New("Its rows are filed under its other object, and have that one's values.")
 	case !isThere:
 		return "absent", message.New("Its rows do not have that field.")
+	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore) && readsAsAnother(logged.after, c.New):
+		return "code", message.New("%s gives the new value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.after))
 	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore):
 		return "", line
 	}
@@ -124,10 +128,9 @@ func (c change) hasWholeObject() bool {
 	return unchanged > 1 && 2*unchanged > len(c.Kept)
 }
 
-func doubtChange(p *Pass, c change) {
-	p.Report(Fault{Verdict: history.Inconclusive, Work: c.Write, Aspect: "shape", Describe: func() history.Witness {
-		return witness(c.Write.Call, view.Plain(c.rows), message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)),
-			message.New("Its rows name that field, but not in a shape that can be read. Map before and after, or changes, to an expression that gives a JSON object by field."))
+func doubtChange(p *Pass, c change, aspect string, lines ...message.Text) {
+	p.Report(Fault{Verdict: history.Inconclusive, Work: c.Write, Aspect: aspect, Describe: func() history.Witness {
+		return witness(c.Write.Call, view.Plain(c.rows), slices.Insert(lines, 0, message.New("After %s, %s.", c.Write.Call.Tool, c.WhatOf(c.FieldChange)))...)
 	}})
 }
 
@@ -169,7 +172,7 @@ func (c change) isAnothers(key string) bool {
 }
 
 // codedValues returns the values of a field that rows have in a form of their own, such as 2 for "closed". Then no new value is
-// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code, and a garbled value is none.
+// there as it was read, and each such value has one code, old or new, that no other has. The run's own texts have no code unless they are tags, and a garbled value is none.
 // Beside codes that are numbers, an empty value may stand for itself: zero is zero in cents too.
 func codedValues(own []change, key string) map[string]bool {
 	type use struct{ value, code string }
@@ -179,7 +182,7 @@ func codedValues(own []change, key string) map[string]bool {
 		if !isThere {
 			continue
 		}
-		if isSameValue(v.after, c.New) && !isEmptyValue(c.New) || c.isRunsText() || isGarbled(unquoted(v.after), c.New) {
+		if isSameValue(v.after, c.New) && !isEmptyValue(c.New) || c.isRunsText() && !isListOfIDs(v.after, c.New) || isGarbled(unquoted(v.after), c.New) {
 			return nil
 		}
 		switch {

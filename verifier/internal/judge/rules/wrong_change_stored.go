@@ -51,10 +51,16 @@ func checkStoredValues(p *Pass) {
 			}
 		}
 	}
+	// Nor is 0 a code, where the kind's changes have the field as it was read.
+	inChanges := map[[2]string]bool{}
+	for _, c := range changes.Of(p.View) {
+		inChanges[c.field()] = inChanges[c.field()] || !isEmptyValue(c.New) && isSameValue(c.logged[c.Name].after, c.New)
+	}
 	for _, s := range differing {
 		c := s.Call
 		if i := slices.IndexFunc(s.logged, func(f loggedField) bool {
-			return isRunsText(c, s.value) || byTool[[2]string{c.Tool, s.name}] || c.Intent == history.Deleted && byKind[[3]string{c.Kind, s.name, f.path}]
+			isZero := isEmptyValue(f.value) && !isNone(f.value) && f.path == s.name && inChanges[[2]string{c.Kind, s.name}]
+			return isZero || isRunsText(c, s.value) || byTool[[2]string{c.Tool, s.name}] || c.Intent == history.Deleted && byKind[[3]string{c.Kind, s.name, f.path}]
 		}); i >= 0 {
 			s.report(p, s.logged[i])
 		}

@@ -2,6 +2,7 @@ package explore_test
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,27 @@ func TestTheIDOfAChildThatAChangeHasRemovedIsNotDeleted(t *testing.T) {
 		}
 		if d.wantAsBefore(t); !c.reusesIDs {
 			wantTold(t, h, history.Pass, "nothing is left")
+		}
+	}
+}
+
+func TestAChangeThatSeemsToDoNothingIsTriedOnAnObjectWithChildren(t *testing.T) {
+	for _, removes := range []bool{true, false} {
+		d := newDesk(0)
+		d.before = func(c runtest.Call) *session.Reply {
+			if removes && c.Tool == d.names["edit"] && hasGoodKey(c) {
+				maps.DeleteFunc(d.records, func(_ int64, r *record) bool { return r.project != 0 && r.project == idIn(c, d.names["ID"]) })
+			}
+			return nil
+		}
+		h := d.Run(t, d.suite(strings.Replace(deskObjects, ", vary: [<STATE>, <TITLE>]", "", 1), "explore: {burst: 0}"), play.Options{}, nil)
+		wantTold(t, h, history.Pass, "nothing is left")
+		d.wantAsBefore(t)
+		isSeen := slices.ContainsFunc(h.Effects, func(e *history.Effect) bool {
+			return e.Gone && e.Indirect && slices.ContainsFunc(h.Calls, func(c *history.Call) bool { return c.ID == e.Call && c.Intent == history.Changed })
+		})
+		if isSeen != removes {
+			t.Errorf("the change removes the tasks: %t; that was recorded: %t", removes, isSeen)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpverify/mcpverify/internal/secret"
 	"github.com/mcpverify/mcpverify/verifier/history"
+	"github.com/mcpverify/mcpverify/verifier/internal/judge/match"
 	"github.com/mcpverify/mcpverify/verifier/internal/run/objects"
 )
 
@@ -85,9 +86,10 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 		return
 	}
 	indirect := !slices.Contains(x.objects, o)
+	mayRemove := x.target.intent == history.Deleted || indirect
 	o.Unreadable = o.Unreadable || indirect && x.Reply.OK // it may well be gone, and reading it then fails
 	after, sent := e.readBack(ctx, o), objects.ValuesOf(x.Args)
-	if x.target.intent == history.Changed && !e.isStillOurs(ctx, x, o, before, after) {
+	if !mayRemove && !e.isStillOurs(ctx, x, o, before, after) {
 		o.HiddenBy = e.log.Text(x.target.name)
 		o.MayBeGone()
 		return
@@ -105,7 +107,7 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	if after.Reading == objects.NoAnswer {
 		return
 	}
-	if x.target.intent == history.Deleted && before.Reading == objects.Ours && after.Reading == objects.Other {
+	if mayRemove && before.Reading == objects.Ours && after.Reading == objects.Other {
 		after = objects.View{Reading: objects.Nothing} // its id has been given out again
 	}
 	effect := history.Effect{Call: x.Call.ID, Kind: o.Kind.Kind, Object: e.log.Text(o.String()), Owner: e.creatorOf(o).key.Ref, Indirect: indirect, Gone: !after.Exists}
@@ -113,6 +115,10 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 	for _, name := range changed() {
 		changes = append(changes, history.FieldChange{Name: name, Old: before.Fields[name], New: after.Fields[name]})
 	}
+	if x.situation == &cascade && x.target.intent == history.Changed {
+		changes = nil // only its children's removal is asked for. The parent may show them, or their total, which needs no row
+	}
+	x.target.hasChanged = x.target.hasChanged || !after.Exists || slices.ContainsFunc(changes, func(f history.FieldChange) bool { return !match.IsClock(f) })
 	if after.Exists && changes != nil {
 		effect.Fields, effect.Kept = e.masked(changes, sent), e.keptFields(before, after)
 	}
@@ -135,14 +141,14 @@ func (e *explorer) compare(ctx context.Context, x *sending, o *objects.Object, b
 			g.spared = append(g.spared, o)
 		}
 	}
-	if o.Unreadable = !after.Exists; !after.Exists && x.target.intent == history.Deleted && !o.Gone {
+	if o.Unreadable = !after.Exists; !after.Exists && mayRemove && !o.Gone {
 		k := e.catalog.kinds[x.target.kind.Kind]
-		o.Gone, o.WentWithParent = true, indirect && x.target == k.deleting[k.Delete[0]]
+		o.Gone, o.WentWithParent = true, indirect && k.Delete != nil && x.target == k.deleting[k.Delete[0]]
 		e.log.AddEdit(history.Edit{Kind: history.Deleted, Identity: x.key.Identity, Tool: e.log.Text(x.target.name), Object: o.String()})
 		e.scenario.NoteObject(o)
-	} else if !after.Exists && x.target.intent == history.Changed {
+	} else if !after.Exists && !mayRemove {
 		e.followRenaming(ctx, x, o)
-	} else if x.target.intent == history.Changed && x.Reply.OK && changes == nil && e.own.readings[access{o, x.key.Identity}] == objects.Nothing {
+	} else if !mayRemove && x.Reply.OK && changes == nil && e.own.readings[access{o, x.key.Identity}] == objects.Nothing {
 		e.followCopy(ctx, x, o)
 	}
 }

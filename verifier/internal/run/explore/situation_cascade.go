@@ -16,8 +16,30 @@ var cascade situation
 func init() {
 	define(&cascade, situation{
 		name: "cascade", meaning: message.Fixed("on an object that has children"), order: 135, mayGoUnlogged: true,
-		manner: history.Manner{Varied: true}, whyNot: message.Fixed("it deletes no object that has children"), late: deleteParents,
+		manner: history.Manner{Varied: true}, whyNot: message.Fixed("it deletes no object that has children"), late: func(ctx context.Context, e *explorer) {
+			emptyParents(ctx, e)
+			deleteParents(ctx, e)
+		},
 	})
+}
+
+// emptyParents is for a change that has never changed what its object's read shows, as clear_cart does not on an empty cart. It gets an object with children.
+// Other changes do not: an order that is approved may no longer let its lines be deleted.
+func emptyParents(ctx context.Context, e *explorer) {
+	for _, g := range e.targets {
+		hasChildren := slices.ContainsFunc(e.targets, func(child *target) bool {
+			return g.kind != nil && createsChildOf(child, g.kind) && child.kind.Read != nil
+		})
+		if g.intent != history.Changed || g.hasChanged || len(g.successes) == 0 || !hasChildren || g.kind.Read == nil {
+			continue
+		}
+		a := g.successes[0].attempt
+		if parent := e.spareFor(ctx, e.catalog.kinds[g.kind.Kind], a.caller); parent != nil && e.giveChildren(ctx, parent) {
+			a.situation, a.objects = &cascade, append([]*objects.Object{parent}, a.objects[1:]...)
+			e.beforeDeleting(ctx)
+			e.try(ctx, a)
+		}
+	}
 }
 
 // deleteParents deletes an object that has children of each kind. A database may take those along where no code logs it.

@@ -48,6 +48,8 @@ type target struct {
 	erasures []*erasure
 	// hasDeleted is set once a read has shown a deletion of its to work. Spared has the objects that read as before after one.
 	hasDeleted bool
+	// hasChanged is set once a call has changed what a read shows, other than a time or a version.
+	hasChanged bool
 	spared     []*objects.Object
 	// answerForTwo is its result for a list of two objects.
 	answerForTwo *answer

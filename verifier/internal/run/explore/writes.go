@@ -92,7 +92,7 @@ func actedOn(a attempt) []*objects.Object {
 func (e *explorer) touchedBy(a attempt) []*objects.Object {
 	touched := actedOn(a)
 	for _, o := range actedOn(a) {
-		if a.target.intent == history.Deleted {
+		if a.target.intent == history.Deleted || a.situation == &cascade {
 			touched = append(touched, e.childrenOf(o)...)
 		}
 	}
