@@ -96,15 +96,21 @@ func (m *Result) mayHaveWritten(key *history.Key, r *Row) bool {
 // rivalOfSetUp returns a call that may have written a row which came during set-up, or nil. Say that a login is logged as
 // alice's "update" while her search is settling. If the suite says that a search is logged as "read", the row is the login's.
 func (m *Result) rivalOfSetUp(r *Row) (rival *Work) {
-	mayBeARefusal := r.Look.Failure || !m.Audit.Has(history.FieldOutcome) // which may have an action of its own
 	for _, key := range r.Keys {
 		for w := range m.CallsAround(key, r) {
-			if m.mayHaveWritten(key, r) && (w.Nameless && mayBeARefusal || auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row)) {
+			if m.mayHaveWritten(key, r) && (auditrow.FitsTool(m.Audit, w.Call.Tool, r.Row) || w.Nameless && m.mayBeOfRefusal(w, r)) {
 				rival = w
 			}
 		}
 	}
 	return rival
+}
+
+// mayBeOfRefusal reports whether a row may be that of a refused call, which can have an action of its own.
+// One that is not marked as a failure may be a second row of it, if a failure with that action came too.
+func (m *Result) mayBeOfRefusal(w *Work, r *Row) bool {
+	return r.Look.Failure || !m.Audit.Has(history.FieldOutcome) ||
+		slices.ContainsFunc(m.Rows, func(o *Row) bool { return o.Look.Failure && o.Action == r.Action && o.Arrival.Overlaps(w.Window) })
 }
 
 // WentAsUsual reports whether set-up got to its end, with a key that had not been revoked.

@@ -142,6 +142,23 @@ func TestARowOfSetUpThatLooksLikeAnotherToolsRow(t *testing.T) {
 	}
 }
 
+func TestARefusalThatIsAlsoLoggedAsASuccessIsNotTheRevocations(t *testing.T) {
+	for action, want := range map[string]match.Excuse{"auth.denied": match.NoExcuse, "asset.list": match.LikelySetUp} {
+		b := judgetest.New(history.ByKey)
+		for _, earlier := range []string{"auth.denied", "asset.list"} { // calls leave such rows
+			b.Logged(judgetest.Alice, func(r *history.Row) { r.Action = earlier })
+		}
+		b.Wait(2 * judgetest.Settle)
+		b.Revoke(judgetest.Alice)
+		refusal, other := b.RowOf(b.Call(judgetest.Alice, "read", history.OutcomeRefused, 0)), b.Unmarked("")
+		refusal.Action, other.Action = "auth.denied", action
+		b.Read(refusal, other)
+		if r := match.Prepare(b.Finish()).Rows[3]; r.Excuse != want {
+			t.Errorf("a success with the action %s has the excuse %d", action, r.Excuse)
+		}
+	}
+}
+
 // In a load, a duplicate of read's row can stand in for list's. List's own is then left over, and may pass for a session's.
 func TestASessionThatOpensDuringALoadHidesNoDuplicate(t *testing.T) {
 	for _, inLoad := range []bool{true, false} {
