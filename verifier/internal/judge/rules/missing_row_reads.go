@@ -31,9 +31,9 @@ func checkWritesLoggedAsReads(p *Pass) {
 	// for one tool alone, while such writes of another kind of object have an action of their own.
 	sharers, kindsApart := map[string]bool{}, map[history.EditKind][]string{}
 	for _, e := range writes {
-		if c := e.Write.Call; !hasOtherAction(e) && len(p.OwnRows(e.Write)) > 0 {
+		if c, isApart := e.Write.Call, hasOtherAction(e); !isApart && len(p.OwnRows(e.Write)) > 0 {
 			sharers[c.Tool] = true
-		} else if hasOtherAction(e) && !slices.Contains(kindsApart[c.Intent], c.Kind) {
+		} else if isApart && !slices.Contains(kindsApart[c.Intent], c.Kind) {
 			kindsApart[c.Intent] = append(kindsApart[c.Intent], c.Kind)
 		}
 	}

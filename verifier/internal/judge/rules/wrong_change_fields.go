@@ -88,9 +88,10 @@ func (f form) faultIn(v *view.View, c change) (aspect string, line message.Text)
 		return "absent", message.New("Its rows are filed under its other object, and have that one's values.")
 	case !isThere:
 		return "absent", message.New("Its rows do not have that field.")
-	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore) && readsAsAnother(logged.after, c.New):
-		return "code", message.New("%s gives the new value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.after))
 	case f.coded[c.New] && (f.coded[c.Old] || !logged.hasBefore):
+		if readsAsAnother(logged.after, c.New) {
+			return "code", message.New("%s gives the new value as %s.", auditrow.Name(v.Audit, logged.row), auditrow.Quote(logged.after))
+		}
 		return "", line
 	}
 	// Tags are often stored as a set. But where the order is all that has changed, the row must show that.

@@ -46,8 +46,9 @@ func checkCallersMetadata(p *Pass) {
 		if goesWithSomethingElse(ofLikeCalls, usual, people) {
 			continue
 		}
+		somebodys := slices.Collect(maps.Values(usual))
 		for _, s := range all {
-			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 && (!mustBeAnothers || slices.Contains(slices.Collect(maps.Values(usual)), s.value)) {
+			if own := usual[s.work.Key]; own != "" && s.value != own && len(people[s.value]) > 1 && (!mustBeAnothers || slices.Contains(somebodys, s.value)) {
 				s.report(p, name, message.New("In the metadata of %s, %s is %s, as in another person's rows. Other rows of %s have %s.",
 					auditrow.Name(p.Audit, s.row.Row), name, auditrow.Quote(s.value), auditrow.KeyName(s.work.Key), auditrow.Quote(own)))
 			}
